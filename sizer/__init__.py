@@ -1,0 +1,1 @@
+"""Firmware size and build-budget analyzer."""

@@ -1,0 +1,1 @@
+"""Pure functions of snapshots: reports, diffs, causes, chains, proofs and trends."""

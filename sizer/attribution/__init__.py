@@ -1,0 +1,1 @@
+"""From an ELF file to a snapshot: references, items and their owners."""

@@ -1,0 +1,1 @@
+"""The budget file, its rules and their verdicts."""

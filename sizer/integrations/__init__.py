@@ -1,0 +1,1 @@
+"""Outside programs and services: Cargo, git, GitHub and GitLab."""

@@ -1,0 +1,1 @@
+"""Frozen records, sizes and errors. No I/O."""

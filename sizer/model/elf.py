@@ -1,0 +1,99 @@
+"""An ELF file, as plain records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+SHF_WRITE = 0x1
+SHF_ALLOC = 0x2
+SHF_EXECINSTR = 0x4
+SHF_TLS = 0x400
+SHF_COMPRESSED = 0x800
+SHF_GNU_RETAIN = 0x200000
+SHN_ABS = 0xFFF1
+
+
+class Section(Struct, frozen=True):
+    """A section header. `type` is readelf's word for it, such as "PROGBITS" or "NOBITS"."""
+
+    index: int
+    name: str
+    type: str
+    flags: int
+    address: int
+    load_address: int
+    size: int
+    offset: int = 0
+    align: int = 1
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+    @property
+    def allocated(self) -> bool:
+        return bool(self.flags & SHF_ALLOC)
+
+    @property
+    def writable(self) -> bool:
+        return bool(self.flags & SHF_WRITE)
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.flags & SHF_EXECINSTR)
+
+    @property
+    def has_contents(self) -> bool:
+        return self.type != "NOBITS"
+
+
+class Symbol(Struct, frozen=True, gc=False):
+    """A defined symbol. A Thumb function's address has bit 0 cleared."""
+
+    name: str
+    address: int
+    size: int
+    section: int  # a Section.index, or SHN_ABS
+    type: Literal["func", "object", "label"]
+    binding: Literal["global", "weak", "local"]
+    file: str = ""  # the STT_FILE symbol that a local symbol follows
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Mapping symbols ($t, $a, $x, $d): where code and data begin. Sorted by address."""
+
+    address: NDArray[np.int64]
+    section: NDArray[np.int64]
+    letter: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Elf:
+    """A linked program. `machine` is "ARM", "RISCV", "XTENSA", "X86_64" and so on."""
+
+    path: str
+    data: bytes
+    machine: str
+    bits: int
+    little_endian: bool
+    flags: int
+    entry: int
+    sections: tuple[Section, ...]  # all of them, in header order
+    symbols: tuple[Symbol, ...]  # without mapping symbols and the assembler's line labels
+    marks: Marks
+    notes: tuple[str, ...] = ()
+
+    def contents(self, section: Section) -> memoryview:
+        size = section.size if section.has_contents else 0
+        return memoryview(self.data)[section.offset : section.offset + size]
+
+    def section_named(self, name: str) -> Section | None:
+        return next((section for section in self.sections if section.name == name), None)

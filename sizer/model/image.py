@@ -1,0 +1,36 @@
+"""The flashed image: what the ELF tells about it, what the user says, and the result."""
+
+from msgspec import Struct
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """What an ELF file tells about its packing.
+
+    Snapshots store this with the section headers, so that a length can be worked out again
+    under other options without the ELF.
+    """
+
+    machine: str
+    chips: tuple[str, ...] = ()  # the ESP chips that the file could be for; none if not ESP
+    packer: str | None = None
+    page_size: int | None = None
+
+
+class ImageOptions(Struct, frozen=True, kw_only=True):
+    """The user's overrides. None leaves the choice to the ELF file."""
+
+    chip: str | None = None
+    packer: str | None = None
+    page_size: int | None = None
+
+
+class Image(Struct, frozen=True, kw_only=True):
+    """An image's length, and the choices that it rests on."""
+
+    length: int | None  # None: an ESP file whose chip cannot be told
+    format: str  # "raw", "esp-app", "esp-bootloader", "esp-direct-boot" or "bin"
+    chip: str | None = None
+    packer: str | None = None
+    page_size: int | None = None
+    step: int | None = None  # bytes that a paged segment can grow before the image jumps
+    notes: tuple[str, ...] = ()

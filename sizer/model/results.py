@@ -1,0 +1,162 @@
+"""What the analyses return. These records are also the JSON that the commands print."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from sizer.model.image import Image
+from sizer.model.snapshot import Space
+
+SCHEMA = 1
+
+Level = Literal["size", "symbols", "bytes"]
+
+
+class Build(Struct, frozen=True, kw_only=True):
+    """Which build a result speaks of."""
+
+    name: str
+    packing: Image
+    commit: str | None = None
+    features: tuple[str, ...] | None = None
+    toolchain: tuple[str, ...] = ()
+
+
+class Row(Struct, frozen=True, omit_defaults=True):
+    """A line of a report. `rows`, unless empty, add up to `bytes`."""
+
+    name: str
+    bytes: int
+    rows: tuple["Row", ...]
+    count: int | None = None  # in a symbol or generic row: the items that it stands for
+    kind: str | None = None  # in a symbol row
+    users: tuple[str, ...] = ()  # in a symbol row: the crates that share it
+    more: int = 0  # in the row that carries a remainder: the rows that it stands for
+
+
+class Coverage(Struct, frozen=True):
+    """How many bytes have an owner, and by what evidence. `evidence` adds up to the total."""
+
+    attributed: int
+    unattributed: int
+    evidence: dict[str, int]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    image: int | None
+    flash: int
+    ram: int
+    reserves: dict[str, int]
+    build: Build
+    space: Space
+    by: tuple[str, ...]
+    coverage: Coverage
+    sections: tuple[Row, ...]
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...] = ()
+
+
+class Change(Struct, frozen=True):
+    base: int
+    head: int
+    delta: int
+
+    @classmethod
+    def between(cls, base: int, head: int) -> "Change":
+        return cls(base, head, head - base)
+
+
+class DiffRow(Struct, frozen=True, omit_defaults=True):
+    """A line of a diff. The deltas of `rows`, unless it is empty, add up to `delta`."""
+
+    name: str
+    base: int
+    head: int
+    delta: int
+    rows: tuple["DiffRow", ...]
+    count: Change | None = None
+    kind: str | None = None
+    users: tuple[str, ...] = ()
+    more: int = 0
+
+
+class Cause(Struct, frozen=True):
+    """A reference that is new in head, from old code to new."""
+
+    source: str = field(name="from")
+    target: str = field(name="to")
+    bytes: int  # new bytes that only this reference keeps linked
+    together: int = 0  # the same for all the references to `target` at once
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    image: Change | None
+    flash: Change
+    ram: Change
+    reserves: dict[str, Change]
+    base: Build
+    head: Build
+    space: Space
+    by: tuple[str, ...]
+    coverage: Coverage  # of head
+    sections: tuple[DiffRow, ...]
+    rows: tuple[DiffRow, ...]
+    causes: tuple[Cause, ...]
+    notes: tuple[str, ...] = ()
+
+
+class Link(Struct, frozen=True):
+    """A step in a chain of references."""
+
+    name: str
+    crate: str
+    kind: str
+    bytes: int
+
+
+class Why(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    build: Build
+    name: str
+    matched: Literal["symbol", "crate", "group"]
+    matches: tuple[str, ...]  # the names of the items, largest first
+    space: Space
+    bytes: int  # of the matches themselves
+    retained: int  # the matches, and all that only they keep linked
+    root: str | None  # why the chain's first link is kept; None if no chain starts at a root
+    chain: tuple[Link, ...]
+    referrers: tuple[str, ...]  # everything outside the matches that refers to them
+    rows: tuple[Row, ...]  # the retained bytes, by crate and symbol
+    notes: tuple[str, ...] = ()
+
+
+class Residue(Struct, frozen=True):
+    """Something that differs between two builds that should be equal."""
+
+    crate: str
+    name: str
+    section: str
+    base: int
+    head: int
+    change: Literal["new", "gone", "size", "content", "addresses", "line numbers"]
+
+
+class Proof(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    ok: bool
+    level: Level
+    base: Build
+    head: Build
+    base_sha256: str
+    head_sha256: str
+    masked: tuple[str, ...]
+    image: Change | None
+    flash: Change
+    ram: Change
+    summary: str  # one sentence: what is equal, or what differs
+    sections: tuple[DiffRow, ...]  # those whose size differs
+    residue: tuple[Residue, ...]
+    causes: tuple[Cause, ...]
+    notes: tuple[str, ...] = ()

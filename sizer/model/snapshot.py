@@ -1,0 +1,136 @@
+"""A measured build.
+
+Items tile the sections and come from the ELF file alone. Spans tile the items and say who owns
+the bytes. A snapshot keeps one list of spans for each mix of optional evidence, so that any two
+snapshots can be compared on equal terms.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from sizer.model.elf import Section
+from sizer.model.image import Image, Target
+from sizer.model.memory import Region
+
+UNATTRIBUTED = "[unattributed]"
+PADDING = "[padding]"
+SHARED = "[shared]"
+OUTLINED = "[outlined code]"
+NO_OWNER = frozenset({UNATTRIBUTED, PADDING, SHARED})
+
+Space = Literal["flash", "ram"]
+
+# The optional evidence behind a list of spans.
+Basis = Literal["plain", "dwarf", "map", "dwarf+map"]
+
+
+class Placed(Struct, frozen=True):
+    """An allocated section, and what it is charged to. A placeholder is charged to nothing."""
+
+    header: Section
+    flash: bool = False
+    ram: bool = False
+    reserve: bool = False  # a stack or heap that fills the rest of RAM
+    region: str = ""
+
+    def counts_in(self, space: Space) -> bool:
+        return self.flash if space == "flash" else self.ram
+
+
+class Item(Struct, frozen=True, array_like=True, gc=False):
+    """A function, a variable, a piece of anonymous data, or the padding between them."""
+
+    section: int  # an index into Snapshot.sections
+    address: int
+    size: int
+    name: str  # demangled and free of hashes; made up for anonymous data
+    kind: str
+    origin: Literal["rust", "symbol", "anonymous"]  # where the name comes from
+    shape: int  # CRC of the bytes, with each address replaced by what it points at
+    digest: int  # 64-bit hash of the exact bytes, stamps masked; 0 when not asked for
+    aliases: tuple[str, ...] = ()
+
+
+class Span(Struct, frozen=True, array_like=True, gc=False):
+    """The bytes of one item that one owner answers for."""
+
+    item: int  # an index into Snapshot.items
+    size: int
+    crate: str
+    module: str
+    file: str
+    evidence: str  # "symbol", "dwarf", "map", "relocation", "reference", "padding" or "none"
+    users: tuple[str, ...] = ()  # the crates that reach a [shared] span
+
+
+class Graph(Struct, frozen=True):
+    """References between items: `sources[n]` refers to `targets[n]`. Sorted, without repeats."""
+
+    sources: list[int]
+    targets: list[int]
+    roots: list[tuple[int, str]]  # an item, and why the linker keeps it
+
+
+class Commit(Struct, frozen=True):
+    id: str
+    time: int | None = None  # committer time, in seconds since 1970
+    depth: int | None = None  # commits from the root to this one; None in a shallow clone
+    subject: str = ""
+
+
+class FloatUse(Struct, frozen=True):
+    """What the ELF header and build attributes claim."""
+
+    abi: Literal["soft", "single", "double", "hard", "unknown"] = "unknown"
+    fpu: Literal["none", "single", "double", "unknown"] = "unknown"
+    claim: str = ""  # the words behind `fpu`, such as "rv32imafc"
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """All that sizer knows about one build."""
+
+    name: str  # the file's name, without folders
+    sha256: str  # of the ELF file; "" when digests were not asked for
+    target: Target
+    image: Image
+    entry: int
+    toolchain: tuple[str, ...]
+    floats: FloatUse
+    sections: tuple[Placed, ...]
+    items: list[Item]
+    graph: Graph
+    spans: dict[Basis, list[Span]]  # each in item order
+    stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
+    regions: tuple[Region, ...] = ()  # from a GNU map or a linker script, if one was given
+    commit: Commit | None = None
+    features: tuple[str, ...] | None = None
+    capacity: int | None = None  # recorded by `check`, for `trend`
+    image_name: str | None = None  # the budget's name for it, recorded by `check`
+    notes: tuple[str, ...] = ()
+
+    def total(self, space: Space) -> int:
+        return sum(placed.header.size for placed in self.sections if placed.counts_in(space))
+
+    @property
+    def flash(self) -> int:
+        return self.total("flash")
+
+    @property
+    def ram(self) -> int:
+        return self.total("ram")
+
+    @property
+    def reserves(self) -> dict[str, int]:
+        return {p.header.name: p.header.size for p in self.sections if p.reserve}
+
+    @property
+    def basis(self) -> Basis:
+        """The most evidence that this snapshot has."""
+        return shared_basis(self)
+
+
+def shared_basis(*snapshots: Snapshot) -> Basis:
+    """The most evidence that all of these snapshots have."""
+    richest_first: tuple[Basis, ...] = ("dwarf+map", "map", "dwarf")
+    return next((b for b in richest_first if all(b in s.spans for s in snapshots)), "plain")

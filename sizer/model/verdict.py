@@ -1,0 +1,51 @@
+"""The gate's result. As JSON it holds all that a PR comment needs."""
+
+from msgspec import Struct
+
+from sizer.model.results import SCHEMA, Cause, Diff, Proof
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """One rule, applied to one image."""
+
+    rule: str  # the budget key, such as "min_headroom"
+    ok: bool  # false also for a broken rule that only warns
+    warn: bool = False  # true if breaking it does not fail the gate
+    subject: str | None = None  # the region, section, crate, group or pattern
+    limit: int | None = None
+    value: int | None = None
+    excess: int = 0  # bytes beyond the limit
+    message: str = ""  # plain text, which may hold names from the firmware
+    blame: tuple[tuple[str, int], ...] = ()  # crates and tables, with their bytes
+    causes: tuple[Cause, ...] = ()
+    chain: tuple[str, ...] = ()  # what links a forbidden name, from the root down
+
+
+class ImageVerdict(Struct, frozen=True, kw_only=True):
+    name: str
+    ok: bool = True
+    image: int | None
+    capacity: int | None
+    headroom: int | None
+    capacity_source: str = ""  # such as "ota_0 in partitions.csv"
+    flash: int | None = None
+    ram: int | None = None
+    step: int | None = None
+    page_size: int | None = None
+    new: bool = False  # a base was asked for, and it has no such image
+    rules: tuple[Verdict, ...]
+    diff: Diff | None = None  # by crate and symbol; None without a base
+    proof: Proof | None = None
+    error: str | None = None  # why the image could not be checked
+    notes: tuple[str, ...] = ()
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    ok: bool
+    base_commit: str | None = None
+    head_commit: str | None = None
+    command: str = ""  # the command line that gives this result again
+    expected: tuple[str, ...] = ()  # every image in the budget file, checked here or not
+    images: tuple[ImageVerdict, ...]
+    notes: tuple[str, ...] = ()

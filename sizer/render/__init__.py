@@ -1,0 +1,1 @@
+"""Results as format-neutral documents, and the formats that draw them."""

@@ -1,0 +1,107 @@
+"""A result laid out for reading, before any format is chosen.
+
+Every string in a document is plain text. Each format escapes all of them, so a builder never
+writes markup and nothing from a user's file can become markup.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "good", "bad", "warn", "faint", "strong"]
+
+
+@dataclass(frozen=True)
+class Name:
+    """A symbol, crate, file or command: set in a code face, and shortened to fit a table."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Toned:
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A share from 0 to 1. A gauge also draws the part that is empty."""
+
+    share: float
+    tone: Tone = "plain"
+    gauge: bool = False
+    width: int = 20
+
+
+Part = str | Name | Toned | Bar
+Cell = Part | tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    parts: tuple[Part, ...]
+    depth: int = 0  # above 0, an entry of a list
+    tight: bool = False  # in text, no empty line before it
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    cells: tuple[Cell, ...]
+    depth: int = 0  # nesting, drawn in the first cell
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[Column, ...]
+    lines: tuple[Line, ...]
+    titled: bool = True  # in text, whether the column titles are printed
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Detail that Markdown and HTML hide until it is opened, and that text prints in full."""
+
+    summary: tuple[Part, ...]
+    blocks: tuple["Block", ...]
+
+
+Block = Paragraph | Heading | Table | Fold
+Records = list[tuple[str | int | None, ...]]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str  # of an HTML page
+    blocks: tuple[Block, ...]
+
+
+def parts_of(cell: Cell) -> tuple[Part, ...]:
+    return cell if isinstance(cell, tuple) else (cell,)
+
+
+def printable(text: str) -> str:
+    """Spell out control and direction characters, which a terminal or page would act on."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def draw_bar(bar: Bar) -> str:
+    share = min(max(bar.share, 0.0), 1.0)
+    if bar.gauge:
+        # Only an image that is full gets a full bar.
+        filled = bar.width if share == 1 else min(round(share * bar.width), bar.width - 1)
+        return "█" * filled + "░" * (bar.width - filled)
+    whole, eighths = divmod(max(round(share * bar.width * 8), share > 0), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

@@ -1,0 +1,45 @@
+import lzma
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.paths import BUILT
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def link_map(tmp_path_factory):
+    """link_map("c-base") is the path of that build's map, unpacked."""
+    folder = tmp_path_factory.mktemp("maps")
+
+    def unpack(name):
+        path = folder / f"{name}.map"
+        path.write_bytes(lzma.decompress((BUILT / f"{name}.map.xz").read_bytes()))
+        return path
+
+    return unpack
+
+
+@pytest.fixture(scope="session")
+def program():
+    """program("cargo") is its path. Without it the test skips, or fails where all must run."""
+
+    def find(*names):
+        path = next(filter(None, map(shutil.which, names)), None)
+        if path is None:
+            stop = pytest.fail if os.environ.get("SIZER_REQUIRE_PROGRAMS") else pytest.skip
+            stop(f"{names[0]} is not on PATH")
+        return path
+
+    return find
