@@ -85,12 +85,15 @@ class Rust:
         flags += ["-Zunstable-options", f"-Csymbol-mangling-version={self.mangling}"]
         link_map = work / f"{name}.map"
         link = [f"-L{source / package}", f"-T{script}", f"-Map={link_map}"]
+        linker = []
         if self.relocs:
             link.append("--emit-relocs")
         if self.dwarf5:
             env["CARGO_PROFILE_RELEASE_DEBUG"] = "2"
             flags += ["-Cdwarf-version=5", "-Cforce-unwind-tables=yes"]
-            link = ["-Texidx.x", *link, "--compress-debug-sections=zlib"]
+            # lld drops .ARM.exidx whenever link.x discards it; GNU ld lets exidx.x claim it.
+            linker = ["-Clinker=arm-none-eabi-ld", "-Clinker-flavor=ld"]
+            link = [f"-T{source / package}/exidx.x", *link, "--compress-debug-sections=zlib"]
         else:
             # This crate is outside LTO, so the DWARF of all its dropped functions would stay.
             cargo += ["--config", "profile.release.package.compiler_builtins.debug=0"]
@@ -101,7 +104,8 @@ class Rust:
         command = [*cargo, "rustc", "--release", "--locked", "--target", target, "-p", package]
         if self.feature:
             command += ["--features", f"engine/{self.feature}"]
-        run(*command, "--", *(f"-Clink-arg={word}" for word in link), cwd=source, env=env)
+        command += ["--", *linker, *(f"-Clink-arg={word}" for word in link)]
+        run(*command, cwd=source, env=env)
 
         elf = work / f"{name}.elf"
         shutil.copyfile(work / "target" / target / "release" / package, elf)
