@@ -1,6 +1,11 @@
 """The flashed image: what the ELF tells about it, what the user says, and the result."""
 
+from typing import Literal
+
 from msgspec import Struct
+
+# What loads an ESP program: the ESP-IDF bootloader ("app"), MCUboot, or the chip's ROM (the rest).
+Boot = Literal["app", "bootloader", "direct-boot", "simple-boot", "mcuboot"]
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -13,7 +18,9 @@ class Target(Struct, frozen=True, kw_only=True):
     machine: str
     chips: tuple[str, ...] = ()  # the ESP chips that the file could be for; none if not ESP
     packer: str | None = None
-    page_size: int | None = None
+    page_size: int | None = None  # as the app descriptor states it
+    linked_page_size: int | None = None  # as ESP-IDF's linker script states it
+    boot: Boot = "app"
 
 
 class ImageOptions(Struct, frozen=True, kw_only=True):

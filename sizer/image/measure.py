@@ -1,0 +1,195 @@
+"""Settle the chip, packer and page size, and work out the image's length."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from sizer.image.chips import DEFAULT_PAGE, Chip, find_chip
+from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER, Format, lay_out
+from sizer.image.packers import (
+    APP_DESCRIPTOR,
+    ESPFLASH3,
+    ESPFLASH4,
+    ESPTOOL,
+    RAW,
+    Segment,
+    make_segments,
+    normal_packer,
+    page_sizes,
+)
+from sizer.image.raw import raw_length, stored_sections
+from sizer.image.step import find_step
+from sizer.model.elf import Section
+from sizer.model.errors import SizerError
+from sizer.model.image import Image, ImageOptions, Target
+from sizer.model.sizes import round_size
+
+MAX_BOOTABLE_SEGMENTS = 16
+
+
+def measure_image(
+    name: str, sections: Sequence[Section], target: Target, options: ImageOptions
+) -> Image:
+    """The image of the build `name`. Raises SizerError for options that cannot apply to it."""
+    chip, notes = _choose_chip(name, sections, target, options.chip)
+    packer = None if options.packer is None else normal_packer(options.packer)
+    is_esp = bool(chip or target.chips)
+    if not is_esp and packer not in (None, RAW):
+        raise SizerError(
+            f"{name} is not for an ESP chip, so {packer} cannot pack it",
+            "Leave out --packer, or name the chip with --chip.",
+        )
+    if not is_esp or packer == RAW or (not packer and target.boot in ("direct-boot", "mcuboot")):
+        if options.page_size is not None:
+            raise SizerError(
+                f"{name} gives a raw image, which has no pages", "Leave out --page-size."
+            )
+        return _raw_image(sections, target, chip, notes)
+    if chip is None:
+        note = (
+            f"The ELF file does not tell its chip, so the image length is not known. Name the "
+            f"chip with --chip: its addresses fit {_either(target.chips)}."
+        )
+        return Image(length=None, format=_esp_format(target), notes=(note,))
+
+    packer = packer or _default_packer(target, chip, options.page_size)
+    if packer == ESPFLASH3 and not chip.espflash3:
+        raise SizerError(
+            f"{name} is for {chip.name}, which espflash 3 cannot pack",
+            f"Use --packer {ESPFLASH4} or --packer {ESPTOOL}.",
+        )
+    page = options.page_size
+    if page is None:
+        page = _page_from_elf(sections, target, chip, packer, notes)
+    else:
+        _check_page(name, page, chip, packer)
+    form = Format(chip, packer, page, target.boot == "simple-boot" and packer == ESPTOOL)
+    return _esp_image(name, sections, target, form, notes)
+
+
+def _choose_chip(
+    name: str, sections: Sequence[Section], target: Target, given: str | None
+) -> tuple[Chip | None, list[str]]:
+    if given is None:
+        return find_chip(target.chips[0]) if len(target.chips) == 1 else None, []
+    chip = find_chip(given)
+    if chip.name in target.chips:
+        return chip, []
+    fix = f"Use --chip {_either(target.chips)}." if target.chips else "Leave out --chip."
+    if chip.machine != target.machine:
+        raise SizerError(
+            f"{name} holds {target.machine} code, but {chip.name} runs {chip.machine} code", fix
+        )
+    stray = next((s for s in stored_sections(sections) if not chip.holds(s)), None)
+    if stray:
+        raise SizerError(
+            f"{name} has {stray.name} at {stray.address:#x} to {stray.end:#x}, which is outside "
+            f"the memory of {chip.name}",
+            fix,
+        )
+    if not target.chips:
+        return chip, []
+    return chip, [f"It is measured for {chip.name}, but looks built for {_either(target.chips)}."]
+
+
+def _default_packer(target: Target, chip: Chip, page: int | None) -> str:
+    packer = target.packer or ESPTOOL
+    if packer == ESPFLASH3 and (not chip.espflash3 or page not in (None, DEFAULT_PAGE)):
+        return ESPFLASH4
+    return packer
+
+
+def _check_page(name: str, page: int, chip: Chip, packer: str) -> None:
+    allowed = page_sizes(chip, packer)
+    if page in allowed:
+        return
+    # "32" most likely means 32 KiB.
+    nearest = page << 10 if page << 10 in allowed else min(allowed, key=lambda s: abs(s - page))
+    other = f", or --packer {ESPTOOL}" if page in chip.pages else ""
+    raise SizerError(
+        f"{name} cannot have pages of {round_size(page)}: for {chip.name}, {packer} takes "
+        f"{_either([round_size(size) for size in allowed])}",
+        f"Use --page-size {nearest >> 10}K{other}.",
+    )
+
+
+def _page_from_elf(
+    sections: Sequence[Section], target: Target, chip: Chip, packer: str, notes: list[str]
+) -> int:
+    allowed = page_sizes(chip, packer)
+    # ESP-IDF's build hands esptool the size that it linked with. espflash has only the ELF.
+    stated = (target.linked_page_size if packer == ESPTOOL else None) or target.page_size
+    if stated in allowed:
+        page = stated
+    else:
+        starts = [s.address for s in sections if s.name == APP_DESCRIPTOR and not stated]
+        first = starts[0] - IMAGE_HEADER - SEGMENT_HEADER if starts else None
+        aligned = (size for size in allowed if first is not None and first % size == 0)
+        page = max(aligned, default=DEFAULT_PAGE)
+    built_for = target.linked_page_size or target.page_size
+    if built_for and built_for != page:
+        notes.append(
+            f"It was built for pages of {round_size(built_for)}, but is measured with "
+            f"{round_size(page)}, which is what {packer} takes for {chip.name} here."
+        )
+    return page
+
+
+def _raw_image(
+    sections: Sequence[Section], target: Target, chip: Chip | None, notes: list[str]
+) -> Image:
+    length, gap_notes = raw_length(sections)
+    if target.boot == "mcuboot":
+        notes.append("MCUboot's signature is not counted. Give the signed file with --bin.")
+    return Image(
+        length=length,
+        format="esp-direct-boot" if target.boot == "direct-boot" else "raw",
+        chip=chip.name if chip else None,
+        notes=(*notes, *gap_notes),
+    )
+
+
+def _esp_image(
+    name: str, sections: Sequence[Section], target: Target, form: Format, notes: list[str]
+) -> Image:
+    paged, ram = make_segments(sections, form.chip, form.packer, by_address=form.ram_first)
+    layout = lay_out(paged, ram, form)
+    if layout.segments > MAX_SEGMENTS:
+        raise SizerError(
+            f"{name} needs more than {MAX_SEGMENTS} segments, which no ESP image can hold",
+            f"Join its sections in the linker script, or use --packer {RAW}.",
+        )
+    if layout.segments > MAX_BOOTABLE_SEGMENTS:
+        notes.append(
+            f"The image has {layout.segments} segments, but the bootloader loads at most "
+            f"{MAX_BOOTABLE_SEGMENTS}."
+        )
+    if form.packer == ESPTOOL:
+        notes.extend(_esptool_refusals(paged, form.page))
+    if form.ram_first:
+        notes.append("It boots without a bootloader, so it is packed as with --ram-only-header.")
+    return Image(
+        length=layout.length,
+        format=_esp_format(target),
+        chip=form.chip.name,
+        packer=form.packer,
+        page_size=form.page if paged else None,
+        step=find_step(paged, ram, form) if len(paged) <= MAX_BOOTABLE_SEGMENTS else None,
+        notes=tuple(notes),
+    )
+
+
+def _esptool_refusals(paged: Sequence[Segment], page: int) -> list[str]:
+    return [
+        f"esptool refuses this file, because {first.name} and {second.name} start in the same "
+        "page. The length is what its layout would give."
+        for first, second in pairwise(paged)
+        if first.address // page == second.address // page
+    ][:1]
+
+
+def _esp_format(target: Target) -> str:
+    return "esp-bootloader" if target.boot == "bootloader" else "esp-app"
+
+
+def _either(names: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
