@@ -34,6 +34,9 @@ class Chip(Struct, frozen=True):
     def is_flash(self, address: int) -> bool:
         return self.region_at(address) in _FLASH_NAMES
 
+    def is_ram(self, address: int) -> bool:
+        return self.region_at(address) not in ("", *_FLASH_NAMES)
+
     def is_paged(self, address: int) -> bool:
         return self.is_flash(address) or (self.paged_psram and self.region_at(address) == "PSRAM")
 

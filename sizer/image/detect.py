@@ -80,6 +80,7 @@ def _clues(elf: Elf, absolute: dict[str, int], chips: list[Chip]) -> Iterator[se
     """Sets of chips that agree with one kind of evidence each, the strongest first."""
     yield {c.name for c in chips if all(absolute.get(f, at) == at for f, at in c.rom.items())}
     used = [section for section in elf.sections if section.allocated and section.size]
+    yield {c.name for c in chips if any(c.is_ram(s.address) for s in used)}
     yield {c.name for c in chips if all(c.holds(s) for s in used if s.has_contents)}
     yield {c.name for c in chips if all(c.holds(s) for s in used)}
     if elf.machine == "RISCV" and elf.flags & _RISCV_FLOAT_ABI:

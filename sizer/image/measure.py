@@ -88,6 +88,14 @@ def _choose_chip(
         )
     if not target.chips:
         return chip, []
+    for section in sections:
+        in_ram = all(find_chip(other).is_ram(section.address) for other in target.chips)
+        if section.allocated and in_ram and chip.is_flash(section.address):
+            raise SizerError(
+                f"{name} has {section.name} in RAM at {section.address:#x}, where {chip.name} "
+                "has flash",
+                fix,
+            )
     return chip, [f"It is measured for {chip.name}, but looks built for {_either(target.chips)}."]
 
 
