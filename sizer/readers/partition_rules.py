@@ -1,0 +1,101 @@
+"""What ESP-IDF demands of a partition table, in either format."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sizer.model.errors import SizerError
+from sizer.model.partitions import APP, BOOTLOADER, DATA, SECTOR, TABLE, Partition
+from sizer.model.sizes import align_up
+
+MAX_ROWS = 95  # 3 KiB of 32-byte entries, less the end marker
+_OTA_DATA = ("ota", "tee_ota")
+_OTA_DATA_SIZE = 2 * SECTOR
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # the file, and the line or row in it
+    partition: Partition
+    exact: bool = True  # False where its extent depends on sdkconfig's bootloader offsets
+
+    def error(self, problem: str, fix: str) -> SizerError:
+        return SizerError(f'{self.place}: "{self.partition.name}" {problem}', fix)
+
+
+def is_primary(partition: Partition) -> bool:
+    """The rows for the bootloader and the table themselves, which come before all others."""
+    return partition.type in (BOOTLOADER, TABLE) and partition.subtype_name == "primary"
+
+
+def check_table_offset(rows: list[Row], table_offset: int) -> None:
+    first_free = table_offset + SECTOR
+    for row in rows:
+        if row.partition.offset < first_free and not is_primary(row.partition):
+            raise row.error(
+                f"starts at {row.partition.offset:#x}, but the bootloader and the table "
+                f"(at {table_offset:#x}) reach to {first_free:#x}",
+                f"Move it to {first_free:#x} or later, or set table_offset to the project's "
+                "CONFIG_PARTITION_TABLE_OFFSET.",
+            )
+
+
+def check_rows(rows: list[Row]) -> None:
+    for index, row in enumerate(rows):
+        _check_extent(row)
+        earlier = [other.partition for other in rows[:index]]
+        if any(other.name == row.partition.name for other in earlier):
+            raise row.error("is the name of an earlier partition too", "Rename one of them.")
+        if row.partition.type == DATA:
+            _check_data(row, earlier)
+    placed = sorted((row for row in rows if row.exact), key=lambda row: row.partition.offset)
+    for before, row in pairwise(placed):
+        check_follows(row, before.partition)
+
+
+def check_follows(row: Row, before: Partition) -> None:
+    partition = row.partition
+    if partition.offset >= before.end:
+        return
+    if partition.end <= before.offset:
+        raise row.error(
+            f'at {partition.offset:#x} is listed after "{before.name}" at {before.offset:#x}',
+            "List the partitions in the order of their offsets.",
+        )
+    raise row.error(
+        f'starts at {partition.offset:#x} and overlaps "{before.name}", '
+        f"which ends at {before.end:#x}",
+        f"Move it to {align_up(before.end, partition.alignment):#x}, or leave its offset blank.",
+    )
+
+
+def _check_extent(row: Row) -> None:
+    partition = row.partition
+    if partition.end > 1 << 32:
+        raise row.error("ends beyond 4 GiB", "Correct its offset or size.")
+    if partition.offset % partition.alignment:
+        raise row.error(
+            f"starts at {partition.offset:#x}, which is not aligned to {partition.alignment:#x}",
+            f"Move it to {align_up(partition.offset, partition.alignment):#x}, "
+            "or leave its offset blank.",
+        )
+    if partition.type == APP and partition.size % SECTOR:
+        raise row.error(
+            f"has the size {partition.size:#x}, which is not aligned to {SECTOR:#x}",
+            "Make the size of an app partition a multiple of 4K.",
+        )
+
+
+def _check_data(row: Row, earlier: list[Partition]) -> None:
+    partition = row.partition
+    subtype = partition.subtype_name
+    if "readonly" in partition.flags and subtype in ("ota", "coredump"):
+        raise row.error(f"is readonly, but {subtype} data must be writable", "Remove the flag.")
+    if subtype not in _OTA_DATA:
+        return
+    if any((other.type, other.subtype) == (DATA, partition.subtype) for other in earlier):
+        raise row.error(f"is a second data partition of subtype {subtype}", "Keep only one.")
+    if partition.size != _OTA_DATA_SIZE:
+        raise row.error(
+            f"has the size {partition.size:#x}, but {subtype} data takes two sectors",
+            f"Make its size {_OTA_DATA_SIZE:#x}.",
+        )
