@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from sizer.image.chips import CHIPS, Chip
 from sizer.image.layout import IMAGE_HEADER, SEGMENT_HEADER
@@ -32,9 +33,9 @@ def possible_chips(elf: Elf, absolute: dict[str, int]) -> tuple[str, ...]:
     stated = _stated_chips(elf, absolute)
     named = [chip for chip in runs_on if chip.name in stated]
     chips = named or [chip for chip in runs_on if _has_esp_shape(chip, stored)]
-    if stated and not named:
-        return tuple(chip.name for chip in chips)  # a chip unknown here: clues would mislead
-    clues = _clues(elf, absolute, chips)
+    clues = _layout_clues(elf, chips)
+    if named or not stated:  # a chip that is unknown here could be taken for a relative
+        clues = chain(clues, _name_clues(elf, absolute, chips))
     while len(chips) > 1 and (clue := next(clues, None)) is not None:
         chips = [chip for chip in chips if chip.name in clue] or chips
     return tuple(chip.name for chip in chips)
@@ -76,15 +77,18 @@ def _stated_chips(elf: Elf, absolute: dict[str, int]) -> set[str]:
     return {name for name in CHIPS if re.search(f"{name}(?![a-z][0-9])".encode(), text)}
 
 
-def _clues(elf: Elf, absolute: dict[str, int], chips: list[Chip]) -> Iterator[set[str]]:
+def _layout_clues(elf: Elf, chips: list[Chip]) -> Iterator[set[str]]:
     """Sets of chips that agree with one kind of evidence each, the strongest first."""
-    yield {c.name for c in chips if all(absolute.get(f, at) == at for f, at in c.rom.items())}
     used = [section for section in elf.sections if section.allocated and section.size]
     yield {c.name for c in chips if any(c.is_ram(s.address) for s in used)}
     yield {c.name for c in chips if all(c.holds(s) for s in used if s.has_contents)}
     yield {c.name for c in chips if all(c.holds(s) for s in used)}
     if elf.machine == "RISCV" and elf.flags & _RISCV_FLOAT_ABI:
         yield {chip.name for chip in chips if chip.fpu}
+
+
+def _name_clues(elf: Elf, absolute: dict[str, int], chips: list[Chip]) -> Iterator[set[str]]:
+    yield {c.name for c in chips if all(absolute.get(f, at) == at for f, at in c.rom.items())}
     names = (symbol.name for symbol in elf.symbols if "esp32" in symbol.name)
     yield {"".join(groups) for name in names for groups in _RUST_NAME.findall(name)}
     yield _chips_in_paths(elf)

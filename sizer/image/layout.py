@@ -30,6 +30,7 @@ class Format(Struct, frozen=True):
 class Layout(Struct):
     length: int = IMAGE_HEADER
     segments: int = 0
+    misfit: str = ""  # a segment that esptool fails to align
 
     def add(self, size: int) -> None:
         self.length += SEGMENT_HEADER + size
@@ -67,8 +68,11 @@ def _padding(layout: Layout, segment: Segment, form: Format) -> int:
     gap = (segment.address - SEGMENT_HEADER - layout.length) % form.page
     if not gap:
         return 0
+    offset = segment.address % form.page
+    if gap % 4 or (gap == SEGMENT_HEADER and offset < 2 * SEGMENT_HEADER):
+        layout.misfit = segment.name
     # esptool always pads into the next page, even when the right offset is still ahead in this.
-    skips = layout.length % form.page < segment.address % form.page - SEGMENT_HEADER
+    skips = layout.length % form.page < offset - SEGMENT_HEADER
     if gap <= SEGMENT_HEADER or (skips and form.packer == ESPTOOL):
         gap += form.page
     return gap - SEGMENT_HEADER

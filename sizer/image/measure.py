@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sizer.image.chips import DEFAULT_PAGE, Chip, find_chip
-from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER, Format, lay_out
+from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER, Format, Layout, lay_out
 from sizer.image.packers import (
     APP_DESCRIPTOR,
     ESPFLASH3,
@@ -126,13 +126,13 @@ def _page_from_elf(
     allowed = page_sizes(chip, packer)
     # ESP-IDF's build hands esptool the size that it linked with. espflash has only the ELF.
     stated = (target.linked_page_size if packer == ESPTOOL else None) or target.page_size
-    if stated in allowed:
-        page = stated
-    else:
-        starts = [s.address for s in sections if s.name == APP_DESCRIPTOR and not stated]
-        first = starts[0] - IMAGE_HEADER - SEGMENT_HEADER if starts else None
-        aligned = (size for size in allowed if first is not None and first % size == 0)
-        page = max(aligned, default=DEFAULT_PAGE)
+    descriptor = next((s for s in sections if s.name == APP_DESCRIPTOR), None)
+    page = stated if stated in allowed else DEFAULT_PAGE
+    if not stated and descriptor and chip.is_flash(descriptor.address):
+        start = descriptor.address - IMAGE_HEADER - SEGMENT_HEADER
+        page = max((size for size in allowed if start % size == 0), default=page)
+        if start % page and packer == ESPFLASH4:
+            notes.append(_refusal(packer, "its app descriptor does not start a page"))
     built_for = target.linked_page_size or target.page_size
     if built_for and built_for != page:
         notes.append(
@@ -171,8 +171,8 @@ def _esp_image(
             f"The image has {layout.segments} segments, but the bootloader loads at most "
             f"{MAX_BOOTABLE_SEGMENTS}."
         )
-    if form.packer == ESPTOOL:
-        notes.extend(_esptool_refusals(paged, form.page))
+    if form.packer == ESPTOOL and (objection := _esptool_objection(paged, layout, form.page)):
+        notes.append(_refusal(ESPTOOL, objection))
     if form.ram_first:
         notes.append("It boots without a bootloader, so it is packed as with --ram-only-header.")
     return Image(
@@ -186,13 +186,15 @@ def _esp_image(
     )
 
 
-def _esptool_refusals(paged: Sequence[Segment], page: int) -> list[str]:
-    return [
-        f"esptool refuses this file, because {first.name} and {second.name} start in the same "
-        "page. The length is what its layout would give."
-        for first, second in pairwise(paged)
-        if first.address // page == second.address // page
-    ][:1]
+def _esptool_objection(paged: Sequence[Segment], layout: Layout, page: int) -> str:
+    for first, second in pairwise(paged):
+        if first.address // page == second.address // page:
+            return f"{first.name} and {second.name} start in the same page"
+    return layout.misfit and f"it cannot pad up to {layout.misfit}"
+
+
+def _refusal(packer: str, reason: str) -> str:
+    return f"{packer} refuses this file, because {reason}. The length is what its rules would give."
 
 
 def _esp_format(target: Target) -> str:
