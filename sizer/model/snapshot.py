@@ -32,7 +32,7 @@ class Placed(Struct, frozen=True):
     flash: bool = False
     ram: bool = False
     reserve: bool = False  # a stack or heap that fills the rest of RAM
-    region: str = ""
+    digest: int = 0  # as Item.digest, of the whole section
 
     def counts_in(self, space: Space) -> bool:
         return self.flash if space == "flash" else self.ram
@@ -57,6 +57,7 @@ class Span(Struct, frozen=True, array_like=True, gc=False):
 
     item: int  # an index into Snapshot.items
     size: int
+    kind: str  # the item's, but for tables and literal pools inside a function
     crate: str
     module: str
     file: str
@@ -102,7 +103,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
-    regions: tuple[Region, ...] = ()  # from a GNU map or a linker script, if one was given
+    regions: tuple[Region, ...] = ()  # from a linker script, a GNU map or the chip
     commit: Commit | None = None
     features: tuple[str, ...] | None = None
     capacity: int | None = None  # recorded by `check`, for `trend`

@@ -186,13 +186,12 @@ def _check_extents(path: str, data: bytes, sections: list[Section]) -> None:
         end = section.offset + section.size
         if section.has_contents and section.size and end > len(data):
             raise _cut_short(path, data, f"section {section.name}", end)
-        # Addresses are held as signed 64-bit numbers, with room to add an offset.
-        if (
-            section.allocated
-            and max(section.address, section.load_address) + section.size > 1 << 62
-        ):
+        # Addresses and sizes are summed as signed 64-bit numbers.
+        highest = max(section.address, section.load_address)
+        if section.allocated and (highest >= 1 << 61 or section.size >= 1 << 46):
             raise SizerError(
-                f"{path} has section {section.name} above address 2^62, which is the limit"
+                f"{path} has section {section.name} beyond the limits: "
+                "2^61 for an address, 2^46 for a size"
             )
     if sum(section.size for section in sections if section.has_contents) > len(data):
         raise damaged(path, "its sections overlap in the file")

@@ -1,0 +1,44 @@
+"""What can be read from a demangled name."""
+
+import re
+from fnmatch import translate
+
+STANDARD_CRATES = frozenset({"core", "alloc", "std"})
+
+# "->" is an arrow, and "operator<<" and its like are names.
+_BRACKETS = re.compile(r"(operator ?(?:<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)")
+_INHERENT = re.compile(r"^<([\w:]+)>(?=::)")
+
+
+def generic_of(name: str) -> str:
+    """Drop the type arguments, so that all instances of one generic have one name.
+
+    `<Vec<u8> as Clone>::clone` → `<Vec as Clone>::clone`; `sort::<u32>` → `sort`.
+    """
+    if "<" not in name:
+        return name
+    kept: list[str] = []
+    hidden = 0
+    for token in _BRACKETS.split(name):
+        if hidden:
+            hidden += token.startswith(("<", "::<")) - (token == ">")
+        elif token == "::<" or (token == "<" and kept and _ends_a_name(kept[-1])):
+            hidden = 1
+        elif token:
+            kept.append(token)
+    # v0 writes an inherent method as <Type>::f, and legacy mangling as Type::f.
+    return _INHERENT.sub(r"\1", "".join(kept))
+
+
+def _ends_a_name(token: str) -> bool:
+    return token[-1].isalnum() or token[-1] in "_}]" or token.startswith("operator")
+
+
+def name_pattern(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern for whole names. Only * and ? are special: names hold brackets."""
+    return re.compile(translate(pattern.replace("[", "[[]")))
+
+
+def crate_spelling(text: str) -> str:
+    """Cargo allows op-ids for the crate that symbols spell op_ids."""
+    return text.replace("-", "_")

@@ -1,0 +1,218 @@
+"""Decode the entries that say where code and data come from, a column for each attribute."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizer.readers.dwarf.abbreviations import (
+    BLOCK,
+    FORM_IMPLICIT_CONST,
+    LEB,
+    LEB_BLOCK,
+    STRING,
+    Attribute,
+)
+from sizer.readers.dwarf.sections import DebugSections, text_at
+from sizer.readers.dwarf.walk import Ints, Unit, Walk
+
+INLINED, SUBPROGRAM, VARIABLE, NAMESPACE = 0x1D, 0x2E, 0x34, 0x39
+UNIT_TAGS = (0x11, 0x3C)
+
+LOCATION, NAME, LINES, LOW, HIGH, LANGUAGE, FOLDER = 0x02, 0x03, 0x10, 0x11, 0x12, 0x13, 0x1B
+ORIGIN, FILE, SPECIFICATION, RANGES = 0x31, 0x3A, 0x47, 0x55
+STRINGS_BASE, ADDRESSES_BASE, RANGES_BASE = 0x72, 0x73, 0x74
+_OF_ENTRIES = (LOCATION, NAME, LOW, HIGH, ORIGIN, FILE, RANGES)
+_OF_UNITS = (LINES, LANGUAGE, FOLDER, STRINGS_BASE, ADDRESSES_BASE, RANGES_BASE)
+
+FORM_STRING, FORM_STRP, FORM_LINE_STRP = 0x08, 0x0E, 0x1F
+STRING_INDEX_FORMS = (0x1A, 0x25, 0x26, 0x27, 0x28)
+BLOCK_FORMS = (0x03, 0x04, 0x09, 0x0A, 0x18)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One attribute. `form` is 0 where it is absent. A string or block's value is its position."""
+
+    value: Ints
+    form: NDArray[np.uint16]
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Units, namespaces, functions, inlined calls and variables with an address, in file order."""
+
+    sections: DebugSections
+    units: list[Unit]
+    offset: Ints
+    tag: Ints
+    unit: Ints  # an index into `units`
+    parent: Ints  # the nearest ancestor among these entries; a unit is its own
+    unit_entry: Ints  # for each unit, its own entry
+    columns: dict[int, Column]
+
+    def value(self, entry: int, attribute: int) -> int | None:
+        column = self.columns[attribute]
+        return int(column.value[entry]) if column.form[entry] else None
+
+    def of_unit(self, unit: int, attribute: int) -> int | None:
+        return self.value(int(self.unit_entry[unit]), attribute)
+
+    def text(self, entry: int, attribute: int) -> str:
+        column = self.columns[attribute]
+        return self.string(int(self.unit[entry]), int(column.form[entry]), int(column.value[entry]))
+
+    def string(self, unit: int, form: int, value: int) -> str:
+        sections = self.sections
+        if form in STRING_INDEX_FORMS:
+            width = self.units[unit].widths.offset
+            slot = (self.of_unit(unit, STRINGS_BASE) or 0) + value * width
+            form, value = FORM_STRP, sections.number(sections.string_offsets, slot, width)
+        pools = {
+            FORM_STRING: sections.info,
+            FORM_STRP: sections.strings,
+            FORM_LINE_STRP: sections.line_strings,
+        }
+        return text_at(pools[form], value) if form in pools else ""
+
+    def address(self, unit: int, index: int) -> int:
+        width = self.units[unit].widths.address
+        slot = (self.of_unit(unit, ADDRESSES_BASE) or 0) + index * width
+        return self.sections.number(self.sections.addresses, slot, width)
+
+
+def read_entries(sections: DebugSections, walked: Walk) -> Entries:
+    layouts = walked.layouts
+    wanted = np.array([_is_wanted(layout.tag, layout.attributes) for layout in layouts])
+    keep = wanted[walked.layout]
+    keep[walked.first] = True
+    kept = np.flatnonzero(keep)
+    layout, offset = walked.layout[kept], walked.offset[kept]
+    columns = {
+        name: Column(np.zeros(len(kept), np.int64), np.zeros(len(kept), np.uint16))
+        for name in _OF_ENTRIES + _OF_UNITS
+    }
+    columns[SPECIFICATION] = columns[ORIGIN]
+
+    reader = _BulkReader(sections)
+    order = np.argsort(layout, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(layout[order])) + 1):
+        attributes = list(layouts[layout[rows[0]]].attributes)
+        while attributes and attributes[-1].name not in columns:
+            attributes.pop()
+        _, cursor = reader.uleb(offset[rows])
+        for attribute in attributes:
+            column = columns.get(attribute.name)
+            if column is None and attribute.width >= 0:
+                cursor = cursor + attribute.width
+                continue
+            value, cursor = reader.read(attribute, cursor)
+            if column is not None:
+                column.value[rows], column.form[rows] = value, attribute.form
+
+    unit_entry = np.searchsorted(kept, walked.first)
+    return Entries(
+        sections,
+        walked.units,
+        offset,
+        np.array([layout.tag for layout in layouts])[layout],
+        np.searchsorted(walked.first, kept, "right") - 1,
+        _parents(walked, kept, unit_entry),
+        unit_entry,
+        columns,
+    )
+
+
+def follow(links: Ints) -> Ints:
+    """Where each chain of links ends. An index that links to itself is an end."""
+    for _ in range(32):
+        further = links[links]
+        if np.array_equal(further, links):
+            break
+        links = further
+    return links
+
+
+def _is_wanted(tag: int, attributes: tuple[Attribute, ...]) -> bool:
+    if tag == VARIABLE:
+        # Parameters and locals have location lists; declarations have no location.
+        return all(a.name != LOCATION or a.form in BLOCK_FORMS for a in attributes)
+    return tag in (INLINED, SUBPROGRAM, NAMESPACE, *UNIT_TAGS)
+
+
+def _parents(walked: Walk, kept: Ints, unit_entry: Ints) -> Ints:
+    change = np.array([-1] + [layout.children for layout in walked.layouts[1:]], np.int8)
+    after = np.cumsum(change[walked.layout], dtype=np.int64)
+    depth = after - change[walked.layout]
+    count = len(depth)
+    # An entry's parent is the last one before it that has children and is one level up.
+    openers = np.flatnonzero(after > depth)
+    keys = np.sort(depth[openers] * count + openers)
+    index = np.full(count, -1)
+    index[kept] = np.arange(len(kept))
+    own_unit = unit_entry[np.searchsorted(walked.first, kept, "right") - 1]
+    parent = own_unit.copy()
+    rows, at = np.arange(len(kept)), kept
+    for _ in range(256):
+        if not len(rows) or not len(keys):
+            break
+        found = keys[np.searchsorted(keys, (depth[at] - 1) * count + at) - 1]
+        valid = found // count == depth[at] - 1
+        rows, at = rows[valid], found[valid] % count
+        done = index[at] >= 0
+        parent[rows[done]] = index[at[done]]
+        rows, at = rows[~done], at[~done]
+    parent = np.clip(parent, own_unit, np.maximum(np.arange(len(kept)) - 1, own_unit))
+    return parent
+
+
+class _BulkReader:
+    """Reads one attribute from many entries at once."""
+
+    def __init__(self, sections: DebugSections) -> None:
+        self._raw = np.frombuffer(sections.info, np.uint8)
+        self._order = "<" if sections.order == "little" else ">"
+
+    @cached_property
+    def _zeros(self) -> Ints:
+        return np.flatnonzero(self._raw == 0)
+
+    def read(self, attribute: Attribute, cursor: Ints) -> tuple[Ints, Ints]:
+        width = attribute.width
+        if attribute.form == FORM_IMPLICIT_CONST:
+            return np.full(len(cursor), attribute.constant), cursor
+        if width >= 0:
+            return self._fixed(cursor, width), cursor + width
+        if width == LEB:
+            return self.uleb(cursor)
+        if width == STRING:
+            return cursor, self._zeros[np.searchsorted(self._zeros, cursor)] + 1
+        if width == LEB_BLOCK:
+            length, start = self.uleb(cursor)
+        else:
+            length, start = self._fixed(cursor, BLOCK - width), cursor + BLOCK - width
+        return np.where(length > 0, start, 0), start + length
+
+    def _fixed(self, cursor: Ints, width: int) -> Ints:
+        if width in (1, 2, 4, 8):
+            count = len(self._raw) - width + 1
+            at_every_byte = np.ndarray(count, f"{self._order}u{width}", self._raw, strides=1)
+            return at_every_byte[cursor].astype(np.int64)
+        if width == 3:
+            word = self._fixed(cursor - 1, 4)
+            return word >> 8 if self._order == "<" else word & 0xFFFFFF
+        return np.zeros(len(cursor), np.int64)
+
+    def uleb(self, cursor: Ints) -> tuple[Ints, Ints]:
+        byte = self._raw[cursor].astype(np.int64)
+        value, cursor = byte & 0x7F, cursor + 1
+        rows = np.flatnonzero(byte >= 0x80)
+        shift = 7
+        while len(rows):
+            byte = self._raw[cursor[rows]].astype(np.int64)
+            if shift < 56:
+                value[rows] |= (byte & 0x7F) << shift
+            cursor[rows] += 1
+            rows, shift = rows[byte >= 0x80], shift + 7
+        return value, cursor
