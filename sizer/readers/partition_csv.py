@@ -78,9 +78,15 @@ def parse_csv(text: str, path: Path, table_offset: int) -> list[Row]:
 def _split(text: str, path: Path) -> list[_Line]:
     """The cells of each line that has any."""
     lines = text.splitlines()
-    if len(lines) > MAX_LINES or any(len(line) > MAX_LINE or "\0" in line for line in lines):
+    if "\0" in text:
         raise SizerError(
-            f"{path} is not a partition table", f"Give a CSV file with the columns {_LAYOUT}."
+            f"{path} is not a partition table: it has zero bytes, but no binary table's magic",
+            "Give a CSV file saved as UTF-8, or the partition-table.bin of the build.",
+        )
+    if len(lines) > MAX_LINES or any(len(line) > MAX_LINE for line in lines):
+        raise SizerError(
+            f"{path} is not a partition table: it has too many lines, or too long a line",
+            f"Give a CSV file with the columns {_LAYOUT}.",
         )
     rows = [line for line in lines if not line.lstrip(' \t"').startswith("#")]
     separator = max(",;\t|", key=lambda mark: sum(row.count(mark) >= 4 for row in rows))
