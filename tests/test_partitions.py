@@ -160,6 +160,8 @@ def test_invalid_row(read, row, reason):
         ("a,data,ota,,8K\nb,data,ota,,8K", "line 2: .* second data partition"),
         ("a,bootloader,ota,,N/A\nb,data,fat,,-1M", "line 2: .* size of the bootloader"),
         ("".join(f"p{i},data,fat,,4K\n" for i in range(96)), "line 96: .* at most 95"),
+        (BOOT_ROWS + "b,bootloader,primary,,", "line 3: .* second primary"),
+        ("a\0,\0", "zero bytes"),
         ("x" * 5000, "not a partition table"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"\xe9\x03\x02", "is firmware"),

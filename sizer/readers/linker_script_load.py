@@ -10,11 +10,9 @@ from typing import Any, Literal
 from lark import Token, Tree
 
 from sizer.model.errors import SizerError
-from sizer.model.sizes import round_size
-from sizer.readers.linker_script_syntax import parse_script
+from sizer.readers.linker_script_syntax import ScriptParser
 from sizer.readers.linkmap import read_linker_text
 
-MAX_SCRIPT_TEXT = 2 << 20  # of all files together
 MAX_INCLUDES = 1000
 MAX_INCLUDE_DEPTH = 20  # GNU ld stops at 10
 
@@ -96,16 +94,10 @@ class Loader:
         self._search = search
         self._open: list[Path] = []
         self._includes = 0
-        self._characters = 0
+        self._parser = ScriptParser()
 
     def load(self, text: str, path: Path, start: Literal["script", "regions"] = "script") -> None:
-        self._characters += len(text)
-        if self._characters > MAX_SCRIPT_TEXT:
-            raise SizerError(
-                f"{path} takes the linker scripts past {round_size(MAX_SCRIPT_TEXT)}, the limit",
-                "Give only the scripts that have MEMORY and the symbols that it uses.",
-            )
-        tree: Node = parse_script(text, path, start)
+        tree = self._parser.parse(text, path, start)
         self._open.append(path)
         for statement in tree.children:
             self._statement(statement, path, start == "regions")

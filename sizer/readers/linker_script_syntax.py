@@ -3,11 +3,15 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
+from lark import Lark, Tree, UnexpectedInput, UnexpectedToken
 
 from sizer.model.errors import SizerError
+from sizer.model.sizes import round_size
+
+MAX_SCRIPT_TEXT = 2 << 20
+MAX_TOKENS = 100_000  # an assignment takes 4 to 7; a run of skipped text is one
 
 USE_MAP = "give the build's GNU ld map as memory"
 
@@ -31,15 +35,39 @@ def _parser() -> Lark:
     return Lark.open("linker_script.lark", __file__, parser="lalr", start=["script", "regions"])
 
 
-def parse_script(text: str, path: Path, start: Literal["script", "regions"]) -> ParseTree:
-    """`start` is "regions" for a file that is included inside a MEMORY block."""
-    try:
-        return _parser().parse(text, start)
-    except UnexpectedInput as error:
-        code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
-        raise (
-            _other_format(code, path) or _template(code, path) or _syntax(error, text, path)
-        ) from None
+class ScriptParser:
+    """Parses the files of one link, which share the limits."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+        self._tokens = 0
+
+    def parse(self, text: str, path: Path, start: Literal["script", "regions"]) -> Tree[Any]:
+        """`start` is "regions" for a file that is included inside a MEMORY block."""
+        self._characters += len(text)
+        if self._characters > MAX_SCRIPT_TEXT:
+            raise _too_much(path, round_size(MAX_SCRIPT_TEXT))
+        parser = _parser().parse_interactive(text, start)
+        token = None
+        try:
+            for token in parser.iter_parse():  # noqa: B007
+                self._tokens += 1
+                if self._tokens > MAX_TOKENS:
+                    raise _too_much(path, f"{MAX_TOKENS:,} tokens")
+            tree: Tree[Any] = parser.feed_eof(token)  # type: ignore[no-untyped-call]
+        except UnexpectedInput as error:
+            code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+            raise (
+                _other_format(code, path) or _template(code, path) or _syntax(error, text, path)
+            ) from None
+        return tree
+
+
+def _too_much(path: Path, limit: str) -> SizerError:
+    return SizerError(
+        f"{path} takes the linker scripts past {limit}, the limit",
+        "Give only the scripts that have MEMORY and the symbols that it uses.",
+    )
 
 
 def _other_format(code: str, path: Path) -> SizerError | None:

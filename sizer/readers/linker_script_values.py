@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any
 
 from sizer.model.errors import SizerError
-from sizer.model.sizes import align_up
 from sizer.readers.linker_script_load import Declaration, Formula, Mention, Node, Script, not_found
 from sizer.readers.linker_script_syntax import USE_MAP
 
@@ -27,6 +26,10 @@ def _divide(left: int, right: int) -> int:
     """Division alone is signed in ld, and rounds toward zero."""
     left, right = signed(left), signed(right)
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+def _align(value: int, boundary: int) -> int:
+    return ((value + boundary - 1) & _MASK) // boundary * boundary if boundary else value
 
 
 _BINARY: dict[str, Callable[[int, int], int]] = {
@@ -58,7 +61,7 @@ _UNARY: dict[str, Callable[[int], int]] = {
 _FUNCTIONS: dict[tuple[str, int], Callable[..., int]] = {
     ("ABSOLUTE", 1): int,
     ("LOG2CEIL", 1): lambda value: max(value - 1, 0).bit_length(),
-    ("ALIGN", 2): lambda value, boundary: align_up(value, boundary or 1),
+    ("ALIGN", 2): _align,
     ("MAX", 2): max,
     ("MIN", 2): min,
 }

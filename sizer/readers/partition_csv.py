@@ -52,7 +52,7 @@ class _Line:
 
     @property
     def labels(self) -> list[str]:
-        return [re.sub(r"[\W_]", "", cell).lower() for cell in self.cells]
+        return [re.sub(r"[\W_]", "", cell).lower() for cell in self.cells[: 2 * len(_COLUMNS)]]
 
     @property
     def is_header(self) -> bool:

@@ -45,6 +45,8 @@ def check_rows(rows: list[Row]) -> None:
         earlier = [other.partition for other in rows[:index]]
         if any(other.name == row.partition.name for other in earlier):
             raise row.error("is the name of an earlier partition too", "Rename one of them.")
+        if is_primary(row.partition) and _repeats(row.partition, earlier):
+            raise row.error("is a second primary row of its type", "Keep only one.")
         if row.partition.type == DATA:
             _check_data(row, earlier)
     placed = sorted((row for row in rows if row.exact), key=lambda row: row.partition.offset)
@@ -68,6 +70,10 @@ def check_follows(row: Row, before: Partition) -> None:
     )
 
 
+def _repeats(partition: Partition, earlier: list[Partition]) -> bool:
+    return (partition.type, partition.subtype) in [(other.type, other.subtype) for other in earlier]
+
+
 def _check_extent(row: Row) -> None:
     partition = row.partition
     if partition.end > 1 << 32:
@@ -86,13 +92,14 @@ def _check_extent(row: Row) -> None:
 
 
 def _check_data(row: Row, earlier: list[Partition]) -> None:
+    # ESP-IDF also wants 12 KiB in a writable nvs partition. espflash builds smaller ones.
     partition = row.partition
     subtype = partition.subtype_name
     if "readonly" in partition.flags and subtype in ("ota", "coredump"):
         raise row.error(f"is readonly, but {subtype} data must be writable", "Remove the flag.")
     if subtype not in _OTA_DATA:
         return
-    if any((other.type, other.subtype) == (DATA, partition.subtype) for other in earlier):
+    if _repeats(partition, earlier):
         raise row.error(f"is a second data partition of subtype {subtype}", "Keep only one.")
     if partition.size != _OTA_DATA_SIZE:
         raise row.error(
