@@ -10,6 +10,7 @@ from sizer.model.snapshot import Space
 SCHEMA = 1
 
 Level = Literal["size", "symbols", "bytes"]
+Difference = Literal["new", "gone", "size", "content", "addresses", "line numbers"]
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -140,7 +141,7 @@ class Residue(Struct, frozen=True):
     section: str
     base: int
     head: int
-    change: Literal["new", "gone", "size", "content", "addresses", "line numbers"]
+    change: Difference
 
 
 class Proof(Struct, frozen=True, kw_only=True):

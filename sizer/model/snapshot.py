@@ -126,6 +126,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return {p.header.name: p.header.size for p in self.sections if p.reserve}
 
     @property
+    def is_stripped(self) -> bool:
+        return all(item.origin == "anonymous" for item in self.items)
+
+    @property
     def basis(self) -> Basis:
         """The most evidence that this snapshot has."""
         return shared_basis(self)

@@ -105,3 +105,11 @@ def draw_bar(bar: Bar) -> str:
         return "█" * filled + "░" * (bar.width - filled)
     whole, eighths = divmod(max(round(share * bar.width * 8), share > 0), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut from the middle: a path starts with its crate and ends with its function."""
+    if len(text) <= length:
+        return text
+    tail = (length - 1) // 2
+    return f"{text[: length - 1 - tail]}…{text[len(text) - tail :]}"

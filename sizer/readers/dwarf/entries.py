@@ -163,8 +163,8 @@ def _parents(walked: Walk, kept: Ints, unit_entry: Ints) -> Ints:
         done = index[at] >= 0
         parent[rows[done]] = index[at[done]]
         rows, at = rows[~done], at[~done]
-    parent = np.clip(parent, own_unit, np.maximum(np.arange(len(kept)) - 1, own_unit))
-    return parent
+    # In a damaged file levels may not balance; a parent still comes first, in the same unit.
+    return np.clip(parent, own_unit, np.maximum(np.arange(len(kept)) - 1, own_unit))
 
 
 class _BulkReader:

@@ -1,0 +1,55 @@
+"""The references from old code to new, and the new bytes that each alone keeps linked."""
+
+from collections import defaultdict
+
+from sizer.analysis.graph import dominated_sizes
+from sizer.analysis.matching import Matching
+from sizer.model.results import Cause
+from sizer.model.snapshot import Item, Space
+
+_ROOT = -1
+# The compiler makes these for a function; nobody wrote a reference to them.
+_BY_PRODUCTS = ("unwind", "literal-pool")
+
+
+def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
+    head, new = matching.head, set(matching.new)
+    items = head.items
+    edges: dict[int, list[int]] = defaultdict(list)
+    # Each cause, and each name that causes lead to, is a node of its own, numbered below the root.
+    nodes: dict[tuple[str, ...], int] = {}
+
+    def node(*names: str) -> int:
+        return nodes.setdefault(names, _ROOT - 1 - len(nodes))
+
+    references = zip(head.graph.sources, head.graph.targets, strict=True)
+    into_new = [(source, target) for source, target in references if target in new]
+    for source, target in into_new:
+        if source in new:
+            edges[source].append(target)
+        elif _is_by_product(items[target]):
+            edges[_ROOT].append(target)
+        else:
+            cause = node(items[source].name, items[target].name)
+            edges[_ROOT].append(cause)
+            edges[cause].append(node(items[target].name))
+            edges[node(items[target].name)].append(target)
+    # What is linked for a reason that is not known must not be put down to a cause.
+    edges[_ROOT] += sorted(new - {target for _, target in into_new})
+    edges[_ROOT] += [root for root, _ in head.graph.roots if root in new]
+
+    counted = [placed.counts_in(space) for placed in head.sections]
+    sizes = {index: items[index].size for index in new if counted[items[index].section]}
+    kept = dominated_sizes(edges, _ROOT, sizes)
+    causes = [
+        Cause(names[0], names[1], kept[number], kept[nodes[names[1:]]])
+        for names, number in nodes.items()
+        if len(names) == 2
+    ]
+    if space == "ram":  # most new code needs no RAM
+        causes = [cause for cause in causes if cause.together]
+    return tuple(sorted(causes, key=lambda c: (-c.bytes, -c.together, c.target, c.source)))
+
+
+def _is_by_product(item: Item) -> bool:
+    return item.kind in _BY_PRODUCTS or (item.kind == "code" and item.origin == "anonymous")

@@ -1,0 +1,136 @@
+"""What changed between two builds, and who owns the change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sizer.analysis.causes import find_causes
+from sizer.analysis.matching import Matching, match
+from sizer.analysis.report import coverage, describe, notes_of, section_sizes
+from sizer.analysis.tally import Side, View, diff_rows, group_spans, ranked
+from sizer.model.results import Change, Diff, DiffRow
+from sizer.model.snapshot import NO_OWNER, Snapshot, Span
+
+
+def diff(base: Snapshot, head: Snapshot, view: View) -> Diff:
+    return diff_of(match(base, head), view)
+
+
+def diff_of(matching: Matching, view: View) -> Diff:
+    """For several views of one pair, call `match` once and this for each."""
+    base, head = matching.base, matching.head
+    return Diff(
+        image=image_change(base, head),
+        flash=Change.between(base.flash, head.flash),
+        ram=Change.between(base.ram, head.ram),
+        reserves={
+            name: Change.between(base.reserves.get(name, 0), head.reserves.get(name, 0))
+            for name in sorted({*base.reserves, *head.reserves})
+        },
+        base=describe(base),
+        head=describe(head),
+        space=view.space,
+        by=view.by,
+        coverage=coverage(head, head.spans[matching.basis], view.space),
+        sections=changed_sizes(section_sizes(base, view.space), section_sizes(head, view.space)),
+        rows=changed_rows(matching, view),
+        causes=find_causes(matching, view.space),
+        notes=comparison_notes(matching),
+    )
+
+
+def image_change(base: Snapshot, head: Snapshot) -> Change | None:
+    if base.image.length is None or head.image.length is None:
+        return None
+    return Change.between(base.image.length, head.image.length)
+
+
+def changed_sizes(base: Mapping[str, int], head: Mapping[str, int]) -> tuple[DiffRow, ...]:
+    sizes = ((name, base.get(name, 0), head.get(name, 0)) for name in {*base, *head})
+    return ranked(DiffRow(name, old, new, new - old, ()) for name, old, new in sizes if old != new)
+
+
+def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
+    base, head = matching.base, matching.head
+    by_base, by_head = _unchanged(matching)
+    before, same_as_base = _divide(base.spans[matching.basis], by_base, by_head.values())
+    after, same_as_head = _divide(head.spans[matching.basis], by_head, by_base.values())
+
+    def side(snapshot: Snapshot, spans: list[Span]) -> Side:
+        return Side(snapshot.items, group_spans(snapshot, spans, view))
+
+    same = (side(base, same_as_base), side(head, same_as_head))
+    return diff_rows(side(base, before), side(head, after), same, view)
+
+
+def _unchanged(matching: Matching) -> tuple[dict[int, int], dict[int, int]]:
+    """Pairs that only moved or changed name or owner, split by the side that labels both.
+
+    One set of labels for both sides is what keeps a change of owner from showing as growth. The
+    choice is the same whichever side is base: a crate before [shared], then the first by name.
+    """
+    base, head = matching.base, matching.head
+    sections = [[(p.header.name, p.flash, p.ram) for p in side.sections] for side in (base, head)]
+    base_owners, head_owners = (_owners(side, side.spans[matching.basis]) for side in (base, head))
+    by_base, by_head = {}, {}
+    for left, right in matching.pairs:
+        old, new = base.items[left], head.items[right]
+        if old.size != new.size or sections[0][old.section] != sections[1][new.section]:
+            continue
+        # Under one name, other contents may hold other inlined code, which is a real change.
+        if old.shape != new.shape and old.name == new.name and old.kind == "code":
+            continue
+        if (base_owners[left], old.name, old.address) < (head_owners[right], new.name, new.address):
+            by_base[left] = right
+        else:
+            by_head[right] = left
+    return by_base, by_head
+
+
+def _owners(snapshot: Snapshot, spans: Sequence[Span]) -> list[tuple[object, ...]]:
+    owners: list[tuple[object, ...]] = [()] * len(snapshot.items)
+    for span in spans:
+        crate = span.crate
+        owners[span.item] += (
+            crate in NO_OWNER,
+            crate,
+            span.module,
+            span.file,
+            span.kind,
+            span.size,
+        )
+    return owners
+
+
+def _divide(
+    spans: Sequence[Span], labelling: Mapping[int, int], labelled: Iterable[int]
+) -> tuple[list[Span], list[Span]]:
+    unchanged = {*labelling, *labelled}
+    return (
+        [span for span in spans if span.item not in unchanged],
+        [span for span in spans if span.item in labelling],
+    )
+
+
+def comparison_notes(matching: Matching) -> tuple[str, ...]:
+    base, head = matching.base, matching.head
+    notes = list(notes_of(base, head))
+    for evidence, word in (("dwarf", "DWARF"), ("map", "a map")):
+        having = [side for side in (base, head) if evidence in side.basis]
+        if len(having) == 1:
+            side = "base" if having[0] is base else "head"
+            notes.append(f"Only {side} has {word}, so it is not used for either side.")
+    if base.toolchain != head.toolchain and base.toolchain and head.toolchain:
+        old, new = (
+            "; ".join(tool for tool in one.toolchain if tool not in other.toolchain)
+            or "nothing else"
+            for one, other in ((base, head), (head, base))
+        )
+        notes.append(f"The toolchains differ, which changes sizes: base has {old}, head has {new}.")
+    if base.target.machine != head.target.machine:
+        notes.append(f"Base is for {base.target.machine}, and head for {head.target.machine}.")
+    elif base.image.length and head.image.length and _packing(base) != _packing(head):
+        notes.append("The images are packed differently, so their lengths compare badly.")
+    return tuple(notes)
+
+
+def _packing(snapshot: Snapshot) -> tuple[str | None, ...]:
+    return snapshot.image.format, snapshot.image.chip, snapshot.image.packer

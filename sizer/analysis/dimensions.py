@@ -1,0 +1,107 @@
+"""The ways to label bytes: what `--by` can name."""
+
+import re
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+
+from sizer.model.errors import SizerError
+from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
+from sizer.model.names import crate_spelling, generic_of, name_pattern
+from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Placed, Snapshot, Space, Span
+
+FULL = ("section", "crate", "symbol")
+NO_REGION = "[no region]"
+
+Labeller = Callable[[Snapshot, Sequence[Span], Space], list[str]]
+
+_HELD_BY = re.compile(r"[a-z -]+ (?:in|of|to) ")
+
+
+def _sections(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
+    names, items = [placed.header.name for placed in snapshot.sections], snapshot.items
+    return [names[items[span.item].section] for span in spans]
+
+
+def _regions(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
+    def region_of(placed: Placed) -> str:
+        address = placed.header.load_address if space == "flash" else placed.header.address
+        holding = (r for r in snapshot.regions if r.origin <= address < r.end)
+        region = min(holding, key=lambda r: r.length, default=None)
+        if region:
+            return region.name
+        if snapshot.regions:
+            return NO_REGION
+        return "RAM" if placed.ram and address == placed.header.address else "FLASH"
+
+    names, items = [region_of(placed) for placed in snapshot.sections], snapshot.items
+    return [names[items[span.item].section] for span in spans]
+
+
+def _symbols(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
+    items = snapshot.items
+    return [items[span.item].name for span in spans]
+
+
+def _generics(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
+    names = [
+        f"[{item.kind}]" if item.origin == "anonymous" else generic_of(item.name)
+        for item in snapshot.items
+    ]
+    return [names[span.item] for span in spans]
+
+
+def _files(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
+    return [span.file or _no_file(span.crate) for span in spans]
+
+
+def _no_file(crate: str) -> str:
+    return crate if crate.startswith("[") else f"{crate}/{UNATTRIBUTED}"
+
+
+def _groups(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
+    return [group_of(snapshot.items[span.item], span) for span in spans]
+
+
+def group_of(item: Item, span: Span) -> str:
+    if span.kind == "padding":
+        return PADDING
+    name = item.name
+    if item.origin == "anonymous":
+        held = _HELD_BY.match(name)
+        name = name[held.end() :] if held else f"{span.module}::"
+    groups = map(group_of_name, (name, *item.aliases))
+    return group_of_kind(item.kind) or next(filter(None, groups), NO_GROUP)
+
+
+LABELLERS: dict[str, Labeller] = {
+    "section": _sections,
+    "region": _regions,
+    "crate": lambda snapshot, spans, space: [span.crate for span in spans],
+    "module": lambda snapshot, spans, space: [span.module for span in spans],
+    "file": _files,
+    "group": _groups,
+    "kind": lambda snapshot, spans, space: [span.kind for span in spans],
+    "generic": _generics,
+    "symbol": _symbols,
+}
+
+
+def parse_by(by: str | Sequence[str]) -> tuple[str, ...]:
+    words = re.split(r"[,\s]+", by) if isinstance(by, str) else by
+    names = tuple(dict.fromkeys(word.lower().removesuffix("s") for word in words if word))
+    for name in names or ("",):
+        if name not in LABELLERS:
+            hints = [f'Did you mean "{near}"?' for near in get_close_matches(name, LABELLERS, 1)]
+            hints.append(f"Choose from: {', '.join(LABELLERS)}.")
+            raise SizerError(f'rows cannot be made by "{name}"', " ".join(hints))
+    return names
+
+
+def name_filter(pattern: str) -> Callable[[Item, Span], bool]:
+    """Text that a symbol, crate or file contains, in any case; with * or ?, a whole name."""
+    if "*" in pattern or "?" in pattern:
+        matches = name_pattern(pattern).match
+    else:
+        spellings = "|".join(map(re.escape, (pattern, crate_spelling(pattern))))
+        matches = re.compile(spellings, re.IGNORECASE).search
+    return lambda item, span: any(map(matches, (item.name, span.crate, span.file, *item.aliases)))

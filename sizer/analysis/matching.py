@@ -1,0 +1,108 @@
+"""Find the same item in two builds, in passes from strict to loose.
+
+Each pass pairs what is left by a key. Items with equal keys pair up in address order, so
+duplicates never overwrite each other, and swapping the builds gives the same pairs.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from sizer.model.names import generic_of
+from sizer.model.snapshot import Basis, Item, Snapshot, Span, shared_basis
+
+# An item, its section's name and its crate. None leaves the item out of a pass.
+Key = Callable[[Item, str, str], Hashable | None]
+
+
+def _same_content(item: Item, section: str, crate: str) -> Hashable:
+    return section, item.kind, item.size, item.shape
+
+
+def _is_rust_code(item: Item) -> bool:
+    return item.origin == "rust" and item.kind == "code"
+
+
+PASSES: tuple[Key, ...] = (
+    lambda item, section, crate: (item.shape, item.size, item.name, section, crate),
+    lambda item, section, crate: (item.shape, item.size, item.name, section),
+    # Anonymous data is named after a user, and another may come first now.
+    lambda item, *place: _same_content(item, *place) if item.origin == "anonymous" else None,
+    lambda item, section, crate: (item.size, item.name, section, crate),
+    # Of identical functions the compiler keeps one, under whichever name it met first.
+    lambda item, *place: (
+        _same_content(item, *place) if _is_rust_code(item) or item.aliases else None
+    ),
+    lambda item, section, crate: (item.name, section, crate),
+    lambda item, section, crate: item.name if item.origin != "anonymous" else None,
+)
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Pairs of item indexes. Padding is never paired, and is in none of these lists."""
+
+    base: Snapshot
+    head: Snapshot
+    basis: Basis
+    base_crates: list[str]
+    head_crates: list[str]
+    pairs: list[tuple[int, int]]
+    gone: list[int]
+    new: list[int]
+
+    def then(self, key: Key) -> "Matching":
+        """Run one more pass over what is left."""
+        waiting: dict[Hashable, list[int]] = defaultdict(list)
+        for index, found in _keys(self.base, self.base_crates, self.gone[::-1], key):
+            waiting[found].append(index)
+        pairs = [
+            (candidates.pop(), index)
+            for index, found in _keys(self.head, self.head_crates, self.new, key)
+            if (candidates := waiting.get(found))
+        ]
+        in_base, in_head = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+        return Matching(
+            self.base, self.head, self.basis, self.base_crates, self.head_crates,
+            self.pairs + pairs,
+            [index for index in self.gone if index not in in_base],
+            [index for index in self.new if index not in in_head],
+        )  # fmt: skip
+
+
+def match(base: Snapshot, head: Snapshot) -> Matching:
+    basis = shared_basis(base, head)
+    crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
+    gone, new = (
+        [index for index, item in enumerate(side.items) if item.kind != "padding"]
+        for side in (base, head)
+    )
+    matching = Matching(base, head, basis, crates[0], crates[1], [], gone, new)
+    for key in PASSES:
+        matching = matching.then(key)
+    return matching.then(_same_instance)
+
+
+def _same_instance(item: Item, section: str, crate: str) -> Hashable | None:
+    """Legacy mangling leaves out the type arguments that v0 spells."""
+    return (generic_of(item.name), item.size, section, crate) if item.origin == "rust" else None
+
+
+def main_crates(snapshot: Snapshot, spans: Sequence[Span]) -> list[str]:
+    """For each item, the crate that owns its largest span."""
+    crates, largest = [""] * len(snapshot.items), [0] * len(snapshot.items)
+    for span in spans:
+        if span.size > largest[span.item]:
+            crates[span.item], largest[span.item] = span.crate, span.size
+    return crates
+
+
+def _keys(
+    snapshot: Snapshot, crates: list[str], indexes: list[int], key: Key
+) -> list[tuple[int, Hashable]]:
+    items, sections = snapshot.items, [placed.header.name for placed in snapshot.sections]
+    return [
+        (index, found)
+        for index in indexes
+        if (found := key(item := items[index], sections[item.section], crates[index])) is not None
+    ]

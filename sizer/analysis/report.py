@@ -1,0 +1,62 @@
+"""Where one build's bytes are."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sizer.analysis.tally import View, ranked, report_rows, spans_in
+from sizer.model.results import Build, Coverage, Report, Row
+from sizer.model.snapshot import Snapshot, Space, Span
+
+
+def report(snapshot: Snapshot, view: View) -> Report:
+    spans = snapshot.spans[snapshot.basis]
+    sizes = section_sizes(snapshot, view.space)
+    return Report(
+        image=snapshot.image.length,
+        flash=snapshot.flash,
+        ram=snapshot.ram,
+        reserves=snapshot.reserves,
+        build=describe(snapshot),
+        space=view.space,
+        by=view.by,
+        coverage=coverage(snapshot, spans, view.space),
+        sections=ranked(Row(name, size, ()) for name, size in sizes.items()),
+        rows=report_rows(snapshot, spans, view),
+        notes=notes_of(snapshot),
+    )
+
+
+def describe(snapshot: Snapshot) -> Build:
+    return Build(
+        name=snapshot.name,
+        packing=snapshot.image,
+        commit=snapshot.commit.id if snapshot.commit else None,
+        features=snapshot.features,
+        toolchain=snapshot.toolchain,
+    )
+
+
+def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
+    """Each note once, after the names of the builds that it is about."""
+    about: dict[str, dict[str, None]] = {}
+    for snapshot in snapshots:
+        for note in (*snapshot.notes, *snapshot.image.notes):
+            about.setdefault(note, {})[snapshot.name] = None
+    return tuple(f"{' and '.join(names)}: {note}" for note, names in about.items())
+
+
+def section_sizes(snapshot: Snapshot, space: Space) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for placed in snapshot.sections:
+        if placed.counts_in(space):
+            sizes[placed.header.name] += placed.header.size
+    return sizes
+
+
+def coverage(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> Coverage:
+    evidence: dict[str, int] = {}
+    for span in spans_in(snapshot, spans, space):
+        evidence[span.evidence] = evidence.get(span.evidence, 0) + span.size
+    unknown = evidence.get("none", 0)
+    known = sum(evidence.values()) - unknown - evidence.get("padding", 0)
+    return Coverage(known, unknown, dict(sorted(evidence.items(), key=lambda e: (-e[1], e[0]))))

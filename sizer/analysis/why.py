@@ -1,0 +1,140 @@
+"""The chain that keeps something linked, and what cutting it frees."""
+
+from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+from sizer.analysis.dimensions import group_of
+from sizer.analysis.graph import search, successors
+from sizer.analysis.matching import main_crates
+from sizer.analysis.report import describe
+from sizer.analysis.tally import View, report_rows, spans_in
+from sizer.model.errors import SizerError
+from sizer.model.groups import GROUPS
+from sizer.model.names import crate_spelling, generic_of, name_pattern
+from sizer.model.results import Link, Why
+from sizer.model.snapshot import Snapshot, Space, Span
+
+Matched = Literal["symbol", "crate", "group"]
+
+
+def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
+    items, spans = snapshot.items, snapshot.spans[snapshot.basis]
+    matched, own = _find(snapshot, spans, name)
+    holders = {span.item for span in own}
+    whole = holders
+    notes = list(snapshot.notes)
+    if matched == "crate":
+        # Inlined code goes when its crate goes, but the function around it stays.
+        hosts = main_crates(snapshot, snapshot.spans["map" if "map" in snapshot.spans else "plain"])
+        owners = main_crates(snapshot, spans)
+        crate = own[0].crate
+        whole = {
+            index
+            for index in holders
+            if (hosts[index] if items[index].origin == "rust" else owners[index]) == crate
+        }
+        if inlined := sum(span.size for span in own if span.item not in whole):
+            notes.append(f"{inlined:,} B of {crate} are inlined into other crates' functions.")
+
+    freed = _only_through(snapshot, whole)
+    retained = [span for span in spans if span.item in freed]
+    retained += [span for span in own if span.item not in freed]
+    root, chain = chain_to(snapshot, whole or holders)
+    references = zip(snapshot.graph.sources, snapshot.graph.targets, strict=True)
+    referrers = {items[s].name for s, t in references if t in whole and s not in freed}
+    largest_first = sorted(holders, key=lambda index: (-items[index].size, items[index].name))
+    return Why(
+        build=describe(snapshot),
+        name=name,
+        matched=matched,
+        matches=tuple(dict.fromkeys(items[index].name for index in largest_first)),
+        space=space,
+        bytes=sum(span.size for span in spans_in(snapshot, own, space)),
+        retained=sum(span.size for span in spans_in(snapshot, retained, space)),
+        root=root,
+        chain=chain,
+        referrers=tuple(sorted(referrers)),
+        rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
+        notes=tuple(notes),
+    )
+
+
+def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, tuple[Link, ...]]:
+    """The shortest chain from a root to one of these items, and what that root is.
+
+    If there is none, the root is None and the chain starts where references run out.
+    """
+    graph, edges = snapshot.graph, successors(snapshot.graph)
+    roots = dict(graph.roots)
+    unreferenced = sorted(set(range(len(snapshot.items))).difference(graph.targets))
+    for starts in (list(roots), unreferenced, sorted(targets)):
+        came_from = search(edges, starts)
+        node = next((node for node in came_from if node in targets), -1)
+        if node >= 0:
+            break
+    path = []
+    while node >= 0:
+        path.append(node)
+        node = came_from[node]
+    crates = main_crates(snapshot, snapshot.spans[snapshot.basis])
+    links = ((snapshot.items[index], crates[index]) for index in reversed(path))
+    chain = tuple(Link(item.name, crate, item.kind, item.size) for item, crate in links)
+    return roots.get(path[-1]) if path else None, chain
+
+
+def _only_through(snapshot: Snapshot, cut: set[int]) -> set[int]:
+    edges = successors(snapshot.graph)
+    below = search(edges, cut)
+    others = [index for index in range(len(snapshot.items)) if index not in below]
+    return set(below).difference(search(edges, [*others, *dict(snapshot.graph.roots)], cut))
+
+
+def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, list[Span]]:
+    """Try readings of a name from strict to loose, and take the first that finds something."""
+    items = snapshot.items
+
+    def symbols(test: Callable[[str], object], anonymous: bool = True) -> Iterable[Span]:
+        found = {
+            index
+            for index, item in enumerate(items)
+            if (anonymous or item.origin != "anonymous")
+            and any(map(test, (item.name, *item.aliases)))
+        }
+        return (span for span in spans if span.item in found)
+
+    crate, lower = crate_spelling(name), name.lower()
+    readings: tuple[tuple[Matched, Callable[[], Iterable[Span]]], ...] = (
+        ("symbol", lambda: symbols(lambda text: text == name)),
+        ("crate", lambda: (span for span in spans if span.crate == crate)),
+        (
+            "group",
+            lambda: (s for s in spans if name in GROUPS and group_of(items[s.item], s) == name),
+        ),
+        ("symbol", lambda: symbols(name_pattern(name).match)),
+        ("symbol", lambda: symbols(lambda text: _last_parts_are(text, name), anonymous=False)),
+        ("symbol", lambda: symbols(lambda text: name and lower in text.lower())),
+    )
+    for matched, reading in readings:
+        if found := list(reading()):
+            return matched, found
+
+    if snapshot.is_stripped:
+        raise SizerError(f"{snapshot.name} is stripped, so it has no names", "Keep its symbols.")
+    known = {*(span.crate for span in spans), *(_bare(item.name) for item in items), *GROUPS}
+    nearest = get_close_matches(name[:200], sorted(known), 3, 0.7)
+    raise SizerError(
+        f'{snapshot.name} has no symbol, crate or group named "{name}"',
+        f"Did you mean {' or '.join(nearest)}?"
+        if nearest
+        else "It is not linked, or it was inlined. `sizer report --by symbol` lists the names.",
+    )
+
+
+def _last_parts_are(text: str, name: str) -> bool:
+    return f"::{_bare(text)}".endswith(f"::{name}")
+
+
+def _bare(name: str) -> str:
+    """Without type arguments or a C++ parameter list."""
+    return generic_of(name).partition("(")[0] or name

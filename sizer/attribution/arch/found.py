@@ -1,0 +1,53 @@
+"""What a scan of machine code finds, and the decoding that architectures share."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizer.attribution.extents import Extents
+from sizer.attribution.intervals import Ranges, expand, ints
+from sizer.attribution.memory import Flags, Ints, Memory
+
+
+@dataclass
+class Found:
+    """Sites are positions. Targets are addresses, which may lie outside the image."""
+
+    calls: list[tuple[Ints, Ints]] = field(default_factory=list)  # site, target
+    addresses: list[tuple[Ints, Ints]] = field(default_factory=list)  # relative, so surely one
+    numbers: list[tuple[Ints, Ints]] = field(default_factory=list)  # built up; may be an address
+    literals: list[tuple[Ints, Ints]] = field(default_factory=list)  # loads a word from the target
+    # A site above, and the site of an instruction that holds the other half of its address.
+    partners: list[tuple[Ints, Ints]] = field(default_factory=list)
+    tables: Ints = field(default_factory=lambda: ints(()))  # jump tables inside functions
+    widths: NDArray[np.uint8] | int = 4  # of the instruction at each halfword, or of all
+    notes: tuple[str, ...] = ()
+
+
+def halfwords(memory: Memory) -> NDArray[np.uint16]:
+    return np.frombuffer(memory.data, "<u2")
+
+
+def instruction_starts(wide: Flags, extents: Extents) -> Flags:
+    """For code of 16- and 32-bit instructions: which halfwords start one.
+
+    `wide` marks the halfwords that would start a 32-bit instruction. Whatever follows one that
+    is not wide starts an instruction, so starts simply alternate along each run of wide ones.
+    """
+    code = _covered(len(wide), extents.functions)
+    data = extents.data_in_code
+    code[expand(data.start // 2, (data.end + 1) // 2 - data.start // 2)] = False
+    anchored = np.ones(len(wide), bool)
+    anchored[1:] = ~(wide[:-1] & code[:-1])
+    anchored[extents.functions.start // 2] = True
+    index = np.arange(len(wide), dtype=np.int32)
+    anchor = np.maximum.accumulate(index * anchored)
+    starts: Flags = code & ((index ^ anchor) & 1 == 0)
+    return starts
+
+
+def _covered(count: int, ranges: Ranges) -> Flags:
+    edges = np.stack([ranges.start // 2, ranges.end // 2], axis=1).ravel()
+    lengths = np.diff(edges, prepend=0, append=count)
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)

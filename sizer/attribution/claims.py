@@ -1,0 +1,178 @@
+"""Claims on bytes, from each source of evidence: symbol names, DWARF and link maps."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sizer.attribution.extents import Extent, Extents
+from sizer.attribution.intervals import among, ints
+from sizer.attribution.libraries import (
+    library_of_archive,
+    library_of_file,
+    short_file,
+    short_rust_file,
+)
+from sizer.attribution.memory import Ints, Memory
+from sizer.attribution.pieces import Pieces
+from sizer.model.groups import is_compiler_runtime
+from sizer.model.memory import LinkMap
+from sizer.model.snapshot import PADDING, SHARED, UNATTRIBUTED
+from sizer.readers.dwarf import Source, Sources
+
+_MEMORY_FUNCTIONS = frozenset({"memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"})
+
+
+class Owner(NamedTuple):
+    crate: str
+    module: str
+    file: str
+    evidence: str
+    users: tuple[str, ...] = ()
+
+
+NOBODY = Owner(UNATTRIBUTED, UNATTRIBUTED, "", "none")
+FILL = Owner(PADDING, PADDING, "", "padding")
+
+
+class Owners:
+    """Numbers owners, so that arrays can hold them. Number 0 is nobody."""
+
+    def __init__(self) -> None:
+        self.rows = [NOBODY]
+        self._numbers = {NOBODY: 0}
+
+    def number(self, owner: Owner) -> int:
+        if owner not in self._numbers:
+            self._numbers[owner] = len(self.rows)
+            self.rows.append(owner)
+        return self._numbers[owner]
+
+
+@dataclass(frozen=True)
+class Claims:
+    """Ranges of positions and their owners. Where they overlap, the later one holds."""
+
+    start: Ints
+    end: Ints
+    owner: Ints
+
+
+def owners_by_name(pieces: Pieces, owners: Owners, only_rust: bool) -> Ints:
+    by_module: dict[str, int] = {}
+    fill = owners.number(FILL)
+
+    def number(extent: Extent) -> int:
+        module = extent.name.module
+        if extent.others or not module:
+            return owners.number(_named_owner(extent, only_rust))
+        if module not in by_module:
+            by_module[module] = owners.number(_named_owner(extent, only_rust))
+        return by_module[module]
+
+    return ints(
+        [
+            fill if kind == "padding" else number(extent) if extent and extent.name.text else 0
+            for extent, kind in zip(pieces.extent, pieces.kind, strict=True)
+        ]
+    )
+
+
+def _named_owner(extent: Extent, only_rust: bool) -> Owner:
+    name = extent.name
+    crates = {other.module.partition("::")[0] for other in (name, *extent.others)} - {""}
+    if len(crates) > 1:  # identical functions that the compiler or linker merged
+        return Owner(SHARED, SHARED, "", "symbol", tuple(sorted(crates)))
+    if name.module:
+        return Owner(name.module.partition("::")[0], name.module, "", "symbol")
+    runtime = is_compiler_runtime(name.text)
+    if extent.file.startswith("compiler_builtins") or (
+        only_rust and (runtime or name.text in _MEMORY_FUNCTIONS)
+    ):
+        return Owner("compiler_builtins", "compiler_builtins", "", "symbol")
+    if runtime and not name.text.startswith("__aeabi_mem"):  # those are the C library's
+        return Owner("libgcc", "libgcc", "", "symbol")
+    return NOBODY if "-cgu." in extent.file else NOBODY._replace(file=extent.file)
+
+
+def claims_from_dwarf(
+    memory: Memory, extents: Extents, pieces: Pieces, sources: Sources, owners: Owners
+) -> Claims:
+    numbers = ints([owners.number(_source_owner(source)) for source in sources.sources])
+    start = memory.position(sources.start)
+    end = start + np.minimum(sources.end - sources.start, len(memory.data))
+    # The linker leaves discarded functions at address 0, where some chips have their flash.
+    functions = extents.functions
+    is_function = among(start, functions.start) & among(end, functions.end)
+    live = (start >= 0) & ((sources.start > 1) | is_function)
+    live &= (sources.function < 0) | live[sources.function]
+    live &= numbers[sources.source] != 0
+
+    variable = memory.position(sources.variable)
+    piece = pieces.ranges.find(variable)
+    is_data = np.array([kind != "code" for kind in pieces.kind], bool)
+    # A name in Rust's mangling already tells the crate; 0 is again what was discarded.
+    placed = among(variable, extents.ranges.start) & is_data[piece] & (sources.variable > 0)
+    placed &= numbers[sources.variable_source] != 0
+    return Claims(
+        np.concatenate([start[live], variable[placed]]),
+        np.concatenate([end[live], pieces.ranges.end[piece[placed]]]),
+        numbers[np.concatenate([sources.source[live], sources.variable_source[placed]])],
+    )
+
+
+def _source_owner(source: Source) -> Owner:
+    if source.rust:
+        crate = source.module.partition("::")[0]
+        file = short_rust_file(crate, source.path)
+        return Owner(crate, source.module, file, "dwarf") if crate else NOBODY
+    if not source.path:
+        return NOBODY
+    library = library_of_file(source.path)
+    return Owner(library, library, short_file(library, source.path), "dwarf")
+
+
+def claims_from_map(
+    memory: Memory, link_map: LinkMap, owners: Owners, by_dwarf: Claims | None
+) -> Claims:
+    names = {section.name for section in memory.sections}
+    placements = [
+        placement
+        for placement in link_map.placements
+        if placement.output in names and placement.address < 1 << 62
+    ]
+    start = memory.position(ints([placement.address for placement in placements]))
+    size = ints([min(placement.size, 1 << 47) for placement in placements])
+    end = np.minimum(start + size, memory.end[memory.section_at(start)])
+
+    # DWARF knows an object's source file, and its folder says more than the build folder's name.
+    compiled: dict[tuple[str, str], Owner] = {}
+    if by_dwarf is not None:
+        first = dict(zip(by_dwarf.start[::-1].tolist(), by_dwarf.owner[::-1].tolist(), strict=True))
+        for placement, position in zip(placements, start.tolist(), strict=True):
+            if position in first:
+                key = placement.archive, placement.object
+                compiled.setdefault(key, owners.rows[first[position]])
+
+    numbers: dict[tuple[str, str], int] = {}
+    for key in dict.fromkeys((placement.archive, placement.object) for placement in placements):
+        numbers[key] = owners.number(_object_owner(*key, compiled.get(key)))
+    fill = owners.number(FILL)
+    owner = ints([fill if p.name == "*fill*" else numbers[p.archive, p.object] for p in placements])
+    keep = (start >= 0) & (owner != 0)
+    return Claims(start[keep], end[keep], owner[keep])
+
+
+def _object_owner(archive: str, member: str, compiled: Owner | None) -> Owner:
+    if member.endswith(".rcgu.o"):
+        # Outside its rlib, a Rust object may hold every crate, merged by link-time optimisation.
+        crate = library_of_archive(archive) if archive.endswith(".rlib") else ""
+        return Owner(crate, crate, "", "map") if crate else NOBODY
+    if not member or member == "linker stubs" or ".ltrans" in member:
+        return NOBODY
+    if compiled and not archive:
+        return compiled._replace(evidence="map")
+    library = library_of_archive(archive) if archive else library_of_file(member)
+    return Owner(
+        library, library, short_file(library, compiled.file if compiled else member), "map"
+    )

@@ -1,0 +1,133 @@
+"""References between pieces, and which pieces take their owner from those that use them."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sizer.attribution.intervals import distinct, expand, ints
+from sizer.attribution.memory import Flags, Ints, Memory
+from sizer.attribution.pieces import Pieces
+from sizer.attribution.references import References
+from sizer.attribution.unwind import Unwind
+from sizer.model.snapshot import Graph
+
+_STARTUP = re.compile(r"vector|isr|trap|init_array|fini_array|[cd]tors|rom_start", re.IGNORECASE)
+_COLLECTED = re.compile(r"text|data(?!_desc)|bss|[nu][on]_?init|eh_frame|extab|exidx|heap|stack")
+_MOST_LIFTED = 8
+
+
+@dataclass(frozen=True)
+class Links:
+    site: Ints  # a position
+    source: Ints  # pieces
+    target: Ints
+    dependent: Flags  # for each piece
+
+    @cached_property
+    def onward(self) -> dict[int, list[int]]:
+        """For each dependent piece, the dependent pieces that it refers to."""
+        keep = self.dependent[self.source] & self.dependent[self.target]
+        onward = defaultdict(list)
+        for source, target in zip(
+            self.source[keep].tolist(), self.target[keep].tolist(), strict=True
+        ):
+            onward[source].append(target)
+        return dict(onward)
+
+    @cached_property
+    def seeds(self) -> Ints:
+        """The references from pieces that have an owner of their own to those that have none."""
+        return np.flatnonzero(~self.dependent[self.source] & self.dependent[self.target])
+
+    def spread(self, starts: list[int], labels: list[int]) -> dict[int, int]:
+        """Give each piece that can be reached the label of the first start that reaches it."""
+        reached: dict[int, int] = {}
+        onward = self.onward
+        for start, label in zip(starts, labels, strict=True):
+            if start not in reached:
+                reached[start] = label
+                pending = [start] if start in onward else []
+                while pending:
+                    for piece in onward.get(pending.pop(), ()):
+                        if piece not in reached:
+                            reached[piece] = label
+                            pending.append(piece)
+        return reached
+
+
+def link_pieces(pieces: Pieces, references: References, unwind: Unwind) -> Links:
+    site = np.concatenate([references.site, unwind.site])
+    source = pieces.ranges.find(site)
+    target = pieces.ranges.find(np.concatenate([references.target, unwind.target]))
+    kind = np.array(pieces.kind, object)
+    # A jump table's entries lead back into the function that it is part of.
+    keep = (source >= 0) & (target >= 0) & (source != target) & (kind != "jump-table")[source]
+    roles = [extent.name.role if extent else "anonymous" for extent in pieces.extent]
+    role = np.array(roles, object)
+    helper = (role == "outlined") | (role == "thunk")
+    dependent = helper | ((role == "anonymous") & (kind != "code")) | (kind == "blob")
+    site, source, target = _lift(site[keep], source[keep], target[keep], helper)
+    return Links(site, source, target, dependent)
+
+
+def _lift(site: Ints, source: Ints, target: Ints, helper: Flags) -> tuple[Ints, Ints, Ints]:
+    """Move the references of outlined code and thunks to their callers."""
+    for _ in range(3):  # outlined code can be outlined again
+        count = np.bincount(source, minlength=len(helper))
+        called = np.bincount(target, minlength=len(helper)) > 0
+        lifted = helper & called & (count > 0) & (count <= _MOST_LIFTED)
+        if not lifted.any():
+            break
+        inner = np.flatnonzero(lifted[source])
+        inner = inner[np.argsort(source[inner], kind="stable")]
+        calls = np.flatnonzero(lifted[target])
+        repeats = count[target[calls]]
+        onward = target[inner][expand(np.searchsorted(source[inner], target[calls]), repeats)]
+        caller = np.repeat(calls, repeats)
+        # What was lifted into other outlined code is lifted again in the next round.
+        kept = np.concatenate([np.flatnonzero(~lifted[source]), caller])
+        site, source, target = site[kept], source[kept], np.append(target[~lifted[source]], onward)
+        differs = source != target
+        site, source, target = site[differs], source[differs], target[differs]
+    return site, source, target
+
+
+def build_graph(memory: Memory, pieces: Pieces, links: Links) -> Graph:
+    count = len(pieces.kind)
+    runs_on = ints(
+        n
+        for n, extent in enumerate(pieces.extent[:-1])
+        if extent and extent.runs_on and pieces.kind[n + 1] == "code"
+    )
+    runs_on = runs_on[pieces.ranges.end[runs_on] == pieces.ranges.start[runs_on + 1]]
+    source, target = np.divmod(
+        distinct(links.source * count + links.target, runs_on * count + runs_on + 1), count
+    )
+    return Graph(source.tolist(), target.tolist(), _roots(memory, pieces, source, target))
+
+
+def _roots(memory: Memory, pieces: Pieces, source: Ints, target: Ints) -> list[tuple[int, str]]:
+    address = min(memory.elf.entry, 1 << 62) & (~1 if memory.elf.machine == "ARM" else -1)
+    (entry,) = pieces.ranges.find(memory.position(np.array([address]))).tolist()
+    roots = {entry: "entry point"} if entry >= 0 else {}
+    starts_entry = set(source[target == entry].tolist())
+    unused = np.flatnonzero(np.bincount(target, minlength=len(pieces.kind)) == 0)
+    section_of = memory.section_at(pieces.ranges.start[unused])
+    for piece, slot in zip(unused.tolist(), section_of.tolist(), strict=True):
+        kind, section = pieces.kind[piece], memory.sections[slot].name
+        if kind == "padding" or piece in roots:
+            continue
+        if kind != "code" and piece in starts_entry:
+            roots[piece] = "vector table"
+        # What nothing refers to survives --gc-sections only in a section that the script keeps.
+        elif _STARTUP.search(section) or not (kind == "unwind" or _COLLECTED.search(section)):
+            roots[piece] = f"kept section {section}"
+    # Start-up code may also take the address of a vector table, to install it.
+    for slot, header in enumerate(memory.sections):
+        if header.has_contents and _STARTUP.search(header.name):
+            first = int(np.searchsorted(pieces.ranges.start, memory.start[slot]))
+            roots.setdefault(first, f"kept section {header.name}")
+    return list(roots.items())

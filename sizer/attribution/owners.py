@@ -1,0 +1,135 @@
+"""Settle who owns each byte, and sum the result into spans."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from sizer.attribution.claims import Claims, Owner, Owners
+from sizer.attribution.intervals import Ranges, distinct, firsts, ints
+from sizer.attribution.links import Links
+from sizer.attribution.memory import Flags, Ints
+from sizer.attribution.pieces import Pieces
+from sizer.model.names import STANDARD_CRATES
+from sizer.model.snapshot import PADDING, SHARED, UNATTRIBUTED, Span
+
+_INSIDE_CODE = ("", "literal-pool", "jump-table", "padding")
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What the ELF file alone gives, which every mix of evidence starts from."""
+
+    pieces: Pieces
+    links: Links
+    owners: Owners
+    by_name: Ints  # each piece's owner
+    data_in_code: Ranges
+    tables_in_code: Ranges
+    evidence: str  # for owners that are inferred from references
+
+
+def attribute(ground: Ground, dwarf: Claims | None, link_map: Claims | None) -> list[Span]:
+    """Cut pieces into atoms at every edge of a claim, so that each atom has one owner."""
+    pieces, owners = ground.pieces, ground.owners
+    edges: list[Ranges | Claims] = [
+        pieces.ranges,
+        ground.data_in_code,
+        *filter(None, (dwarf, link_map)),
+    ]
+    cuts = distinct(*(edge.start for edge in edges), *(edge.end for edge in edges))
+    piece = pieces.ranges.find(cuts)
+    owner = np.where(piece >= 0, ground.by_name[piece], 0)
+    dependent = ground.links.dependent[piece]
+    crate = np.array([row.crate for row in owners.rows], object)
+
+    if dwarf is not None:
+        claimed = _last_claim(cuts, dwarf)
+        is_standard = np.array([name in STANDARD_CRATES for name in crate], bool)
+        # Drop glue is declared in core, but its symbol names the crate whose type it drops.
+        keeps_name = is_standard[claimed] & ~(is_standard | (crate == UNATTRIBUTED))[owner]
+        settled = ((crate == SHARED) | (crate == PADDING))[owner]
+        owner = np.where((claimed != 0) & ~(dependent | keeps_name | settled), claimed, owner)
+    if link_map is not None:
+        claimed = _last_claim(cuts, link_map)
+        # An rlib also holds other crates' generics, and a linker's own tables have no library.
+        by_rust = np.array([bool(e and e.name.module) for e in pieces.extent], bool)[piece]
+        is_unwind = np.array([kind == "unwind" for kind in pieces.kind], bool)[piece]
+        owner = np.where((claimed != 0) & ~by_rust & ~is_unwind, claimed, owner)
+        dependent &= (claimed == 0) | is_unwind
+
+    inherited = _inherit(ground, cuts, owner, dependent)
+    owner = np.where(dependent & (inherited[piece] != 0), inherited[piece], owner)
+    return _spans(ground, cuts, piece, owner)
+
+
+def _last_claim(cuts: Ints, claims: Claims) -> Ints:
+    """The owner in the last claim that covers each atom; 0 if none does.
+
+    Each claim is laid down as two blocks whose length is a power of two, and blocks are then
+    halved level by level. That takes the same time however deeply claims are nested.
+    """
+    first, last = np.searchsorted(cuts, claims.start), np.searchsorted(cuts, claims.end)
+    level = np.frexp(last - first)[1] - 1
+    best = np.zeros(len(cuts), np.int32)
+    for power in range(int(level.max(initial=-1)), -1, -1):
+        length = 1 << power
+        best[length:] = np.maximum(best[length:], best[:-length])
+        rows = np.flatnonzero(level == power)
+        for start in (first[rows], last[rows] - length):
+            np.maximum.at(best, start, (rows + 1).astype(np.int32))
+    return np.append(0, claims.owner)[best]
+
+
+def _inherit(ground: Ground, cuts: Ints, owner: Ints, dependent: Flags) -> Ints:
+    """For each piece, the owner of the code that reaches it through dependent pieces."""
+    links, owners = ground.links, ground.owners
+    rows = owners.rows
+    # By crate, then by name, so that the choice of module and file does not follow addresses.
+    ranked = sorted(range(len(rows)), key=lambda n: (rows[n].crate, rows[n].users, rows[n]))
+    rank = np.argsort(ranked)
+    at_site = np.searchsorted(cuts, links.site, "right") - 1
+    seeds = np.flatnonzero(~dependent[at_site] & links.dependent[links.target])
+    count = len(links.dependent)
+    keys = distinct(rank[owner[at_site[seeds]]] * count + links.target[seeds])
+    label, start = ints(ranked)[keys // count], keys % count
+
+    users: dict[int, list[int]] = defaultdict(list)
+    numbers: dict[tuple[str, tuple[str, ...]], int] = {}
+    group = ints([numbers.setdefault((row.crate, row.users), len(numbers)) for row in rows])[label]
+    for members in np.split(np.arange(len(group)), np.flatnonzero(firsts(group))[1:]):
+        for piece, user in links.spread(start[members].tolist(), label[members].tolist()).items():
+            users[piece].append(user)
+
+    results: dict[tuple[int, ...], int] = {}
+    for found in users.values():
+        if (key := tuple(found)) not in results:
+            results[key] = owners.number(_common_owner([rows[n] for n in found], ground.evidence))
+    inherited = np.zeros(count, np.int64)
+    inherited[list(users)] = [results[tuple(found)] for found in users.values()]
+    return inherited
+
+
+def _common_owner(users: list[Owner], evidence: str) -> Owner:
+    crates = {crate for user in users for crate in user.users or (user.crate,)}
+    if len(crates) > 1:
+        return Owner(SHARED, SHARED, "", evidence, tuple(sorted(crates)))
+    return users[0] if crates <= {UNATTRIBUTED, PADDING} else users[0]._replace(evidence=evidence)
+
+
+def _spans(ground: Ground, cuts: Ints, piece: Ints, owner: Ints) -> list[Span]:
+    kinds, rows = ground.pieces.kind, ground.owners.rows
+    is_code = np.array([kind == "code" for kind in kinds], bool)[piece]
+    inside = is_code * (ground.data_in_code.holds(cuts) * 1 + ground.tables_in_code.holds(cuts))
+    inside[np.array([row.crate == PADDING for row in rows], bool)[owner]] = 3
+
+    keys = ((piece * len(rows) + owner) * 4 + inside)[piece >= 0]
+    order = np.argsort(keys, kind="stable")
+    first = np.flatnonzero(firsts(keys[order]))
+    sizes = np.add.reduceat(np.diff(cuts, append=cuts[-1:])[piece >= 0][order], first)
+    keys = keys[order][first]
+    columns = (keys // 4 // len(rows), sizes, keys % 4, keys // 4 % len(rows))
+    return [
+        Span(item, size, _INSIDE_CODE[part] or kinds[item], *rows[number])
+        for item, size, part, number in zip(*(c.tolist() for c in columns), strict=True)
+    ]

@@ -1,0 +1,211 @@
+"""Tile every section: one piece for each symbol, and the rest cut where something points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizer.attribution.extents import Extent, Extents
+from sizer.attribution.intervals import Ranges, among, distinct, firsts, ints
+from sizer.attribution.kinds import Shapes, find_shapes
+from sizer.attribution.memory import Flags, Ints, Memory
+from sizer.attribution.references import References
+from sizer.attribution.text import format_template, quoted, text_length
+from sizer.attribution.unwind import UNWIND_SECTION, Unwind
+from sizer.model.errors import SizerError
+
+MAX_PIECES = 2_000_000
+
+# What linkers and assemblers fill gaps with: zeros, erased flash, traps and no-ops.
+_FILLS = (
+    b"\0",
+    b"\xff",
+    b"\xd4",
+    b"\xcc",
+    b"\x90",
+    b"\0\x01",
+    b"\0\x01\x13",
+    b"\0\xbf",
+    b"\xc0\x46",
+)
+_LONGEST_PADDING_AFTER_TEXT = 15
+
+
+@dataclass(frozen=True)
+class Pieces:
+    ranges: Ranges
+    kind: list[str]
+    text: list[str]  # the quoted contents of a string; otherwise ""
+    extent: list[Extent | None]
+    panic_locations: Ints
+
+
+def cut_pieces(memory: Memory, extents: Extents, references: References, unwind: Unwind) -> Pieces:
+    shapes = find_shapes(memory, extents, references)
+    targets = distinct(references.target, unwind.target)
+    entries = references.jump_tables
+    ends_table = firsts(entries[::-1] + memory.word_size * np.arange(len(entries)))[::-1]
+    inner = distinct(
+        targets,
+        references.literals + memory.word_size,
+        entries[ends_table] + memory.word_size,
+        shapes.panic_locations + shapes.panic_location_size,
+        extents.data_marks,
+        extents.jump_tables,
+        extents.constants,
+    )
+    unwound = distinct(unwind.entries.start, unwind.entries.end)
+    inner = distinct(inner[~unwind.entries.holds(inner)], unwound)
+    inner = inner[~extents.ranges.holds(inner)]
+    cuts = distinct(memory.start, memory.end, extents.ranges.start, extents.ranges.end, inner)
+    if len(cuts) > MAX_PIECES:
+        raise _too_many(memory)
+    start, end = cuts[:-1], cuts[1:]
+    inside = Ranges(memory.start, memory.end).holds(start)
+    start, end = start[inside], end[inside]
+
+    known = _known_kinds(memory, extents, shapes, unwind, start)
+    cutter = _Cutter(memory, extents.is_rust)
+    columns = (start, end, extents.ranges.find(start), among(start, targets), known)
+    for first, last, number, used, kind in zip(*(c.tolist() for c in columns), strict=True):
+        if number >= 0:
+            cutter.add_extent(extents.rows[number], kind)
+        else:
+            cutter.add_gap(first, last, used, kind)
+    return Pieces(
+        Ranges(ints(cutter.start), ints(cutter.end)),
+        cutter.kind,
+        cutter.text,
+        cutter.extent,
+        shapes.panic_locations,
+    )
+
+
+def _too_many(memory: Memory) -> SizerError:
+    return SizerError(
+        f"{memory.elf.path} has more than {MAX_PIECES:,} symbols and constants, which is the limit"
+    )
+
+
+def _known_kinds(
+    memory: Memory, extents: Extents, shapes: Shapes, unwind: Unwind, start: Ints
+) -> NDArray[np.object_]:
+    """What each piece is, as far as its place and pointers tell. Later rows win."""
+    section = memory.section_at(start)
+
+    def in_sections(flags: list[bool]) -> Flags:
+        return np.array(flags, bool)[section]
+
+    kind = np.full(len(start), "table", object)
+    for name, where in (
+        ("code", memory.executable[section] & ~extents.data_in_code.holds(start)),
+        ("variable", in_sections([not s.has_contents for s in memory.sections])),
+        ("literal-pool", among(start, shapes.literals)),
+        ("vtable", among(start, shapes.vtables)),
+        ("panic-location", among(start, shapes.panic_locations)),
+        ("jump-table", among(start, shapes.jump_tables)),
+        ("unwind", unwind.entries.holds(start)),
+        ("unwind", in_sections([bool(UNWIND_SECTION.search(s.name)) for s in memory.sections])),
+    ):
+        kind[where] = name
+    return kind
+
+
+class _Cutter:
+    def __init__(self, memory: Memory, is_rust: bool) -> None:
+        self.start: list[int] = []
+        self.end: list[int] = []
+        self.kind: list[str] = []
+        self.text: list[str] = []
+        self.extent: list[Extent | None] = []
+        self._memory, self._data, self._is_rust = memory, memory.data, is_rust
+        self._variables = [
+            (int(start), int(end))
+            for section, start, end in zip(memory.sections, memory.start, memory.end, strict=True)
+            if section.writable and "rodata" not in section.name and "data" in section.name
+        ]
+
+    def _add(
+        self, start: int, end: int, kind: str, text: str = "", extent: Extent | None = None
+    ) -> None:
+        self.start.append(start)
+        self.end.append(end)
+        self.kind.append(kind)
+        self.text.append(text)
+        self.extent.append(extent)
+
+    def add_extent(self, extent: Extent, kind: str) -> None:
+        start, end, name, text = extent.start, extent.end, extent.name, ""
+        if extent.code:
+            kind = "code"
+        elif name.text.startswith("_binary_"):
+            kind = "blob"
+        elif name.text.startswith(("vtable for ", "construction vtable for ")):
+            kind = "vtable"
+        elif kind in ("table", "code"):
+            text, text_end = self._string(start, end)
+            if name.text and any(first <= start < last for first, last in self._variables):
+                kind = "variable"
+            else:
+                kind = "string" if text and end - text_end <= 1 else "table"
+        self._add(start, end, kind, text if kind == "string" else "", extent)
+
+    def add_gap(self, start: int, end: int, used: bool, kind: str) -> None:
+        while start < end:
+            if len(self.start) > MAX_PIECES:
+                raise _too_many(self._memory)
+            if not used and self._is_padding(start, end):
+                return self._add(start, end, "padding")
+            may_be_text = kind == "table" or (kind == "code" and used)
+            text, after = self._string(start, end) if may_be_text else ("", start)
+            if not text:
+                return self._add(start, end, "table" if may_be_text else kind)
+            # Several C strings in a row: something may point at only the first.
+            following = after
+            while following < end and not self._data[following]:
+                following += 1
+            terminated = after + (
+                after < following and not self._ends_unterminated(start, after, end)
+            )
+            self._add(start, terminated, "string", text)
+            if terminated < following:
+                self._add(terminated, following, "padding")
+            start, used = following, False
+        return None
+
+    def _ends_unterminated(self, start: int, after: int, end: int) -> bool:
+        """A Rust string has no terminator, so zeros up to the next aligned object are padding."""
+        is_path = self._data.endswith(b".rs", start, after)
+        return self._is_rust and not is_path and end % 4 == 0 and end - after < 4
+
+    def _string(self, start: int, end: int) -> tuple[str, int]:
+        """The quoted text that a piece starts with, and where that ends. "" if it is no string."""
+        data = self._data
+        if data[end - 1] == 0 and (template := format_template(data, start, end)):
+            return quoted(template[0]), template[1]
+        length = text_length(data, start, end)
+        after = start + length
+        if length and after < end:
+            if data[after]:
+                return "", start
+            rest = data[after : min(end, after + _LONGEST_PADDING_AFTER_TEXT + 2)].lstrip(b"\0")
+            if rest:
+                # More follows, so a short run of letters is more likely a table's first number.
+                credible = length >= 4 and text_length(rest, 0, len(rest)) > 0
+            else:
+                credible = end - after <= _LONGEST_PADDING_AFTER_TEXT and (
+                    length > 1 or end - after < 3
+                )
+            if not credible:
+                return "", start
+        return (quoted(data[start:after]) if length else ""), after
+
+    def _is_padding(self, start: int, end: int) -> bool:
+        """Fill bytes, and fewer of them than the alignment that they lead up to."""
+        size, boundary = end - start, end
+        if size >= 16:  # positions share only their lowest bits with addresses
+            boundary = int(self._memory.address_at(np.array([start]))[0]) + size
+        if size >= min(boundary & -boundary, 1 << 16) and size >= 4:
+            return False
+        contents = self._data[start:end]
+        return any(not contents.strip(fill) for fill in _FILLS)

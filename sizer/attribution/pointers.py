@@ -1,0 +1,198 @@
+"""Tell pointers from integers, floats and text that happen to equal an address."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sizer.attribution.extents import Extents
+from sizer.attribution.intervals import among, distinct, expand, firsts, flag_at
+from sizer.attribution.memory import Flags, Ints, Memory
+from sizer.attribution.text import is_text
+
+_LONGEST_SLICE = 1 << 16
+# In a table with fewer pointers than one in this many words, each needs evidence of its own.
+_SPARSE = 12
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """What some numbers would point at."""
+
+    value: Ints
+    position: Ints  # -1 if at nothing
+    function_start: Flags
+    inside_function: Flags  # at a place that could be an instruction
+    in_data: Flags
+    data_start: Flags  # where a symbol or a mapping symbol says that data starts
+
+
+class Targets:
+    def __init__(self, memory: Memory, extents: Extents) -> None:
+        self._memory, self._extents = memory, extents
+        self._thumb = memory.elf.machine == "ARM"
+        self._instruction_alignment = 2 if memory.elf.machine in ("ARM", "RISCV") else 1
+        self._starts = distinct(
+            extents.ranges.start, extents.data_marks, extents.jump_tables, extents.constants
+        )
+
+    def resolve(self, value: Ints) -> Resolved:
+        extents = self._extents
+        position = self._memory.position(value)
+        in_function = flag_at(extents.code, extents.ranges.find(position))
+        odd = position & 1 == 1
+        if self._thumb:
+            position = np.where(in_function, position & ~1, position)
+        at_start = among(position, self._starts)
+        # Only an odd address can be called in Thumb state.
+        callable_ = (
+            in_function & among(position, extents.functions.start) & (odd | (not self._thumb))
+        )
+        aligned = position % self._instruction_alignment == 0
+        in_data = (position >= 0) & ~in_function & (value != 0)
+        inside = in_function & ~callable_ & aligned
+        return Resolved(value, position, callable_, inside, in_data, in_data & at_start)
+
+    def is_credible(self, resolved: Resolved) -> Flags:
+        """Whether a number that code loads is an address."""
+        value, memory = resolved.value, self._memory
+        in_code_section = memory.executable[memory.section_at(resolved.position)]
+        low = memory.is_low(resolved.position)
+        # Masks, counts and floats are round; an address is so only by chance.
+        is_round = np.where(low, (value % 50 == 0) | ((value + 1) & 0xFF <= 1), value & 0xFFFF == 0)
+        doubtful = is_round | (low & (in_code_section | (value < 0x400)))
+        is_start = resolved.data_start | (resolved.function_start & (value != 1))
+        credible: Flags = is_start | (resolved.in_data & ~doubtful)
+        return credible
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The words of data whose value lies in some section, by position."""
+
+    site: Ints
+    target: Ints
+    resolved: Resolved
+
+    @property
+    def inside_function(self) -> Flags:
+        return self.resolved.inside_function
+
+
+def find_candidates(memory: Memory, extents: Extents, targets: Targets) -> Candidates:
+    size, functions = memory.word_size, extents.functions
+    start = -(-np.append(0, functions.end) // size)
+    end = np.append(functions.start, len(memory.data)) // size
+    index = expand(start, np.maximum(end - start, 0))
+    value = memory.words[index].astype(np.int64)
+    keep = (value != 0) & (memory.position(value) >= 0)
+    resolved = targets.resolve(value[keep])
+    return Candidates(index[keep] * size, resolved.position, resolved)
+
+
+def select_pointers(
+    memory: Memory,
+    extents: Extents,
+    candidates: Candidates,
+    code_site: Ints,
+    code_target: Ints,
+    literals: Ints,
+    relocated: Ints | None,
+) -> tuple[Flags, Flags]:
+    """Return which candidates are pointers, and which of those are entries of a jump table."""
+    site, target, resolved = candidates.site, candidates.target, candidates.resolved
+    free = ~among(site, literals)
+    is_case = free & _cases(memory, extents, candidates, code_site, code_target)
+    if relocated is not None:
+        is_pointer = free & among(site, relocated)
+        return is_pointer, is_pointer & is_case
+
+    low = memory.is_low(target)
+    is_string = resolved.in_data & _points_at_string(memory, candidates)
+    loaded = resolved.in_data & among(target, distinct(code_target))
+    backed = resolved.function_start | resolved.data_start | is_string | (loaded & ~low)
+    likely = free & (backed | (resolved.in_data & ~low))
+
+    # Whatever is pointed at starts an object, and a pointer cannot straddle two of those.
+    known = (memory.start, extents.ranges.start, extents.ranges.end, extents.data_marks)
+    sure = distinct(*known, code_target[code_target % memory.word_size == 0])
+    cuts = distinct(*known, code_target, target[likely & backed])
+    following = cuts[np.minimum(np.searchsorted(cuts, site, "right"), len(cuts) - 1)]
+    straddles = (following > site) & (following < site + memory.word_size)
+    likely &= ~(straddles & ~backed) & ~_inside_text(memory, site, backed)
+
+    piece = np.searchsorted(cuts, site, "right") - 1
+    words = np.diff(cuts, append=len(memory.data))[piece] // memory.word_size
+    count = np.bincount(piece, likely | is_case, len(cuts))[piece]
+    sparse = count * _SPARSE < words
+    # In low memory even a function's address turns up by chance, in a long enough table.
+    likely &= ~sparse | (backed & ~low) | is_string | _is_writable(memory, site, backed)
+    likely |= free & _low_slices(memory, candidates, low, likely, sure)
+    return likely | is_case, is_case
+
+
+def _is_writable(memory: Memory, site: Ints, backed: Flags) -> Flags:
+    writable = np.array([section.writable for section in memory.sections], bool)
+    in_writable: Flags = writable[memory.section_at(site)]
+    return backed & in_writable
+
+
+def _cases(
+    memory: Memory, extents: Extents, candidates: Candidates, code_site: Ints, code_target: Ints
+) -> Flags:
+    """Runs of words that point into one function, which itself refers to the run."""
+    site, functions = candidates.site, extents.functions
+    inside = candidates.inside_function
+    function = np.where(inside, functions.find(candidates.target), -1)
+    run = np.cumsum(firsts(function) | firsts(site - memory.word_size * np.arange(len(site)))) - 1
+    hit = np.minimum(np.searchsorted(site, code_target), len(site) - 1)
+    proven = np.zeros(len(site), bool)
+    if len(site):
+        user = functions.find(code_site)
+        from_outlined = flag_at(extents.outlined[extents.code], user)
+        own = (site[hit] == code_target) & ((function[hit] == user) | from_outlined)
+        proven[run[hit[own]]] = True
+        proven[run[among(site, extents.jump_tables)]] = True
+    is_case: Flags = inside & proven[run]
+    return is_case
+
+
+def _points_at_string(memory: Memory, candidates: Candidates) -> Flags:
+    """A Rust &str, whose length follows the pointer, or the start of a C string."""
+    data = memory.data
+    length = memory.word_at(candidates.site + memory.word_size)
+    result = np.zeros(len(length), bool)
+    unsure = candidates.resolved.in_data & ~candidates.resolved.data_start
+    rows = np.flatnonzero(unsure & (candidates.target < len(data)))
+    for row, at, count in zip(
+        *(c.tolist() for c in (rows, candidates.target[rows], length[rows])), strict=True
+    ):
+        if 0 < count < _LONGEST_SLICE and is_text(data[at : at + min(count, 256)]):
+            result[row] = True
+        elif not is_text(data[at - 1 : at]):
+            text, ended, _ = data[at : at + 256].partition(b"\0")
+            result[row] = len(text) > (1 if ended else 255) and is_text(text)
+    return result
+
+
+def _inside_text(memory: Memory, site: Ints, backed: Flags) -> Flags:
+    """Words that are the end of one string and the start of the next, such as "ok\\0B"."""
+    raw = np.frombuffer(memory.data, np.uint8)
+    around = raw[site[:, None] + np.arange(-4, 8)]
+    printable = ((around >= 0x20) & (around < 0x7F)) | (around == ord("\n"))
+    inside: Flags = printable.sum(axis=1) >= np.where(backed, 11, 10)
+    return inside
+
+
+def _low_slices(
+    memory: Memory, candidates: Candidates, low: Flags, likely: Flags, sure: Ints
+) -> Flags:
+    """In low memory: aligned pointers to nameless data, in a small object or among others."""
+    site, target = candidates.site, candidates.target
+    in_data_section = ~memory.executable[memory.section_at(target)]
+    possible = low & candidates.resolved.in_data & in_data_section
+    piece = np.searchsorted(sure, site, "right") - 1
+    accompanied = np.bincount(piece, likely, len(sure))[piece] >= 2
+    length = memory.word_at(site + memory.word_size)
+    is_slice = (target + length <= site) & (length > 0) & (site - target < _LONGEST_SLICE)
+    slices: Flags = possible & accompanied & is_slice & (target % memory.word_size == 0)
+    return slices

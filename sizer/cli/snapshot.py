@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sizer.cli import options as o
+
+
+def command(
+    elf: o.ElfArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save it.")
+    ],
+    commit: Annotated[
+        str | None,
+        typer.Option("--commit", metavar="REF", help="The commit that was built, such as HEAD."),
+    ] = None,
+    features: Annotated[
+        str | None,
+        typer.Option("--features", metavar="NAMES", help="The Cargo features that were on."),
+    ] = None,
+    chip: o.ChipOption = None,
+    packer: o.PackerOption = None,
+    page_size: o.PageSizeOption = None,
+    image: o.BinOption = None,
+    link_map: o.MapOption = None,
+    no_dwarf: o.NoDwarfOption = False,
+) -> None:
+    """Save a measurement, which then works wherever an ELF file does.
+
+    \b
+    Examples:
+      sizer snapshot fw.elf -o baseline/c6.json
+      sizer snapshot fw.elf -o c6.json --commit HEAD --features wifi,ota
+    """
+    from msgspec.structs import replace
+
+    from sizer.analysis.report import notes_of
+    from sizer.attribution.loading import Input, load, save
+    from sizer.cli.output import say, working
+    from sizer.integrations.git import describe_commit
+
+    packing = o.packing_of(chip, packer, page_size)
+    with working(f"Measuring {elf.name}"):
+        snapshot = load(Input(elf, packing, image, link_map, dwarf=not no_dwarf))
+    if commit:
+        snapshot = replace(snapshot, commit=describe_commit(Path.cwd(), commit))
+    if features is not None:
+        snapshot = replace(
+            snapshot, features=tuple(sorted(set(features.replace(",", " ").split())))
+        )
+    for note in notes_of(snapshot):
+        say(f"note: {note}")
+    save(snapshot, output)

@@ -1,0 +1,58 @@
+"""Built-in groups: run-time support that no one asks for by name."""
+
+import re
+from functools import lru_cache
+
+NO_GROUP = "[other]"
+
+_FLOAT_MODE = r"(?:[sdtxhb]f)"
+_SOFT_FLOAT = (
+    rf"__(?:add|sub|mul|div|neg|powi|cmp|unord|eq|ne|ge|gt|le|lt)(?:{_FLOAT_MODE}|[sdtx]c)[23]$"
+    rf"|__(?:extend|trunc){_FLOAT_MODE}{{2}}2$"
+    rf"|__fix(?:uns)?{_FLOAT_MODE}[sdt]i$|__float(?:uns?)?[sdt]i{_FLOAT_MODE}$"
+    r"|__aeabi_(?:c?[df]r?(?:add|sub|mul|div|neg|cmp\w+)|[dfh]2\w+|u?[il]2[df])$"
+    r"|__gnu_(?:[dfh]2[fh]_\w+|float2h_internal)$|__(?:wrap_)?(?:un)?pack_[df]$"
+    r"|<?compiler_builtins::float::|<?half::.*(?:_to_b?f\d+|from_f\d+|to_f\d+)"
+)
+_PANICS = (
+    r"<?(?:core|std)::(?:panicking|panic)::|core::\w+::(?:unwrap|expect)_failed"
+    r"|core::[\w:]*(?:_fail(?:_rt)?|::panic_\w+|::do_panic)\b|(?:__rustc::)?rust_begin_unwind"
+    r"|alloc::\w+::(?:capacity_overflow|handle_alloc_error|handle_error)|panic_\w+::|esp_backtrace::"
+    r"|__assert(?:_func|_fail)?$|abort$|(?:esp_)?panic_\w+$"
+)
+_FORMATTING = (
+    r"<?(?:core|alloc)::(?:fmt|num::(?:imp::)?(?:flt2dec|fmt|bignum|diy_float))::"
+    r"|.*(?: as |<impl )core::fmt::\w+\b|_*\w{0,4}i?printf\w{0,8}$|_l?dtoa_r$"
+)
+_UNWINDING = (
+    r"_+Unwind_|__(?:gnu_[Uu]nwind|aeabi_unwind|gxx_personality|gcc_personality)|unwinding::"
+    r"|__cxa_(?:\w*(?:throw|catch|cleanup|exception|unexpected)|type_match)|rust_eh_personality"
+    r"|(?:unwind_phase2|search_EIT_table|get_eit_entry|uw_\w+$|execute_(?:cfa_program|stack_op))"
+)
+_PATTERNS = {
+    "soft-float": re.compile(_SOFT_FLOAT),
+    "unwinding": re.compile(_UNWINDING),
+    "panics": re.compile(_PANICS),
+    "formatting": re.compile(_FORMATTING),
+}
+GROUPS = tuple(sorted(_PATTERNS))
+
+_BY_KIND = {"unwind": "unwinding", "panic-location": "panics"}
+_RUNTIME = re.compile(
+    rf"{_SOFT_FLOAT}|__aeabi_(?:u?[il]|mem|u(?:read|write))\w+$|__gnu_(?:thumb1_case|u?ldivmod)"
+    r"|__[a-z]+[qhsdt]i[234]$"
+)
+
+
+def is_compiler_runtime(name: str) -> bool:
+    """Whether this is one of the helpers that libgcc or compiler_builtins provides."""
+    return name.startswith("__") and _RUNTIME.match(name) is not None
+
+
+def group_of_kind(kind: str) -> str | None:
+    return _BY_KIND.get(kind)
+
+
+@lru_cache(maxsize=1 << 16)
+def group_of_name(name: str) -> str | None:
+    return next((group for group, pattern in _PATTERNS.items() if pattern.match(name)), None)

@@ -1,0 +1,157 @@
+"""Lay out nested rows and causes. Reports, diffs, proofs and the gate all use these."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
+from sizer.model.results import Cause, DiffRow, Row
+from sizer.model.sizes import exact, signed
+from sizer.render.document import (
+    Bar,
+    Block,
+    Column,
+    Heading,
+    Line,
+    Name,
+    Paragraph,
+    Part,
+    Records,
+    Table,
+    Tone,
+    Toned,
+    shortened,
+)
+
+_SHOWN_BY_DEPTH = (12, 5, 4)
+_SHOWN_IF_FLAT = 25
+_SHOWN_CAUSES = 5
+_FEWEST_STRINGS_TO_FOLD = 4
+
+
+def tone_of(delta: int) -> Tone:
+    return "warn" if delta > 0 else "good" if delta < 0 else "plain"
+
+
+def for_reading(rows: Sequence[AnyRow], levels: int, top: int | None) -> tuple[AnyRow, ...]:
+    """Without `top`: as many rows as a person takes in, and a crate's strings as one."""
+    if top is not None:
+        return cut(rows, top)
+    if levels == 1:
+        return cut(_fold_strings(rows), _SHOWN_IF_FLAT)
+    return cut(_fold_strings(rows), lambda depth: _SHOWN_BY_DEPTH[min(depth, 2)])
+
+
+def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:
+    kept = [replace(row, rows=_fold_strings(row.rows)) if row.rows else row for row in rows]
+    for sign in (1, -1):
+        strings = [
+            r for r in kept if r.name.startswith('"') and weight(r) * sign > 0 and not r.rows
+        ]
+        if len(strings) >= _FEWEST_STRINGS_TO_FOLD:
+            name = f"{len(strings):,} strings {shortened(strings[0].name, 40)} …"
+            folded = set(strings)
+            kept = [row for row in kept if row not in folded]
+            kept.append(merged(strings, name))
+    return ranked(kept)
+
+
+def size_table(rows: Sequence[Row], by: Sequence[str], total: int) -> Table:
+    largest = max((row.bytes for row in rows if row.name != FILTERED_OUT), default=0)
+    lines = (
+        Line(
+            (
+                _label(row),
+                _remark(row),
+                exact(row.bytes),
+                "" if depth else f"{row.bytes / max(total, 1):.1%}",
+                ""
+                if depth or row.name == FILTERED_OUT
+                else Bar(row.bytes / max(largest, 1), width=12),
+            ),
+            depth,
+        )
+        for row, depth in _flattened(rows)
+    )
+    columns = (_first(by), Column(""), Column("size", True), Column("share", True), Column(""))
+    return Table(columns, tuple(lines))
+
+
+def change_table(rows: Sequence[DiffRow], by: Sequence[str]) -> Table:
+    largest = max((abs(row.delta) for row in rows if row.name != FILTERED_OUT), default=0)
+    lines = (
+        Line(
+            (
+                _label(row),
+                _remark(row),
+                Toned(signed(row.delta), "plain" if depth else tone_of(row.delta)),
+                ""
+                if depth or row.name == FILTERED_OUT
+                else Bar(abs(row.delta) / max(largest, 1), tone_of(row.delta), width=12),
+            ),
+            depth,
+        )
+        for row, depth in _flattened(rows)
+    )
+    return Table((_first(by), Column(""), Column("change", True), Column("")), tuple(lines))
+
+
+def _first(by: Sequence[str]) -> Column:
+    return Column(", ".join(by))
+
+
+def _flattened(rows: Sequence[AnyRow], depth: int = 0) -> Iterator[tuple[AnyRow, int]]:
+    for row in rows:
+        yield row, depth
+        yield from _flattened(row.rows, depth + 1)
+
+
+def _label(row: Row | DiffRow) -> Part:
+    return Toned(f"… {row.more:,} more", "faint") if row.more else Name(row.name)
+
+
+def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
+    if row.users:
+        return ("by ", Name(shortened(", ".join(row.users), 30)))
+    if isinstance(row, Row):
+        return (f"×{row.count:,}",) if row.count and row.count > 1 else ()
+    if not row.base or not row.head:
+        count = max(row.count.base, row.count.head) if row.count else 1
+        return (("gone" if row.base else "new") + f" ×{count:,}" * (count > 1),)
+    if row.count and row.count.delta and not row.name.startswith("["):
+        return (f"×{row.count.base:,} → {row.count.head:,}",)
+    return ()
+
+
+def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
+    """References to one name are shown together: none of them alone keeps it linked."""
+    by_target: dict[str, list[Cause]] = {}
+    for cause in causes:
+        by_target.setdefault(cause.target, []).append(cause)
+    groups = sorted(by_target.values(), key=lambda group: -group[0].together)
+    limit = _SHOWN_CAUSES if top is None else top or len(groups)
+    blocks: list[Block] = [Heading("Pulled in by")] if groups else []
+    for first, *others in groups[:limit]:
+        also = f" and {len(others):,} more" if others else ""
+        keeps = f"  (keep{'' if others else 's'} {exact(max(first.together, first.bytes))} linked)"
+        source, target = (Name(shortened(name, 96)) for name in (first.source, first.target))
+        blocks.append(Paragraph((source, f"{also} → ", target, keeps), depth=1, tight=True))
+    if len(groups) > limit:
+        more = Toned(f"… {len(groups) - limit:,} more", "faint")
+        blocks.append(Paragraph((more,), depth=1, tight=True))
+    return blocks
+
+
+def row_records(rows: Sequence[AnyRow], by: Sequence[str], numbers: Sequence[str]) -> Records:
+    """One record for each innermost row, so that a column can be summed."""
+
+    def leaves(rows: Sequence[AnyRow], path: tuple[str, ...]) -> Iterator[tuple[str | int, ...]]:
+        for row in rows:
+            names = (*path, row.name)
+            if row.rows:
+                yield from leaves(row.rows, names)
+            else:
+                values = tuple(getattr(row, number) for number in numbers)
+                yield names + ("",) * (len(by) - len(names)) + values
+
+    return [(*by, *numbers), *leaves(rows, ())]
