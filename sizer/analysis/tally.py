@@ -168,5 +168,8 @@ def _count(spans: Iterable[Span]) -> int:
 def _about(items: Sequence[Item], spans: Sequence[Span], dimension: str) -> dict[str, object]:
     if dimension != "symbol":
         return {}
-    users = {user for span in spans for user in span.users}
-    return {"kind": min(items[span.item].kind for span in spans), "users": tuple(sorted(users))}
+    return {
+        "kind": min(items[span.item].kind for span in spans),
+        "users": tuple(sorted({user for span in spans for user in span.users})),
+        "inlined": all(span.evidence == "inline" for span in spans),
+    }

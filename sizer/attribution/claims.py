@@ -1,11 +1,11 @@
-"""Claims on bytes, from each source of evidence: symbol names, DWARF and link maps."""
+"""Claims on bytes, from DWARF and from link maps."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sizer.attribution.extents import Extent, Extents
+from sizer.attribution.extents import Extents
 from sizer.attribution.intervals import among, ints
 from sizer.attribution.libraries import (
     library_of_archive,
@@ -15,12 +15,9 @@ from sizer.attribution.libraries import (
 )
 from sizer.attribution.memory import Ints, Memory
 from sizer.attribution.pieces import Pieces
-from sizer.model.groups import is_compiler_runtime
 from sizer.model.memory import LinkMap
-from sizer.model.snapshot import PADDING, SHARED, UNATTRIBUTED
+from sizer.model.snapshot import PADDING, UNATTRIBUTED
 from sizer.readers.dwarf import Source, Sources
-
-_MEMORY_FUNCTIONS = frozenset({"memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"})
 
 
 class Owner(NamedTuple):
@@ -58,47 +55,13 @@ class Claims:
     owner: Ints
 
 
-def owners_by_name(pieces: Pieces, owners: Owners, only_rust: bool) -> Ints:
-    by_module: dict[str, int] = {}
-    fill = owners.number(FILL)
-
-    def number(extent: Extent) -> int:
-        module = extent.name.module
-        if extent.others or not module:
-            return owners.number(_named_owner(extent, only_rust))
-        if module not in by_module:
-            by_module[module] = owners.number(_named_owner(extent, only_rust))
-        return by_module[module]
-
-    return ints(
-        [
-            fill if kind == "padding" else number(extent) if extent and extent.name.text else 0
-            for extent, kind in zip(pieces.extent, pieces.kind, strict=True)
-        ]
-    )
-
-
-def _named_owner(extent: Extent, only_rust: bool) -> Owner:
-    name = extent.name
-    crates = {other.module.partition("::")[0] for other in (name, *extent.others)} - {""}
-    if len(crates) > 1:  # identical functions that the compiler or linker merged
-        return Owner(SHARED, SHARED, "", "symbol", tuple(sorted(crates)))
-    if name.module:
-        return Owner(name.module.partition("::")[0], name.module, "", "symbol")
-    runtime = is_compiler_runtime(name.text)
-    if extent.file.startswith("compiler_builtins") or (
-        only_rust and (runtime or name.text in _MEMORY_FUNCTIONS)
-    ):
-        return Owner("compiler_builtins", "compiler_builtins", "", "symbol")
-    if runtime and not name.text.startswith("__aeabi_mem"):  # those are the C library's
-        return Owner("libgcc", "libgcc", "", "symbol")
-    return NOBODY if "-cgu." in extent.file else NOBODY._replace(file=extent.file)
-
-
 def claims_from_dwarf(
     memory: Memory, extents: Extents, pieces: Pieces, sources: Sources, owners: Owners
 ) -> Claims:
-    numbers = ints([owners.number(_source_owner(source)) for source in sources.sources])
+    own = [_source_owner(source) for source in sources.sources]
+    numbers = ints([owners.number(owner) for owner in own])
+    as_inlined = ints([owners.number(owner._replace(evidence="inline")) for owner in own])
+    claimed = np.where(sources.inlined, as_inlined[sources.source], numbers[sources.source])
     start = memory.position(sources.start)
     end = start + np.minimum(sources.end - sources.start, len(memory.data))
     # The linker leaves discarded functions at address 0, where some chips have their flash.
@@ -111,13 +74,12 @@ def claims_from_dwarf(
     variable = memory.position(sources.variable)
     piece = pieces.ranges.find(variable)
     is_data = np.array([kind != "code" for kind in pieces.kind], bool)
-    # A name in Rust's mangling already tells the crate; 0 is again what was discarded.
     placed = among(variable, extents.ranges.start) & is_data[piece] & (sources.variable > 0)
     placed &= numbers[sources.variable_source] != 0
     return Claims(
         np.concatenate([start[live], variable[placed]]),
         np.concatenate([end[live], pieces.ranges.end[piece[placed]]]),
-        numbers[np.concatenate([sources.source[live], sources.variable_source[placed]])],
+        np.concatenate([claimed[live], numbers[sources.variable_source[placed]]]),
     )
 
 

@@ -1,12 +1,13 @@
 """Turn symbols, which overlap and leave gaps, into extents that do neither."""
 
+import dataclasses
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizer.attribution.intervals import Ranges, distinct, ints
 from sizer.attribution.memory import Flags, Ints, Memory
@@ -15,7 +16,7 @@ from sizer.readers.names import Name, parse_name
 
 # Labels that a linker script sets at the edge of something, and that name nothing.
 _EDGE = re.compile(
-    r"^_+[se]_?(?:r[ow])?(?:text|data|bss|init|fini|vector|trap)|^__(?:start|stop|end)_"
+    r"^_+[se]i?_?(?:r[ow])?(?:text|data|bss|init|fini|vector|trap)|^__(?:start|stop|end)_"
     r"|[^_]_+(?:start|end|begin|base|limit|top|size)_*$|^\.L|^\$|\$\$",
     re.IGNORECASE,
 )
@@ -31,20 +32,30 @@ class Extent(Struct, gc=False):
     code: bool
     name: Name
     others: tuple[Name, ...] = ()
-    file: str = ""
     runs_on: bool = False  # assembly that may fall through into what follows
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Extents:
     rows: list[Extent]
-    ranges: Ranges
-    code: Flags
-    outlined: Flags
+    edges: Ints  # the addresses, not positions, of labels such as _sdata and __bss_end
     jump_tables: Ints  # where the compiler's own labels say that one starts
     constants: Ints
     data_marks: Ints  # $d mapping symbols: each starts an input section or data inside code
     data_in_code: Ranges  # in executable sections, what mapping symbols say is not code to decode
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(ints([row.start for row in self.rows]), ints([row.end for row in self.rows]))
+
+    @cached_property
+    def code(self) -> Flags:
+        return np.array([row.code for row in self.rows], bool)
+
+    @cached_property
+    def outlined(self) -> Flags:
+        """For each of `functions`."""
+        return np.array([row.name.role == "outlined" for row in self.rows if row.code], bool)
 
     @cached_property
     def functions(self) -> Ranges:
@@ -89,14 +100,26 @@ def find_extents(memory: Memory) -> Extents:
     rows = _tile(memory, sized, bare, data_in_code)
     return Extents(
         rows,
-        Ranges(ints([row.start for row in rows]), ints([row.end for row in rows])),
-        np.array([row.code for row in rows], bool),
-        np.array([row.name.role == "outlined" for row in rows], bool),
+        distinct(ints([s.address for s in symbols if s.type == "label" and _is_edge(s)])),
         distinct(ints(jump_tables)),
         distinct(ints(constants)),
         data_marks,
         data_in_code,
     )
+
+
+def _is_edge(symbol: Symbol) -> bool:
+    return not symbol.size and symbol.name[0] == "_" and _EDGE.search(symbol.name) is not None
+
+
+def without_literals(extents: Extents, literals: Ints) -> Extents:
+    """End each label that has no size at the first literal in its reach, or drop it there."""
+    holder = extents.ranges.find(literals)
+    rows = list(extents.rows)
+    for number, literal in zip(holder[::-1].tolist(), literals[::-1].tolist(), strict=True):
+        if number >= 0 and rows[number].runs_on:
+            rows[number] = replace(rows[number], end=literal)
+    return dataclasses.replace(extents, rows=[row for row in rows if row.start < row.end])
 
 
 def _blob_sizes(symbols: tuple[Symbol, ...]) -> dict[str, int]:
@@ -162,7 +185,7 @@ def _tile(
                 outer.others += (name, *others) if named and len(outer.others) < 1000 else ()
                 continue
             outer.end, outer.runs_on = start, outer.code
-        rows.append(Extent(start, end, code, name, others, best.file, not named))
+        rows.append(Extent(start, end, code, name, others, not named))
     return rows
 
 

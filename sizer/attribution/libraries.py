@@ -1,9 +1,10 @@
 """Name the library that a source file, archive or object file belongs to."""
 
 import re
+from collections.abc import Container
 from pathlib import PurePosixPath
 
-from sizer.model.names import crate_spelling
+from sizer.model.names import STANDARD_CRATES, crate_spelling
 
 _TOOLCHAIN_FOLDERS = {
     "libgcc": "libgcc",
@@ -51,6 +52,16 @@ def library_of_archive(path: str) -> str:
     return stem if stem in _TOOLCHAIN_ARCHIVES else crate_spelling(stem.removeprefix("lib") or stem)
 
 
+def crate_of_path(path: str, known: Container[str]) -> str:
+    """The crate whose src folder holds a Rust file, if it has a version or is one of `known`."""
+    before, found, _ = path.replace("\\", "/").rpartition("/src/")
+    folder = before.rpartition("/")[2]
+    crate = crate_spelling(_VERSION.sub("", folder))
+    is_crate = found and (crate in known or _VERSION.search(folder)) and crate.isidentifier()
+    # The standard library's code is inlined into its callers, and then belongs to them.
+    return crate if is_crate and crate not in STANDARD_CRATES else ""
+
+
 def short_file(library: str, path: str) -> str:
     name = PurePosixPath(path.replace("\\", "/")).name
     source = _OBJECT_OF_SOURCE.sub(r"\1", name)
@@ -66,5 +77,5 @@ def short_rust_file(crate: str, path: str) -> str:
         return f"{crate}/{PurePosixPath(path).name}"
     folder = PurePosixPath(before).name
     # A macro's code is declared in the macro's crate; a checkout's own folder says nothing.
-    is_known = folder in ("core", "alloc", "std") or _VERSION.search(folder)
+    is_known = folder in STANDARD_CRATES or _VERSION.search(folder)
     return f"{crate_spelling(_VERSION.sub('', folder)) if is_known else crate}/src/{rest}"

@@ -12,7 +12,6 @@ from sizer.attribution.claims import (
     Owners,
     claims_from_dwarf,
     claims_from_map,
-    owners_by_name,
 )
 from sizer.attribution.extents import Extents, find_extents
 from sizer.attribution.intervals import expand
@@ -20,10 +19,11 @@ from sizer.attribution.items import digests_of, make_items
 from sizer.attribution.links import build_graph, link_pieces
 from sizer.attribution.map_match import require_same_build
 from sizer.attribution.memory import Memory
+from sizer.attribution.named import owners_by_name
 from sizer.attribution.owners import Ground, attribute
 from sizer.attribution.pieces import cut_pieces
 from sizer.attribution.placement import place_sections
-from sizer.attribution.references import find_references, no_references
+from sizer.attribution.references import find_references, no_references, scan_code
 from sizer.attribution.stamps import mask_stamps
 from sizer.attribution.unwind import find_unwind
 from sizer.image import flash_windows, measure_image, read_target
@@ -55,7 +55,10 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     toolchain = read_toolchain(elf)
 
     extents = find_extents(memory)
-    references = find_references(memory, extents) if elf.symbols else no_references()
+    references = no_references()
+    if elf.symbols:
+        found, extents = scan_code(memory, extents)
+        references = find_references(memory, extents, found)
     unwind = find_unwind(memory, extents)
     pieces = cut_pieces(memory, extents, references, unwind)
     links = link_pieces(pieces, references, unwind)
@@ -73,7 +76,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         pieces,
         links,
         owners,
-        owners_by_name(pieces, owners, only_rust),
+        owners_by_name(memory, pieces, links, owners, only_rust),
         extents.data_in_code,
         references.tables_in_code,
         "relocation" if references.relocated else "reference",

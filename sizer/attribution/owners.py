@@ -59,7 +59,10 @@ def attribute(ground: Ground, dwarf: Claims | None, link_map: Claims | None) -> 
         dependent &= (claimed == 0) | is_unwind
 
     inherited = _inherit(ground, cuts, owner, dependent)
-    owner = np.where(dependent & (inherited[piece] != 0), inherited[piece], owner)
+    is_owned = np.array([row.crate != UNATTRIBUTED for row in owners.rows], bool)
+    # A piece's own hint, such as the path in a panic location, yields to an owner that uses it.
+    inherits = dependent & (is_owned[inherited][piece] | (owner == 0))
+    owner = np.where(inherits, inherited[piece], owner)
     return _spans(ground, cuts, piece, owner)
 
 

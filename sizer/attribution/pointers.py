@@ -58,7 +58,10 @@ class Targets:
         in_code_section = memory.executable[memory.section_at(resolved.position)]
         low = memory.is_low(resolved.position)
         # Masks, counts and floats are round; an address is so only by chance.
-        is_round = np.where(low, (value % 50 == 0) | ((value + 1) & 0xFF <= 1), value & 0xFFFF == 0)
+        is_round = (
+            value & np.where(self._extents.ranges.holds(resolved.position), 0xFFFF, 0xFFFFF) == 0
+        )
+        is_round |= low & ((value % 50 == 0) | ((value + 1) & 0xFF <= 1))
         doubtful = is_round | (low & (in_code_section | (value < 0x400)))
         is_start = resolved.data_start | (resolved.function_start & (value != 1))
         credible: Flags = is_start | (resolved.in_data & ~doubtful)
@@ -125,7 +128,8 @@ def select_pointers(
     count = np.bincount(piece, likely | is_case, len(cuts))[piece]
     sparse = count * _SPARSE < words
     # In low memory even a function's address turns up by chance, in a long enough table.
-    likely &= ~sparse | (backed & ~low) | is_string | _is_writable(memory, site, backed)
+    is_round = resolved.value & 0xFFFF == 0
+    likely &= ~sparse | (backed & ~low & ~is_round) | is_string | _is_writable(memory, site, backed)
     likely |= free & _low_slices(memory, candidates, low, likely, sure)
     return likely | is_case, is_case
 
@@ -148,7 +152,7 @@ def _cases(
     proven = np.zeros(len(site), bool)
     if len(site):
         user = functions.find(code_site)
-        from_outlined = flag_at(extents.outlined[extents.code], user)
+        from_outlined = flag_at(extents.outlined, user)
         own = (site[hit] == code_target) & ((function[hit] == user) | from_outlined)
         proven[run[hit[own]]] = True
         proven[run[among(site, extents.jump_tables)]] = True

@@ -6,10 +6,11 @@ import numpy as np
 
 from sizer.attribution.arch import scanner_for
 from sizer.attribution.arch.found import Found
-from sizer.attribution.extents import Extents
+from sizer.attribution.extents import Extents, without_literals
 from sizer.attribution.intervals import Ranges, among, distinct, expand, flag_at, ints
 from sizer.attribution.memory import Flags, Ints, Memory
 from sizer.attribution.pointers import Targets, find_candidates, select_pointers
+from sizer.attribution.strays import retarget
 from sizer.readers.relocations import Relocations, read_relocations
 
 
@@ -19,6 +20,7 @@ class References:
 
     site: Ints
     target: Ints
+    held: Ints  # the address as the image holds it; `target` is what is meant by it, or -1
     pointer_site: Ints  # the pointers in data, which are also among the above; sorted
     pointer_target: Ints
     jump_tables: Ints  # entries in data that lead to the cases of a function; sorted
@@ -32,31 +34,41 @@ class References:
 def no_references() -> References:
     """For a stripped file: without symbols, code cannot be told from data."""
     none = ints(())
-    return References(none, none, none, none, none, none, Ranges(none, none), none, False, ())
+    return References(none, none, none, none, none, none, none, Ranges(none, none), none, False, ())
 
 
-def find_references(memory: Memory, extents: Extents) -> References:
+def scan_code(memory: Memory, extents: Extents) -> tuple[Found, Extents]:
+    """Also returns the extents, corrected by what the code shows to be no code."""
+    scan = scanner_for(memory)
+    if not scan:
+        unknown = f"References in {memory.elf.machine} code are not followed, only pointers."
+        return Found(notes=(unknown,)), extents
+    found = scan(memory, extents)
+    # Xtensa keeps literals outside functions, and assembly gives some of them labels.
+    site, slot = _resolve(memory, found.literals)
+    loader, holder = extents.functions.find(site), extents.functions.find(slot)
+    foreign = (holder >= 0) & (holder != loader) & ~extents.data_in_code.holds(slot)
+    foreign &= ~among(extents.functions.start[loader], distinct(slot))
+    return found, without_literals(extents, distinct(slot[foreign])) if foreign.any() else extents
+
+
+def find_references(memory: Memory, extents: Extents, found: Found) -> References:
     linked = read_relocations(memory.elf)
     targets = Targets(memory, extents)
     candidates = find_candidates(memory, extents, targets)
-    scan = scanner_for(memory)
-    if scan:
-        found = scan(memory, extents, distinct(candidates.target[candidates.inside_function]))
-    else:
-        unknown = f"References in {memory.elf.machine} code are not followed, only pointers."
-        found = Found(notes=(unknown,))
+    functions = extents.functions
 
     call_site, call_target = _resolve(memory, found.calls)
     # Most branches stay inside their function.
-    functions = extents.functions
     own = functions.find(call_site)
     outside = (call_target < functions.start[own]) | (call_target >= functions.end[own])
     lands = np.flatnonzero(outside)
-    lands = lands[functions.holds(call_target[lands])]
+    lands = lands[functions.holds(call_target[lands]) & (own[lands] >= 0)]
 
     exact_site, exact_target = _resolve(memory, found.addresses)
     load_site, slot = _resolve(memory, found.literals)
     loads = (slot >= 0) & (slot < len(memory.data)) & (slot % memory.word_size == 0)
+    loads &= functions.holds(load_site)
     load_site, slot = load_site[loads], slot[loads]
     number_site, number = _join(found.numbers)
     literal_target, number_target = _addresses_among(
@@ -80,6 +92,13 @@ def find_references(memory: Memory, extents: Extents) -> References:
         distinct(memory.position(linked.words)) if linked else None,
     )  # fmt: skip
     pointer_site, pointer_target = candidates.site[pointers], candidates.target[pointers]
+    read_site, read_offset = found.first_reads
+    offsets = dict(zip(read_site.tolist(), read_offset.tolist(), strict=True))
+    used = target[to_data] + ints([offsets.get(at, 0) for at in site[to_data].tolist()])
+    held = np.concatenate([target, pointer_target])
+    target[to_data] = retarget(memory, extents, target[to_data], used, pointer_site, pointer_target)
+    loaded = [*found.addresses, *found.numbers, (load_site, memory.word_at(slot))]
+    target[_section_edges(memory, extents, loaded, site, held[: len(site)])] = -1
 
     # A call into ROM moves too, though it is no reference.
     moving = [call_site[outside], exact_site, number_site[number_target >= 0]]
@@ -89,6 +108,7 @@ def find_references(memory: Memory, extents: Extents) -> References:
     return References(
         np.concatenate([site, pointer_site]),
         np.concatenate([target, pointer_target]),
+        held,
         pointer_site,
         pointer_target,
         candidates.site[is_case],
@@ -111,6 +131,21 @@ def _join(pairs: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
 def _resolve(memory: Memory, pairs: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
     site, address = _join(pairs)
     return site, memory.position(address)
+
+
+def _section_edges(
+    memory: Memory, extents: Extents, loaded: list[tuple[Ints, Ints]], site: Ints, target: Ints
+) -> Ints:
+    """The references with which start-up code means a section's edge, not the object there.
+
+    Such code also holds an edge where there is no object, such as the end of .bss.
+    """
+    at, address = _join(loaded)
+    is_edge = among(address, extents.edges) & (address != 0)
+    walkers = extents.functions.find(at[is_edge][memory.position(address[is_edge]) < 0])
+    rows = np.flatnonzero(among(target, distinct(memory.position(extents.edges))))
+    is_data = ~extents.functions.holds(target[rows])
+    return rows[is_data & among(extents.functions.find(site[rows]), distinct(walkers))]
 
 
 def _addresses_among(

@@ -3,6 +3,7 @@
 import re
 
 _SHOWN = 60
+_SOURCE_FILES = (b".rs", b".c", b".cpp", b".h")
 # Printable ASCII, the controls that messages use, and well-formed UTF-8.
 _TEXT = re.compile(
     rb"(?:[\t\n\r\x1b\x20-\x7e]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
@@ -25,7 +26,11 @@ def quoted(text: bytes) -> str:
     shown = text[: _SHOWN * 4].decode(errors="ignore")
     if not shown.isprintable():
         shown = shown.translate(_ESCAPES)
-    return f'"{shown}"' if len(shown) <= _SHOWN else f'"{shown[: _SHOWN - 1]}…"'
+    if len(shown) <= _SHOWN:
+        return f'"{shown}"'
+    # The end of a path tells more than its start, and is the same on every machine.
+    is_path = text.endswith(_SOURCE_FILES) and text.isascii() and b" " not in text[-_SHOWN:]
+    return f'"…{text[1 - _SHOWN :].decode()}"' if is_path else f'"{shown[: _SHOWN - 1]}…"'
 
 
 def format_template(data: bytes, start: int, end: int) -> tuple[bytes, int] | None:

@@ -63,7 +63,6 @@ class Symbol(Struct, frozen=True, gc=False):
     section: int  # a Section.index, or SHN_ABS
     type: Literal["func", "object", "label"]
     binding: Literal["global", "weak", "local"]
-    file: str = ""  # the STT_FILE symbol that a local symbol follows
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,18 @@ class Marks:
     address: NDArray[np.int64]
     section: NDArray[np.int64]
     letter: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Locals:
+    """Every local symbol and label that follows an STT_FILE symbol, which names its object."""
+
+    names: tuple[str, ...]
+    file: NDArray[np.int64]  # an index into `names`
+    address: NDArray[np.int64]
+    section: NDArray[np.int64]
+    starts: NDArray[np.bool_]  # it has a size, or is a mapping symbol or a jump table's label
+    private: NDArray[np.bool_]  # no other object can refer to it
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,7 @@ class Elf:
     sections: tuple[Section, ...]  # all of them, in header order
     symbols: tuple[Symbol, ...]  # without mapping symbols and the assembler's line labels
     marks: Marks
+    local: Locals
     notes: tuple[str, ...] = ()
 
     def contents(self, section: Section) -> memoryview:

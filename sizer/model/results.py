@@ -32,6 +32,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
     count: int | None = None  # in a symbol or generic row: the items that it stands for
     kind: str | None = None  # in a symbol row
     users: tuple[str, ...] = ()  # in a symbol row: the crates that share it
+    inlined: bool = False  # in a symbol row: all its bytes were inlined into that symbol
     more: int = 0  # in the row that carries a remainder: the rows that it stands for
 
 
@@ -79,6 +80,7 @@ class DiffRow(Struct, frozen=True, omit_defaults=True):
     count: Change | None = None
     kind: str | None = None
     users: tuple[str, ...] = ()
+    inlined: bool = False
     more: int = 0
 
 

@@ -61,7 +61,8 @@ class Span(Struct, frozen=True, array_like=True, gc=False):
     crate: str
     module: str
     file: str
-    evidence: str  # "symbol", "dwarf", "map", "relocation", "reference", "padding" or "none"
+    # "symbol", "dwarf", "inline", "map", "relocation", "reference", "path", "padding" or "none"
+    evidence: str
     users: tuple[str, ...] = ()  # the crates that reach a [shared] span
 
 

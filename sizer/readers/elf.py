@@ -69,10 +69,10 @@ def parse_elf(data: bytes, path: str) -> Elf:
         if link >= len(sections) or sections[link].type != "STRTAB":
             raise damaged(path, "its symbol table has no names")
         entries, names = _contents(data, sections[table]), _contents(data, sections[link])
-    symbols, marks = read_symbols(path, entries, names, bits, little_endian, machine)
+    symbols, marks, local = read_symbols(path, entries, names, bits, little_endian, machine)
     return Elf(
         path, data, machine, bits, little_endian, header.e_flags, header.e_entry,
-        tuple(sections), symbols, marks, tuple(notes),
+        tuple(sections), symbols, marks, local, tuple(notes),
     )  # fmt: skip
 
 

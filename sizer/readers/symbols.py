@@ -4,21 +4,20 @@ A RISC-V build keeps about ten assembler labels for each real symbol, so they ar
 array operations before any name becomes a Python string.
 """
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import NDArray
 
-from sizer.model.elf import SHN_ABS, Marks, Symbol
+from sizer.model.elf import SHN_ABS, Locals, Marks, Symbol
 from sizer.model.errors import SizerError
 
 MAX_SYMBOLS = 5_000_000
 MAX_NAME = 16_384
 _MAX_NAME_BYTES = 256 << 20
 
-_OBJECT, _FUNC, _SECTION, _FILE, _TLS = 1, 2, 3, 4, 6
-_TYPES: dict[int, Literal["func", "object"]] = {_FUNC: "func", _OBJECT: "object", _TLS: "object"}
-_BINDINGS: dict[int, Literal["global", "weak", "local"]] = {0: "local", 2: "weak"}
+_FUNC, _SECTION, _FILE = 2, 3, 4
+# By the low and the high half of st_info. Thread-local data counts as an object.
+_TYPES = np.array(["label", "object", "func", *["label"] * 3, "object", *["label"] * 9], object)
+_BINDINGS = np.array(["local", "global", "weak", *["global"] * 13], object)
 _MACHINES_WITH_MARKS = ("ARM", "AARCH64", "RISCV")
 
 
@@ -33,7 +32,7 @@ def symbol_array(entries: bytes | memoryview, bits: int, little_endian: bool) ->
 
 def read_symbols(
     path: str, entries: bytes, names: bytes, bits: int, little_endian: bool, machine: str
-) -> tuple[tuple[Symbol, ...], Marks]:
+) -> tuple[tuple[Symbol, ...], Marks, Locals]:
     table = symbol_array(entries, bits, little_endian)
     if len(table) > MAX_SYMBOLS:
         raise SizerError(f"{path} has more than {MAX_SYMBOLS:,} symbols, which is the limit")
@@ -53,29 +52,42 @@ def read_symbols(
     # Of the assembler's labels, only .LJTI (a jump table) and .LCPI (a constant) name anything.
     noise = bare & (first == ord(".")) & (second == ord("L"))
     noise &= (third != ord("J")) & (third != ord("C"))
-    keep = np.flatnonzero(defined & ~mark & ~noise)
-
-    symbols = []
-    file = ""
-    name_bytes = 0
-    columns = (column[keep].tolist() for column in (offset, address, size, section, table["info"]))
-    for start, value, length, index, info in zip(*columns, strict=True):
-        end = names.find(0, start, start + MAX_NAME)
-        name = names[start : end if end >= 0 else start + MAX_NAME].decode(errors="replace")
-        name_bytes += len(name)
-        if name_bytes > _MAX_NAME_BYTES:
-            raise SizerError(f"{path} has more than 256 MiB of symbol names, which is the limit")
-        if info & 15 == _FILE:
-            file = name
-        elif index < 0xFF00 or index == SHN_ABS:
-            binding = _BINDINGS.get(info >> 4, "global")
-            symbols.append(
-                Symbol(
-                    name, value, length, index, _TYPES.get(info & 15, "label"), binding,
-                    file if binding == "local" else "",
-                )
-            )  # fmt: skip
+    is_file = kind == _FILE
+    kept = defined & ~mark & ~noise & ~is_file & ((section < 0xFF00) | (section == SHN_ABS))
+    keep = np.flatnonzero(kept)
+    info = table["info"]
+    symbols = map(
+        Symbol,
+        _strings(path, names, offset[keep]),
+        *(column[keep].tolist() for column in (address, size, section)),
+        _TYPES[info[keep] & 15].tolist(),
+        _BINDINGS[info[keep] >> 4].tolist(),
+    )
 
     marked = np.flatnonzero(mark)
     marked = marked[np.argsort(address[marked], kind="stable")]
-    return tuple(symbols), Marks(address[marked], section[marked], second[marked])
+    file = np.cumsum(is_file) - 1
+    rows = np.flatnonzero((info >> 4 == 0) & (file >= 0) & (section != 0) & (kind < _SECTION))
+    starts = (size > 0) | mark | (kept & (first == ord(".")))
+    # Hidden symbols were global until the linker was done with them.
+    private = starts & ~mark & (table["other"] & 3 == 0)
+    local = Locals(
+        tuple(_strings(path, names, offset[is_file])),
+        file[rows],
+        address[rows],
+        section[rows],
+        starts[rows],
+        private[rows],
+    )
+    return tuple(symbols), Marks(address[marked], section[marked], second[marked]), local
+
+
+def _strings(path: str, names: bytes, start: NDArray[np.int64]) -> list[str]:
+    zeros = np.flatnonzero(np.frombuffer(names, np.uint8) == 0)
+    end = np.minimum(zeros[np.searchsorted(zeros, start)], start + MAX_NAME)
+    if (end - start).sum() > _MAX_NAME_BYTES:
+        raise SizerError(f"{path} has more than 256 MiB of symbol names, which is the limit")
+    return [
+        names[first:last].decode(errors="replace")
+        for first, last in zip(start.tolist(), end.tolist(), strict=True)
+    ]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
 from sizer.model.results import Cause, DiffRow, Row
 from sizer.model.sizes import exact, signed
+from sizer.model.snapshot import PADDING
 from sizer.render.document import (
     Bar,
     Block,
@@ -25,6 +26,8 @@ from sizer.render.document import (
 
 _SHOWN_BY_DEPTH = (12, 5, 4)
 _SHOWN_IF_FLAT = 25
+_ALWAYS_OPENED = 4
+_NOTABLE_SHARE = 0.1
 _SHOWN_CAUSES = 5
 _FEWEST_STRINGS_TO_FOLD = 4
 
@@ -39,7 +42,15 @@ def for_reading(rows: Sequence[AnyRow], levels: int, top: int | None) -> tuple[A
         return cut(rows, top)
     if levels == 1:
         return cut(_fold_strings(rows), _SHOWN_IF_FLAT)
-    return cut(_fold_strings(rows), lambda depth: _SHOWN_BY_DEPTH[min(depth, 2)])
+    shown = cut(_fold_strings(rows), lambda depth: _SHOWN_BY_DEPTH[min(depth, 2)])
+    notable = max((abs(weight(row)) for row in shown), default=0) * _NOTABLE_SHARE
+    # In a long table, only the rows that matter are opened.
+    return tuple(
+        replace(row, rows=())
+        if row.name == PADDING or (n >= _ALWAYS_OPENED and abs(weight(row)) < notable)
+        else row
+        for n, row in enumerate(shown)
+    )
 
 
 def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:
@@ -106,13 +117,16 @@ def _flattened(rows: Sequence[AnyRow], depth: int = 0) -> Iterator[tuple[AnyRow,
         yield from _flattened(row.rows, depth + 1)
 
 
-def _label(row: Row | DiffRow) -> Part:
-    return Toned(f"… {row.more:,} more", "faint") if row.more else Name(row.name)
+def _label(row: Row | DiffRow) -> tuple[Part, ...]:
+    if row.more:
+        return (Toned(f"… {row.more:,} more", "faint"),)
+    return (Toned("inlined into ", "faint"), Name(row.name)) if row.inlined else (Name(row.name),)
 
 
 def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
     if row.users:
-        return ("by ", Name(shortened(", ".join(row.users), 30)))
+        listed = ", ".join(row.users)
+        return ("by ", Name(listed)) if len(listed) <= 32 else (f"by {len(row.users)} crates",)
     if isinstance(row, Row):
         return (f"×{row.count:,}",) if row.count and row.count > 1 else ()
     if not row.base or not row.head:

@@ -20,9 +20,12 @@ from sizer.render.document import (
 from sizer.render.rows import cause_blocks, change_table, for_reading, size_table, tone_of
 
 _SECTIONS_SHOWN = 4
+_ASK_FOR_CHIP = "name the chip with --chip"
 _EVIDENCE = {
     "symbol": "symbol names",
     "dwarf": "DWARF",
+    "inline": "inline frames",
+    "path": "source paths",
     "map": "the link map",
     "relocation": "relocations",
     "reference": "references",
@@ -40,12 +43,16 @@ def report_document(report: Report, top: int | None = None) -> Document:
         Line(("flash", exact(report.flash), remarks["flash"])),
         Line(("ram", exact(report.ram), remarks["ram"] + _reserves(reserves, remarks["ram"]))),
         Line(
-            ("image", "unknown" if report.image is None else exact(report.image), packed(packing))
+            (
+                "image",
+                "unknown" if report.image is None else exact(report.image),
+                _next_page(packing),
+            )
         ),
     )
     total = report.flash if report.space == "flash" else report.ram
     blocks: list[Block] = [
-        Paragraph(build_label(report.build)),
+        Paragraph(_with_packing(report.build)),
         Table((Column(""), Column("size", True), Column("")), lines, titled=False),
         size_table(for_reading(report.rows, len(report.by), top), report.by, total),
         coverage_line(report.coverage, report.space),
@@ -66,8 +73,8 @@ def diff_document(diff: Diff, top: int | None = None) -> Document:
 
 def side_labels(base: Build, head: Build) -> list[Block]:
     return [
-        Paragraph(("base  ", *build_label(base))),
-        Paragraph(("head  ", *build_label(head)), tight=True),
+        Paragraph(("base  ", *_with_packing(base))),
+        Paragraph(("head  ", *_with_packing(head)), tight=True),
     ]
 
 
@@ -81,13 +88,22 @@ def build_label(build: Build) -> tuple[Part, ...]:
 
 
 def packed(image: Image) -> str:
-    """What an image's length rests on, and how near the next page is."""
-    if image.length is None:
-        return "name the chip with --chip"
+    """What an image's length rests on."""
     packer = _PACKERS.get(image.packer or "", image.packer)
     pages = f"{round_size(image.page_size)} pages" if image.page_size else None
-    words = ", ".join(filter(None, (image.chip, _FORMATS.get(image.format), packer, pages)))
-    return words if image.step is None else f"{words}; {exact(image.step)} to the next page"
+    return ", ".join(filter(None, (image.chip, _FORMATS.get(image.format), packer, pages)))
+
+
+def _with_packing(build: Build) -> tuple[Part, ...]:
+    if build.packing.length is None:
+        return build_label(build)
+    return (*build_label(build), Toned(f"  ({packed(build.packing)})", "faint"))
+
+
+def _next_page(image: Image) -> tuple[Part, ...]:
+    if image.length is None:
+        return (_ASK_FOR_CHIP,)
+    return () if image.step is None else (f"{exact(image.step)} to the next page jump",)
 
 
 def change_line(name: str, change: Change, remark: tuple[Part, ...] = ()) -> Line:
@@ -109,9 +125,9 @@ def _totals(diff: Diff) -> Table:
         change_line("ram", diff.ram, remarks["ram"] + _reserves(reserves, remarks["ram"])),
     ]
     if diff.image:
-        lines.append(change_line("image", diff.image, (Name(packed(diff.head.packing)),)))
+        lines.append(change_line("image", diff.image, _next_page(diff.head.packing)))
     else:
-        lines.append(Line(("image", "", "", "", "unknown", "name the chip with --chip")))
+        lines.append(Line(("image", "", "", "", "unknown", _ASK_FOR_CHIP)))
     return totals_table(lines)
 
 

@@ -5,10 +5,9 @@ from importlib import import_module
 
 from sizer.attribution.arch.found import Found
 from sizer.attribution.extents import Extents
-from sizer.attribution.memory import Ints, Memory
+from sizer.attribution.memory import Memory
 
-# The last argument holds the places inside functions that words of data point at.
-Scanner = Callable[[Memory, Extents, Ints], Found]
+Scanner = Callable[[Memory, Extents], Found]
 
 _MODULES = {"ARM": "thumb", "RISCV": "riscv", "XTENSA": "xtensa", "X86_64": "x86_64"}
 

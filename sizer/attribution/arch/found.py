@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizer.attribution.extents import Extents
-from sizer.attribution.intervals import Ranges, expand, ints
+from sizer.attribution.intervals import Ranges, distinct, expand, ints
 from sizer.attribution.memory import Flags, Ints, Memory
+from sizer.attribution.pointers import Targets, find_candidates
 
 
 @dataclass
@@ -20,9 +21,17 @@ class Found:
     literals: list[tuple[Ints, Ints]] = field(default_factory=list)  # loads a word from the target
     # A site above, and the site of an instruction that holds the other half of its address.
     partners: list[tuple[Ints, Ints]] = field(default_factory=list)
+    # A site in `numbers`, and the offset at which the code first reads through that address.
+    first_reads: tuple[Ints, Ints] = field(default_factory=lambda: (ints(()), ints(())))
     tables: Ints = field(default_factory=lambda: ints(()))  # jump tables inside functions
     widths: NDArray[np.uint8] | int = 4  # of the instruction at each halfword, or of all
     notes: tuple[str, ...] = ()
+
+
+def case_labels(memory: Memory, extents: Extents) -> Ints:
+    """The places inside functions that words of data point at. Sorted."""
+    candidates = find_candidates(memory, extents, Targets(memory, extents))
+    return distinct(candidates.target[candidates.inside_function])
 
 
 def halfwords(memory: Memory) -> NDArray[np.uint16]:

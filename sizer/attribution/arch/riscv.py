@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from sizer.attribution.arch.found import Found
-from sizer.attribution.arch.riscv_decode import AUIPC, JALR, Code, decode
+from sizer.attribution.arch.found import Found, case_labels
+from sizer.attribution.arch.riscv_decode import AUIPC, JALR, OP_IMM, Code, decode
 from sizer.attribution.arch.riscv_flow import find_users
 from sizer.attribution.extents import Extents
 from sizer.attribution.intervals import ints
 from sizer.attribution.memory import Ints, Memory
 
 _GP = 3
+_LOOK_AHEAD = 8
 
 
-def scan(memory: Memory, extents: Extents, cases: Ints) -> Found:
+def scan(memory: Memory, extents: Extents) -> Found:
     code = decode(memory, extents)
     found = Found(widths=code.widths)
     jumps = code.jumps()
@@ -30,7 +31,7 @@ def scan(memory: Memory, extents: Extents, cases: Ints) -> Found:
     plausible = relative | ((nearest >= 0) & (value < near_end[nearest] + 0x800))
     upper, value, relative = upper[plausible], value[plausible], relative[plausible]
 
-    origin, user = find_users(code, extents, upper, value, cases)
+    origin, user = find_users(code, extents, upper, value, case_labels(memory, extents))
     target = (value[origin] + code.offsets(user)) & code.address_mask
     site = code.site[user]
     is_call = code.low[user] & 0x7F == JALR
@@ -40,8 +41,19 @@ def scan(memory: Memory, extents: Extents, cases: Ints) -> Found:
     found.addresses.append((site[exact], target[exact]))
     found.numbers.append((site[built], target[built]))
     found.partners.append((site, code.site[upper[origin]]))
+    found.first_reads = _first_reads(code, user[built])
     found.addresses.append(_from_global_pointer(memory, code))
     return found
+
+
+def _first_reads(code: Code, users: Ints) -> tuple[Ints, Ints]:
+    makers = users[code.low[users] & 0x7F == OP_IMM]
+    following = np.minimum(makers[:, None] + np.arange(1, _LOOK_AHEAD), len(code.site) - 1)
+    register = code.writes[makers][:, None]
+    reads = code.base[following] == register
+    first = (reads | (code.writes[following] == register)).argmax(axis=1)
+    rows = np.flatnonzero(reads[np.arange(len(makers)), first])
+    return code.site[makers[rows]], code.offsets(following[rows, first[rows]])
 
 
 def _from_global_pointer(memory: Memory, code: Code) -> tuple[Ints, Ints]:

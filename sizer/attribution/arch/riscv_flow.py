@@ -77,7 +77,7 @@ class _Search:
         )
         first, last = np.searchsorted(site, functions.start), np.searchsorted(site, functions.end)
         self._first, self._last = first.tolist(), last.tolist()
-        outlined = extents.outlined[extents.code]
+        outlined = extents.outlined
         self._outlined = dict(zip(first[outlined].tolist(), last[outlined].tolist(), strict=True))
         self._cases = np.searchsorted(site, cases).tolist()
         self._allowance = _MAX_BLOCKS + _BLOCKS_PER_INSTRUCTION * len(site)

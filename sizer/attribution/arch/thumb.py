@@ -8,7 +8,7 @@ from sizer.attribution.intervals import among, firsts, sign_extend
 from sizer.attribution.memory import Flags, Ints, Memory
 
 
-def scan(memory: Memory, extents: Extents, cases: Ints) -> Found:
+def scan(memory: Memory, extents: Extents) -> Found:
     half = halfwords(memory)
     wide = half >= 0xE800
     index = np.flatnonzero(instruction_starts(wide, extents))

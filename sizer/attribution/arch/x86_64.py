@@ -12,7 +12,7 @@ from sizer.attribution.intervals import among
 from sizer.attribution.memory import Flags, Ints, Memory
 
 
-def scan(memory: Memory, extents: Extents, cases: Ints) -> Found:
+def scan(memory: Memory, extents: Extents) -> Found:
     raw = np.frombuffer(memory.data, np.uint8)
     operand = np.ndarray(len(raw) - 3, "<i4", raw, strides=1)
     functions = extents.functions

@@ -8,10 +8,10 @@ from array import array
 
 import numpy as np
 
-from sizer.attribution.arch.found import Found
+from sizer.attribution.arch.found import Found, case_labels
 from sizer.attribution.extents import Extents
 from sizer.attribution.intervals import sign_extend
-from sizer.attribution.memory import Ints, Memory
+from sizer.attribution.memory import Memory
 
 _L32R, _CALL, _JUMP = 0x1, 0x5, 0x06
 _WIDTHS = bytes(2 if 8 <= byte & 15 <= 13 else 3 for byte in range(256))
@@ -23,9 +23,9 @@ _NOTABLE = bytes(
 _NO_WAY_ON = (b"\x0d\xf0", b"\x1d\xf0", b"\x80\x00\x00", b"\x90\x00\x00", b"\x00\x00\x00")
 
 
-def scan(memory: Memory, extents: Extents, cases: Ints) -> Found:
+def scan(memory: Memory, extents: Extents) -> Found:
     sites = array("q")
-    landings = set(cases.tolist())
+    landings = set(case_labels(memory, extents).tolist())
     functions = extents.functions
     for start, end in zip(functions.start.tolist(), functions.end.tolist(), strict=True):
         _walk(memory.data, start, end, landings, sites)

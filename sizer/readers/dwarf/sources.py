@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sizer.model.names import STANDARD_CRATES
 from sizer.readers.dwarf import entries as dw
@@ -41,6 +42,7 @@ class Sources:
     start: Ints
     end: Ints
     source: Ints
+    inlined: NDArray[np.bool_]
     function: Ints  # the first range of the function that holds this one; -1 for a unit's range
     variable: Ints
     variable_source: Ints
@@ -72,8 +74,8 @@ def find_sources(sections: DebugSections) -> Sources | None:
     keep = held | assembly[entry]
     renumbered = np.where(held, np.cumsum(keep)[function] - 1, -1)
     return Sources(
-        sources, start[keep], end[keep], source[entry[keep]], renumbered[keep],
-        addresses, source[variables],
+        sources, start[keep], end[keep], source[entry[keep]], tag[entry[keep]] == dw.INLINED,
+        renumbered[keep], addresses, source[variables],
     )  # fmt: skip
 
 

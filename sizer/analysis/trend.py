@@ -1,0 +1,194 @@
+"""Follow each image's size over commits.
+
+Builds are grouped and ordered from a few facts about each, so that the snapshots themselves can
+be opened one after another, and no more than two are ever held.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from sizer.analysis.diff import changed_rows, comparison_notes, image_change
+from sizer.analysis.matching import match
+from sizer.analysis.report import notes_of
+from sizer.analysis.tally import View
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import Commit, Snapshot
+from sizer.model.trend import History, Point, Step, Trend
+
+_MOST_STEP_NOTES = 5
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What places a build in a history."""
+
+    file: str
+    elf_name: str
+    machine: str
+    image_name: str | None = None
+    commit: Commit | None = None
+    sha256: str = ""
+
+
+def trend(
+    entries: Sequence[Entry],
+    open_entry: Callable[[Entry], Snapshot],
+    capacity: int | None = None,
+    only: Sequence[str] = (),
+) -> Trend:
+    """`capacity` replaces those that the snapshots recorded; `only` names the images to keep."""
+    groups = _grouped(entries)
+    if unknown := [name for name in only if name not in groups]:
+        raise SizerError(
+            f'no snapshot is of an image named "{unknown[0]}"', f"Choose from: {', '.join(groups)}."
+        )
+    histories, notes = [], []
+    for name, group in groups.items():
+        if not only or name in only:
+            ordered, order_notes = _ordered(_without_repeats(group))
+            history, step_notes = _followed(name, ordered, open_entry, capacity)
+            histories.append(history)
+            about = (*_doubts(ordered), *order_notes, *step_notes, *_gaps(history))
+            notes += [f"{name}: {note}" for note in about]
+    return Trend(images=tuple(histories), notes=tuple(notes))
+
+
+def label_of(commit: str | None, file: str) -> str:
+    """A build's name in a table or on an axis."""
+    if commit is None:
+        return file
+    return commit[:8] if len(commit) >= 40 else commit
+
+
+def _grouped(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    # A build that `check` did not save joins the image that is made from an ELF file of its name.
+    named: dict[tuple[str, str], set[str]] = defaultdict(set)
+    machines: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        machines[entry.elf_name].add(entry.machine)
+        if entry.image_name:
+            named[entry.elf_name, entry.machine].add(entry.image_name)
+
+    def name_of(entry: Entry) -> str:
+        candidates = named[entry.elf_name, entry.machine]
+        if entry.image_name or len(candidates) == 1:
+            return entry.image_name or min(candidates)
+        # Cargo gives a program the same name for every target.
+        return entry.elf_name + f" ({entry.machine})" * (len(machines[entry.elf_name]) > 1)
+
+    groups: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        groups[name_of(entry)].append(entry)
+    if len(groups) == len(entries) and not any(entry.image_name for entry in entries):
+        groups = _as_releases(entries) or groups
+    return dict(sorted(groups.items()))
+
+
+def _as_releases(entries: Sequence[Entry]) -> dict[str, list[Entry]] | None:
+    """Files such as fw-1.0.elf and fw-1.1.elf are one image, unless they share a commit."""
+    commits = [entry.commit.id for entry in entries if entry.commit]
+    if len(set(commits)) < len(commits):
+        return None
+    by_machine: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_machine[entry.machine].append(entry)
+    return {
+        " … ".join(dict.fromkeys((group[0].elf_name, group[-1].elf_name))): group
+        for group in by_machine.values()
+    }
+
+
+def _without_repeats(entries: Sequence[Entry]) -> list[Entry]:
+    """A job that is run again saves the same build again."""
+    kept: dict[object, Entry] = {}
+    for entry in entries:
+        known = entry.commit and entry.sha256
+        kept.setdefault((entry.commit, entry.sha256) if known else entry.file, entry)
+    return list(kept.values())
+
+
+def _ordered(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+    """Depth follows ancestry even where a clock was wrong, but a shallow clone cannot tell it."""
+    dated = [(e.commit, e) for e in entries if e.commit and e.commit.time is not None]
+    undated = [e for e in entries if not e.commit or e.commit.time is None]
+    notes = []
+    if all(commit.depth is not None for commit, _ in dated):
+        dated.sort(key=lambda pair: (pair[0].depth, pair[0].time))
+    elif len(dated) > 1:
+        dated.sort(key=lambda pair: (pair[0].time, pair[0].depth or 0))
+        notes.append(
+            "Some snapshots come from a shallow clone, so they are ordered by commit time."
+        )
+    if undated and len(entries) > 1:
+        which = f"{len(undated):,} of {len(entries):,} builds" if dated else "the builds"
+        notes.append(
+            f"No commit is known for {which}, so those come {'last, ' * bool(dated)}in the order "
+            "given. `sizer check --save` and `sizer snapshot --commit HEAD` record it."
+        )
+    return [entry for _, entry in dated] + undated, notes
+
+
+def _doubts(entries: Sequence[Entry]) -> Iterator[str]:
+    counts = Counter(entry.commit.id for entry in entries if entry.commit)
+    if repeated := [label_of(commit, "") for commit, count in counts.items() if count > 1]:
+        others = f" and {len(repeated) - 1:,} more" * (len(repeated) > 1)
+        yield f"There are several different builds of commit {repeated[0]}{others}; all are shown."
+
+
+def _gaps(history: History) -> Iterator[str]:
+    if history.measure == "flash":
+        yield "An image length is not known, so flash is shown. Name the chip with --chip."
+
+
+def _followed(
+    name: str,
+    entries: Sequence[Entry],
+    open_entry: Callable[[Entry], Snapshot],
+    capacity: int | None,
+) -> tuple[History, list[str]]:
+    points, notes = [], []
+    before: Snapshot | None = None
+    for entry in entries:
+        snapshot = open_entry(entry)
+        step, remarks = _step(before, snapshot) if before else (None, [])
+        point = _point(entry, snapshot, step, capacity or snapshot.capacity)
+        points.append(point)
+        notes += [f"At {label_of(point.commit, point.file)}: {remark}" for remark in remarks]
+        before = snapshot
+    if rest := notes[_MOST_STEP_NOTES:]:
+        notes[_MOST_STEP_NOTES:] = [f"Later steps have {len(rest):,} more such notes."]
+    return History(name, tuple(points)), notes
+
+
+def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
+    matching = match(base, head)
+    flash, image = head.flash - base.flash, image_change(base, head)
+    rows = changed_rows(matching, View(("crate",)))
+    top = next((row for row in rows if row.delta and row.delta * flash >= 0), None)
+    step = Step(
+        image=image.delta if image else None,
+        flash=flash,
+        ram=head.ram - base.ram,
+        crate=top.name if top else None,
+        crate_flash=top.delta if top else 0,
+    )
+    # What is said of one build alone would be said again at every step.
+    alone = notes_of(base, head)
+    return step, [note for note in comparison_notes(matching) if note not in alone]
+
+
+def _point(entry: Entry, snapshot: Snapshot, step: Step | None, capacity: int | None) -> Point:
+    commit, length = entry.commit, snapshot.image.length
+    return Point(
+        file=entry.file,
+        commit=commit.id if commit else None,
+        time=commit.time if commit else None,
+        subject=commit.subject if commit else "",
+        image=length,
+        flash=snapshot.flash,
+        ram=snapshot.ram,
+        capacity=capacity,
+        headroom=None if capacity is None or length is None else capacity - length,
+        change=step,
+    )

@@ -1,0 +1,103 @@
+"""The owners that names tell: those of symbols, of object files, and in panic locations."""
+
+import re
+
+import numpy as np
+
+from sizer.attribution.claims import FILL, NOBODY, Owner, Owners
+from sizer.attribution.extents import Extent
+from sizer.attribution.intervals import ints
+from sizer.attribution.libraries import crate_of_path
+from sizer.attribution.links import Links
+from sizer.attribution.memory import Ints, Memory
+from sizer.attribution.object_files import object_files
+from sizer.attribution.pieces import Pieces
+from sizer.model.groups import is_compiler_runtime
+from sizer.model.snapshot import SHARED, UNATTRIBUTED
+
+_BUILTINS = "compiler_builtins"
+_MEMORY_FUNCTIONS = frozenset({"memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"})
+_CODEGEN_UNIT = re.compile(r"(\w+)\.[0-9a-f]+-cgu\.\d+")
+
+
+def owners_by_name(
+    memory: Memory, pieces: Pieces, links: Links, owners: Owners, only_rust: bool
+) -> Ints:
+    """The owner of each piece, by number."""
+    by_module: dict[str, int] = {}
+    fill = owners.number(FILL)
+
+    def number(extent: Extent) -> int:
+        module = extent.name.module
+        if extent.others or not module:
+            return owners.number(_symbol_owner(extent, only_rust))
+        if module not in by_module:
+            by_module[module] = owners.number(_symbol_owner(extent, only_rust))
+        return by_module[module]
+
+    owner = ints(
+        [
+            fill if kind == "padding" else number(extent) if extent and extent.name.text else 0
+            for extent, kind in zip(pieces.extent, pieces.kind, strict=True)
+        ]
+    )
+    _add_object_files(memory, pieces, links, owners, owner)
+    _add_source_paths(memory, pieces, links, owners, owner)
+    return owner
+
+
+def _crate(name: str, evidence: str = "symbol") -> Owner:
+    return Owner(name, name, "", evidence)
+
+
+def _symbol_owner(extent: Extent, only_rust: bool) -> Owner:
+    name = extent.name
+    crates = {other.module.partition("::")[0] for other in (name, *extent.others)} - {""}
+    if len(crates) > 1:  # identical functions that the compiler or linker merged
+        return Owner(SHARED, SHARED, "", "symbol", tuple(sorted(crates)))
+    if name.module:
+        return Owner(name.module.partition("::")[0], name.module, "", "symbol")
+    runtime = is_compiler_runtime(name.text)
+    if only_rust and (runtime or name.text in _MEMORY_FUNCTIONS):
+        return _crate(_BUILTINS)
+    is_libc = name.text.startswith("__aeabi_mem")
+    return _crate("libgcc") if runtime and not is_libc else NOBODY
+
+
+def _add_object_files(
+    memory: Memory, pieces: Pieces, links: Links, owners: Owners, owner: Ints
+) -> None:
+    """For symbols that are not mangled. rustc names each object after its crate."""
+    units = {name: _CODEGEN_UNIT.match(name) for name in memory.elf.local.names}
+    crates = {name: unit[1] for name, unit in units.items() if unit}
+    # Fat LTO puts every crate but compiler_builtins into the program's own object.
+    is_merged = len(set(crates.values()) - {_BUILTINS}) < 2
+    unsure = np.array([row.crate in (UNATTRIBUTED, "libgcc") for row in owners.rows], bool)[owner]
+    for piece, file in object_files(memory, pieces, links, unsure & ~links.dependent).items():
+        extent, crate = pieces.extent[piece], crates.get(file)
+        is_main = extent is not None and extent.name.text == "main"
+        if crate and (not is_merged or crate == _BUILTINS or is_main):
+            owner[piece] = owners.number(_crate(crate))
+        elif "." in file and not crate and not owner[piece]:
+            owner[piece] = owners.number(NOBODY._replace(file=file))
+
+
+def _add_source_paths(
+    memory: Memory, pieces: Pieces, links: Links, owners: Owners, owner: Ints
+) -> None:
+    """A panic location names the file, and so the crate, of code that may have no other name."""
+    known = {row.crate for row in owners.rows}
+    is_location = np.zeros(len(owner), bool)
+    is_location[pieces.ranges.find(pieces.panic_locations)] = True
+    rows = np.flatnonzero(
+        (is_location & links.dependent)[links.source] & links.dependent[links.target]
+    )
+    location, path = links.source[rows], links.target[rows]
+    by_path = np.zeros(len(owner), np.int64)
+    for piece in set(path.tolist()):
+        start, end = pieces.ranges.start[piece], pieces.ranges.end[piece]
+        if crate := crate_of_path(
+            memory.data[start : min(end, start + 1024)].decode("latin-1"), known
+        ):
+            by_path[piece] = owners.number(_crate(crate, "path"))
+    owner[location] = owner[path] = by_path[path]
