@@ -1,0 +1,135 @@
+"""How full each image's partition or region is."""
+
+from matplotlib.axes import Axes
+
+from sizer.model.sizes import exact, round_size, signed
+from sizer.model.verdict import Check, ImageVerdict
+from sizer.render.charts.bars import GAP, Bars, bar
+from sizer.render.charts.sheet import (
+    CAUTION,
+    CODE,
+    GRID,
+    GROWTH,
+    INK,
+    MARGIN,
+    PALE,
+    PLAIN,
+    SAVING,
+    SMALL,
+    STRONG,
+    WIDTH,
+    Pen,
+    Sheet,
+    message_sheet,
+)
+
+_MOST_ROWS = 50
+_LONGEST_BAR = 1.5  # times the capacity; beyond it the other bars would shrink to nothing
+_HALF_LINE = 0.2  # of a row
+_LEGEND = {
+    "image": SAVING,
+    "growth since base": CAUTION,
+    "freed since base": PALE,
+    "over capacity": GROWTH,
+}
+
+
+def draw_headroom(check: Check) -> Sheet:
+    images = list(check.images)
+    title, subtitle = _title(check), "Each image as a share of its capacity"
+    if len(images) > _MOST_ROWS:
+        subtitle += f": the {_MOST_ROWS} of {len(images):,} that fail or are fullest"
+        images = sorted(images, key=lambda i: (i.ok, -(_share(i) or 0)))[:_MOST_ROWS]
+    if not images:
+        return message_sheet(title, "There is no headroom to show")
+    sheet = Bars(title, subtitle, len(images), pitch=0.46, below=0.25)
+    left = max(
+        sheet.names([(image.name, CODE) for image in images], -_HALF_LINE),
+        sheet.names([_status(image) for image in images], _HALF_LINE),
+    )
+    figures = [_figures(image) for image in images]
+    right = min(
+        sheet.figures(WIDTH - MARGIN, [first for first, _ in figures], -_HALF_LINE),
+        sheet.figures(WIDTH - MARGIN, [second for _, second in figures], _HALF_LINE),
+    )
+
+    axes = sheet.lanes(left, right)
+    reach = min(max(1.0, *(_share(image) or 0 for image in images)), _LONGEST_BAR)
+    axes.set_xlim(0, reach)
+    axes.set_xticks((0, 0.25, 0.5, 0.75, 1), ("0", "25%", "50%", "75%", "100%"))
+    axes.axvline(1, color=INK, linewidth=1, clip_on=False)
+    colours: set[str] = set()
+    for row, image in enumerate(images):
+        if _share(image) is None:
+            room = (right - left) / reach - GAP
+            sheet.write(left, sheet.middle(row), image.error or _unknown(image), SMALL, room)
+        else:
+            colours |= _gauge(axes, row, image)
+    if colours:
+        sheet.legend(sheet.height - 0.26, {k: c for k, c in _LEGEND.items() if c in colours})
+    return sheet
+
+
+def _title(check: Check) -> str:
+    count, failed = len(check.images), sum(not image.ok for image in check.images)
+    if not count:
+        return "No image was checked"
+    if count == 1:
+        return f"The image {'fails' if failed else 'is within'} its budget"
+    if failed:
+        return (
+            f"{failed:,} of {count:,} images {'fails its' if failed == 1 else 'fail their'} budget"
+        )
+    return f"All {count:,} images are within budget"
+
+
+def _share(image: ImageVerdict) -> float | None:
+    return image.image / image.capacity if image.image is not None and image.capacity else None
+
+
+def _unknown(image: ImageVerdict) -> str:
+    return "The image's length is not known" if image.image is None else "No capacity is set"
+
+
+def _status(image: ImageVerdict) -> tuple[str, Pen]:
+    if image.error:
+        return "✗ not checked", SMALL.inked(GROWTH)
+    broken = [rule for rule in image.rules if not rule.ok]
+    failed = [rule for rule in broken if not rule.warn]
+    names = ", ".join(dict.fromkeys(rule.rule for rule in failed or broken))
+    if not image.ok:
+        return f"✗ {names or 'fails'}", SMALL.inked(GROWTH)
+    return (f"! {names}" if broken else "✓ passes"), SMALL
+
+
+def _figures(image: ImageVerdict) -> tuple[tuple[str, Pen], tuple[str, Pen]]:
+    change = image.diff.image.delta if image.diff and image.diff.image else 0
+    since = f" ({signed(change)})" if change else ""
+    if image.image is None:
+        return ("", PLAIN), ("", SMALL)
+    if image.headroom is None or image.capacity is None:
+        return (exact(image.image), PLAIN), (since.strip(" ()"), SMALL)
+    over = image.headroom < 0
+    first = f"{exact(abs(image.headroom))} {'over' if over else 'free'}"
+    second = f"{exact(image.image)}{since} of {round_size(image.capacity)}"
+    return (first, STRONG.inked(GROWTH) if over else PLAIN), (second, SMALL)
+
+
+def _gauge(axes: Axes, row: int, image: ImageVerdict) -> set[str]:
+    """Draw one bar, and return the colours that it took."""
+    size, capacity = image.image or 0, image.capacity or 1
+    base = image.diff.image.base if image.diff and image.diff.image else size
+    stretches = {
+        SAVING: (0, min(base, size, capacity)),
+        CAUTION: (base, min(size, capacity)),
+        PALE: (size, min(base, capacity)),
+        GROWTH: (capacity, size),
+    }
+    bar(axes, row, 0, 1, GRID)
+    colours = set()
+    for colour, (start, end) in stretches.items():
+        if end > start:
+            hatch = "////" if colour == GROWTH else ""
+            bar(axes, row, start / capacity, (end - start) / capacity, colour, hatch)
+            colours.add(colour)
+    return colours
