@@ -26,7 +26,8 @@ class Price(Struct, frozen=True, kw_only=True):
     ram: Change | None = None
     image: Change | None = None  # None also when the chip is not known
     rows: tuple[DiffRow, ...] = ()  # by crate; they add up to the change in flash
-    unchanged: bool = False  # no loaded byte differs, apart from stamps
+    unchanged: bool = False  # no loaded byte differs, apart from stamps and the order of items
+    summary: str = ""  # one sentence on what differs, as a `bytes` proof gives it
     error: str | None = None  # why there is no price, such as the compiler's first error
     command: str = ""  # the Cargo command that builds the side that is not the baseline
 
