@@ -1,7 +1,7 @@
 """Claims on bytes, from DWARF and from link maps."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from sizer.attribution.memory import Ints, Memory
 from sizer.attribution.pieces import Pieces
 from sizer.model.memory import LinkMap
 from sizer.model.snapshot import PADDING, UNATTRIBUTED
-from sizer.readers.dwarf import Source, Sources
+
+if TYPE_CHECKING:
+    from sizer.readers.dwarf import Source, Sources
 
 
 class Owner(NamedTuple):
@@ -56,7 +58,7 @@ class Claims:
 
 
 def claims_from_dwarf(
-    memory: Memory, extents: Extents, pieces: Pieces, sources: Sources, owners: Owners
+    memory: Memory, extents: Extents, pieces: Pieces, sources: "Sources", owners: Owners
 ) -> Claims:
     own = [_source_owner(source) for source in sources.sources]
     numbers = ints([owners.number(owner) for owner in own])
@@ -73,7 +75,7 @@ def claims_from_dwarf(
 
     variable = memory.position(sources.variable)
     piece = pieces.ranges.find(variable)
-    is_data = np.array([kind != "code" for kind in pieces.kind], bool)
+    is_data = ~pieces.of_kind("code")
     placed = among(variable, extents.ranges.start) & is_data[piece] & (sources.variable > 0)
     placed &= numbers[sources.variable_source] != 0
     return Claims(
@@ -83,7 +85,7 @@ def claims_from_dwarf(
     )
 
 
-def _source_owner(source: Source) -> Owner:
+def _source_owner(source: "Source") -> Owner:
     if source.rust:
         crate = source.module.partition("::")[0]
         file = short_rust_file(crate, source.path)

@@ -9,9 +9,11 @@ import numpy as np
 
 from sizer.attribution.extents import Extent
 from sizer.attribution.intervals import expand, ints
-from sizer.attribution.links import Links
-from sizer.attribution.memory import Ints, Memory
+from sizer.attribution.links import VECTOR_TABLE, Links
+from sizer.attribution.memory import Memory
 from sizer.attribution.pieces import Pieces
+from sizer.attribution.references import References
+from sizer.attribution.unwind import Unwind
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item
 
 _PHRASES = {
@@ -23,11 +25,22 @@ _PHRASES = {
 _ORIGINS: dict[str, Literal["rust", "symbol"]] = {"rust": "rust", "symbol": "symbol"}
 
 
+def without_positions(
+    memory: Memory, references: References, unwind: Unwind, pieces: Pieces
+) -> memoryview:
+    """The memory's data, with zeros for addresses and for the lines and columns of panics."""
+    masked = references.masked.copy()
+    lines = pieces.panic_locations + 2 * memory.word_size
+    for start, size in ((unwind.moving_words, 4), (lines, 8)):
+        masked[expand(start, np.full(len(start), size))] = 0
+    return masked.data
+
+
 def make_items(
     memory: Memory,
     pieces: Pieces,
     links: Links,
-    address_bytes: Ints,
+    masked: memoryview,
     roots: dict[int, str],
     stamped: bytes | None,
 ) -> list[Item]:
@@ -36,7 +49,7 @@ def make_items(
     bounds = list(zip(start.tolist(), end.tolist(), strict=True))
     own_names = [extent.name.text if extent else "" for extent in pieces.extent]
     names = _names(pieces, links, own_names, roots)
-    shapes = _shapes(memory, pieces, links, own_names, address_bytes, bounds)
+    shapes = _shapes(pieces, links, own_names, masked, bounds)
     digests = digests_of(stamped, bounds)
     section = np.array(memory.placed_index, np.int64)[memory.section_at(start)]
     columns = (section.tolist(), memory.address_at(start).tolist(), (end - start).tolist())
@@ -73,37 +86,30 @@ def _names(pieces: Pieces, links: Links, own_names: list[str], roots: dict[int, 
     rank[by_name] = np.arange(len(by_name))
     named = np.array([bool(name) for name in own_names], bool)
     seeds = links.seeds[named[links.source[links.seeds]] & ~named[links.target[links.seeds]]]
-    seeds = seeds[np.argsort(rank[links.source[seeds]], kind="stable")]
-    holders = links.spread(links.target[seeds].tolist(), links.source[seeds].tolist())
+    held, holder = links.spread(links.target[seeds], rank[links.source[seeds]], rank * 0)
 
-    def made_up(piece: int) -> str:
-        kind = pieces.kind[piece]
-        if kind == "padding":
-            return PADDING
-        if piece in holders:
-            return f"{_PHRASES.get(kind) or kind + ' in'} {own_names[holders[piece]]}"
-        return "vector table" if roots.get(piece) == "vector table" else UNATTRIBUTED
-
+    names = [name or text for name, text in zip(own_names, pieces.text, strict=True)]
+    for piece, place in zip(held.tolist(), holder.tolist(), strict=True):
+        if not names[piece]:
+            kind = pieces.kind[piece]
+            names[piece] = f"{_PHRASES.get(kind) or kind + ' in'} {own_names[by_name[place]]}"
+    for piece, reason in roots.items():
+        if reason == VECTOR_TABLE and not names[piece]:
+            names[piece] = VECTOR_TABLE
     return [
-        name or text or made_up(piece)
-        for piece, (name, text) in enumerate(zip(own_names, pieces.text, strict=True))
+        name or (PADDING if kind == "padding" else UNATTRIBUTED)
+        for name, kind in zip(names, pieces.kind, strict=True)
     ]
 
 
 def _shapes(
-    memory: Memory,
     pieces: Pieces,
     links: Links,
     own_names: list[str],
-    address_bytes: Ints,
+    masked: memoryview,
     bounds: list[tuple[int, int]],
 ) -> list[int]:
-    masked = np.frombuffer(memory.data, np.uint8).copy()
-    masked[address_bytes] = 0
-    lines = pieces.panic_locations + 2 * memory.word_size
-    masked[expand(lines, np.full(len(lines), 8))] = 0
-    view = masked.data
-    shape = ints([crc32(view[start:end]) for start, end in bounds])
+    shape = ints([crc32(masked[start:end]) for start, end in bounds])
 
     # With addresses blanked, a call to one function looks like a call to another.
     identity = shape.copy()

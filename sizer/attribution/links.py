@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from sizer.attribution.intervals import distinct, expand, ints
+from sizer.attribution.intervals import among, distinct, expand, firsts, ints
 from sizer.attribution.memory import Flags, Ints, Memory
 from sizer.attribution.pieces import Pieces
 from sizer.attribution.references import References
 from sizer.attribution.unwind import Unwind
 from sizer.model.snapshot import Graph
+
+VECTOR_TABLE = "vector table"
 
 _STARTUP = re.compile(r"vector|isr|trap|init_array|fini_array|[cd]tors|rom_start", re.IGNORECASE)
 _COLLECTED = re.compile(r"text|data(?!_desc)|bss|[nu][on]_?init|eh_frame|extab|exidx|heap|stack")
@@ -35,40 +37,56 @@ class Links:
             self.source[keep].tolist(), self.target[keep].tolist(), strict=True
         ):
             onward[source].append(target)
-        return dict(onward)
+        return dict(sorted(onward.items()))
 
     @cached_property
     def seeds(self) -> Ints:
         """The references from pieces that have an owner of their own to those that have none."""
         return np.flatnonzero(~self.dependent[self.source] & self.dependent[self.target])
 
-    def spread(self, starts: list[int], labels: list[int]) -> dict[int, int]:
-        """Give each piece that can be reached the label of the first start that reaches it."""
-        reached: dict[int, int] = {}
-        onward = self.onward
-        for start, label in zip(starts, labels, strict=True):
-            if start not in reached:
-                reached[start] = label
-                pending = [start] if start in onward else []
-                while pending:
-                    for piece in onward.get(pending.pop(), ()):
-                        if piece not in reached:
-                            reached[piece] = label
-                            pending.append(piece)
-        return reached
+    def spread(self, start: Ints, label: Ints, group_of: Ints) -> tuple[Ints, Ints]:
+        """Carry labels from their starting pieces through dependent pieces.
+
+        Each piece keeps, of each group of labels, the lowest that reaches it. `group_of` must
+        not fall as labels rise. Returns pieces and labels, sorted by both.
+        """
+        count, onward = len(group_of), self.onward
+        start, label = _lowest(start, label, group_of)
+        leads_on = np.flatnonzero(among(start, ints(onward)))
+        leads_on = leads_on[np.argsort(label[leads_on], kind="stable")]
+        found: list[int] = []
+        seen: dict[int, int] = {}  # the last group that reached each piece
+        columns = (start[leads_on], label[leads_on], group_of[label[leads_on]])
+        for first, carried, group in zip(*(column.tolist() for column in columns), strict=True):
+            pending = [first]
+            while pending:
+                for piece in onward.get(pending.pop(), ()):
+                    if seen.get(piece) != group:
+                        seen[piece] = group
+                        found.append(piece * count + carried)
+                        pending.append(piece)
+        further, its_label = np.divmod(ints(found), count)
+        return _lowest(np.append(start, further), np.append(label, its_label), group_of)
+
+
+def _lowest(piece: Ints, label: Ints, group_of: Ints) -> tuple[Ints, Ints]:
+    piece, label = np.divmod(distinct(piece * len(group_of) + label), len(group_of))
+    first = firsts(piece) | firsts(group_of[label])
+    return piece[first], label[first]
 
 
 def link_pieces(pieces: Pieces, references: References, unwind: Unwind) -> Links:
     site = np.concatenate([references.site, unwind.site])
     source = pieces.ranges.find(site)
     target = pieces.ranges.find(np.concatenate([references.target, unwind.target]))
-    kind = np.array(pieces.kind, object)
     # A jump table's entries lead back into the function that it is part of.
-    keep = (source >= 0) & (target >= 0) & (source != target) & (kind != "jump-table")[source]
+    keep = (
+        (source >= 0) & (target >= 0) & (source != target) & ~pieces.of_kind("jump-table")[source]
+    )
     roles = [extent.name.role if extent else "anonymous" for extent in pieces.extent]
     role = np.array(roles, object)
     helper = (role == "outlined") | (role == "thunk")
-    dependent = helper | ((role == "anonymous") & (kind != "code")) | (kind == "blob")
+    dependent = helper | ((role == "anonymous") & ~pieces.of_kind("code")) | pieces.of_kind("blob")
     site, source, target = _lift(site[keep], source[keep], target[keep], helper)
     return Links(site, source, target, dependent)
 
@@ -121,7 +139,7 @@ def _roots(memory: Memory, pieces: Pieces, source: Ints, target: Ints) -> list[t
         if kind == "padding" or piece in roots:
             continue
         if kind != "code" and piece in starts_entry:
-            roots[piece] = "vector table"
+            roots[piece] = VECTOR_TABLE
         # What nothing refers to survives --gc-sections only in a section that the script keeps.
         elif _STARTUP.search(section) or not (kind == "unwind" or _COLLECTED.search(section)):
             roots[piece] = f"kept section {section}"

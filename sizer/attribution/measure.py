@@ -14,8 +14,7 @@ from sizer.attribution.claims import (
     claims_from_map,
 )
 from sizer.attribution.extents import Extents, find_extents
-from sizer.attribution.intervals import expand
-from sizer.attribution.items import digests_of, make_items
+from sizer.attribution.items import digests_of, make_items, without_positions
 from sizer.attribution.links import build_graph, link_pieces
 from sizer.attribution.map_match import require_same_build
 from sizer.attribution.memory import Memory
@@ -44,6 +43,9 @@ class Wanted:
 
 
 def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted) -> Snapshot:
+    # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
+    # would otherwise ask the kernel for fresh pages each time.
+    np.empty(30 << 20, np.uint8)
     target = read_target(elf)
     image = measure_image(elf.path, elf.sections, target, packing)
     placed = place_sections(elf, flash_windows(target, image.chip))
@@ -55,7 +57,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     toolchain = read_toolchain(elf)
 
     extents = find_extents(memory)
-    references = no_references()
+    references = no_references(memory)
     if elf.symbols:
         found, extents = scan_code(memory, extents)
         references = find_references(memory, extents, found)
@@ -65,10 +67,9 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     graph = build_graph(memory, pieces, links)
 
     stamped, stamps = mask_stamps(memory)
-    unwind_bytes = expand(unwind.moving_words, np.full(len(unwind.moving_words), 4))
-    moving = np.concatenate([references.address_bytes, unwind_bytes])
     hashed = stamped if wanted.digests else None
-    items = make_items(memory, pieces, links, moving, dict(graph.roots), hashed)
+    masked = without_positions(memory, references, unwind, pieces)
+    items = make_items(memory, pieces, links, masked, dict(graph.roots), hashed)
 
     owners = Owners()
     only_rust = extents.is_rust and not any(tool.startswith("GCC") for tool in toolchain)

@@ -1,7 +1,7 @@
 """Settle who owns each byte, and sum the result into spans."""
 
-from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def attribute(ground: Ground, dwarf: Claims | None, link_map: Claims | None) -> 
         claimed = _last_claim(cuts, link_map)
         # An rlib also holds other crates' generics, and a linker's own tables have no library.
         by_rust = np.array([bool(e and e.name.module) for e in pieces.extent], bool)[piece]
-        is_unwind = np.array([kind == "unwind" for kind in pieces.kind], bool)[piece]
+        is_unwind = pieces.of_kind("unwind")[piece]
         owner = np.where((claimed != 0) & ~by_rust & ~is_unwind, claimed, owner)
         dependent &= (claimed == 0) | is_unwind
 
@@ -93,36 +93,40 @@ def _inherit(ground: Ground, cuts: Ints, owner: Ints, dependent: Flags) -> Ints:
     rank = np.argsort(ranked)
     at_site = np.searchsorted(cuts, links.site, "right") - 1
     seeds = np.flatnonzero(~dependent[at_site] & links.dependent[links.target])
-    count = len(links.dependent)
-    keys = distinct(rank[owner[at_site[seeds]]] * count + links.target[seeds])
-    label, start = ints(ranked)[keys // count], keys % count
-
-    users: dict[int, list[int]] = defaultdict(list)
+    in_order = [rows[n] for n in ranked]
     numbers: dict[tuple[str, tuple[str, ...]], int] = {}
-    group = ints([numbers.setdefault((row.crate, row.users), len(numbers)) for row in rows])[label]
-    for members in np.split(np.arange(len(group)), np.flatnonzero(firsts(group))[1:]):
-        for piece, user in links.spread(start[members].tolist(), label[members].tolist()).items():
-            users[piece].append(user)
+    group_of = ints([numbers.setdefault((row.crate, row.users), len(numbers)) for row in in_order])
+    piece, label = links.spread(links.target[seeds], rank[owner[at_site[seeds]]], group_of)
 
-    results: dict[tuple[int, ...], int] = {}
-    for found in users.values():
-        if (key := tuple(found)) not in results:
-            results[key] = owners.number(_common_owner([rows[n] for n in found], ground.evidence))
-    inherited = np.zeros(count, np.int64)
-    inherited[list(users)] = [results[tuple(found)] for found in users.values()]
+    first = np.flatnonzero(firsts(piece))
+    last = np.append(first[1:], len(piece))[: len(first)]
+    inherited = np.zeros(len(links.dependent), np.int64)
+    alone = first[last - first == 1]
+    inferred = np.zeros(len(rows), np.int64)
+    for number in distinct(label[alone]).tolist():
+        user = in_order[number]
+        if user.crate not in (UNATTRIBUTED, PADDING):
+            user = user._replace(evidence=ground.evidence)
+        inferred[number] = owners.number(user)
+    inherited[piece[alone]] = inferred[label[alone]]
+
+    crates = [users or (crate,) for crate, users in numbers]
+    groups = group_of[label].tolist()
+
+    @cache
+    def shared_by(users: tuple[int, ...]) -> int:
+        names = tuple(sorted({crate for group in users for crate in crates[group]}))
+        return owners.number(Owner(SHARED, SHARED, "", ground.evidence, names))
+
+    several = last - first > 1
+    bounds = zip(first[several].tolist(), last[several].tolist(), strict=True)
+    inherited[piece[first[several]]] = [shared_by(tuple(groups[a:b])) for a, b in bounds]
     return inherited
-
-
-def _common_owner(users: list[Owner], evidence: str) -> Owner:
-    crates = {crate for user in users for crate in user.users or (user.crate,)}
-    if len(crates) > 1:
-        return Owner(SHARED, SHARED, "", evidence, tuple(sorted(crates)))
-    return users[0] if crates <= {UNATTRIBUTED, PADDING} else users[0]._replace(evidence=evidence)
 
 
 def _spans(ground: Ground, cuts: Ints, piece: Ints, owner: Ints) -> list[Span]:
     kinds, rows = ground.pieces.kind, ground.owners.rows
-    is_code = np.array([kind == "code" for kind in kinds], bool)[piece]
+    is_code = ground.pieces.of_kind("code")[piece]
     inside = is_code * (ground.data_in_code.holds(cuts) * 1 + ground.tables_in_code.holds(cuts))
     inside[np.array([row.crate == PADDING for row in rows], bool)[owner]] = 3
 

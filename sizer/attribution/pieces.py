@@ -1,6 +1,7 @@
 """Tile every section: one piece for each symbol, and the rest cut where something points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +35,18 @@ _LONGEST_PADDING_AFTER_TEXT = 15
 @dataclass(frozen=True)
 class Pieces:
     ranges: Ranges
-    kind: list[str]
-    text: list[str]  # the quoted contents of a string; otherwise ""
-    extent: list[Extent | None]
+    kind: tuple[str, ...]
+    text: tuple[str, ...]  # the quoted contents of a string; otherwise ""
+    extent: tuple[Extent | None, ...]
     panic_locations: Ints
+
+    @cached_property
+    def _kinds(self) -> NDArray[np.object_]:
+        return np.array(self.kind, object)
+
+    def of_kind(self, kind: str) -> Flags:
+        flags: Flags = self._kinds == kind
+        return flags
 
 
 def cut_pieces(memory: Memory, extents: Extents, references: References, unwind: Unwind) -> Pieces:
@@ -72,13 +81,8 @@ def cut_pieces(memory: Memory, extents: Extents, references: References, unwind:
             cutter.add_extent(extents.rows[number], kind)
         else:
             cutter.add_gap(first, last, used, kind)
-    return Pieces(
-        Ranges(ints(cutter.start), ints(cutter.end)),
-        cutter.kind,
-        cutter.text,
-        cutter.extent,
-        shapes.panic_locations,
-    )
+    starts, ends, kinds, texts, named = zip(*cutter.rows, strict=True)
+    return Pieces(Ranges(ints(starts), ints(ends)), kinds, texts, named, shapes.panic_locations)
 
 
 def _too_many(memory: Memory) -> SizerError:
@@ -113,11 +117,7 @@ def _known_kinds(
 
 class _Cutter:
     def __init__(self, memory: Memory, is_rust: bool) -> None:
-        self.start: list[int] = []
-        self.end: list[int] = []
-        self.kind: list[str] = []
-        self.text: list[str] = []
-        self.extent: list[Extent | None] = []
+        self.rows: list[tuple[int, int, str, str, Extent | None]] = []
         self._memory, self._data, self._is_rust = memory, memory.data, is_rust
         self._variables = [
             (int(start), int(end))
@@ -125,14 +125,8 @@ class _Cutter:
             if section.writable and "rodata" not in section.name and "data" in section.name
         ]
 
-    def _add(
-        self, start: int, end: int, kind: str, text: str = "", extent: Extent | None = None
-    ) -> None:
-        self.start.append(start)
-        self.end.append(end)
-        self.kind.append(kind)
-        self.text.append(text)
-        self.extent.append(extent)
+    def _add(self, start: int, end: int, kind: str, text: str = "") -> None:
+        self.rows.append((start, end, kind, text, None))
 
     def add_extent(self, extent: Extent, kind: str) -> None:
         start, end, name, text = extent.start, extent.end, extent.name, ""
@@ -148,11 +142,11 @@ class _Cutter:
                 kind = "variable"
             else:
                 kind = "string" if text and end - text_end <= 1 else "table"
-        self._add(start, end, kind, text if kind == "string" else "", extent)
+        self.rows.append((start, end, kind, text if kind == "string" else "", extent))
 
     def add_gap(self, start: int, end: int, used: bool, kind: str) -> None:
         while start < end:
-            if len(self.start) > MAX_PIECES:
+            if len(self.rows) > MAX_PIECES:
                 raise _too_many(self._memory)
             if not used and self._is_padding(start, end):
                 return self._add(start, end, "padding")

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sizer.attribution.arch import scanner_for
 from sizer.attribution.arch.found import Found
 from sizer.attribution.extents import Extents, without_literals
-from sizer.attribution.intervals import Ranges, among, distinct, expand, flag_at, ints
+from sizer.attribution.intervals import Ranges, among, distinct, ints
 from sizer.attribution.memory import Flags, Ints, Memory
 from sizer.attribution.pointers import Targets, find_candidates, select_pointers
 from sizer.attribution.strays import retarget
@@ -26,15 +27,15 @@ class References:
     jump_tables: Ints  # entries in data that lead to the cases of a function; sorted
     literals: Ints  # words that code loads, outside any function; sorted
     tables_in_code: Ranges
-    address_bytes: Ints  # the bytes that change when something moves
+    masked: NDArray[np.uint8]  # the data, with zeros for what changes when something moves
     relocated: bool
     notes: tuple[str, ...]
 
 
-def no_references() -> References:
+def no_references(memory: Memory) -> References:
     """For a stripped file: without symbols, code cannot be told from data."""
-    none = ints(())
-    return References(none, none, none, none, none, none, none, Ranges(none, none), none, False, ())
+    none, data = ints(()), np.frombuffer(memory.data, np.uint8)
+    return References(none, none, none, none, none, none, none, Ranges(none, none), data, False, ())
 
 
 def scan_code(memory: Memory, extents: Extents) -> tuple[Found, Extents]:
@@ -93,8 +94,9 @@ def find_references(memory: Memory, extents: Extents, found: Found) -> Reference
     )  # fmt: skip
     pointer_site, pointer_target = candidates.site[pointers], candidates.target[pointers]
     read_site, read_offset = found.first_reads
-    offsets = dict(zip(read_site.tolist(), read_offset.tolist(), strict=True))
-    used = target[to_data] + ints([offsets.get(at, 0) for at in site[to_data].tolist()])
+    order = np.argsort(read_site)
+    read = Ranges(read_site[order], read_site[order] + 1).find(site[to_data])
+    used = target[to_data] + np.append(read_offset[order], 0)[read]
     held = np.concatenate([target, pointer_target])
     target[to_data] = retarget(memory, extents, target[to_data], used, pointer_site, pointer_target)
     loaded = [*found.addresses, *found.numbers, (load_site, memory.word_at(slot))]
@@ -114,7 +116,7 @@ def find_references(memory: Memory, extents: Extents, found: Found) -> Reference
         candidates.site[is_case],
         distinct(slot[~functions.holds(slot)]),
         data.only(among(data.start, distinct(found.tables))),
-        _address_bytes(memory, found, np.concatenate(moving), words),
+        _masked(memory, found, np.concatenate(moving), words),
         linked is not None,
         found.notes,
     )
@@ -168,14 +170,14 @@ def _addresses_among(
     return np.where(is_loaded, loaded.position, -1), np.where(is_built, built.position, -1)
 
 
-def _address_bytes(memory: Memory, found: Found, instructions: Ints, words: Ints) -> Ints:
+def _masked(memory: Memory, found: Found, instructions: Ints, words: Ints) -> NDArray[np.uint8]:
     site, partner = _join(found.partners)
     is_moving = np.zeros(len(memory.data), bool)
     is_moving[instructions] = True
-    instructions = np.concatenate([instructions, partner[flag_at(is_moving, site)]])
-    if isinstance(found.widths, int):
-        widths = np.full(len(instructions), found.widths)
-    else:
-        widths = found.widths[instructions // 2].astype(np.int64)
-    word_widths = np.full(len(words), memory.word_size)
-    return np.concatenate([expand(instructions, widths), expand(words, word_widths)])
+    instructions = np.concatenate([instructions, partner[is_moving[site]]])
+    widths = found.widths if isinstance(found.widths, int) else found.widths[instructions // 2]
+    masked = np.frombuffer(memory.data, np.uint8).copy()
+    for byte in range(4):
+        masked[instructions + np.minimum(byte, widths - 1)] = 0
+    masked.view(memory.words.dtype)[words // memory.word_size] = 0
+    return masked

@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from sizer.cli.head_start import head_start
 from sizer.model.errors import SizerError
 
 
@@ -24,15 +25,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        from sizer.cli.app import make_app
+        with head_start(arguments):
+            from sizer.cli.app import make_app
 
-        make_app(arguments)(arguments, prog_name="sizer")
+            make_app(arguments)(arguments, prog_name="sizer")
     except SizerError as error:
         _fail(error)
     except MemoryError:
         _fail(SizerError("there is not enough memory for this input", "Try --no-dwarf."))
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # so that Python does not walk them all once more on its way out
 
 
 def _fail(error: SizerError) -> None:

@@ -31,26 +31,28 @@ def command(
     """
     from msgspec.structs import replace
 
-    from sizer.analysis.diff import diff_of
-    from sizer.analysis.matching import match
     from sizer.analysis.tally import View, cut
     from sizer.attribution.loading import Input
-    from sizer.attribution.pair import load_pair
+    from sizer.cli.compare import compare
+    from sizer.cli.head_start import call
     from sizer.cli.output import Result, emit, working
     from sizer.render.rows import row_records
     from sizer.render.sizes import diff_document
 
     view = View(o.rows_by(by, output_format), space.space, only)
+    views = [view]
+    if chart:
+        from sizer.render.charts import require_chart_path, save_diff_chart
+
+        require_chart_path(chart)
+        views.append(View(("crate",), view.space, only))
     packing = o.packing_of(chip, packer, page_size)
     before = Input(base, packing, base_image, base_map, dwarf=not no_dwarf, digests=False)
     after = Input(head, packing, image, link_map, dwarf=not no_dwarf, digests=False)
     with working(f"Comparing {base.name} with {head.name}"):
-        matching = match(*load_pair(before, after))
-        found = diff_of(matching, view)
+        found, *by_crate = call(compare, before, after, views)
         if chart:
-            from sizer.render.charts import save_diff_chart
-
-            save_diff_chart(diff_of(matching, View(("crate",), view.space, only)), chart)
+            save_diff_chart(by_crate[0], chart)
     shown = replace(found, rows=cut(found.rows, top), causes=found.causes[:top]) if top else found
 
     def page() -> str:

@@ -1,6 +1,7 @@
 """Turn a symbol into a name that is the same in every build, and find its crate."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import pyderust
@@ -17,10 +18,10 @@ _SUFFIX = re.compile(
     r"\.(?:\d+|llvm\.\w+|__uniq\.\d+|isra|constprop|part|cold|lto_priv|localalias|specialized)"
     r"(?=\.|$)"
 )
-_LEGACY = re.compile(r"_?_ZN.*17h[0-9a-f]{16}E", re.DOTALL)
+_HASH = re.compile(r"[0-9a-f]{16}E(?:$|[.$@])")
 _NUMBERED = re.compile(r"(\{(?:closure|constant|shim:\w+))#\d+\}")
 _ANONYMOUS = re.compile(
-    r"\.L|(?:anon\.[0-9a-f]{8}|alloc_[0-9a-f]{8}|switch\.table\.|__const\.|__unnamed_|CSWTCH[.$]"
+    r"(?:anon\.[0-9a-f]{8}|alloc_[0-9a-f]{8}|switch\.table\.|__const\.|__unnamed_|CSWTCH[.$]"
     r"|__compound_literal\.|(?:str|vtable|C)\.\w+$|__(?:func|FUNCTION|PRETTY_FUNCTION)__)"
 )
 _THUNK = re.compile(r"__(?:\w*?(?:Long|ADRP)\w*?Thunk_(.+)|(.+)_veneer|(.+)_from_(?:thumb|arm))")
@@ -37,6 +38,8 @@ _FRAGMENT = Name(OUTLINED, "outlined")
 
 
 def parse_name(symbol: str) -> Name:
+    if symbol.startswith(".L"):
+        return _NAMELESS
     if symbol.startswith(("_ZN", "_R", "__ZN")) and (rust := _rust(symbol)):
         return rust
     if _ANONYMOUS.match(symbol):
@@ -50,20 +53,22 @@ def parse_name(symbol: str) -> Name:
 
 
 def _rust(symbol: str) -> Name | None:
-    # A legacy name spells "::" inside a type as "..", so only look for suffixes after its end.
-    if legacy := _LEGACY.match(symbol):
-        mangled = legacy[0]
-    elif symbol.startswith("_R"):
-        mangled = symbol.partition(".")[0]
-    else:
-        return None
+    if symbol.startswith("_R"):
+        return _demangled(symbol.partition(".")[0], True)
+    path, found, rest = symbol.rpartition("17h")
+    # The instances of one generic differ only in their hash.
+    return _demangled(f"{path}17h{'0' * 16}E", False) if found and _HASH.match(rest) else None
+
+
+@lru_cache(maxsize=4096)
+def _demangled(symbol: str, v0: bool) -> Name | None:
     try:
-        text = pyderust.demangle(mangled)
+        text = pyderust.demangle(symbol)
     except ValueError:
         return None  # a C name such as _RL
     if "#" in text:
         text = _NUMBERED.sub(r"\1}", text)
-    return Name(text, "rust", rust_module(text, "" if legacy else mangled))
+    return Name(text, "rust", rust_module(text, symbol if v0 else ""))
 
 
 def _foreign(symbol: str) -> Name:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizer.attribution.extents import Extents
-from sizer.attribution.intervals import Ranges, distinct, expand, ints
+from sizer.attribution.intervals import Ranges, distinct, ints
 from sizer.attribution.memory import Flags, Ints, Memory
 from sizer.attribution.pointers import Targets, find_candidates
 
@@ -38,22 +38,24 @@ def halfwords(memory: Memory) -> NDArray[np.uint16]:
     return np.frombuffer(memory.data, "<u2")
 
 
-def instruction_starts(wide: Flags, extents: Extents) -> Flags:
-    """For code of 16- and 32-bit instructions: which halfwords start one.
+def instruction_starts(wide: Flags, extents: Extents) -> Ints:
+    """For code of 16- and 32-bit instructions: the halfwords that start one.
 
     `wide` marks the halfwords that would start a 32-bit instruction. Whatever follows one that
     is not wide starts an instruction, so starts simply alternate along each run of wide ones.
+    With a bit for each halfword, one long addition finds all the runs that begin at an even one.
     """
-    code = _covered(len(wide), extents.functions)
-    data = extents.data_in_code
-    code[expand(data.start // 2, (data.end + 1) // 2 - data.start // 2)] = False
-    anchored = np.ones(len(wide), bool)
-    anchored[1:] = ~(wide[:-1] & code[:-1])
-    anchored[extents.functions.start // 2] = True
-    index = np.arange(len(wide), dtype=np.int32)
-    anchor = np.maximum.accumulate(index * anchored)
-    starts: Flags = code & ((index ^ anchor) & 1 == 0)
-    return starts
+    count, functions = len(wide), extents.functions
+    code = _covered(count, functions) & ~_covered(count, extents.data_in_code)
+    may_lead = wide & code
+    may_lead[functions.start // 2 - 1] = False
+    runs = int.from_bytes(np.packbits(may_lead, bitorder="little").tobytes(), "little")
+    even = int.from_bytes(b"\x55" * (count // 8 + 1), "little")
+    from_even = runs & ~(runs + (runs & ~(runs << 1) & even))
+    leading = from_even & even | (runs ^ from_even) & ~even
+    packed = np.frombuffer((leading << 1).to_bytes(count // 8 + 1, "little"), np.uint8)
+    trailing = np.unpackbits(packed, count=count, bitorder="little").view(bool)
+    return np.flatnonzero(code & ~trailing)
 
 
 def _covered(count: int, ranges: Ranges) -> Flags:

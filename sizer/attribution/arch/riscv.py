@@ -16,8 +16,7 @@ _LOOK_AHEAD = 8
 def scan(memory: Memory, extents: Extents) -> Found:
     code = decode(memory, extents)
     found = Found(widths=code.widths)
-    jumps = code.jumps()
-    found.calls.append((code.site[jumps], code.jump_targets(jumps)))
+    found.calls.append((code.site[code.jumps], code.jump_targets(code.jumps)))
 
     upper = code.uppers()
     value = code.upper_values(upper)

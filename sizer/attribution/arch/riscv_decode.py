@@ -5,6 +5,7 @@ tables of all 65,536 halfwords.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,7 @@ class Code:
     def word(self, index: Ints) -> Ints:
         return self.high[index].astype(np.int64) << 16 | self.low[index]
 
+    @cached_property
     def jumps(self) -> Ints:
         return np.flatnonzero((self.role == CONDITIONAL) | (self.role == DIRECT))
 
@@ -101,12 +103,13 @@ def _bits(word: Ints, *fields: tuple[int, int, int]) -> Ints:
 def decode(memory: Memory, extents: Extents) -> Code:
     half = halfwords(memory)
     wide = half & 3 == 3
-    index = np.flatnonzero(instruction_starts(wide, extents))
+    index = instruction_starts(wide, extents)
     low, high = half[index], half[1:][index]
-    writes, base, role = _tables(memory.word_size == 4).take(low, axis=1)
+    writes, base, role = (table[low] for table in _tables(memory.word_size == 4))
     # The base of a 32-bit instruction straddles its halfwords; the table has its lowest bit.
     base = (base | (high.astype(np.uint8) << 1 & 30) * (base >> 7)) & 31
-    return Code(memory, index * 2, low, high, writes, base, role, wide.view(np.uint8) * 2 + 2)
+    index *= 2
+    return Code(memory, index, low, high, writes, base, role, wide.view(np.uint8) * 2 + 2)
 
 
 def _tables(rv32: bool) -> Bytes:

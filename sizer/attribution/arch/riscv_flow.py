@@ -40,10 +40,15 @@ def find_users(
 
     rest = np.flatnonzero(~settled & (register != 0))
     if len(rest):
-        calls = np.flatnonzero(adjacent & is_jump)
-        targets = (value[calls] + code.offsets(after[calls])) & code.address_mask
-        search = _Search(code, extents, cases, after[calls], targets)
         function = extents.functions.find(code.site[upper[rest]])
+        searched = extents.functions.only(
+            np.bincount(function, minlength=len(extents.functions)) > 0
+        )
+        calls = np.flatnonzero(adjacent & is_jump & searched.holds(code.site[upper]))
+        targets = (value[calls] + code.offsets(after[calls])) & code.address_mask
+        jumps = code.jumps[searched.holds(code.site[code.jumps])]
+        exits = ((jumps, code.jump_targets(jumps)), (after[calls], targets))
+        search = _Search(code, extents, cases, exits)
         starts = zip(upper[rest].tolist(), function.tolist(), strict=True)
         found = [search.users(*start) for start in starts]
         origins.append(np.repeat(rest, [len(each) for each in found]))
@@ -55,19 +60,21 @@ def find_users(
 
 
 class _Search:
-    """Walks basic blocks. Each question about a block is one bytes.find."""
+    """Walks basic blocks. Each question about a block is one bytes.find.
+
+    `exits` pairs jumps and calls with the addresses that they lead to.
+    """
 
     def __init__(
-        self, code: Code, extents: Extents, cases: Ints, far_jumps: Ints, far_targets: Ints
+        self, code: Code, extents: Extents, cases: Ints, exits: tuple[tuple[Ints, Ints], ...]
     ) -> None:
         site, functions = code.site, extents.functions
         flow = code.flow()
-        jumps = code.jumps()
         goal = np.full(len(site), -1, np.int32)
-        for index, address in ((jumps, code.jump_targets(jumps)), (far_jumps, far_targets)):
+        for index, address in exits:
             position = code.memory.position(address)
             goal[index] = np.where(position < 0, -1, np.searchsorted(site, position))
-        flow[far_jumps] = DIRECT
+            flow[index[flow[index] == INDIRECT]] = DIRECT  # an auipc tells where its jalr leads
         self._goal = goal.data
         self._flow, self._ends_block = flow.tobytes(), (flow != 0).tobytes()
         self._writes, self._base, self._low = (

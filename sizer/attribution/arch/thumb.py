@@ -11,7 +11,7 @@ from sizer.attribution.memory import Flags, Ints, Memory
 def scan(memory: Memory, extents: Extents) -> Found:
     half = halfwords(memory)
     wide = half >= 0xE800
-    index = np.flatnonzero(instruction_starts(wide, extents))
+    index = instruction_starts(wide, extents)
     marks = memory.elf.marks
     arm_state = memory.position_in(marks.section, marks.address)[marks.letter == ord("a")]
     functions = extents.functions
