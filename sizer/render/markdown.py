@@ -5,7 +5,9 @@ of prose that is not plainly harmless is set as code too.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count, groupby
+from typing import Literal
 
 from sizer.render.document import (
     Bar,
@@ -25,11 +27,18 @@ from sizer.render.document import (
     shortened,
 )
 
+Face = Literal["plain", "bold", "code"]
+
 _LONGEST_NAME_IN_TABLE = 120
-_HARMLESS = re.compile(r"""[("]?(?:[^\W_]|[-+,.%='’→…×·✅❌⚠️])*[)"]?[,.:;?]?""")
+_MOST_BACKTICKS = 16  # parsers give up on long fences
+_OPENERS, _CLOSERS = '("', ')",.:;?!'
+_HARMLESS = re.compile(r"(?:[^\W_]|[-+,.='’→…×·✅❌⚠️])*(?:(?<=\d)%)?")
 # Bare host names, commit hashes and ticket numbers are linked too.
-_LINKED = re.compile(r"www\.|(?=\d*[a-f])[0-9a-f]{7}|[a-z]-\d|\d{7}", re.IGNORECASE)
-_STARTS_A_BLOCK = re.compile(r"(?:[-+=]|\d+[.)])(?![^-= ])")
+_LINKED = re.compile(r"www\.|\b[0-9a-f]{7,}\b|[a-z]\d*-\d", re.IGNORECASE | re.ASCII)
+_STARTS_A_BLOCK = re.compile(r"(?:[-+=]|\d+[.)])(?![^-+= ])|[:;]")
+# Read from the raw text, code or not: a runner's command, a marker, and a pipe that may be escaped.
+_SEAM = re.compile(r"(?<=##)(?=\[)|(?<=<!)(?=--)|(?<=\\)(?=\|)")
+_INVISIBLE = "&#8203;"
 
 
 def draw_markdown(document: Document) -> str:
@@ -37,29 +46,26 @@ def draw_markdown(document: Document) -> str:
 
 
 def _blocks(blocks: Iterable[Block]) -> str:
-    drawn, in_list = [], False
+    drawn: list[str] = []
+    open_lists = 0
     for block in blocks:
-        is_entry = isinstance(block, Paragraph) and block.depth > 0
-        drawn += ["\n" if in_list and is_entry else "\n\n", _block(block, in_list)]
-        in_list = is_entry
+        depth = min(block.depth, open_lists + 1) if isinstance(block, Paragraph) else 0
+        if text := _block(block):
+            bullet = "  " * (depth - 1) + "- " if depth else ""
+            drawn += ["\n" if open_lists and depth else "\n\n", bullet + text]
+            open_lists = depth
     return "".join(drawn[1:])
 
 
-def _block(block: Block, in_list: bool) -> str:
+def _block(block: Block) -> str:
     if isinstance(block, Heading):
-        return f"#### {_prose(block.text)}"
+        return f"#### {_inline([block.text])}"
     if isinstance(block, Table):
         return _table(block)
     if isinstance(block, Fold):
-        # Markdown is not read inside <summary>, unless an empty line ends the HTML before it.
-        parts = ("<details><summary>", _line(block.summary), "</summary>", _blocks(block.blocks))
-        return "\n\n".join((*parts, "</details>"))
-    bullet = "  " * min(block.depth - 1, in_list) + "- " if block.depth else ""
-    return bullet + _line(block.parts)
-
-
-def _line(parts: Iterable[Part]) -> str:
-    text = _inline(parts).strip()
+        opening = f"<details><summary>{_html(block.summary)}</summary>"
+        return f"{opening}\n\n{_blocks(block.blocks)}\n\n</details>"
+    text = _inline(block.parts)
     start = _STARTS_A_BLOCK.match(text)
     return f"{text[: start.end() - 1]}\\{text[start.end() - 1 :]}" if start else text
 
@@ -71,7 +77,7 @@ def _table(table: Table) -> str:
         if any(line.cells[n] not in ("", ()) for line in table.lines)
     ] or [0]
     rows = [
-        [_prose(table.columns[n].title) for n in used],
+        [_cell(table.columns[n].title) for n in used],
         ["--:" if table.columns[n].numeric else ":--" for n in used],
     ]
     for line in table.lines:
@@ -81,44 +87,95 @@ def _table(table: Table) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    return _inline(
+    text = _inline(
         Name(shortened(part.text, _LONGEST_NAME_IN_TABLE)) if isinstance(part, Name) else part
         for part in parts_of(cell)
-    ).strip()
+    )
+    return text.replace("|", "\\|")  # a pipe ends a cell even in a code span
 
 
 def _inline(parts: Iterable[Part]) -> str:
-    text = ""
-    for part in parts:
-        drawn = _part(part)
+    pieces = [
+        (face, "".join(_span(word) if is_code else word for word, is_code in _words(face, text)))
+        for face, text in _runs(parts)
+    ]
+    drawn = ""
+    for n, (face, piece) in enumerate(pieces):
+        if face == "bold":
+            piece = _bold(piece, drawn[-1:], pieces[n + 1][1][0] if n + 1 < len(pieces) else "")
         # Two code spans that touch would read as one with a longer fence.
-        text += f" {drawn}" if text.endswith("`") and drawn.startswith("`") else drawn
-    return text
+        drawn += _INVISIBLE + piece if drawn.endswith("`") and piece.startswith("`") else piece
+    return drawn.strip()
 
 
-def _part(part: Part) -> str:
-    if isinstance(part, Name):
-        return _code(printable(part.text))
+def _bold(text: str, before: str, after: str) -> str:
+    """Asterisks are sure to pair up only between spaces."""
+    core = text.strip()
+    left, _, right = text.partition(core)
+    spaced = (before + left)[-1:] in ("", " ") and (right + after)[:1] in ("", " ")
+    return f"{left}**{core}**{right}" if spaced else f"{left}<b>{core}</b>{right}"
+
+
+def _span(text: str) -> str:
+    if "`" * (_MOST_BACKTICKS + 1) in text:
+        text = text.replace("`", "\\x60")
+    return _INVISIBLE.join(map(_fenced, _SEAM.split(text)))
+
+
+def _fenced(text: str) -> str:
+    taken = set(map(len, re.findall("`+", text)))
+    fence = "`" * next(length for length in count(1) if length not in taken)
+    # A parser takes one space off both ends, if both have one.
+    padded = text[0] == "`" or text[-1] == "`" or text[0] == text[-1] == " "
+    return f"{fence} {text} {fence}" if padded else f"{fence}{text}{fence}"
+
+
+def _html(parts: Iterable[Part]) -> str:
+    """Markdown is not read inside <summary>."""
+    drawn = ""
+    for face, text in _runs(parts):
+        piece = "".join(
+            f"<code>{_entities(word)}</code>" if is_code else word
+            for word, is_code in _words(face, text)
+        )
+        drawn += f"<b>{piece}</b>" if face == "bold" else piece
+    return drawn.strip()
+
+
+def _entities(text: str) -> str:
+    return re.sub(r"[&<>`@#$*\\]", lambda found: f"&#{ord(found[0])};", text)
+
+
+def _runs(parts: Iterable[Part]) -> list[tuple[Face, str]]:
+    """Neighbours are joined, since two harmless halves can make a link."""
+    runs = (run for run in map(_run, parts) if run[1])
+    return [
+        (face, "".join(text for _, text in group))
+        for face, group in groupby(runs, key=lambda run: run[0])
+    ]
+
+
+def _run(part: Part) -> tuple[Face, str]:
     if isinstance(part, Bar):
-        return _code(draw_bar(part))
-    if isinstance(part, Toned):
-        text = _prose(part.text)
-        emphatic = part.tone in ("strong", "bad") and text.strip()
-        return text.replace(text.strip(), f"**{text.strip()}**") if emphatic else text
-    return _prose(part)
+        return "code", draw_bar(part)
+    text = printable(part if isinstance(part, str) else part.text)
+    if text.strip() and isinstance(part, Name):
+        return "code", text
+    bold = text.strip() and isinstance(part, Toned) and part.tone in ("strong", "bad")
+    return "bold" if bold else "plain", text
 
 
-def _prose(text: str) -> str:
-    return " ".join(
-        word if _HARMLESS.fullmatch(word) and not _LINKED.search(word) else _code(word)
-        for word in printable(text).split(" ")
-    )
-
-
-def _code(text: str) -> str:
-    if not text.strip():
-        return text
-    if re.search(r"[`|]|##\[|<!--", text):
-        # A pipe ends a table cell even in a code span, and forges differ on how to escape it.
-        return "<code>" + re.sub(r"[!-/:-@\[-`{-~]", lambda c: f"&#{ord(c[0])};", text) + "</code>"
-    return f"`{text}`"
+def _words(face: Face, text: str) -> Iterator[tuple[str, bool]]:
+    """The pieces of a run, and whether each must be set as code."""
+    if face == "code":
+        yield text, True
+        return
+    for word in re.split("( +)", text):
+        core = word.lstrip(_OPENERS).rstrip(_CLOSERS)
+        if word.isspace() or (_HARMLESS.fullmatch(core) and not _LINKED.search(word)):
+            yield word, False
+        elif "(" in core or '"' in core:
+            yield word, True  # the closer belongs to it
+        else:
+            left, _, right = word.partition(core)
+            yield from ((left, False), (core, True), (right, False))

@@ -1,0 +1,38 @@
+"""Pieces of the comment. Text from a report has no bound on its length, so each piece sets one."""
+
+from collections.abc import Sequence
+
+from sizer.model.results import Cause
+from sizer.render.document import Name, Part, printable, shortened
+
+_LONGEST_NAME = 96
+_LONGEST_SENTENCE = 400
+
+
+def name(text: str, length: int = _LONGEST_NAME) -> Name:
+    return Name(sentence(text, length))
+
+
+def sentence(text: str, length: int = _LONGEST_SENTENCE) -> str:
+    return shortened(printable(shortened(text, length)), length)
+
+
+def listed(texts: Sequence[str], most: int, length: int = _LONGEST_NAME) -> tuple[Part, ...]:
+    parts = [part for text in texts[:most] for part in (", ", name(text, length))][1:]
+    return (*parts, f" and {len(texts) - most:,} more") if len(texts) > most else tuple(parts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def reference(cause: Cause) -> tuple[Part, ...]:
+    return name(cause.source), " → ", name(cause.target)
+
+
+def largest_cause(causes: Sequence[Cause]) -> Cause | None:
+    return max(causes, key=kept_by, default=None)
+
+
+def kept_by(cause: Cause) -> int:
+    return max(cause.together, cause.bytes)

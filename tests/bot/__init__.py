@@ -1,0 +1,1 @@
+"""Tests of the PR comment, the forge clients and the action."""

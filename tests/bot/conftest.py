@@ -1,0 +1,72 @@
+import gc
+import os
+import signal
+import socket
+from types import SimpleNamespace
+
+import pytest
+
+from sizer.cli import main
+from tests.bot.stand_in import StandIn
+
+
+@pytest.fixture(autouse=True)
+def no_live_forge(monkeypatch):
+    """Whatever CI runs these tests, its forge and token are out of reach."""
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "GITLAB_", "CI_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    connect = socket.create_connection
+
+    def only_loopback(address, *rest, **named):
+        assert address[0] == "127.0.0.1"
+        return connect(address, *rest, **named)
+
+    monkeypatch.setattr(socket, "create_connection", only_loopback)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that sizer would have slept."""
+    slept = []
+    monkeypatch.setattr("sizer.integrations.forge.api.time.sleep", slept.append)
+    return slept
+
+
+@pytest.fixture
+def comment(capsys, monkeypatch, waits):
+    """comment(*arguments, NAME=VALUE) runs `sizer comment` with those variables added."""
+
+    def run(*arguments, **environment):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+            patch.setattr(signal, "signal", lambda *_: None)
+            patch.setattr(gc, "set_threshold", lambda *_: None)
+            for name, value in environment.items():
+                patch.setenv(name, str(value))
+            main(["comment", *map(str, arguments)])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return run
+
+
+def _serving(kind, monkeypatch):
+    with StandIn(kind) as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture(params=["github", "gitlab"])
+def forge(request, monkeypatch):
+    yield from _serving(request.param, monkeypatch)
+
+
+@pytest.fixture
+def github(monkeypatch):
+    yield from _serving("github", monkeypatch)
+
+
+@pytest.fixture
+def gitlab(monkeypatch):
+    yield from _serving("gitlab", monkeypatch)
