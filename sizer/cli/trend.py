@@ -1,3 +1,4 @@
+import gc
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -11,6 +12,7 @@ from sizer.model.errors import SizerError
 
 if TYPE_CHECKING:
     from sizer.analysis.trend import Entry
+    from sizer.model.snapshot import Snapshot
 
 MAX_SEARCHED = 200_000  # files and folders inside one folder
 
@@ -56,13 +58,13 @@ def command(
     if chart:
         require_chart_path(chart)
     packing, budget = o.packing_of(chip, packer, page_size), _capacity(capacity)
+
+    def open_entry(entry: "Entry") -> "Snapshot":
+        gc.collect()  # the last comparison's closures form a cycle that holds its snapshots
+        return load(Input(Path(entry.file), packing, digests=False))
+
     with working("Comparing the builds"):
-        found = trend(
-            _entries(paths),
-            lambda entry: load(Input(Path(entry.file), packing, digests=False)),
-            budget,
-            images or (),
-        )
+        found = trend(_entries(paths), open_entry, budget, images or ())
         if chart:
             save_trend_chart(found, chart)
     result = Result(

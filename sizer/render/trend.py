@@ -34,7 +34,8 @@ def summary(history: History) -> str:
     sizes, last = history.sizes, history.points[-1]
     text = f"{history.measure} {exact(sizes[-1])}"
     if len(sizes) > 1:
-        text += f", {signed(sizes[-1] - sizes[0])} over {len(sizes):,} builds"
+        net = sizes[-1] - sizes[0]
+        text += f", {signed(net) if net else 'no net change'} in {len(sizes):,} builds"
     if last.capacity is None or last.headroom is None:
         return text
     relation = "over" if last.headroom < 0 else "free of"

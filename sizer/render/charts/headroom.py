@@ -62,7 +62,7 @@ def draw_headroom(check: Check) -> Sheet:
     for row, image in enumerate(images):
         if _share(image) is None:
             room = (right - left) / reach - GAP
-            sheet.write(left, sheet.middle(row), image.error or _unknown(image), SMALL, room)
+            sheet.write(left, sheet.middle(row), _reason(image), SMALL, room)
         else:
             colours |= _gauge(axes, row, image)
     if colours:
@@ -75,11 +75,9 @@ def _title(check: Check) -> str:
     if not count:
         return "No image was checked"
     if count == 1:
-        return f"The image {'fails' if failed else 'is within'} its budget"
+        return "The image does not pass" if failed else "The image is within budget"
     if failed:
-        return (
-            f"{failed:,} of {count:,} images {'fails its' if failed == 1 else 'fail their'} budget"
-        )
+        return f"{failed:,} of {count:,} images {'does' if failed == 1 else 'do'} not pass"
     return f"All {count:,} images are within budget"
 
 
@@ -87,7 +85,9 @@ def _share(image: ImageVerdict) -> float | None:
     return image.image / image.capacity if image.image is not None and image.capacity else None
 
 
-def _unknown(image: ImageVerdict) -> str:
+def _reason(image: ImageVerdict) -> str:
+    if image.error:
+        return image.error.partition("\n")[0]
     return "The image's length is not known" if image.image is None else "No capacity is set"
 
 
