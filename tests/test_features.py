@@ -206,6 +206,28 @@ def test_a_baseline_that_fails_stops_the_run(workspace):
     assert re.search("baseline .* does not build: .*no_such_function", done.stderr)
 
 
+def test_another_order_changes_nothing_but_another_reference_does(program, tmp_path):
+    program("cargo")
+
+    def tables(*names):
+        rows = (
+            f".globl {n}; .type {n}, %object; {n}: .fill 64, 1, {ord(n)}; .size {n}, 64"
+            for n in names
+        )
+        return f'core::arch::global_asm!(".section .rodata.tables; {"; ".join(rows)}; .text");\n'
+
+    body = """extern "C" { static A: [u8; 64]; static B: [u8; 64]; }
+    static PICK: &[u8; 64] = unsafe { if cfg!(feature = "pick") { &B } else { &A } };
+    core::hint::black_box(&PICK);"""
+    source = main_rs(body) + f'#[cfg(feature = "order")]\n{tables("B", "A")}'
+    source += f'#[cfg(not(feature = "order"))]\n{tables("A", "B")}'
+    features = f"[features]\norder = []\npick = []\n{PROFILE}"
+    lay_out(tmp_path, {"Cargo.toml": manifest("app", features), "src/main.rs": source})
+    order, pick = json.loads(sizer(tmp_path, "features", "-f", "json").stdout)["features"]
+    assert (order["unchanged"], order["summary"]) == (True, "Only addresses moved.")
+    assert not pick["unchanged"]
+
+
 def test_a_build_script_that_fails_is_quoted(program, tmp_path):
     program("cargo")
     files = {

@@ -22,6 +22,14 @@ ExampleOption = Annotated[str | None, _named("NAME", "The example to build.", "-
 TargetOption = Annotated[
     str | None, _named("TRIPLE", "The target, if Cargo's settings name none.", "--target")
 ]
+ProfileOption = Annotated[str, _named("NAME", "The Cargo profile.", "--profile")]
+FeaturesOption = Annotated[
+    list[str] | None,
+    _named("A,B", "Features that are on in every build, such as the chip.", "--features", "-F"),
+]
+NoDefaultOption = Annotated[
+    bool, typer.Option("--no-default-features", help="Start without the default features.")
+]
 
 
 def command(
@@ -36,19 +44,14 @@ def command(
         list[str] | None, _named("NAME=A,B", "Price these together. Repeatable.", "--set")
     ] = None,
     skip: Annotated[list[str] | None, _named("A,B", "Features not to price.", "--skip")] = None,
-    always: Annotated[
-        list[str] | None,
-        _named("A,B", "Features that are on in every build, such as the chip.", "--features", "-F"),
-    ] = None,
-    no_default: Annotated[
-        bool, typer.Option("--no-default-features", help="Start without the default features.")
-    ] = False,
+    always: FeaturesOption = None,
+    no_default: NoDefaultOption = False,
     manifest_path: ManifestOption = None,
     package: PackageOption = None,
     binary: BinaryOption = None,
     example: ExampleOption = None,
     target: TargetOption = None,
-    profile: Annotated[str, _named("NAME", "The Cargo profile.", "--profile")] = "release",
+    profile: ProfileOption = "release",
     release: Annotated[bool, typer.Option("--release", hidden=True)] = False,
     top: Annotated[
         int | None,

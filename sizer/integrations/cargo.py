@@ -59,6 +59,7 @@ class Workspace(Struct, frozen=True):
     packages: tuple[Package, ...]  # its members only
     workspace_root: str
     target_directory: str
+    workspace_default_members: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ def find_programs(
     example: str | None = None,
     toolchain: Sequence[str] = (),
 ) -> list[Program]:
-    """All the programs that fit. Without a name, the manifest's own come before other members'."""
+    """All the programs that fit. A member's manifest means its own, if it has any."""
     if binary and example:
         raise SizerError("--bin and --example cannot be given together", "Choose one program.")
     workspace = read_workspace(manifest, toolchain)
@@ -177,15 +178,18 @@ def find_programs(
         found = [(member, target) for member, target in found if target.name == name]
         if not found:
             raise unknown(package or str(manifest), "example" if example else "binary", name, names)
-    own = [pair for pair in found if pair[0].folder.resolve() == manifest.parent]
+    if manifest.parent != Path(workspace.workspace_root):
+        found = [pair for pair in found if pair[0].folder == manifest.parent] or found
     return [
         Program(workspace, member, target, _build_folder(member, manifest.parent))
-        for member, target in own or found
+        for member, target in found
         if name or member.default_run in (None, target.name)
     ]
 
 
 def only_program(programs: Sequence[Program], manifest: Path) -> Program:
+    usual = [p for p in programs if p.package.id in p.workspace.workspace_default_members]
+    programs = usual or programs
     if not programs:
         raise SizerError(
             f"{manifest} has no binary to measure",

@@ -1,0 +1,1 @@
+"""Write a first budget file from what a project holds."""
