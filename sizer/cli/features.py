@@ -36,8 +36,9 @@ def command(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FEATURE]... [-- CARGO_ARGUMENT...]",
-            help="Features to price, such as wifi or engine/float. Default: all.",
+            metavar="FEATURE",
+            help="Features to price, such as wifi or engine/float. Default: all. "
+            "What follows -- goes to cargo build.",
         ),
     ] = None,
     sets: Annotated[

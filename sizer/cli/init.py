@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def command(
     folder: Annotated[
-        Path, typer.Argument(metavar="[FOLDER]", help="The project.", show_default=False)
+        Path, typer.Argument(metavar="FOLDER", help="The project.", show_default=False)
     ] = Path(),
     elfs: Annotated[
         list[Path] | None,
