@@ -17,6 +17,10 @@ class Reviewed:
     broken: tuple[Verdict, ...]  # failures before warnings
 
     @property
+    def over(self) -> bool:
+        return self.headroom is not None and self.headroom < 0
+
+    @property
     def growth(self) -> int:
         return self.image.diff.flash.delta if self.image.diff else 0
 
@@ -42,8 +46,12 @@ class Review:
         return [entry for entry in self.images if entry.state == state]
 
     @property
+    def unchecked(self) -> int:
+        return len(self.missing) + sum(entry.image.error is not None for entry in self.images)
+
+    @property
     def incomplete(self) -> bool:
-        return bool(self.missing or self.stopped or self.having("unchecked") or not self.images)
+        return bool(self.unchecked or self.stopped or not self.images)
 
     @property
     def uneventful(self) -> bool:

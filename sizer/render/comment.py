@@ -10,9 +10,10 @@ from sizer.analysis.tally import cut
 from sizer.model.results import Diff, DiffRow
 from sizer.model.review import Review, Reviewed, State
 from sizer.model.sizes import exact, signed
-from sizer.render.comment_findings import failures, finding_blocks, proofs, warnings
+from sizer.render.comment_findings import acceptances, failures, finding_blocks, proofs, warnings
 from sizer.render.comment_parts import (
     counted,
+    joined,
     kept_by,
     largest_cause,
     listed,
@@ -20,7 +21,7 @@ from sizer.render.comment_parts import (
     reference,
     sentence,
 )
-from sizer.render.comment_table import image_blocks, page_warning
+from sizer.render.comment_table import image_blocks, page_blocks, page_warning
 from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned
 from sizer.render.markdown import draw_markdown
 from sizer.render.rows import cause_blocks, change_table, for_reading
@@ -30,6 +31,7 @@ MAX_COMMENT = 65_536
 
 _NAMED = 3
 _UNFOLDED_ROWS = 10
+_UNFOLDED_CHANGES = 6
 _LONGEST_COMMAND = 1000
 
 
@@ -56,11 +58,7 @@ def draw_comment(review: Review, limit: int = MAX_COMMENT, commit: str | None = 
     """`commit` is the pull request's head, which CI may have merged before it built."""
     if review.uneventful:
         return draw_markdown(Document("", (Paragraph(_one_line(review, commit)),)))
-    order = get_args(State)
-    images = sorted(
-        review.images,
-        key=lambda entry: (order.index(entry.state), not page_warning(entry), -abs(entry.growth)),
-    )
+    images = sorted(review.images, key=_urgency)
     review = replace(review, images=tuple(images))
     changes = [
         _Change(entry.image.name, diff, for_reading(diff.rows, 2, None))
@@ -72,6 +70,15 @@ def draw_comment(review: Review, limit: int = MAX_COMMENT, commit: str | None = 
         if len(text.encode()) <= limit:
             return text
     return draw_markdown(Document("", (Paragraph(_verdict(review)),)))
+
+
+def _urgency(entry: Reviewed) -> tuple[int, bool, bool, int]:
+    return (
+        get_args(State).index(entry.state),
+        not entry.over,
+        not page_warning(entry),
+        -abs(entry.growth),
+    )
 
 
 def _details() -> Iterator[_Detail]:
@@ -96,9 +103,11 @@ def _document(
         Paragraph(_verdict(review)),
         Paragraph(_gist(changes)),
         *image_blocks(review.images, detail.images),
+        *page_blocks(review.images, detail.entries),
         Paragraph(_missing(review, min(detail.entries, 50))),
         *finding_blocks("Failures", failures(review.images), detail.entries),
         *finding_blocks("Warnings", warnings(review.images), detail.entries),
+        *finding_blocks("Accepted growth", acceptances(review.images), detail.entries),
         *finding_blocks("Proofs", proofs(review.images), detail.entries),
         *_change_blocks(changes, detail),
         *_footer(review, min(detail.entries, 50), commit),
@@ -108,9 +117,9 @@ def _document(
 
 def _verdict(review: Review) -> tuple[Part, ...]:
     failed, warned = review.having("failed"), review.having("warned")
-    unknown = len(review.having("unchecked")) + len(review.missing)
+    unknown = review.unchecked
     if failed:
-        over = [entry for entry in failed if (entry.headroom or 0) < 0]
+        over = [entry for entry in failed if entry.over]
         title = "❌ Does not fit" if over else "❌ Over budget"
         parts = [*_names(over or failed), _others(len(failed) - len(over) if over else 0), "."]
     elif review.incomplete:
@@ -162,7 +171,8 @@ def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
         return ()
     change = changes[0]
     verb = ("grew" if total > 0 else "shrank") + " most," * (len(changes) > 1)
-    parts = [name(change.image), f" {verb} by {exact(abs(total))} of {change.diff.space}"]
+    amount = f"{exact(abs(total))} of {change.diff.space}"
+    parts: list[Part] = [name(change.image), f" {verb} by {amount}"]
     top = max(change.diff.rows, key=lambda row: 0 if row.more else row.delta * total)
     if not top.more:
         parts += (": ", name(top.name), f" {signed(top.delta)}")
@@ -182,25 +192,31 @@ def _missing(review: Review, most: int) -> tuple[Part, ...]:
     return Toned("❌ Missing:", "strong"), " no report for ", *listed(review.missing, most), "."
 
 
-def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> Iterator[Block]:
-    if changes:
-        yield Heading("What changed")
+def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> list[Block]:
+    if not changes:
+        return []
+    blocks: list[Block] = []
     for change in changes[: detail.changes]:
-        rows = _trimmed(change.rows, detail)
-        table = change_table(rows, [sentence(word, 12) for word in change.diff.by[:2]])
-        causes = cause_blocks(change.diff.causes, detail.causes)[1:]
-        blocks: tuple[Block, ...] = (table, Paragraph(("Pulled in by:",) * bool(causes)), *causes)
-        summary = (name(change.image), f" {signed(_total(change))} of {change.diff.space}")
-        if len(changes) == 1 and len(table.lines) <= _UNFOLDED_ROWS:
-            yield from (Paragraph(summary), *blocks)
-        else:
-            shares = (
-                (", ", name(r.name, 40), f" {signed(r.delta)}") for r in rows[:2] if not r.more
-            )
-            yield Fold((*summary, ": ", *[part for one in shares for part in one][1:]), blocks)
+        blocks += _explained(change, detail, alone=len(changes) == 1)
     if rest := changes[detail.changes :]:
         together = signed(sum(map(_total, rest)))
-        yield Paragraph((f"… {counted(len(rest), 'more image')}, together {together}",))
+        blocks.append(Paragraph((f"… {counted(len(rest), 'more image')}, together {together}",)))
+    if len(blocks) > _UNFOLDED_CHANGES + 2 and len(changes) > 1:
+        summary = (counted(len(changes) - _UNFOLDED_CHANGES, "smaller change"),)
+        blocks[_UNFOLDED_CHANGES:] = [Fold(summary, tuple(blocks[_UNFOLDED_CHANGES:]))]
+    return [Heading("What changed"), *blocks]
+
+
+def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
+    rows = _trimmed(change.rows, detail)
+    table = change_table(rows, [sentence(word, 12) for word in change.diff.by[:2]])
+    causes = cause_blocks(change.diff.causes, detail.causes)[1:]
+    blocks: list[Block] = [table, Paragraph(("Pulled in by:",)), *causes] if causes else [table]
+    summary = (name(change.image), f" {signed(_total(change))} of {change.diff.space}")
+    if alone and len(table.lines) <= _UNFOLDED_ROWS:
+        return [Paragraph(summary), *blocks]
+    shares = ((name(row.name, 40), f" {signed(row.delta)}") for row in rows[:2] if not row.more)
+    return [Fold((*summary, ": ", *joined(shares)), tuple(blocks))]
 
 
 def _trimmed(rows: Sequence[DiffRow], detail: _Detail) -> list[DiffRow]:
@@ -220,7 +236,8 @@ def _footer(review: Review, most: int, commit: str | None) -> Iterator[Block]:
     if len(notes) > _NAMED:
         yield Fold((counted(len(notes), "note"),), tuple(lines))
     elif notes:
-        yield from (Heading("Notes"), *lines)
+        yield Heading("Notes")
+        yield from lines
     commits = _commits(review, commit)
     commands = listed(review.commands, min(most, _NAMED), _LONGEST_COMMAND)
     yield Paragraph((*commits, " Reproduce with ", *commands) if commands else commits)

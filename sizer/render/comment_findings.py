@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from sizer.model.review import Reviewed
 from sizer.model.sizes import exact, signed
 from sizer.model.verdict import Verdict
-from sizer.render.comment_parts import largest_cause, name, reference, sentence
+from sizer.render.comment_parts import joined, largest_cause, name, reference, sentence
 from sizer.render.document import Block, Fold, Heading, Paragraph, Part
 
 _UNFOLDED = 6
-_BLAMED = 3
+_BLAMED = 6
+_NOTABLE_SHARE = 0.1
 _CHAIN_ENDS = 3
 
 
@@ -23,7 +24,7 @@ class Finding:
 
 def failures(images: Sequence[Reviewed]) -> list[Finding]:
     errors = [
-        Finding(entry.image.name, entry.image.error)
+        Finding(entry.image.name, entry.image.error.replace("\n  ", ". "))
         for entry in images
         if entry.image.error is not None
     ]
@@ -39,6 +40,16 @@ def proofs(images: Sequence[Reviewed]) -> list[Finding]:
         Finding(entry.image.name, f"Zero delta at the {proof.level} level. {proof.summary}")
         for entry in images
         if (proof := entry.image.proof) and proof.ok
+    ]
+
+
+def acceptances(images: Sequence[Reviewed]) -> list[Finding]:
+    """A change that raises its own limit passes, and the reviewer should see its reason."""
+    return [
+        Finding(entry.image.name, rule.message, rule)
+        for entry in images
+        for rule in entry.image.rules
+        if rule.ok and " accepted for " in rule.message
     ]
 
 
@@ -62,9 +73,13 @@ def finding_blocks(title: str, findings: Sequence[Finding], most: int) -> list[B
         return []
     shown = min(most, _UNFOLDED)
     blocks: list[Block] = [Heading(title)]
+    told: set[tuple[str, tuple[Part, ...]]] = set()
     for finding in findings[:shown]:
         blocks.append(Paragraph(_statement(finding), depth=1))
-        blocks += (Paragraph(parts, depth=2) for parts in _reasons(finding.rule))
+        # One change often breaks several rules.
+        reasons = [parts for parts in _reasons(finding.rule) if (finding.image, parts) not in told]
+        told.update((finding.image, parts) for parts in reasons)
+        blocks += (Paragraph(parts, depth=2) for parts in reasons)
     folded = [Paragraph(_statement(finding), depth=1) for finding in findings[shown:most]]
     if len(findings) > most:
         folded.append(Paragraph((f"… {len(findings) - most:,} more, left out for length",), 1))
@@ -82,12 +97,15 @@ def _reasons(rule: Verdict | None) -> Iterator[tuple[Part, ...]]:
     if rule is None:
         return
     if rule.blame:
-        shares = ((", ", name(owner), f" {signed(size)}") for owner, size in rule.blame[:_BLAMED])
-        yield "Largest: ", *[part for share in shares for part in share][1:]
+        label, number = ("Grew: ", signed) if rule.grown else ("Largest: ", exact)
+        blame = rule.blame[:_BLAMED]
+        least = max(abs(size) for _, size in blame) * _NOTABLE_SHARE
+        shares = ((name(who), f" {number(size)}") for who, size in blame if abs(size) >= least)
+        yield label, *joined(shares)
     if rule.chain:
         links: list[Part] = [name(link) for link in rule.chain[: 2 * _CHAIN_ENDS + 1]]
         if len(rule.chain) > len(links):
             links[_CHAIN_ENDS:] = ("…", *map(name, rule.chain[-_CHAIN_ENDS:]))
-        yield "Linked by ", *[part for link in links for part in (" → ", link)][1:]
+        yield "Linked by ", *joined(((link,) for link in links), " → ")
     elif cause := largest_cause(rule.causes):
         yield "Pulled in by ", *reference(cause)

@@ -1,6 +1,6 @@
 """Pieces of the comment. Text from a report has no bound on its length, so each piece sets one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sizer.model.results import Cause
 from sizer.render.document import Name, Part, printable, shortened
@@ -17,8 +17,12 @@ def sentence(text: str, length: int = _LONGEST_SENTENCE) -> str:
     return shortened(printable(shortened(text, length)), length)
 
 
+def joined(groups: Iterable[Sequence[Part]], between: str = ", ") -> list[Part]:
+    return [part for group in groups for part in (between, *group)][1:]
+
+
 def listed(texts: Sequence[str], most: int, length: int = _LONGEST_NAME) -> tuple[Part, ...]:
-    parts = [part for text in texts[:most] for part in (", ", name(text, length))][1:]
+    parts = joined((name(text, length),) for text in texts[:most])
     return (*parts, f" and {len(texts) - most:,} more") if len(texts) > most else tuple(parts)
 
 

@@ -6,21 +6,31 @@ from sizer.model.results import Change
 from sizer.model.review import Reviewed, State
 from sizer.model.sizes import exact, round_size, signed
 from sizer.render.comment_parts import name
-from sizer.render.document import Bar, Block, Cell, Column, Fold, Line, Table, Toned
+from sizer.render.document import (
+    Bar,
+    Block,
+    Cell,
+    Column,
+    Fold,
+    Line,
+    Paragraph,
+    Part,
+    Table,
+    Toned,
+)
 
 ICONS: dict[State, str] = {"failed": "❌", "unchecked": "❌", "warned": "⚠️", "passed": "✅"}
 
 _UNFOLDED_ROWS = 12
-_NEAR_SHARE_OF_PAGE = 16
+_PAGE_REMARKS = 8
 _COLUMNS = (
     Column("image"),
     Column("size", True),
     Column("change", True),
-    Column("flash", True),
-    Column("ram", True),
+    Column("Δ flash", True),
+    Column("Δ ram", True),
     Column("headroom", True),
     Column("used"),
-    Column(""),
 )
 
 
@@ -38,23 +48,42 @@ def image_blocks(images: Sequence[Reviewed], most: int) -> list[Block]:
     ]
 
 
+def page_blocks(images: Sequence[Reviewed], most: int) -> list[Block]:
+    """Under the table, where they do not make its rows wrap."""
+    near = [("⚠️ ", name(e.image.name), f": {text}.") for e in images if (text := page_warning(e))]
+    crossed = [(name(e.image.name), " grew by a page jump.") for e in images if _crossed(e)]
+    remarks, shown = [*near, *crossed], min(most, _PAGE_REMARKS)
+    blocks: list[Block] = [Paragraph(parts, depth=1) for parts in remarks[:shown]]
+    if rest := remarks[shown:]:
+        blocks.append(Paragraph((f"… {len(rest):,} more near or past a page jump",), depth=1))
+    return blocks
+
+
+def _crossed(entry: Reviewed) -> bool:
+    change, page = _changes(entry)[0], entry.image.page_size
+    return bool(change and page and change.delta - entry.growth >= page / 2)
+
+
 def page_warning(entry: Reviewed) -> str:
-    """A jump is near within a sixteenth of a page, or if the same growth again would cause it."""
+    """A jump is near within 1/16 page, or within 1/4 if the same growth again would cause it."""
     step, page = entry.image.step, entry.image.page_size
-    if step is None or not page or step > max(page // _NEAR_SHARE_OF_PAGE, entry.growth):
+    if step is None or not page or step > max(page // 16, min(entry.growth, page // 4)):
         return ""
     too_much = entry.headroom is not None and 0 <= entry.headroom < page
-    return f"{exact(step)} to a {round_size(page)} page jump" + ", which may not fit" * too_much
+    return f"{round_size(page)} page jump in {exact(step)}" + ", which may not fit" * too_much
 
 
 def _line(entry: Reviewed) -> Line:
     image, headroom = entry.image, entry.headroom
-    deltas = ("" if change is None else signed(change.delta) for change in _changes(entry))
+    deltas = ["" if change is None else signed(change.delta) for change in _changes(entry)]
+    if image.new:
+        deltas[0] = "new"
     room: Cell = "" if headroom is None else exact(headroom)
     if headroom is not None and headroom < 0:
         room = Toned(exact(headroom), "bad")
     label = (f"{ICONS[entry.state]} ", name(image.name))
-    return Line((label, _size(entry), *deltas, room, _gauge(entry), _remark(entry)))
+    used = (*_gauge(entry), " ⚠️") if page_warning(entry) else _gauge(entry)
+    return Line((label, _size(entry), *deltas, room, used))
 
 
 def _changes(entry: Reviewed) -> tuple[Change | None, ...]:
@@ -63,37 +92,21 @@ def _changes(entry: Reviewed) -> tuple[Change | None, ...]:
 
 
 def _size(entry: Reviewed) -> str:
-    if entry.image.image is not None:
-        return exact(entry.image.image)
-    return "unknown" if entry.image.flash is None else f"flash {exact(entry.image.flash)}"
+    return "unknown" if entry.image.image is None else exact(entry.image.image)
 
 
-def _gauge(entry: Reviewed) -> Cell:
+def _gauge(entry: Reviewed) -> tuple[Part, ...]:
     length, capacity = entry.image.image, entry.image.capacity
     if length is None or not capacity:
-        return ""
+        return ()
     # Rounded towards what is true: only a full image reads 100%.
     percent = length * 100 // capacity if length <= capacity else -(-length * 100 // capacity)
     bar = Bar(length / capacity, gauge=True, width=10)
-    return bar, f" {percent:,}% of {round_size(capacity)}"
-
-
-def _remark(entry: Reviewed) -> str:
-    image, page = entry.image, entry.image.page_size
-    change = image.diff.image if image.diff else None
-    crossed = change and page and change.delta - entry.growth >= page / 2
-    warning = page_warning(entry)
-    remarks = (
-        "not checked" * (image.error is not None),
-        "new" * image.new,
-        "crossed a page" * bool(crossed),
-        warning and f"⚠️ {warning}",
-    )
-    return "; ".join(filter(None, remarks))
+    return bar, f" {percent:,}%"
 
 
 def _remainder(rest: Sequence[Reviewed]) -> Line:
     columns = zip(*map(_changes, rest), strict=True)
     sums = (signed(sum(c.delta for c in column if c)) if any(column) else "" for column in columns)
     size = exact(sum(entry.image.image or 0 for entry in rest))
-    return Line((f"{ICONS[rest[0].state]} … {len(rest):,} more", size, *sums, "", "", ""))
+    return Line((f"{ICONS[rest[0].state]} … {len(rest):,} more", size, *sums, "", ""))

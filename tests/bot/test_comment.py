@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from sizer.integrations.check import run_check
 from sizer.integrations.reports import merge
 from sizer.model.results import Cause, Change
 from sizer.render.comment import draw_comment
@@ -16,6 +17,7 @@ from tests.bot.hostile import HOSTILE, assert_inert
 from tests.bot.rendered import Rendered
 from tests.bot.reports import broken, check, image, made_up_diff, save, unchanged
 from tests.bot.stand_in import HEAD, OLD
+from tests.paths import elf
 
 
 def review(*images, **fields):
@@ -42,9 +44,9 @@ def test_the_verdict_the_cost_and_the_reason_come_first():
     assert gist.startswith("`c6` grew by 2,612 B of flash: `opcodes` +2,5")
     assert "`engine::resolve` → `opcodes::float_code`" in gist
     (rows,) = Rendered(table).tables
-    assert column(rows, "flash") == ["+2,612 B"]
+    assert column(rows, "Δ flash") == ["+2,612 B"]
     assert number(column(rows, "size")[0]) + number(column(rows, "headroom")[0]) == 1 << 20
-    assert column(rows, "used") == ["█░░░░░░░░░ 8% of 1 MiB"]
+    assert column(rows, "used") == ["█░░░░░░░░░ 8%"]
     assert footer == (
         "Base `aaaaaaaaaaaa`, head `bbbbbbbbbbbb`. Reproduce with `sizer check --base main`\n"
     )
@@ -54,16 +56,31 @@ def test_failures_lead_and_say_why():
     rule = broken("forbid", blame=(("opcodes", 80),), chain=("main", *"abcdefgh", "float_code"))
     text = draw(image("fine"), unchanged("bad", rules=(rule,)), unchanged("full", capacity=90_000))
     assert text.startswith("**❌ Does not fit:** `full`; 1 other image over budget.")
-    assert column(Rendered(text).tables[0], "image") == ["❌ bad", "❌ full", "✅ fine"]
-    assert "  - Largest: `opcodes` +80 B\n" in text
+    assert column(Rendered(text).tables[0], "image") == ["❌ full", "❌ bad", "✅ fine"]
+    assert "  - Largest: `opcodes` 80 B\n" in text
     assert "  - Linked by `main` → `a` → `b` → … → `g` → `h` → `float_code`\n" in text
+
+
+def test_the_gates_own_report_shows_accepted_growth(tmp_path):
+    (tmp_path / "sizer.toml").write_text(f"""
+        [image.m4]
+        elf = '{elf("m4-leak")}'
+        base = '{elf("m4-base")}'
+        capacity = "256 KiB"
+        max_growth = 100
+        accept = [{{ growth = 3000, over = 7676, reason = "asked for by @all" }}]
+    """)
+    text = draw(*run_check(tmp_path / "sizer.toml").images)
+    assert text.startswith("**✅")
+    assert "+2,556 B" in text
+    assert 'accepted for "asked for by @all"' in assert_inert(text).text
 
 
 def test_no_change_is_one_line():
     text = draw(unchanged("a"), unchanged("b", step=10), base_commit=OLD, head_commit=HEAD)
     assert text.startswith("**✅ No size change** in `a`, `b`.")
     assert text.count("\n") == 1
-    assert "⚠️ `b`: 10 B to a 64 KiB page jump" in text
+    assert "⚠️ `b`: 64 KiB page jump in 10 B" in text
 
 
 @pytest.mark.parametrize(
@@ -87,14 +104,20 @@ def test_an_image_without_a_capacity_is_not_said_to_fit():
     ("fields", "warning"),
     [
         ({"step": 4097}, None),
-        ({"step": 4096}, "4,096 B to a 64 KiB page jump |"),
-        ({"step": 2000, "page_size": 8192}, "2,000 B to a 8 KiB page jump |"),
-        ({"step": 0, "capacity": 128 << 10}, "0 B to a 64 KiB page jump, which may not fit |"),
+        ({"step": 4096}, "64 KiB page jump in 4,096 B."),
+        ({"step": 2000, "page_size": 8192}, "8 KiB page jump in 2,000 B."),
+        ({"step": 0, "capacity": 128 << 10}, "64 KiB page jump in 0 B, which may not fit."),
     ],
 )
 def test_a_near_page_jump_is_flagged(fields, warning):
     text = draw(image(**fields))
-    assert f"⚠️ {warning}" in text if warning else "⚠️" not in text
+    assert f"⚠️ `c6`: {warning}" in text if warning else "⚠️" not in text
+    assert ("% ⚠️ |" in text) == bool(warning)
+
+
+def test_a_page_jump_explains_an_image_that_outgrew_its_flash():
+    jumped = replace(image().diff, image=Change.between(90_000, 90_000 + 65_536))
+    assert "`c6` grew by a page jump." in draw(image(diff=jumped))
 
 
 def crowd(count, crates, symbols, rules=0):
@@ -125,7 +148,7 @@ def test_a_large_comment_fits_and_adds_up(comment, tmp_path, count, crates, symb
     page = Rendered(body)
     growth = sorted((one.diff.flash.delta for one in images), key=abs, reverse=True)
 
-    listed = [cell for t in page.tables if t[0][0] == "image" for cell in column(t, "flash")]
+    listed = [cell for t in page.tables if t[0][0] == "image" for cell in column(t, "Δ flash")]
     assert sum(map(number, listed)) == sum(growth)
     assert len(listed) == count or (count > 300 and len(listed) > 300)
 

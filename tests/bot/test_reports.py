@@ -83,6 +83,7 @@ def test_a_report_as_windows_saves_it(comment, tmp_path):
         ({"capacity": 1000, "headroom": 5}, 1),
         ({"ok": False}, 1),
         ({"error": "fw.elf does not exist"}, 2),
+        ({"error": "there is no base", "rules": (broken(),)}, 2),
     ],
 )
 def test_ok_is_not_believed_over_the_rest(preview, fields, code):
