@@ -1,0 +1,205 @@
+"""The action's shell steps in a simulated job, and the example workflows."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.bot.runner import ACTION, Job
+from tests.bot.stand_in import NUMBER, REPO, TOKEN
+from tests.paths import ROOT, elf
+
+EXAMPLES = ROOT / "examples"
+BUDGET = """
+[image.m4]
+elf = "out/fw.elf"
+build = "sh build.sh"
+capacity = "256 KiB"
+max_growth = "1 KiB"
+
+[image.twin]
+elf = "out/fw.elf"
+build = "sh build.sh"
+capacity = "256 KiB"
+"""
+BUILD = 'echo "built $GITHUB_TOKEN" >> "$BUILD_LOG"; mkdir -p out; cp source.elf out/fw.elf\n'
+
+
+class Project:
+    """A repository whose pull request makes the firmware grow, merged as GitHub merges it."""
+
+    def __init__(self, folder, forge):
+        self.folder, self.forge, self.origin = folder, forge, folder / "origin"
+        self.origin.mkdir()
+        (folder / "caches").mkdir()
+        self.git("init", "-b", "main")
+        for name, text in {"sizer.toml": BUDGET, "build.sh": BUILD, ".gitignore": "out\n"}.items():
+            (self.origin / name).write_text(text)
+        self.first = self.commit("m4-fixed")
+        self.base = self.commit("m4-base")
+        self.git("switch", "-c", "topic")
+        self.head = forge.pulls[0]["sha"] = self.commit("m4-leak")
+        self.git("switch", "--detach", "main")
+        self.git("merge", "--no-ff", "topic", "-m", f"Merge {self.head} into {self.base}")
+        self.merge = self.git("rev-parse", "HEAD")
+        self.git("update-ref", f"refs/pull/{NUMBER}/merge", self.merge)
+        self.runs = 0
+
+    def git(self, *arguments, cwd=None):
+        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
+        done = subprocess.run(command, cwd=cwd or self.origin, capture_output=True, check=True)
+        return done.stdout.decode().strip()
+
+    def commit(self, firmware):
+        shutil.copy(elf(firmware), self.origin / "source.elf")
+        self.git("add", ".")
+        self.git("commit", "-m", firmware)
+        return self.git("rev-parse", "HEAD")
+
+    def job(self, name, ref, sha, event, inputs, checkout=None):
+        """The checkout has one commit, as actions/checkout leaves it."""
+        self.runs += 1
+        workspace = self.folder / f"work é {self.runs}"
+        self.git("init", str(workspace))
+        self.git("remote", "add", "origin", self.origin.as_uri(), cwd=workspace)
+        self.git("fetch", "--depth=1", "origin", checkout or sha, cwd=workspace)
+        self.git("checkout", "FETCH_HEAD", cwd=workspace)
+        (self.folder / "builds").write_text("")
+        variables = self.forge.environment() | {
+            "BUILD_LOG": str(self.folder / "builds"),
+            "GITHUB_BASE_REF": "main" * (name == "pull_request"),
+            "GITHUB_EVENT_NAME": name,
+            "GITHUB_REF": ref,
+            "GITHUB_REPOSITORY": REPO,
+            "GITHUB_RUN_ID": str(self.runs),
+            "GITHUB_SHA": sha,
+        }
+        event = {"repository": {"default_branch": "main"}, **event}
+        return Job(workspace, self.folder / "caches", variables, event, inputs).run()
+
+    def pull_request(self, checkout=None, **inputs):
+        event = {"pull_request": {"number": NUMBER, "head": {"sha": self.head}}}
+        ref = f"refs/pull/{NUMBER}/merge"
+        return self.job("pull_request", ref, self.merge, event, inputs, checkout)
+
+    @property
+    def builds(self):
+        return (self.folder / "builds").read_text().splitlines()
+
+
+@pytest.fixture
+def project(tmp_path, github, program, monkeypatch):
+    program("bash"), program("git")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    return Project(tmp_path, github)
+
+
+def test_a_pull_request_gets_its_comment_and_then_fails(project, github):
+    job = project.pull_request()
+    assert job.code == 1, job.log
+    (posted,) = github.comments
+    assert posted["body"] == job.summary
+    # 10,232 - 7,676, from tests/firmware/README.md.
+    assert "**❌ Over budget:** `m4`." in job.summary and "+2,556 B" in job.summary
+    assert f"Base `{project.base[:12]}`" in job.summary
+    assert "\n::error title=sizer%3A m4%2C max_growth::" in job.log
+    assert TOKEN not in job.log + "".join(project.builds)
+    assert (Path(job.output("snapshots")) / "m4.json").is_file()
+
+    with_base = len(project.builds)
+    assert project.pull_request().code == 1
+    assert len(project.builds) == with_base // 2
+    assert len(github.comments) == 1
+
+
+def test_a_push_to_main_caches_the_base(project, github):
+    pushed = project.job("push", "refs/heads/main", project.base, {"before": project.first}, {})
+    assert (pushed.code, github.requests) == (0, []), pushed.log
+    assert f"Base `{project.first[:12]}`" in pushed.summary
+    assert f"Taking m4 at {project.base[:12]} from the cache" in project.pull_request().log
+
+
+def test_a_checkout_of_the_head_is_deepened_to_the_merge_base(project):
+    job = project.pull_request(checkout=project.head, images="twin")
+    assert job.code == 0, job.log
+    assert f"Base `{project.base[:12]}`, head `{project.head[:12]}`." in job.summary
+
+
+def test_a_read_only_token_leaves_the_verdict_to_the_gate(project, github):
+    github.read_only = True
+    job = project.pull_request(images="twin")
+    assert job.code == 0, job.log
+    assert "fork recipe" in job.log and "::warning title=sizer::No comment" in job.log
+
+
+def test_a_matrix_and_the_fork_recipe_comment_from_reports(project, github, tmp_path):
+    part = project.pull_request(images="twin", comment="false")
+    assert (part.code, github.requests) == (0, [])
+    reports = tmp_path / "reports"
+    reports.mkdir()
+    shutil.copy(part.output("report"), reports)
+    assert project.pull_request(reports=str(reports)).code == 2
+    assert "no report for `m4`" in github.comments[0]["body"]
+
+    source = {"id": 50, "head_sha": project.head, "head_branch": "topic"}
+    event = {"workflow_run": {**source, "head_repository": {"full_name": REPO}}}
+    inputs = {"reports": str(tmp_path / "nothing downloaded")}
+    relay = project.job("workflow_run", "refs/heads/main", project.base, event, inputs)
+    assert (relay.code, project.builds) == (0, [])
+    assert "stopped without a result" in github.comments[0]["body"]
+
+
+def test_inputs_are_never_run_and_a_stopped_check_is_reported(project, github):
+    nasty = "$(touch ran) `touch ran`; touch ran \"' --x"
+    job = project.pull_request(budget=nasty, base=nasty, images=nasty, key=nasty)
+    assert job.code == 2
+    assert not list(project.folder.rglob("ran"))
+    assert "Size check incomplete" in github.comments[0]["body"]
+
+
+def test_the_scripts_hold_no_expression_and_pass_shellcheck(program):
+    for step in ACTION["runs"]["steps"]:
+        script = step.get("run", "")
+        assert "${{" not in script
+        done = subprocess.run(
+            [program("shellcheck"), "--shell=bash", "-"], input=script.encode(), capture_output=True
+        )
+        assert done.returncode == 0, done.stdout.decode()
+
+
+def test_actionlint_passes_the_examples(program, tmp_path):
+    """As a local action, its metadata and the inputs and outputs in use are checked too."""
+    workflows = tmp_path / ".github" / "workflows"
+    workflows.mkdir(parents=True)
+    (tmp_path / ".git").mkdir()
+    shutil.copy(ROOT / "action.yml", tmp_path)
+    for example in set(EXAMPLES.glob("*.yml")) - {EXAMPLES / "gitlab-ci.yml"}:
+        text = example.read_text(encoding="utf-8")
+        (workflows / example.name).write_text(text)
+        (workflows / f"local-{example.name}").write_text(text.replace("OWNER/sizer@REF", "./"))
+    assert len(list(workflows.iterdir())) == 8
+    done = subprocess.run([program("actionlint")], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_gitlab_examples_scripts(tmp_path, gitlab, program):
+    project = Project(tmp_path, gitlab)
+    project.git("switch", "topic")
+    variables = os.environ | {
+        "BUILD_LOG": str(tmp_path / "builds"),
+        "CI_COMMIT_SHA": project.head,
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": project.base,
+        "CI_MERGE_REQUEST_IID": str(NUMBER),
+        "CI_MERGE_REQUEST_PROJECT_ID": "42",
+        "PYTHON": sys.executable,
+    }
+    jobs = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text(encoding="utf-8"))
+    for name, code in (("size", 1), ("size-comment", 0)):
+        script = "\n".join(['sizer() { "$PYTHON" -m sizer "$@"; }', *jobs[name]["script"]])
+        done = subprocess.run([program("bash"), "-ec", script], cwd=project.origin, env=variables)
+        assert done.returncode == code
+    assert "**❌ Over budget:** `m4`." in gitlab.comments[0]["body"]
