@@ -45,6 +45,11 @@ def write_atomic(path: Path, data: bytes) -> None:
         if path.exists() and not path.is_file():
             path.write_bytes(data)  # a pipe or device must not be replaced
             return
+        # A slip such as `-o fw.elf` must not cost the user a build.
+        if path.exists():
+            with path.open("rb") as file:
+                if file.read(4) == b"\x7fELF":
+                    raise SizerError(f"{path} is an ELF file", "Name another file to write to.")
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")

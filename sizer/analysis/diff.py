@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from sizer.analysis.causes import find_causes
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes
-from sizer.analysis.tally import Side, View, diff_rows, group_spans, ranked
+from sizer.analysis.tally import Side, View, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
 from sizer.model.snapshot import NO_OWNER, Snapshot, Span
 
@@ -35,6 +37,10 @@ def diff_of(matching: Matching, view: View) -> Diff:
         causes=find_causes(matching, view.space),
         notes=comparison_notes(matching),
     )
+
+
+def cut_diff(whole: Diff, top: int | None) -> Diff:
+    return replace(whole, rows=cut(whole.rows, top), causes=whole.causes[:top]) if top else whole
 
 
 def image_change(base: Snapshot, head: Snapshot) -> Change | None:

@@ -16,7 +16,7 @@ Key = Callable[[Item, str, str], Hashable | None]
 
 
 def _same_content(item: Item, section: str, crate: str) -> Hashable:
-    return section, item.kind, item.size, item.shape
+    return section, item.kind == "code", item.size, item.shape
 
 
 def _is_rust_code(item: Item) -> bool:

@@ -14,6 +14,7 @@ from sizer.model.snapshot import Item, Snapshot, Space, Span
 FILTERED_OUT = "[filtered out]"
 
 Path = tuple[str, ...]
+Groups = dict[Path, list[Span]]
 AnyRow = TypeVar("AnyRow", Row, DiffRow)
 
 
@@ -29,9 +30,9 @@ def spans_in(snapshot: Snapshot, spans: Iterable[Span], space: Space) -> list[Sp
     return [span for span in spans if counted[items[span.item].section]]
 
 
-def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> dict[Path, list[Span]]:
+def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> Groups:
     counted = spans_in(snapshot, spans, view.space)
-    groups: dict[Path, list[Span]] = defaultdict(list)
+    groups: Groups = defaultdict(list)
     if view.only is not None:
         wanted = name_filter(view.only)
         everything, counted = counted, []
@@ -45,70 +46,75 @@ def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> dict[P
 
 
 def report_rows(snapshot: Snapshot, spans: Iterable[Span], view: View) -> tuple[Row, ...]:
-    def build(groups: dict[Path, list[Span]], depth: int) -> tuple[Row, ...]:
-        rows = []
-        for name, inner in _branches(groups, depth).items():
-            members = [span for spans in inner.values() for span in spans]
-            deeper = depth + 1 < len(next(iter(inner)))
-            row = Row(name, _size(members), build(inner, depth + 1) if deeper else ())
-            if _names_items(view, depth, name):
-                count = _count(members)
-                shown = count if count > 1 or view.by[depth] == "generic" else None
-                row = replace(row, count=shown, **_about(snapshot.items, members, view.by[depth]))
-            rows.append(row)
-        return ranked(rows)
+    return _report_level(snapshot.items, group_spans(snapshot, spans, view), view, 0)
 
-    return build(group_spans(snapshot, spans, view), 0)
+
+def _report_level(items: Sequence[Item], groups: Groups, view: View, depth: int) -> tuple[Row, ...]:
+    rows = []
+    for name, inner in _branches(groups, depth).items():
+        members = [span for spans in inner.values() for span in spans]
+        deeper = depth + 1 < len(next(iter(inner)))
+        row = Row(
+            name, _size(members), _report_level(items, inner, view, depth + 1) if deeper else ()
+        )
+        if _names_items(view, depth, name):
+            count = _count(members)
+            shown = count if count > 1 or view.by[depth] == "generic" else None
+            row = replace(row, count=shown, **_about(items, members, view.by[depth]))
+        rows.append(row)
+    return ranked(rows)
 
 
 @dataclass(frozen=True)
 class Side:
-    """One build's spans, and their grouping."""
+    """Some of one build's spans, grouped."""
 
     items: Sequence[Item]
-    groups: dict[Path, list[Span]]
+    groups: Groups
+
+    def above(self, leaves: Iterable[Path]) -> "Side":
+        """The spans of these rows and of all their parents."""
+        wanted = {path[:depth] for path in leaves for depth in range(1, len(path) + 1)}
+        found: Groups = defaultdict(list)
+        for path, spans in self.groups.items():
+            for depth in range(1, len(path) + 1):
+                if path[:depth] not in wanted:
+                    break
+                found[path[:depth]] += spans
+        return Side(self.items, found)
 
 
 def diff_rows(base: Side, head: Side, same: Sequence[Side], view: View) -> tuple[DiffRow, ...]:
     """`base` and `head` hold what may differ; `same` holds what counts equally in both."""
-    changed: dict[Path, list[Span]] = {
+    changed: Groups = {
         path: []
         for path in (*base.groups, *head.groups)
         if _size(base.groups.get(path, ())) != _size(head.groups.get(path, ()))
     }
+    return _diff_level([side.above(changed) for side in (base, head, *same)], changed, view, 0)
 
-    def members(side: Side, depth: int) -> dict[Path, list[Span]]:
-        wanted = {path[: depth + 1] for path in changed}
-        found: dict[Path, list[Span]] = defaultdict(list)
-        for path, spans in side.groups.items():
-            if (prefix := path[: depth + 1]) in wanted:
-                found[prefix] += spans
-        return found
 
-    sides = (base, head, *same)
-    levels = [[members(side, depth) for side in sides] for depth in range(len(view.by))]
-
-    def build(paths: dict[Path, list[Span]], depth: int) -> tuple[DiffRow, ...]:
-        rows = []
-        for name, inner in _branches(paths, depth).items():
-            path = next(iter(inner))
-            before, after, *common = (found[path[: depth + 1]] for found in levels[depth])
-            shared = sum(map(_size, common))
-            sizes = _size(before) + shared, _size(after) + shared
-            children = build(inner, depth + 1) if depth + 1 < len(path) else ()
-            row = DiffRow(name, *sizes, sizes[1] - sizes[0], children)
-            if _names_items(view, depth, name):
-                kept = sum(map(_count, common))
-                counts = _count(before) + kept, _count(after) + kept
-                shown = max(counts) > 1 or view.by[depth] == "generic"
-                # The larger side describes the row, so that swapping sides changes nothing.
-                side, spans = (head, after) if sizes[1] > sizes[0] else (base, before)
-                about = _about(side.items, spans, view.by[depth]) if row.delta else {}
-                row = replace(row, count=Change.between(*counts) if shown else None, **about)
-            rows.append(row)
-        return ranked(rows)
-
-    return build(changed, 0)
+def _diff_level(
+    sides: Sequence[Side], paths: Groups, view: View, depth: int
+) -> tuple[DiffRow, ...]:
+    rows = []
+    for name, inner in _branches(paths, depth).items():
+        path = next(iter(inner))
+        before, after, *common = (side.groups[path[: depth + 1]] for side in sides)
+        shared = sum(map(_size, common))
+        sizes = _size(before) + shared, _size(after) + shared
+        children = _diff_level(sides, inner, view, depth + 1) if depth + 1 < len(path) else ()
+        row = DiffRow(name, *sizes, sizes[1] - sizes[0], children)
+        if _names_items(view, depth, name):
+            kept = sum(map(_count, common))
+            counts = _count(before) + kept, _count(after) + kept
+            shown = max(counts) > 1 or view.by[depth] == "generic"
+            # The larger side describes the row, so that swapping sides changes nothing.
+            side, spans = (sides[1], after) if row.delta > 0 else (sides[0], before)
+            about = _about(side.items, spans, view.by[depth]) if row.delta else {}
+            row = replace(row, count=Change.between(*counts) if shown else None, **about)
+        rows.append(row)
+    return ranked(rows)
 
 
 def weight(row: Row | DiffRow) -> int:
@@ -146,8 +152,8 @@ def _order(row: Row | DiffRow) -> tuple[bool, int, str]:
     return row.name == FILTERED_OUT or row.more > 0, -abs(weight(row)), row.name
 
 
-def _branches(groups: dict[Path, list[Span]], depth: int) -> dict[str, dict[Path, list[Span]]]:
-    branches: dict[str, dict[Path, list[Span]]] = defaultdict(dict)
+def _branches(groups: Groups, depth: int) -> dict[str, Groups]:
+    branches: dict[str, Groups] = defaultdict(dict)
     for path, spans in groups.items():
         branches[path[depth]][path] = spans
     return branches

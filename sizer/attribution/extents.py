@@ -32,7 +32,8 @@ class Extent(Struct, gc=False):
     code: bool
     name: Name
     others: tuple[Name, ...] = ()
-    runs_on: bool = False  # assembly that may fall through into what follows
+    sized: bool = True  # false for a label in assembly, which reaches to the next symbol
+    runs_on: bool = False  # it falls through into what follows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,7 +118,7 @@ def without_literals(extents: Extents, literals: Ints) -> Extents:
     holder = extents.ranges.find(literals)
     rows = list(extents.rows)
     for number, literal in zip(holder[::-1].tolist(), literals[::-1].tolist(), strict=True):
-        if number >= 0 and rows[number].runs_on:
+        if number >= 0 and not rows[number].sized:
             rows[number] = replace(rows[number], end=literal)
     return dataclasses.replace(extents, rows=[row for row in rows if row.start < row.end])
 
@@ -185,7 +186,9 @@ def _tile(
                 outer.others += (name, *others) if named and len(outer.others) < 1000 else ()
                 continue
             outer.end, outer.runs_on = start, outer.code
-        rows.append(Extent(start, end, code, name, others, not named))
+        elif not named and rows and not rows[-1].sized and rows[-1].end == start:
+            rows[-1].runs_on = True
+        rows.append(Extent(start, end, code, name, others, bool(named)))
     return rows
 
 

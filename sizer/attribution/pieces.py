@@ -74,7 +74,7 @@ def cut_pieces(memory: Memory, extents: Extents, references: References, unwind:
     start, end = start[inside], end[inside]
 
     known = _known_kinds(memory, extents, shapes, unwind, start)
-    cutter = _Cutter(memory, extents.is_rust)
+    cutter = _Cutter(memory, extents.is_rust, references.pointer_site)
     columns = (start, end, extents.ranges.find(start), among(start, targets), known)
     for first, last, number, used, kind in zip(*(c.tolist() for c in columns), strict=True):
         if number >= 0:
@@ -116,9 +116,10 @@ def _known_kinds(
 
 
 class _Cutter:
-    def __init__(self, memory: Memory, is_rust: bool) -> None:
+    def __init__(self, memory: Memory, is_rust: bool, pointers: Ints) -> None:
         self.rows: list[tuple[int, int, str, str, Extent | None]] = []
         self._memory, self._data, self._is_rust = memory, memory.data, is_rust
+        self._pointers = set(pointers.tolist())
         self._variables = [
             (int(start), int(end))
             for section, start, end in zip(memory.sections, memory.start, memory.end, strict=True)
@@ -175,8 +176,12 @@ class _Cutter:
     def _string(self, start: int, end: int) -> tuple[str, int]:
         """The quoted text that a piece starts with, and where that ends. "" if it is no string."""
         data = self._data
+        if start in self._pointers:
+            return "", start
         if data[end - 1] == 0 and (template := format_template(data, start, end)):
-            return quoted(template[0]), template[1]
+            text, after = template
+            if len(text) > 5 or not data[after:end].strip(b"\0"):
+                return quoted(text), after
         length = text_length(data, start, end)
         after = start + length
         if length and after < end:

@@ -5,6 +5,7 @@ evidence is taken in this order: the chip's address map, load addresses, neighbo
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from sizer.model.elf import SHF_TLS, SHN_ABS, Elf, Section
@@ -28,10 +29,10 @@ def place_sections(elf: Elf, flash_windows: Windows) -> tuple[Placed, ...]:
     real = _without_placeholders(elf, sections)
     in_ram = _ram_by_windows(real, flash_windows) if flash_windows else _ram_by_layout(real)
     reserves = _reserves(elf, [s for s in real if s.index in in_ram], bool(flash_windows))
+    used = in_ram - reserves
     stored = {section.index for section in real if section.has_contents}
     return tuple(
-        Placed(s, s.index in stored, s.index in in_ram - reserves, s.index in reserves)
-        for s in sections
+        Placed(s, s.index in stored, s.index in used, s.index in reserves) for s in sections
     )
 
 
@@ -62,7 +63,7 @@ def _ram_by_windows(sections: list[Section], flash_windows: Windows) -> set[int]
 
 def _ram_by_layout(sections: list[Section]) -> set[int]:
     copied = {s.index for s in sections if s.has_contents and s.load_address != s.address}
-    copies = [s.load_address for s in sections if s.index in copied]
+    copies = sorted(s.load_address for s in sections if s.index in copied)
     ram: list[Section] = []
     flash: list[Section] = []
     unsure: list[Section] = []
@@ -70,7 +71,7 @@ def _ram_by_layout(sections: list[Section]) -> set[int]:
         start, end = run[0].address, run[-1].end
         stored = [section for section in run if section.has_contents]
         empty = [section for section in run if not section.has_contents]
-        if any(start <= address <= end + _NEIGHBOUR_GAP for address in copies):
+        if bisect_left(copies, start) < bisect_right(copies, end + _NEIGHBOUR_GAP):
             flash += run
         elif any(_SURELY_RAM.search(s.name) for s in empty) or any(s.index in copied for s in run):
             ram += run
@@ -103,14 +104,16 @@ def _reserves(elf: Elf, ram: list[Section], esp: bool) -> set[int]:
         return set()
     holding = {s.section for s in elf.symbols if s.size and s.section in candidates}
     stated = {s.address for s in elf.symbols if s.section == SHN_ABS and _is_size(s.name)}
+    candidates -= holding
+    stated.add(sum(stated))
     reserves = set()
     for run in _runs(ram):
         # An ESP chip's RAM ends wherever the ROM's own data begins.
         to_the_end = esp or run[-1].end % _RAM_END_ALIGNMENT == 0
         for section in reversed(run):
-            if section.index not in candidates - holding or not to_the_end:
+            if section.index not in candidates or not to_the_end:
                 break
-            fixed = section.size % 256 == 0 and section.size in {*stated, sum(stated)}
+            fixed = section.size % 256 == 0 and section.size in stated
             alone = len(run) == 1 and section.size % 256 == 0 and len(ram) > 1 and not esp
             # STM32CubeMX's section only proves that the least heap and stack fit.
             minimum = section.name == "._user_heap_stack"

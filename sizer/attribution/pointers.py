@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sizer.attribution.extents import Extents
 from sizer.attribution.intervals import among, distinct, expand, firsts, flag_at
 from sizer.attribution.memory import Flags, Ints, Memory
 from sizer.attribution.text import is_text
+from sizer.model.errors import SizerError
 
+MAX_POINTERS = 2_000_000
+_WORDS_AT_ONCE = 1 << 20
 _LONGEST_SLICE = 1 << 16
 # In a table with fewer pointers than one in this many words, each needs evidence of its own.
 _SPARSE = 12
@@ -86,10 +90,17 @@ def find_candidates(memory: Memory, extents: Extents, targets: Targets) -> Candi
     start = -(-np.append(0, functions.end) // size)
     end = np.append(functions.start, len(memory.data)) // size
     index = expand(start, np.maximum(end - start, 0))
-    value = memory.words[index].astype(np.int64)
-    keep = (value != 0) & (memory.position(value) >= 0)
-    resolved = targets.resolve(value[keep])
-    return Candidates(index[keep] * size, resolved.position, resolved)
+    found = [index[:0]]
+    for part in np.array_split(index, len(index) // _WORDS_AT_ONCE + 1):
+        value = memory.words[part].astype(np.int64)
+        found.append(part[(value != 0) & (memory.position(value) >= 0)])
+        if sum(map(len, found)) > MAX_POINTERS:
+            raise SizerError(
+                f"{memory.elf.path} has more than {MAX_POINTERS:,} pointers, which is the limit"
+            )
+    site = np.concatenate(found) * size
+    resolved = targets.resolve(memory.word_at(site))
+    return Candidates(site, resolved.position, resolved)
 
 
 def select_pointers(
@@ -110,7 +121,7 @@ def select_pointers(
         return is_pointer, is_pointer & is_case
 
     low = memory.is_low(target)
-    is_string = resolved.in_data & _points_at_string(memory, candidates)
+    is_string = resolved.in_data & _points_at_string(memory, candidates, code_target)
     loaded = resolved.in_data & among(target, distinct(code_target))
     backed = resolved.function_start | resolved.data_start | is_string | (loaded & ~low)
     likely = free & (backed | (resolved.in_data & ~low))
@@ -160,10 +171,16 @@ def _cases(
     return is_case
 
 
-def _points_at_string(memory: Memory, candidates: Candidates) -> Flags:
+def _points_at_string(memory: Memory, candidates: Candidates, code_target: Ints) -> Flags:
     """A Rust &str, whose length follows the pointer, or the start of a C string."""
     data = memory.data
     length = memory.word_at(candidates.site + memory.word_size)
+    # In low memory any two numbers could be a &str, so it must also end where something starts.
+    end = np.minimum(candidates.target + np.clip(length, 0, _LONGEST_SLICE), len(data) - 1)
+    ends_well = among(end, distinct(candidates.target, code_target))
+    last, following = _is_printable(np.frombuffer(data, np.uint8)[np.stack([end - 1, end])])
+    ends_well |= last & ~following
+    length = np.where(ends_well | ~memory.is_low(candidates.target), length, 0)
     result = np.zeros(len(length), bool)
     unsure = candidates.resolved.in_data & ~candidates.resolved.data_start
     rows = np.flatnonzero(unsure & (candidates.target < len(data)))
@@ -178,12 +195,15 @@ def _points_at_string(memory: Memory, candidates: Candidates) -> Flags:
     return result
 
 
+def _is_printable(byte: NDArray[np.uint8]) -> Flags:
+    printable: Flags = ((byte >= 0x20) & (byte < 0x7F)) | (byte == ord("\n"))
+    return printable
+
+
 def _inside_text(memory: Memory, site: Ints, backed: Flags) -> Flags:
     """Words that are the end of one string and the start of the next, such as "ok\\0B"."""
-    raw = np.frombuffer(memory.data, np.uint8)
-    around = raw[site[:, None] + np.arange(-4, 8)]
-    printable = ((around >= 0x20) & (around < 0x7F)) | (around == ord("\n"))
-    inside: Flags = printable.sum(axis=1) >= np.where(backed, 11, 10)
+    around = np.frombuffer(memory.data, np.uint8)[site[:, None] + np.arange(-4, 8)]
+    inside: Flags = _is_printable(around).sum(axis=1) >= np.where(backed, 11, 10)
     return inside
 
 

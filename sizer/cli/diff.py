@@ -29,9 +29,8 @@ def command(
       sizer diff baseline.json new.elf --chip esp32c6 --format markdown
       sizer diff old.elf new.elf --base-map old.map --map new.map
     """
-    from msgspec.structs import replace
-
-    from sizer.analysis.tally import View, cut
+    from sizer.analysis.diff import cut_diff
+    from sizer.analysis.tally import View
     from sizer.attribution.loading import Input
     from sizer.cli.compare import compare
     from sizer.cli.head_start import call
@@ -53,7 +52,7 @@ def command(
         found, *by_crate = call(compare, before, after, views)
         if chart:
             save_diff_chart(by_crate[0], chart)
-    shown = replace(found, rows=cut(found.rows, top), causes=found.causes[:top]) if top else found
+    shown = cut_diff(found, top)
 
     def page() -> str:
         from sizer.render.html import diff_page

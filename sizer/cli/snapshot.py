@@ -33,8 +33,6 @@ def command(
       sizer snapshot fw.elf -o baseline/c6.json
       sizer snapshot fw.elf -o c6.json --commit HEAD --features wifi,ota
     """
-    from msgspec.structs import replace
-
     from sizer.analysis.report import notes_of
     from sizer.attribution.loading import Input, load, save
     from sizer.cli.output import say, working
@@ -43,12 +41,7 @@ def command(
     packing = o.packing_of(chip, packer, page_size)
     with working(f"Measuring {elf.name}"):
         snapshot = load(Input(elf, packing, image, link_map, dwarf=not no_dwarf))
-    if commit:
-        snapshot = replace(snapshot, commit=describe_commit(Path.cwd(), commit))
-    if features is not None:
-        snapshot = replace(
-            snapshot, features=tuple(sorted(set(features.replace(",", " ").split())))
-        )
+    snapshot = snapshot.labelled(describe_commit(Path.cwd(), commit) if commit else None, features)
     for note in notes_of(snapshot):
         say(f"note: {note}")
     save(snapshot, output)

@@ -1,4 +1,3 @@
-import gc
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -60,7 +59,6 @@ def command(
     packing, budget = o.packing_of(chip, packer, page_size), _capacity(capacity)
 
     def open_entry(entry: "Entry") -> "Snapshot":
-        gc.collect()  # the last comparison's closures form a cycle that holds its snapshots
         return load(Input(Path(entry.file), packing, digests=False))
 
     with working("Comparing the builds"):

@@ -5,9 +5,11 @@ the bytes. A snapshot keeps one list of spans for each mix of optional evidence,
 snapshots can be compared on equal terms.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizer.model.elf import Section
 from sizer.model.image import Image, Target
@@ -109,6 +111,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     features: tuple[str, ...] | None = None
     capacity: int | None = None  # recorded by `check`, for `trend`
     image_name: str | None = None  # the budget's name for it, recorded by `check`
+    # The budget's accepted growth (space, reason, bytes), recorded by `check`; None if unknown.
+    accepted: tuple[tuple[Space, str, int], ...] | None = None
     notes: tuple[str, ...] = ()
 
     def total(self, space: Space) -> int:
@@ -125,6 +129,14 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def reserves(self) -> dict[str, int]:
         return {p.header.name: p.header.size for p in self.sections if p.reserve}
+
+    def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":
+        """With what the user says was built. Features may be lists, as Cargo takes them."""
+        listed = [features] if isinstance(features, str) else features
+        names = self.features
+        if listed is not None:
+            names = tuple(sorted(set(" ".join(listed).replace(",", " ").split())))
+        return replace(self, commit=commit or self.commit, features=names)
 
     @property
     def is_stripped(self) -> bool:

@@ -16,6 +16,7 @@ from sizer.readers.wrong_format import not_elf
 MAGIC = b"\x7fELF"
 MAX_SECTIONS = 20_000
 MAX_SEGMENTS = 1_000
+MAX_STORED = 64 << 20
 _PF_X, _PF_W = 1, 2
 
 
@@ -195,6 +196,8 @@ def _check_extents(path: str, data: bytes, sections: list[Section]) -> None:
             )
     if sum(section.size for section in sections if section.has_contents) > len(data):
         raise damaged(path, "its sections overlap in the file")
+    if sum(s.size for s in sections if s.allocated and s.has_contents) > MAX_STORED:
+        raise SizerError(f"{path} loads more than {MAX_STORED >> 20} MiB, which is the limit")
     if not any(section.allocated and section.size for section in sections):
         raise SizerError(
             f"{path} has no code or data to load",

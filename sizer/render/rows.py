@@ -137,17 +137,21 @@ def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
     return ()
 
 
-def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
+def causes_by_target(causes: Sequence[Cause]) -> list[list[Cause]]:
     """References to one name are shown together: none of them alone keeps it linked."""
     by_target: dict[str, list[Cause]] = {}
     for cause in causes:
         by_target.setdefault(cause.target, []).append(cause)
-    groups = sorted(by_target.values(), key=lambda group: -group[0].together)
+    return sorted(by_target.values(), key=lambda group: -group[0].together)
+
+
+def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
+    groups = causes_by_target(causes)
     limit = _SHOWN_CAUSES if top is None else top or len(groups)
     blocks: list[Block] = [Heading("Pulled in by")] if groups else []
     for first, *others in groups[:limit]:
         also = f" and {len(others):,} more" if others else ""
-        keeps = f"  (keep{'' if others else 's'} {exact(max(first.together, first.bytes))} linked)"
+        keeps = f"  (keep{'' if others else 's'} {exact(first.together)} linked)"
         source, target = (Name(shortened(name, 96)) for name in (first.source, first.target))
         blocks.append(Paragraph((source, f"{also} → ", target, keeps), depth=1, tight=True))
     if len(groups) > limit:

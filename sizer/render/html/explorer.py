@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sizer.analysis.tally import weight
 from sizer.model.results import Cause, Diff, DiffRow, Report, Row
 from sizer.render.document import printable
+from sizer.render.rows import causes_by_target
 
 PLACE = '<div class="explorer"><p>The treemap and the tree need JavaScript.</p></div>\n'
 
@@ -51,11 +52,7 @@ def _remarks(row: Row | DiffRow) -> list[str]:
 
 def _causes(causes: Sequence[Cause]) -> list[tuple[str, int, str, int]]:
     """For each name that is pulled in: its first referrer, how many others, and its bytes."""
-    by_target: dict[str, list[Cause]] = {}
-    for cause in causes:
-        by_target.setdefault(cause.target, []).append(cause)
-    entries = [
-        (printable(first.source), len(others), printable(target), max(first.together, first.bytes))
-        for target, (first, *others) in by_target.items()
+    return [
+        (printable(first.source), len(others), printable(first.target), first.together)
+        for first, *others in causes_by_target(causes)
     ]
-    return sorted(entries, key=lambda entry: -entry[3])

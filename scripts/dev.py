@@ -1,0 +1,68 @@
+"""Set up .venv beside the sources if need be, and run one job in it. Needs only Python.
+
+    python scripts/dev.py demo    check the test firmware against budgets/demo.toml
+    python scripts/dev.py test    run the tests; further arguments go to pytest
+    python scripts/dev.py lint    run ruff, mypy and import-linter
+
+SIZER_VENV names another folder for the environment.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = Path(os.environ.get("SIZER_VENV", ROOT / ".venv")).absolute()
+PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+
+JOBS = {
+    "demo": (".", [["sizer", "check", "budgets/demo.toml"]]),
+    "test": (".[test]", [["pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
+    "lint": (
+        ".[lint]",
+        [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"]],
+    ),
+}
+
+
+def run(*command: object) -> None:
+    if code := subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+        sys.exit(code)
+
+
+def install(requirement: str) -> None:
+    settings = (ROOT / "pyproject.toml").read_bytes() + f"{ROOT} {requirement}".encode()
+    done = VENV / f"installed-{hashlib.sha256(settings).hexdigest()[:16]}"
+    if done.exists():
+        return
+    print(f"Installing sizer into {VENV}", file=sys.stderr)
+    if not any(PROGRAMS.glob("pip*")):
+        run(sys.executable, "-m", "venv", VENV)
+    run(
+        PROGRAMS / "python",
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--disable-pip-version-check",
+        "-e",
+        requirement,
+    )
+    done.touch()
+
+
+def main(arguments: list[str]) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("sizer needs Python 3.11 or later.")
+    if not arguments or arguments[0] not in JOBS:
+        sys.exit(__doc__)
+    requirement, commands = JOBS[arguments[0]]
+    install(requirement)
+    for program, *options in commands:
+        run(PROGRAMS / program, *options, *arguments[1:])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
