@@ -17,6 +17,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     excess: int = 0  # bytes beyond the limit
     message: str = ""  # plain text, which may hold names from the firmware
     blame: tuple[tuple[str, int], ...] = ()  # crates and tables, with their bytes
+    grown: bool = False  # whether the bytes in `blame` are growth, or else sizes
     causes: tuple[Cause, ...] = ()
     chain: tuple[str, ...] = ()  # what links a forbidden name, from the root down
 

@@ -1,0 +1,80 @@
+"""All that a rule may look at. What takes time is worked out once, and only if a rule asks."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sizer.analysis.diff import diff_of
+from sizer.analysis.matching import Matching, match
+from sizer.analysis.proof import prove
+from sizer.analysis.tally import View
+from sizer.budget.accepted import Excuse, excuses
+from sizer.budget.capacity import Room
+from sizer.budget.keys import ImageBudget
+from sizer.budget.selection import Names
+from sizer.model.errors import SizerError
+from sizer.model.results import Diff, Proof
+from sizer.model.snapshot import Basis, Snapshot, Space
+
+BY = ("crate", "symbol")
+
+
+@dataclass(frozen=True)
+class Case:
+    budget: ImageBudget
+    head: Snapshot
+    room: Room | None
+    base: Snapshot | None
+    new: bool  # a base was asked for, and it has no such image
+    _diffs: dict[Space, Diff] = field(default_factory=dict)
+    _names: dict[tuple[bool, Basis], Names] = field(default_factory=dict)
+
+    def base_for(self, rule: str) -> Snapshot | None:
+        """None for a new image."""
+        if self.base is None and not self.new:
+            raise SizerError(
+                f"{rule} needs a base to compare {self.head.name} with, and there is none",
+                f"Give --base GIT_REF or --base DIR, or set base {self.budget.where}. "
+                "`--base HEAD` compares with the last commit.",
+            )
+        return self.base
+
+    def require_elf(self, rule: str, snapshot: Snapshot) -> None:
+        if not snapshot.sections:
+            raise SizerError(
+                f"{rule} cannot be measured in {snapshot.name}, which is only a flash image",
+                f"Add elf, or set {rule} = false, {self.budget.where}.",
+            )
+
+    def require_names(self, rule: str, snapshot: Snapshot) -> None:
+        self.require_elf(rule, snapshot)
+        if snapshot.is_stripped:
+            raise SizerError(
+                f"{snapshot.name} is stripped, so {rule} cannot look for names in it",
+                "Keep its symbols (in Cargo, strip = false). They are not flashed.",
+            )
+
+    def names(self, snapshot: Snapshot, basis: Basis) -> Names:
+        key = snapshot is self.head, basis
+        if key not in self._names:
+            self._names[key] = Names(snapshot, basis, self.budget.groups)
+        return self._names[key]
+
+    def diff(self, space: Space) -> Diff | None:
+        if self._matching and space not in self._diffs:
+            self._diffs[space] = diff_of(self._matching, View(BY, space))
+        return self._diffs.get(space)
+
+    @cached_property
+    def _matching(self) -> Matching | None:
+        comparable = self.base and self.base.sections and self.head.sections
+        return match(self.base, self.head) if self.base and comparable else None
+
+    @cached_property
+    def proof(self) -> Proof | None:
+        if not (self.base and self.budget.zero_delta):
+            return None
+        return prove(self.base, self.head, self.budget.zero_delta, self.budget.stamps)
+
+    @cached_property
+    def excuses(self) -> tuple[Excuse, ...]:
+        return tuple(excuses(self.budget, self.base)) if self.base else ()

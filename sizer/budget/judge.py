@@ -1,0 +1,120 @@
+"""Apply an image's rules to its build."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sizer.analysis.report import notes_of
+from sizer.budget.accepted import in_force
+from sizer.budget.capacity import NOT_A_PARTITION, Room, find_room, read_memory
+from sizer.budget.case import Case
+from sizer.budget.keys import ImageBudget
+from sizer.budget.rules import CHECKS
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import Snapshot
+from sizer.model.verdict import ImageVerdict, Verdict
+
+
+@dataclass(frozen=True)
+class Base:
+    """What came of looking for an image's base."""
+
+    snapshot: Snapshot | None = None
+    new: bool = False  # there is a base, and it has no such image
+    error: SizerError | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Head:
+    """A build, with what its budget adds: regions, capacity, name and accepted growth."""
+
+    snapshot: Snapshot
+    room: Room | None
+
+
+def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
+    if snapshot.image.length is None:
+        chips = snapshot.target.chips
+        raise SizerError(
+            f"{budget.elf} does not tell its chip, so the length of its image is not known",
+            f"Set chip {budget.where}. Its addresses fit {', '.join(chips)}.",
+        )
+    snapshot = replace(snapshot, regions=read_memory(budget) or snapshot.regions)
+    room = find_room(budget, snapshot, snapshot.image.length or 0)
+    capacity = room.capacity if room else None
+    return Head(
+        replace(snapshot, capacity=capacity, image_name=budget.name, accepted=in_force(budget)),
+        room,
+    )
+
+
+def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
+    """A rule that cannot look sets `error`, and the others are still applied."""
+    snapshot, room = head.snapshot, head.room
+    case = Case(budget, snapshot, room, base.snapshot, base.new)
+    verdicts: list[Verdict] = []
+    errors = [base.error] if base.error else []
+    for name, rule in CHECKS.items():
+        try:
+            for verdict in rule(case):
+                verdicts.append(replace(verdict, warn=verdict.warn or name in budget.warn))
+        except SizerError as error:
+            errors.append(error)
+    diff = case.diff("flash")
+    proved = any(verdict.rule == "zero_delta" for verdict in verdicts)
+    notes = [
+        *base.notes,
+        *(diff.notes if diff else notes_of(snapshot)),
+        *(room.notes if room else _without_capacity(budget)),
+        *(excuse.doubt for excuse in case.excuses if excuse.doubt),
+        *_spent(case, verdicts),
+    ]
+    return ImageVerdict(
+        name=budget.name,
+        ok=not errors and all(verdict.ok or verdict.warn for verdict in verdicts),
+        image=room.image if room else snapshot.image.length,
+        capacity=room.capacity if room else None,
+        headroom=room.headroom if room else None,
+        capacity_source=room.source if room else "",
+        flash=snapshot.flash if snapshot.sections else None,
+        ram=snapshot.ram if snapshot.sections else None,
+        step=snapshot.image.step,
+        page_size=snapshot.image.page_size,
+        new=base.new,
+        rules=tuple(verdicts),
+        diff=diff,
+        proof=case.proof if proved else None,
+        error=str(errors[0]) if errors else None,
+        notes=tuple(notes),
+    )
+
+
+def unchecked(budget: ImageBudget, error: SizerError) -> ImageVerdict:
+    return ImageVerdict(
+        name=budget.name,
+        ok=False,
+        image=None,
+        capacity=None,
+        headroom=None,
+        rules=(),
+        error=str(error),
+    )
+
+
+def _without_capacity(budget: ImageBudget) -> list[str]:
+    if budget.min_headroom is not None:
+        return []  # that rule has said it
+    cause = NOT_A_PARTITION if budget.memory else "the budget gives no capacity"
+    return [f"Whether the image fits is not checked: {cause}."]
+
+
+def _spent(case: Case, verdicts: list[Verdict]) -> list[str]:
+    """Worth saying only to someone who may have counted on it."""
+    if all(verdict.ok or "growth" not in verdict.rule for verdict in verdicts):
+        return []
+    return [
+        f'The accepted growth "{excuse.reason}" is spent, and excuses nothing more.'
+        for excuse in case.excuses
+        if not (excuse.bytes or excuse.doubt)
+    ]

@@ -1,0 +1,145 @@
+"""What a budget file can say."""
+
+# ruff: noqa: RUF009 (`key` makes a dataclass field)
+
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from sizer.budget.tables import key, record_of
+from sizer.budget.values import (
+    AMOUNT,
+    FLAG,
+    PATH,
+    SIZE,
+    TEXT,
+    Amount,
+    Percent,
+    list_of,
+    one_of,
+    spelled_by,
+    table_of,
+)
+from sizer.image import CHIPS, PACKERS, normal_chip, normal_packer
+from sizer.model.image import ImageOptions
+from sizer.model.results import Level
+from sizer.model.snapshot import Space
+
+RULES = (
+    "capacity", "memory", "min_headroom", "min_step", "max_flash", "max_ram", "max_growth",
+    "max_ram_growth", "limits", "forbid", "fpu", "zero_delta",
+)  # fmt: skip
+SUBJECTS = ("region", "section", "crate", "group", "symbol")
+_SPACE = one_of("flash", "ram")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    region: str | None = key(TEXT, "A MEMORY region, or one of an ESP chip's.")
+    section: str | None = key(TEXT, "A section's name, or a pattern with * and ?.")
+    crate: str | None = key(TEXT, "A crate or C library, or a pattern.")
+    group: str | None = key(TEXT, "A built-in group, or one from [groups].")
+    symbol: str | None = key(TEXT, "A symbol, or a pattern.")
+    space: Space | None = key(_SPACE, "Which bytes count. For names, flash by default.")
+    max: Amount | None = key(AMOUNT, "The largest size. For a region, also a percentage of it.")
+    min: int | None = key(SIZE, "The least size, for a reserve such as .stack.")
+    max_growth: Amount | None = key(AMOUNT, "The most growth, or a percentage of the base's size.")
+    min_headroom: Amount | None = key(AMOUNT, "For a region: the least that stays free.")
+    warn: bool = key(FLAG, "Warn instead of failing.", False)
+
+    def __post_init__(self) -> None:
+        if sum(getattr(self, kind) is not None for kind in SUBJECTS) != 1:
+            raise ValueError("must name one thing", f"Give one of: {', '.join(SUBJECTS)}.")
+        if (self.max, self.min, self.max_growth, self.min_headroom) == (None,) * 4:
+            raise ValueError("sets no limit", "Add max, min, max_growth or min_headroom.")
+        if not self.region and (isinstance(self.max, Percent) or self.min_headroom is not None):
+            raise ValueError(
+                "only a region has a length, for min_headroom or a percentage in max",
+                "Give max as a size.",
+            )
+        if self.region and self.space:
+            raise ValueError("a region counts all that lies in it", "Remove space.")
+
+    @property
+    def subject(self) -> tuple[str, str]:
+        return next((kind, name) for kind in SUBJECTS if (name := getattr(self, kind)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acceptance:
+    growth: int = key(SIZE, "The bytes that are accepted.", MISSING)
+    reason: str = key(TEXT, "Why they are worth it. It also tells entries apart.", MISSING)
+    space: Space = key(_SPACE, "Where the growth is. Flash by default.", "flash")
+    over: int | None = key(SIZE, "The base's total, for a base that records no accepted growth.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageBudget:
+    """One [image.NAME] table, with the defaults filled in. Paths start where the file's does."""
+
+    name: str
+    file: Path
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    elf: Path | None = key(PATH, "The ELF file, or a snapshot.")
+    bin: Path | None = key(PATH, "A ready-made image, whose length replaces the computed one.")
+    map: Path | None = key(PATH, "The GNU ld or lld map, for better attribution.")
+    build: str | None = key(TEXT, "A shell command that builds it, run in this file's folder.")
+    base: Path | None = key(PATH, "An ELF file or snapshot to compare with. --base overrides it.")
+    chip: str | None = key(spelled_by(normal_chip, CHIPS), "The ESP chip.")
+    packer: str | None = key(spelled_by(normal_packer, PACKERS), "What makes the flashed file.")
+    page_size: int | None = key(SIZE, "The ESP chip's MMU page.")
+
+    capacity: int | None = key(SIZE, "The room for the image, as a number.")
+    partitions: Path | None = key(PATH, "An ESP partition table, CSV or binary.")
+    partition: str | None = key(TEXT, "The app partition, where they differ in size.")
+    table_offset: int | None = key(SIZE, "Where the partition table is flashed, if not 0x8000.")
+    memory: tuple[Path, ...] = key(list_of(PATH), "Linker scripts with MEMORY, or a GNU map.", ())
+    region: str | None = key(TEXT, "The MEMORY region that is the capacity.")
+    symbols: Mapping[str, int] | None = key(table_of(SIZE), "Values that the scripts need.")
+    include_dirs: tuple[Path, ...] = key(list_of(PATH), "Where INCLUDE also looks.", ())
+
+    min_headroom: Amount | None = key(AMOUNT, "The least headroom, or a percentage of capacity.")
+    min_step: int | None = key(SIZE, "The least growth that must fit before the next page.")
+    max_flash: int | None = key(SIZE, "The most flash.")
+    max_ram: int | None = key(SIZE, "The most RAM, without reserves.")
+    max_growth: Amount | None = key(AMOUNT, "The most flash growth, or a percentage of the base.")
+    max_ram_growth: Amount | None = key(AMOUNT, "The most RAM growth, or a percentage of the base.")
+    limits: tuple[Limit, ...] = key(
+        list_of(record_of(Limit)), "Limits on parts of the image.", (), adds=True
+    )
+    forbid: tuple[str, ...] = key(
+        list_of(TEXT), "Crates, symbols and groups that must not be linked.", (), adds=True
+    )
+    fpu: Literal["none", "single", "double"] | None = key(
+        one_of("none", "single", "double"), "The chip's FPU. The ELF file must not claim more."
+    )
+    zero_delta: Level | None = key(
+        one_of("size", "symbols", "bytes"), "Prove at this level that nothing changed."
+    )
+    stamps: tuple[str, ...] = key(
+        list_of(TEXT), "Symbols whose contents may differ at the bytes level.", (), adds=True
+    )
+    accept: tuple[Acceptance, ...] = key(
+        list_of(record_of(Acceptance)), "Growth that is excused, once.", (), adds=True
+    )
+    warn: tuple[str, ...] = key(
+        list_of(one_of(*RULES)), "Rules that warn instead of failing.", (), adds=True
+    )
+
+    @property
+    def packing(self) -> ImageOptions:
+        return ImageOptions(chip=self.chip, packer=self.packer, page_size=self.page_size)
+
+    @property
+    def where(self) -> str:
+        """Ends a piece of advice."""
+        name = self.name if self.name.isascii() and "." not in self.name else f'"{self.name}"'
+        return f"under [image.{name}] in {self.file}"
+
+
+@dataclass(frozen=True)
+class Budget:
+    path: Path
+    images: Mapping[str, ImageBudget]

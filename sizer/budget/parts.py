@@ -1,0 +1,128 @@
+"""Measure the region, section, crate, group or symbols that a limit names."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sizer.analysis.tally import spans_in
+from sizer.budget.blame import by_symbol
+from sizer.budget.capacity import memory_name
+from sizer.budget.case import Case
+from sizer.budget.keys import Limit
+from sizer.budget.regions import find_use, region_uses
+from sizer.budget.selection import group_named
+from sizer.budget.values import did_you_mean
+from sizer.model.errors import SizerError
+from sizer.model.names import name_pattern
+from sizer.model.snapshot import Basis, Placed, Snapshot, Space, shared_basis
+
+
+@dataclass(frozen=True)
+class Part:
+    size: int
+    found: bool
+    space: Space
+    symbols: Counter[str]
+    length: int = 0  # of a region
+
+
+@dataclass(frozen=True)
+class Growth:
+    sizes: tuple[int, int]
+    symbols: Counter[str]
+
+
+def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> Part:
+    case.require_elf("limits", snapshot)
+    kind, name = limit.subject
+    if kind == "region":
+        return _region(case, name, snapshot)
+    if kind == "section":
+        return _sections(limit, snapshot)
+    case.require_names(f"the limit on {kind} {name}", snapshot)
+    spans = case.names(snapshot, basis).select(kind, name)
+    if kind == "crate" and not spans and not knows_crates(snapshot, basis):
+        raise SizerError(
+            f"{snapshot.name} does not tell which library owns a symbol, so the limit on crate "
+            f"{name} cannot be measured",
+            f"Build with -g, or set map {case.budget.where}.",
+        )
+    space = limit.space or "flash"
+    counted = spans_in(snapshot, spans, space)
+    # An empty built-in group is good news, and no misspelling.
+    found = bool(spans if limit.space else counted) or bool(limit.group and group_named(name, ()))
+    return Part(sum(span.size for span in counted), found, space, by_symbol(snapshot, counted))
+
+
+def knows_crates(snapshot: Snapshot, basis: Basis) -> bool:
+    return basis != "plain" or any(item.origin == "rust" for item in snapshot.items)
+
+
+def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
+    basis = shared_basis(base, case.head)
+    before, after = (measure_part(case, limit, side, basis) for side in (base, case.head))
+    symbols = Counter(after.symbols)
+    symbols.subtract(before.symbols)
+    diff = case.diff(after.space)
+    if not (limit.crate and diff):
+        return Growth((before.size, after.size), symbols)
+    # The diff does not count bytes that only changed owner, and the limit must agree with it.
+    crates = {
+        span.crate
+        for side in (base, case.head)
+        for span in case.names(side, basis).select("crate", limit.crate)
+    }
+    symbols = Counter()
+    for row in diff.rows:
+        if row.name in crates:
+            symbols.update({inner.name: inner.delta for inner in row.rows})
+    return Growth((before.size, before.size + symbols.total()), symbols)
+
+
+def unmatched(case: Case, limit: Limit) -> tuple[str, str]:
+    """The problem with a limit that found nothing, and a hint."""
+    (kind, name), head = limit.subject, case.head
+    problem = f'{kind} "{name}" matches nothing in {head.name}'
+    if kind == "section":
+        known: Collection[str] = dict.fromkeys(placed.header.name for placed in head.sections)
+        return problem, f"{did_you_mean(name, known)}Its sections are: {', '.join(known)}."
+    names = case.names(head, head.basis)
+    if names.select(kind, name):
+        return f"{problem}'s flash", 'It is in RAM: add space = "ram" to the limit.'
+    return problem, "" if kind == "group" else did_you_mean(name, names.known(kind)).strip()
+
+
+def _region(case: Case, name: str, snapshot: Snapshot) -> Part:
+    regions = case.head.regions
+    if not regions:
+        raise SizerError(
+            f'the limit on region "{name}" needs the regions of {case.head.name}',
+            f"Set memory {case.budget.where}.",
+        )
+    source = memory_name(case.budget) or case.head.name
+    use = find_use(region_uses(snapshot, regions), name, source)
+    symbols = _symbols_in(snapshot, [extent.placed for extent in use.extents])
+    return Part(use.used, True, use.space, symbols, use.region.length)
+
+
+def _sections(limit: Limit, snapshot: Snapshot) -> Part:
+    matches = name_pattern(limit.subject[1]).match
+    named = [p for p in snapshot.sections if matches(p.header.name)]
+    counted = [
+        p
+        for p in named
+        if (p.counts_in(limit.space) if limit.space else p.flash or p.ram)
+        or (p.reserve and limit.space != "flash")
+    ]
+    space = limit.space or ("flash" if any(p.flash for p in counted) else "ram")
+    size = sum(placed.header.size for placed in counted)
+    return Part(size, bool(named), space, _symbols_in(snapshot, counted))
+
+
+def _symbols_in(snapshot: Snapshot, sections: Collection[Placed]) -> Counter[str]:
+    wanted = {index for index, placed in enumerate(snapshot.sections) if placed in sections}
+    sizes: Counter[str] = Counter()
+    for item in snapshot.items:
+        if item.section in wanted:
+            sizes[item.name] += item.size
+    return sizes

@@ -1,0 +1,23 @@
+"""The rules. Each takes a Case and yields verdicts, or raises SizerError if it cannot look."""
+
+from collections.abc import Callable, Iterable
+
+from sizer.budget.case import Case
+from sizer.budget.rules import floats, forbid, growth, limits, room, totals, zero_delta
+from sizer.model.verdict import Verdict
+
+# By the name that `warn` knows them by, in the order in which they are shown.
+CHECKS: dict[str, Callable[[Case], Iterable[Verdict]]] = {
+    "min_headroom": room.min_headroom,
+    "capacity": room.capacity,
+    "memory": room.memory,
+    "min_step": room.min_step,
+    "max_flash": totals.max_flash,
+    "max_ram": totals.max_ram,
+    "max_growth": growth.max_growth,
+    "max_ram_growth": growth.max_ram_growth,
+    "limits": limits.limits,
+    "forbid": forbid.forbid,
+    "fpu": floats.fpu,
+    "zero_delta": zero_delta.zero_delta,
+}

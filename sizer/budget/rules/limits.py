@@ -1,0 +1,65 @@
+"""Limits on the size and growth of one part of an image."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sizer.budget.blame import SHOWN, largest
+from sizer.budget.bounds import growth, maximum, minimum, not_compared
+from sizer.budget.case import Case
+from sizer.budget.keys import Limit
+from sizer.budget.parts import Part, measure_part, part_growth, unmatched
+from sizer.model.errors import SizerError
+from sizer.model.verdict import Verdict
+
+
+def limits(case: Case) -> Iterator[Verdict]:
+    for limit in case.budget.limits:
+        for verdict in _verdicts(case, limit):
+            yield replace(verdict, subject=limit.subject[1], warn=verdict.warn or limit.warn)
+
+
+def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
+    what = " ".join(limit.subject)
+    part = measure_part(case, limit, case.head, case.head.basis)
+    base = case.base_for(f"max_growth of {what}") if limit.max_growth is not None else None
+    change = part_growth(case, limit, base) if base else None
+    if not part.found and not (change and change.sizes[0]):
+        problem, hint = unmatched(case, limit)
+        if limit.min is not None:
+            raise SizerError(f"{problem}, so its min cannot be checked", hint)
+        yield Verdict(rule="limits", ok=False, warn=True, message=f"{problem}. {hint}".strip())
+        return
+
+    what += f" in {limit.space}" if limit.space else ""
+    if limit.max is not None:
+        yield _blaming(maximum("limits.max", what, part.size, limit.max, part.length), part)
+    if limit.min is not None:
+        yield minimum("limits.min", what, part.size, limit.min)
+    if limit.min_headroom is not None:
+        free, rule = part.length - part.size, "limits.min_headroom"
+        verdict = minimum(rule, f"the headroom of {what}", free, limit.min_headroom, part.length)
+        yield _blaming(verdict, part)
+    if limit.max_growth is not None and change is None:
+        yield not_compared("limits.max_growth")
+    elif limit.max_growth is not None and change:
+        rule = "limits.max_growth"
+        verdict = growth(case, rule, what, change.sizes, limit.max_growth, part.space)
+        yield verdict if verdict.ok else _blaming_growth(case, verdict, part, change.symbols)
+
+
+def _blaming(verdict: Verdict, part: Part) -> Verdict:
+    return verdict if verdict.ok else replace(verdict, blame=largest(part.symbols, 2 * SHOWN))
+
+
+def _blaming_growth(case: Case, verdict: Verdict, part: Part, grown: Counter[str]) -> Verdict:
+    diff = case.diff(part.space)
+    # A new table is named after the function that holds it, and a cause leads to that function.
+    causes = [
+        cause
+        for cause in (diff.causes if diff else ())
+        if any(name.endswith(cause.target) for name, _ in largest(grown, 10 * SHOWN))
+    ]
+    blame = largest(grown, 2 * SHOWN)
+    return replace(verdict, blame=blame, causes=tuple(causes[:SHOWN]), grown=True)

@@ -1,0 +1,179 @@
+"""The kinds of value that a budget key can take: how each is read, and its JSON Schema."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from sizer.model.errors import SizerError
+from sizer.model.sizes import parse_size
+
+MAX_STRING = 16 << 10
+MAX_ENTRIES = 1000
+
+_PERCENT = re.compile(r"\+?(\d{1,6}(?:\.\d{1,6})?)\s*%", re.ASCII)
+_SIZE_PATTERN = r"\+?(0[xX][0-9a-fA-F_]+|[0-9][0-9_,.]*)\s*([kKmMgG][iI]?[bB]?|[bB]|bytes?)?"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value stands in a budget file."""
+
+    file: Path
+    key: str = ""
+
+    def at(self, name: str) -> "Place":
+        name = name if re.fullmatch(r"[\w-]+", name) else json.dumps(name[:80], ensure_ascii=False)
+        return Place(self.file, f"{self.key}.{name}" if self.key else name)
+
+    def entry(self, index: int) -> "Place":
+        return Place(self.file, f"{self.key} (entry {index + 1})")
+
+    def error(self, problem: str, fix: str = "") -> SizerError:
+        return SizerError(f"{self.file}: {self.key}: {problem}", fix)
+
+
+@dataclass(frozen=True)
+class Kind:
+    read: Callable[[Any, Place], Any]
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Percent:
+    text: str
+    share: Fraction
+
+
+Amount = int | Percent
+
+
+def at_most(amount: Amount, whole: int) -> int:
+    return amount if isinstance(amount, int) else whole * amount.share // 1
+
+
+def at_least(amount: Amount, whole: int) -> int:
+    return amount if isinstance(amount, int) else -(-whole * amount.share // 1)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence and a space, or nothing."""
+    by_lower = {name.lower(): name for name in known}
+    near = get_close_matches(word.strip().lower()[:80], by_lower, 1)
+    return f'Did you mean "{by_lower[near[0]]}"? ' if near else ""
+
+
+def wrong_type(value: object, place: Place, wanted: str) -> SizerError:
+    found = "a table" if isinstance(value, dict) else "a list" if isinstance(value, list) else ""
+    return place.error(f"must be {wanted}, not {found or json.dumps(value, default=str)[:80]}")
+
+
+def _text(value: object, place: Place) -> str:
+    if not isinstance(value, str):
+        raise wrong_type(value, place, "text in quotes")
+    if not value.strip():
+        raise place.error("is empty", "Give it a value, or remove it.")
+    if len(value) > MAX_STRING or "\0" in value:
+        raise place.error(f"must be text of at most {MAX_STRING:,} characters, without NUL")
+    return value.strip()
+
+
+def _path(value: object, place: Place) -> Path:
+    if re.search(r"[\x00-\x1f]", text := _text(value, place)):
+        raise place.error(
+            f"{json.dumps(text[:80])} holds a control character: in double quotes, a backslash "
+            "starts an escape",
+            "Write the path with forward slashes, which work on Windows too.",
+        )
+    return place.file.parent / text.replace("\\", "/")
+
+
+def _size(value: object, place: Place) -> int:
+    if isinstance(value, str):
+        try:
+            return parse_size(value[:80])
+        except ValueError as error:
+            raise place.error(str(error)) from None
+    if type(value) is not int or not 0 <= value < 1 << 64:
+        raise wrong_type(value, place, 'a size such as 4096 or "64 KiB"')
+    return value
+
+
+def _amount(value: object, place: Place) -> Amount:
+    if not (isinstance(value, str) and "%" in value):
+        return _size(value, place)
+    if found := _PERCENT.fullmatch(value.strip()):
+        return Percent(f"{found[1]}%", Fraction(found[1]) / 100)
+    raise wrong_type(value, place, 'a percentage such as "5%" or "0.5%"')
+
+
+def _flag(value: object, place: Place) -> bool:
+    if not isinstance(value, bool):
+        raise wrong_type(value, place, "true or false, without quotes")
+    return value
+
+
+def _number_or(pattern: str) -> dict[str, Any]:
+    return {"type": ["integer", "string"], "minimum": 0, "pattern": rf"^\s*({pattern})\s*$"}
+
+
+TEXT = Kind(_text, {"type": "string", "minLength": 1})
+PATH = Kind(_path, TEXT.schema)
+FLAG = Kind(_flag, {"type": "boolean"})
+SIZE = Kind(_size, _number_or(_SIZE_PATTERN))
+AMOUNT = Kind(_amount, _number_or(rf"{_SIZE_PATTERN}|\+?[0-9.]+\s*%"))
+
+
+def one_of(*words: str) -> Kind:
+    def read(value: object, place: Place) -> str:
+        choose = f"Choose from: {', '.join(words)}."
+        if not isinstance(value, str):
+            raise SizerError(wrong_type(value, place, "a word in quotes").message, choose)
+        if (word := value.strip().lower()) not in words:
+            raise place.error(f'"{value[:80]}" is not known', did_you_mean(word, words) + choose)
+        return word
+
+    return Kind(read, {"enum": list(words)})
+
+
+def spelled_by(normal: Callable[[str], str], names: Iterable[str]) -> Kind:
+    """A name that another layer knows, in any of its spellings."""
+
+    def read(value: object, place: Place) -> str:
+        text = _text(value, place)
+        try:
+            return normal(text)
+        except SizerError as error:
+            raise place.error(error.message, error.fix) from None
+
+    return Kind(read, {"type": "string", "examples": list(names)})
+
+
+def list_of(kind: Kind) -> Kind:
+    """A single value stands for a list of one."""
+
+    def read(value: object, place: Place) -> tuple[Any, ...]:
+        if not isinstance(value, list):
+            return (kind.read(value, place),)
+        if len(value) > MAX_ENTRIES:
+            raise place.error(f"has more than {MAX_ENTRIES:,} entries, which is the limit")
+        return tuple(kind.read(entry, place.entry(n)) for n, entry in enumerate(value))
+
+    return Kind(read, {"anyOf": [kind.schema, {"type": "array", "items": kind.schema}]})
+
+
+def table_of(kind: Kind) -> Kind:
+    """A table whose keys the user chooses."""
+
+    def read(value: object, place: Place) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise wrong_type(value, place, "a table")
+        if len(value) > MAX_ENTRIES:
+            raise place.error(f"has more than {MAX_ENTRIES:,} entries, which is the limit")
+        return {name: kind.read(entry, place.at(name)) for name, entry in value.items()}
+
+    return Kind(read, {"type": "object", "additionalProperties": kind.schema})
