@@ -160,3 +160,17 @@ def test_start_up_code_does_not_keep_the_first_variable_linked(tmp_path):
     symbols.append(Sym("counter", RAM, 8, ".bss", "object"))
     path = made(tmp_path, [text, Sec(".bss", RAM, 8, "WA")], symbols)
     assert sizer.why(path, "counter").referrers == ("main",)
+
+
+def test_with_flash_at_zero_a_line_number_is_no_function(tmp_path):
+    data = {"file": b"src/lib.rs", "at": ["file", 10, 0x10D, 9]}
+    functions = {rust("a::f"): ["at"], rust("b::g"): []}  # b::g is called at 0x10D
+    path = thumb(tmp_path, functions, data, text=0x100, rodata=0x404)
+    assert sizer.why(path, "b::g").referrers == ()
+
+
+def test_with_flash_at_zero_a_list_of_strings_needs_no_lengths(tmp_path):
+    data = {"a": b"one", "b": b"three", "c": b"seven", "list": ["a", "b", "c"]}
+    path = thumb(tmp_path, {rust("a::f"): ["list"]}, data, text=0x100, rodata=0x404)
+    strings = under(sizer.report(path, by="kind,crate,symbol").rows, "string", "a")
+    assert sizes(strings) == {'"one"': 3, '"three"': 5, '"seven"': 5}

@@ -68,7 +68,8 @@ def claims_from_dwarf(
     end = start + np.minimum(sources.end - sources.start, len(memory.data))
     # The linker leaves discarded functions at address 0, where some chips have their flash.
     functions = extents.functions
-    is_function = among(start, functions.start) & among(end, functions.end)
+    holder = functions.find(start)
+    is_function = among(start, functions.start) & (np.append(functions.end, -1)[holder] == end)
     live = (start >= 0) & ((sources.start > 1) | is_function)
     live &= (sources.function < 0) | live[sources.function]
     live &= numbers[sources.source] != 0

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from sizer.attribution.extents import Extents
 from sizer.attribution.intervals import among, distinct
 from sizer.attribution.memory import Flags, Ints, Memory
+from sizer.attribution.pointers import names_rust_file
 from sizer.attribution.references import References
 
-_LONGEST_PATH = 1024
 _LARGEST_ALIGNMENT = 4096
 
 
@@ -36,15 +34,11 @@ def find_shapes(memory: Memory, extents: Extents, references: References) -> Sha
 
 def _panic_locations(memory: Memory, references: References) -> Ints:
     """A core::panic::Location is a &str that names a Rust file, then a line and a column."""
-    site, path = references.pointer_site, references.pointer_target
-    length = memory.word_at(site + memory.word_size)
-    fits = (length >= 3) & (length < _LONGEST_PATH) & (path + length < len(memory.data))
-    site, end = site[fits], (path + length)[fits]
-    raw = np.frombuffer(memory.data, np.uint8)
-    is_rust_file = (raw[end[:, None] + np.arange(-3, 0)] == list(b".rs")).all(axis=1)
+    site = references.pointer_site
+    site = site[names_rust_file(memory, site, references.pointer_target)]
     line = site + 2 * memory.word_size
     has_line: Flags = (memory.word_at(line) != 0) & ~among(line, references.pointer_site)
-    return site[np.flatnonzero(is_rust_file & has_line)]
+    return site[has_line]
 
 
 def _vtables(memory: Memory, extents: Extents, references: References) -> Ints:

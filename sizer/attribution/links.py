@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sizer.attribution.extents import Extent
 from sizer.attribution.intervals import among, distinct, expand, firsts, ints
 from sizer.attribution.memory import Flags, Ints, Memory
 from sizer.attribution.pieces import Pieces
@@ -83,12 +84,19 @@ def link_pieces(pieces: Pieces, references: References, unwind: Unwind) -> Links
     keep = (
         (source >= 0) & (target >= 0) & (source != target) & ~pieces.of_kind("jump-table")[source]
     )
+    # The formatter builds its flags, such as 0x20000030, where a Cortex-M has its first variables.
+    to_variable = np.flatnonzero(keep & pieces.of_kind("variable")[target])
+    keep[to_variable] = [not _is_formatter(pieces.extent[n]) for n in source[to_variable].tolist()]
     roles = [extent.name.role if extent else "anonymous" for extent in pieces.extent]
     role = np.array(roles, object)
     helper = (role == "outlined") | (role == "thunk")
     dependent = helper | ((role == "anonymous") & ~pieces.of_kind("code")) | pieces.of_kind("blob")
     site, source, target = _lift(site[keep], source[keep], target[keep], helper)
     return Links(site, source, target, dependent)
+
+
+def _is_formatter(extent: Extent | None) -> bool:
+    return extent is not None and extent.name.text.lstrip("<").startswith("core::fmt::Formatter")
 
 
 def _lift(site: Ints, source: Ints, target: Ints, helper: Flags) -> tuple[Ints, Ints, Ints]:

@@ -13,6 +13,7 @@ from sizer.model.errors import SizerError
 
 MAX_POINTERS = 2_000_000
 _WORDS_AT_ONCE = 1 << 20
+_LONGEST_PATH = 1024
 _LONGEST_SLICE = 1 << 16
 # In a table with fewer pointers than one in this many words, each needs evidence of its own.
 _SPARSE = 12
@@ -58,15 +59,17 @@ class Targets:
 
     def is_credible(self, resolved: Resolved) -> Flags:
         """Whether a number that code loads is an address."""
-        value, memory = resolved.value, self._memory
-        in_code_section = memory.executable[memory.section_at(resolved.position)]
-        low = memory.is_low(resolved.position)
+        value, position, memory = resolved.value, resolved.position, self._memory
         # Masks, counts and floats are round; an address is so only by chance.
-        is_round = (
-            value & np.where(self._extents.ranges.holds(resolved.position), 0xFFFF, 0xFFFFF) == 0
-        )
-        is_round |= low & ((value % 50 == 0) | ((value + 1) & 0xFF <= 1))
-        doubtful = is_round | (low & (in_code_section | (value < 0x400)))
+        zeros = np.where(self._extents.ranges.holds(position), 0xFFFF, 0xFFFFF)
+        doubtful = value & zeros == 0
+        low = memory.is_low(position)
+        stored = np.clip(position, 1, len(memory.data) - memory.word_size)
+        raw = np.frombuffer(memory.data, np.uint8)
+        looks_like_a_start = (raw[stored - 1] == 0) & (raw[stored] != 0)
+        is_round = (value % 1000 == 0) | ((value + 1) & 0x3FF <= 1)
+        doubtful |= low & is_round & ~looks_like_a_start
+        doubtful |= low & (memory.executable[memory.section_at(position)] | (value < 0x400))
         is_start = resolved.data_start | (resolved.function_start & (value != 1))
         credible: Flags = is_start | (resolved.in_data & ~doubtful)
         return credible
@@ -124,6 +127,9 @@ def select_pointers(
     is_string = resolved.in_data & _points_at_string(memory, candidates, code_target)
     loaded = resolved.in_data & among(target, distinct(code_target))
     backed = resolved.function_start | resolved.data_start | is_string | (loaded & ~low)
+    free &= ~(low & _is_count(memory, candidates))
+    is_string |= _string_lists(memory, candidates, low)
+    backed |= is_string
     likely = free & (backed | (resolved.in_data & ~low))
 
     # Whatever is pointed at starts an object, and a pointer cannot straddle two of those.
@@ -143,6 +149,39 @@ def select_pointers(
     likely &= ~sparse | (backed & ~low & ~is_round) | is_string | _is_writable(memory, site, backed)
     likely |= free & _low_slices(memory, candidates, low, likely, sure)
     return likely | is_case, is_case
+
+
+def _is_count(memory: Memory, candidates: Candidates) -> Flags:
+    """Numbers that look like low addresses: 1, and a panic location's length, line and column."""
+    site, word = candidates.site, memory.word_size
+    location = site[names_rust_file(memory, site, candidates.target)]
+    counts = distinct(location + word, location + 2 * word, location + 2 * word + 4)
+    is_count: Flags = among(site, counts) | (candidates.resolved.value == 1)
+    return is_count
+
+
+def names_rust_file(memory: Memory, site: Ints, target: Ints) -> Flags:
+    """Whether each pointer, with the length after it, is a &str that ends in ".rs"."""
+    length = memory.word_at(site + memory.word_size)
+    fits = (length >= 3) & (length < _LONGEST_PATH) & (target + length < len(memory.data))
+    last = np.where(fits, target + length, 3)[:, None] + np.arange(-3, 0)
+    ends_so: Flags = (np.frombuffer(memory.data, np.uint8)[last] == list(b".rs")).all(axis=1)
+    return fits & ends_so
+
+
+def _string_lists(memory: Memory, candidates: Candidates, low: Flags) -> Flags:
+    """In low memory: pointers to text that stand close together, with their lengths elsewhere."""
+    value = candidates.resolved.value
+    first = np.frombuffer(memory.data, np.uint8)[
+        np.minimum(candidates.target, len(memory.data) - 1)
+    ]
+    to_text = low & candidates.resolved.in_data & _is_printable(first)
+    to_text &= ~memory.executable[memory.section_at(candidates.target)]
+    witnesses = candidates.site[to_text & (value % 50 != 0) & (value % 64 != 0)]
+    reach = 3 * memory.word_size
+    before = np.searchsorted(witnesses, candidates.site - reach)
+    nearby: Ints = np.searchsorted(witnesses, candidates.site + reach, "right") - before
+    return to_text & (nearby >= 3)
 
 
 def _is_writable(memory: Memory, site: Ints, backed: Flags) -> Flags:
@@ -210,13 +249,14 @@ def _inside_text(memory: Memory, site: Ints, backed: Flags) -> Flags:
 def _low_slices(
     memory: Memory, candidates: Candidates, low: Flags, likely: Flags, sure: Ints
 ) -> Flags:
-    """In low memory: aligned pointers to nameless data, in a small object or among others."""
+    """In low memory: slices of nameless data, in an object that has other pointers."""
     site, target = candidates.site, candidates.target
     in_data_section = ~memory.executable[memory.section_at(target)]
     possible = low & candidates.resolved.in_data & in_data_section
-    piece = np.searchsorted(sure, site, "right") - 1
-    accompanied = np.bincount(piece, likely, len(sure))[piece] >= 2
     length = memory.word_at(site + memory.word_size)
     is_slice = (target + length <= site) & (length > 0) & (site - target < _LONGEST_SLICE)
-    slices: Flags = possible & accompanied & is_slice & (target % memory.word_size == 0)
+    possible &= is_slice & (target % 2 == 0) & (length < target)
+    piece = np.searchsorted(sure, site, "right") - 1
+    accompanied: Flags = np.bincount(piece, likely | possible, len(sure))[piece] >= 2
+    slices: Flags = possible & accompanied
     return slices
