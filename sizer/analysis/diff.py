@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.causes import find_causes
 from sizer.analysis.matching import Matching, match
-from sizer.analysis.report import coverage, describe, notes_of, section_sizes
+from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
 from sizer.analysis.tally import Side, View, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
 from sizer.model.snapshot import NO_OWNER, Snapshot, Span
@@ -19,6 +19,7 @@ def diff(base: Snapshot, head: Snapshot, view: View) -> Diff:
 def diff_of(matching: Matching, view: View) -> Diff:
     """For several views of one pair, call `match` once and this for each."""
     base, head = matching.base, matching.head
+    covered = coverage(head, head.spans[matching.basis], view.space)
     return Diff(
         image=image_change(base, head),
         flash=Change.between(base.flash, head.flash),
@@ -31,11 +32,11 @@ def diff_of(matching: Matching, view: View) -> Diff:
         head=describe(head),
         space=view.space,
         by=view.by,
-        coverage=coverage(head, head.spans[matching.basis], view.space),
+        coverage=covered,
         sections=changed_sizes(section_sizes(base, view.space), section_sizes(head, view.space)),
         rows=changed_rows(matching, view),
         causes=find_causes(matching, view.space),
-        notes=comparison_notes(matching),
+        notes=comparison_notes(matching) + ways_to_more(head, covered, view.space),
     )
 
 

@@ -11,6 +11,7 @@ from sizer.model.snapshot import Snapshot, Space, Span
 def report(snapshot: Snapshot, view: View) -> Report:
     spans = snapshot.spans[snapshot.basis]
     sizes = section_sizes(snapshot, view.space)
+    covered = coverage(snapshot, spans, view.space)
     return Report(
         image=snapshot.image.length,
         flash=snapshot.flash,
@@ -19,10 +20,10 @@ def report(snapshot: Snapshot, view: View) -> Report:
         build=describe(snapshot),
         space=view.space,
         by=view.by,
-        coverage=coverage(snapshot, spans, view.space),
+        coverage=covered,
         sections=ranked(Row(name, size, ()) for name, size in sizes.items()),
         rows=report_rows(snapshot, spans, view),
-        notes=notes_of(snapshot),
+        notes=notes_of(snapshot) + ways_to_more(snapshot, covered, view.space),
     )
 
 
@@ -43,6 +44,15 @@ def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
         for note in (*snapshot.notes, *snapshot.image.notes):
             about.setdefault(note, {})[snapshot.name] = None
     return tuple(f"{' and '.join(names)}: {note}" for note, names in about.items())
+
+
+def ways_to_more(snapshot: Snapshot, covered: Coverage, space: Space) -> tuple[str, ...]:
+    if space == "ram" or covered.unattributed <= covered.attributed or snapshot.is_stripped:
+        return ()
+    return (
+        "Most bytes have no owner: C and C++ names do not tell their library. "
+        "Give the link map, or build with -g. `--by file` shows what is known.",
+    )
 
 
 def section_sizes(snapshot: Snapshot, space: Space) -> Counter[str]:

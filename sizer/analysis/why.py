@@ -40,7 +40,9 @@ def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
     freed = _only_through(snapshot, whole)
     retained = [span for span in spans if span.item in freed]
     retained += [span for span in own if span.item not in freed]
-    root, chain = chain_to(snapshot, whole or holders)
+    # A chain that ends at a function says more than one that ends at some constant of its.
+    named = {index for index in whole if items[index].origin != "anonymous"}
+    root, chain = chain_to(snapshot, named or whole or holders)
     references = zip(snapshot.graph.sources, snapshot.graph.targets, strict=True)
     referrers = {items[s].name for s, t in references if t in whole and s not in freed}
     largest_first = sorted(holders, key=lambda index: (-items[index].size, items[index].name))
