@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sizer.budget import ImageBudget
 from sizer.budget.measure import measure_build
@@ -38,12 +39,13 @@ class Sandbox:
         if budget.build:
             command = _moved_text(budget.build, self.twins)
             builder.run(command, _moved(self.folder, self.twins), self.env, what)
-        for name, file in files.items():
-            if file and not file.is_file():
-                raise _missing(budget, name, what)
-            if file and budget.build:
-                self._restore_paths(file)
-        return measure_build(replace(budget, elf=files["elf"], bin=files["bin"], map=files["map"]))
+        with TemporaryDirectory() as scratch:
+            for name, file in files.items():
+                if file and not file.is_file():
+                    raise _missing(budget, name, what)
+                files[name] = file and self._with_own_paths(file, Path(scratch, name))
+            moved = replace(budget, elf=files["elf"], bin=files["bin"], map=files["map"])
+            return measure_build(moved)
 
     def _output(self, budget: ImageBudget, name: str) -> Path | None:
         path: Path | None = getattr(budget, name)
@@ -59,14 +61,17 @@ class Sandbox:
             f"Build inside the repository and change {name} {budget.where}, or give --base DIR.",
         )
 
-    def _restore_paths(self, file: Path) -> None:
+    def _with_own_paths(self, file: Path, scratch: Path) -> Path:
+        """The file, or a copy of it that names the user's folders in place of their twins."""
         data = original = read_bytes(file)
         for own, twin in self.twins.items():
             for old, new in {(str(twin), str(own)), (twin.as_posix(), own.as_posix())}:
                 if len(os.fsencode(old)) == len(os.fsencode(new)):
                     data = data.replace(os.fsencode(old), os.fsencode(new))
-        if data != original:
-            write_atomic(file, data)
+        if data == original:
+            return file
+        write_atomic(scratch / file.name, data)
+        return scratch / file.name
 
 
 @contextmanager
