@@ -222,6 +222,12 @@ def test_the_gate_does_not_pass_where_it_cannot_look(tmp_path, rule, build, caus
     assert not image.ok and cause in image.error
 
 
+def test_a_limit_that_cannot_look_does_not_hide_the_next(tmp_path):
+    rules = 'limits = [{ region = "RAM", max = 1 }, { section = ".text", max = 1 }]'
+    image = check_one(tmp_path, rules)
+    assert image.error and [(v.subject, v.ok) for v in image.rules] == [(".text", False)]
+
+
 def test_an_unknown_chip_is_an_error(tmp_path):
     sections = [Sec(".text", 0x4200_0020, b"\1" * 64, "AX"), Sec(".rwtext", 0x4080_0000, b"\1" * 8)]
     head = tmp_path / "fw.elf"

@@ -15,9 +15,15 @@ from sizer.model.verdict import Verdict
 
 
 def limits(case: Case) -> Iterator[Verdict]:
+    errors = []
     for limit in case.budget.limits:
-        for verdict in _verdicts(case, limit):
-            yield replace(verdict, subject=limit.subject[1], warn=verdict.warn or limit.warn)
+        try:
+            for verdict in _verdicts(case, limit):
+                yield replace(verdict, subject=limit.subject[1], warn=verdict.warn or limit.warn)
+        except SizerError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
