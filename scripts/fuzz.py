@@ -2,8 +2,8 @@
 
     python -m scripts.fuzz TARGET FOLDER [libFuzzer options]
 
-FOLDER keeps the corpus, and any input that fails. The default is five minutes, with 20 s for one input and
-2 GB for one allocation.
+FOLDER keeps the corpus, and any input that fails. The default is five minutes, with 20 s for one
+input and 2 GB for one allocation.
 """
 
 import sys

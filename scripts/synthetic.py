@@ -11,13 +11,12 @@ _CRATES = 24
 _LABELS_PER_FUNCTION = 18
 _INLINED_PER_FUNCTION = 12
 
-# Unit; namespace; declared function; function with code; inlined call.
-_ABBREVIATIONS = bytes(
-    [1, 0x11, 1, 0x03, 0x08, 0x13, 0x05, 0, 0]
-    + [2, 0x39, 1, 0x03, 0x08, 0, 0]
-    + [3, 0x2E, 0, 0x03, 0x08, 0, 0]
-    + [4, 0x2E, 1, 0x11, 0x01, 0x12, 0x06, 0, 0]
-    + [5, 0x1D, 0, 0x31, 0x13, 0x11, 0x01, 0x12, 0x06, 0, 0, 0]
+_ABBREVIATIONS = bytes.fromhex(
+    "01 11 01 0308 1305 0000"  # unit: name, language
+    "02 39 01 0308 0000"  # namespace: name
+    "03 2e 00 0308 0000"  # declared function: name
+    "04 2e 01 1101 1206 0000"  # function with code: address, size
+    "05 1d 00 3113 1101 1206 0000 00"  # inlined call: origin, address, size
 )
 
 

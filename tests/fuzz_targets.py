@@ -152,7 +152,8 @@ def script_seeds():
     return [
         *own,
         b"a = DEFINED(a) ? a : 1 << 4; PROVIDE(b = ALIGN(a * 3K, 0x100) % 7);\n"
-        b"MEMORY { A (rx) : org = MAX(a, b), len = 1M - b\n B : o = ORIGIN(A) + LENGTH(A), l = 4k }\n"
+        b"MEMORY { A (rx) : org = MAX(a, b), len = 1M - b\n"
+        b"B : o = ORIGIN(A) + LENGTH(A), l = 4k }\n"
         b'REGION_ALIAS("C", B); ASSERT(a, "no") INCLUDE input',
     ]
 
@@ -164,7 +165,9 @@ def partition_seeds():
 
 def snapshot_seeds():
     """Each snapshot as it is saved, and with its tables unpacked so that they can be reached."""
-    files = [encode_snapshot(load(Input(elf(name)))) for name in ("c-base", "xtensa-base", "c6-base")]
+    files = [
+        encode_snapshot(load(Input(elf(name)))) for name in ("c-base", "xtensa-base", "c6-base")
+    ]
     fields = [json.loads(file) for file in files]
     return files + [
         json.dumps(each | {"tables": "@"}).encode()

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +57,14 @@ def test_pages_label_both_sides_and_name_the_cause(output_format):
     assert "head  c6-float.elf" in text
     assert "engine::resolve → opcodes::float_code" in text
     assert output_format != "text" or max(map(len, text.splitlines())) <= 100
+
+
+def test_two_builds_with_one_name_are_labelled_by_their_paths(tmp_path):
+    for side, build in zip(("old", "new"), PAIR, strict=True):
+        (tmp_path / side).mkdir()
+        shutil.copy(build, tmp_path / side / "fw")
+    base, head, *_ = run("diff", "old/fw", "new/fw", cwd=tmp_path).stdout.split("\n")
+    assert (base.split()[1], head.split()[1]) == ("old/fw", "new/fw")
 
 
 def test_the_same_input_gives_the_same_bytes(tmp_path):
@@ -170,6 +179,23 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path):
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read().strip()) == (130, b"")
     assert [file.name for file in tmp_path.iterdir()] == ["slow.elf"]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or os.cpu_count() < 2, reason="needs /proc and two cores"
+)
+def test_ctrl_c_in_a_parallel_diff_leaves_no_process(large):
+    def children(pid):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "diff", *large], **pipes) as process:
+        while not any(map(children, children(process.pid))):
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        # The pipes close only when the last process that holds them has ended.
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors.strip()) == (130, b"")
 
 
 @posix

@@ -1,12 +1,15 @@
 """Who owns what. The figures are those of the link maps; see firmware/README.md."""
 
 import struct
+import zlib
 
 import pytest
+import zstandard
 
 import sizer
 from sizer.attribution.libraries import library_of_archive, library_of_file
 from sizer.model.results import Cause
+from sizer.readers.elf import read_elf
 from tests.builds import RODATA, TEXT, built, deltas, made, rust, sizes, thumb, under, words
 from tests.elf_writer import Sec, Sym
 from tests.paths import elf
@@ -63,6 +66,27 @@ def test_inlined_code_is_its_own_crates_only_with_dwarf(name):
     assert all(row.inlined for row in under(rows, "checksum"))
     assert "checksum" not in sizes(sizer.report(built(name, dwarf=False), by="crate").rows)
     assert "checksum/src/lib.rs" in sizes(sizer.report(built(name), by="file").rows)
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd", "zdebug"])
+def test_compressed_dwarf_gives_the_same_owners(tmp_path, method):
+    def packed(section, data):
+        if method == "zdebug":
+            header = b"ZLIB" + len(data).to_bytes(8)
+            return Sec(f".z{section.name[1:]}", 0, header + zlib.compress(data), "")
+        number, compress = {"zlib": (1, zlib.compress), "zstd": (2, zstandard.compress)}[method]
+        return Sec(section.name, 0, words(number, len(data), 1) + compress(data), "C")
+
+    original = read_elf(elf("c-base"))
+    stored = [(section, bytes(original.contents(section))) for section in original.sections]
+    debug = [packed(*entry) for entry in stored if entry[0].name.startswith(".debug")]
+    text = original.section_named(".text")
+    code = Sec(".text", text.address, bytes(original.contents(text)), "AX")
+    symbols = [
+        Sym(s.name, s.address, s.size, ".text") for s in original.symbols if s.name == "sensor_read"
+    ]
+    rows = sizer.report(made(tmp_path, [code, *debug], symbols), by="crate,symbol").rows
+    assert sizes(under(rows, "sensor"))["sensor_read"] == 132
 
 
 def test_dwarf_that_cannot_be_read_gives_a_note_and_the_plain_result(tmp_path):

@@ -6,15 +6,13 @@ from difflib import get_close_matches
 
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
-from sizer.model.names import crate_spelling, generic_of, name_pattern
+from sizer.model.names import crate_spelling, generic_of, holder_of, name_pattern
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Placed, Snapshot, Space, Span
 
 FULL = ("section", "crate", "symbol")
 NO_REGION = "[no region]"
 
 Labeller = Callable[[Snapshot, Sequence[Span], Space], list[str]]
-
-_HELD_BY = re.compile(r"[a-z -]+ (?:in|of|to) ")
 
 
 def _sections(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
@@ -67,8 +65,7 @@ def group_of(item: Item, span: Span) -> str:
         return PADDING
     name = item.name
     if item.origin == "anonymous":
-        held = _HELD_BY.match(name)
-        name = name[held.end() :] if held else f"{span.module}::"
+        name = holder_of(name) or f"{span.module}::"
     groups = map(group_of_name, (name, *item.aliases))
     return group_of_kind(item.kind) or next(filter(None, groups), NO_GROUP)
 

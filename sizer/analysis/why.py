@@ -11,7 +11,7 @@ from sizer.analysis.report import describe
 from sizer.analysis.tally import View, report_rows, spans_in
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS
-from sizer.model.names import crate_spelling, generic_of, name_pattern
+from sizer.model.names import bare_name, crate_spelling, name_pattern
 from sizer.model.results import Link, Why
 from sizer.model.snapshot import Snapshot, Space, Span
 
@@ -123,7 +123,7 @@ def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, li
 
     if snapshot.is_stripped:
         raise SizerError(f"{snapshot.name} is stripped, so it has no names", "Keep its symbols.")
-    known = {*(span.crate for span in spans), *(_bare(item.name) for item in items), *GROUPS}
+    known = {*(span.crate for span in spans), *(bare_name(item.name) for item in items), *GROUPS}
     nearest = get_close_matches(name[:200], sorted(known), 3, 0.7)
     raise SizerError(
         f'{snapshot.name} has no symbol, crate or group named "{name}"',
@@ -134,9 +134,4 @@ def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, li
 
 
 def _last_parts_are(text: str, name: str) -> bool:
-    return f"::{_bare(text)}".endswith(f"::{name}")
-
-
-def _bare(name: str) -> str:
-    """Without type arguments or a C++ parameter list."""
-    return generic_of(name).partition("(")[0] or name
+    return f"::{bare_name(text)}".endswith(f"::{name}")

@@ -14,14 +14,9 @@ from sizer.attribution.memory import Memory
 from sizer.attribution.pieces import Pieces
 from sizer.attribution.references import References
 from sizer.attribution.unwind import Unwind
+from sizer.model.names import held_name
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item
 
-_PHRASES = {
-    "jump-table": "jump table in",
-    "panic-location": "panic location in",
-    "literal-pool": "literal pool in",
-    "unwind": "unwind entry of",
-}
 _ORIGINS: dict[str, Literal["rust", "symbol"]] = {"rust": "rust", "symbol": "symbol"}
 
 
@@ -91,8 +86,7 @@ def _names(pieces: Pieces, links: Links, own_names: list[str], roots: dict[int, 
     names = [name or text for name, text in zip(own_names, pieces.text, strict=True)]
     for piece, place in zip(held.tolist(), holder.tolist(), strict=True):
         if not names[piece]:
-            kind = pieces.kind[piece]
-            names[piece] = f"{_PHRASES.get(kind) or kind + ' in'} {own_names[by_name[place]]}"
+            names[piece] = held_name(pieces.kind[piece], own_names[by_name[place]])
     for piece, reason in roots.items():
         if reason == VECTOR_TABLE and not names[piece]:
             names[piece] = VECTOR_TABLE

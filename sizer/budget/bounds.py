@@ -1,5 +1,7 @@
 """Hold a number against a limit, and say it in words."""
 
+from msgspec.structs import replace
+
 from sizer.budget.case import Case
 from sizer.budget.values import Amount, Percent, at_least, at_most
 from sizer.model.sizes import exact, signed
@@ -30,7 +32,10 @@ def growth(
     limit = allowed + sum(excuse.bytes for excuse in excuses)
     stated = f"the limit of {_stated(allowed, amount)}"
     stated += "".join(f' plus {exact(e.bytes)} accepted for "{e.reason}"' for e in excuses)
-    return _verdict(rule, f"{what} changed by {signed(delta)}", delta, limit, delta - limit, stated)
+    fact = f"{what} changed by {signed(delta)}"
+    return replace(
+        _verdict(rule, fact, delta, limit, delta - limit, stated), accepted=limit - allowed
+    )
 
 
 def not_compared(rule: str) -> Verdict:

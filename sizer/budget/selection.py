@@ -6,12 +6,10 @@ from functools import cache, cached_property
 
 from sizer.analysis.dimensions import group_of
 from sizer.model.groups import GROUPS
-from sizer.model.names import crate_spelling, generic_of, name_pattern
+from sizer.model.names import bare_name, crate_spelling, holder_of, name_pattern
 from sizer.model.snapshot import NO_OWNER, Basis, Item, Snapshot, Span
 
 Test = Callable[[Span], bool]
-
-_HELD = re.compile(r"[a-z -]+ (?:in|of|to) (.+)")
 
 
 def group_named(name: str, own: Iterable[str]) -> str | None:
@@ -95,6 +93,6 @@ def _matcher(pattern: str, any_case: bool) -> Callable[[str], bool]:
 def _spellings(item: Item) -> tuple[str, ...]:
     """Its names: also without type arguments and parameters, and as a table's holder."""
     names = (item.name, *item.aliases)
-    if item.origin == "anonymous" and (held := _HELD.match(item.name)):
-        names += (held[1],)
-    return (*names, *(generic_of(name).partition("(")[0] or name for name in names))
+    if item.origin == "anonymous" and (holder := holder_of(item.name)):
+        names += (holder,)
+    return (*names, *map(bare_name, names))

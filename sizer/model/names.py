@@ -2,14 +2,17 @@
 
 import re
 from fnmatch import translate
+from functools import lru_cache
 
 STANDARD_CRATES = frozenset({"core", "alloc", "std"})
 
 # "->" is an arrow, and "operator<<" and its like are names.
 _BRACKETS = re.compile(r"(operator ?(?:<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)")
+_HELD = re.compile(r"[a-z ]+ (?:in|of|to) ")
 _INHERENT = re.compile(r"^<([\w:]+)>(?=::)")
 
 
+@lru_cache(maxsize=1 << 16)
 def generic_of(name: str) -> str:
     """Drop the type arguments, so that all instances of one generic have one name.
 
@@ -32,6 +35,24 @@ def generic_of(name: str) -> str:
 
 def _ends_a_name(token: str) -> bool:
     return token[-1].isalnum() or token[-1] in "_}]" or token.startswith("operator")
+
+
+def bare_name(name: str) -> str:
+    """Without type arguments or a C++ parameter list."""
+    return generic_of(name).partition("(")[0] or name
+
+
+def held_name(kind: str, holder: str) -> str:
+    """The name of anonymous data: "jump table in app::run"."""
+    return (
+        f"unwind entry of {holder}" if kind == "unwind" else f"{kind.replace('-', ' ')} in {holder}"
+    )
+
+
+def holder_of(name: str) -> str | None:
+    """The symbol that anonymous data or a thunk is named after."""
+    held = _HELD.match(name)
+    return name[held.end() :] if held else None
 
 
 def name_pattern(pattern: str) -> re.Pattern[str]:

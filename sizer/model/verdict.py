@@ -15,6 +15,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     limit: int | None = None
     value: int | None = None
     excess: int = 0  # bytes beyond the limit
+    accepted: int = 0  # how much of the limit is accepted growth
     message: str = ""  # plain text, which may hold names from the firmware
     blame: tuple[tuple[str, int], ...] = ()  # crates and tables, with their bytes
     grown: bool = False  # whether the bytes in `blame` are growth, or else sizes

@@ -49,7 +49,7 @@ def acceptances(images: Sequence[Reviewed]) -> list[Finding]:
         Finding(entry.image.name, rule.message, rule)
         for entry in images
         for rule in entry.image.rules
-        if rule.ok and " accepted for " in rule.message
+        if rule.ok and rule.accepted
     ]
 
 
