@@ -5,11 +5,8 @@ import zlib
 import pytest
 
 import sizer
-from tests.builds import built, deltas, made, under
+from tests.builds import built, made
 from tests.elf_writer import Sec
-from tests.paths import ROOT, elf
-
-STORED = ROOT / "tests" / "stored"
 
 
 @pytest.fixture
@@ -77,10 +74,3 @@ def test_what_cannot_be_used_is_refused(saved, edit, message):
     path.write_text(json.dumps(edit(json.loads(path.read_text()))))
     with pytest.raises(sizer.SizerError, match=f"saved.json .*{message}"):
         sizer.load(path)
-
-
-def test_a_snapshot_of_format_1_still_opens_whole():
-    change = sizer.diff(STORED / "snapshot-1.json", elf("m4-leak"), by="crate,kind")
-    assert (change.flash.base, change.base.features) == (7676, ("none",))
-    assert deltas(under(change.rows, "opcodes")) == {"string": 1271, "table": 1200, "code": 66}
-    assert sizer.prove(STORED / "snapshot-1.json", elf("m4-unused"), level="bytes").ok

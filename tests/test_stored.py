@@ -1,0 +1,41 @@
+"""Files that a release wrote or read keep opening whole. Never rewrite those in stored/."""
+
+import json
+
+import msgspec
+
+import sizer
+from sizer.integrations.reports import read_review
+from sizer.render.comment import draw_comment
+from tests.builds import deltas, under
+from tests.paths import ROOT, elf
+
+STORED = ROOT / "tests" / "stored"
+
+
+def test_a_snapshot_of_format_1_still_opens_whole():
+    change = sizer.diff(STORED / "snapshot-1.json", elf("m4-leak"), by="crate,kind")
+    assert (change.flash.base, change.base.features) == (7676, ("none",))
+    assert deltas(under(change.rows, "opcodes")) == {"string": 1271, "table": 1200, "code": 66}
+    assert sizer.prove(STORED / "snapshot-1.json", elf("m4-unused"), level="bytes").ok
+
+
+def test_a_budget_file_of_the_first_release_gives_the_same_verdicts():
+    (image,) = sizer.check(STORED / "budget-1.toml").images
+    assert (image.error, image.headroom) == (None, 256 * 1024 - 10232)
+    broken = {rule.rule: rule.warn for rule in image.rules if not rule.ok}
+    assert broken == {"max_growth": False, "forbid": False, "zero_delta": True}
+
+
+def test_a_report_of_schema_1_loses_no_field_and_gives_a_comment():
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
+        return new == old
+
+    path = STORED / "check-1.json"
+    opened = msgspec.json.decode(path.read_bytes(), type=sizer.Check)
+    assert holds(json.loads(sizer.to_json(opened)), json.loads(path.read_bytes()))
+    assert "`engine::resolve` → `opcodes::float_code`" in draw_comment(read_review([path]))
