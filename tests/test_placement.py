@@ -98,3 +98,14 @@ def test_regions_come_from_the_map_or_the_chip(link_map):
     by_chip = sizes(sizer.report(built("c6-base"), by="region").rows)
     assert len(by_chip) == 2
     assert max(by_chip.values()) > 36_000
+
+
+def test_an_esp_stack_is_a_reserve_with_reclaimed_ram_after_it(tmp_path):
+    sections = [
+        Sec(".bss", 0x4080_0000, 0x88, "WA"),
+        Sec(".stack", 0x4080_0088, 0x6E610 - 0x88),
+        Sec(".dram2_uninit", 0x4086_E610, 0x10000, "WA"),
+        Sec(".text", 0x4200_0020, b"\1" * 128, "AX"),
+    ]
+    _, ram, reserves = charged(made(tmp_path, sections, machine="RISCV"), chip="esp32c6")
+    assert (ram, reserves) == ({".bss": 0x88, ".dram2_uninit": 0x10000}, {".stack": 0x6E588})

@@ -111,8 +111,11 @@ def _reserves(elf: Elf, ram: list[Section], esp: bool) -> set[int]:
         # An ESP chip's RAM ends wherever the ROM's own data begins.
         to_the_end = esp or run[-1].end % _RAM_END_ALIGNMENT == 0
         for section in reversed(run):
-            if section.index not in candidates or not to_the_end:
-                break
+            # esp-hal's stack ends where the bootloader's RAM begins, which a heap may take over.
+            to_the_end |= esp and section.name == ".stack"
+            to_the_end &= section.index in candidates
+            if not to_the_end:
+                continue
             fixed = section.size % 256 == 0 and section.size in stated
             alone = len(run) == 1 and section.size % 256 == 0 and len(ram) > 1 and not esp
             # STM32CubeMX's section only proves that the least heap and stack fit.
