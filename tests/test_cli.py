@@ -243,3 +243,13 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(no_color, coloured):
     os.close(screen)
     assert b"c6-base.elf" in shown
     assert (b"\x1b[" in shown) == coloured
+
+
+def test_long_section_names_are_folded_before_a_figure_is_cut(tmp_path):
+    names = [f".a_section_with_a_long_name_{n}" for n in range(4)]
+    sections = [Sec(name, 0x2000_0000 + 1000 * n, 1000, "WA") for n, name in enumerate(names)]
+    stack = Sec(".stack", 0x2000_0000 + 4000, 0x8000 - 4000, "WA")
+    path = made(tmp_path, [Sec(".text", TEXT, b"\1" * 8, "AX"), *sections, stack])
+    lines = [line.split() for line in run("report", path, "--space", "ram").stdout.splitlines()]
+    assert lines[3] == ["ram", "4,000", "B", names[0], "1,000", "others", "3,000"]
+    assert lines[4] == ["reserve", ".stack", "28,768"]

@@ -20,6 +20,7 @@ from sizer.render.document import (
 from sizer.render.rows import cause_blocks, change_table, for_reading, size_table, tone_of
 
 _SECTIONS_SHOWN = 4
+_BESIDE_SIZE, _BESIDE_CHANGE = 78, 54  # what the totals leave of 100 columns
 _ASK_FOR_CHIP = "name the chip with --chip"
 _EVIDENCE = {
     "symbol": "symbol names",
@@ -38,10 +39,10 @@ def report_document(report: Report, top: int | None = None) -> Document:
     packing = report.build.packing
     reserves = [f"{name} {size:,}" for name, size in report.reserves.items()]
     remarks: dict[str, tuple[Part, ...]] = {"flash": (), "ram": ()}
-    remarks[report.space] = _sections(report.sections, "")
+    remarks[report.space] = _sections(report.sections, "", _BESIDE_SIZE)
     lines = (
         Line(("flash", exact(report.flash), remarks["flash"])),
-        Line(("ram", exact(report.ram), remarks["ram"] + _reserves(reserves, remarks["ram"]))),
+        *_with_reserves(Line(("ram", exact(report.ram), remarks["ram"])), reserves),
         Line(
             (
                 "image",
@@ -118,11 +119,11 @@ def totals_table(lines: Sequence[Line]) -> Table:
 
 def _totals(diff: Diff) -> Table:
     remarks: dict[str, tuple[Part, ...]] = {"flash": (), "ram": ()}
-    remarks[diff.space] = _sections(diff.sections, "+")
+    remarks[diff.space] = _sections(diff.sections, "+", _BESIDE_CHANGE)
     reserves = [f"{name} {c.delta:+,}" for name, c in diff.reserves.items() if c.delta]
     lines = [
         change_line("flash", diff.flash, remarks["flash"]),
-        change_line("ram", diff.ram, remarks["ram"] + _reserves(reserves, remarks["ram"])),
+        *_with_reserves(change_line("ram", diff.ram, remarks["ram"]), reserves),
     ]
     if diff.image:
         lines.append(change_line("image", diff.image, _next_page(diff.head.packing)))
@@ -131,15 +132,25 @@ def _totals(diff: Diff) -> Table:
     return totals_table(lines)
 
 
-def _sections(rows: Sequence[Row | DiffRow], sign: str) -> tuple[Part, ...]:
-    shown = [f"{row.name} {weight(row):{sign},}" for row in rows[:_SECTIONS_SHOWN]]
-    if rest := rows[_SECTIONS_SHOWN:]:
-        shown[-1] = f"others {sum(map(weight, rest)) + weight(rows[_SECTIONS_SHOWN - 1]):{sign},}"
-    return (Name("  ".join(shown)),) if shown else ()
+def _sections(rows: Sequence[Row | DiffRow], sign: str, width: int) -> tuple[Part, ...]:
+    def listed(count: int) -> str:
+        sizes = [(row.name, weight(row)) for row in rows[:count]]
+        if len(rows) > count:
+            sizes[-1] = "others", sum(map(weight, rows[count - 1 :]))
+        return "  ".join(f"{name} {size:{sign},}" for name, size in sizes)
+
+    choices = (listed(count) for count in range(_SECTIONS_SHOWN, 2, -1))
+    text = next((text for text in choices if len(text) <= width), listed(2))
+    return (Name(text),) if text else ()
 
 
-def _reserves(reserves: list[str], after: tuple[Part, ...]) -> tuple[Part, ...]:
-    return ("; " * bool(after) + "reserve ", Name("  ".join(reserves))) if reserves else ()
+def _with_reserves(ram: Line, reserves: list[str]) -> list[Line]:
+    """The reserves go in the line's remark, or under it if it has one."""
+    if not reserves:
+        return [ram]
+    *figures, remark = ram.cells
+    named = ("reserve ", Name("  ".join(reserves)))
+    return [ram, Line((*[""] * len(figures), named))] if remark else [Line((*figures, named))]
 
 
 def coverage_line(coverage: Coverage, subject: str) -> Paragraph:
