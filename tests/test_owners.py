@@ -142,6 +142,36 @@ def test_an_unmangled_function_is_its_objects_unless_lto_merged_them_all(tmp_pat
     assert sizes(sizer.report(path, by="crate").rows) == {owner: 8}
 
 
+@pytest.mark.parametrize("before", ["compiler_builtins.efe8a9d2-cgu.0", "printf.c"])
+def test_a_stripped_library_is_not_taken_for_the_object_that_lld_put_before_it(tmp_path, before):
+    symbols = [
+        Sym("compiler_builtins.efe8a9d2-cgu.1", 0, 0, "ABS", "file", "local"),
+        Sym("memcpy", TEXT | 1, 8, ".text", binding="local"),
+        Sym(before, 0, 0, "ABS", "file", "local"),
+        Sym("radio_scan", TEXT + 8 | 1, 32, ".text", binding="local"),
+        Sym(rust("app::run"), TEXT + 40 | 1, 16, ".text"),
+    ]
+    tools = Sec(".comment", 0, b"rustc version 1.96.0\0GCC: 8.2.0\0Linker: LLD 22.1.2\0", "")
+    path = made(tmp_path, [Sec(".text", TEXT, b"\1" * 56, "AX"), tools], symbols)
+    found = sizer.report(path, by="crate,file")
+    assert sizes(found.rows) == {"[unattributed]": 32, "app": 16, "compiler_builtins": 8}
+    assert before not in sizes(under(found.rows, "[unattributed]"))
+    assert found.notes[-1].startswith("57% of flash has no owner")
+    assert "-C link-arg=-Map" in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("/home/me/.cargo/registry/src/index-1949cf8c/log-0.4.22/src/a.rs", "/log-0.4.22/src/a.rs"),
+        ("/home/me/" + "a-long-folder" * 5 + "/engine/src/op.rs", "/engine/src/op.rs"),
+    ],
+)
+def test_a_long_path_is_named_by_whole_folders_at_its_end(tmp_path, path, name):
+    build = thumb(tmp_path, {rust("a::f"): ["path"]}, {"path": path.encode()}, rodata=RODATA + 4)
+    assert sizes(sizer.report(build, by="symbol").rows)[f'"…{name}"'] == len(path)
+
+
 def test_a_panic_location_names_its_crate_when_its_user_has_no_name(tmp_path):
     file = b"/cargo/esp-hal-1.0.0/src/uart.rs"
     path = thumb(
@@ -201,6 +231,7 @@ def test_the_map_of_another_build_is_refused(build, other, link_map):
     [
         ("C:/esp/esp-idf/components/esp_wifi/src/wifi_init.c", "esp_wifi"),
         ("/p/managed_components/espressif__led-strip/src/rmt.c", "espressif__led_strip"),
+        ("/COMPONENT_WPA_SUPPLICANT_DIR/src/crypto/aes-gcm.c", "wpa_supplicant"),
         ("/build/gcc/libgcc/config/arm/lib1funcs.S", "libgcc"),
         ("/build/newlib/newlib/libc/stdio/puts.c", "libc"),
         ("CMakeFiles/blink.elf.dir/src/main.c.obj", "blink"),

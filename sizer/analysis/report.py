@@ -7,6 +7,8 @@ from sizer.analysis.tally import View, ranked, report_rows, spans_in
 from sizer.model.results import Build, Coverage, Report, Row
 from sizer.model.snapshot import Snapshot, Space, Span
 
+_MUCH_UNATTRIBUTED = 0.2
+
 
 def report(snapshot: Snapshot, view: View) -> Report:
     spans = snapshot.spans[snapshot.basis]
@@ -47,11 +49,15 @@ def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
 
 
 def ways_to_more(snapshot: Snapshot, covered: Coverage, space: Space) -> tuple[str, ...]:
-    if space == "ram" or covered.unattributed <= covered.attributed or snapshot.is_stripped:
+    is_much = covered.unattributed > snapshot.flash * _MUCH_UNATTRIBUTED
+    if space == "ram" or not is_much or snapshot.is_stripped or "map" in snapshot.basis:
         return ()
+    is_rust = any(item.origin == "rust" for item in snapshot.items)
+    option = "-C link-arg=-Map=fw.map" if is_rust else "-Wl,-Map=fw.map"
     return (
-        "Most bytes have no owner: C and C++ names do not tell their library. "
-        "Give the link map, or build with -g. `--by file` shows what is known.",
+        f"{covered.unattributed / snapshot.flash:.0%} of flash has no owner: names in C and in "
+        f"prebuilt libraries do not tell it. Link with {option}, and give that file as --map, "
+        "or as map in a budget.",
     )
 
 

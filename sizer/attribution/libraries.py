@@ -20,6 +20,8 @@ _ARCHIVE_SPELLINGS = {"libg": "libc", "libsupc++": "libstdc++"}
 _COLLECTIONS = frozenset(
     {"components", "managed_components", "libraries", "third_party", "subsys", "rp2_common"}
 )
+# What ESP-IDF's reproducible builds, and so Espressif's libraries, put for a component's folder.
+_MAPPED_COMPONENT = re.compile(r"COMPONENT_(\w+)_DIR")
 _GENERIC = frozenset({"src", "source", "sources", "include", "inc", "obj", "..", "/"})
 _RLIB = re.compile(r"lib(\w+?)(?:-[0-9a-f]{8,})?\.rlib")
 _OBJECT_OF_SOURCE = re.compile(r"(\.(?:c|cc|cpp|cxx|s|S))\.o(?:bj)?$")
@@ -33,6 +35,8 @@ def library_of_file(path: str) -> str:
     for index in reversed(range(len(folders))):
         if folders[index] in _COLLECTIONS and index + 1 < len(folders):
             return crate_spelling(folders[index + 1])
+        if mapped := _MAPPED_COMPONENT.fullmatch(folders[index]):
+            return mapped[1].lower()
         if folders[index].endswith(".dir") and index and folders[index - 1] == "CMakeFiles":
             return crate_spelling(folders[index].removesuffix(".dir").removesuffix(".elf"))
     in_toolchain = any(re.match(r"gcc|newlib|picolibc|libgcc|libstdc", f) for f in folders)

@@ -72,12 +72,11 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     items = make_items(memory, pieces, links, masked, dict(graph.roots), hashed)
 
     owners = Owners()
-    only_rust = extents.is_rust and not any(tool.startswith("GCC") for tool in toolchain)
     ground = Ground(
         pieces,
         links,
         owners,
-        owners_by_name(memory, pieces, links, owners, only_rust),
+        owners_by_name(memory, pieces, links, owners, extents.is_rust, toolchain),
         extents.data_in_code,
         references.tables_in_code,
         "relocation" if references.relocated else "reference",

@@ -1,6 +1,7 @@
 """The owners that names tell: those of symbols, of object files, and in panic locations."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,9 +22,15 @@ _CODEGEN_UNIT = re.compile(r"(\w+)\.[0-9a-f]+-cgu\.\d+")
 
 
 def owners_by_name(
-    memory: Memory, pieces: Pieces, links: Links, owners: Owners, only_rust: bool
+    memory: Memory,
+    pieces: Pieces,
+    links: Links,
+    owners: Owners,
+    is_rust: bool,
+    toolchain: Sequence[str],
 ) -> Ints:
     """The owner of each piece, by number."""
+    only_rust = is_rust and not any(tool.startswith("GCC") for tool in toolchain)
     by_module: dict[str, int] = {}
     fill = owners.number(FILL)
 
@@ -41,7 +48,7 @@ def owners_by_name(
             for extent, kind in zip(pieces.extent, pieces.kind, strict=True)
         ]
     )
-    _add_object_files(memory, pieces, links, owners, owner)
+    _add_object_files(memory, pieces, links, owners, owner, is_rust and _hides_objects(toolchain))
     _add_source_paths(memory, pieces, links, owners, owner)
     return owner
 
@@ -57,15 +64,27 @@ def _symbol_owner(extent: Extent, only_rust: bool) -> Owner:
         return Owner(SHARED, SHARED, "", "symbol", tuple(sorted(crates)))
     if name.module:
         return Owner(name.module.partition("::")[0], name.module, "", "symbol")
-    runtime = is_compiler_runtime(name.text)
-    if only_rust and (runtime or name.text in _MEMORY_FUNCTIONS):
+    if only_rust and _is_builtin(name.text):
         return _crate(_BUILTINS)
     is_libc = name.text.startswith("__aeabi_mem")
-    return _crate("libgcc") if runtime and not is_libc else NOBODY
+    return _crate("libgcc") if is_compiler_runtime(name.text) and not is_libc else NOBODY
+
+
+def _is_builtin(name: str) -> bool:
+    return is_compiler_runtime(name) or name in _MEMORY_FUNCTIONS
+
+
+def _hides_objects(toolchain: Sequence[str]) -> bool:
+    """Whether some objects may pass for part of the one linked before them.
+
+    Vendors strip the STT_FILE symbols from their libraries. GNU ld puts them back; lld does not.
+    """
+    by_lld = any(tool.startswith("Linker: LLD") for tool in toolchain)
+    return by_lld and not all(tool.startswith(("Linker: ", "rustc ")) for tool in toolchain)
 
 
 def _add_object_files(
-    memory: Memory, pieces: Pieces, links: Links, owners: Owners, owner: Ints
+    memory: Memory, pieces: Pieces, links: Links, owners: Owners, owner: Ints, doubtful: bool
 ) -> None:
     """For symbols that are not mangled. rustc names each object after its crate."""
     units = {name: _CODEGEN_UNIT.match(name) for name in memory.elf.local.names}
@@ -75,8 +94,10 @@ def _add_object_files(
     unsure = np.array([row.crate in (UNATTRIBUTED, "libgcc") for row in owners.rows], bool)[owner]
     for piece, file in object_files(memory, pieces, links, unsure & ~links.dependent).items():
         extent, crate = pieces.extent[piece], crates.get(file)
-        is_main = extent is not None and extent.name.text == "main"
-        if crate and (not is_merged or crate == _BUILTINS or is_main):
+        name = extent.name.text if extent else ""
+        if doubtful and not (name == "main" or (crate == _BUILTINS and _is_builtin(name))):
+            continue
+        if crate and (not is_merged or crate == _BUILTINS or name == "main"):
             owner[piece] = owners.number(_crate(crate))
         elif "." in file and not crate and not owner[piece]:
             owner[piece] = owners.number(NOBODY._replace(file=file))

@@ -9,6 +9,8 @@ _TEXT = re.compile(
     rb"(?:[\t\n\r\x1b\x20-\x7e]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
     rb"|[\xf0-\xf4][\x80-\xbf]{3})*+"
 )
+_SEPARATOR = re.compile(r"[/\\]")
+_CRATE_FOLDER = re.compile(r"[/\\][\w-]+-\d+\.\d+\.\d")
 _ESCAPES = {ord("\n"): r"\n", ord("\r"): r"\r", ord("\t"): r"\t", 0x1B: r"\e"}
 _PLACEHOLDER, _LONG_LITERAL = 0xC0, 0x80
 
@@ -30,7 +32,11 @@ def quoted(text: bytes) -> str:
         return f'"{shown}"'
     # The end of a path tells more than its start, and is the same on every machine.
     is_path = text.endswith(_SOURCE_FILES) and text.isascii() and b" " not in text[-_SHOWN:]
-    return f'"…{text[1 - _SHOWN :].decode()}"' if is_path else f'"{shown[: _SHOWN - 1]}…"'
+    if not is_path:
+        return f'"{shown[: _SHOWN - 1]}…"'
+    end = text[1 - _SHOWN :].decode()
+    folder = _CRATE_FOLDER.search(end) or _SEPARATOR.search(end)
+    return f'"…{end[folder.start() :] if folder else end}"'
 
 
 def format_template(data: bytes, start: int, end: int) -> tuple[bytes, int] | None:
