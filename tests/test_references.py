@@ -1,11 +1,16 @@
 """References and owners, against relocations, link maps, objdump and llvm-symbolizer."""
 
 import struct
+from collections import defaultdict
 
 import pytest
 
 import sizer
-from scripts.score import score_owners, score_references
+from scripts.oracles.owners import frames_at
+from scripts.score import score_owners, score_references, twin_of
+from sizer.attribution.loading import Input, load
+from sizer.model.names import bare_name
+from sizer.readers.names import parse_name
 from tests.builds import RAM, RODATA, TEXT, made, rust, sizes, thumb, under, words
 from tests.elf_writer import Sec, Sym
 from tests.paths import elf
@@ -41,6 +46,27 @@ def test_relocations_are_used_and_change_no_owner(name):
     plain, twin = (sizer.load(elf(n), dwarf=False) for n in (name, f"{name}-relocs"))
     assert "reference" not in sizer.report(twin).coverage.evidence
     assert sizer.diff(plain, twin, by="section,symbol").rows == ()
+
+
+@pytest.mark.parametrize("name", TWINS[:2])
+def test_the_inlined_function_that_makes_a_call_is_the_symbolizers(name, program):
+    build = load(Input(elf(name)))
+    items, graph = build.items, build.graph
+    found = {
+        (items[source].address, items[target].address): graph.frame(n)
+        for n, (source, target) in enumerate(zip(graph.sources, graph.targets, strict=True))
+        if items[target].kind == "code" and graph.frame(n)
+    }
+    twin = twin_of(elf(name))
+    calls = [(r.site, r.target & ~1) for r in twin.references() if twin.symbol_at(r.site)]
+    stacks = frames_at(elf(name), [site for site, _ in calls], program("llvm-symbolizer"))
+    callers = defaultdict(set)
+    for site, target in calls:
+        callers[twin.symbol_at(site)[0], target].update(stacks[site][:-1])
+    checked = [(frame, callers[call]) for call, frame in found.items() if callers[call]]
+    assert len(checked) >= len(found) * 0.8 > 0
+    for frame, symbols in checked:
+        assert frame in {bare_name(parse_name(symbol).text) for symbol in symbols}
 
 
 def short(*halves):
@@ -89,6 +115,14 @@ def test_riscv_offsets_from_the_global_pointer(tmp_path):
     code = words(0x80018513, 0x81018593) + RET  # addi a0, gp, -2048; addi a1, gp, -2032
     gp = Sym("__global_pointer$", RODATA + 0x1000, 0, "ABS", "label")
     assert string_owners(tmp_path, code, "RISCV", [gp]) == BOTH
+
+
+def test_riscv_setting_the_global_pointer_refers_to_nothing(tmp_path):
+    code = words(0x080111B7, 0x80018193) + RET  # lui gp, 0x8011; addi gp, gp, -2048
+    data = Sec(".rodata", RODATA + 0x800, b"the first string")
+    symbols = [Sym(rust("app::main"), TEXT, len(code), ".text")]
+    path = made(tmp_path, [Sec(".text", TEXT, code, "AX"), data], symbols, machine="RISCV")
+    assert sizes(sizer.report(path, by="crate").rows) == {"app": len(code), "[unattributed]": 16}
 
 
 def test_thumb_interleaved_move_pairs(tmp_path):

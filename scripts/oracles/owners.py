@@ -64,7 +64,8 @@ def owners_by_address(elf: Path, twin: Program, link_map: Path, symbolizer: str)
     return owner
 
 
-def _inline_owners(elf: Path, addresses: list[int], symbolizer: str) -> dict[int, str]:
+def frames_at(elf: Path, addresses: list[int], symbolizer: str) -> dict[int, list[str]]:
+    """The symbols of the functions at each address, innermost first."""
     answers = subprocess.run(
         [symbolizer, f"--obj={elf}", "--inlines", "--no-demangle"],
         input="".join(f"{address:#x}\n" for address in addresses),
@@ -72,9 +73,13 @@ def _inline_owners(elf: Path, addresses: list[int], symbolizer: str) -> dict[int
         text=True,
         check=True,
     ).stdout.split("\n\n")
+    return {a: answer.split("\n")[::2] for a, answer in zip(addresses, answers, strict=False)}
+
+
+def _inline_owners(elf: Path, addresses: list[int], symbolizer: str) -> dict[int, str]:
     owners = {}
-    for address, answer in zip(addresses, answers, strict=False):
-        frames = [name for name in answer.split("\n")[::2] if "drop_in_place" not in name]
+    for address, stack in frames_at(elf, addresses, symbolizer).items():
+        frames = [name for name in stack if "drop_in_place" not in name]
         crates = (crate for crate in map(crate_of, frames) if crate and crate not in STANDARD)
         if crate := next(crates, None):
             owners[address] = crate

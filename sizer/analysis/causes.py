@@ -22,27 +22,30 @@ def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
     def node(*names: str) -> int:
         return nodes.setdefault(names, _ROOT - 1 - len(nodes))
 
-    references = zip(head.graph.sources, head.graph.targets, strict=True)
-    into_new = [(source, target) for source, target in references if target in new]
-    for source, target in into_new:
+    graph = head.graph
+    into_new = [(n, graph.sources[n], to) for n, to in enumerate(graph.targets) if to in new]
+    frames: dict[int, str | None] = {}
+    for reference, source, target in into_new:
         if source in new:
             edges[source].append(target)
         elif _is_by_product(items[target]):
             edges[_ROOT].append(target)
         else:
             cause = node(items[source].name, items[target].name)
+            if "dwarf" in matching.basis:
+                frames.setdefault(cause, graph.frame(reference))
             edges[_ROOT].append(cause)
             edges[cause].append(node(items[target].name))
             edges[node(items[target].name)].append(target)
     # What is linked for a reason that is not known must not be put down to a cause.
-    edges[_ROOT] += sorted(new - {target for _, target in into_new})
-    edges[_ROOT] += [root for root, _ in head.graph.roots if root in new]
+    edges[_ROOT] += sorted(new - {target for _, _, target in into_new})
+    edges[_ROOT] += [root for root, _ in graph.roots if root in new]
 
     counted = [placed.counts_in(space) for placed in head.sections]
     sizes = {index: items[index].size for index in new if counted[items[index].section]}
     kept = dominated_sizes(edges, _ROOT, sizes)
     causes = [
-        Cause(names[0], names[1], kept[number], kept[nodes[names[1:]]])
+        Cause(names[0], names[1], kept[number], kept[nodes[names[1:]]], frames.get(number))
         for names, number in nodes.items()
         if len(names) == 2
     ]

@@ -1,7 +1,9 @@
 """The chain that keeps something linked, and what cutting it frees."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
+from itertools import starmap, zip_longest
 from typing import Literal
 
 from sizer.analysis.dimensions import group_of
@@ -26,14 +28,8 @@ def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
     notes = list(snapshot.notes)
     if matched == "crate":
         # Inlined code goes when its crate goes, but the function around it stays.
-        hosts = main_crates(snapshot, snapshot.spans["map" if "map" in snapshot.spans else "plain"])
-        owners = main_crates(snapshot, spans)
-        crate = own[0].crate
-        whole = {
-            index
-            for index in holders
-            if (hosts[index] if items[index].origin == "rust" else owners[index]) == crate
-        }
+        homes, crate = _homes(snapshot), own[0].crate
+        whole = {index for index in holders if homes[index] == crate}
         if inlined := sum(span.size for span in own if span.item not in whole):
             notes.append(f"{inlined:,} B of {crate} are inlined into other crates' functions.")
 
@@ -79,10 +75,26 @@ def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, 
     while node >= 0:
         path.append(node)
         node = came_from[node]
-    crates = main_crates(snapshot, snapshot.spans[snapshot.basis])
-    links = ((snapshot.items[index], crates[index]) for index in reversed(path))
-    chain = tuple(Link(item.name, crate, item.kind, item.size) for item, crate in links)
-    return roots.get(path[-1]) if path else None, chain
+    path.reverse()
+    homes = _homes(snapshot)
+
+    def link(index: int, following: int | None) -> Link:
+        item, frame = snapshot.items[index], None
+        if following is not None and "dwarf" in snapshot.basis:
+            frame = graph.frame(graph.targets.index(following, bisect_left(graph.sources, index)))
+        return Link(item.name, homes[index], item.kind, item.size, frame)
+
+    return roots.get(path[0]) if path else None, tuple(starmap(link, zip_longest(path, path[1:])))
+
+
+def _homes(snapshot: Snapshot) -> list[str]:
+    """Each item's crate. A Rust function's is in its name, whatever was inlined into it."""
+    hosts = main_crates(snapshot, snapshot.spans["map" if "map" in snapshot.spans else "plain"])
+    owners = main_crates(snapshot, snapshot.spans[snapshot.basis])
+    return [
+        host if item.origin == "rust" else owner
+        for item, host, owner in zip(snapshot.items, hosts, owners, strict=True)
+    ]
 
 
 def _only_through(snapshot: Snapshot, cut: set[int]) -> set[int]:

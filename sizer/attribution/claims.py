@@ -56,14 +56,32 @@ class Claims:
     end: Ints
     owner: Ints
 
+    def at(self, points: Ints) -> Ints:
+        """The owner in the last claim that covers each of these sorted positions; 0 if none does.
+
+        Each claim is laid down as two blocks whose length is a power of two, and blocks are then
+        halved level by level. That takes the same time however deeply claims are nested.
+        """
+        first, last = np.searchsorted(points, self.start), np.searchsorted(points, self.end)
+        level = np.frexp(np.maximum(last - first, 0))[1] - 1
+        best = np.zeros(len(points), np.int32)
+        for power in range(int(level.max(initial=-1)), -1, -1):
+            length = 1 << power
+            best[length:] = np.maximum(best[length:], best[:-length])
+            rows = np.flatnonzero(level == power)
+            for start in (first[rows], last[rows] - length):
+                np.maximum.at(best, start, (rows + 1).astype(np.int32))
+        return np.append(0, self.owner)[best]
+
 
 def claims_from_dwarf(
     memory: Memory, extents: Extents, pieces: Pieces, sources: "Sources", owners: Owners
-) -> Claims:
+) -> tuple[Claims, Claims]:
+    """The owners of code and variables, and the ranges of code with `Sources.frame` as owner."""
     own = [_source_owner(source) for source in sources.sources]
     numbers = ints([owners.number(owner) for owner in own])
     as_inlined = ints([owners.number(owner._replace(evidence="inline")) for owner in own])
-    claimed = np.where(sources.inlined, as_inlined[sources.source], numbers[sources.source])
+    claimed = np.where(sources.frame > 0, as_inlined[sources.source], numbers[sources.source])
     start = memory.position(sources.start)
     end = start + np.minimum(sources.end - sources.start, len(memory.data))
     # The linker leaves discarded functions at address 0, where some chips have their flash.
@@ -79,11 +97,12 @@ def claims_from_dwarf(
     is_data = ~pieces.of_kind("code")
     placed = among(variable, extents.ranges.start) & is_data[piece] & (sources.variable > 0)
     placed &= numbers[sources.variable_source] != 0
-    return Claims(
+    by_owner = Claims(
         np.concatenate([start[live], variable[placed]]),
         np.concatenate([end[live], pieces.ranges.end[piece[placed]]]),
         np.concatenate([claimed[live], numbers[sources.variable_source[placed]]]),
     )
+    return by_owner, Claims(start[live], end[live], sources.frame[live])
 
 
 def _source_owner(source: "Source") -> Owner:

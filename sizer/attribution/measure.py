@@ -14,6 +14,7 @@ from sizer.attribution.claims import (
     claims_from_map,
 )
 from sizer.attribution.extents import Extents, find_extents
+from sizer.attribution.frames import with_frames
 from sizer.attribution.items import digests_of, make_items, without_positions
 from sizer.attribution.links import build_graph, link_pieces
 from sizer.attribution.map_match import require_same_build
@@ -30,7 +31,7 @@ from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap
-from sizer.model.snapshot import Basis, Placed, Snapshot, Span
+from sizer.model.snapshot import Basis, Graph, Placed, Snapshot, Span
 from sizer.readers.build_facts import read_float_use, read_toolchain
 
 
@@ -81,7 +82,9 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         references.tables_in_code,
         "relocation" if references.relocated else "reference",
     )
-    dwarf, dwarf_notes = _dwarf_claims(memory, extents, ground) if wanted.dwarf else (None, ())
+    dwarf, graph, dwarf_notes = (
+        _from_dwarf(memory, extents, ground, graph) if wanted.dwarf else (None, graph, ())
+    )
     return Snapshot(
         name=PurePath(elf.path).name,
         sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
@@ -100,18 +103,19 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     )
 
 
-def _dwarf_claims(
-    memory: Memory, extents: Extents, ground: Ground
-) -> tuple[Claims | None, tuple[str, ...]]:
+def _from_dwarf(
+    memory: Memory, extents: Extents, ground: Ground, graph: Graph
+) -> tuple[Claims | None, Graph, tuple[str, ...]]:
     from sizer.readers.dwarf import DwarfError, read_dwarf
 
     try:
         sources = read_dwarf(memory.elf)
+        if sources is None:
+            return None, graph, ()
+        claims, frames = claims_from_dwarf(memory, extents, ground.pieces, sources, ground.owners)
+        return claims, with_frames(graph, ground.links, frames, sources), ()
     except DwarfError as error:
-        return None, (f"Its DWARF is not used, because {error}.",)
-    if sources is None:
-        return None, ()
-    return claims_from_dwarf(memory, extents, ground.pieces, sources, ground.owners), ()
+        return None, graph, (f"Its DWARF is not used, because {error}.",)
 
 
 def _spans_by_basis(

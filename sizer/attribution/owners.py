@@ -44,14 +44,14 @@ def attribute(ground: Ground, dwarf: Claims | None, link_map: Claims | None) -> 
     crate = np.array([row.crate for row in owners.rows], object)
 
     if dwarf is not None:
-        claimed = _last_claim(cuts, dwarf)
+        claimed = dwarf.at(cuts)
         is_standard = np.array([name in STANDARD_CRATES for name in crate], bool)
         # Drop glue is declared in core, but its symbol names the crate whose type it drops.
         keeps_name = is_standard[claimed] & ~(is_standard | (crate == UNATTRIBUTED))[owner]
         settled = ((crate == SHARED) | (crate == PADDING))[owner]
         owner = np.where((claimed != 0) & ~(dependent | keeps_name | settled), claimed, owner)
     if link_map is not None:
-        claimed = _last_claim(cuts, link_map)
+        claimed = link_map.at(cuts)
         # An rlib also holds other crates' generics, and a linker's own tables have no library.
         by_rust = np.array([bool(e and e.name.module) for e in pieces.extent], bool)[piece]
         is_unwind = pieces.of_kind("unwind")[piece]
@@ -64,24 +64,6 @@ def attribute(ground: Ground, dwarf: Claims | None, link_map: Claims | None) -> 
     inherits = dependent & (is_owned[inherited][piece] | (owner == 0))
     owner = np.where(inherits, inherited[piece], owner)
     return _spans(ground, cuts, piece, owner)
-
-
-def _last_claim(cuts: Ints, claims: Claims) -> Ints:
-    """The owner in the last claim that covers each atom; 0 if none does.
-
-    Each claim is laid down as two blocks whose length is a power of two, and blocks are then
-    halved level by level. That takes the same time however deeply claims are nested.
-    """
-    first, last = np.searchsorted(cuts, claims.start), np.searchsorted(cuts, claims.end)
-    level = np.frexp(last - first)[1] - 1
-    best = np.zeros(len(cuts), np.int32)
-    for power in range(int(level.max(initial=-1)), -1, -1):
-        length = 1 << power
-        best[length:] = np.maximum(best[length:], best[:-length])
-        rows = np.flatnonzero(level == power)
-        for start in (first[rows], last[rows] - length):
-            np.maximum.at(best, start, (rows + 1).astype(np.int32))
-    return np.append(0, claims.owner)[best]
 
 
 def _inherit(ground: Ground, cuts: Ints, owner: Ints, dependent: Flags) -> Ints:

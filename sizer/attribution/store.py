@@ -102,6 +102,11 @@ def _validate(snapshot: Snapshot) -> None:
     indexes = [*graph.sources, *graph.targets, *(root for root, _ in graph.roots)]
     if len(graph.sources) != len(graph.targets) or not all(0 <= n < len(items) for n in indexes):
         raise ValueError("a reference leads nowhere")
+    known = range(len(graph.frame_names))
+    if len(graph.frames) not in (0, len(graph.sources)) or not all(
+        n in known for n in graph.frames
+    ):
+        raise ValueError("its inline frames do not fit its references")
 
     left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
     for item in items:

@@ -91,6 +91,7 @@ class Cause(Struct, frozen=True):
     target: str = field(name="to")
     bytes: int  # new bytes that only this reference keeps linked
     together: int = 0  # the same for all the references to `target` at once
+    inlined: str | None = None  # the function, inlined into `source`, that makes the reference
 
 
 class Diff(Struct, frozen=True, kw_only=True):
@@ -117,6 +118,7 @@ class Link(Struct, frozen=True):
     crate: str
     kind: str
     bytes: int
+    inlined: str | None = None  # the function, inlined into this one, that refers to the next
 
 
 class Why(Struct, frozen=True, kw_only=True):

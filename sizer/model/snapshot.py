@@ -74,6 +74,12 @@ class Graph(Struct, frozen=True):
     sources: list[int]
     targets: list[int]
     roots: list[tuple[int, str]]  # an item, and why the linker keeps it
+    # With DWARF: for each reference, the inlined function that makes it: an index into the names.
+    frames: list[int] = []
+    frame_names: list[str] = []
+
+    def frame(self, reference: int) -> str | None:
+        return (self.frame_names[self.frames[reference]] or None) if self.frames else None
 
 
 class Commit(Struct, frozen=True):

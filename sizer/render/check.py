@@ -21,6 +21,7 @@ from sizer.render.document import (
     shortened,
 )
 from sizer.render.proof import proof_document
+from sizer.render.rows import referrer
 from sizer.render.sizes import diff_document
 
 _NAME = 80
@@ -146,6 +147,6 @@ def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
         ]
         yield line("grew: " if verdict.grown else "largest: ", *parts[1:])
     for cause in verdict.causes:
-        yield line("cause: ", name(cause.source), " → ", name(cause.target))
+        yield line("cause: ", *referrer(cause, _NAME), " → ", name(cause.target))
     if verdict.chain:
         yield line("chain: ", *[part for link in verdict.chain for part in (" → ", name(link))][1:])

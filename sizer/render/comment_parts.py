@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sizer.model.results import Cause
 from sizer.render.document import Name, Part, printable, shortened
+from sizer.render.rows import referrer
 
 _LONGEST_NAME = 96
 _LONGEST_SENTENCE = 400
@@ -31,7 +32,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def reference(cause: Cause) -> tuple[Part, ...]:
-    return name(cause.source), " → ", name(cause.target)
+    source = (name(p.text) if isinstance(p, Name) else p for p in referrer(cause, _LONGEST_NAME))
+    return *source, " → ", name(cause.target)
 
 
 def largest_cause(causes: Sequence[Cause]) -> Cause | None:

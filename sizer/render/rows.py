@@ -145,15 +145,28 @@ def causes_by_target(causes: Sequence[Cause]) -> list[list[Cause]]:
     return sorted(by_target.values(), key=lambda group: -group[0].together)
 
 
+def referrer(cause: Cause, length: int) -> tuple[Name | str, ...]:
+    """Where the reference is made, with no name longer than `length`."""
+    if not cause.inlined:
+        return (Name(shortened(cause.source, length)),)
+    inlined, host = shortened(cause.inlined, length), shortened(cause.source, length // 2)
+    return Name(inlined), ", inlined into ", Name(host)
+
+
+def referrer_text(cause: Cause, length: int) -> str:
+    return "".join(p.text if isinstance(p, Name) else p for p in referrer(cause, length))
+
+
 def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
     groups = causes_by_target(causes)
-    limit = _SHOWN_CAUSES if top is None else top or len(groups)
+    keeping = sum(bool(first.together) for first, *_ in groups)
+    limit = min(keeping or len(groups), _SHOWN_CAUSES) if top is None else top or len(groups)
     blocks: list[Block] = [Heading("Pulled in by")] if groups else []
     for first, *others in groups[:limit]:
         also = f" and {len(others):,} more" if others else ""
         keeps = f"  (keep{'' if others else 's'} {exact(first.together)} linked)"
-        source, target = (Name(shortened(name, 96)) for name in (first.source, first.target))
-        blocks.append(Paragraph((source, f"{also} → ", target, keeps), depth=1, tight=True))
+        parts = (*referrer(first, 96), f"{also} → ", Name(shortened(first.target, 96)), keeps)
+        blocks.append(Paragraph(parts, depth=1, tight=True))
     if len(groups) > limit:
         more = Toned(f"… {len(groups) - limit:,} more", "faint")
         blocks.append(Paragraph((more,), depth=1, tight=True))

@@ -158,7 +158,7 @@ def coverage_line(coverage: Coverage, subject: str) -> Paragraph:
     sources = ", ".join(
         f"{size / total:.1%} by {_EVIDENCE[name]}"
         for name, size in coverage.evidence.items()
-        if name in _EVIDENCE
+        if name in _EVIDENCE and size * 2000 >= total  # the rest would round to 0.0%
     )
     text = f"Attributed {coverage.attributed / total:.1%} of {subject}"
     text += f": {sources}." if sources else "."

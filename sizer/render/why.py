@@ -40,18 +40,18 @@ def why_document(why: Why, top: int | None = None) -> Document:
         blocks.append(Heading("No chain from a root was found"))
         reason = "Nothing that sizer can see refers to the first of these:"
         blocks.append(Paragraph((reason,), tight=True))
-    chain = (
-        Line((("→ " if n else "  ", Name(link.name)), Name(link.crate), exact(link.bytes)))
-        for n, link in enumerate(why.chain)
-    )
+    chain = []
+    for n, link in enumerate(why.chain):
+        arrow = "→ " if n else "  "
+        chain.append(Line(((arrow, Name(link.name)), Name(link.crate), exact(link.bytes))))
+        if link.inlined:
+            chain.append(Line((("→ ", Name(link.inlined)), "", Toned("inlined", "faint"))))
     columns = (Column("symbol"), Column("crate"), Column("size", True))
     blocks.append(Table(columns, tuple(chain), titled=False))
 
     if len(why.referrers) > 1:
         limit = _SHOWN if top is None else top or len(why.referrers)
-        blocks.append(
-            Heading(f"To free it, cut the references from all {len(why.referrers):,} of these")
-        )
+        blocks.append(Heading(f"To free it, cut the references from these {len(why.referrers):,}"))
         blocks += (Paragraph((Name(name),), 1, tight=True) for name in why.referrers[:limit])
         if rest := why.referrers[limit:]:
             blocks.append(Paragraph((Toned(f"… {len(rest):,} more", "faint"),), 1, tight=True))

@@ -32,6 +32,7 @@ def scan(memory: Memory, extents: Extents) -> Found:
 
     origin, user = find_users(code, extents, upper, value, case_labels(memory, extents))
     target = (value[origin] + code.offsets(user)) & code.address_mask
+    target[code.writes[user] == _GP] = -1  # a base for offsets; what lies there is chance
     site = code.site[user]
     is_call = code.low[user] & 0x7F == JALR
     exact = relative[origin] & ~is_call

@@ -4,11 +4,8 @@ pyelftools builds an object for every entry, which takes seconds on a full-size 
 only steps over entries in Python, and then decodes the few attributes it needs in bulk.
 """
 
-import struct
-import zlib
-
 from sizer.model.elf import Elf
-from sizer.readers.dwarf.sections import DwarfError, read_sections
+from sizer.readers.dwarf.sections import DwarfError, damage_reported, read_sections
 from sizer.readers.dwarf.sources import Source, Sources, find_sources
 
 __all__ = ["DwarfError", "Source", "Sources", "read_dwarf"]
@@ -16,8 +13,6 @@ __all__ = ["DwarfError", "Source", "Sources", "read_dwarf"]
 
 def read_dwarf(elf: Elf) -> Sources | None:
     """Return None if the file has no DWARF. Raises DwarfError if it cannot be read."""
-    try:
+    with damage_reported():
         sections = read_sections(elf)
         return find_sources(sections) if sections.info else None
-    except (IndexError, KeyError, ValueError, OverflowError, struct.error, zlib.error) as error:
-        raise DwarfError("it is damaged or cut short") from error

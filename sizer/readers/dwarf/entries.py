@@ -21,9 +21,9 @@ INLINED, SUBPROGRAM, VARIABLE, NAMESPACE = 0x1D, 0x2E, 0x34, 0x39
 UNIT_TAGS = (0x11, 0x3C)
 
 LOCATION, NAME, LINES, LOW, HIGH, LANGUAGE, FOLDER = 0x02, 0x03, 0x10, 0x11, 0x12, 0x13, 0x1B
-ORIGIN, FILE, SPECIFICATION, RANGES = 0x31, 0x3A, 0x47, 0x55
+ORIGIN, FILE, SPECIFICATION, RANGES, SYMBOL = 0x31, 0x3A, 0x47, 0x55, 0x6E
 STRINGS_BASE, ADDRESSES_BASE, RANGES_BASE = 0x72, 0x73, 0x74
-_OF_ENTRIES = (LOCATION, NAME, LOW, HIGH, ORIGIN, FILE, RANGES)
+_OF_ENTRIES = (LOCATION, NAME, LOW, HIGH, ORIGIN, FILE, RANGES, SYMBOL)
 _OF_UNITS = (LINES, LANGUAGE, FOLDER, STRINGS_BASE, ADDRESSES_BASE, RANGES_BASE)
 
 FORM_STRING, FORM_STRP, FORM_LINE_STRP = 0x08, 0x0E, 0x1F
@@ -63,17 +63,20 @@ class Entries:
         column = self.columns[attribute]
         return self.string(int(self.unit[entry]), int(column.form[entry]), int(column.value[entry]))
 
+    def texts(self, rows: Ints, attribute: int) -> list[str]:
+        column = self.columns[attribute]
+        fields = (self.unit[rows], column.form[rows], column.value[rows])
+        return list(map(self.string, *(field.tolist() for field in fields)))
+
     def string(self, unit: int, form: int, value: int) -> str:
         sections = self.sections
+        if form == FORM_STRP:
+            return text_at(sections.strings, value)
         if form in STRING_INDEX_FORMS:
             width = self.units[unit].widths.offset
             slot = (self.of_unit(unit, STRINGS_BASE) or 0) + value * width
-            form, value = FORM_STRP, sections.number(sections.string_offsets, slot, width)
-        pools = {
-            FORM_STRING: sections.info,
-            FORM_STRP: sections.strings,
-            FORM_LINE_STRP: sections.line_strings,
-        }
+            return text_at(sections.strings, sections.number(sections.string_offsets, slot, width))
+        pools = {FORM_STRING: sections.info, FORM_LINE_STRP: sections.line_strings}
         return text_at(pools[form], value) if form in pools else ""
 
     def address(self, unit: int, index: int) -> int:

@@ -2,18 +2,29 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from sizer.model.elf import SHF_COMPRESSED, Elf
 
 MAX_UNPACKED = 512 << 20
+MAX_TEXT = 4096
 _NAMES = ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "line")
 _ZLIB, _ZSTD = 1, 2
 
 
 class DwarfError(Exception):
     """The DWARF cannot be read. The text completes "..., because"."""
+
+
+@contextmanager
+def damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, KeyError, ValueError, OverflowError, struct.error, zlib.error) as error:
+        raise DwarfError("it is damaged or cut short") from error
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,11 @@ def read_sections(elf: Elf) -> DebugSections:
 
 
 def text_at(data: bytes, position: int) -> str:
-    return data[position : data.index(0, position, position + 4096)].decode(errors="replace")
+    """Cut at MAX_TEXT: the name of a deeply generic function has no bound."""
+    if position >= len(data):
+        raise IndexError(position)
+    end = data.find(0, position, position + MAX_TEXT)
+    return data[position : end if end >= 0 else position + MAX_TEXT].decode(errors="replace")
 
 
 def _stored(elf: Elf, name: str) -> tuple[int, int, memoryview]:

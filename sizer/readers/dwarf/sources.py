@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sizer.model.names import STANDARD_CRATES
 from sizer.readers.dwarf import entries as dw
@@ -14,7 +13,7 @@ from sizer.readers.dwarf.abbreviations import FORM_REF_ADDR
 from sizer.readers.dwarf.entries import Entries, follow, read_entries
 from sizer.readers.dwarf.files import file_table
 from sizer.readers.dwarf.ranges import code_ranges, variable_addresses
-from sizer.readers.dwarf.sections import DebugSections
+from sizer.readers.dwarf.sections import MAX_TEXT, DebugSections, damage_reported
 from sizer.readers.dwarf.walk import Ints, walk
 from sizer.readers.rust_paths import module_path
 
@@ -42,10 +41,21 @@ class Sources:
     start: Ints
     end: Ints
     source: Ints
-    inlined: NDArray[np.bool_]
+    frame: Ints  # for an inlined call, the entry that declares its function; otherwise 0
     function: Ints  # the first range of the function that holds this one; -1 for a unit's range
     variable: Ints
     variable_source: Ints
+    entries: Entries
+
+    def symbols(self, frames: Ints) -> list[str]:
+        """The symbols that these functions would have if they were not inlined."""
+        with damage_reported():
+            return [
+                mangled if 0 < len(mangled) < MAX_TEXT else self.entries.text(entry, dw.NAME)
+                for entry, mangled in zip(
+                    frames, self.entries.texts(frames, dw.SYMBOL), strict=True
+                )
+            ]
 
 
 def find_sources(sections: DebugSections) -> Sources | None:
@@ -63,7 +73,8 @@ def find_sources(sections: DebugSections) -> Sources | None:
 
     source = np.zeros(len(tag), np.int64)
     located = np.concatenate([code, variables])
-    sources, source[located] = _sources_of(entries, _declarations(entries)[located])
+    declared = _declarations(entries)
+    sources, source[located] = _sources_of(entries, declared[located])
     never_owns = [s.rust and s.module.partition("::")[0] in {*STANDARD_CRATES, ""} for s in sources]
     code = code[(tag[code] != dw.INLINED) | ~np.array(never_owns, bool)[source[code]]]
 
@@ -73,9 +84,10 @@ def find_sources(sections: DebugSections) -> Sources | None:
     held = (entry[function] == holder) & (tag[holder] == dw.SUBPROGRAM)
     keep = held | assembly[entry]
     renumbered = np.where(held, np.cumsum(keep)[function] - 1, -1)
+    frame = np.where(tag == dw.INLINED, declared, 0)
     return Sources(
-        sources, start[keep], end[keep], source[entry[keep]], tag[entry[keep]] == dw.INLINED,
-        renumbered[keep], addresses, source[variables],
+        sources, start[keep], end[keep], source[entry[keep]], frame[entry[keep]],
+        renumbered[keep], addresses, source[variables], entries,
     )  # fmt: skip
 
 

@@ -22,6 +22,7 @@ from sizer.render.charts.sheet import (
     message_sheet,
 )
 from sizer.render.document import shortened
+from sizer.render.rows import referrer_text
 
 _MOST_ROWS = 16
 _MOST_CAUSES = 3
@@ -88,7 +89,10 @@ def _subtitle(diff: Diff, total: Change) -> str:
 def _causes(diff: Diff) -> list[tuple[str, str]]:
     """The references that alone keep the most bytes linked."""
     return [
-        (f"{shortened(c.source, 70)} → {shortened(c.target, 70)}", f"keeps {exact(c.bytes)} linked")
+        (
+            f"{referrer_text(c, 70)} → {shortened(c.target, 70)}",
+            f"keeps {exact(c.bytes)} linked",
+        )
         for c in diff.causes[:_MOST_CAUSES]
         if c.bytes
     ]
