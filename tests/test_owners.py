@@ -148,15 +148,15 @@ def test_a_stripped_library_is_not_taken_for_the_object_that_lld_put_before_it(t
         Sym("compiler_builtins.efe8a9d2-cgu.1", 0, 0, "ABS", "file", "local"),
         Sym("memcpy", TEXT | 1, 8, ".text", binding="local"),
         Sym(before, 0, 0, "ABS", "file", "local"),
-        Sym("radio_scan", TEXT + 8 | 1, 32, ".text", binding="local"),
-        Sym(rust("app::run"), TEXT + 40 | 1, 16, ".text"),
+        Sym("radio_scan", TEXT + 8 | 1, 8000, ".text", binding="local"),
+        Sym(rust("app::run"), TEXT + 8008 | 1, 2000, ".text"),
     ]
     tools = Sec(".comment", 0, b"rustc version 1.96.0\0GCC: 8.2.0\0Linker: LLD 22.1.2\0", "")
-    path = made(tmp_path, [Sec(".text", TEXT, b"\1" * 56, "AX"), tools], symbols)
+    path = made(tmp_path, [Sec(".text", TEXT, b"\1" * 10008, "AX"), tools], symbols)
     found = sizer.report(path, by="crate,file")
-    assert sizes(found.rows) == {"[unattributed]": 32, "app": 16, "compiler_builtins": 8}
+    assert sizes(found.rows) == {"[unattributed]": 8000, "app": 2000, "compiler_builtins": 8}
     assert before not in sizes(under(found.rows, "[unattributed]"))
-    assert found.notes[-1].startswith("57% of flash has no owner")
+    assert found.notes[-1].startswith("80% of flash has no owner")
     assert "-C link-arg=-Map" in found.notes[-1]
 
 

@@ -8,6 +8,7 @@ from sizer.model.results import Build, Coverage, Report, Row
 from sizer.model.snapshot import Snapshot, Space, Span
 
 _MUCH_UNATTRIBUTED = 0.2
+_START_UP_CODE = 4096  # vectors and assembly, which are much of a tiny program
 
 
 def report(snapshot: Snapshot, view: View) -> Report:
@@ -49,7 +50,7 @@ def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
 
 
 def ways_to_more(snapshot: Snapshot, covered: Coverage, space: Space) -> tuple[str, ...]:
-    is_much = covered.unattributed > snapshot.flash * _MUCH_UNATTRIBUTED
+    is_much = covered.unattributed > max(snapshot.flash * _MUCH_UNATTRIBUTED, _START_UP_CODE)
     if space == "ram" or not is_much or snapshot.is_stripped or "map" in snapshot.basis:
         return ()
     is_rust = any(item.origin == "rust" for item in snapshot.items)
