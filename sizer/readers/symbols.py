@@ -56,9 +56,10 @@ def read_symbols(
     kept = defined & ~mark & ~noise & ~is_file & ((section < 0xFF00) | (section == SHN_ABS))
     keep = np.flatnonzero(kept)
     info = table["info"]
+    texts = _strings(path, names, np.append(offset[keep], offset[is_file]))
     symbols = map(
         Symbol,
-        _strings(path, names, offset[keep]),
+        texts[: len(keep)],
         *(column[keep].tolist() for column in (address, size, section)),
         _TYPES[info[keep] & 15].tolist(),
         _BINDINGS[info[keep] >> 4].tolist(),
@@ -72,7 +73,7 @@ def read_symbols(
     # Hidden symbols were global until the linker was done with them.
     private = starts & ~mark & (table["other"] & 3 == 0)
     local = Locals(
-        tuple(_strings(path, names, offset[is_file])),
+        tuple(texts[len(keep) :]),
         file[rows],
         address[rows],
         section[rows],
