@@ -124,8 +124,10 @@ def run_dwarf(data, path):
     """DWARF that cannot be read is only a note, so not even SizerError is allowed."""
     parts = zip(DEBUG_SECTIONS, data.split(BOUNDARY), strict=False)
     sections = [Sec(f".debug_{name}", 0, part, "") for name, part in parts]
-    code = Sec(".text", 0x08000000, bytes(0x2000), "AX")
-    symbols = [Sym("f", 0x08000000, 0x1000, ".text"), Sym("v", 0x08001000, 64, ".text", "object")]
+    # movw r0, #0x1000; movt r0, #0x800. So every inlined range in f refers to v.
+    loads = struct.pack("<4H", 0xF241, 0, 0xF6C0, 0) * 0x200
+    code = Sec(".text", 0x08000000, loads + bytes(0x1000), "AX")
+    symbols = [Sym("f", 0x08000001, 0x1000, ".text"), Sym("v", 0x08001000, 64, ".text", "object")]
     try:
         snapshot = load(Input(saved(write_elf([code, *sections], symbols), path)))
     except sizer.SizerError as error:
