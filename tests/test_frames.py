@@ -1,13 +1,18 @@
 """Causes and chains name the inlined function that makes a reference."""
 
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
 import sizer
+from scripts.oracles.owners import frames_at
 from sizer.attribution.loading import Input, load
 from sizer.attribution.store import encode_snapshot
+from sizer.model.names import bare_name
 from sizer.readers.dwarf.sections import MAX_TEXT, text_at
-from tests.builds import built
+from sizer.readers.names import parse_name
+from tests.builds import built, sizes, under
 from tests.cli import run
 from tests.paths import elf
 
@@ -41,6 +46,31 @@ def test_a_chain_passes_through_it():
     chain = sizer.why(built("m4-base"), "engine::op::Op::cost").chain
     assert (chain[-2].name, chain[-2].inlined, chain[-1].inlined) == (HOST, CLOSURE, None)
     assert f"→ {CLOSURE}" in run("why", elf("m4-base"), "engine::op::Op::cost").stdout
+
+
+def test_why_finds_an_inlined_function_and_what_only_it_refers_to():
+    found = sizer.why(built("m4-base"), CLOSURE)
+    assert (found.matched, found.chain[-1].name, found.referrers) == ("inlined", HOST, (HOST,))
+    assert CALLED in sizes(under(found.rows, "engine"))
+
+
+@pytest.mark.parametrize("name", ["c6-base", "m4-base"])
+def test_the_size_of_each_inlined_function_is_the_symbolizers(name, program):
+    build = load(Input(elf(name)))
+    hosts = [item for item in build.items if item.kind == "code" and "engine::" in item.name]
+    addresses = [a for item in hosts for a in range(item.address, item.address + item.size)]
+    expected = Counter(
+        function
+        for stack in frames_at(elf(name), addresses, program("llvm-symbolizer")).values()
+        for function in {bare_name(parse_name(symbol).text) for symbol in stack[:-1]}
+        if function.startswith(("engine::", "checksum::"))
+    )
+    frames, found = build.frames, Counter()
+    for function, host, size in zip(frames.function, frames.host, frames.size, strict=True):
+        if frames.functions[function][0] in expected and build.items[host] in hosts:
+            found[frames.functions[function][0]] += size
+    assert len(found) > 4
+    assert found == expected
 
 
 def test_a_link_is_in_its_own_crate_whatever_was_inlined_into_it():

@@ -53,9 +53,9 @@ def test_the_inlined_function_that_makes_a_call_is_the_symbolizers(name, program
     build = load(Input(elf(name)))
     items, graph = build.items, build.graph
     found = {
-        (items[source].address, items[target].address): graph.frame(n)
+        (items[source].address, items[target].address): build.frames.making(n)
         for n, (source, target) in enumerate(zip(graph.sources, graph.targets, strict=True))
-        if items[target].kind == "code" and graph.frame(n)
+        if items[target].kind == "code" and build.frames.making(n)
     }
     twin = twin_of(elf(name))
     calls = [(r.site, r.target & ~1) for r in twin.references() if twin.symbol_at(r.site)]

@@ -33,7 +33,7 @@ def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
         else:
             cause = node(items[source].name, items[target].name)
             if "dwarf" in matching.basis:
-                frames.setdefault(cause, graph.frame(reference))
+                frames.setdefault(cause, head.frames.making(reference))
             edges[_ROOT].append(cause)
             edges[cause].append(node(items[target].name))
             edges[node(items[target].name)].append(target)

@@ -1,13 +1,17 @@
 """The chain that keeps something linked, and what cutting it frees."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable
 from difflib import get_close_matches
 from itertools import starmap, zip_longest
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sizer.analysis.dimensions import group_of
-from sizer.analysis.graph import search, successors
+from sizer.analysis.graph import Edges, search, successors
+from sizer.analysis.inlined import inlined_functions, inlined_spans
 from sizer.analysis.matching import main_crates
 from sizer.analysis.report import describe
 from sizer.analysis.tally import View, report_rows, spans_in
@@ -17,12 +21,14 @@ from sizer.model.names import bare_name, crate_spelling, name_pattern
 from sizer.model.results import Link, Why
 from sizer.model.snapshot import Snapshot, Space, Span
 
-Matched = Literal["symbol", "crate", "group"]
+Matched = Literal["symbol", "crate", "group", "inlined"]
 
 
 def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
     items, spans = snapshot.items, snapshot.spans[snapshot.basis]
     matched, own = _find(snapshot, spans, name)
+    if matched == "inlined":
+        return _why_inlined(snapshot, name, own, space)
     holders = {span.item for span in own}
     whole = holders
     notes = list(snapshot.notes)
@@ -33,7 +39,7 @@ def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
         if inlined := sum(span.size for span in own if span.item not in whole):
             notes.append(f"{inlined:,} B of {crate} are inlined into other crates' functions.")
 
-    freed = _only_through(snapshot, whole)
+    freed = _only_through(snapshot, successors(snapshot.graph), whole, cut=whole)
     retained = [span for span in spans if span.item in freed]
     retained += [span for span in own if span.item not in freed]
     # A chain that ends at a function says more than one that ends at some constant of its.
@@ -58,6 +64,41 @@ def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
     )
 
 
+def _why_inlined(snapshot: Snapshot, name: str, own: list[Span], space: Space) -> Why:
+    """Removing an inlined function takes its references away, and leaves its hosts."""
+    graph, frames, functions = snapshot.graph, snapshot.frames, _inlined_named(snapshot, name)
+    edges: dict[int, list[int]] = defaultdict(list)
+    targets: set[int] = set()
+    for source, target, maker in zip(
+        graph.sources, graph.targets, frames.of_reference, strict=False
+    ):
+        (targets.add if maker in functions else edges[source].append)(target)
+    freed = _only_through(snapshot, edges, targets, cut=())
+    retained = [span for span in snapshot.spans[snapshot.basis] if span.item in freed]
+    retained += [span for span in own if span.item not in freed]
+    matches = tuple(sorted({frames.functions[number][0] for number in functions}))
+    root, (*above, host) = chain_to(snapshot, {span.item for span in own})
+    return Why(
+        build=describe(snapshot),
+        name=name,
+        matched="inlined",
+        matches=matches,
+        space=space,
+        bytes=sum(span.size for span in spans_in(snapshot, own, space)),
+        retained=sum(span.size for span in spans_in(snapshot, retained, space)),
+        root=root,
+        chain=(*above, replace(host, inlined=matches[0] if len(matches) == 1 else name)),
+        referrers=tuple(sorted({snapshot.items[span.item].name for span in own})),
+        rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
+        notes=snapshot.notes,
+    )
+
+
+def _inlined_named(snapshot: Snapshot, name: str) -> set[int]:
+    matches = name_pattern(name).match
+    return inlined_functions(snapshot, lambda text: matches(text) or _last_parts_are(text, name))
+
+
 def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, tuple[Link, ...]]:
     """The shortest chain from a root to one of these items, and what that root is.
 
@@ -80,8 +121,9 @@ def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, 
 
     def link(index: int, following: int | None) -> Link:
         item, frame = snapshot.items[index], None
-        if following is not None and "dwarf" in snapshot.basis:
-            frame = graph.frame(graph.targets.index(following, bisect_left(graph.sources, index)))
+        if following is not None:
+            reference = graph.targets.index(following, bisect_left(graph.sources, index))
+            frame = snapshot.frames.making(reference)
         return Link(item.name, homes[index], item.kind, item.size, frame)
 
     return roots.get(path[0]) if path else None, tuple(starmap(link, zip_longest(path, path[1:])))
@@ -97,9 +139,11 @@ def _homes(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _only_through(snapshot: Snapshot, cut: set[int]) -> set[int]:
-    edges = successors(snapshot.graph)
-    below = search(edges, cut)
+def _only_through(
+    snapshot: Snapshot, edges: Edges, starts: set[int], cut: Container[int]
+) -> set[int]:
+    """What `starts` lead to, and nothing else does unless it passes through `cut`."""
+    below = search(edges, starts)
     others = [index for index in range(len(snapshot.items)) if index not in below]
     return set(below).difference(search(edges, [*others, *dict(snapshot.graph.roots)], cut))
 
@@ -127,6 +171,7 @@ def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, li
         ),
         ("symbol", lambda: symbols(name_pattern(name).match)),
         ("symbol", lambda: symbols(lambda text: _last_parts_are(text, name), anonymous=False)),
+        ("inlined", lambda: inlined_spans(snapshot, _inlined_named(snapshot, name))),
         ("symbol", lambda: symbols(lambda text: name and lower in text.lower())),
     )
     for matched, reading in readings:
@@ -141,7 +186,8 @@ def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, li
         f'{snapshot.name} has no symbol, crate or group named "{name}"',
         f"Did you mean {' or '.join(nearest)}?"
         if nearest
-        else "It is not linked, or it was inlined. `sizer report --by symbol` lists the names.",
+        else "It is not linked, or it was inlined where no DWARF tells. "
+        "`sizer report --by symbol` lists the names.",
     )
 
 

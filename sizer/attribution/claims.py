@@ -78,7 +78,7 @@ def claims_from_dwarf(
     memory: Memory, extents: Extents, pieces: Pieces, sources: "Sources", owners: Owners
 ) -> tuple[Claims, Claims]:
     """The owners of code and variables, and the ranges of code with `Sources.frame` as owner."""
-    own = [_source_owner(source) for source in sources.sources]
+    own = [source_owner(source) for source in sources.sources]
     numbers = ints([owners.number(owner) for owner in own])
     as_inlined = ints([owners.number(owner._replace(evidence="inline")) for owner in own])
     claimed = np.where(sources.frame > 0, as_inlined[sources.source], numbers[sources.source])
@@ -105,7 +105,7 @@ def claims_from_dwarf(
     return by_owner, Claims(start[live], end[live], sources.frame[live])
 
 
-def _source_owner(source: "Source") -> Owner:
+def source_owner(source: "Source") -> Owner:
     if source.rust:
         crate = source.module.partition("::")[0]
         file = short_rust_file(crate, source.path)

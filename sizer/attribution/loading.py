@@ -11,7 +11,7 @@ from sizer.image import chip_regions, measure_image
 from sizer.model.errors import SizerError
 from sizer.model.image import Image, ImageOptions
 from sizer.model.memory import Region
-from sizer.model.snapshot import Snapshot
+from sizer.model.snapshot import Frames, Snapshot
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def _from_snapshot(source: Input, data: bytes) -> Snapshot:
             "Give --map to `sizer snapshot`, or use the ELF file.",
         )
     spans = {b: rows for b, rows in snapshot.spans.items() if source.dwarf or "dwarf" not in b}
+    frames = snapshot.frames if source.dwarf else Frames()
     image, packing = snapshot.image, source.packing
     if packing != ImageOptions() and image.format != "bin":
         headers = [placed.header for placed in snapshot.sections]
@@ -91,4 +92,4 @@ def _from_snapshot(source: Input, data: bytes) -> Snapshot:
             page_size=packing.page_size or (None if packing.packer else image.page_size),
         )
         image = measure_image(str(source.path), headers, snapshot.target, kept)
-    return replace(snapshot, name=source.path.name, image=image, spans=spans)
+    return replace(snapshot, name=source.path.name, image=image, spans=spans, frames=frames)

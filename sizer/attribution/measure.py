@@ -14,7 +14,7 @@ from sizer.attribution.claims import (
     claims_from_map,
 )
 from sizer.attribution.extents import Extents, find_extents
-from sizer.attribution.frames import with_frames
+from sizer.attribution.frames import find_frames
 from sizer.attribution.items import digests_of, make_items, without_positions
 from sizer.attribution.links import build_graph, link_pieces
 from sizer.attribution.map_match import require_same_build
@@ -31,7 +31,7 @@ from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap
-from sizer.model.snapshot import Basis, Graph, Placed, Snapshot, Span
+from sizer.model.snapshot import Basis, Frames, Graph, Placed, Snapshot, Span
 from sizer.readers.build_facts import read_float_use, read_toolchain
 
 
@@ -82,8 +82,8 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         references.tables_in_code,
         "relocation" if references.relocated else "reference",
     )
-    dwarf, graph, dwarf_notes = (
-        _from_dwarf(memory, extents, ground, graph) if wanted.dwarf else (None, graph, ())
+    dwarf, frames, dwarf_notes = (
+        _from_dwarf(memory, extents, ground, graph) if wanted.dwarf else (None, Frames(), ())
     )
     return Snapshot(
         name=PurePath(elf.path).name,
@@ -97,6 +97,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         items=items,
         graph=graph,
         spans=_spans_by_basis(memory, ground, dwarf, link_map),
+        frames=frames,
         stamps=stamps,
         regions=link_map.regions if link_map else (),
         notes=(*elf.notes, *references.notes, *dwarf_notes),
@@ -105,17 +106,17 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
 
 def _from_dwarf(
     memory: Memory, extents: Extents, ground: Ground, graph: Graph
-) -> tuple[Claims | None, Graph, tuple[str, ...]]:
+) -> tuple[Claims | None, Frames, tuple[str, ...]]:
     from sizer.readers.dwarf import DwarfError, read_dwarf
 
     try:
         sources = read_dwarf(memory.elf)
         if sources is None:
-            return None, graph, ()
-        claims, frames = claims_from_dwarf(memory, extents, ground.pieces, sources, ground.owners)
-        return claims, with_frames(graph, ground.links, frames, sources), ()
+            return None, Frames(), ()
+        claims, code = claims_from_dwarf(memory, extents, ground.pieces, sources, ground.owners)
+        return claims, find_frames(ground.pieces.ranges, ground.links, graph, code, sources), ()
     except DwarfError as error:
-        return None, graph, (f"Its DWARF is not used, because {error}.",)
+        return None, Frames(), (f"Its DWARF is not used, because {error}.",)
 
 
 def _spans_by_basis(

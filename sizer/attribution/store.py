@@ -17,7 +17,7 @@ from sizer.model.snapshot import Snapshot
 FORMAT = "sizer-snapshot"
 VERSION = 1
 MAX_UNPACKED = 256 << 20
-_TABLES = ("items", "graph", "spans")
+_TABLES = ("items", "graph", "spans", "frames")
 
 
 class _Head(Struct):
@@ -102,11 +102,7 @@ def _validate(snapshot: Snapshot) -> None:
     indexes = [*graph.sources, *graph.targets, *(root for root, _ in graph.roots)]
     if len(graph.sources) != len(graph.targets) or not all(0 <= n < len(items) for n in indexes):
         raise ValueError("a reference leads nowhere")
-    known = range(len(graph.frame_names))
-    if len(graph.frames) not in (0, len(graph.sources)) or not all(
-        n in known for n in graph.frames
-    ):
-        raise ValueError("its inline frames do not fit its references")
+    _validate_frames(snapshot)
 
     left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
     for item in items:
@@ -121,3 +117,14 @@ def _validate(snapshot: Snapshot) -> None:
             left[span.item] -= span.size
         if any(left) or any(span.size <= 0 or span.item < 0 for span in spans):
             raise ValueError("its spans do not add up to its items")
+
+
+def _validate_frames(snapshot: Snapshot) -> None:
+    frames, items = snapshot.frames, snapshot.items
+    calls = zip(frames.function, frames.host, frames.size, strict=True)
+    if (
+        len(frames.of_reference) not in (0, len(snapshot.graph.sources))
+        or not all(0 <= n < len(frames.functions) for n in {*frames.of_reference, *frames.function})
+        or not all(host >= 0 and 0 < size <= items[host].size for _, host, size in calls)
+    ):
+        raise ValueError("its inlined functions do not fit its items and references")

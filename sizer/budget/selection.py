@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
 from sizer.analysis.dimensions import group_of
+from sizer.analysis.inlined import inlined_functions, inlined_spans
 from sizer.model.groups import GROUPS
 from sizer.model.names import bare_name, crate_spelling, holder_of, name_pattern
 from sizer.model.snapshot import NO_OWNER, Basis, Item, Snapshot, Span
@@ -37,6 +38,14 @@ class Names:
         """`kind` is "crate", "symbol", "group" or "any"."""
         return list(filter(self._test(kind, pattern, any_case), self.spans))
 
+    def inlined(self, pattern: str, any_case: bool = False) -> list[Span]:
+        """The code of functions with such a name that is inside other functions."""
+        group = group_named(pattern, self._groups)
+        patterns = (pattern, *self._groups.get(group or "", ()))
+        tests = [_symbol_matcher(each, any_case) for each in patterns]
+        functions = inlined_functions(self.snapshot, lambda name: any(t(name) for t in tests))
+        return inlined_spans(self.snapshot, functions)
+
     def known(self, kind: str) -> set[str]:
         if kind == "crate":
             return {span.crate for span in self.spans} - NO_OWNER
@@ -62,8 +71,7 @@ class Names:
         return _either(crates + [self._symbol(pattern, any_case) for pattern in patterns])
 
     def _symbol(self, pattern: str, any_case: bool) -> Test:
-        crate, separator, rest = pattern.partition("::")
-        matches = _matcher(crate_spelling(crate) + "::" + rest if separator else pattern, any_case)
+        matches = _symbol_matcher(pattern, any_case)
         wants_text = pattern.startswith('"')
         items = {
             index
@@ -71,7 +79,7 @@ class Names:
             if names[0].startswith('"') == wants_text and any(map(matches, names))
         }
         # Inlined code and anonymous data have no name, but "crate::module::*" covers them.
-        in_module = cache(lambda module: bool(separator) and matches(f"{module}::"))
+        in_module = cache(lambda module: "::" in pattern and matches(f"{module}::"))
         return lambda span: span.item in items or in_module(span.module)
 
 
@@ -79,6 +87,11 @@ def _crate(pattern: str, any_case: bool) -> Test:
     matches = _matcher(crate_spelling(pattern), any_case)
     owns = cache(lambda crate: crate not in NO_OWNER and matches(crate_spelling(crate)))
     return lambda span: owns(span.crate)
+
+
+def _symbol_matcher(pattern: str, any_case: bool) -> Callable[[str], bool]:
+    crate, separator, rest = pattern.partition("::")
+    return _matcher(crate_spelling(crate) + "::" + rest if separator else pattern, any_case)
 
 
 def _either(tests: Sequence[Test]) -> Test:

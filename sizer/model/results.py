@@ -125,7 +125,7 @@ class Why(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     build: Build
     name: str
-    matched: Literal["symbol", "crate", "group"]
+    matched: Literal["symbol", "crate", "group", "inlined"]
     matches: tuple[str, ...]  # the names of the items, largest first
     space: Space
     bytes: int  # of the matches themselves

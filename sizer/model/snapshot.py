@@ -8,7 +8,7 @@ snapshots can be compared on equal terms.
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.model.elf import Section
@@ -74,12 +74,22 @@ class Graph(Struct, frozen=True):
     sources: list[int]
     targets: list[int]
     roots: list[tuple[int, str]]  # an item, and why the linker keeps it
-    # With DWARF: for each reference, the inlined function that makes it: an index into the names.
-    frames: list[int] = []
-    frame_names: list[str] = []
 
-    def frame(self, reference: int) -> str | None:
-        return (self.frame_names[self.frames[reference]] or None) if self.frames else None
+
+class Frames(Struct, frozen=True):
+    """What DWARF says was inlined, the standard library aside. Empty without DWARF."""
+
+    functions: list[tuple[str, str]] = []  # a name without type arguments, and its crate
+    of_reference: list[int] = []  # for each in the graph, the innermost that makes it; 0 for none
+    # `function[n]` covers `size[n]` bytes of the item `host[n]`, with all that it inlines in turn.
+    function: list[int] = []
+    host: list[int] = []
+    size: list[int] = []
+
+    def making(self, reference: int) -> str | None:
+        if not self.of_reference:
+            return None
+        return self.functions[self.of_reference[reference]][0] or None
 
 
 class Commit(Struct, frozen=True):
@@ -111,6 +121,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     items: list[Item]
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
+    frames: Frames = field(default_factory=Frames)
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
     regions: tuple[Region, ...] = ()  # from a linker script, a GNU map or the chip
     commit: Commit | None = None

@@ -20,8 +20,10 @@ _SHOWN = 6
 
 
 def why_document(why: Why, top: int | None = None) -> Document:
-    one = why.matched == "symbol" and len(why.matches) == 1
+    one = why.matched in ("symbol", "inlined") and len(why.matches) == 1
     what = "" if one else f" ({len(why.matches):,} symbols and tables)"
+    if why.matched == "inlined":
+        what = ", inlined,"
     blocks: list[Block] = [
         Paragraph(
             (

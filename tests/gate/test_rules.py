@@ -146,6 +146,8 @@ def test_forbid_gives_the_chain(tmp_path):
     [
         ("checksum", "m4-base"),  # always inlined
         ("checksum::*", "m4-base"),
+        ("checksum::mi*", "m4-base"),
+        ("engine::machine::Machine::peek", "m4-base"),
         ("board-m4", "m4-base"),
         ("NMI_Handler", "c-base"),  # an alias
         ("Default_Handler", "c-base"),

@@ -32,7 +32,8 @@ def _find(case: Case, pattern: str, any_case: bool = False) -> list[Span]:
     """DWARF shows a crate inlined elsewhere, but hides one whose bytes are all inlined code."""
     bases = dict.fromkeys((case.head.basis, "plain"))
     found = (case.names(case.head, basis).select("any", pattern, any_case) for basis in bases)
-    return next(filter(None, found), [])
+    names = case.names(case.head, case.head.basis)
+    return next(filter(None, found), None) or names.inlined(pattern, any_case)
 
 
 def _linked(case: Case, pattern: str, spans: list[Span]) -> Verdict:
