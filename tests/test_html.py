@@ -161,7 +161,7 @@ def test_hostile_names_stay_text(show):
     found = diff_with(
         {},
         rows=tuple(DiffRow(name, 0, 72, 72, inner) for name in HOSTILE),
-        causes=tuple(Cause(name, name, 9) for name in HOSTILE),
+        causes=tuple(Cause(name, name, 9, 9, name) for name in HOSTILE),
         head=named,
         notes=HOSTILE,
     )

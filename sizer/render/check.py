@@ -89,10 +89,11 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
     if image.image is not None:
         columns = (Column(""), Column("size", True), Column(""))
         yield Table(columns, tuple(_size_lines(image, image.image)), titled=False)
-    if image.diff:
+    # Each has the totals. An empty diff adds nothing to a proof, nor a failed proof to a diff.
+    has_rows = bool(image.diff and image.diff.rows)
+    if image.diff and (has_rows or not image.proof):
         yield from diff_document(image.diff, top).blocks
-    # A failed proof whose sizes changed has been told by the diff.
-    if image.proof and (image.proof.ok or not (image.diff and image.diff.rows)):
+    if image.proof and (image.proof.ok or not has_rows):
         yield from proof_document(image.proof, top).blocks
     if image.rules:
         yield Heading(f"Rules for {image.name}")

@@ -153,10 +153,6 @@ def referrer(cause: Cause, length: int) -> tuple[Name | str, ...]:
     return Name(inlined), ", inlined into ", Name(host)
 
 
-def referrer_text(cause: Cause, length: int) -> str:
-    return "".join(p.text if isinstance(p, Name) else p for p in referrer(cause, length))
-
-
 def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
     groups = causes_by_target(causes)
     keeping = sum(bool(first.together) for first, *_ in groups)

@@ -172,7 +172,7 @@ def test_a_large_comment_fits_and_adds_up(comment, tmp_path, count, crates, symb
 
 
 def everywhere(text):
-    cause = Cause(text, text, 50, 50)
+    cause = Cause(text, text, 50, 50, text)
     rule = broken(text, message=text, blame=((text, 1),), chain=(text, text), causes=(cause,))
     diff = made_up_diff({text: {text: 50}}, causes=(cause,), notes=(text,), by=(text, text))
     rules = (rule, replace(rule, warn=True, chain=()))

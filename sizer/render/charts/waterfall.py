@@ -22,7 +22,6 @@ from sizer.render.charts.sheet import (
     message_sheet,
 )
 from sizer.render.document import shortened
-from sizer.render.rows import referrer_text
 
 _MOST_ROWS = 16
 _MOST_CAUSES = 3
@@ -90,7 +89,7 @@ def _causes(diff: Diff) -> list[tuple[str, str]]:
     """The references that alone keep the most bytes linked."""
     return [
         (
-            f"{referrer_text(c, 70)} → {shortened(c.target, 70)}",
+            f"{shortened(c.inlined or c.source, 70)} → {shortened(c.target, 70)}",
             f"keeps {exact(c.bytes)} linked",
         )
         for c in diff.causes[:_MOST_CAUSES]
@@ -103,6 +102,6 @@ def _write_causes(sheet: Bars, causes: list[tuple[str, str]]) -> None:
     if causes:
         sheet.write(MARGIN, top, "Pulled in by", SMALL)
     for n, (reference, keeps) in enumerate(causes):
-        room = INNER - 1.1 - SMALL.width(keeps)
+        room = INNER - 1.3 - SMALL.width(keeps)
         sheet.write(MARGIN + 0.9, top + n * _LINE, reference, Pen(8.5, code=True), room)
         sheet.write(WIDTH - MARGIN, top + n * _LINE, keeps, SMALL, align="right")

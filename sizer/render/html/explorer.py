@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sizer.analysis.tally import weight
 from sizer.model.results import Cause, Diff, DiffRow, Report, Row
 from sizer.render.document import printable
-from sizer.render.rows import causes_by_target, referrer_text
+from sizer.render.rows import causes_by_target
 
 PLACE = '<div class="explorer"><p>The treemap and the tree need JavaScript.</p></div>\n'
 
@@ -53,6 +53,10 @@ def _remarks(row: Row | DiffRow) -> list[str]:
 def _causes(causes: Sequence[Cause]) -> list[tuple[str, int, str, int]]:
     """For each name that is pulled in: its first referrer, how many others, and its bytes."""
     return [
-        (printable(referrer_text(first, 200)), len(others), printable(first.target), first.together)
+        (printable(_referrer(first)), len(others), printable(first.target), first.together)
         for first, *others in causes_by_target(causes)
     ]
+
+
+def _referrer(cause: Cause) -> str:
+    return f"{cause.inlined}, inlined into {cause.source}" if cause.inlined else cause.source
