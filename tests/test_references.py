@@ -136,6 +136,21 @@ def test_x86_64_rip_relative_operands(tmp_path):
     assert string_owners(tmp_path, code, "X86_64", bits=64) == BOTH
 
 
+@pytest.mark.parametrize(
+    "call",
+    # As Capstone decodes them: call4, call8 and call12 to . + 12; l32r a8 and callx8 a8.
+    ["950000", "a50000", "b50000", "81feffe00800"],
+)
+def test_xtensa_windowed_calls(tmp_path, call):
+    entry, leave = bytes.fromhex("364100"), bytes.fromhex("1df0")
+    main = (entry + bytes.fromhex(call) + leave).ljust(12, b"\0")
+    literal = words(TEXT + 16 if len(call) > 6 else 0)
+    text = Sec(".text", TEXT, literal + main + entry + leave, "AX")
+    symbols = [Sym("main", TEXT + 4, 12, ".text"), Sym("called", TEXT + 16, 5, ".text")]
+    path = made(tmp_path, [text], symbols, machine="XTENSA", entry=TEXT + 4)
+    assert [link.name for link in sizer.why(path, "called").chain] == ["main", "called"]
+
+
 def test_xtensa_literals_belong_to_their_user_even_under_a_label(tmp_path):
     # l32r a2, -8; j over a byte of padding; l32r a3, -4; ret.n
     code = b"\x21\xfe\xff" + b"\x06\x00\x00" + b"\0" + b"\x31\xfd\xff" + b"\x0d\xf0"
