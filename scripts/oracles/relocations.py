@@ -41,7 +41,7 @@ class Program:
             ]
         self.sized = sorted(
             (
-                s["st_value"] & ~(s["st_info"]["type"] == "STT_FUNC" and self.is_arm),
+                s["st_value"] & ~int(s["st_info"]["type"] == "STT_FUNC" and self.is_arm),
                 s["st_size"],
                 s.name,
             )
