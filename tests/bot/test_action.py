@@ -187,6 +187,7 @@ def test_actionlint_passes_the_examples(program, tmp_path):
 
 
 def test_the_gitlab_examples_scripts(tmp_path, gitlab, program):
+    program("git")
     project = Project(tmp_path, gitlab)
     project.git("switch", "topic")
     variables = os.environ | {

@@ -39,7 +39,7 @@ def nested(depth):
         (lambda: b"\x7fELF\xff", "not UTF-8"),
         (lambda: msgspec.json.encode(image().diff), "missing required field"),
         (lambda: b'{"schema": 2, "pictures": []}', "newer schema"),
-        (lambda: b'{"schema": 1, "x":' + b"[" * 200_000, "nested too deeply"),
+        (lambda: b'{"schema": 1, "x":' + b"[" * 5_000_000, "nested too deeply"),
         (lambda: nested(40), "nested too deeply"),
         (lambda: nested(50_000), "nested too deeply"),
         (lambda: edited(lambda d: d.update(ok="yes")), "$.ok"),
