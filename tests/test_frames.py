@@ -1,4 +1,4 @@
-"""Causes and chains name the inlined function that makes a reference."""
+"""Inlined functions: their sizes, and the references that they make."""
 
 from collections import Counter
 
@@ -85,3 +85,23 @@ def test_a_link_is_in_its_own_crate_whatever_was_inlined_into_it():
 
 def test_a_very_long_name_in_dwarf_is_cut_and_is_no_damage():
     assert text_at(b"x" * 10_000 + b"\0", 0) == "x" * MAX_TEXT
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "damage"),
+    [
+        ("graph", "sources", lambda values: values[::-1]),
+        ("frames", "of_reference", lambda values: values[1:]),
+        ("frames", "function", lambda values: [10**6, *values[1:]]),
+        ("frames", "host", lambda values: [-1, *values[1:]]),
+        ("frames", "size", lambda values: values[1:]),
+    ],
+)
+def test_a_snapshot_whose_frames_cannot_be_looked_up_is_refused(tmp_path, table, column, damage):
+    build = load(Input(elf("m4-base")))
+    whole = getattr(build, table)
+    damaged = replace(whole, **{column: damage(getattr(whole, column))})
+    path = tmp_path / "damaged.json"
+    path.write_bytes(encode_snapshot(replace(build, **{table: damaged})))
+    with pytest.raises(sizer.SizerError, match="damaged or cut-short snapshot"):
+        sizer.load(path)

@@ -102,6 +102,8 @@ def _validate(snapshot: Snapshot) -> None:
     indexes = [*graph.sources, *graph.targets, *(root for root, _ in graph.roots)]
     if len(graph.sources) != len(graph.targets) or not all(0 <= n < len(items) for n in indexes):
         raise ValueError("a reference leads nowhere")
+    if graph.sources != sorted(graph.sources):
+        raise ValueError("its references are out of order")
     _validate_frames(snapshot)
 
     left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]

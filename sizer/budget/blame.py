@@ -38,7 +38,8 @@ def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
         for row in diff.rows:
             crates[row.name] += row.delta
             symbols.update({inner.name: inner.delta for inner in row.rows})
-        causes = sorted(diff.causes, key=lambda cause: -cause.together)
+        one_each = {cause.target: cause for cause in reversed(diff.causes)}
+        causes = sorted(one_each.values(), key=lambda cause: (-cause.together, cause.target))
         verdict = replace(verdict, causes=tuple(causes[:SHOWN]), grown=True)
     else:
         spans = spans_in(case.head, case.head.spans[case.head.basis], space)
