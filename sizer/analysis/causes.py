@@ -1,6 +1,7 @@
 """The references from old code to new, and the new bytes that each alone keeps linked."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from sizer.analysis.graph import dominated_sizes
 from sizer.analysis.matching import Matching
@@ -52,6 +53,14 @@ def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
     if space == "ram":  # most new code needs no RAM
         causes = [cause for cause in causes if cause.together]
     return tuple(sorted(causes, key=lambda c: (-c.bytes, -c.together, c.target, c.source)))
+
+
+def causes_by_target(causes: Sequence[Cause]) -> list[list[Cause]]:
+    """References to one name are shown together: none of them alone keeps it linked."""
+    by_target: dict[str, list[Cause]] = {}
+    for cause in causes:
+        by_target.setdefault(cause.target, []).append(cause)
+    return sorted(by_target.values(), key=lambda group: -group[0].together)
 
 
 def _is_by_product(item: Item) -> bool:

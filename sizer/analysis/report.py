@@ -53,8 +53,7 @@ def ways_to_more(snapshot: Snapshot, covered: Coverage, space: Space) -> tuple[s
     is_much = covered.unattributed > max(snapshot.flash * _MUCH_UNATTRIBUTED, _START_UP_CODE)
     if space == "ram" or not is_much or snapshot.is_stripped or "map" in snapshot.basis:
         return ()
-    is_rust = any(item.origin == "rust" for item in snapshot.items)
-    option = "-C link-arg=-Map=fw.map" if is_rust else "-Wl,-Map=fw.map"
+    option = "-C link-arg=-Map=fw.map" if snapshot.has_rust else "-Wl,-Map=fw.map"
     return (
         f"{covered.unattributed / snapshot.flash:.0%} of flash has no owner: names in C and in "
         f"prebuilt libraries do not tell it. Link with {option}, and give that file as --map, "

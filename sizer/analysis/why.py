@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable
 from difflib import get_close_matches
 from itertools import starmap, zip_longest
-from typing import Literal
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,80 +18,85 @@ from sizer.analysis.tally import View, report_rows, spans_in
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS
 from sizer.model.names import bare_name, crate_spelling, name_pattern
-from sizer.model.results import Link, Why
+from sizer.model.results import Link, Matched, Why
 from sizer.model.snapshot import Snapshot, Space, Span
 
-Matched = Literal["symbol", "crate", "group", "inlined"]
+
+class _Removal(NamedTuple):
+    """What taking something out of the build would involve."""
+
+    matches: tuple[str, ...]
+    freed: set[int]
+    root: str | None
+    chain: tuple[Link, ...]
+    referrers: set[str]
+    notes: tuple[str, ...] = ()
 
 
 def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
-    items, spans = snapshot.items, snapshot.spans[snapshot.basis]
+    spans = snapshot.spans[snapshot.basis]
     matched, own = _find(snapshot, spans, name)
     if matched == "inlined":
-        return _why_inlined(snapshot, name, own, space)
-    holders = {span.item for span in own}
-    whole = holders
-    notes = list(snapshot.notes)
-    if matched == "crate":
+        removal = _of_inlined(snapshot, own, name)
+    else:
+        removal = _of_items(snapshot, own, is_crate=matched == "crate")
+    retained = [span for span in spans if span.item in removal.freed]
+    retained += [span for span in own if span.item not in removal.freed]
+    return Why(
+        build=describe(snapshot),
+        name=name,
+        matched=matched,
+        matches=removal.matches,
+        space=space,
+        bytes=sum(span.size for span in spans_in(snapshot, own, space)),
+        retained=sum(span.size for span in spans_in(snapshot, retained, space)),
+        root=removal.root,
+        chain=removal.chain,
+        referrers=tuple(sorted(removal.referrers)),
+        rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
+        notes=snapshot.notes + removal.notes,
+    )
+
+
+def _of_items(snapshot: Snapshot, own: list[Span], is_crate: bool) -> _Removal:
+    items, graph = snapshot.items, snapshot.graph
+    whole = holders = {span.item for span in own}
+    notes = []
+    if is_crate:
         # Inlined code goes when its crate goes, but the function around it stays.
         homes, crate = _homes(snapshot), own[0].crate
         whole = {index for index in holders if homes[index] == crate}
         if inlined := sum(span.size for span in own if span.item not in whole):
             notes.append(f"{inlined:,} B of {crate} are inlined into other crates' functions.")
 
-    freed = _only_through(snapshot, successors(snapshot.graph), whole, cut=whole)
-    retained = [span for span in spans if span.item in freed]
-    retained += [span for span in own if span.item not in freed]
+    freed = _only_through(snapshot, successors(graph), whole, cut=whole)
     # A chain that ends at a function says more than one that ends at some constant of its.
     named = {index for index in whole if items[index].origin != "anonymous"}
     root, chain = chain_to(snapshot, named or whole or holders)
-    references = zip(snapshot.graph.sources, snapshot.graph.targets, strict=True)
+    references = zip(graph.sources, graph.targets, strict=True)
     referrers = {items[s].name for s, t in references if t in whole and s not in freed}
     largest_first = sorted(holders, key=lambda index: (-items[index].size, items[index].name))
-    return Why(
-        build=describe(snapshot),
-        name=name,
-        matched=matched,
-        matches=tuple(dict.fromkeys(items[index].name for index in largest_first)),
-        space=space,
-        bytes=sum(span.size for span in spans_in(snapshot, own, space)),
-        retained=sum(span.size for span in spans_in(snapshot, retained, space)),
-        root=root,
-        chain=chain,
-        referrers=tuple(sorted(referrers)),
-        rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
-        notes=tuple(notes),
-    )
+    matches = tuple(dict.fromkeys(items[index].name for index in largest_first))
+    return _Removal(matches, freed, root, chain, referrers, tuple(notes))
 
 
-def _why_inlined(snapshot: Snapshot, name: str, own: list[Span], space: Space) -> Why:
+def _of_inlined(snapshot: Snapshot, own: list[Span], name: str) -> _Removal:
     """Removing an inlined function takes its references away, and leaves its hosts."""
     graph, frames, functions = snapshot.graph, snapshot.frames, _inlined_named(snapshot, name)
     edges: dict[int, list[int]] = defaultdict(list)
     targets: set[int] = set()
-    for source, target, maker in zip(
-        graph.sources, graph.targets, frames.of_reference, strict=False
-    ):
-        (targets.add if maker in functions else edges[source].append)(target)
+    references = zip(graph.sources, graph.targets, frames.of_reference, strict=False)
+    for source, target, maker in references:
+        if maker in functions:
+            targets.add(target)
+        else:
+            edges[source].append(target)
     freed = _only_through(snapshot, edges, targets, cut=())
-    retained = [span for span in snapshot.spans[snapshot.basis] if span.item in freed]
-    retained += [span for span in own if span.item not in freed]
     matches = tuple(sorted({frames.functions[number][0] for number in functions}))
-    root, (*above, host) = chain_to(snapshot, {span.item for span in own})
-    return Why(
-        build=describe(snapshot),
-        name=name,
-        matched="inlined",
-        matches=matches,
-        space=space,
-        bytes=sum(span.size for span in spans_in(snapshot, own, space)),
-        retained=sum(span.size for span in spans_in(snapshot, retained, space)),
-        root=root,
-        chain=(*above, replace(host, inlined=matches[0] if len(matches) == 1 else name)),
-        referrers=tuple(sorted({snapshot.items[span.item].name for span in own})),
-        rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
-        notes=snapshot.notes,
-    )
+    hosts = {span.item for span in own}
+    root, (*above, host) = chain_to(snapshot, hosts)
+    chain = (*above, replace(host, inlined=matches[0] if len(matches) == 1 else name))
+    return _Removal(matches, freed, root, chain, {snapshot.items[index].name for index in hosts})
 
 
 def _inlined_named(snapshot: Snapshot, name: str) -> set[int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from sizer.analysis.causes import causes_by_target
 from sizer.analysis.tally import spans_in
 from sizer.budget.case import Case
 from sizer.model.snapshot import NO_OWNER, Snapshot, Space, Span
@@ -38,9 +39,8 @@ def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
         for row in diff.rows:
             crates[row.name] += row.delta
             symbols.update({inner.name: inner.delta for inner in row.rows})
-        one_each = {cause.target: cause for cause in reversed(diff.causes)}
-        causes = sorted(one_each.values(), key=lambda cause: (-cause.together, cause.target))
-        verdict = replace(verdict, causes=tuple(causes[:SHOWN]), grown=True)
+        causes = tuple(first for first, *_ in causes_by_target(diff.causes)[:SHOWN])
+        verdict = replace(verdict, causes=causes, grown=True)
     else:
         spans = spans_in(case.head, case.head.spans[case.head.basis], space)
         for span in spans:

@@ -55,7 +55,7 @@ def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> 
 
 
 def knows_crates(snapshot: Snapshot, basis: Basis) -> bool:
-    return basis != "plain" or any(item.origin == "rust" for item in snapshot.items)
+    return basis != "plain" or snapshot.has_rust
 
 
 def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:

@@ -61,5 +61,5 @@ def name_pattern(pattern: str) -> re.Pattern[str]:
 
 
 def crate_spelling(text: str) -> str:
-    """Cargo allows op-ids for the crate that symbols spell op_ids."""
+    """Cargo allows esp-hal for the crate that symbols spell esp_hal."""
     return text.replace("-", "_")

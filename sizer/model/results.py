@@ -121,11 +121,14 @@ class Link(Struct, frozen=True):
     inlined: str | None = None  # the function, inlined into this one, that refers to the next
 
 
+Matched = Literal["symbol", "crate", "group", "inlined"]
+
+
 class Why(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     build: Build
     name: str
-    matched: Literal["symbol", "crate", "group", "inlined"]
+    matched: Matched
     matches: tuple[str, ...]  # the names of the items, largest first
     space: Space
     bytes: int  # of the matches themselves

@@ -160,6 +160,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return all(item.origin == "anonymous" for item in self.items)
 
     @property
+    def has_rust(self) -> bool:
+        return any(item.origin == "rust" for item in self.items)
+
+    @property
     def basis(self) -> Basis:
         """The most evidence that this snapshot has."""
         return shared_basis(self)

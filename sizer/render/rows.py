@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sizer.analysis.causes import causes_by_target
 from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
 from sizer.model.results import Cause, DiffRow, Row
 from sizer.model.sizes import exact, signed
@@ -135,14 +136,6 @@ def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
     if row.count and row.count.delta and not row.name.startswith("["):
         return (f"×{row.count.base:,} → {row.count.head:,}",)
     return ()
-
-
-def causes_by_target(causes: Sequence[Cause]) -> list[list[Cause]]:
-    """References to one name are shown together: none of them alone keeps it linked."""
-    by_target: dict[str, list[Cause]] = {}
-    for cause in causes:
-        by_target.setdefault(cause.target, []).append(cause)
-    return sorted(by_target.values(), key=lambda group: -group[0].together)
 
 
 def referrer(cause: Cause, length: int) -> tuple[Name | str, ...]:

@@ -50,7 +50,7 @@ function lineage(node) {
   return node ? [...lineage(node.parent), node] : [];
 }
 
-// Cargo writes op-ids for the crate that symbols spell op_ids.
+// Cargo writes esp-hal for the crate that symbols spell esp_hal.
 const searchable = (text) => text.toLowerCase().replaceAll("-", "_");
 
 // A copy of the tree with the rows in whose name, kind or ancestors' names every word occurs.
