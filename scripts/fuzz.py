@@ -14,11 +14,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["sizer"]):
-    import sizer.attribution.arch.riscv
-    import sizer.attribution.arch.thumb
-    import sizer.attribution.arch.x86_64
-    import sizer.attribution.arch.xtensa
-    import sizer.attribution.measure
+    import sizer.arch.riscv.references
+    import sizer.arch.thumb.references
+    import sizer.arch.x86_64
+    import sizer.arch.xtensa.references
+    import sizer.measure.steps
     import sizer.readers.dwarf
     from tests.fuzz_targets import TARGETS
 

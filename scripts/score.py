@@ -19,14 +19,15 @@ import numpy as np
 from scripts.oracles.branches import branches
 from scripts.oracles.owners import owners_by_address
 from scripts.oracles.relocations import Program
-from sizer.attribution.extents import find_extents
-from sizer.attribution.loading import Input, load
-from sizer.attribution.memory import Memory
-from sizer.attribution.placement import place_sections
-from sizer.attribution.references import find_references, scan_code
 from sizer.image import flash_windows, read_target
+from sizer.image.placement import place_sections
+from sizer.measure.layout.extents import find_extents
+from sizer.measure.references.sites import find_sites, scan_code
+from sizer.model.contents import Contents
 from sizer.model.snapshot import PADDING, UNATTRIBUTED
 from sizer.readers.elf import read_elf
+from sizer.readers.elf.relocations import read_load_time_pointers
+from sizer.store.loading import Input, load
 
 BUILT = Path(__file__).parent.parent / "tests" / "firmware" / "built"
 
@@ -59,8 +60,12 @@ class OwnerScore(NamedTuple):
 
 def score_references(plain: Path) -> ReferenceScore:
     elf = read_elf(plain)
-    memory = Memory(elf, place_sections(elf, flash_windows(read_target(elf), None)))
-    scanned, extents = scan_code(memory, find_extents(memory))
+    contents = Contents(
+        elf,
+        place_sections(elf, flash_windows(read_target(elf), None)),
+        read_load_time_pointers(elf),
+    )
+    scanned, extents = scan_code(contents, find_extents(contents))
     functions = extents.functions
 
     def normal(site: np.ndarray, target: np.ndarray) -> set[tuple[int, int]]:
@@ -69,15 +74,15 @@ def score_references(plain: Path) -> ReferenceScore:
             target = np.where(callee >= 0, target & ~1, target)
         keep = (site >= 0) & (target >= 0) & ((source < 0) | (source != callee))
         unit = np.where(source >= 0, functions.start[source], site)
-        addresses = (memory.address_at(column[keep]).tolist() for column in (unit, target))
+        addresses = (contents.address_at(column[keep]).tolist() for column in (unit, target))
         return set(zip(*addresses, strict=True))
 
     def placed(rows: Sequence[tuple[int, ...]]) -> set[tuple[int, int]]:
-        site, target = memory.position(np.array(rows)[:, :2].ravel()).reshape(-1, 2).T
+        site, target = contents.position(np.array(rows)[:, :2].ravel()).reshape(-1, 2).T
         return normal(site, target)
 
     listed = branches(plain, elf.machine)
-    found = find_references(memory, extents, scanned)
+    found = find_sites(contents, extents, scanned)
     onward = ~np.isin(found.held, found.literals)
     return ReferenceScore(
         placed(twin_of(plain).references()),

@@ -9,36 +9,42 @@
 Only the names in `__all__` are public.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from sizer._version import __version__
 
 if TYPE_CHECKING:
-    from sizer.api import (
-        Check,
-        Diff,
-        Proof,
-        Report,
-        SizerError,
-        Snapshot,
-        Why,
-        check,
-        diff,
-        load,
-        prove,
-        report,
-        to_json,
-        why,
-    )
+    from sizer.api.answer import to_json
+    from sizer.api.builds import Snapshot, load
+    from sizer.api.check import check
+    from sizer.api.diff import diff
+    from sizer.api.prove import prove
+    from sizer.api.report import report
+    from sizer.api.why import why
+    from sizer.model.errors import SizerError
+    from sizer.model.results import Diff, Proof, Report, Why
+    from sizer.model.verdict import Check
 else:
+    _NAMES_IN = {
+        "api.answer": ("to_json",),
+        "api.builds": ("Snapshot", "load"),
+        "api.check": ("check",),
+        "api.diff": ("diff",),
+        "api.prove": ("prove",),
+        "api.report": ("report",),
+        "api.why": ("why",),
+        "model.errors": ("SizerError",),
+        "model.results": ("Diff", "Proof", "Report", "Why"),
+        "model.verdict": ("Check",),
+    }
 
     def __getattr__(name):
         # The command line imports this package first, and needs only a part of it.
-        if name not in __all__:
-            raise AttributeError(f"module 'sizer' has no attribute {name!r}")
-        from sizer import api
-
-        return getattr(api, name)
+        for module, names in _NAMES_IN.items():
+            if name in names:
+                return getattr(import_module(f"sizer.{module}"), name)
+        raise AttributeError(f"module 'sizer' has no attribute {name!r}")
 
 
 __all__ = [

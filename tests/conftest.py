@@ -17,6 +17,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Text output follows COLUMNS, and the expected texts are 100 wide.
+os.environ["COLUMNS"] = "100"
+
 
 @pytest.fixture(scope="session")
 def link_map(tmp_path_factory):

@@ -20,19 +20,19 @@ from sizer.analysis.proof import prove
 from sizer.analysis.report import report
 from sizer.analysis.tally import View
 from sizer.analysis.why import why
-from sizer.attribution.loading import Input, load
-from sizer.attribution.store import decode_snapshot, encode_snapshot
 from sizer.budget import read_budget
-from sizer.integrations.reports import read_review
 from sizer.model.image import ImageOptions
 from sizer.readers.elf import parse_elf
-from sizer.readers.linker_script import read_regions
+from sizer.readers.ldscript import read_regions
 from sizer.readers.partitions import app_partition, read_partitions
 from sizer.render.comment import draw_comment
-from sizer.render.data import draw_json
-from sizer.render.markdown import draw_markdown
-from sizer.render.sizes import diff_document, report_document
-from sizer.render.text import draw_text
+from sizer.render.formats.data import draw_json
+from sizer.render.formats.markdown import draw_markdown
+from sizer.render.formats.text import draw_text
+from sizer.render.views.sizes import diff_document, report_document
+from sizer.store.file import decode_snapshot, encode_snapshot
+from sizer.store.loading import Input, load
+from sizer.workflows.reports import read_review
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.paths import BUILT, FIRMWARE, ROOT, elf
 

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from sizer.analysis.diff import diff
 from sizer.analysis.tally import View, ranked
-from sizer.attribution.loading import Input, load
 from sizer.cli import main
 from sizer.model.results import Change, DiffRow
 from sizer.model.verdict import ImageVerdict
+from sizer.store.loading import Input, load
 from tests.paths import elf
 
 HOSTILE = (

@@ -190,7 +190,7 @@ def test_ctrl_c_in_a_parallel_diff_leaves_no_process(large):
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "diff", *large], **pipes) as process:
-        while not any(map(children, children(process.pid))):
+        while not children(process.pid):
             assert process.poll() is None
         process.send_signal(signal.SIGINT)
         # The pipes close only when the last process that holds them has ended.

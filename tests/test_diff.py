@@ -142,7 +142,7 @@ def test_why_says_when_no_chain_is_found(tmp_path):
 
 
 def test_why_suggests_a_spelling():
-    with pytest.raises(sizer.SizerError, match="Did you mean opcodes"):
+    with pytest.raises(sizer.SizerError, match='Did you mean "opcodes'):
         sizer.why(built("m4-leak"), "opcdoes")
 
 

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from sizer.integrations.cargo import Package, Program, Target, Workspace
-from sizer.integrations.cargo_features import Selection, Wish, plan
+from sizer.projects.cargo.features import Selection, Wish, plan
+from sizer.projects.cargo.metadata import Package, Program, Target, Workspace
 from tests.cargo_projects import PROFILE, lay_out, main_rs, manifest, run, sizer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the host must link ELF files")
@@ -177,10 +177,10 @@ def test_an_example_gets_its_required_features_and_its_package_settings(workspac
     [
         ("", "--package app; --package tools --bin one; --package tools --bin two"),
         ("-p tables", "has no binary"),
-        ("-p ap", "Did you mean app?"),
-        ("--bin tow", "Did you mean two?"),
-        ("-p app baner", "Did you mean banner?"),
-        ("-p app tables/bigg", "Did you mean big?"),
+        ("-p ap", 'Did you mean "app"?'),
+        ("--bin tow", 'Did you mean "two"?'),
+        ("-p app baner", 'Did you mean "banner"?'),
+        ("-p app tables/bigg", 'Did you mean "big"?'),
         ("-p app table/big", 'no dependency "table"'),
         ("-p app banner -F full", "always on"),
         ("-p app table --set table=banner", "twice"),

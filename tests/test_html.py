@@ -7,8 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 from sizer.analysis.report import report
 from sizer.analysis.tally import View
 from sizer.model.results import Cause, DiffRow, Row
+from sizer.model.text import printable
 from sizer.model.verdict import Check, Verdict
-from sizer.render.document import printable
 from sizer.render.html import check_page, diff_page, report_page
 from tests.paths import elf
 from tests.pictured import HOSTILE, diff_with, exit_code, image, leak, snapshot

@@ -206,12 +206,12 @@ def test_a_chip_that_fits_overrides_the_one_named():
 @pytest.mark.parametrize(
     ("name", "options", "words"),
     [
-        ("c6-base", {"chip": "esp32c66"}, "Did you mean esp32c6?"),
+        ("c6-base", {"chip": "esp32c66"}, 'Did you mean "esp32c6"?'),
         ("c6-base", {"chip": ""}, "Choose from esp32, esp32c2"),
         ("c6-base", {"chip": "esp32s3"}, "runs XTENSA code\n  Use --chip esp32c6."),
         ("c6-base", {"chip": "esp32c3"}, "outside the memory of esp32c3"),
         ("c6-base", {"chip": "esp32p4"}, "where esp32p4 has flash"),
-        ("c6-base", {"packer": "esptol"}, "Did you mean esptool?"),
+        ("c6-base", {"packer": "esptol"}, 'Did you mean "esptool"?'),
         ("c6-base", {"chip": "esp32c5", "packer": "espflash3"}, "espflash 3 cannot pack"),
         ("c6-base", {"page_size": 32}, "Use --page-size 32K."),
         ("c6-base", {"page_size": 0}, "Use --page-size 8K."),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import sizer
 from sizer.analysis.dimensions import LABELLERS
-from sizer.attribution.loading import Input, load
+from sizer.store.loading import Input, load
 from tests.builds import RAM, RODATA, TEXT, built, made, rust, words
 from tests.elf_writer import Sec, Sym
 

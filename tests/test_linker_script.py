@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sizer.model.errors import SizerError
 from sizer.model.memory import Region
-from sizer.readers.linker_script import read_regions
+from sizer.readers.ldscript import read_regions
 from tests.paths import FIRMWARE
 
 SCRIPT = """\

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 import sizer
-from sizer.attribution.libraries import library_of_archive, library_of_file
+from sizer.measure.owners.libraries import library_of_archive, library_of_file
 from sizer.model.results import Cause
 from sizer.readers.elf import read_elf
 from tests.builds import RODATA, TEXT, built, deltas, made, rust, sizes, thumb, under, words

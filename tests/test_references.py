@@ -8,9 +8,9 @@ import pytest
 import sizer
 from scripts.oracles.owners import frames_at
 from scripts.score import score_owners, score_references, twin_of
-from sizer.attribution.loading import Input, load
 from sizer.model.names import bare_name
 from sizer.readers.names import parse_name
+from sizer.store.loading import Input, load
 from tests.builds import RAM, RODATA, TEXT, made, rust, sizes, thumb, under, words
 from tests.elf_writer import Sec, Sym
 from tests.paths import elf
@@ -53,9 +53,9 @@ def test_the_inlined_function_that_makes_a_call_is_the_symbolizers(name, program
     build = load(Input(elf(name)))
     items, graph = build.items, build.graph
     found = {
-        (items[source].address, items[target].address): build.frames.making(n)
+        (items[source].address, items[target].address): maker.name
         for n, (source, target) in enumerate(zip(graph.sources, graph.targets, strict=True))
-        if items[target].kind == "code" and build.frames.making(n)
+        if target >= 0 and items[target].kind == "code" and (maker := build.reference(n).inlined)
     }
     twin = twin_of(elf(name))
     calls = [(r.site, r.target & ~1) for r in twin.references() if twin.symbol_at(r.site)]

@@ -3,10 +3,14 @@ import json
 import zlib
 
 import pytest
+from msgspec.structs import replace
 
 import sizer
+from sizer.store.file import encode_snapshot
+from sizer.store.loading import Input, load
 from tests.builds import built, made
 from tests.elf_writer import Sec
+from tests.paths import elf
 
 
 @pytest.fixture
@@ -63,7 +67,7 @@ def packed(tables):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda fields: fields | {"version": 2}, "from a newer sizer"),
+        (lambda fields: fields | {"version": 99}, "from a newer sizer"),
         (lambda fields: fields | {"tables": fields["tables"][:400]}, "damaged"),
         (lambda fields: fields | {"build": fields["build"] | {"sections": []}}, "damaged"),
         (lambda fields: fields | {"tables": packed(b" " * (257 << 20))}, "more than 256 MiB"),
@@ -73,4 +77,29 @@ def test_what_cannot_be_used_is_refused(saved, edit, message):
     path = saved(built("m4-base"))
     path.write_text(json.dumps(edit(json.loads(path.read_text()))))
     with pytest.raises(sizer.SizerError, match=f"saved.json .*{message}"):
+        sizer.load(path)
+
+
+@pytest.mark.parametrize(
+    ("column", "damage"),
+    [
+        ("graph.sources", lambda values: values[::-1]),
+        ("graph.inlined", lambda values: values[1:]),
+        ("graph.kinds", lambda values: [99, *values[1:]]),
+        ("source.calls.function", lambda values: [10**6, *values[1:]]),
+        ("source.calls.host", lambda values: [-1, *values[1:]]),
+        ("source.calls.size", lambda values: values[1:]),
+        ("source.calls.parent", lambda values: [0, *values[1:]]),
+        ("source.lines.first", lambda values: values[::-1]),
+        ("source.lines.file", lambda values: [10**6, *values[1:]]),
+    ],
+)
+def test_a_snapshot_whose_tables_cannot_be_looked_up_is_refused(tmp_path, column, damage):
+    def damaged(record, name, *deeper):
+        value = getattr(record, name)
+        return replace(record, **{name: damaged(value, *deeper) if deeper else damage(value)})
+
+    path = tmp_path / "damaged.json"
+    path.write_bytes(encode_snapshot(damaged(load(Input(elf("m4-base"))), *column.split("."))))
+    with pytest.raises(sizer.SizerError, match="damaged or cut-short snapshot"):
         sizer.load(path)

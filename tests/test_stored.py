@@ -5,8 +5,8 @@ import json
 import msgspec
 
 import sizer
-from sizer.integrations.reports import read_review
 from sizer.render.comment import draw_comment
+from sizer.workflows.reports import read_review
 from tests.builds import deltas, under
 from tests.paths import ROOT, elf
 

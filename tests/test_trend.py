@@ -5,8 +5,8 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from sizer.attribution.loading import save
 from sizer.model.snapshot import Commit
+from sizer.store.loading import save
 from tests.paths import elf
 from tests.pictured import exit_code, snapshot
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sizer.analysis.graph import dominated_sizes
+from sizer.analysis.graph import dominated_sizes, inlined_maker
 from sizer.analysis.matching import Matching
 from sizer.model.results import Cause
-from sizer.model.snapshot import Item, Space
+from sizer.model.snapshot import Item, Kind, Space
 
 _ROOT = -1
 # The compiler makes these for a function; nobody wrote a reference to them.
-_BY_PRODUCTS = ("unwind", "literal-pool")
+_BY_PRODUCTS = (Kind.UNWIND, Kind.LITERAL_POOL)
 
 
 def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
@@ -24,9 +24,10 @@ def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
         return nodes.setdefault(names, _ROOT - 1 - len(nodes))
 
     graph = head.graph
-    into_new = [(n, graph.sources[n], to) for n, to in enumerate(graph.targets) if to in new]
-    frames: dict[int, str | None] = {}
-    for reference, source, target in into_new:
+    references = zip(graph.sources, graph.targets, strict=True)
+    into_new = sorted({(source, to) for source, to in references if to in new and to != source})
+    makers: dict[int, str | None] = {}
+    for source, target in into_new:
         if source in new:
             edges[source].append(target)
         elif _is_by_product(items[target]):
@@ -34,19 +35,19 @@ def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
         else:
             cause = node(items[source].name, items[target].name)
             if "dwarf" in matching.basis:
-                frames.setdefault(cause, head.frames.making(reference))
+                makers.setdefault(cause, inlined_maker(head, source, target))
             edges[_ROOT].append(cause)
             edges[cause].append(node(items[target].name))
             edges[node(items[target].name)].append(target)
     # What is linked for a reason that is not known must not be put down to a cause.
-    edges[_ROOT] += sorted(new - {target for _, _, target in into_new})
-    edges[_ROOT] += [root for root, _ in graph.roots if root in new]
+    edges[_ROOT] += sorted(new - {target for _, target in into_new})
+    edges[_ROOT] += [root.item for root in graph.roots if root.item in new]
 
     counted = [placed.counts_in(space) for placed in head.sections]
     sizes = {index: items[index].size for index in new if counted[items[index].section]}
     kept = dominated_sizes(edges, _ROOT, sizes)
     causes = [
-        Cause(names[0], names[1], kept[number], kept[nodes[names[1:]]], frames.get(number))
+        Cause(names[0], names[1], kept[number], kept[nodes[names[1:]]], makers.get(number))
         for names, number in nodes.items()
         if len(names) == 2
     ]
@@ -64,4 +65,4 @@ def causes_by_target(causes: Sequence[Cause]) -> list[list[Cause]]:
 
 
 def _is_by_product(item: Item) -> bool:
-    return item.kind in _BY_PRODUCTS or (item.kind == "code" and item.origin == "anonymous")
+    return item.kind in _BY_PRODUCTS or (item.kind == Kind.CODE and item.origin == "anonymous")

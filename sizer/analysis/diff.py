@@ -9,7 +9,7 @@ from sizer.analysis.matching import Matching, match
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
 from sizer.analysis.tally import Side, View, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
-from sizer.model.snapshot import NO_OWNER, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
 
 
 def diff(base: Snapshot, head: Snapshot, view: View) -> Diff:
@@ -83,7 +83,7 @@ def _unchanged(matching: Matching) -> tuple[dict[int, int], dict[int, int]]:
         if old.size != new.size or sections[0][old.section] != sections[1][new.section]:
             continue
         # Under one name, other contents may hold other inlined code, which is a real change.
-        if old.shape != new.shape and old.name == new.name and old.kind == "code":
+        if old.shape != new.shape and old.name == new.name and old.kind == Kind.CODE:
             continue
         if (base_owners[left], old.name, old.address) < (head_owners[right], new.name, new.address):
             by_base[left] = right

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
 from sizer.model.names import crate_spelling, generic_of, holder_of, name_pattern
-from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Placed, Snapshot, Space, Span
+from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Kind, Placed, Snapshot, Space, Span
+from sizer.model.suggestions import did_you_mean
 
 FULL = ("section", "crate", "symbol")
 NO_REGION = "[no region]"
@@ -61,7 +61,7 @@ def _groups(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str
 
 
 def group_of(item: Item, span: Span) -> str:
-    if span.kind == "padding":
+    if span.kind == Kind.PADDING:
         return PADDING
     name = item.name
     if item.origin == "anonymous":
@@ -88,9 +88,8 @@ def parse_by(by: str | Sequence[str]) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(word.lower().removesuffix("s") for word in words if word))
     for name in names or ("",):
         if name not in LABELLERS:
-            hints = [f'Did you mean "{near}"?' for near in get_close_matches(name, LABELLERS, 1)]
-            hints.append(f"Choose from: {', '.join(LABELLERS)}.")
-            raise SizerError(f'rows cannot be made by "{name}"', " ".join(hints))
+            fix = f"{did_you_mean(name, LABELLERS)}Choose from: {', '.join(LABELLERS)}."
+            raise SizerError(f'rows cannot be made by "{name}"', fix)
     return names
 
 

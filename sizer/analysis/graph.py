@@ -3,16 +3,28 @@
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from sizer.model.snapshot import Graph
+from sizer.model.graph import NO_TARGET, Graph
+from sizer.model.snapshot import Snapshot
 
 Edges = Mapping[int, Sequence[int]]
 
 
 def successors(graph: Graph) -> dict[int, list[int]]:
+    """For each item, the other items that it refers to, each once."""
     edges: dict[int, list[int]] = defaultdict(list)
-    for source, target in zip(graph.sources, graph.targets, strict=True):
-        edges[source].append(target)
+    for source, target in dict.fromkeys(zip(graph.sources, graph.targets, strict=True)):
+        if target not in (source, NO_TARGET):
+            edges[source].append(target)
     return dict(edges)
+
+
+def inlined_maker(snapshot: Snapshot, source: int, target: int) -> str | None:
+    """The inlined function that makes a reference, unless the source's own code makes one too."""
+    rows = (
+        row for row in snapshot.graph.rows_from(source) if snapshot.graph.targets[row] == target
+    )
+    makers = (snapshot.reference(row).inlined for row in rows)
+    return min(maker.name if maker else "" for maker in makers) or None
 
 
 def search(edges: Edges, starts: Iterable[int], avoid: Container[int] = ()) -> dict[int, int]:

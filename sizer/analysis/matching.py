@@ -9,18 +9,18 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from sizer.model.names import generic_of
-from sizer.model.snapshot import Basis, Item, Snapshot, Span, shared_basis
+from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Span, shared_basis
 
 # An item, its section's name and its crate. None leaves the item out of a pass.
 Key = Callable[[Item, str, str], Hashable | None]
 
 
 def _same_content(item: Item, section: str, crate: str) -> Hashable:
-    return section, item.kind == "code", item.size, item.shape
+    return section, item.kind == Kind.CODE, item.size, item.shape
 
 
 def _is_rust_code(item: Item) -> bool:
-    return item.origin == "rust" and item.kind == "code"
+    return item.origin == "rust" and item.kind == Kind.CODE
 
 
 PASSES: tuple[Key, ...] = (
@@ -74,7 +74,7 @@ def match(base: Snapshot, head: Snapshot) -> Matching:
     basis = shared_basis(base, head)
     crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
     gone, new = (
-        [index for index, item in enumerate(side.items) if item.kind != "padding"]
+        [index for index, item in enumerate(side.items) if item.kind != Kind.PADDING]
         for side in (base, head)
     )
     matching = Matching(base, head, basis, crates[0], crates[1], [], gone, new)

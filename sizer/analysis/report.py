@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sizer.analysis.tally import View, ranked, report_rows, spans_in
 from sizer.model.results import Build, Coverage, Report, Row
-from sizer.model.snapshot import Snapshot, Space, Span
+from sizer.model.snapshot import Evidence, Snapshot, Space, Span
 
 _MUCH_UNATTRIBUTED = 0.2
 _START_UP_CODE = 4096  # vectors and assembly, which are much of a tiny program
@@ -73,6 +73,6 @@ def coverage(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> Coverag
     evidence: dict[str, int] = {}
     for span in spans_in(snapshot, spans, space):
         evidence[span.evidence] = evidence.get(span.evidence, 0) + span.size
-    unknown = evidence.get("none", 0)
-    known = sum(evidence.values()) - unknown - evidence.get("padding", 0)
+    unknown = evidence.get(Evidence.NONE, 0)
+    known = sum(evidence.values()) - unknown - evidence.get(Evidence.PADDING, 0)
     return Coverage(known, unknown, dict(sorted(evidence.items(), key=lambda e: (-e[1], e[0]))))

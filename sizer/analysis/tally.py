@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.dimensions import LABELLERS, name_filter
 from sizer.model.results import Change, DiffRow, Row
-from sizer.model.snapshot import Item, Snapshot, Space, Span
+from sizer.model.snapshot import Evidence, Item, Snapshot, Space, Span
 
 FILTERED_OUT = "[filtered out]"
 
@@ -177,5 +177,5 @@ def _about(items: Sequence[Item], spans: Sequence[Span], dimension: str) -> dict
     return {
         "kind": min(items[span.item].kind for span in spans),
         "users": tuple(sorted({user for span in spans for user in span.users})),
-        "inlined": all(span.evidence == "inline" for span in spans),
+        "inlined": all(span.evidence == Evidence.INLINE for span in spans),
     }

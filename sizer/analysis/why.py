@@ -1,25 +1,25 @@
 """The chain that keeps something linked, and what cutting it frees."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable
-from difflib import get_close_matches
 from itertools import starmap, zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.analysis.dimensions import group_of
-from sizer.analysis.graph import Edges, search, successors
-from sizer.analysis.inlined import inlined_functions, inlined_spans
+from sizer.analysis.graph import Edges, inlined_maker, search, successors
+from sizer.analysis.inlined import calls_inside, inlined_functions, inlined_spans
 from sizer.analysis.matching import main_crates
 from sizer.analysis.report import describe
 from sizer.analysis.tally import View, report_rows, spans_in
 from sizer.model.errors import SizerError
+from sizer.model.graph import NO_TARGET
 from sizer.model.groups import GROUPS
 from sizer.model.names import bare_name, crate_spelling, name_pattern
 from sizer.model.results import Link, Matched, Why
 from sizer.model.snapshot import Snapshot, Space, Span
+from sizer.model.suggestions import did_you_mean
 
 
 class _Removal(NamedTuple):
@@ -82,17 +82,20 @@ def _of_items(snapshot: Snapshot, own: list[Span], is_crate: bool) -> _Removal:
 
 def _of_inlined(snapshot: Snapshot, own: list[Span], name: str) -> _Removal:
     """Removing an inlined function takes its references away, and leaves its hosts."""
-    graph, frames, functions = snapshot.graph, snapshot.frames, _inlined_named(snapshot, name)
+    graph, functions = snapshot.graph, _inlined_named(snapshot, name)
+    inside = calls_inside(snapshot, functions)
     edges: dict[int, list[int]] = defaultdict(list)
     targets: set[int] = set()
-    references = zip(graph.sources, graph.targets, frames.of_reference, strict=False)
-    for source, target, maker in references:
-        if maker in functions:
+    references = zip(graph.sources, graph.targets, graph.inlined, strict=True)
+    for source, target, call in references:
+        if target == NO_TARGET:
+            continue
+        if call in inside:
             targets.add(target)
         else:
             edges[source].append(target)
     freed = _only_through(snapshot, edges, targets, cut=())
-    matches = tuple(sorted({frames.functions[number][0] for number in functions}))
+    matches = tuple(sorted({snapshot.source.functions[number].name for number in functions}))
     hosts = {span.item for span in own}
     root, (*above, host) = chain_to(snapshot, hosts)
     chain = (*above, replace(host, inlined=matches[0] if len(matches) == 1 else name))
@@ -110,8 +113,8 @@ def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, 
     If there is none, the root is None and the chain starts where references run out.
     """
     graph, edges = snapshot.graph, successors(snapshot.graph)
-    roots = dict(graph.roots)
-    unreferenced = sorted(set(range(len(snapshot.items))).difference(graph.targets))
+    roots = {root.item: snapshot.why_kept(root) for root in graph.roots}
+    unreferenced = sorted(set(range(len(snapshot.items))).difference(*edges.values()))
     for starts in (list(roots), unreferenced, sorted(targets)):
         came_from = search(edges, starts)
         node = next((node for node in came_from if node in targets), -1)
@@ -125,11 +128,9 @@ def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, 
     homes = _homes(snapshot)
 
     def link(index: int, following: int | None) -> Link:
-        item, frame = snapshot.items[index], None
-        if following is not None:
-            reference = graph.targets.index(following, bisect_left(graph.sources, index))
-            frame = snapshot.frames.making(reference)
-        return Link(item.name, homes[index], item.kind, item.size, frame)
+        item = snapshot.items[index]
+        maker = None if following is None else inlined_maker(snapshot, index, following)
+        return Link(item.name, homes[index], item.kind, item.size, maker)
 
     return roots.get(path[0]) if path else None, tuple(starmap(link, zip_longest(path, path[1:])))
 
@@ -150,7 +151,9 @@ def _only_through(
     """What `starts` lead to, and nothing else does unless it passes through `cut`."""
     below = search(edges, starts)
     others = [index for index in range(len(snapshot.items)) if index not in below]
-    return set(below).difference(search(edges, [*others, *dict(snapshot.graph.roots)], cut))
+    return set(below).difference(
+        search(edges, [*others, *(root.item for root in snapshot.graph.roots)], cut)
+    )
 
 
 def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, list[Span]]:
@@ -186,12 +189,10 @@ def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, li
     if snapshot.is_stripped:
         raise SizerError(f"{snapshot.name} is stripped, so it has no names", "Keep its symbols.")
     known = {*(span.crate for span in spans), *(bare_name(item.name) for item in items), *GROUPS}
-    nearest = get_close_matches(name[:200], sorted(known), 3, 0.7)
     raise SizerError(
         f'{snapshot.name} has no symbol, crate or group named "{name}"',
-        f"Did you mean {' or '.join(nearest)}?"
-        if nearest
-        else "It is not linked, or it was inlined where no DWARF tells. "
+        did_you_mean(name, known).strip()
+        or "It is not linked, or it was inlined where no DWARF tells. "
         "`sizer report --by symbol` lists the names.",
     )
 

@@ -28,7 +28,7 @@ class Room:
 def read_memory(budget: ImageBudget) -> tuple[Region, ...]:
     if not budget.memory:
         return ()
-    from sizer.readers.linker_script import read_regions
+    from sizer.readers.ldscript import read_regions
 
     return read_regions(budget.memory, budget.symbols or {}, budget.include_dirs)
 

@@ -9,10 +9,11 @@ from typing import Any
 from sizer.budget.keys import Budget, ImageBudget
 from sizer.budget.selection import group_named
 from sizer.budget.tables import keys_of, require_known
-from sizer.budget.values import TEXT, Kind, Place, did_you_mean, list_of, table_of
+from sizer.budget.values import TEXT, Kind, Place, list_of, table_of
 from sizer.files import read_text
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS
+from sizer.model.suggestions import did_you_mean
 
 MAX_BUDGET = 256 << 10
 MAX_DOTTED_PARTS = 64

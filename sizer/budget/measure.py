@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from sizer.attribution.loading import Input, bin_length, load
 from sizer.budget.keys import ImageBudget
+from sizer.model.graph import Graph
 from sizer.model.image import Image, Target
-from sizer.model.snapshot import FloatUse, Graph, Snapshot
+from sizer.model.snapshot import FloatUse, Snapshot
+from sizer.store.loading import Input, bin_length, load
 
 
 def measure_build(budget: ImageBudget) -> Snapshot:
@@ -33,6 +34,6 @@ def _bare_image(path: Path, chip: str | None) -> Snapshot:
         floats=FloatUse(),
         sections=(),
         items=[],
-        graph=Graph([], [], []),
+        graph=Graph(),
         spans={"plain": []},
     )

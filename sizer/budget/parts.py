@@ -11,10 +11,10 @@ from sizer.budget.case import Case
 from sizer.budget.keys import Limit
 from sizer.budget.regions import find_use, region_uses
 from sizer.budget.selection import group_named
-from sizer.budget.values import did_you_mean
 from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import Basis, Placed, Snapshot, Space, shared_basis
+from sizer.model.suggestions import did_you_mean
 
 
 @dataclass(frozen=True)

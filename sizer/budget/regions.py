@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sizer.budget.values import did_you_mean
 from sizer.model.elf import SHF_TLS
 from sizer.model.errors import SizerError
 from sizer.model.memory import Region
 from sizer.model.sizes import align_up
 from sizer.model.snapshot import Placed, Snapshot, Space
+from sizer.model.suggestions import did_you_mean
 
 
 @dataclass(frozen=True)

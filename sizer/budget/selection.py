@@ -8,7 +8,7 @@ from sizer.analysis.dimensions import group_of
 from sizer.analysis.inlined import inlined_functions, inlined_spans
 from sizer.model.groups import GROUPS
 from sizer.model.names import bare_name, crate_spelling, holder_of, name_pattern
-from sizer.model.snapshot import NO_OWNER, Basis, Item, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, Basis, Item, Kind, Snapshot, Span
 
 Test = Callable[[Span], bool]
 
@@ -27,7 +27,7 @@ class Names:
 
     def __init__(self, snapshot: Snapshot, basis: Basis, groups: Mapping[str, Sequence[str]]):
         self.snapshot = snapshot
-        self.spans = [span for span in snapshot.spans[basis] if span.kind != "padding"]
+        self.spans = [span for span in snapshot.spans[basis] if span.kind != Kind.PADDING]
         self._groups = groups
 
     @cached_property

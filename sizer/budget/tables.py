@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import MISSING, Field, field, fields
 from typing import Any
 
-from sizer.budget.values import Kind, Place, did_you_mean, wrong_type
+from sizer.budget.values import Kind, Place, wrong_type
+from sizer.model.suggestions import did_you_mean
 
 
 def key(kind: Kind, description: str, default: object = None, *, adds: bool = False) -> Any:

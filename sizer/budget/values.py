@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from sizer.model.errors import SizerError
 from sizer.model.sizes import parse_size
+from sizer.model.suggestions import did_you_mean
 
 MAX_STRING = 16 << 10
 MAX_ENTRIES = 1000
@@ -58,13 +58,6 @@ def at_most(amount: Amount, whole: int) -> int:
 
 def at_least(amount: Amount, whole: int) -> int:
     return amount if isinstance(amount, int) else -(-whole * amount.share // 1)
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence and a space, or nothing."""
-    by_lower = {name.lower(): name for name in known}
-    near = get_close_matches(word.strip().lower()[:80], by_lower, 1)
-    return f'Did you mean "{by_lower[near[0]]}"? ' if near else ""
 
 
 def wrong_type(value: object, place: Place, wanted: str) -> SizerError:

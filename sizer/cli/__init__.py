@@ -10,8 +10,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from sizer.cli.head_start import head_start
-from sizer.model.errors import SizerError
+from sizer.api.arguments import SizerError
+from sizer.cli.app import make_app
+from sizer.cli.output import say
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -25,10 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        with head_start(arguments):
-            from sizer.cli.app import make_app
-
-            make_app(arguments)(arguments, prog_name="sizer")
+        make_app(arguments)(arguments, prog_name="sizer")
     except SizerError as error:
         _fail(error)
     except MemoryError:
@@ -40,7 +38,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(error: SizerError) -> None:
-    from sizer.cli.output import say
-
     say(f"error: {error}")
     sys.exit(2)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sizer._version import __version__
+from sizer import __version__
 
 COMMANDS = (
     "report", "diff", "why", "snapshot", "prove", "check", "init", "features", "comment", "trend",
@@ -22,7 +22,7 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_sizer)
-    # Setting a command up takes time, so only the one that is called gets it.
+    # Start-up's one lazy step: only the command that is called is imported, with what it needs.
     called = [name for name in COMMANDS if name in arguments[:1]]
     for name in called or COMMANDS:
         app.command(name)(import_module(f"sizer.cli.{name}").command)

@@ -1,12 +1,12 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from sizer.api.arguments import SizerError
+from sizer.api.check import answer_check
 from sizer.cli import options as o
-
-if TYPE_CHECKING:
-    from sizer.model.verdict import Check
+from sizer.cli.output import emit, say
 
 
 def command(
@@ -56,66 +56,16 @@ def command(
       sizer check firmware/sizer.toml --image c6 --save snapshots
       sizer check --base snapshots --format json -o report.json
     """
-    from sizer.cli.output import Result, emit, say
-    from sizer.integrations.check import run_check
-    from sizer.model.errors import SizerError
-    from sizer.render.check import check_document, check_records
-
     if base is not None and not base.strip():
         raise SizerError("--base is empty", "Give a folder of snapshots or a git ref.")
-    if chart:
-        from sizer.render.charts import require_chart_path
-
-        require_chart_path(chart)
-    check = run_check(
+    answer = answer_check(
         budget_file,
         base=base,
         images=images or (),
         save=save,
-        cache=cache,
         build=not no_build,
+        cache=cache,
+        top=top,
         progress=say,
-        show_builds=True,
     )
-
-    def page() -> str:
-        from sizer.render.html import check_page
-
-        return check_page(_cut(check, top))
-
-    notes = [*check.notes, *(f"{i.name}: {note}" for i in check.images for note in i.notes)]
-    result = Result(
-        lambda: _cut(check, top),
-        lambda: check_document(check, top),
-        lambda: check_records(check),
-        page,
-    )
-    for note in notes:
-        say(f"note: {note}")
-    emit(result, output_format, output)
-    if output:
-        emit(result, o.Format.text, None)
-    if chart:
-        from sizer.render.charts import save_check_chart
-
-        save_check_chart(check, chart)
-    errors = [image for image in check.images if image.error]
-    for image in errors:
-        say(f"error: {image.name}: {image.error}")
-    raise typer.Exit(2 if errors else 0 if check.ok else 1)
-
-
-def _cut(check: "Check", top: int | None) -> "Check":
-    from msgspec.structs import replace
-
-    from sizer.analysis.tally import cut
-
-    if not top:
-        return check
-    images = []
-    for image in check.images:
-        diff, proof = image.diff, image.proof
-        diff = diff and replace(diff, rows=cut(diff.rows, top), causes=diff.causes[:top])
-        proof = proof and replace(proof, residue=proof.residue[:top], causes=proof.causes[:top])
-        images.append(replace(image, diff=diff, proof=proof))
-    return replace(check, images=tuple(images))
+    emit(answer, output_format, output, chart, also_text=True)

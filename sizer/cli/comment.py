@@ -1,28 +1,18 @@
-import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from sizer.integrations.forge.publish import Post
-    from sizer.integrations.forge.thread import Forge, Job
+from sizer.api.arguments import SizerError
+from sizer.api.comment import draft_comment
+from sizer.cli.output import say, write
 
 
 class ForgeName(StrEnum):
     github = "github"
     gitlab = "gitlab"
-
-
-_OUTCOMES = {
-    "created": "Posted the comment on {}.",
-    "updated": "Updated the comment on {}.",
-    "current": "The comment on {} is up to date.",
-    "stale": "This run is stale: the comment on {} is from a newer one, and is left as it is.",
-    "skipped": "Nothing changed, so no comment is posted on {}.",
-}
 
 
 def command(
@@ -82,56 +72,23 @@ def command(
     The token is read from GITHUB_TOKEN or GITLAB_TOKEN, and the API's address from
     GITHUB_API_URL or CI_API_V4_URL.
     """
-    from dataclasses import replace
-
-    from sizer.cli.output import write
-    from sizer.integrations.forge.connect import choose_forge
-    from sizer.integrations.forge.marker import Marker, commit_hash
-    from sizer.integrations.forge.publish import Post
-    from sizer.integrations.reports import read_review
-    from sizer.model.errors import SizerError
-    from sizer.render.comment import MAX_COMMENT, draw_comment
-    from sizer.render.comment_annotations import draw_annotations
-
     expected = [name.strip() for names in expect or () for name in names.split(",") if name.strip()]
-    review = read_review(reports, expected)
-    forge = choose_forge(forge_name, os.environ)
-    job = forge.job(os.environ)
-    if number and number != job.number and not job.relayed:
-        job = replace(job, commit=None)  # the job's own commit is not that pull request's
-    job = replace(job, repo=repo or job.repo, number=number or job.number)
-
-    commit = commit_hash(job.commit)
-    marker = Marker(key, commit or commit_hash(review.head_commit), job.run)
-    text = draw_comment(review, MAX_COMMENT - len(marker.line()), commit)
-    post = Post(marker, text, not (skip_unchanged and review.uneventful), commit is not None)
+    comment = draft_comment(
+        reports,
+        expected=expected,
+        forge_name=forge_name,
+        repo=repo,
+        number=number,
+        key=key,
+        skip_unchanged=skip_unchanged,
+    )
     if annotate:
-        sys.stderr.writelines(f"{line}\n" for line in draw_annotations(review))
+        sys.stderr.writelines(f"{line}\n" for line in comment.annotations())
     if dry_run:
-        write(post.body)
+        write(comment.post.body)
     else:
-        _publish(forge, job, post, author)
-    if exit_code and review.incomplete:
+        comment.publish(author, say)
+    if exit_code and comment.review.incomplete:
         raise SizerError("not every image was checked", "The comment says which, and why.")
-    if exit_code and review.having("failed"):
+    if exit_code and comment.review.having("failed"):
         raise typer.Exit(1)
-
-
-def _publish(forge: "Forge", job: "Job", post: "Post", author: str | None) -> None:
-    from contextlib import closing
-
-    from sizer.cli.output import say
-    from sizer.integrations.forge.connect import checked_repo, open_api
-    from sizer.integrations.forge.publish import Publisher, find_number
-
-    repo = checked_repo(forge, job.repo)
-    with closing(open_api(forge, os.environ, say)) as api:
-        number = find_number(forge, api, repo, job)
-        if number is None:
-            say("No open pull request has this commit as its head, so no comment is posted.")
-            return
-        publisher = Publisher(forge, api, repo, number, author)
-        outcome = publisher.publish(post)
-    say(_OUTCOMES[outcome].format(f"{repo}#{number}"))
-    if login := publisher.posted_as:
-        say(f"note: the token posts as {login}. Give --author '{login}', or each run adds one.")

@@ -1,4 +1,8 @@
+from sizer.api.arguments import packing_of, view_of
+from sizer.api.builds import Input
+from sizer.api.diff import answer_diff
 from sizer.cli import options as o
+from sizer.cli.output import emit, working
 
 
 def command(
@@ -29,41 +33,10 @@ def command(
       sizer diff baseline.json new.elf --chip esp32c6 --format markdown
       sizer diff old.elf new.elf --base-map old.map --map new.map
     """
-    from sizer.analysis.diff import cut_diff
-    from sizer.analysis.tally import View
-    from sizer.attribution.loading import Input
-    from sizer.cli.compare import compare
-    from sizer.cli.head_start import call
-    from sizer.cli.output import Result, emit, working
-    from sizer.render.rows import row_records
-    from sizer.render.sizes import diff_document
-
-    view = View(o.rows_by(by, output_format), space.space, only)
-    views = [view]
-    if chart:
-        from sizer.render.charts import require_chart_path, save_diff_chart
-
-        require_chart_path(chart)
-        views.append(View(("crate",), view.space, only))
-    packing = o.packing_of(chip, packer, page_size)
+    view = view_of(o.rows_by(by, output_format), space.space, top, only)
+    packing = packing_of(chip, packer, page_size)
     before = Input(base, packing, base_image, base_map, dwarf=not no_dwarf, digests=False)
     after = Input(head, packing, image, link_map, dwarf=not no_dwarf, digests=False)
     with working(f"Comparing {base.name} with {head.name}"):
-        found, *by_crate = call(compare, before, after, views)
-        if chart:
-            save_diff_chart(by_crate[0], chart)
-    shown = cut_diff(found, top)
-
-    def page() -> str:
-        from sizer.render.html import diff_page
-
-        return diff_page(shown)
-
-    result = Result(
-        lambda: shown,
-        lambda: diff_document(found, top),
-        lambda: row_records(shown.rows, view.by, ("base", "head", "delta")),
-        page,
-        found.notes,
-    )
-    emit(result, output_format, output)
+        answer = answer_diff(before, after, view, top)
+    emit(answer, output_format, output, chart)

@@ -1,35 +1,15 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from sizer.api.arguments import SizerError, packing_of
+from sizer.api.cargo import choice_of
+from sizer.api.features import answer_features
+from sizer.cli import cargo_options as cargo
 from sizer.cli import options as o
-from sizer.model.errors import SizerError
-
-
-def _named(metavar: str, description: str, *flags: str) -> object:
-    return typer.Option(*flags, metavar=metavar, help=description)
-
-
-ManifestOption = Annotated[
-    Path | None, _named("FILE", "The Cargo.toml, or its folder.", "--manifest-path")
-]
-PackageOption = Annotated[str | None, _named("NAME", "The workspace member.", "--package", "-p")]
-BinaryOption = Annotated[str | None, _named("NAME", "The binary to build.", "--bin")]
-ExampleOption = Annotated[str | None, _named("NAME", "The example to build.", "--example")]
-TargetOption = Annotated[
-    str | None, _named("TRIPLE", "The target, if Cargo's settings name none.", "--target")
-]
-ProfileOption = Annotated[str, _named("NAME", "The Cargo profile.", "--profile")]
-FeaturesOption = Annotated[
-    list[str] | None,
-    _named("A,B", "Features that are on in every build, such as the chip.", "--features", "-F"),
-]
-NoDefaultOption = Annotated[
-    bool, typer.Option("--no-default-features", help="Start without the default features.")
-]
+from sizer.cli.output import emit, say, working
 
 
 def command(
@@ -42,17 +22,20 @@ def command(
         ),
     ] = None,
     sets: Annotated[
-        list[str] | None, _named("NAME=A,B", "Price these together. Repeatable.", "--set")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=A,B", help="Price these together. Repeatable."),
     ] = None,
-    skip: Annotated[list[str] | None, _named("A,B", "Features not to price.", "--skip")] = None,
-    always: FeaturesOption = None,
-    no_default: NoDefaultOption = False,
-    manifest_path: ManifestOption = None,
-    package: PackageOption = None,
-    binary: BinaryOption = None,
-    example: ExampleOption = None,
-    target: TargetOption = None,
-    profile: ProfileOption = "release",
+    skip: Annotated[
+        list[str] | None, typer.Option("--skip", metavar="A,B", help="Features not to price.")
+    ] = None,
+    always: cargo.FeaturesOption = None,
+    no_default: cargo.NoDefaultOption = False,
+    manifest_path: cargo.ManifestOption = None,
+    package: cargo.PackageOption = None,
+    binary: cargo.BinaryOption = None,
+    example: cargo.ExampleOption = None,
+    target: cargo.TargetOption = None,
+    profile: cargo.ProfileOption = "release",
     release: Annotated[bool, typer.Option("--release", hidden=True)] = False,
     top: Annotated[
         int | None,
@@ -80,66 +63,25 @@ def command(
       sizer features wifi ble --features esp32c6 --chart features.png
       sizer features -p board --set net=wifi,tls -- --locked -Zbuild-std=core
     """
-    from sizer.cli.output import Result, emit
-    from sizer.image import normal_chip, normal_packer
-    from sizer.integrations import cargo, cargo_features
-    from sizer.integrations.cargo_build import Recipe, check_extra
-    from sizer.integrations.cargo_features import Selection, Wish, feature_list, parse_set
-    from sizer.integrations.cargo_prices import Pricer
-    from sizer.render.features import prices_document, prices_records, with_top_crates
-
-    # Whatever can be refused is refused now, since the builds may take many minutes.
-    names, toolchain, extra = _divide(words or ())
-    check_extra(extra)
     if release and profile != "release":
         raise SizerError("--release and --profile disagree", "Give one of them.")
-    if chart:
-        from sizer.render.charts import require_chart_path
-
-        require_chart_path(chart)
-    packing = o.packing_of(chip and normal_chip(chip), packer and normal_packer(packer), page_size)
-    wish = Wish(feature_list(names), tuple(map(parse_set, sets or ())), feature_list(skip or ()))
-    manifest = cargo.find_manifest(manifest_path)
-    programs = cargo.find_programs(manifest, package, binary, example, toolchain)
-    program = cargo.only_program(programs, manifest)
-    asked = Selection(not no_default, feature_list(always or ()))
-    baseline = cargo_features.baseline_of(program, asked)
-    toggles = cargo_features.plan(program, baseline, wish)
-    if target and target.endswith(".json"):
-        target = str(Path(target).absolute())  # Cargo may run in another folder
-
-    pricer = Pricer(Recipe(program, profile, target, toolchain, extra), packing, not no_dwarf)
-    prices = pricer.prices(baseline, toggles, _progress)
-    result = Result(
-        lambda: with_top_crates(prices, top or 0),
-        lambda: prices_document(prices, top),
-        lambda: prices_records(prices, top),
-        notes=prices.notes,
+    choice = choice_of(package, binary, example, target, profile, always, no_default)
+    answer = answer_features(
+        words or (),
+        sets=sets or (),
+        skip=skip or (),
+        manifest_path=manifest_path,
+        choice=choice,
+        packing=packing_of(chip, packer, page_size),
+        dwarf=not no_dwarf,
+        top=top,
+        progress=_progress,
     )
-    emit(result, o.Format(output_format), output)
-    if chart:
-        from sizer.render.charts import save_features_chart
-
-        save_features_chart(prices, chart)
-    if failed := [price for price in prices.features if price.error]:
-        raise SizerError(
-            f"{', '.join(price.name for price in failed)} of {program.package.name} could not be "
-            "priced, for the reason that the result gives",
-            "Leave out with --skip what cannot be built alone, or join it to others with --set.",
-        )
-
-
-def _divide(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
-    """Features, a +toolchain and Cargo's arguments. The parser has dropped the "--" before them."""
-    first = next((n for n, word in enumerate(words) if word.startswith(("-", "+"))), len(words))
-    rest = first + (first < len(words) and words[first].startswith("+"))
-    return tuple(words[:first]), tuple(words[first:rest]), tuple(words[rest:])
+    emit(answer, o.Format(output_format), output, chart)
 
 
 @contextmanager
 def _progress(message: str) -> Iterator[None]:
-    from sizer.cli.output import say, working
-
     say(message)
     with working("Cargo is working"):
         yield

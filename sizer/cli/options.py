@@ -2,23 +2,13 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from sizer.model.errors import SizerError
-
-if TYPE_CHECKING:
-    from sizer.model.image import ImageOptions
-    from sizer.model.snapshot import Space
-
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    csv = "csv"
-    html = "html"
+from sizer.api.answer import Format as Format
+from sizer.api.answer import require_chart_path
+from sizer.api.arguments import FULL, Space
 
 
 class Memory(StrEnum):
@@ -26,12 +16,19 @@ class Memory(StrEnum):
     ram = "ram"
 
     @property
-    def space(self) -> "Space":
+    def space(self) -> Space:
         return "ram" if self is Memory.ram else "flash"
 
 
 def _file(name: str, description: str) -> object:
     return typer.Option(name, metavar="FILE", help=description)
+
+
+def _chart_path(path: Path | None) -> Path | None:
+    """Refuse a wrong name before the work that the chart would show."""
+    if path:
+        require_chart_path(path)
+    return path
 
 
 ElfArgument = Annotated[Path, typer.Argument(metavar="ELF", help="An ELF file or a snapshot.")]
@@ -69,7 +66,12 @@ OutputOption = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="Write the result here, not to stdout."),
 ]
-ChartOption = Annotated[Path | None, _file("--chart", "Also draw a chart, as .png or .svg.")]
+ChartOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--chart", metavar="FILE", callback=_chart_path, help="Also draw a chart, as .png or .svg."
+    ),
+]
 
 ChipOption = Annotated[
     str | None,
@@ -91,21 +93,8 @@ BaseMapOption = Annotated[Path | None, _file("--base-map", "The map of BASE; --m
 BaseBinOption = Annotated[Path | None, _file("--base-bin", "The image of BASE; --bin is HEAD's.")]
 
 
-def packing_of(chip: str | None, packer: str | None, page_size: str | None) -> "ImageOptions":
-    from sizer.model.image import ImageOptions
-    from sizer.model.sizes import parse_size
-
-    try:
-        page = None if page_size is None else parse_size(page_size)
-    except ValueError as error:
-        raise SizerError(f"--page-size: {error}") from None
-    return ImageOptions(chip=chip, packer=packer, page_size=page)
-
-
-def rows_by(by: str | None, output_format: Format) -> tuple[str, ...]:
-    from sizer.analysis.dimensions import FULL, parse_by
-
+def rows_by(by: str | None, output_format: Format) -> str | tuple[str, ...]:
     if by is not None:
-        return parse_by(by)
+        return by
     # Pages for people show the sections in their first lines.
     return FULL if output_format in (Format.json, Format.csv) else FULL[1:]

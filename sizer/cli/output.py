@@ -1,59 +1,55 @@
 """Results go to stdout or a file. Notes and progress go to stderr."""
 
 import os
+import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from sizer.cli.options import Format
-from sizer.files import write_atomic
-from sizer.model.errors import SizerError
-from sizer.render.document import Document, Records, printable
-from sizer.render.text import WIDTH, draw_runs, draw_text, log_safe
+import typer
+
+from sizer.api.answer import WIDTH, Answer, Format, for_log
+from sizer.api.arguments import SizerError
 
 _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "faint": "dim", "strong": "bold"}
 _PATIENCE = 1.0
+_LEAST_WIDTH = 60
 
 
-@dataclass(frozen=True)
-class Result:
-    """One result in each of its forms. Only the form that is asked for is made."""
-
-    data: Callable[[], object]
-    document: Callable[[], Document]
-    records: Callable[[], Records]
-    page: Callable[[], str] | None = None
-    notes: Iterable[str] = ()
-
-
-def emit(result: Result, output_format: Format, output: Path | None) -> None:
-    for note in result.notes:
+def emit(
+    answer: Answer[object],
+    output_format: Format,
+    output: Path | None,
+    chart: Path | None = None,
+    *,
+    also_text: bool = False,
+) -> None:
+    """Give the answer, and exit as it says. With `also_text`, stdout gets text beside `output`."""
+    for note in answer.notes:
         say(f"note: {note}")
     if output:
-        write_atomic(output, _drawn(result, output_format).encode(errors="backslashreplace"))
-    elif output_format is Format.text and sys.stdout.isatty():
-        _print_in_colour(result.document())
+        answer.save(output_format, output)
+    if not output or also_text:
+        _print(answer, Format.text if output else output_format)
+    if chart and answer.chart:
+        answer.chart(chart)
+    for error in answer.errors:
+        say(f"error: {error}")
+    raise typer.Exit(2 if answer.errors else 0 if answer.ok else 1)
+
+
+def _print(answer: Answer[object], output_format: Format) -> None:
+    if output_format is Format.text and sys.stdout.isatty():
+        _print_in_colour(answer)
     else:
-        write(_drawn(result, output_format))
+        write(answer.drawn(output_format, _width()))
 
 
-def _drawn(result: Result, output_format: Format) -> str:
-    if output_format is Format.text:
-        return draw_text(result.document())
-    if output_format is Format.markdown:
-        from sizer.render.markdown import draw_markdown
-
-        return draw_markdown(result.document())
-    if output_format is Format.html:
-        if result.page is None:
-            raise SizerError("only report, diff and check can make HTML", "Try --format markdown.")
-        return result.page()
-    from sizer.render.data import draw_csv, draw_json
-
-    return draw_json(result.data()) if output_format is Format.json else draw_csv(result.records())
+def _width() -> int:
+    """COLUMNS if it is set, or else the terminal's width, or else the usual one."""
+    return max(shutil.get_terminal_size((WIDTH, 0)).columns, _LEAST_WIDTH)
 
 
 def write(text: str) -> None:
@@ -68,12 +64,12 @@ def write(text: str) -> None:
             raise SizerError(f"the result cannot be written: {error.strerror}") from None
 
 
-def _print_in_colour(document: Document) -> None:
+def _print_in_colour(answer: Answer[object]) -> None:
     from rich.console import Console
     from rich.text import Text
 
     console = Console(highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
-    for line in draw_runs(document, max(console.width, 60) if console.is_terminal else WIDTH):
+    for line in answer.toned_lines(_width()):
         runs = ((text, _STYLES.get(tone, "")) for text, tone in line)
         console.print(Text.assemble(*runs), soft_wrap=True)
 
@@ -81,7 +77,7 @@ def _print_in_colour(document: Document) -> None:
 def say(message: str) -> None:
     """Print a note or an error on stderr."""
     first, *rest = message.split("\n  ")
-    lines = [log_safe(printable(line)) for line in (first, *rest)]
+    lines = [for_log(line) for line in (first, *rest)]
     with suppress(OSError):
         print("\n  ".join(lines), file=sys.stderr, flush=True)
 
@@ -98,7 +94,7 @@ def working(message: str) -> Iterator[None]:
             from rich.console import Console
             from rich.text import Text
 
-            stack.enter_context(Console(stderr=True).status(Text(printable(message))))
+            stack.enter_context(Console(stderr=True).status(Text(for_log(message))))
 
         timer = threading.Timer(_PATIENCE, show)
         timer.start()

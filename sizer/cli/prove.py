@@ -1,15 +1,19 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from sizer.api.arguments import Level, packing_of
+from sizer.api.builds import Input
+from sizer.api.prove import answer_prove
 from sizer.cli import options as o
+from sizer.cli.output import emit, working
 
 
 def command(
     base: o.BaseArgument,
     head: o.HeadArgument,
     level: Annotated[
-        Literal["size", "symbols", "bytes"],
+        Level,
         typer.Option(
             "--level",
             case_sensitive=False,
@@ -40,22 +44,9 @@ def command(
       sizer prove main.elf feature-off.elf
       sizer prove main.elf feature-off.elf --level bytes --stamp BUILD_TIME --format markdown
     """
-    from sizer.analysis.proof import prove
-    from sizer.attribution.loading import Input
-    from sizer.attribution.pair import load_pair
-    from sizer.cli.output import Result, emit, working
-    from sizer.render.proof import proof_document, proof_records
-
-    packing = o.packing_of(chip, packer, page_size)
+    packing = packing_of(chip, packer, page_size)
     before = Input(base, packing, map=base_map, dwarf=not no_dwarf)
     after = Input(head, packing, map=link_map, dwarf=not no_dwarf)
     with working(f"Comparing {base.name} with {head.name}"):
-        proof = prove(*load_pair(before, after), level, stamps or ())
-    result = Result(
-        lambda: proof,
-        lambda: proof_document(proof, top),
-        lambda: proof_records(proof),
-        notes=proof.notes,
-    )
-    emit(result, output_format, output)
-    raise typer.Exit(0 if proof.ok else 1)
+        answer = answer_prove(before, after, level, stamps or (), top)
+    emit(answer, output_format, output)

@@ -1,4 +1,8 @@
+from sizer.api.arguments import packing_of, view_of
+from sizer.api.builds import Input
+from sizer.api.report import answer_report
 from sizer.cli import options as o
+from sizer.cli.output import emit, working
 
 
 def command(
@@ -25,32 +29,9 @@ def command(
       sizer report fw.elf --space ram --by symbol
       sizer report fw.elf --format html -o size.html
     """
-    from msgspec.structs import replace
-
-    from sizer.analysis.report import report
-    from sizer.analysis.tally import View, cut
-    from sizer.attribution.loading import Input, load
-    from sizer.cli.output import Result, emit, working
-    from sizer.render.rows import row_records
-    from sizer.render.sizes import report_document
-
-    view = View(o.rows_by(by, output_format), space.space, only)
-    packing = o.packing_of(chip, packer, page_size)
+    view = view_of(o.rows_by(by, output_format), space.space, top, only)
+    packing = packing_of(chip, packer, page_size)
+    build = Input(elf, packing, image, link_map, dwarf=not no_dwarf, digests=False)
     with working(f"Measuring {elf.name}"):
-        snapshot = load(Input(elf, packing, image, link_map, dwarf=not no_dwarf, digests=False))
-        found = report(snapshot, view)
-    shown = replace(found, rows=cut(found.rows, top)) if top else found
-
-    def page() -> str:
-        from sizer.render.html import report_page
-
-        return report_page(shown)
-
-    result = Result(
-        lambda: shown,
-        lambda: report_document(found, top),
-        lambda: row_records(shown.rows, view.by, ("bytes",)),
-        page,
-        found.notes,
-    )
-    emit(result, output_format, output)
+        answer = answer_report(build, view, top)
+    emit(answer, output_format, output)

@@ -3,7 +3,10 @@ from typing import Annotated
 
 import typer
 
+from sizer.api.arguments import packing_of
+from sizer.api.builds import Input, save_snapshot
 from sizer.cli import options as o
+from sizer.cli.output import say, working
 
 
 def command(
@@ -33,15 +36,8 @@ def command(
       sizer snapshot fw.elf -o baseline/c6.json
       sizer snapshot fw.elf -o c6.json --commit HEAD --features wifi,ota
     """
-    from sizer.analysis.report import notes_of
-    from sizer.attribution.loading import Input, load, save
-    from sizer.cli.output import say, working
-    from sizer.integrations.git import describe_commit
-
-    packing = o.packing_of(chip, packer, page_size)
+    build = Input(elf, packing_of(chip, packer, page_size), image, link_map, dwarf=not no_dwarf)
     with working(f"Measuring {elf.name}"):
-        snapshot = load(Input(elf, packing, image, link_map, dwarf=not no_dwarf))
-    snapshot = snapshot.labelled(describe_commit(Path.cwd(), commit) if commit else None, features)
-    for note in notes_of(snapshot):
+        notes = save_snapshot(build, output, commit, features)
+    for note in notes:
         say(f"note: {note}")
-    save(snapshot, output)

@@ -2,7 +2,11 @@ from typing import Annotated
 
 import typer
 
+from sizer.api.arguments import packing_of
+from sizer.api.builds import Input
+from sizer.api.why import answer_why
 from sizer.cli import options as o
+from sizer.cli.output import emit, working
 
 
 def command(
@@ -30,22 +34,9 @@ def command(
       sizer why fw.elf soft-float
       sizer why fw.elf 'text from a string'
     """
-    from msgspec.structs import replace
-
-    from sizer.analysis.tally import cut
-    from sizer.analysis.why import why
-    from sizer.attribution.loading import Input, load
-    from sizer.cli.output import Result, emit, working
-    from sizer.render.why import why_document, why_records
-
-    packing = o.packing_of(chip, None, None)
-    with working(f"Measuring {elf.name}"):
-        snapshot = load(Input(elf, packing, map=link_map, dwarf=not no_dwarf, digests=False))
-        found = why(snapshot, name, space.space)
-    result = Result(
-        lambda: replace(found, rows=cut(found.rows, top or 0)),
-        lambda: why_document(found, top),
-        lambda: why_records(found),
-        notes=found.notes,
+    build = Input(
+        elf, packing_of(chip, None, None), map=link_map, dwarf=not no_dwarf, digests=False
     )
-    emit(result, output_format, output)
+    with working(f"Measuring {elf.name}"):
+        answer = answer_why(build, name, space.space, top)
+    emit(answer, output_format, output)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 
 from sizer.model.errors import SizerError
+from sizer.model.suggestions import did_you_mean
 
 
 def look_up(text: str, spellings: Mapping[str, str], kind: str) -> str:
@@ -12,7 +12,6 @@ def look_up(text: str, spellings: Mapping[str, str], kind: str) -> str:
     plain = re.sub(r"[\s_-]", "", text).lower()
     if plain in spellings:
         return spellings[plain]
-    nearest = get_close_matches(plain[:40], spellings, n=1)
-    guess = f"Did you mean {spellings[nearest[0]]}? " if nearest else ""
+    guess = did_you_mean(plain, spellings.values())
     names = ", ".join(dict.fromkeys(spellings.values()))
     raise SizerError(f"{text!r} is not a {kind} that sizer knows", f"{guess}Choose from {names}.")

@@ -17,6 +17,7 @@ SHF_EXECINSTR = 0x4
 SHF_TLS = 0x400
 SHF_COMPRESSED = 0x800
 SHN_ABS = 0xFFF1
+_LONGEST_NOTE = 1 << 16
 
 
 class Section(Struct, frozen=True):
@@ -108,3 +109,8 @@ class Elf:
 
     def section_named(self, name: str) -> Section | None:
         return next((section for section in self.sections if section.name == name), None)
+
+    def note_section(self, name: str) -> bytes:
+        """The start of a small section such as .comment, or nothing if there is none."""
+        section = self.section_named(name)
+        return bytes(self.contents(section)[:_LONGEST_NOTE]) if section else b""

@@ -6,14 +6,19 @@ snapshots can be compared on equal terms.
 """
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.model.elf import Section
+from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
 from sizer.model.image import Image, Target
 from sizer.model.memory import Region
+from sizer.model.source import NO_CALL, SourceMap
+
+FORMAT = 2
 
 UNATTRIBUTED = "[unattributed]"
 PADDING = "[padding]"
@@ -25,6 +30,36 @@ Space = Literal["flash", "ram"]
 
 # The optional evidence behind a list of spans.
 Basis = Literal["plain", "dwarf", "map", "dwarf+map"]
+
+
+class Kind(StrEnum):
+    """What an item, or a part of one, holds."""
+
+    CODE = "code"
+    STRING = "string"
+    TABLE = "table"
+    VARIABLE = "variable"
+    BLOB = "blob"
+    VTABLE = "vtable"
+    JUMP_TABLE = "jump-table"
+    LITERAL_POOL = "literal-pool"
+    PANIC_LOCATION = "panic-location"
+    UNWIND = "unwind"
+    PADDING = "padding"
+
+
+class Evidence(StrEnum):
+    """What tells a span's owner."""
+
+    SYMBOL = "symbol"
+    DWARF = "dwarf"
+    INLINE = "inline"
+    MAP = "map"
+    RELOCATION = "relocation"
+    REFERENCE = "reference"
+    PATH = "path"
+    PADDING = "padding"
+    NONE = "none"
 
 
 class Placed(Struct, frozen=True):
@@ -47,7 +82,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     address: int
     size: int
     name: str  # demangled and free of hashes; made up for anonymous data
-    kind: str
+    kind: Kind
     origin: Literal["rust", "symbol", "anonymous"]  # where the name comes from
     shape: int  # CRC of the bytes, with each address replaced by what it points at
     digest: int  # 64-bit hash of the exact bytes, stamps masked; 0 when not asked for
@@ -59,37 +94,12 @@ class Span(Struct, frozen=True, array_like=True, gc=False):
 
     item: int  # an index into Snapshot.items
     size: int
-    kind: str  # the item's, but for tables and literal pools inside a function
+    kind: Kind  # the item's, but for tables and literal pools inside a function
     crate: str
     module: str
     file: str
-    # "symbol", "dwarf", "inline", "map", "relocation", "reference", "path", "padding" or "none"
-    evidence: str
+    evidence: Evidence
     users: tuple[str, ...] = ()  # the crates that reach a [shared] span
-
-
-class Graph(Struct, frozen=True):
-    """References between items: `sources[n]` refers to `targets[n]`. Sorted, without repeats."""
-
-    sources: list[int]
-    targets: list[int]
-    roots: list[tuple[int, str]]  # an item, and why the linker keeps it
-
-
-class Frames(Struct, frozen=True):
-    """What DWARF says was inlined, the standard library aside. Empty without DWARF."""
-
-    functions: list[tuple[str, str]] = []  # a name without type arguments, and its crate
-    of_reference: list[int] = []  # for each in the graph, the innermost that makes it; 0 for none
-    # `function[n]` covers `size[n]` bytes of the item `host[n]`, with all that it inlines in turn.
-    function: list[int] = []
-    host: list[int] = []
-    size: list[int] = []
-
-    def making(self, reference: int) -> str | None:
-        if not self.of_reference:
-            return None
-        return self.functions[self.of_reference[reference]][0] or None
 
 
 class Commit(Struct, frozen=True):
@@ -121,7 +131,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     items: list[Item]
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
-    frames: Frames = field(default_factory=Frames)
+    source: SourceMap = field(default_factory=SourceMap)
+    format: int = FORMAT  # that of the release which measured it; an earlier one knows less
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
     regions: tuple[Region, ...] = ()  # from a linker script, a GNU map or the chip
     commit: Commit | None = None
@@ -146,6 +157,31 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def reserves(self) -> dict[str, int]:
         return {p.header.name: p.header.size for p in self.sections if p.reserve}
+
+    def reference(self, row: int) -> Reference:
+        graph = self.graph
+        source, site, call = graph.sources[row], graph.sites[row], graph.inlined[row]
+        return Reference(
+            kind=ReferenceKind(graph.kinds[row]),
+            source=source,
+            target=graph.targets[row],
+            site=site,
+            inlined=None if call == NO_CALL else self.source.function_of(call),
+            line=self.source.line_at(source, site),
+        )
+
+    def why_kept(self, root: Root) -> str:
+        """Such as "entry point" or "kept section .init_array"."""
+        section = self.sections[self.items[root.item].section].header.name
+        return f"{root.kind} {section}" if root.kind is RootKind.KEPT_SECTION else root.kind.value
+
+    def without_dwarf(self) -> "Snapshot":
+        return replace(
+            self,
+            spans={basis: spans for basis, spans in self.spans.items() if "dwarf" not in basis},
+            graph=replace(self.graph, inlined=[NO_CALL] * len(self.graph.inlined)),
+            source=SourceMap(),
+        )
 
     def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":
         """With what the user says was built. Features may be lists, as Cargo takes them."""

@@ -90,13 +90,6 @@ def parts_of(cell: Cell) -> tuple[Part, ...]:
     return cell if isinstance(cell, tuple) else (cell,)
 
 
-def printable(text: str) -> str:
-    """Spell out control and direction characters, which a terminal or page would act on."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
 def draw_bar(bar: Bar) -> str:
     share = min(max(bar.share, 0.0), 1.0)
     if bar.gauge:

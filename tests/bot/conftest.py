@@ -29,7 +29,7 @@ def no_live_forge(monkeypatch):
 def waits(monkeypatch):
     """The seconds that sizer would have slept."""
     slept = []
-    monkeypatch.setattr("sizer.integrations.forge.api.time.sleep", slept.append)
+    monkeypatch.setattr("sizer.forge.api.time.sleep", slept.append)
     return slept
 
 

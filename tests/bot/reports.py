@@ -6,11 +6,11 @@ import msgspec
 
 from sizer.analysis.diff import diff
 from sizer.analysis.tally import View, ranked
-from sizer.attribution.loading import Input
-from sizer.attribution.pair import load_pair
 from sizer.model.image import ImageOptions
 from sizer.model.results import Change, DiffRow
 from sizer.model.verdict import Check, ImageVerdict, Verdict
+from sizer.store.loading import Input
+from sizer.workflows.executor import load_pair
 from tests.paths import elf
 
 MIB = 1 << 20

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from sizer.integrations.check import run_check
-from sizer.integrations.reports import merge
 from sizer.model.results import Cause, Change
+from sizer.model.text import printable
 from sizer.render.comment import draw_comment
-from sizer.render.comment_annotations import draw_annotations
-from sizer.render.document import printable
+from sizer.render.comment.annotations import draw_annotations
+from sizer.workflows.check import run_check
+from sizer.workflows.reports import merge
 from tests.bot.hostile import HOSTILE, assert_inert
 from tests.bot.rendered import Rendered
 from tests.bot.reports import broken, check, image, made_up_diff, save, unchanged

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from sizer.integrations.forge import api
+from sizer.forge import api
 from tests.bot.reports import check, image, save
 from tests.bot.stand_in import NUMBER, REPO, TOKEN, Fault, StandIn
 

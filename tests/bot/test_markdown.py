@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sizer.model.text import printable
 from sizer.render.document import (
     Column,
     Document,
@@ -14,9 +15,8 @@ from sizer.render.document import (
     Paragraph,
     Table,
     Toned,
-    printable,
 )
-from sizer.render.markdown import draw_markdown
+from sizer.render.formats.markdown import draw_markdown
 from tests.bot.hostile import HOSTILE, assert_inert
 from tests.bot.rendered import Rendered
 

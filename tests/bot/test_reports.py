@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from sizer.integrations import reports
+from sizer.workflows import reports
 from tests.bot.reports import broken, check, image, save, unchanged
 from tests.bot.stand_in import HEAD, OLD
 

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from sizer.integrations.check import run_check
+from sizer.workflows.check import run_check
 from tests.paths import FIRMWARE, elf
 
 MEMORY_X = FIRMWARE / "rust" / "board_m4" / "memory.x"

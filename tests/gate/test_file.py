@@ -13,8 +13,8 @@ from sizer.budget.keys import RULES, Acceptance, ImageBudget, Limit
 from sizer.budget.rules import CHECKS
 from sizer.budget.schema import budget_schema
 from sizer.budget.tables import keys_of
-from sizer.integrations.check import run_check
 from sizer.model.errors import SizerError
+from sizer.workflows.check import run_check
 from tests.cli import run
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import MEMORY_X, PARTITIONS, quoted, write_budget
@@ -69,7 +69,7 @@ def test_files_as_people_save_them(tmp_path, how):
         (CLEAN.replace('"64 KiB"', "64 KiB"), ["line 6", "in quotes"]),
         (CLEAN.replace('"64 KiB"', "“64 KiB”"), ["straight quotes"]),
         (CLEAN.replace("64 KiB", "64 KiBs"), ["image.c6.min_headroom", "not a size"]),
-        (CLEAN.replace("esp32c6", "esp32c66"), ["image.c6.chip", "Did you mean esp32c6"]),
+        (CLEAN.replace("esp32c6", "esp32c66"), ["image.c6.chip", 'Did you mean "esp32c6"']),
         (CLEAN + "max_flash = -1", ["image.c6.max_flash", "-1"]),
         (CLEAN + "max_flash = true", ["must be a size"]),
         (CLEAN + 'max_flash = "5%"', ["not a size"]),

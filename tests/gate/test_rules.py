@@ -2,7 +2,7 @@
 
 import pytest
 
-from sizer.integrations.check import run_check
+from sizer.workflows.check import run_check
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import MEMORY_X, PARTITIONS, broken, check_one, quoted
 from tests.paths import elf

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sizer.arch import architecture_of
 from sizer.budget.case import Case
 from sizer.image import chip_has_fpu
 from sizer.model.errors import SizerError
@@ -26,10 +27,8 @@ def fpu(case: Case) -> Iterator[Verdict]:
     has = min(stated, built_in, key=_RANKS.index)
     if floats.fpu != "unknown":
         yield _verdict(floats.fpu, floats.claim, has)
-    elif head.target.machine == "XTENSA" and has != "none":
-        yield Verdict(
-            rule="fpu", ok=True, message="the chip has the only FPU that Xtensa code uses"
-        )
+    elif architecture_of(head.target.machine).has_one_fpu and has != "none":
+        yield Verdict(rule="fpu", ok=True, message="the chip has the only FPU that such code uses")
     else:
         raise SizerError(
             f"{head.name} does not say which FPU it is built for, so fpu cannot be checked",

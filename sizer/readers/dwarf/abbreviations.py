@@ -4,24 +4,63 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sizer.readers.dwarf.sections import DwarfError
-from sizer.readers.leb128 import read_uleb
+from sizer.model.leb128 import read_uleb
+from sizer.readers.dwarf import constants as dw
+from sizer.readers.dwarf.sections import DwarfError, DwarfLimitError
 
 # Widths of forms that have no fixed one. A block's is that of its length, taken from BLOCK.
-LEB, STRING, LEB_BLOCK, BLOCK = -1, -2, -3, -10
+LEB, STRING, LEB_BLOCK, INDIRECT, BLOCK = -1, -2, -3, -4, -10
 
-FORM_ADDR, FORM_REF_ADDR, FORM_IMPLICIT_CONST = 0x01, 0x10, 0x21
-_OFFSET_FORMS = (0x0E, 0x17, 0x1D, 0x1F, 0x1F20, 0x1F21)
+_OFFSET_FORMS = (
+    dw.DW_FORM_strp,
+    dw.DW_FORM_sec_offset,
+    dw.DW_FORM_strp_sup,
+    dw.DW_FORM_line_strp,
+    dw.DW_FORM_GNU_ref_alt,
+    dw.DW_FORM_GNU_strp_alt,
+)
 _WIDTHS = {
-    **dict.fromkeys((0x19, FORM_IMPLICIT_CONST), 0),
-    **dict.fromkeys((0x0B, 0x0C, 0x11, 0x25, 0x29), 1),
-    **dict.fromkeys((0x05, 0x12, 0x26, 0x2A), 2),
-    **dict.fromkeys((0x27, 0x2B), 3),
-    **dict.fromkeys((0x06, 0x13, 0x1C, 0x28, 0x2C), 4),
-    **dict.fromkeys((0x07, 0x14, 0x20, 0x24), 8),
-    **dict.fromkeys((0x0D, 0x0F, 0x15, 0x1A, 0x1B, 0x22, 0x23, 0x1F01, 0x1F02), LEB),
-    **{0x1E: 16, 0x08: STRING, 0x09: LEB_BLOCK, 0x18: LEB_BLOCK},
-    **{0x0A: BLOCK - 1, 0x03: BLOCK - 2, 0x04: BLOCK - 4},
+    **dict.fromkeys((dw.DW_FORM_flag_present, dw.DW_FORM_implicit_const), 0),
+    **dict.fromkeys(
+        (dw.DW_FORM_data1, dw.DW_FORM_flag, dw.DW_FORM_ref1, dw.DW_FORM_strx1, dw.DW_FORM_addrx1), 1
+    ),
+    **dict.fromkeys((dw.DW_FORM_data2, dw.DW_FORM_ref2, dw.DW_FORM_strx2, dw.DW_FORM_addrx2), 2),
+    **dict.fromkeys((dw.DW_FORM_strx3, dw.DW_FORM_addrx3), 3),
+    **dict.fromkeys(
+        (
+            dw.DW_FORM_data4,
+            dw.DW_FORM_ref4,
+            dw.DW_FORM_ref_sup4,
+            dw.DW_FORM_strx4,
+            dw.DW_FORM_addrx4,
+        ),
+        4,
+    ),
+    **dict.fromkeys(
+        (dw.DW_FORM_data8, dw.DW_FORM_ref8, dw.DW_FORM_ref_sig8, dw.DW_FORM_ref_sup8), 8
+    ),
+    **dict.fromkeys(
+        (
+            dw.DW_FORM_sdata,
+            dw.DW_FORM_udata,
+            dw.DW_FORM_ref_udata,
+            dw.DW_FORM_strx,
+            dw.DW_FORM_addrx,
+            dw.DW_FORM_loclistx,
+            dw.DW_FORM_rnglistx,
+            dw.DW_FORM_GNU_addr_index,
+            dw.DW_FORM_GNU_str_index,
+        ),
+        LEB,
+    ),
+    **{
+        dw.DW_FORM_data16: 16,
+        dw.DW_FORM_string: STRING,
+        dw.DW_FORM_block: LEB_BLOCK,
+        dw.DW_FORM_exprloc: LEB_BLOCK,
+        dw.DW_FORM_indirect: INDIRECT,
+    },
+    **{dw.DW_FORM_block1: BLOCK - 1, dw.DW_FORM_block2: BLOCK - 2, dw.DW_FORM_block4: BLOCK - 4},
 }
 _NUMBER = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 _DECLARATION = re.compile(
@@ -39,9 +78,9 @@ class Widths(NamedTuple):
     offset: int
 
     def of(self, form: int) -> int:
-        if form == FORM_ADDR or (form == FORM_REF_ADDR and self.version == 2):
+        if form == dw.DW_FORM_addr or (form == dw.DW_FORM_ref_addr and self.version == 2):
             return self.address
-        if form == FORM_REF_ADDR or form in _OFFSET_FORMS:
+        if form == dw.DW_FORM_ref_addr or form in _OFFSET_FORMS:
             return self.offset
         if form not in _WIDTHS:
             raise DwarfError(f"it uses form {form:#x}, which is not supported")
@@ -71,24 +110,36 @@ class Abbreviations:
         self._data = data
         self._numbers: dict[tuple[bytes, Widths], int] = {}
         self._tables: dict[tuple[int, Widths], dict[int, int]] = {}
+        self._resolved: dict[Layout, int] = {}
         self._declarations = 0
 
     def table(self, position: int, widths: Widths) -> dict[int, int]:
         """Map each abbreviation code to an index into `layouts`."""
         if (position, widths) in self._tables:
             return self._tables[position, widths]
-        table = self._tables[position, widths] = {0: 0}
+        start, table = position, {0: 0}
         while found := _DECLARATION.match(self._data, position):
             position = found.end()
             key = (found[2], widths)
             if key not in self._numbers:
-                self._numbers[key] = len(self.layouts)
                 self.layouts.append(_layout(*key))
+                self._numbers[key] = len(self.layouts) - 1
             table[read_uleb(found[1], 0)[0]] = self._numbers[key]
+        self._tables[start, widths] = table
         self._declarations += len(table)
         if len(self.layouts) > _MAX_LAYOUTS or self._declarations > _MAX_DECLARATIONS:
-            raise DwarfError("it has more abbreviations than the limit")
+            raise DwarfLimitError("it has more abbreviations than the limit")
         return table
+
+    def resolved(self, layout: Layout, attributes: tuple[Attribute, ...]) -> int:
+        """The index of the layout that one entry has, once its DW_FORM_indirect are known."""
+        concrete = Layout(layout.tag, layout.children, attributes, ())
+        if concrete not in self._resolved:
+            if len(self.layouts) > _MAX_LAYOUTS:
+                raise DwarfLimitError("it has more abbreviations than the limit")
+            self._resolved[concrete] = len(self.layouts)
+            self.layouts.append(concrete)
+        return self._resolved[concrete]
 
 
 def _layout(declaration: bytes, widths: Widths) -> Layout:
@@ -100,7 +151,7 @@ def _layout(declaration: bytes, widths: Widths) -> Layout:
         name, position = read_uleb(declaration, position)
         form, position = read_uleb(declaration, position)
         constant = 0
-        if form == FORM_IMPLICIT_CONST:
+        if form == dw.DW_FORM_implicit_const:
             constant, position = read_uleb(declaration, position)
         width = widths.of(form)
         attributes.append(Attribute(name, form, width, constant & 0xFFFFFFFF))

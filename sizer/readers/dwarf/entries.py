@@ -6,29 +6,55 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sizer.model.arrays import Ints
+from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import (
     BLOCK,
-    FORM_IMPLICIT_CONST,
     LEB,
     LEB_BLOCK,
     STRING,
     Attribute,
 )
 from sizer.readers.dwarf.sections import DebugSections, text_at
-from sizer.readers.dwarf.walk import Ints, Unit, Walk
+from sizer.readers.dwarf.walk import Unit, Walk
 
-INLINED, SUBPROGRAM, VARIABLE, NAMESPACE = 0x1D, 0x2E, 0x34, 0x39
-UNIT_TAGS = (0x11, 0x3C)
+UNIT_TAGS = (dw.DW_TAG_compile_unit, dw.DW_TAG_partial_unit)
+_OF_ENTRIES = (
+    dw.DW_AT_location,
+    dw.DW_AT_name,
+    dw.DW_AT_low_pc,
+    dw.DW_AT_high_pc,
+    dw.DW_AT_abstract_origin,
+    dw.DW_AT_decl_file,
+    dw.DW_AT_ranges,
+    dw.DW_AT_linkage_name,
+    dw.DW_AT_decl_line,
+    dw.DW_AT_call_file,
+    dw.DW_AT_call_line,
+)
+_OF_UNITS = (
+    dw.DW_AT_stmt_list,
+    dw.DW_AT_language,
+    dw.DW_AT_comp_dir,
+    dw.DW_AT_str_offsets_base,
+    dw.DW_AT_addr_base,
+    dw.DW_AT_rnglists_base,
+)
 
-LOCATION, NAME, LINES, LOW, HIGH, LANGUAGE, FOLDER = 0x02, 0x03, 0x10, 0x11, 0x12, 0x13, 0x1B
-ORIGIN, FILE, SPECIFICATION, RANGES, SYMBOL = 0x31, 0x3A, 0x47, 0x55, 0x6E
-STRINGS_BASE, ADDRESSES_BASE, RANGES_BASE = 0x72, 0x73, 0x74
-_OF_ENTRIES = (LOCATION, NAME, LOW, HIGH, ORIGIN, FILE, RANGES, SYMBOL)
-_OF_UNITS = (LINES, LANGUAGE, FOLDER, STRINGS_BASE, ADDRESSES_BASE, RANGES_BASE)
-
-FORM_STRING, FORM_STRP, FORM_LINE_STRP = 0x08, 0x0E, 0x1F
-STRING_INDEX_FORMS = (0x1A, 0x25, 0x26, 0x27, 0x28)
-BLOCK_FORMS = (0x03, 0x04, 0x09, 0x0A, 0x18)
+STRING_INDEX_FORMS = (
+    dw.DW_FORM_strx,
+    dw.DW_FORM_strx1,
+    dw.DW_FORM_strx2,
+    dw.DW_FORM_strx3,
+    dw.DW_FORM_strx4,
+)
+BLOCK_FORMS = (
+    dw.DW_FORM_block2,
+    dw.DW_FORM_block4,
+    dw.DW_FORM_block,
+    dw.DW_FORM_block1,
+    dw.DW_FORM_exprloc,
+)
 
 
 @dataclass(frozen=True)
@@ -70,18 +96,18 @@ class Entries:
 
     def string(self, unit: int, form: int, value: int) -> str:
         sections = self.sections
-        if form == FORM_STRP:
+        if form == dw.DW_FORM_strp:
             return text_at(sections.strings, value)
         if form in STRING_INDEX_FORMS:
             width = self.units[unit].widths.offset
-            slot = (self.of_unit(unit, STRINGS_BASE) or 0) + value * width
+            slot = (self.of_unit(unit, dw.DW_AT_str_offsets_base) or 0) + value * width
             return text_at(sections.strings, sections.number(sections.string_offsets, slot, width))
-        pools = {FORM_STRING: sections.info, FORM_LINE_STRP: sections.line_strings}
+        pools = {dw.DW_FORM_string: sections.info, dw.DW_FORM_line_strp: sections.line_strings}
         return text_at(pools[form], value) if form in pools else ""
 
     def address(self, unit: int, index: int) -> int:
         width = self.units[unit].widths.address
-        slot = (self.of_unit(unit, ADDRESSES_BASE) or 0) + index * width
+        slot = (self.of_unit(unit, dw.DW_AT_addr_base) or 0) + index * width
         return self.sections.number(self.sections.addresses, slot, width)
 
 
@@ -96,7 +122,7 @@ def read_entries(sections: DebugSections, walked: Walk) -> Entries:
         name: Column(np.zeros(len(kept), np.int64), np.zeros(len(kept), np.uint16))
         for name in _OF_ENTRIES + _OF_UNITS
     }
-    columns[SPECIFICATION] = columns[ORIGIN]
+    columns[dw.DW_AT_specification] = columns[dw.DW_AT_abstract_origin]
 
     reader = _BulkReader(sections)
     order = np.argsort(layout, kind="stable")
@@ -138,10 +164,15 @@ def follow(links: Ints) -> Ints:
 
 
 def _is_wanted(tag: int, attributes: tuple[Attribute, ...]) -> bool:
-    if tag == VARIABLE:
+    if tag == dw.DW_TAG_variable:
         # Parameters and locals have location lists; declarations have no location.
-        return all(a.name != LOCATION or a.form in BLOCK_FORMS for a in attributes)
-    return tag in (INLINED, SUBPROGRAM, NAMESPACE, *UNIT_TAGS)
+        return all(a.name != dw.DW_AT_location or a.form in BLOCK_FORMS for a in attributes)
+    return tag in (
+        dw.DW_TAG_inlined_subroutine,
+        dw.DW_TAG_subprogram,
+        dw.DW_TAG_namespace,
+        *UNIT_TAGS,
+    )
 
 
 def _parents(walked: Walk, kept: Ints, unit_entry: Ints) -> Ints:
@@ -183,7 +214,7 @@ class _BulkReader:
 
     def read(self, attribute: Attribute, cursor: Ints) -> tuple[Ints, Ints]:
         width = attribute.width
-        if attribute.form == FORM_IMPLICIT_CONST:
+        if attribute.form == dw.DW_FORM_implicit_const:
             return np.full(len(cursor), attribute.constant), cursor
         if width >= 0:
             return self._fixed(cursor, width), cursor + width

@@ -1,27 +1,85 @@
-"""The file table at the head of a unit's line program."""
+"""The headers of line programs, and the source files that they list."""
 
 import posixpath
+from typing import NamedTuple
 
+import numpy as np
+
+from sizer.model.arrays import Ints, ints
+from sizer.model.leb128 import read_uleb
+from sizer.model.source import NO_FILE, SourceFile
+from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import LEB, Widths
-from sizer.readers.dwarf.entries import FORM_STRING, LINES, Entries
-from sizer.readers.dwarf.sections import text_at
+from sizer.readers.dwarf.entries import Entries
+from sizer.readers.dwarf.sections import DAMAGE, DwarfError, text_at
 from sizer.readers.dwarf.walk import initial_length, skip
-from sizer.readers.leb128 import read_uleb
 
-_PATH, _FOLDER_INDEX = 1, 2
+_FILE_BITS = 20
 _MAX_FILES = 20_000
 
 
-def file_table(entries: Entries, unit: int) -> list[str]:
-    """Paths by DW_AT_decl_file number. Those in the unit's own folder stay relative."""
+class LineHeader(NamedTuple):
+    start: int  # of the program's opcodes
+    end: int
+    minimum_instruction_length: int
+    line_base: int
+    line_range: int
+    operand_counts: bytes  # of each standard opcode, from 1 on
+    paths: list[str]  # by file number; those in the unit's own folder stay relative
+
+
+class Files:
+    """Numbers the source files of all units in one list."""
+
+    def __init__(self, entries: Entries) -> None:
+        self.rows = [NO_FILE]
+        self.damaged: set[int] = set()  # the units whose line program cannot be read
+        self._entries = entries
+        self._numbers = {NO_FILE: 0}
+        self._headers: dict[int, LineHeader | None] = {}
+
+    def header(self, unit: int) -> LineHeader | None:
+        if unit not in self._headers:
+            try:
+                self._headers[unit] = _read_header(self._entries, unit)
+            except (DwarfError, *DAMAGE):
+                self._headers[unit] = None
+                self.damaged.add(unit)
+        return self._headers[unit]
+
+    def file(self, unit: int, number: int) -> SourceFile:
+        """The file that a unit knows by this number."""
+        header, entries = self.header(unit), self._entries
+        if header is None or number >= len(header.paths):
+            return NO_FILE
+        folder = entries.text(int(entries.unit_entry[unit]), dw.DW_AT_comp_dir)
+        return SourceFile.compiled_in(folder, header.paths[number])
+
+    def numbers(self, unit: Ints, number: Ints) -> Ints:
+        """For pairs of a unit and its own file number, the indexes into `rows`."""
+        mask = (1 << _FILE_BITS) - 1
+        keys, inverse = np.unique(unit << _FILE_BITS | number & mask, return_inverse=True)
+        files = (self.file(key >> _FILE_BITS, key & mask) for key in keys.tolist())
+        found = ints(self._numbers.setdefault(file, len(self._numbers)) for file in files)
+        self.rows = list(self._numbers)
+        return found[inverse]
+
+
+def _read_header(entries: Entries, unit: int) -> LineHeader | None:
     sections, data = entries.sections, entries.sections.line
-    start = entries.of_unit(unit, LINES)
+    start = entries.of_unit(unit, dw.DW_AT_stmt_list)
     if start is None or not data:
-        return []
-    at, _, offset_width = initial_length(sections, data, start)
+        return None
+    at, end, offset_width = initial_length(sections, data, start)
     version = sections.number(data, at, 2)
-    at += 2 + (2 if version >= 5 else 0) + offset_width + (5 if version >= 4 else 4)
-    at += data[at]  # past the standard opcodes' lengths
+    at += 4 if version >= 5 else 2
+    opcodes = at + offset_width + sections.number(data, at, offset_width)
+    at += offset_width
+    minimum_instruction_length = data[at]
+    at += 3 if version >= 4 else 2
+    line_base, line_range, opcode_base = data[at : at + 3]
+    operand_counts = data[at + 3 : at + 2 + opcode_base]
+    at += 2 + opcode_base
     if version >= 5:
         widths = entries.units[unit].widths._replace(offset=offset_width)
         folder_rows, at = _described(entries, unit, at, widths)
@@ -29,7 +87,15 @@ def file_table(entries: Entries, unit: int) -> list[str]:
         folders = ["", *(path for path, _ in folder_rows[1:])]
     else:
         folders, files = _listed(data, at)
-    return [posixpath.join(folders[folder], name) for name, folder in files]
+    return LineHeader(
+        start=opcodes,
+        end=end,
+        minimum_instruction_length=minimum_instruction_length,
+        line_base=line_base - 256 if line_base >= 128 else line_base,
+        line_range=line_range,
+        operand_counts=operand_counts,
+        paths=[posixpath.join(folders[folder], name) for name, folder in files],
+    )
 
 
 def _listed(data: bytes, at: int) -> tuple[list[str], list[tuple[str, int]]]:
@@ -66,10 +132,10 @@ def _described(
             value = (
                 read_uleb(data, at)[0] if width == LEB else sections.number(data, at, max(width, 0))
             )
-            if content == _PATH:
-                inline = form == FORM_STRING
+            if content == dw.DW_LNCT_path:
+                inline = form == dw.DW_FORM_string
                 path = text_at(data, at) if inline else entries.string(unit, form, value)
-            elif content == _FOLDER_INDEX:
+            elif content == dw.DW_LNCT_directory_index:
                 folder = value
             at = at + width if width >= 0 else skip(sections, data, at, width)
         rows.append((path, folder))

@@ -1,31 +1,43 @@
 """The address ranges of entries."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
-from sizer.readers.dwarf.abbreviations import FORM_ADDR
-from sizer.readers.dwarf.entries import HIGH, LOCATION, LOW, RANGES, RANGES_BASE, Entries
-from sizer.readers.dwarf.sections import DwarfError
-from sizer.readers.dwarf.walk import Ints
-from sizer.readers.leb128 import read_uleb
+from sizer.model.arrays import Ints
+from sizer.model.leb128 import read_uleb
+from sizer.readers.dwarf import constants as dw
+from sizer.readers.dwarf.entries import Entries
+from sizer.readers.dwarf.sections import DAMAGE, DwarfLimitError
 
-_ADDRESS_INDEX_FORMS = (0x1B, 0x29, 0x2A, 0x2B, 0x2C)
-_FORM_RANGE_INDEX = 0x23
-_OP_ADDR, _OP_ADDRX, _OP_PLUS_UCONST = 0x03, 0xA1, 0x23
+_ADDRESS_INDEX_FORMS = (
+    dw.DW_FORM_addrx,
+    dw.DW_FORM_addrx1,
+    dw.DW_FORM_addrx2,
+    dw.DW_FORM_addrx3,
+    dw.DW_FORM_addrx4,
+)
 _HIGHEST = (1 << 62) - 1
 
 
 def code_ranges(entries: Entries, rows: Ints) -> tuple[Ints, Ints, Ints]:
     """Return entry, start and end for every range of these entries, in the entries' order."""
     columns = entries.columns
-    single = rows[(columns[LOW].form[rows] != 0) & (columns[HIGH].form[rows] != 0)]
-    start, end = _addresses(entries, LOW, single), _addresses(entries, HIGH, single)
-    is_length = ~np.isin(columns[HIGH].form[single], (FORM_ADDR, *_ADDRESS_INDEX_FORMS))
+    single = rows[
+        (columns[dw.DW_AT_low_pc].form[rows] != 0) & (columns[dw.DW_AT_high_pc].form[rows] != 0)
+    ]
+    start, end = (
+        _addresses(entries, dw.DW_AT_low_pc, single),
+        _addresses(entries, dw.DW_AT_high_pc, single),
+    )
+    is_length = ~np.isin(
+        columns[dw.DW_AT_high_pc].form[single], (dw.DW_FORM_addr, *_ADDRESS_INDEX_FORMS)
+    )
     end = np.where(is_length, start + end, end)
 
-    listed = _listed(entries, rows[columns[RANGES].form[rows] != 0])
+    listed = _listed(entries, rows[columns[dw.DW_AT_ranges].form[rows] != 0])
     entry, start, end = np.concatenate([np.stack([single, start, end]), listed], axis=1)
     order = np.argsort(entry, kind="stable")
     order = order[(start[order] < end[order]) & (start[order] >= 0)]
@@ -35,18 +47,20 @@ def code_ranges(entries: Entries, rows: Ints) -> tuple[Ints, Ints, Ints]:
 def variable_addresses(entries: Entries, rows: Ints) -> tuple[Ints, Ints]:
     """Return entry and address for the variables that are at a fixed address."""
     sections, info = entries.sections, entries.sections.info
-    place = entries.columns[LOCATION].value[rows]
-    fixed = (place > 0) & np.isin(np.frombuffer(info, np.uint8)[place], (_OP_ADDR, _OP_ADDRX))
+    place = entries.columns[dw.DW_AT_location].value[rows]
+    fixed = (place > 0) & np.isin(
+        np.frombuffer(info, np.uint8)[place], (dw.DW_OP_addr, dw.DW_OP_addrx)
+    )
     rows, addresses = rows[fixed], []
     for unit, at in zip(entries.unit[rows].tolist(), place[fixed].tolist(), strict=True):
         end = at + info[at - 1]  # such a block is short, so its length is the byte before it
-        if info[at] == _OP_ADDR:
+        if info[at] == dw.DW_OP_addr:
             width = entries.units[unit].widths.address
             address, at = sections.number(info, at + 1, width), at + 1 + width
         else:
             index, at = read_uleb(info, at + 1)
             address = entries.address(unit, index)
-        if at < end and info[at] == _OP_PLUS_UCONST:  # a member of LLVM's merged globals
+        if at < end and info[at] == dw.DW_OP_plus_uconst:  # a member of LLVM's merged globals
             offset, at = read_uleb(info, at + 1)
             address += offset
         # Anything more computes a value from the address: the variable is not stored there.
@@ -64,8 +78,8 @@ def _addresses(entries: Entries, attribute: int, rows: Ints) -> Ints:
 
 
 def _listed(entries: Entries, rows: Ints) -> Ints:
-    sections, column = entries.sections, entries.columns[RANGES]
-    bases = _addresses(entries, LOW, entries.unit_entry).tolist()
+    sections, column = entries.sections, entries.columns[dw.DW_AT_ranges]
+    bases = _addresses(entries, dw.DW_AT_low_pc, entries.unit_entry).tolist()
 
     @cache
     def words(width: int) -> memoryview:
@@ -83,10 +97,11 @@ def _listed(entries: Entries, rows: Ints) -> Ints:
             ranges = _range_list(entries, unit, at, form, bases[unit])
         else:
             ranges = _pairs(words(width), at // width, (1 << 8 * width) - 1, bases[unit])
-        for start, end in ranges:
-            found += (row, start & _HIGHEST, end & _HIGHEST)
+        with suppress(*DAMAGE):  # a list that breaks off costs only its own entry
+            for start, end in ranges:
+                found += (row, start & _HIGHEST, end & _HIGHEST)
         if len(found) > limit:
-            raise DwarfError("its range lists overlap")
+            raise DwarfLimitError("its range lists overlap")
     return np.array(found, np.int64).reshape(-1, 3).T
 
 
@@ -104,29 +119,36 @@ def _range_list(
 ) -> Iterator[tuple[int, int]]:
     sections, data = entries.sections, entries.sections.range_lists
     _, width, offset_width = entries.units[unit].widths
-    if form == _FORM_RANGE_INDEX:
-        table = entries.of_unit(unit, RANGES_BASE) or 0
+    if form == dw.DW_FORM_rnglistx:
+        table = entries.of_unit(unit, dw.DW_AT_rnglists_base) or 0
         at = table + sections.number(data, table + at * offset_width, offset_width)
 
-    def operand(how: str) -> int:
+    def number() -> int:
         nonlocal at
-        if how == "address":
-            at += width
-            return sections.number(data, at - width, width)
         value, at = read_uleb(data, at)
-        return entries.address(unit, value) if how == "index" else value
+        return value
 
-    while kind := data[at]:
+    def address() -> int:
+        nonlocal at
+        at += width
+        return sections.number(data, at - width, width)
+
+    def indexed() -> int:
+        return entries.address(unit, number())
+
+    while (kind := data[at]) != dw.DW_RLE_end_of_list:
         at += 1
-        if kind > 7:
-            raise ValueError(kind)
-        if kind == 4:
-            yield base + operand("number"), base + operand("number")
-            continue
-        how = "index" if kind < 4 else "address"
-        start = operand(how)
-        if kind in (1, 5):
-            base = start
-            yield 0, 0
+        if kind == dw.DW_RLE_offset_pair:
+            yield base + number(), base + number()
+        elif kind in (dw.DW_RLE_base_addressx, dw.DW_RLE_base_address):
+            base = indexed() if kind == dw.DW_RLE_base_addressx else address()
+            yield 0, 0  # counts towards the limit on work
+        elif kind == dw.DW_RLE_startx_endx:
+            yield indexed(), indexed()
+        elif kind == dw.DW_RLE_start_end:
+            yield address(), address()
+        elif kind in (dw.DW_RLE_startx_length, dw.DW_RLE_start_length):
+            start = indexed() if kind == dw.DW_RLE_startx_length else address()
+            yield start, start + number()
         else:
-            yield start, operand(how) if kind in (2, 6) else start + operand("number")
+            raise ValueError(kind)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+import zstandard
+
 from sizer.model.elf import SHF_COMPRESSED, Elf
 
 MAX_UNPACKED = 512 << 20
@@ -19,12 +21,21 @@ class DwarfError(Exception):
     """The DWARF cannot be read. The text completes "..., because"."""
 
 
+class DwarfLimitError(DwarfError):
+    """The file as a whole is past a limit, so no further unit is tried."""
+
+
+# What reading bytes that are not what they should be can raise.
+DAMAGE = (IndexError, KeyError, ValueError, OverflowError, struct.error, zlib.error)
+DAMAGED = "it is damaged or cut short"
+
+
 @contextmanager
 def damage_reported() -> Iterator[None]:
     try:
         yield
-    except (IndexError, KeyError, ValueError, OverflowError, struct.error, zlib.error) as error:
-        raise DwarfError("it is damaged or cut short") from error
+    except DAMAGE as error:
+        raise DwarfError(DAMAGED) from error
 
 
 @dataclass(frozen=True)
@@ -83,8 +94,6 @@ def _unpack(method: int, size: int, data: memoryview) -> bytes:
         return zlib.decompressobj().decompress(data, size or 1)
     if method != _ZSTD:
         raise DwarfError(f"it is compressed by unknown method {method}")
-    import zstandard
-
     try:
         return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(size)
     except zstandard.ZstdError as error:

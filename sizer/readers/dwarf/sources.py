@@ -1,24 +1,36 @@
 """Say which source each function, inlined call and variable comes from."""
 
-import posixpath
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from sizer.model.arrays import Flags, Ints
 from sizer.model.names import STANDARD_CRATES
-from sizer.readers.dwarf import entries as dw
-from sizer.readers.dwarf.abbreviations import FORM_REF_ADDR
-from sizer.readers.dwarf.entries import Entries, follow, read_entries
-from sizer.readers.dwarf.files import file_table
+from sizer.model.source import SourceFile
+from sizer.readers.dwarf import constants as dw
+from sizer.readers.dwarf.entries import UNIT_TAGS, Entries, follow, read_entries
+from sizer.readers.dwarf.files import Files
+from sizer.readers.dwarf.lines import LineRanges, read_lines
 from sizer.readers.dwarf.ranges import code_ranges, variable_addresses
-from sizer.readers.dwarf.sections import MAX_TEXT, DebugSections, damage_reported
-from sizer.readers.dwarf.walk import Ints, walk
-from sizer.readers.rust_paths import module_path
+from sizer.readers.dwarf.sections import (
+    DAMAGED,
+    MAX_TEXT,
+    DebugSections,
+    DwarfError,
+    damage_reported,
+)
+from sizer.readers.dwarf.walk import walk
+from sizer.readers.names.rust_paths import module_path
 
-_RUST, _ASSEMBLY = 0x1C, 0x8001
-_UNIT_RELATIVE_FORMS = (0x11, 0x12, 0x13, 0x14, 0x15)
+_UNIT_RELATIVE_FORMS = (
+    dw.DW_FORM_ref1,
+    dw.DW_FORM_ref2,
+    dw.DW_FORM_ref4,
+    dw.DW_FORM_ref8,
+    dw.DW_FORM_ref_udata,
+)
 _MAX_SCOPES = 64
 
 
@@ -27,33 +39,50 @@ class Source(NamedTuple):
 
     rust: bool
     module: str
-    path: str
+    path: str  # whole for C; for Rust, as the compiler was given it
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Address ranges, outer before inner, and variables. `source` indexes `sources`.
+class Calls:
+    """Inlined calls, outer before inner.
 
-    Inlined calls into core, alloc and std are left out: they never own bytes.
+    Of those into core, alloc and std only the outermost are listed: their code owns no bytes, and
+    counts as the line that calls them.
     """
+
+    declared: Ints  # the entry that declares the function
+    source: Ints  # an index into `Sources.sources`
+    is_standard: Flags
+    parent: Ints  # the listed call that holds this one, or -1
+    file: Ints  # where the call is written: an index into `Files.rows`
+    line: Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    """Address ranges, outer before inner, and variables. `source` indexes `sources`."""
 
     sources: list[Source]
     start: Ints
     end: Ints
     source: Ints
-    frame: Ints  # for an inlined call, the entry that declares its function; otherwise 0
+    call: Ints  # for a range of inlined code, an index into `calls`; otherwise -1
     function: Ints  # the first range of the function that holds this one; -1 for a unit's range
     variable: Ints
     variable_source: Ints
+    calls: Calls
+    lines: LineRanges
+    files: Files
     entries: Entries
+    skipped: list[str]  # for each unit that is missing in whole or in part, the reason
 
-    def symbols(self, frames: Ints) -> list[str]:
+    def symbols(self, declared: Ints) -> list[str]:
         """The symbols that these functions would have if they were not inlined."""
         with damage_reported():
             return [
-                mangled if 0 < len(mangled) < MAX_TEXT else self.entries.text(entry, dw.NAME)
+                mangled if 0 < len(mangled) < MAX_TEXT else self.entries.text(entry, dw.DW_AT_name)
                 for entry, mangled in zip(
-                    frames, self.entries.texts(frames, dw.SYMBOL), strict=True
+                    declared, self.entries.texts(declared, dw.DW_AT_linkage_name), strict=True
                 )
             ]
 
@@ -61,79 +90,112 @@ class Sources:
 def find_sources(sections: DebugSections) -> Sources | None:
     walked = walk(sections)
     if not walked.units:
+        if walked.skipped:
+            raise DwarfError(walked.skipped[0])
         return None
     entries = read_entries(sections, walked)
+    files = Files(entries)
     tag, own = entries.tag, np.arange(len(entries.tag))
     columns = entries.columns
-    has_code = (columns[dw.HIGH].form != 0) | (columns[dw.RANGES].form != 0)
+    is_inlined = tag == dw.DW_TAG_inlined_subroutine
+    has_code = (columns[dw.DW_AT_high_pc].form != 0) | (columns[dw.DW_AT_ranges].form != 0)
     # Assembly has no functions of its own in DWARF, only the unit's ranges.
-    assembly = np.isin(tag, dw.UNIT_TAGS) & (columns[dw.LANGUAGE].value == _ASSEMBLY)
-    code = np.flatnonzero(has_code & (assembly | np.isin(tag, (dw.SUBPROGRAM, dw.INLINED))))
-    variables, addresses = variable_addresses(entries, np.flatnonzero(tag == dw.VARIABLE))
+    assembly = np.isin(tag, UNIT_TAGS) & (
+        columns[dw.DW_AT_language].value == dw.DW_LANG_Mips_Assembler
+    )
+    has_code &= assembly | is_inlined | (tag == dw.DW_TAG_subprogram)
+    variables, addresses = variable_addresses(entries, np.flatnonzero(tag == dw.DW_TAG_variable))
 
     source = np.zeros(len(tag), np.int64)
-    located = np.concatenate([code, variables])
+    located = np.concatenate([np.flatnonzero(has_code), variables])
     declared = _declarations(entries)
-    sources, source[located] = _sources_of(entries, declared[located])
+    sources, source[located] = _sources_of(entries, files, declared[located])
     never_owns = [s.rust and s.module.partition("::")[0] in {*STANDARD_CRATES, ""} for s in sources]
-    code = code[(tag[code] != dw.INLINED) | ~np.array(never_owns, bool)[source[code]]]
+    is_standard = np.array([*never_owns, False], bool)[source]
+    is_call = has_code & is_inlined & ~(is_standard & is_standard[entries.parent])
 
-    entry, start, end = code_ranges(entries, code)
-    holder = follow(np.where(tag == dw.INLINED, entries.parent, own))[entry]
+    entry, start, end = code_ranges(entries, np.flatnonzero(is_call | (has_code & ~is_inlined)))
+    holder = follow(np.where(is_inlined, entries.parent, own))[entry]
     function = np.searchsorted(entry, holder)
-    held = (entry[function] == holder) & (tag[holder] == dw.SUBPROGRAM)
+    held = (entry[function] == holder) & (tag[holder] == dw.DW_TAG_subprogram)
     keep = held | assembly[entry]
     renumbered = np.where(held, np.cumsum(keep)[function] - 1, -1)
-    frame = np.where(tag == dw.INLINED, declared, 0)
+
+    rows = np.flatnonzero(is_call)
+    call = np.where(is_call, np.cumsum(is_call) - 1, -1)
+    listed_above = follow(np.where(is_inlined & ~is_call, entries.parent, own))[entries.parent]
+    calls = Calls(
+        declared=declared[rows],
+        source=source[rows],
+        is_standard=is_standard[rows],
+        parent=call[listed_above[rows]],
+        file=files.numbers(entries.unit[rows], columns[dw.DW_AT_call_file].value[rows]),
+        line=columns[dw.DW_AT_call_line].value[rows],
+    )
+    lines = read_lines(entries, files)
     return Sources(
-        sources, start[keep], end[keep], source[entry[keep]], frame[entry[keep]],
-        renumbered[keep], addresses, source[variables], entries,
-    )  # fmt: skip
+        sources=sources,
+        start=start[keep],
+        end=end[keep],
+        source=source[entry[keep]],
+        call=call[entry[keep]],
+        function=renumbered[keep],
+        variable=addresses,
+        variable_source=source[variables],
+        calls=calls,
+        lines=lines,
+        files=files,
+        entries=entries,
+        skipped=walked.skipped + [DAMAGED] * len(files.damaged),
+    )
 
 
 def _declarations(entries: Entries) -> Ints:
     """For each entry, the one that declares it: at the end of its origins and specifications."""
-    column = entries.columns[dw.ORIGIN]
+    column = entries.columns[dw.DW_AT_abstract_origin]
     unit_start = np.array([unit.start for unit in entries.units])[entries.unit]
     relative = np.isin(column.form, _UNIT_RELATIVE_FORMS)
     wanted = column.value + np.where(relative, unit_start, 0)
     found = np.minimum(np.searchsorted(entries.offset, wanted), len(wanted) - 1)
-    linked = (relative | (column.form == FORM_REF_ADDR)) & (entries.offset[found] == wanted)
+    linked = (relative | (column.form == dw.DW_FORM_ref_addr)) & (entries.offset[found] == wanted)
     return follow(np.where(linked, found, np.arange(len(wanted))))
 
 
-def _sources_of(entries: Entries, declared: Ints) -> tuple[list[Source], Ints]:
+def _sources_of(entries: Entries, files: Files, declared: Ints) -> tuple[list[Source], Ints]:
     tag, parent = entries.tag, entries.parent
-    is_scope = (tag == dw.NAMESPACE) | (parent == np.arange(len(tag)))
+    is_scope = (tag == dw.DW_TAG_namespace) | (parent == np.arange(len(tag)))
     scope = follow(np.where(is_scope, np.arange(len(tag)), parent))
-    rust = (entries.columns[dw.LANGUAGE].value[entries.unit_entry] == _RUST)[entries.unit]
-
-    @cache
-    def files(unit: int) -> list[str]:
-        return file_table(entries, unit)
+    rust = (entries.columns[dw.DW_AT_language].value[entries.unit_entry] == dw.DW_LANG_Rust)[
+        entries.unit
+    ]
 
     @cache
     def names(namespace: int) -> tuple[str, ...]:
         found: list[str] = []
-        while tag[namespace] == dw.NAMESPACE and len(found) < _MAX_SCOPES:
-            found.append(entries.text(namespace, dw.NAME))
+        while tag[namespace] == dw.DW_TAG_namespace and len(found) < _MAX_SCOPES:
+            found.append(entries.text(namespace, dw.DW_AT_name))
             namespace = int(scope[parent[namespace]])
         return tuple(reversed(found))
 
     def describe(namespace: int, file: int, entry: int) -> Source:
         unit = int(entries.unit[namespace])
         if not rust[namespace]:
-            folder, name = (entries.text(namespace, a) for a in (dw.FOLDER, dw.NAME))
+            folder, name = (entries.text(namespace, a) for a in (dw.DW_AT_comp_dir, dw.DW_AT_name))
             # With link-time optimisation, a unit holds code that the compiler made up.
-            return Source(False, "", "" if name.startswith("<") else _join(folder, name))
+            return Source(
+                False,
+                "",
+                "" if name.startswith("<") else SourceFile.compiled_in(folder, name).whole,
+            )
         parts = list(names(namespace))
-        if len(parts) > 1 and entries.text(entry, dw.NAME).startswith("{"):
+        if len(parts) > 1 and entries.text(entry, dw.DW_AT_name).startswith("{"):
             parts.pop()  # a closure's scope is named after its function
-        paths = files(unit)
-        return Source(True, module_path(parts), _join("", paths[file]) if file < len(paths) else "")
+        return Source(True, module_path(parts), files.file(unit, file).path)
 
     where = np.where(rust[declared], scope[declared], entries.unit_entry[entries.unit[declared]])
-    file = np.where(rust[declared], entries.columns[dw.FILE].value[declared] & 0xFFFFF, 0)
+    file = np.where(
+        rust[declared], entries.columns[dw.DW_AT_decl_file].value[declared] & 0xFFFFF, 0
+    )
     keys, first, inverse = np.unique(where << 20 | file, return_index=True, return_inverse=True)
     numbers: dict[Source, int] = {}
     described = [
@@ -141,10 +203,3 @@ def _sources_of(entries: Entries, declared: Ints) -> tuple[list[Source], Ints]:
         for key, entry in zip(keys.tolist(), declared[first].tolist(), strict=True)
     ]
     return list(numbers), np.array(described, np.int64)[inverse]
-
-
-def _join(folder: str, name: str) -> str:
-    name = name.replace("\\", "/")
-    if name[1:2] != ":":  # not a Windows drive
-        name = posixpath.join(folder.replace("\\", "/"), name)
-    return posixpath.normpath(name) if name else ""

@@ -6,23 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sizer.model.arrays import Ints
+from sizer.model.leb128 import read_uleb
+from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import (
     BLOCK,
+    INDIRECT,
     LEB,
     LEB_BLOCK,
     STRING,
     Abbreviations,
+    Attribute,
     Layout,
     Widths,
 )
-from sizer.readers.dwarf.sections import DebugSections, DwarfError
-from sizer.readers.leb128 import read_uleb
-
-Ints = NDArray[np.int64]
+from sizer.readers.dwarf.sections import DAMAGE, DAMAGED, DebugSections, DwarfError, DwarfLimitError
 
 MAX_ENTRIES = 20_000_000
 _MAX_UNITS = 100_000
-_COMPILE, _PARTIAL, _SKELETON = 1, 3, 4
+_SHORTEST_UNIT = 11
+_SPLIT_OFF = "it is split off into .dwo files"
 
 
 @dataclass(frozen=True)
@@ -40,33 +43,44 @@ class Walk:
     first: Ints  # for each unit, the index of its first entry
     offset: Ints
     layout: NDArray[np.int32]
+    skipped: list[str]  # for each unit that could not be read, the reason
 
 
 def walk(sections: DebugSections) -> Walk:
+    """A unit that cannot be read is left out, and the others are still walked."""
     info = sections.info
-    raw = np.frombuffer(info, np.uint8)
     abbreviations = Abbreviations(sections.abbrev)
-    units, first, numbers = [], [], [np.empty(0, np.int32)]
+    units: list[Unit] = []
+    first: list[int] = []
+    skipped: list[str] = []
+    layouts = [np.empty(0, np.int32)]
     offsets = array("q")
-    position = 0
-    while position + 11 <= len(info):
-        header = _header(sections, position)
-        start, (body, position, table_at, widths) = position, header
-        if body >= position:
-            continue
-        table = abbreviations.table(table_at, widths)
-        units.append(Unit(start, widths))
-        first.append(len(offsets))
-        if len(units) > _MAX_UNITS:
-            raise DwarfError(f"it has more than {_MAX_UNITS:,} units, which is the limit")
-        long_codes = _step(sections, body, position, table, abbreviations.layouts, offsets)
-        codes = raw[np.array(offsets[first[-1] :])]
-        number = np.array([table.get(code, 0) for code in range(256)], np.int32)[codes]
-        number[codes >= 0x80] = long_codes
-        numbers.append(number)
-    layouts = abbreviations.layouts
+    end = 0
+    while end + _SHORTEST_UNIT <= len(info):
+        if len(units) + len(skipped) > _MAX_UNITS:
+            raise DwarfLimitError(f"it has more than {_MAX_UNITS:,} units, which is the limit")
+        # Without its length, there is no way to the units that follow one.
+        start, end, before = end, len(info), len(offsets)
+        try:
+            _, end, _ = initial_length(sections, info, start)
+            body, table_at, widths = _header(sections, start)
+            if body < end:
+                table = abbreviations.table(table_at, widths)
+                layouts.append(_step(sections, body, end, table, abbreviations, widths, offsets))
+                units.append(Unit(start, widths))
+                first.append(before)
+        except DwarfLimitError:
+            raise
+        except (DwarfError, *DAMAGE) as error:
+            skipped.append(str(error) if isinstance(error, DwarfError) else DAMAGED)
+            del offsets[before:]
     return Walk(
-        units, layouts, np.array(first, np.int64), np.array(offsets), np.concatenate(numbers)
+        units=units,
+        layouts=abbreviations.layouts,
+        first=np.array(first, np.int64),
+        offset=np.array(offsets),
+        layout=np.concatenate(layouts),
+        skipped=skipped,
     )
 
 
@@ -82,8 +96,8 @@ def initial_length(sections: DebugSections, data: bytes, position: int) -> tuple
     return position, position + length, width
 
 
-def _header(sections: DebugSections, position: int) -> tuple[int, int, int, Widths]:
-    """Return a unit's first entry, end, abbreviation offset and widths."""
+def _header(sections: DebugSections, position: int) -> tuple[int, int, Widths]:
+    """Return a unit's first entry, abbreviation offset and widths."""
     info = sections.info
     position, end, width = initial_length(sections, info, position)
     version = sections.number(info, position, 2)
@@ -91,16 +105,16 @@ def _header(sections: DebugSections, position: int) -> tuple[int, int, int, Widt
         raise DwarfError(f"its version is {version}, and only 2 to 5 are supported")
     if version == 5:
         kind, address = info[position + 2], info[position + 3]
-        if kind == _SKELETON:
-            raise DwarfError("it is split off into .dwo files")
+        if kind == dw.DW_UT_skeleton:
+            raise DwarfError(_SPLIT_OFF)
         table = sections.number(info, position + 4, width)
-        body = position + 4 + width if kind in (_COMPILE, _PARTIAL) else end
+        body = position + 4 + width if kind in (dw.DW_UT_compile, dw.DW_UT_partial) else end
     else:
         table, address = sections.number(info, position + 2, width), info[position + 2 + width]
         body = position + 3 + width
     if address not in (2, 4, 8):
         raise ValueError(address)
-    return body, end, table, Widths(version, address, width)
+    return body, table, Widths(version, address, width)
 
 
 def _step(
@@ -108,20 +122,25 @@ def _step(
     position: int,
     end: int,
     table: dict[int, int],
-    layouts: list[Layout],
+    abbreviations: Abbreviations,
+    widths: Widths,
     offsets: "array[int]",
-) -> list[int]:
-    """Add one unit's entries to `offsets`. Return the layouts of those with multi-byte codes."""
-    info, note = sections.info, offsets.append
+) -> NDArray[np.int32]:
+    """Add one unit's entries to `offsets`, and return the layout of each."""
+    info, note, layouts = sections.info, offsets.append, abbreviations.layouts
+    root = layouts[table[read_uleb(info, position)[0]]]
+    if any(attribute.name == dw.DW_AT_GNU_dwo_name for attribute in root.attributes):
+        raise DwarfError(_SPLIT_OFF)
     steps = {code: layouts[number].steps for code, number in table.items()}
     strides = [0] * 256
-    for code, widths in steps.items():
-        if code < 0x80 and min(widths, default=0) >= 0:
-            strides[code] = 1 + sum(widths)
-    long_codes = []
+    for code, sizes in steps.items():
+        if code < 0x80 and min(sizes, default=0) >= 0:
+            strides[code] = 1 + sum(sizes)
+    first = len(offsets)
+    unusual: dict[int, int] = {}  # the layouts that an entry's first byte does not tell
     while position < end:
         if len(offsets) > MAX_ENTRIES:
-            raise DwarfError(f"it has more than {MAX_ENTRIES:,} entries, which is the limit")
+            raise DwarfLimitError(f"it has more than {MAX_ENTRIES:,} entries, which is the limit")
         pause = min(end, position + (1 << 20))
         while position < pause:
             note(position)
@@ -129,13 +148,41 @@ def _step(
                 position += stride
                 continue
             code, position = read_uleb(info, position)
+            if INDIRECT in steps[code]:
+                layout = layouts[table[code]]
+                attributes, position = _resolve_forms(sections, position, layout, widths)
+                unusual[len(offsets) - 1 - first] = abbreviations.resolved(layout, attributes)
+                continue
             if info[offsets[-1]] >= 0x80:
-                long_codes.append(table[code])
+                unusual[len(offsets) - 1 - first] = table[code]
             for width in steps[code]:
                 position = position + width if width >= 0 else skip(sections, info, position, width)
     if position != end:
         raise IndexError(position)
-    return long_codes
+    codes = np.frombuffer(info, np.uint8)[np.array(offsets[first:])]
+    numbers: NDArray[np.int32] = np.array([table.get(code, 0) for code in range(256)], np.int32)[
+        codes
+    ]
+    numbers[list(unusual)] = list(unusual.values())
+    return numbers
+
+
+def _resolve_forms(
+    sections: DebugSections, position: int, layout: Layout, widths: Widths
+) -> tuple[tuple[Attribute, ...], int]:
+    """Return the attributes of an entry that names some of its own forms, and the entry's end."""
+    attributes = []
+    for attribute in layout.attributes:
+        while attribute.width == INDIRECT:
+            form, after = read_uleb(sections.info, position)
+            attributes.append(Attribute(0, 0, after - position, 0))  # steps over the form's number
+            attribute, position = attribute._replace(form=form, width=widths.of(form)), after
+        attributes.append(attribute)
+        width = attribute.width
+        position = (
+            position + width if width >= 0 else skip(sections, sections.info, position, width)
+        )
+    return tuple(attributes), position
 
 
 def skip(sections: DebugSections, data: bytes, position: int, width: int) -> int:

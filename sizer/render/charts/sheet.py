@@ -20,7 +20,8 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 
-from sizer.render.document import printable, shortened
+from sizer.model.text import printable
+from sizer.render.document import shortened
 
 # Okabe and Ito's palette, which colour-blind readers tell apart. Signs and words repeat it.
 GROWTH, SAVING, CAUTION, PALE = "#d55e00", "#0072b2", "#e69f00", "#aad9f4"

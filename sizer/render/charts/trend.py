@@ -23,7 +23,7 @@ from sizer.render.charts.sheet import (
     colour_of,
     mark_bytes,
 )
-from sizer.render.trend import day_of, labels, summary
+from sizer.render.views.trend import day_of, labels, summary
 
 _MOST_PANELS = 12
 _MOST_JUMPS = 4

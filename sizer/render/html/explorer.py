@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sizer.analysis.causes import causes_by_target
 from sizer.analysis.tally import weight
 from sizer.model.results import Cause, Diff, DiffRow, Report, Row
-from sizer.render.document import printable
+from sizer.model.text import printable
 
 PLACE = '<div class="explorer"><p>The treemap and the tree need JavaScript.</p></div>\n'
 

@@ -3,18 +3,8 @@
 from collections.abc import Iterable
 from html import escape
 
-from sizer.render.document import (
-    Bar,
-    Block,
-    Cell,
-    Fold,
-    Heading,
-    Name,
-    Table,
-    Toned,
-    parts_of,
-    printable,
-)
+from sizer.model.text import printable
+from sizer.render.document import Bar, Block, Cell, Fold, Heading, Name, Table, Toned, parts_of
 
 
 def draw_blocks(blocks: Iterable[Block]) -> str:

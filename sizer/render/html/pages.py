@@ -9,7 +9,6 @@ from sizer.model.image import Image
 from sizer.model.results import Change, Diff, Report
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.verdict import Check, ImageVerdict
-from sizer.render.check import check_document
 from sizer.render.document import (
     Bar,
     Block,
@@ -25,8 +24,9 @@ from sizer.render.document import (
 from sizer.render.html.explorer import PLACE, explorer_data
 from sizer.render.html.markup import draw_blocks, draw_cell, draw_fold
 from sizer.render.html.shell import whole_page
-from sizer.render.rows import tone_of
-from sizer.render.sizes import build_label, coverage_line, packed
+from sizer.render.views.check import check_document
+from sizer.render.views.rows import tone_of
+from sizer.render.views.sizes import build_label, coverage_line, packed
 
 _SECTIONS_SHOWN = 4
 

@@ -1,0 +1,52 @@
+"""Check and convert the arguments that several commands take."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from sizer.analysis.dimensions import FULL, parse_by
+from sizer.analysis.tally import View
+from sizer.model.errors import SizerError
+from sizer.model.image import ImageOptions
+from sizer.model.results import Level
+from sizer.model.sizes import parse_size
+from sizer.model.snapshot import Space
+
+__all__ = [
+    "FULL",
+    "Level",
+    "SizerError",
+    "Space",
+    "as_names",
+    "packing_of",
+    "require_choice",
+    "size_of",
+    "view_of",
+]
+
+
+def view_of(by: str | Sequence[str], space: Space, top: int | None, only: str | None) -> View:
+    require_choice("space", space, get_args(Space))
+    if top is not None and top < 0:
+        raise SizerError(f"top is {top}", "Give a number of rows, or None for all.")
+    return View(parse_by(by), space, only)
+
+
+def packing_of(chip: str | None, packer: str | None, page_size: str | None) -> ImageOptions:
+    return ImageOptions(chip=chip, packer=packer, page_size=size_of("--page-size", page_size))
+
+
+def size_of(option: str, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_size(text)
+    except ValueError as error:
+        raise SizerError(f"{option}: {error}") from None
+
+
+def as_names(names: Sequence[str]) -> Sequence[str]:
+    """One name may be given as it is, without a list around it."""
+    return (names,) if isinstance(names, str) else names
+
+
+def require_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise SizerError(f'{name} cannot be "{value}"', f"Choose from: {', '.join(choices)}.")

@@ -1,0 +1,101 @@
+"""Builds, as the API takes them: a file with what the user says about it, or one measured."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from sizer.analysis.report import notes_of
+from sizer.model import snapshot as model
+from sizer.model.image import ImageOptions
+from sizer.store import loading
+from sizer.store.loading import Input
+from sizer.vcs.git import describe_commit
+from sizer.workflows.executor import load_pair
+
+__all__ = [
+    "Build",
+    "Input",
+    "Snapshot",
+    "StrPath",
+    "load",
+    "measured",
+    "measured_pair",
+    "save_snapshot",
+]
+
+StrPath = str | os.PathLike[str]
+
+
+class Snapshot:
+    """One measured build. Get it from `load`, and use it in as many calls as you like."""
+
+    def __init__(self, measured: model.Snapshot) -> None:
+        self._measured = measured
+
+    @property
+    def flash(self) -> int:
+        return self._measured.flash
+
+    @property
+    def ram(self) -> int:
+        return self._measured.ram
+
+    @property
+    def image(self) -> int | None:
+        """None if the file is for an ESP chip that cannot be told."""
+        return self._measured.image.length
+
+    def save(
+        self, path: StrPath, *, commit: str | None = None, features: Sequence[str] | None = None
+    ) -> None:
+        """Write what `sizer snapshot` writes."""
+        recorded = describe_commit(Path.cwd(), commit) if commit else None
+        loading.save(self._measured.labelled(recorded, features), Path(path))
+
+    def __repr__(self) -> str:
+        name = self._measured.name
+        return f"<Snapshot of {name}: flash={self.flash} ram={self.ram} image={self.image}>"
+
+
+def load(
+    path: StrPath,
+    *,
+    chip: str | None = None,
+    packer: str | None = None,
+    page_size: int | None = None,
+    bin: StrPath | None = None,
+    map: StrPath | None = None,
+    dwarf: bool = True,
+) -> Snapshot:
+    """Measure an ELF file, or open a saved snapshot.
+
+    build = sizer.load("fw.elf", chip="esp32c6")
+    """
+    packing = ImageOptions(chip=chip, packer=packer, page_size=page_size)
+    image, link_map = (None if file is None else Path(file) for file in (bin, map))
+    return Snapshot(loading.load(Input(Path(path), packing, image, link_map, dwarf=dwarf)))
+
+
+Build = Snapshot | Input | StrPath
+
+
+def measured(build: Build) -> model.Snapshot:
+    if isinstance(build, Snapshot):
+        return build._measured
+    return loading.load(build if isinstance(build, Input) else Input(Path(build)))
+
+
+def measured_pair(base: Build, head: Build) -> tuple[model.Snapshot, model.Snapshot]:
+    """Only the command line gives an `Input`, and only it may start a second process."""
+    if isinstance(base, Input) and isinstance(head, Input):
+        return load_pair(base, head, parallel=True)
+    return measured(base), measured(head)
+
+
+def save_snapshot(
+    source: Input, path: Path, commit: str | None, features: str | None
+) -> tuple[str, ...]:
+    """Measure and save a build, and return the notes on it."""
+    snapshot = measured(source)
+    Snapshot(snapshot).save(path, commit=commit, features=features)
+    return notes_of(snapshot)

@@ -1,0 +1,75 @@
+"""`sizer check`: hold each image against its budget."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from sizer.analysis.diff import cut_diff
+from sizer.api.answer import Answer
+from sizer.api.arguments import as_names
+from sizer.api.builds import StrPath
+from sizer.model.verdict import Check
+from sizer.render.charts import save_check_chart
+from sizer.render.html import check_page
+from sizer.render.views.check import check_document, check_records
+from sizer.workflows.check import run_check
+
+
+def check(
+    budget_file: StrPath = "sizer.toml",
+    *,
+    base: StrPath | None = None,
+    images: Sequence[str] = (),
+    save: StrPath | None = None,
+    build: bool = True,
+) -> Check:
+    """Run the gate. An image that could not be checked has `error` set, and is not `ok`.
+
+    sizer.check("sizer.toml", base="main").ok
+    """
+    return answer_check(budget_file, base=base, images=images, save=save, build=build).data
+
+
+def answer_check(
+    budget_file: StrPath,
+    *,
+    base: StrPath | None,
+    images: Sequence[str],
+    save: StrPath | None,
+    build: bool,
+    cache: StrPath | None = None,
+    top: int | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Answer[Check]:
+    """With `progress`, builds also write to stderr."""
+    whole = run_check(
+        budget_file,
+        base=base,
+        images=as_names(images),
+        save=save,
+        cache=cache,
+        build=build,
+        progress=progress or (lambda message: None),
+        show_builds=progress is not None,
+    )
+    shown = _cut(whole, top) if top else whole
+    image_notes = (f"{image.name}: {note}" for image in whole.images for note in image.notes)
+    return Answer(
+        data=shown,
+        document=lambda: check_document(whole, top),
+        records=lambda: check_records(whole),
+        page=lambda: check_page(shown),
+        chart=lambda path: save_check_chart(whole, path),
+        notes=(*whole.notes, *image_notes),
+        ok=whole.ok,
+        errors=[f"{image.name}: {image.error}" for image in whole.images if image.error],
+    )
+
+
+def _cut(check: Check, top: int) -> Check:
+    images = []
+    for image in check.images:
+        diff, proof = image.diff and cut_diff(image.diff, top), image.proof
+        proof = proof and replace(proof, residue=proof.residue[:top], causes=proof.causes[:top])
+        images.append(replace(image, diff=diff, proof=proof))
+    return replace(check, images=tuple(images))

@@ -1,0 +1,47 @@
+"""`sizer diff`: what changed between two builds, and why."""
+
+from collections.abc import Sequence
+
+from sizer.analysis.diff import cut_diff, diff_of
+from sizer.analysis.matching import match
+from sizer.analysis.tally import View
+from sizer.api.answer import Answer
+from sizer.api.arguments import FULL, view_of
+from sizer.api.builds import Build, Snapshot, StrPath, measured_pair
+from sizer.model.results import Diff
+from sizer.model.snapshot import Space
+from sizer.render.charts import save_diff_chart
+from sizer.render.html import diff_page
+from sizer.render.views.rows import row_records
+from sizer.render.views.sizes import diff_document
+
+
+def diff(
+    base: Snapshot | StrPath,
+    head: Snapshot | StrPath,
+    *,
+    by: str | Sequence[str] = FULL,
+    space: Space = "flash",
+    top: int | None = None,
+    filter: str | None = None,
+) -> Diff:
+    """What grew, who owns it, and what pulled it in.
+
+    sizer.diff("old.elf", "new.elf").flash.delta
+    """
+    return answer_diff(base, head, view_of(by, space, top, filter), top).data
+
+
+def answer_diff(base: Build, head: Build, view: View, top: int | None) -> Answer[Diff]:
+    matching = match(*measured_pair(base, head))
+    whole = diff_of(matching, view)
+    shown = cut_diff(whole, top)
+    by_crate = View(("crate",), view.space, view.only)
+    return Answer(
+        data=shown,
+        document=lambda: diff_document(whole, top),
+        records=lambda: row_records(shown.rows, view.by, ("base", "head", "delta")),
+        page=lambda: diff_page(shown),
+        chart=lambda path: save_diff_chart(diff_of(matching, by_crate), path),
+        notes=whole.notes,
+    )

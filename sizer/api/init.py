@@ -1,0 +1,51 @@
+"""`sizer init`: write a first budget file."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sizer.files import write_atomic
+from sizer.image import normal_chip
+from sizer.model.errors import SizerError
+from sizer.projects.cargo.images import Choice
+from sizer.projects.clues import Flashing
+from sizer.render.document import Block, Document, Heading, Name, Paragraph, Toned
+from sizer.render.formats.text import draw_text
+from sizer.workflows.init.draft import Draft, budget_file, draft_image
+from sizer.workflows.init.images import find_images
+from sizer.workflows.init.settings import BUDGET_FILE
+
+
+def write_budget(folder: Path, elfs: Sequence[Path], chip: str | None, choice: Choice) -> str:
+    """Return a summary of what was written."""
+    path = folder / BUDGET_FILE
+    if not os.path.isdir(folder):  # noqa: PTH112
+        raise SizerError(f"{folder} is not a folder", "Name the project, or its ELF with --elf.")
+    _require_absent(path)
+    home = folder.resolve()
+    given = Flashing(chip and normal_chip(chip))
+    drafts = [
+        draft_image(replace(clues, flashing=given.or_else(clues.flashing)), home)
+        for clues in find_images(home, elfs or (), choice)
+    ]
+    _require_absent(path)
+    write_atomic(path, budget_file(drafts, path))
+    return draw_text(_summary(path, drafts))
+
+
+def _require_absent(path: Path) -> None:
+    if os.path.lexists(path):
+        raise SizerError(f"{path} already exists", "Edit it, or move it away to start again.")
+
+
+def _summary(path: Path, drafts: Sequence[Draft]) -> Document:
+    blocks: list[Block] = [Paragraph(("Wrote ", Name(str(path))))]
+    for draft in drafts:
+        blocks.append(Heading(f"[image.{draft.name}]"))
+        blocks += (Paragraph((f"{label:<10}", Name(fact)), 1, True) for label, fact in draft.facts)
+        blocks += (Paragraph((Toned(doubt, "warn"),), 1, True) for doubt in draft.doubts)
+    check = "sizer check" if path.parent == Path() else f"sizer check {shlex.quote(str(path))}"
+    blocks.append(Paragraph(("Next: adjust the limits, and run ", Name(check))))
+    return Document("sizer init", tuple(blocks))

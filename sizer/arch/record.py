@@ -1,0 +1,30 @@
+"""The record that describes an instruction set."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sizer.arch.scan import Program, Scan
+from sizer.model.elf import Elf
+from sizer.model.snapshot import FloatUse
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelocationTypes:
+    """The relocation numbers that tell where a linker or a loader wrote an address."""
+
+    absolute_word: tuple[int, ...] = ()
+    relative_word: tuple[int, ...] = ()  # a loader adds the program's base address
+    upper_half: tuple[int, ...] = ()  # completes an address, whose target the code tells
+    lower_half: tuple[int, ...] = ()  # completes an address, whose target the addend tells
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    machine: str  # as in `Elf.machine`
+    scan: Callable[[Program], Scan] | None = None  # finds the references in little-endian code
+    code_bit: int = 0  # set in every pointer to a function, and no part of its address
+    instruction_alignment: int = 1
+    has_mapping_symbols: bool = False
+    relocations: RelocationTypes = field(default_factory=RelocationTypes)
+    read_float_use: Callable[[Elf], FloatUse] | None = None  # from ELF flags and attributes
+    has_one_fpu: bool = False  # code is built for the chip's FPU or for none, never for a larger

@@ -1,0 +1,20 @@
+"""RISC-V, with or without compressed instructions."""
+
+from sizer.arch.record import Architecture, RelocationTypes
+from sizer.arch.riscv.floats import read_float_use
+from sizer.arch.riscv.references import scan
+
+R_RISCV_32, R_RISCV_64, R_RISCV_RELATIVE, R_RISCV_LO12_I, R_RISCV_LO12_S = 1, 2, 3, 27, 28
+
+RISCV = Architecture(
+    machine="RISCV",
+    scan=scan,
+    instruction_alignment=2,
+    has_mapping_symbols=True,
+    relocations=RelocationTypes(
+        absolute_word=(R_RISCV_32, R_RISCV_64),
+        relative_word=(R_RISCV_RELATIVE,),
+        lower_half=(R_RISCV_LO12_I, R_RISCV_LO12_S),
+    ),
+    read_float_use=read_float_use,
+)

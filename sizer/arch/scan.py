@@ -1,0 +1,91 @@
+"""What a scan of machine code finds, and the decoding that architectures share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizer.model.arrays import Flags, Ints, Ranges, ints
+from sizer.model.contents import Contents
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """What a scan is given: the bytes, and where symbols say that the code is."""
+
+    contents: Contents
+    functions: Ranges
+    names: Sequence[str]  # of each function
+    outlined: Flags  # for each function: the compiler cut it out of others
+    data_in_code: Ranges
+    case_labels: Callable[[], Ints]  # the places inside functions that data points at; sorted
+
+
+class Uses(NamedTuple):
+    """Instructions, by position, and the address that each uses. It may lie outside the image."""
+
+    site: Ints
+    target: Ints
+
+    @staticmethod
+    def joined(parts: Sequence["Uses"]) -> "Uses":
+        empty = ints(())
+        return Uses(
+            np.concatenate([empty, *(part.site for part in parts)]),
+            np.concatenate([empty, *(part.target for part in parts)]),
+        )
+
+    def only(self, keep: Flags) -> "Uses":
+        return Uses(self.site[keep], self.target[keep])
+
+
+@dataclass
+class Scan:
+    """What a scan finds."""
+
+    calls: list[Uses] = field(default_factory=list)  # they leave a return address
+    jumps: list[Uses] = field(default_factory=list)  # they leave none; most stay in their function
+    addresses: list[Uses] = field(default_factory=list)  # relative, so surely an address
+    numbers: list[Uses] = field(default_factory=list)  # built up; may be an address
+    literals: list[Uses] = field(default_factory=list)  # loads a word from the target
+    called_literals: Ints = field(default_factory=lambda: ints(()))  # loads whose word is called
+    indirect_calls: Ints = field(default_factory=lambda: ints(()))  # the callee is not known
+    # A site above, and the site of an instruction that holds the other half of its address.
+    partners: list[Uses] = field(default_factory=list)
+    # A site in `numbers`, and the offset at which the code first reads through that address.
+    first_reads: Uses = field(default_factory=lambda: Uses.joined(()))
+    tables: Ints = field(default_factory=lambda: ints(()))  # jump tables inside functions
+    widths: NDArray[np.uint8] | int = 4  # of the instruction at each halfword, or of all
+    notes: tuple[str, ...] = ()
+
+
+def halfwords(contents: Contents) -> NDArray[np.uint16]:
+    return np.frombuffer(contents.data, "<u2")
+
+
+def instruction_starts(wide: Flags, program: Program) -> Ints:
+    """For code of 16- and 32-bit instructions: the halfwords that start one.
+
+    `wide` marks the halfwords that would start a 32-bit instruction. Whatever follows one that
+    is not wide starts an instruction, so starts simply alternate along each run of wide ones.
+    With a bit for each halfword, one long addition finds all the runs that begin at an even one.
+    """
+    count, functions = len(wide), program.functions
+    code = _covered(count, functions) & ~_covered(count, program.data_in_code)
+    may_lead = wide & code
+    may_lead[functions.start // 2 - 1] = False
+    runs = int.from_bytes(np.packbits(may_lead, bitorder="little").tobytes(), "little")
+    even = int.from_bytes(b"\x55" * (count // 8 + 1), "little")
+    from_even = runs & ~(runs + (runs & ~(runs << 1) & even))
+    leading = from_even & even | (runs ^ from_even) & ~even
+    packed = np.frombuffer((leading << 1).to_bytes(count // 8 + 1, "little"), np.uint8)
+    trailing = np.unpackbits(packed, count=count, bitorder="little").view(bool)
+    return np.flatnonzero(code & ~trailing)
+
+
+def _covered(count: int, ranges: Ranges) -> Flags:
+    edges = np.stack([ranges.start // 2, ranges.end // 2], axis=1).ravel()
+    lengths = np.diff(edges, prepend=0, append=count)
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)

@@ -1,1 +1,0 @@
-"""From an ELF file to a snapshot: references, items and their owners."""

@@ -1,0 +1,147 @@
+"""Leave exactly one comment under a key, from the newest run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from sizer.forge.api import Api, Refused, Transient
+from sizer.forge.marker import Marker, read_marker
+from sizer.forge.thread import Comment, Forge, Job
+from sizer.model.errors import SizerError
+
+Outcome = Literal["created", "updated", "current", "stale", "skipped"]
+
+
+@dataclass(frozen=True)
+class Post:
+    marker: Marker
+    text: str
+    create: bool = True  # false: only bring an existing comment up to date
+    commit_was_head: bool = False  # the marker's commit is known to be no merge made for the build
+
+    @property
+    def body(self) -> str:
+        return self.marker.line() + self.text
+
+
+def find_number(forge: Forge, api: Api, repo: str, job: Job) -> int | None:
+    """None if the job's commit is the head of no open pull request."""
+    if job.number:
+        return job.number
+    if job.branch is None or not job.commit:
+        raise SizerError("the pull request is not known", "Give --pr N, or use --dry-run.")
+    with _explained(forge):
+        numbers = forge.numbers(api, repo, job.branch, job.commit)
+    if len(numbers) > 1:
+        listed = ", ".join(map(str, sorted(numbers)))
+        raise SizerError(f"the commit is the head of pull requests {listed}", "Choose with --pr N.")
+    return numbers[0] if numbers else None
+
+
+class Publisher:
+    def __init__(self, forge: Forge, api: Api, repo: str, number: int, author: str | None) -> None:
+        self._forge, self._api, self._repo, self._number = forge, api, repo, number
+        with _explained(forge):
+            self.author = author or forge.login(api)
+        self.posted_as: str | None = None  # set if the token turns out to be another author's
+        self._before_post: set[int] | None = None
+
+    def publish(self, post: Post) -> Outcome:
+        """No write is simply repeated: its reply may be lost, or a newer run may have come by."""
+        with _explained(self._forge):
+            while True:
+                try:
+                    return self._settle(post)
+                except Transient as failure:
+                    self._api.pause(failure)
+
+    def _settle(self, post: Post) -> Outcome:
+        listed = self._list(post)
+        if not self._own(listed, post):
+            if not post.create:
+                return "skipped"
+            self._before_post = {comment.id for comment, _ in listed}
+            self._write("POST", None, post.body)
+            # Another run may have made one at the same moment.
+            listed = self._list(post)
+        own = self._own(listed, post)
+        if not own:
+            return "created"  # the list lags behind
+
+        newer = next((comment for comment, marker in own if self._is_newer(marker, post)), None)
+        body = newer.body if newer else post.body
+        # Every run keeps the oldest copy, so that two that tidy at once leave one.
+        first, *copies = (comment for comment, _ in own)
+        differs = not _same(first.body, body)
+        if differs:
+            self._write(self._forge.edit_method, first, body)
+        for copy in copies:
+            self._write("DELETE", copy)
+        if newer:
+            return "stale"
+        return "updated" if differs else "current" if self._before_post is None else "created"
+
+    def _list(self, post: Post) -> list[tuple[Comment, Marker]]:
+        """Each comment with the post's key, by any author, oldest first."""
+        found = {
+            comment.id: (comment, marker)
+            for comment in self._forge.comments(self._api, self._repo, self._number)
+            if (marker := read_marker(comment.body, post.marker.key))
+        }
+        return [found[number] for number in sorted(found)]
+
+    def _own(
+        self, listed: list[tuple[Comment, Marker]], post: Post
+    ) -> list[tuple[Comment, Marker]]:
+        own = [entry for entry in listed if entry[0].author.lower() == self.author.lower()]
+        if own or self._before_post is None:
+            return own
+        # An app's token cannot ask for its name. What it has just posted shows it.
+        for comment, marker in listed:
+            if comment.id not in self._before_post and _same(comment.body, post.body):
+                self.posted_as = comment.author
+                return [(comment, marker)]
+        return []
+
+    def _is_newer(self, theirs: Marker, post: Post) -> bool:
+        ours = post.marker
+        if theirs.run and ours.run and theirs.run > ours.run:
+            return True
+        if not (theirs.commit and ours.commit) or theirs.commit == ours.commit:
+            return False
+        # A fresh run of an old commit has the higher number, and some runs have none.
+        try:
+            heads = self._forge.heads(self._api, self._repo, self._number)
+        except Refused:
+            return False  # a token may comment without being allowed to read pull requests
+        return ours.commit not in heads and (theirs.commit in heads or post.commit_was_head)
+
+    def _write(self, method: str, comment: Comment | None, body: str | None = None) -> None:
+        path = self._forge.comment_path(self._repo, self._number, comment.id if comment else None)
+        try:
+            self._api.write(method, path, body)
+        except Refused as refusal:
+            if refusal.status == 404 and comment:
+                raise Transient(refusal.message) from None  # deleted since it was listed
+            if refusal.status in (403, 404):
+                message = f"the token may not comment: {refusal.message}"
+                raise SizerError(message, self._forge.write_fix) from None
+            raise
+
+
+def _same(stored: str, body: str) -> bool:
+    return stored.strip() == body.strip()  # GitLab trims a note
+
+
+@contextmanager
+def _explained(forge: Forge) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        fixes = {
+            401: f"Check that {forge.token_variable} is valid and has not expired.",
+            403: forge.write_fix,
+            404: "Check --repo and --pr, and that the token may see the repository.",
+        }
+        raise SizerError(refusal.message, fixes.get(refusal.status, "")) from None

@@ -1,1 +1,0 @@
-"""Outside programs and services: Cargo, git, GitHub and GitLab."""

@@ -1,0 +1,1 @@
+"""Step 1: cut sections into items."""

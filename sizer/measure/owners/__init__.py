@@ -1,0 +1,1 @@
+"""Step 3: say who owns each byte."""

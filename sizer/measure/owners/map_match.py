@@ -1,0 +1,47 @@
+"""Refuse a link map that belongs to another build."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sizer.model.contents import Contents
+from sizer.model.errors import SizerError
+from sizer.model.memory import LinkMap
+
+
+def require_same_build(contents: Contents, link_map: LinkMap) -> None:
+    if difference := next(_differences(contents, link_map), None):
+        raise SizerError(
+            f"{link_map.path} is not the map of {contents.elf.path}: {difference}",
+            "Give the map that the same link wrote.",
+        )
+
+
+def _differences(contents: Contents, link_map: LinkMap) -> Iterator[str]:
+    listed = set(link_map.sections)
+    sizes = {name: size for name, _, size in link_map.sections}
+    for section in contents.sections:
+        if not section.has_contents or (section.name, section.address, section.size) in listed:
+            continue
+        if section.name not in sizes:
+            yield f"it has no section {section.name}"
+        elif sizes[section.name] != section.size:
+            yield f"its {section.name} has {sizes[section.name]:,} bytes, not {section.size:,}"
+        else:
+            yield f"its {section.name} is at another address"
+
+    addresses = defaultdict(set)
+    for symbol in contents.elf.symbols:
+        if symbol.size:
+            addresses[symbol.name].add(symbol.address & ~1)
+    listed_at = defaultdict(set)
+    for name, address in link_map.symbols:
+        listed_at[name].add(address & ~1)
+    # With -ffunction-sections, an input section is named after its symbol.
+    for placement in link_map.placements:
+        if placement.name.startswith(".text._"):
+            listed_at[placement.name.removeprefix(".text.")].add(placement.address & ~1)
+    global_names = {s.name for s in contents.elf.symbols if s.binding != "local"}
+    for name, places in listed_at.items():
+        is_unique = name in global_names or name.startswith(("_ZN", "_R"))
+        if is_unique and name in addresses and not places & addresses[name]:
+            yield f"it has {name} at {min(places):#x}, not at {min(addresses[name]):#x}"

@@ -1,0 +1,134 @@
+"""The owners that names tell: those of symbols, of object files, and in panic locations."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from sizer.measure.layout.extents import Extent
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.owners.claims import FILL, NOBODY, Owner, Owners
+from sizer.measure.owners.libraries import crate_of_path
+from sizer.measure.owners.object_files import object_files
+from sizer.measure.references.graph import References
+from sizer.model.arrays import Ints, ints
+from sizer.model.contents import Contents
+from sizer.model.groups import is_compiler_runtime
+from sizer.model.snapshot import SHARED, UNATTRIBUTED, Evidence, Kind
+
+_BUILTINS = "compiler_builtins"
+_MEMORY_FUNCTIONS = frozenset({"memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"})
+_CODEGEN_UNIT = re.compile(r"(\w+)\.[0-9a-f]+-cgu\.\d+")
+
+
+def owners_by_name(
+    contents: Contents,
+    items: ItemTable,
+    references: References,
+    owners: Owners,
+    is_rust: bool,
+    toolchain: Sequence[str],
+) -> Ints:
+    """The owner of each item, by number."""
+    only_rust = is_rust and not any(tool.startswith("GCC") for tool in toolchain)
+    by_module: dict[str, int] = {}
+    fill = owners.number(FILL)
+
+    def number(extent: Extent) -> int:
+        module = extent.name.module
+        if extent.others or not module:
+            return owners.number(_symbol_owner(extent, only_rust))
+        if module not in by_module:
+            by_module[module] = owners.number(_symbol_owner(extent, only_rust))
+        return by_module[module]
+
+    owner = ints(
+        [
+            fill if kind == Kind.PADDING else number(extent) if extent and extent.name.text else 0
+            for extent, kind in zip(items.extent, items.kind, strict=True)
+        ]
+    )
+    _add_object_files(
+        contents, items, references, owners, owner, is_rust and _hides_objects(toolchain)
+    )
+    _add_source_paths(contents, items, references, owners, owner)
+    return owner
+
+
+def _crate(name: str, evidence: Evidence = Evidence.SYMBOL) -> Owner:
+    return Owner(name, name, "", evidence)
+
+
+def _symbol_owner(extent: Extent, only_rust: bool) -> Owner:
+    name = extent.name
+    crates = {other.module.partition("::")[0] for other in (name, *extent.others)} - {""}
+    if len(crates) > 1:  # identical functions that the compiler or linker merged
+        return Owner(SHARED, SHARED, "", Evidence.SYMBOL, tuple(sorted(crates)))
+    if name.module:
+        return Owner(name.module.partition("::")[0], name.module, "", Evidence.SYMBOL)
+    if only_rust and _is_builtin(name.text):
+        return _crate(_BUILTINS)
+    is_libc = name.text.startswith("__aeabi_mem")
+    return _crate("libgcc") if is_compiler_runtime(name.text) and not is_libc else NOBODY
+
+
+def _is_builtin(name: str) -> bool:
+    return is_compiler_runtime(name) or name in _MEMORY_FUNCTIONS
+
+
+def _hides_objects(toolchain: Sequence[str]) -> bool:
+    """Whether some objects may pass for part of the one linked before them.
+
+    Vendors strip the STT_FILE symbols from their libraries. GNU ld puts them back; lld does not.
+    """
+    by_lld = any(tool.startswith("Linker: LLD") for tool in toolchain)
+    return by_lld and not all(tool.startswith(("Linker: ", "rustc ")) for tool in toolchain)
+
+
+def _add_object_files(
+    contents: Contents,
+    items: ItemTable,
+    references: References,
+    owners: Owners,
+    owner: Ints,
+    doubtful: bool,
+) -> None:
+    """For symbols that are not mangled. rustc names each object after its crate."""
+    units = {name: _CODEGEN_UNIT.match(name) for name in contents.elf.local.names}
+    crates = {name: unit[1] for name, unit in units.items() if unit}
+    # Fat LTO puts every crate but compiler_builtins into the program's own object.
+    is_merged = len(set(crates.values()) - {_BUILTINS}) < 2
+    unsure = np.array([row.crate in (UNATTRIBUTED, "libgcc") for row in owners.rows], bool)[owner]
+    for item, file in object_files(
+        contents, items, references, unsure & ~references.dependent
+    ).items():
+        extent, crate = items.extent[item], crates.get(file)
+        name = extent.name.text if extent else ""
+        if doubtful and not (name == "main" or (crate == _BUILTINS and _is_builtin(name))):
+            continue
+        if crate and (not is_merged or crate == _BUILTINS or name == "main"):
+            owner[item] = owners.number(_crate(crate))
+        elif "." in file and not crate and not owner[item]:
+            owner[item] = owners.number(NOBODY._replace(file=file))
+
+
+def _add_source_paths(
+    contents: Contents, items: ItemTable, references: References, owners: Owners, owner: Ints
+) -> None:
+    """A panic location names the file, and so the crate, of code that may have no other name."""
+    known = {row.crate for row in owners.rows}
+    is_location = np.zeros(len(owner), bool)
+    is_location[items.ranges.find(items.panic_locations)] = True
+    rows = np.flatnonzero(
+        (is_location & references.dependent)[references.source]
+        & references.dependent[references.target]
+    )
+    location, path = references.source[rows], references.target[rows]
+    by_path = np.zeros(len(owner), np.int64)
+    for item in set(path.tolist()):
+        start, end = items.ranges.start[item], items.ranges.end[item]
+        if crate := crate_of_path(
+            contents.data[start : min(end, start + 1024)].decode("latin-1"), known
+        ):
+            by_path[item] = owners.number(_crate(crate, Evidence.PATH))
+    owner[location] = owner[path] = by_path[path]

@@ -1,0 +1,191 @@
+"""References between items, and which items take their owner from those that use them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sizer.measure.layout.extents import Extent
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.layout.unwind import Unwind
+from sizer.measure.references.roots import find_roots
+from sizer.measure.references.sites import Sites
+from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, ints
+from sizer.model.contents import Contents
+from sizer.model.graph import NO_TARGET, Graph, ReferenceKind
+from sizer.model.snapshot import Kind
+from sizer.model.source import NO_CALL
+
+_MOST_LIFTED = 8
+
+
+@dataclass(frozen=True)
+class References:
+    """The graph's rows between different items, as arrays, for the steps that follow."""
+
+    site: Ints  # a position
+    source: Ints  # items
+    target: Ints
+    kind: Ints  # of ReferenceKind
+    dependent: Flags  # for each item: it takes its owner from those that use it
+    # Those that lead to no other item: recursion, and calls whose callee is not known.
+    inner_site: Ints
+    inner_kind: Ints
+
+    @cached_property
+    def onward(self) -> dict[int, list[int]]:
+        """For each dependent item, the dependent items that it refers to."""
+        keep = self.dependent[self.source] & self.dependent[self.target]
+        onward = defaultdict(list)
+        for source, target in zip(
+            self.source[keep].tolist(), self.target[keep].tolist(), strict=True
+        ):
+            onward[source].append(target)
+        return dict(sorted(onward.items()))
+
+    @cached_property
+    def seeds(self) -> Ints:
+        """The references from items that have an owner of their own to those that have none."""
+        return np.flatnonzero(~self.dependent[self.source] & self.dependent[self.target])
+
+    def spread(self, start: Ints, label: Ints, group_of: Ints) -> tuple[Ints, Ints]:
+        """Carry labels from their starting items through dependent items.
+
+        Each item keeps, of each group of labels, the lowest that reaches it. `group_of` must
+        not fall as labels rise. Returns items and labels, sorted by both.
+        """
+        count, onward = len(group_of), self.onward
+        start, label = _lowest(start, label, group_of)
+        leads_on = np.flatnonzero(among(start, ints(onward)))
+        leads_on = leads_on[np.argsort(label[leads_on], kind="stable")]
+        found: list[int] = []
+        seen: dict[int, int] = {}  # the last group that reached each item
+        columns = (start[leads_on], label[leads_on], group_of[label[leads_on]])
+        for first, carried, group in zip(*(column.tolist() for column in columns), strict=True):
+            pending = [first]
+            while pending:
+                for item in onward.get(pending.pop(), ()):
+                    if seen.get(item) != group:
+                        seen[item] = group
+                        found.append(item * count + carried)
+                        pending.append(item)
+        further, its_label = np.divmod(ints(found), count)
+        return _lowest(np.append(start, further), np.append(label, its_label), group_of)
+
+
+def _lowest(item: Ints, label: Ints, group_of: Ints) -> tuple[Ints, Ints]:
+    item, label = np.divmod(distinct(item * len(group_of) + label), len(group_of))
+    first = firsts(item) | firsts(group_of[label])
+    return item[first], label[first]
+
+
+def find_references(items: ItemTable, sites: Sites, unwind: Unwind) -> References:
+    site = np.concatenate([sites.site, unwind.site])
+    source = items.ranges.find(site)
+    target = items.ranges.find(np.concatenate([sites.target, unwind.target]))
+    kind = np.concatenate([sites.kind, np.full(len(unwind.site), ReferenceKind.UNWIND)])
+    # A jump table's entries lead back into the function that it is part of.
+    recursion = site[(source == target) & (source >= 0) & (kind == ReferenceKind.CALL)]
+    indirect = sites.indirect_calls[items.ranges.holds(sites.indirect_calls)]
+    keep = (
+        (source >= 0) & (target >= 0) & (source != target) & ~items.of_kind(Kind.JUMP_TABLE)[source]
+    )
+    # The formatter builds its flags, such as 0x20000030, where a Cortex-M has its first variables.
+    to_variable = np.flatnonzero(keep & items.of_kind(Kind.VARIABLE)[target])
+    keep[to_variable] = [not _is_formatter(items.extent[n]) for n in source[to_variable].tolist()]
+    roles = [extent.name.role if extent else "anonymous" for extent in items.extent]
+    role = np.array(roles, object)
+    helper = (role == "outlined") | (role == "thunk")
+    dependent = (
+        helper | ((role == "anonymous") & ~items.of_kind(Kind.CODE)) | items.of_kind(Kind.BLOB)
+    )
+    return _lift(
+        References(
+            site=site[keep],
+            source=source[keep],
+            target=target[keep],
+            kind=kind[keep],
+            dependent=dependent,
+            inner_site=np.concatenate([recursion, indirect]),
+            inner_kind=np.repeat(
+                [ReferenceKind.CALL, ReferenceKind.INDIRECT_CALL], [len(recursion), len(indirect)]
+            ),
+        ),
+        helper,
+    )
+
+
+def _is_formatter(extent: Extent | None) -> bool:
+    return extent is not None and extent.name.text.lstrip("<").startswith("core::fmt::Formatter")
+
+
+def _lift(references: References, helper: Flags) -> References:
+    """Move the references of outlined code and thunks to their callers."""
+    for _ in range(3):  # outlined code can be outlined again
+        site, source, target, kind = (
+            references.site,
+            references.source,
+            references.target,
+            references.kind,
+        )
+        count = np.bincount(source, minlength=len(helper))
+        called = np.bincount(target, minlength=len(helper)) > 0
+        lifted = helper & called & (count > 0) & (count <= _MOST_LIFTED)
+        if not lifted.any():
+            break
+        inner = np.flatnonzero(lifted[source])
+        inner = inner[np.argsort(source[inner], kind="stable")]
+        calls = np.flatnonzero(lifted[target])
+        repeats = count[target[calls]]
+        onward = inner[expand(np.searchsorted(source[inner], target[calls]), repeats)]
+        caller = np.repeat(calls, repeats)
+        # A helper that ends in a jump passes on whatever its caller did: a call, or a jump.
+        onward_kind = np.where(kind[onward] == ReferenceKind.TAIL_CALL, kind[caller], kind[onward])
+        # What was lifted into other outlined code is lifted again in the next round.
+        others = np.flatnonzero(~lifted[source])
+        site, source = (column[np.append(others, caller)] for column in (site, source))
+        target, kind = target[np.append(others, onward)], np.append(kind[others], onward_kind)
+        differs = source != target
+        recursion = ~differs & (kind == ReferenceKind.CALL)
+        references = replace(
+            references,
+            site=site[differs],
+            source=source[differs],
+            target=target[differs],
+            kind=kind[differs],
+            inner_site=np.append(references.inner_site, site[recursion]),
+            inner_kind=np.append(references.inner_kind, kind[recursion]),
+        )
+    return references
+
+
+def build_graph(contents: Contents, items: ItemTable, references: References) -> Graph:
+    """The graph as a snapshot keeps it. No site is in inlined code until DWARF says so."""
+    start, end = items.ranges.start, items.ranges.end
+    runs_on = ints(
+        n
+        for n, extent in enumerate(items.extent[:-1])
+        if extent and extent.runs_on and items.kind[n + 1] == Kind.CODE
+    )
+    runs_on = runs_on[end[runs_on] == start[runs_on + 1]]
+    onward_source = np.append(references.source, runs_on)
+    onward_target = np.append(references.target, runs_on + 1)
+    inner = items.ranges.find(references.inner_site)
+    inner_target = np.where(references.inner_kind == ReferenceKind.CALL, inner, NO_TARGET)
+
+    site = np.concatenate([references.site, end[runs_on] - 1, references.inner_site])
+    source, target = np.append(onward_source, inner), np.append(onward_target, inner_target)
+    kind = np.concatenate(
+        [references.kind, np.full(len(runs_on), ReferenceKind.TAIL_CALL), references.inner_kind]
+    )
+    order = np.lexsort((kind, target, site))
+    order = order[firsts(site[order]) | firsts(target[order])]
+    return Graph(
+        sources=source[order].tolist(),
+        targets=target[order].tolist(),
+        kinds=kind[order].tolist(),
+        sites=(site - start[source])[order].tolist(),
+        inlined=[NO_CALL] * len(order),
+        roots=find_roots(contents, items, onward_source, onward_target),
+    )

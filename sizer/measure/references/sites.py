@@ -1,0 +1,224 @@
+"""Gather the references in code and data, and weed out numbers that only look like one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizer.arch import architecture_of
+from sizer.arch.scan import Program, Scan, Uses
+from sizer.measure.layout.extents import Extents, without_literals
+from sizer.measure.references.pointers import Targets, find_candidates, select_pointers
+from sizer.measure.references.strays import retarget
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, ints
+from sizer.model.contents import Contents
+from sizer.model.graph import ReferenceKind
+from sizer.readers.elf.relocations import Relocations, read_relocations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sites:
+    """All in positions. A word in a literal pool counts as a reference from the load."""
+
+    site: Ints
+    target: Ints
+    kind: Ints  # of ReferenceKind
+    indirect_calls: Ints
+    held: Ints  # the address as the image holds it; `target` is what is meant by it, or -1
+    pointer_site: Ints  # the pointers in data, which are also among the above; sorted
+    pointer_target: Ints
+    jump_tables: Ints  # entries in data that lead to the cases of a function; sorted
+    literals: Ints  # words that code loads, outside any function; sorted
+    tables_in_code: Ranges
+    masked: NDArray[np.uint8]  # the data, with zeros for what changes when something moves
+    relocated: bool
+    notes: tuple[str, ...]
+
+    @staticmethod
+    def empty(contents: Contents) -> "Sites":
+        """For a stripped file: without symbols, code cannot be told from data."""
+        none = ints(())
+        return Sites(
+            site=none,
+            target=none,
+            kind=none,
+            indirect_calls=none,
+            held=none,
+            pointer_site=none,
+            pointer_target=none,
+            jump_tables=none,
+            literals=none,
+            tables_in_code=Ranges(none, none),
+            masked=np.frombuffer(contents.data, np.uint8),
+            relocated=False,
+            notes=(),
+        )
+
+
+def program_of(contents: Contents, extents: Extents) -> Program:
+    def case_labels() -> Ints:
+        candidates = find_candidates(contents, extents, Targets(contents, extents))
+        return distinct(candidates.target[candidates.inside_function])
+
+    return Program(
+        contents=contents,
+        functions=extents.functions,
+        names=[row.name.text for row in extents.rows if row.code],
+        outlined=extents.outlined,
+        data_in_code=extents.data_in_code,
+        case_labels=case_labels,
+    )
+
+
+def scan_code(contents: Contents, extents: Extents) -> tuple[Scan, Extents]:
+    """Also returns the extents, corrected by what the code shows to be no code."""
+    scan = architecture_of(contents.elf.machine).scan
+    if not (scan and contents.elf.little_endian):
+        unknown = f"References in {contents.elf.machine} code are not followed, only pointers."
+        return Scan(notes=(unknown,)), extents
+    found = scan(program_of(contents, extents))
+    # Xtensa keeps literals outside functions, and assembly gives some of them labels.
+    site, slot = _resolve(contents, found.literals)
+    loader, holder = extents.functions.find(site), extents.functions.find(slot)
+    foreign = (holder >= 0) & (holder != loader) & ~extents.data_in_code.holds(slot)
+    foreign &= ~among(extents.functions.start[loader], distinct(slot))
+    return found, without_literals(extents, distinct(slot[foreign])) if foreign.any() else extents
+
+
+def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
+    linked = read_relocations(contents.elf)
+    targets = Targets(contents, extents)
+    candidates = find_candidates(contents, extents, targets)
+    functions = extents.functions
+
+    call_site, call_target = _resolve(contents, found.calls + found.jumps)
+    links = np.arange(len(call_site)) < sum(len(calls.site) for calls in found.calls)
+    # Most branches stay inside their function.
+    own = functions.find(call_site)
+    outside = (call_target < functions.start[own]) | (call_target >= functions.end[own])
+    recurses = links & (call_target == functions.start[own])
+    lands = np.flatnonzero(outside | recurses)
+    lands = lands[functions.holds(call_target[lands]) & (own[lands] >= 0)]
+
+    exact_site, exact_target = _resolve(contents, found.addresses)
+    load_site, slot = _resolve(contents, found.literals)
+    loads = (slot >= 0) & (slot < len(contents.data)) & (slot % contents.word_size == 0)
+    loads &= functions.holds(load_site)
+    load_site, slot = load_site[loads], slot[loads]
+    number_site, number = Uses.joined(found.numbers)
+    literal_target, number_target = _addresses_among(
+        contents, targets, linked, slot, number_site, number
+    )
+    called = np.isin(load_site, found.called_literals)
+    transfer = np.where(links[lands], ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
+    parts: list[tuple[Uses, Ints | ReferenceKind]] = [
+        (Uses(call_site[lands], call_target[lands]), transfer),
+        (Uses(exact_site, exact_target), ReferenceKind.ADDRESS),
+        (Uses(number_site, number_target), ReferenceKind.ADDRESS),
+        (Uses(load_site, np.where(functions.holds(slot), -1, slot)), ReferenceKind.ADDRESS),
+        (
+            Uses(load_site, literal_target),
+            np.where(called, ReferenceKind.CALL, ReferenceKind.ADDRESS),
+        ),
+    ]
+    if linked:
+        halves = Uses(contents.position(linked.low_halves), contents.position(linked.low_targets))
+        parts.append((halves, ReferenceKind.ADDRESS))
+    everything = Uses.joined([uses for uses, _ in parts])
+    is_placed = (everything.site >= 0) & (everything.target >= 0)
+    site, target = everything.only(is_placed)
+    kind = np.concatenate([np.broadcast_to(kinds, len(uses.site)) for uses, kinds in parts])[
+        is_placed
+    ]
+
+    # Calls and the loads of a function's own literals say nothing about where data starts.
+    to_data = slice(len(lands), None)
+    pointers, is_case = select_pointers(
+        contents, extents, candidates, site[to_data], target[to_data], distinct(slot),
+        distinct(contents.position(linked.words)) if linked else None,
+    )  # fmt: skip
+    pointer_site, pointer_target = candidates.site[pointers], candidates.target[pointers]
+    read_site, read_offset = found.first_reads
+    order = np.argsort(read_site)
+    read = Ranges(read_site[order], read_site[order] + 1).find(site[to_data])
+    used = target[to_data] + np.append(read_offset[order], 0)[read]
+    held = np.concatenate([target, pointer_target])
+    target[to_data] = retarget(
+        contents, extents, target[to_data], used, pointer_site, pointer_target
+    )
+    loaded = [*found.addresses, *found.numbers, Uses(load_site, contents.word_at(slot))]
+    target[_section_edges(contents, extents, loaded, site, held[: len(site)])] = -1
+
+    # A call into ROM moves too, though it is no reference.
+    moving = [call_site[outside], exact_site, number_site[number_target >= 0]]
+    moving.append(load_site[~functions.holds(slot)])
+    words = np.concatenate([pointer_site, slot[literal_target >= 0]])
+    data = extents.data_in_code
+    return Sites(
+        site=np.concatenate([site, pointer_site]),
+        target=np.concatenate([target, pointer_target]),
+        kind=np.concatenate([kind, np.full(len(pointer_site), ReferenceKind.POINTER)]),
+        indirect_calls=found.indirect_calls,
+        held=held,
+        pointer_site=pointer_site,
+        pointer_target=pointer_target,
+        jump_tables=candidates.site[is_case],
+        literals=distinct(slot[~functions.holds(slot)]),
+        tables_in_code=data.only(among(data.start, distinct(found.tables))),
+        masked=_masked(contents, found, np.concatenate(moving), words),
+        relocated=linked is not None,
+        notes=found.notes,
+    )
+
+
+def _resolve(contents: Contents, pairs: list[Uses]) -> tuple[Ints, Ints]:
+    site, address = Uses.joined(pairs)
+    return site, contents.position(address)
+
+
+def _section_edges(
+    contents: Contents, extents: Extents, loaded: list[Uses], site: Ints, target: Ints
+) -> Ints:
+    """The references with which start-up code means a section's edge, not the object there.
+
+    Such code also holds an edge where there is no object, such as the end of .bss.
+    """
+    at, address = Uses.joined(loaded)
+    is_edge = among(address, extents.edges) & (address != 0)
+    walkers = extents.functions.find(at[is_edge][contents.position(address[is_edge]) < 0])
+    rows = np.flatnonzero(among(target, distinct(contents.position(extents.edges))))
+    is_data = ~extents.functions.holds(target[rows])
+    return rows[is_data & among(extents.functions.find(site[rows]), distinct(walkers))]
+
+
+def _addresses_among(
+    contents: Contents,
+    targets: Targets,
+    linked: Relocations | None,
+    slot: Ints,
+    number_site: Ints,
+    number: Ints,
+) -> tuple[Ints, Ints]:
+    """The targets of loaded literals and of built-up numbers; -1 for what is no address."""
+    loaded = targets.resolve(contents.word_at(slot))
+    built = targets.resolve(number)
+    if linked:
+        is_loaded: Flags = among(slot, distinct(contents.position(linked.words)))
+        is_built = among(number_site, distinct(contents.position(linked.instructions)))
+    else:
+        is_loaded = targets.is_credible(loaded)
+        is_built = targets.is_credible(built)
+    return np.where(is_loaded, loaded.position, -1), np.where(is_built, built.position, -1)
+
+
+def _masked(contents: Contents, found: Scan, instructions: Ints, words: Ints) -> NDArray[np.uint8]:
+    site, partner = Uses.joined(found.partners)
+    is_moving = np.zeros(len(contents.data), bool)
+    is_moving[instructions] = True
+    instructions = np.concatenate([instructions, partner[is_moving[site]]])
+    widths = found.widths if isinstance(found.widths, int) else found.widths[instructions // 2]
+    masked = np.frombuffer(contents.data, np.uint8).copy()
+    for byte in range(4):
+        masked[instructions + np.minimum(byte, widths - 1)] = 0
+    masked.view(contents.words.dtype)[words // contents.word_size] = 0
+    return masked

@@ -1,0 +1,132 @@
+"""Say which source line and which inlined function each byte of code comes from.
+
+Under link-time optimisation one symbol, such as a task's `poll`, can hold most of a program, so
+its name alone does not say where to look.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.owners.claims import Claims, source_owner
+from sizer.model.arrays import Flags, Ints, Ranges, distinct, firsts, ints
+from sizer.model.contents import Contents
+from sizer.model.graph import Graph
+from sizer.model.names import bare_name
+from sizer.model.snapshot import Kind
+from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap
+from sizer.readers.dwarf import Sources
+from sizer.readers.names import parse_name
+
+
+@dataclass(frozen=True)
+class _CallRanges:
+    """The ranges of inlined calls, outer before inner. `call` indexes `Sources.calls`."""
+
+    start: Ints
+    end: Ints
+    host: Ints
+    call: Ints
+
+    def innermost(self, points: Ints, among: Flags) -> Ints:
+        """At each sorted position, the innermost of these calls, or NO_CALL."""
+        keep = among[self.call]
+        return Claims(self.start[keep], self.end[keep], self.call[keep] + 1).at(points) - 1
+
+
+def map_source(
+    contents: Contents, items: ItemTable, graph: Graph, sources: Sources, live: Flags
+) -> tuple[SourceMap, Graph]:
+    """Return the source map, and the graph with the inlined call at each site.
+
+    `live` marks the ranges of `sources` whose code the linker kept.
+    """
+    ranges = _call_ranges(contents, items.ranges, sources, live)
+    is_listed = np.zeros(len(sources.calls.parent), bool)
+    is_listed[ranges.call] = True
+    is_listed &= ~sources.calls.is_standard
+    # The last entry lets NO_CALL, as an index, stay what it is.
+    renumbered = np.append(np.where(is_listed, np.cumsum(is_listed) - 1, NO_CALL), NO_CALL)
+    functions, calls = _inlined_calls(sources, ranges, is_listed, renumbered)
+    sites = items.ranges.start[ints(graph.sources)] + ints(graph.sites)
+    source_map = SourceMap(
+        files=sources.files.rows,
+        functions=functions,
+        calls=calls,
+        lines=_lines(contents, items, sources, ranges),
+        whole=not sources.skipped,
+    )
+    inlined = renumbered[ranges.innermost(sites, is_listed)]
+    return source_map, replace(graph, inlined=inlined.tolist())
+
+
+def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flags) -> _CallRanges:
+    rows = np.flatnonzero(live & (sources.call >= 0))
+    start = contents.position(sources.start[rows])
+    host = items.find(start)
+    end = np.minimum(start + sources.end[rows] - sources.start[rows], items.end[host])
+    keep = (host >= 0) & (end > start)
+    return _CallRanges(start[keep], end[keep], host[keep], sources.call[rows[keep]])
+
+
+def _inlined_calls(
+    sources: Sources, ranges: _CallRanges, is_listed: Flags, renumbered: Ints
+) -> tuple[list[Function], InlinedCalls]:
+    calls, rows = sources.calls, np.flatnonzero(is_listed)
+    host = np.zeros(len(is_listed), np.int64)
+    host[ranges.call[::-1]] = ranges.host[::-1]
+    in_host = ranges.host == host[ranges.call]  # and not in a cold part with a symbol of its own
+    size = np.bincount(ranges.call, (ranges.end - ranges.start) * in_host, len(is_listed))
+
+    # A closure that an iterator calls counts as called where the iterator is.
+    parent = calls.parent[rows]
+    through_standard = (parent >= 0) & calls.is_standard[parent]
+    written = np.where(through_standard, parent, rows)
+
+    declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
+    crates = [source_owner(source).crate for source in sources.sources]
+    named = [
+        Function(bare_name(parse_name(symbol).text), crates[source])
+        for symbol, source in zip(
+            sources.symbols(declared), calls.source[rows[first]].tolist(), strict=True
+        )
+    ]
+    numbers = {function: number for number, function in enumerate(sorted(set(named)))}
+    return list(numbers), InlinedCalls(
+        function=ints(numbers[function] for function in named)[which].tolist(),
+        host=host[rows].tolist(),
+        size=size[rows].astype(np.int64).tolist(),
+        parent=renumbered[calls.parent[written]].tolist(),
+        file=calls.file[written].tolist(),
+        line=np.maximum(calls.line[written], 0).tolist(),
+    )
+
+
+def _lines(contents: Contents, items: ItemTable, sources: Sources, ranges: _CallRanges) -> Lines:
+    listed, calls = sources.lines, sources.calls
+    start = contents.position(listed.start)
+    order = np.argsort(start, kind="stable")
+    order = order[start[order] >= 0]
+    by_program = Ranges(start[order], (start + listed.end - listed.start)[order])
+
+    is_code = items.of_kind(Kind.CODE)
+    edges = (by_program.start, by_program.end, ranges.start, ranges.end)
+    cuts = distinct(items.ranges.start[is_code], *edges)
+    cuts = cuts[items.ranges.only(is_code).holds(cuts)]
+    row = by_program.find(cuts)
+    file, line = (np.append(column[order], 0)[row] for column in (listed.file, listed.line))
+
+    call = ranges.innermost(cuts, np.ones(len(calls.parent), bool))
+    standard = np.flatnonzero(np.append(calls.is_standard, False)[call])
+    file[standard], line[standard] = calls.file[call[standard]], calls.line[call[standard]]
+
+    item = items.ranges.find(cuts)
+    keep = firsts(item) | firsts(file) | firsts(line)
+    return Lines(
+        first=np.searchsorted(item[keep], np.arange(len(is_code) + 1)).tolist(),
+        offset=(cuts - items.ranges.start[item])[keep].tolist(),
+        file=file[keep].tolist(),
+        line=np.maximum(line[keep], 0).tolist(),
+    )

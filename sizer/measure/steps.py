@@ -1,0 +1,159 @@
+"""Measure an ELF file: the steps from its bytes to a snapshot, in order."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import numpy as np
+from msgspec.structs import replace
+
+from sizer.arch import architecture_of
+from sizer.image import flash_windows, measure_image, read_target
+from sizer.image.placement import place_sections
+from sizer.measure.layout.extents import Extents, find_extents
+from sizer.measure.layout.items import cut_items
+from sizer.measure.layout.unwind import find_unwind
+from sizer.measure.owners.claims import (
+    Claims,
+    Owners,
+    claims_from_dwarf,
+    claims_from_map,
+    live_ranges,
+)
+from sizer.measure.owners.map_match import require_same_build
+from sizer.measure.owners.named import owners_by_name
+from sizer.measure.owners.spans import Ground, attribute
+from sizer.measure.records import digests_of, make_items, without_positions
+from sizer.measure.references.graph import build_graph, find_references
+from sizer.measure.references.sites import Sites, find_sites, scan_code
+from sizer.measure.references.source_map import map_source
+from sizer.measure.stamps import mask_stamps
+from sizer.model.contents import Contents
+from sizer.model.elf import Elf
+from sizer.model.errors import SizerError
+from sizer.model.graph import Graph
+from sizer.model.image import ImageOptions
+from sizer.model.memory import LinkMap
+from sizer.model.snapshot import Basis, Evidence, FloatUse, Placed, Snapshot, Span
+from sizer.model.source import SourceMap
+from sizer.readers.dwarf import DwarfError, read_dwarf
+from sizer.readers.elf.relocations import read_load_time_pointers
+from sizer.readers.elf.toolchain import read_toolchain
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Work that a view may not need."""
+
+    dwarf: bool = True
+    digests: bool = True
+
+
+def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted) -> Snapshot:
+    # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
+    # would otherwise ask the kernel for fresh pages each time.
+    np.empty(30 << 20, np.uint8)
+    target = read_target(elf)
+    image = measure_image(elf.path, elf.sections, target, packing)
+    placed = place_sections(elf, flash_windows(target, image.chip))
+    if not any(section.flash or section.ram for section in placed):
+        raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
+    contents = Contents(elf, placed, read_load_time_pointers(elf))
+    if link_map:
+        require_same_build(contents, link_map)
+    toolchain = read_toolchain(elf)
+
+    extents = find_extents(contents)
+    sites = Sites.empty(contents)
+    if elf.symbols:
+        found, extents = scan_code(contents, extents)
+        sites = find_sites(contents, extents, found)
+    unwind = find_unwind(contents, extents)
+    items = cut_items(contents, extents, sites, unwind)
+    references = find_references(items, sites, unwind)
+    graph = build_graph(contents, items, references)
+
+    stamped, stamps = mask_stamps(contents)
+    hashed = stamped if wanted.digests else None
+    masked = without_positions(contents, sites, unwind, items)
+    records = make_items(contents, items, references, masked, graph.roots, hashed)
+
+    owners = Owners()
+    ground = Ground(
+        items,
+        references,
+        owners,
+        owners_by_name(contents, items, references, owners, extents.is_rust, toolchain),
+        extents.data_in_code,
+        sites.tables_in_code,
+        Evidence.RELOCATION if sites.relocated else Evidence.REFERENCE,
+    )
+    dwarf = _from_dwarf(contents, extents, ground, graph) if wanted.dwarf else _FromDwarf(graph)
+    read_float_use = architecture_of(elf.machine).read_float_use
+    return Snapshot(
+        name=PurePath(elf.path).name,
+        sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
+        target=target,
+        image=image,
+        entry=elf.entry,
+        toolchain=toolchain,
+        floats=read_float_use(elf) if read_float_use else FloatUse(),
+        sections=_with_digests(contents, placed, hashed),
+        items=records,
+        graph=dwarf.graph,
+        spans=_spans_by_basis(contents, ground, dwarf.claims, link_map),
+        source=dwarf.source,
+        stamps=stamps,
+        regions=link_map.regions if link_map else (),
+        notes=(*elf.notes, *sites.notes, *dwarf.notes),
+    )
+
+
+@dataclass(frozen=True)
+class _FromDwarf:
+    graph: Graph
+    claims: Claims | None = None
+    source: SourceMap = field(default_factory=SourceMap)
+    notes: tuple[str, ...] = ()
+
+
+def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Graph) -> _FromDwarf:
+    try:
+        sources = read_dwarf(contents.elf)
+        if sources is None:
+            return _FromDwarf(graph)
+        live = live_ranges(contents, extents, sources)
+        claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
+        source, graph = map_source(contents, ground.items, graph, sources, live)
+    except DwarfError as error:
+        return _FromDwarf(graph, notes=(f"Its DWARF is not used, because {error}.",))
+    notes = tuple(
+        f"The DWARF of {count:,} compiled file{'s' if count > 1 else ''} is not used, "
+        f"because {why}."
+        for why, count in Counter(sources.skipped).items()
+    )
+    return _FromDwarf(graph, claims, source, notes)
+
+
+def _spans_by_basis(
+    contents: Contents, ground: Ground, dwarf: Claims | None, link_map: LinkMap | None
+) -> dict[Basis, list[Span]]:
+    spans: dict[Basis, list[Span]] = {"plain": attribute(ground, None, None)}
+    if dwarf:
+        spans["dwarf"] = attribute(ground, dwarf, None)
+    if link_map:
+        by_map = claims_from_map(contents, link_map, ground.owners, None)
+        spans["map"] = attribute(ground, None, by_map)
+    if link_map and dwarf:
+        by_map = claims_from_map(contents, link_map, ground.owners, dwarf)
+        spans["dwarf+map"] = attribute(ground, dwarf, by_map)
+    return spans
+
+
+def _with_digests(
+    contents: Contents, placed: tuple[Placed, ...], data: bytes | None
+) -> tuple[Placed, ...]:
+    bounds = list(zip(contents.start.tolist(), contents.end.tolist(), strict=True))
+    digests = dict(zip(contents.placed_index, digests_of(data, bounds), strict=True))
+    return tuple(replace(each, digest=digests.get(n, 0)) for n, each in enumerate(placed))

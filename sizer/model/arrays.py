@@ -1,0 +1,74 @@
+"""Array helpers for sorted positions and the ranges between them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Sorted ranges that do not overlap."""
+
+    start: Ints
+    end: Ints
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def find(self, position: Ints) -> Ints:
+        """The range that holds each position, or -1."""
+        if not len(self.start):
+            return np.full(len(position), -1)
+        index = np.searchsorted(self.start, position, "right") - 1
+        return np.where(position < self.end[index], index, -1)
+
+    def holds(self, position: Ints) -> Flags:
+        return self.find(position) >= 0
+
+    def only(self, keep: Flags) -> "Ranges":
+        return Ranges(self.start[keep], self.end[keep])
+
+
+def ints(values: Iterable[int]) -> Ints:
+    return np.fromiter(values, np.int64)
+
+
+def distinct(*parts: Ints) -> Ints:
+    """Sorted, without repeats. np.unique hashes first, which is several times slower here."""
+    values = np.sort(np.concatenate(parts))
+    return values[firsts(values)]
+
+
+def firsts(values: Ints) -> Flags:
+    """Where a value differs from the one before it."""
+    first = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return first
+
+
+def among(values: Ints, known: Ints) -> Flags:
+    """Whether each value is in `known`, which is sorted."""
+    if not len(known):
+        return np.zeros(len(values), bool)
+    found: Flags = known[np.minimum(np.searchsorted(known, values), len(known) - 1)] == values
+    return found
+
+
+def flag_at(flags: Flags, index: Ints) -> Flags:
+    """`flags[index]`, and False where the index is -1."""
+    return np.append(flags, False)[index]
+
+
+def expand(start: Ints, count: Ints) -> Ints:
+    """start[0], start[0] + 1, ... for count[0] values, then the same for the next."""
+    first: Ints = np.repeat(start - (np.cumsum(count) - count), count)
+    return first + np.arange(len(first))
+
+
+def sign_extend(value: Ints, bits: int) -> Ints:
+    return (value ^ 1 << bits - 1) - (1 << bits - 1)

@@ -1,0 +1,65 @@
+"""The references between items, and the roots that keep them linked."""
+
+from bisect import bisect_left
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from sizer.model.source import Function, SourceLine
+
+NO_TARGET = -1
+
+
+class ReferenceKind(IntEnum):
+    """Snapshots store these numbers."""
+
+    UNKNOWN = 0  # from a snapshot of format 1, which has neither kinds nor sites
+    CALL = 1  # also one whose target is first loaded into a register as a constant
+    TAIL_CALL = 2  # a jump to another function, or running on into it
+    INDIRECT_CALL = 3  # through a register whose value is not known; the target is NO_TARGET
+    ADDRESS = 4  # code takes the target's address, or reads or writes it
+    POINTER = 5  # data holds the target's address
+    UNWIND = 6  # from a function to its unwind entry, and from there onward
+
+
+class RootKind(StrEnum):
+    ENTRY_POINT = "entry point"
+    VECTOR_TABLE = "vector table"
+    KEPT_SECTION = "kept section"
+
+
+class Root(Struct, frozen=True, array_like=True):
+    """An item that the linker keeps although nothing may refer to it."""
+
+    item: int
+    kind: RootKind
+
+
+class Graph(Struct, frozen=True, kw_only=True):
+    """A column for each fact, and a row for each place that refers to something.
+
+    Rows are sorted by source and site. A function that calls itself refers to itself. What
+    outlined code or a thunk refers to is put down to each of its callers.
+    """
+
+    sources: list[int] = []  # indexes into Snapshot.items
+    targets: list[int] = []
+    kinds: list[int] = []  # of ReferenceKind
+    sites: list[int] = []  # the offset into the source
+    inlined: list[int] = []  # the innermost inlined call at the site, or NO_CALL
+    roots: list[Root] = []
+
+    def rows_from(self, item: int) -> range:
+        return range(bisect_left(self.sources, item), bisect_left(self.sources, item + 1))
+
+
+class Reference(NamedTuple):
+    """One row of the graph, with what DWARF says about its site."""
+
+    kind: ReferenceKind
+    source: int
+    target: int
+    site: int
+    inlined: Function | None  # the innermost function, inlined into the source, that makes it
+    line: SourceLine | None

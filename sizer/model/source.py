@@ -1,0 +1,101 @@
+"""Where code comes from: source files and lines, and the calls that were inlined.
+
+All of it is from DWARF, and empty without it. Code inlined from Rust's core, alloc and std is not
+listed: it counts as the line that calls it.
+"""
+
+import posixpath
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+NO_CALL = -1
+
+
+class SourceFile(Struct, frozen=True, array_like=True):
+    path: str  # relative to `folder` if it lies inside it, and otherwise whole
+    folder: str  # where the compiler ran
+
+    @staticmethod
+    def compiled_in(folder: str, path: str) -> "SourceFile":
+        if not path:
+            return NO_FILE
+        folder, path = (posixpath.normpath(p.replace("\\", "/")) for p in (folder, path))
+        return SourceFile(path.removeprefix(f"{folder}/"), folder)
+
+    @property
+    def whole(self) -> str:
+        has_drive = self.path[1:2] == ":"
+        return (
+            self.path if has_drive else posixpath.normpath(posixpath.join(self.folder, self.path))
+        )
+
+
+NO_FILE = SourceFile("", "")
+
+
+class SourceLine(NamedTuple):
+    file: SourceFile
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file.path}:{self.number}"
+
+
+class Function(Struct, frozen=True, array_like=True, order=True):
+    """A function that was inlined somewhere."""
+
+    name: str  # without type arguments
+    crate: str
+
+
+class InlinedCalls(Struct, frozen=True):
+    """A column for each fact, and a row for each call. A call comes after the one that holds it."""
+
+    function: list[int] = []  # an index into SourceMap.functions
+    host: list[int] = []  # the item that holds its code
+    size: list[int] = []  # its bytes, with all that it inlines in turn
+    parent: list[int] = []  # the call that it was inlined into, or NO_CALL for the host itself
+    file: list[int] = []  # where the call is written: an index into SourceMap.files
+    line: list[int] = []
+
+
+class Lines(Struct, frozen=True):
+    """Runs of code from one line. Those of item n are the rows `first[n]` to `first[n + 1]`."""
+
+    first: list[int] = []
+    offset: list[int] = []  # into the item; a run reaches to the next, or to the item's end
+    file: list[int] = []  # an index into SourceMap.files
+    line: list[int] = []  # 0 if the compiler gave none
+
+
+class SourceMap(Struct, frozen=True, kw_only=True):
+    files: list[SourceFile] = []
+    functions: list[Function] = []
+    calls: InlinedCalls = field(default_factory=InlinedCalls)
+    lines: Lines = field(default_factory=Lines)
+    whole: bool = True  # false if some unit of the DWARF could not be read
+
+    def function_of(self, call: int) -> Function:
+        return self.functions[self.calls.function[call]]
+
+    def enclosing(self, call: int) -> Iterator[int]:
+        """A call and those that it was inlined into, innermost first."""
+        while call != NO_CALL:
+            yield call
+            call = self.calls.parent[call]
+
+    def line_of_call(self, call: int) -> SourceLine | None:
+        return self._line(self.calls.file[call], self.calls.line[call])
+
+    def line_at(self, item: int, offset: int) -> SourceLine | None:
+        lines = self.lines
+        if not lines.first:
+            return None
+        row = bisect_right(lines.offset, offset, lines.first[item], lines.first[item + 1]) - 1
+        return self._line(lines.file[row], lines.line[row]) if row >= lines.first[item] else None
+
+    def _line(self, file: int, number: int) -> SourceLine | None:
+        return SourceLine(self.files[file], number) if file and number else None

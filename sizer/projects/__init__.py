@@ -1,0 +1,1 @@
+"""What a project builds, and where."""

@@ -1,0 +1,1 @@
+"""Cargo workspaces: their programs, features, folders and builds."""

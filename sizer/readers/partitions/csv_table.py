@@ -1,0 +1,221 @@
+"""The CSV form of a partition table, as typed or as a spreadsheet saves it."""
+
+import csv
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sizer.model.errors import SizerError
+from sizer.model.partitions import (
+    APP,
+    BOOTLOADER,
+    DATA,
+    FLAGS,
+    SECTOR,
+    SUBTYPES,
+    TABLE,
+    TYPES,
+    Partition,
+)
+from sizer.model.sizes import align_up
+from sizer.model.suggestions import nearest
+from sizer.readers.partitions.rules import MAX_ROWS, Row, check_follows, is_primary
+
+MAX_LINES = 10_000
+MAX_LINE = 4096
+
+_COLUMNS = ("name", "type", "subtype", "offset", "size", "flags")
+_LAYOUT = "Name, Type, SubType, Offset, Size, Flags"
+_UNITS = {"k": 1 << 10, "m": 1 << 20}
+_NUMBER_FIX = "Write a whole number such as 0x10000, 65536, 64K or 1M."
+
+
+@dataclass(frozen=True)
+class _Line:
+    place: str
+    cells: list[str]
+
+    def cell(self, column: str) -> str:
+        index = _COLUMNS.index(column)
+        return self.cells[index] if index < len(self.cells) else ""
+
+    def value(self, column: str) -> str:
+        """ESP-IDF fills in environment variables. Messages quote the cell, never their values."""
+        return os.path.expandvars(self.cell(column)).strip().lower()
+
+    def error(self, problem: str, fix: str) -> SizerError:
+        return SizerError(f"{self.place}: {problem}", fix)
+
+    @property
+    def labels(self) -> list[str]:
+        return [re.sub(r"[\W_]", "", cell).lower() for cell in self.cells[: 2 * len(_COLUMNS)]]
+
+    @property
+    def is_header(self) -> bool:
+        return {"type", "size"} <= set(self.labels)
+
+    @property
+    def is_comment(self) -> bool:
+        return next(filter(None, self.cells)).startswith("#")
+
+
+def parse_csv(text: str, path: Path, table_offset: int) -> list[Row]:
+    lines = _partition_lines(_split(text, path))
+    if len(lines) > MAX_ROWS:
+        raise lines[MAX_ROWS].error(
+            f"a table holds at most {MAX_ROWS} partitions", "Check that this is the right file."
+        )
+    rows: list[Row] = []
+    for line in lines:
+        rows.append(_row(line, rows, table_offset))
+    return rows
+
+
+def _split(text: str, path: Path) -> list[_Line]:
+    """The cells of each line that has any."""
+    lines = text.splitlines()
+    if "\0" in text:
+        raise SizerError(
+            f"{path} is not a partition table: it has zero bytes, but no binary table's magic",
+            "Give a CSV file saved as UTF-8, or the partition-table.bin of the build.",
+        )
+    if len(lines) > MAX_LINES or any(len(line) > MAX_LINE for line in lines):
+        raise SizerError(
+            f"{path} is not a partition table: it has too many lines, or too long a line",
+            f"Give a CSV file with the columns {_LAYOUT}.",
+        )
+    rows = [line for line in lines if not line.lstrip(' \t"').startswith("#")]
+    separator = max(",;\t|", key=lambda mark: sum(row.count(mark) >= 4 for row in rows))
+    found = []
+    for number, line in enumerate(lines, 1):
+        # Line by line, so that a quote in a comment cannot swallow the rows below it.
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        cells = [cell.strip().strip('"').strip() for cell in cells]
+        if any(cells) and not line.lower().startswith("sep="):
+            found.append(_Line(f"{path}, line {number}", cells))
+    return found
+
+
+def _partition_lines(lines: list[_Line]) -> list[_Line]:
+    """Leave out comments, the header, and a title above the header."""
+    header = next((index for index, line in enumerate(lines) if line.is_header), 0)
+    kept = []
+    for index, line in enumerate(lines):
+        if line.is_comment or (index < header and _is_title(line)):
+            continue
+        if not line.is_header:
+            kept.append(line)
+        elif tuple(line.labels[1:5]) != _COLUMNS[1:5]:
+            raise line.error(
+                "the columns are not the ones that ESP-IDF reads",
+                f"Start in the first column and use this order: {_LAYOUT}.",
+            )
+    return kept
+
+
+def _is_title(line: _Line) -> bool:
+    return not any(line.cells[2:])
+
+
+def _row(line: _Line, earlier: list[Row], table_offset: int) -> Row:
+    partition = _unplaced(line)
+    if partition.type == TABLE and is_primary(partition):
+        return Row(line.place, replace(partition, offset=table_offset, size=SECTOR))
+    if is_primary(partition):
+        # It starts at 0, 0x1000 or 0x2000, depending on the chip.
+        return Row(line.place, replace(partition, size=table_offset), exact=False)
+    earlier = [row for row in earlier if not is_primary(row.partition)]
+    offset = _offset(line, partition)
+    exact = offset is not None or not earlier or earlier[-1].exact
+    if offset is None:
+        free = earlier[-1].partition.end if earlier else table_offset + SECTOR
+        offset = align_up(free, partition.alignment)
+    sizes = {BOOTLOADER: table_offset, TABLE: SECTOR}
+    size = sizes.get(partition.type) or _size(line, offset, exact)
+    exact = exact and partition.type != BOOTLOADER
+    row = Row(line.place, replace(partition, offset=offset, size=size), exact)
+    if before := [other.partition for other in earlier if other.exact]:
+        check_follows(row, before[-1])
+    return row
+
+
+def _unplaced(line: _Line) -> Partition:
+    if not line.cell("type"):
+        raise line.error(
+            f'"{line.cell("name")[:60]}" has no type, so it is not a partition',
+            f"Write rows as {_LAYOUT}, and start titles and comments with #.",
+        )
+    kind = _code(line, "type", TYPES)
+    if line.value("subtype"):
+        subtype = _code(line, "subtype", SUBTYPES.get(kind, {}))
+    elif kind == APP:
+        raise line.error("an app partition needs a subtype", 'Write "factory" or "ota_0".')
+    else:
+        subtype = SUBTYPES[DATA]["undefined"]
+    return Partition(line.cell("name"), kind, subtype, 0, 0, _flags(line))
+
+
+def _code(line: _Line, column: str, names: Mapping[str, int]) -> int:
+    text = line.value(column)
+    code = names.get(text, _integer(text))
+    if code is None or not 0 <= code <= 0xFF:
+        near = nearest(text, names)
+        choices = [near] if near else list(names)
+        fix = ", ".join(choices) + " or " if choices else ""
+        raise _bad_cell(line, column, f"Write {fix}a number up to 0xff.")
+    return code
+
+
+def _flags(line: _Line) -> tuple[str, ...]:
+    flags = {flag.strip() for flag in line.value("flags").split(":")}
+    if not flags <= {*FLAGS, ""}:
+        raise _bad_cell(line, "flags", "Write encrypted, readonly, encrypted:readonly or nothing.")
+    return tuple(flag for flag in FLAGS if flag in flags)
+
+
+def _offset(line: _Line, partition: Partition) -> int | None:
+    text = line.value("offset")
+    if not text or (partition.type == BOOTLOADER and partition.subtype_name == "recovery"):
+        return None
+    offset = _integer(text)
+    if offset is None or offset < 0:
+        raise _bad_cell(line, "offset", _NUMBER_FIX)
+    return offset
+
+
+def _size(line: _Line, offset: int, offset_is_exact: bool) -> int:
+    if not line.value("size"):
+        raise line.error(f'"{line.cell("name")}" has no size', f"Write rows as {_LAYOUT}.")
+    size = _integer(line.value("size"))
+    if size is None:
+        raise _bad_cell(line, "size", _NUMBER_FIX)
+    if size >= 0:
+        return size
+    meaning = f'the size "{line.cell("size")}" means "up to the address {-size:#x}"'
+    if not offset_is_exact:
+        raise line.error(
+            f"{meaning}, but the start depends on the size of the bootloader row above",
+            "Write the offset, or give the partition-table.bin of the build.",
+        )
+    if -size < offset:
+        raise line.error(f"{meaning}, but the partition starts at {offset:#x}", _NUMBER_FIX)
+    return -size - offset
+
+
+def _integer(text: str) -> int | None:
+    unit = _UNITS.get(text[-1:], 1)
+    try:
+        number = int(text[:-1] if unit > 1 else text, 0) * unit
+    except ValueError:
+        return None
+    return number if abs(number) <= 1 << 32 else None
+
+
+def _bad_cell(line: _Line, column: str, fix: str) -> SizerError:
+    if "$" in line.value(column):
+        fix = "Set that environment variable, or give the partition-table.bin of the build."
+    return line.error(f'"{line.cell(column)[:60]}" is not valid in the {column} column', fix)

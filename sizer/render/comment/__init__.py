@@ -1,0 +1,272 @@
+"""Lay out the PR comment, as fully as the forge's limit allows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import msgspec
+
+from sizer.analysis.tally import cut
+from sizer.model.results import Diff, DiffRow
+from sizer.model.review import Review, Reviewed, State
+from sizer.model.sizes import exact, signed
+from sizer.render.comment.findings import acceptances, failures, finding_blocks, proofs, warnings
+from sizer.render.comment.parts import (
+    counted,
+    joined,
+    kept_by,
+    largest_cause,
+    listed,
+    name,
+    reference,
+    sentence,
+)
+from sizer.render.comment.table import image_blocks, page_blocks, page_warning
+from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned
+from sizer.render.formats.markdown import draw_markdown
+from sizer.render.views.rows import cause_blocks, change_table, for_reading
+
+# GitHub's limit in characters, taken as bytes to be safe. GitLab's is higher.
+MAX_COMMENT = 65_536
+
+_NAMED = 3
+_UNFOLDED_ROWS = 10
+_UNFOLDED_CHANGES = 6
+_LONGEST_COMMAND = 1000
+
+
+@dataclass(frozen=True)
+class _Detail:
+    """How many of each kind of thing are shown. The first figures are more than ever fit."""
+
+    crates: int = 8
+    symbols: int = 4  # of each crate
+    causes: int = 3
+    changes: int = 200  # images whose change is explained
+    entries: int = 400  # of each list
+    images: int = 600
+
+
+@dataclass(frozen=True)
+class _Change:
+    image: str
+    diff: Diff
+    rows: tuple[DiffRow, ...]
+
+
+def draw_comment(review: Review, limit: int = MAX_COMMENT, commit: str | None = None) -> str:
+    """`commit` is the pull request's head, which CI may have merged before it built."""
+    if review.uneventful:
+        return draw_markdown(Document("", (Paragraph(_one_line(review, commit)),)))
+    images = sorted(review.images, key=_urgency)
+    review = replace(review, images=tuple(images))
+    changes = [
+        _Change(entry.image.name, diff, for_reading(diff.rows, 2, None))
+        for entry in sorted(images, key=lambda entry: -abs(entry.growth))
+        if (diff := entry.image.diff) and diff.rows
+    ]
+    for detail in _details():
+        text = draw_markdown(_document(review, changes, detail, commit))
+        if len(text.encode()) <= limit:
+            return text
+    return draw_markdown(Document("", (Paragraph(_verdict(review)),)))
+
+
+def _urgency(entry: Reviewed) -> tuple[int, bool, bool, int]:
+    return (
+        get_args(State).index(entry.state),
+        not entry.over,
+        not page_warning(entry),
+        -abs(entry.growth),
+    )
+
+
+def _details() -> Iterator[_Detail]:
+    """Small symbols go first, then small crates and small changes, and failures and images last."""
+    detail = _Detail()
+    yield detail
+    for crates, symbols, causes in ((5, 3, 2), (4, 2, 1), (3, 1, 1), (3, 0, 1)):
+        yield (detail := replace(detail, crates=crates, symbols=symbols, causes=causes))
+    while detail.changes > 5:
+        yield (detail := replace(detail, changes=detail.changes * 2 // 3))
+    while detail.images > 1:
+        images = detail.images * 3 // 4
+        entries = max(detail.entries // 2, min(images, 10))
+        changes = min(detail.changes, images)
+        yield (detail := replace(detail, changes=changes, entries=entries, images=images))
+
+
+def _document(
+    review: Review, changes: Sequence[_Change], detail: _Detail, commit: str | None
+) -> Document:
+    blocks = (
+        Paragraph(_verdict(review)),
+        Paragraph(_gist(changes)),
+        *image_blocks(review.images, detail.images),
+        *page_blocks(review.images, detail.entries),
+        Paragraph(_missing(review, min(detail.entries, 50))),
+        *finding_blocks("Failures", failures(review.images), detail.entries),
+        *finding_blocks("Warnings", warnings(review.images), detail.entries),
+        *finding_blocks("Accepted growth", acceptances(review.images), detail.entries),
+        *finding_blocks("Proofs", proofs(review.images), detail.entries),
+        *_change_blocks(changes, detail),
+        *_footer(review, min(detail.entries, 50), commit),
+    )
+    return Document("", blocks)
+
+
+def _verdict(review: Review) -> tuple[Part, ...]:
+    failed, warned = review.having("failed"), review.having("warned")
+    unknown = review.unchecked
+    if failed:
+        over = [entry for entry in failed if entry.over]
+        title = "❌ Does not fit" if over else "❌ Over budget"
+        parts = [*_names(over or failed), _others(len(failed) - len(over) if over else 0), "."]
+    elif review.incomplete:
+        title, parts = "❌ Size check incomplete", []
+    elif warned:
+        title, parts = "⚠️ Size check passed with warnings", [*_names(warned), "."]
+    else:
+        title, parts = "✅ Size check passed", [f"{_all_fit(review)}."]
+    if unknown:
+        parts.append(f"{' ' * bool(parts)}{counted(unknown, 'image')} could not be checked.")
+    if review.stopped or not (review.images or review.missing):
+        parts.append(f"{' ' * bool(parts)}A check stopped without a result.")
+    return Toned(f"{title}:", "strong"), " ", *parts
+
+
+def _names(images: Sequence[Reviewed]) -> tuple[Part, ...]:
+    return listed([entry.image.name for entry in images], _NAMED)
+
+
+def _others(count: int) -> str:
+    return f"; {counted(count, 'other image')} over budget" if count else ""
+
+
+def _all_fit(review: Review) -> str:
+    """An image with no capacity has broken no rule, which is not to say that it fits."""
+    total = len(review.images)
+    if any(entry.headroom is None for entry in review.images):
+        return f"no rule is broken in {counted(total, 'image')}"
+    return {1: "the image fits", 2: "both images fit"}.get(total, f"all {total:,} images fit")
+
+
+def _one_line(review: Review, commit: str | None) -> tuple[Part, ...]:
+    images = review.images
+    subject = _names(images) if len(images) <= _NAMED else (counted(len(images), "image"),)
+    parts: list[Part] = [Toned("✅ No size change", "strong"), " in ", *subject, "."]
+    if rooms := [entry.headroom for entry in images if entry.headroom is not None]:
+        parts.append(f" {'Least headroom' if len(rooms) > 1 else 'Headroom'}: {exact(min(rooms))}.")
+    if proved := proofs(images):
+        parts += (" Zero delta proved for ", *listed([one.image for one in proved], _NAMED), ".")
+    if near := sorted(filter(page_warning, images), key=lambda entry: entry.image.step or 0):
+        parts += (" ⚠️ ", name(near[0].image.name), f": {page_warning(near[0])}")
+        parts += ("; also near one: ", *_names(near[1:]), ".") if near[1:] else (".",)
+    return *parts, " ", *_commits(review, commit)
+
+
+def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
+    """The largest change and its reason, for those who read no further."""
+    if not changes or not (total := _total(changes[0])):
+        return ()
+    change = changes[0]
+    verb = ("grew" if total > 0 else "shrank") + " most," * (len(changes) > 1)
+    amount = f"{exact(abs(total))} of {change.diff.space}"
+    parts: list[Part] = [name(change.image), f" {verb} by {amount}"]
+    top = max(change.diff.rows, key=lambda row: 0 if row.more else row.delta * total)
+    if not top.more:
+        parts += (": ", name(top.name), f" {signed(top.delta)}")
+    cause = largest_cause(change.diff.causes)
+    if cause and kept_by(cause) * 4 >= total > 0:
+        parts += (". The new reference ", *reference(cause), f" pulls in {exact(kept_by(cause))}")
+    return *parts, "."
+
+
+def _total(change: _Change) -> int:
+    return sum(row.delta for row in change.rows)
+
+
+def _missing(review: Review, most: int) -> tuple[Part, ...]:
+    if not review.missing:
+        return ()
+    return Toned("❌ Missing:", "strong"), " no report for ", *listed(review.missing, most), "."
+
+
+def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> list[Block]:
+    if not changes:
+        return []
+    blocks: list[Block] = []
+    for change in changes[: detail.changes]:
+        blocks += _explained(change, detail, alone=len(changes) == 1)
+    if rest := changes[detail.changes :]:
+        together = signed(sum(map(_total, rest)))
+        blocks.append(Paragraph((f"… {counted(len(rest), 'more image')}, together {together}",)))
+    if len(blocks) > _UNFOLDED_CHANGES + 2 and len(changes) > 1:
+        summary = (counted(len(changes) - _UNFOLDED_CHANGES, "smaller change"),)
+        blocks[_UNFOLDED_CHANGES:] = [Fold(summary, tuple(blocks[_UNFOLDED_CHANGES:]))]
+    return [Heading("What changed"), *blocks]
+
+
+def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
+    rows = _trimmed(change.rows, detail)
+    table = change_table(rows, [sentence(word, 12) for word in change.diff.by[:2]])
+    causes = cause_blocks(change.diff.causes, detail.causes)[1:]
+    blocks: list[Block] = [table, Paragraph(("Pulled in by:",)), *causes] if causes else [table]
+    summary = (name(change.image), f" {signed(_total(change))} of {change.diff.space}")
+    if alone and len(table.lines) <= _UNFOLDED_ROWS:
+        return [Paragraph(summary), *blocks]
+    shares = ((name(row.name, 40), f" {signed(row.delta)}") for row in rows[:2] if not row.more)
+    return [Fold((*summary, ": ", *joined(shares)), tuple(blocks))]
+
+
+def _trimmed(rows: Sequence[DiffRow], detail: _Detail) -> list[DiffRow]:
+    def bounded(row: DiffRow, inner: Sequence[DiffRow] = ()) -> DiffRow:
+        return msgspec.structs.replace(row, name=name(row.name).text, rows=tuple(inner))
+
+    return [
+        bounded(crate, [bounded(row) for row in crate.rows] if detail.symbols else ())
+        for crate in cut(rows, lambda depth: max(detail.symbols, 1) if depth else detail.crates)
+    ]
+
+
+def _footer(review: Review, most: int, commit: str | None) -> Iterator[Block]:
+    notes = _notes(review)
+    lines = [Paragraph(parts, depth=1) for parts in notes[:most]]
+    lines += [Paragraph((f"… {len(notes) - most:,} more",), depth=1)] * (len(notes) > most)
+    if len(notes) > _NAMED:
+        yield Fold((counted(len(notes), "note"),), tuple(lines))
+    elif notes:
+        yield Heading("Notes")
+        yield from lines
+    commits = _commits(review, commit)
+    commands = listed(review.commands, min(most, _NAMED), _LONGEST_COMMAND)
+    yield Paragraph((*commits, " Reproduce with ", *commands) if commands else commits)
+
+
+def _notes(review: Review) -> list[tuple[Part, ...]]:
+    """A note that several images share is given once."""
+    subjects: dict[str, dict[str, None]] = {note: {} for note in review.notes}
+    for entry in review.images:
+        image = entry.image
+        for note in (*image.notes, *(image.diff.notes if image.diff else ())):
+            subjects.setdefault(note, {})[image.name] = None
+    return [
+        (*listed(list(names), _NAMED), ": " * bool(names), sentence(note))
+        for note, names in subjects.items()
+    ]
+
+
+def _commits(review: Review, commit: str | None) -> tuple[Part, ...]:
+    head = review.head_commit or commit
+    parts: list[Part] = []
+    if review.base_commits:
+        parts += ("Base ", *listed(list(map(_short, review.base_commits)), _NAMED))
+    if head:
+        parts += (", head " if parts else "Head ", name(_short(head)))
+    if head and commit and not head.startswith(commit):
+        parts += (" (built for ", name(_short(commit)), ")")
+    return (*parts, ".") if parts else ()
+
+
+def _short(commit: str) -> str:
+    return commit[:12] if len(commit) in (40, 64) else commit

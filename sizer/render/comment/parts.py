@@ -1,0 +1,45 @@
+"""Pieces of the comment. Text from a report has no bound on its length, so each piece sets one."""
+
+from collections.abc import Iterable, Sequence
+
+from sizer.model.results import Cause
+from sizer.model.text import printable
+from sizer.render.document import Name, Part, shortened
+from sizer.render.views.rows import referrer
+
+_LONGEST_NAME = 96
+_LONGEST_SENTENCE = 400
+
+
+def name(text: str, length: int = _LONGEST_NAME) -> Name:
+    return Name(sentence(text, length))
+
+
+def sentence(text: str, length: int = _LONGEST_SENTENCE) -> str:
+    return shortened(printable(shortened(text, length)), length)
+
+
+def joined(groups: Iterable[Sequence[Part]], between: str = ", ") -> list[Part]:
+    return [part for group in groups for part in (between, *group)][1:]
+
+
+def listed(texts: Sequence[str], most: int, length: int = _LONGEST_NAME) -> tuple[Part, ...]:
+    parts = joined((name(text, length),) for text in texts[:most])
+    return (*parts, f" and {len(texts) - most:,} more") if len(texts) > most else tuple(parts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def reference(cause: Cause) -> tuple[Part, ...]:
+    source = (name(p.text) if isinstance(p, Name) else p for p in referrer(cause, _LONGEST_NAME))
+    return *source, " → ", name(cause.target)
+
+
+def largest_cause(causes: Sequence[Cause]) -> Cause | None:
+    return max(causes, key=kept_by, default=None)
+
+
+def kept_by(cause: Cause) -> int:
+    return max(cause.together, cause.bytes)

@@ -1,0 +1,1 @@
+"""Lay out each result as a document."""

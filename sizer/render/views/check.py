@@ -1,0 +1,153 @@
+"""Lay out the gate's result: the verdict, then each image's room, changes and rules."""
+
+from collections.abc import Iterator
+
+from sizer.model.sizes import exact, round_size, signed
+from sizer.model.verdict import Check, ImageVerdict, Verdict
+from sizer.render.document import (
+    Bar,
+    Block,
+    Column,
+    Document,
+    Heading,
+    Line,
+    Name,
+    Paragraph,
+    Part,
+    Records,
+    Table,
+    Tone,
+    Toned,
+    shortened,
+)
+from sizer.render.views.proof import proof_document
+from sizer.render.views.rows import referrer
+from sizer.render.views.sizes import diff_document
+
+_NAME = 80
+
+
+def check_document(check: Check, top: int | None = None) -> Document:
+    blocks: list[Block] = [Paragraph(_answer(check))]
+    for image in check.images:
+        blocks += _image_blocks(image, top)
+    return Document("Firmware budget", tuple(blocks))
+
+
+def check_records(check: Check) -> Records:
+    """One record for each rule, and one for an image that has an error or no rule."""
+    records: Records = [
+        ("name", "image", "capacity", "headroom", "rule", "subject", "result", "limit", "value",
+         "excess", "message"),
+    ]  # fmt: skip
+    for image in check.images:
+        sizes = (image.name, image.image, image.capacity, image.headroom)
+        records += [
+            (
+                *sizes,
+                v.rule,
+                v.subject,
+                _mark(v).text.lower(),
+                v.limit,
+                v.value,
+                v.excess,
+                v.message,
+            )
+            for v in image.rules
+        ]
+        if image.error or not image.rules:
+            records.append(
+                (*sizes, "", "", "error" if image.error else "ok", *[None] * 3, image.error)
+            )
+    return records
+
+
+def _answer(check: Check) -> tuple[Part, ...]:
+    rules = [verdict for image in check.images for verdict in image.rules]
+    warned = sum(not verdict.ok and verdict.warn for verdict in rules)
+    warnings = f", with {_counted(warned, 'warning')}" if warned else ""
+    if check.ok:
+        images = _counted(len(check.images), "image")
+        return Toned("Budget met", "good"), f" by {images}{warnings}."
+    problems = []
+    for image in check.images:
+        broken = dict.fromkeys(v.rule for v in image.rules if not (v.ok or v.warn))
+        problems += [f"{image.name} breaks {', '.join(broken)}"] if broken else []
+        problems += [f"{image.name} could not be checked"] if image.error else []
+    failed = any(not (verdict.ok or verdict.warn) for verdict in rules)
+    verdict = Toned("Budget failed" if failed else "Budget not checked", "bad")
+    return verdict, f": {'; '.join(problems)}{warnings}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
+    state = "not checked" if image.error else "passes" if image.ok else "fails"
+    yield Heading(f"{image.name}{' (new)' * image.new}: {state}")
+    if image.image is not None:
+        columns = (Column(""), Column("size", True), Column(""))
+        yield Table(columns, tuple(_size_lines(image, image.image)), titled=False)
+    # Each has the totals. An empty diff adds nothing to a proof, nor a failed proof to a diff.
+    has_rows = bool(image.diff and image.diff.rows)
+    if image.diff and (has_rows or not image.proof):
+        yield from diff_document(image.diff, top).blocks
+    if image.proof and (image.proof.ok or not has_rows):
+        yield from proof_document(image.proof, top).blocks
+    if image.rules:
+        yield Heading(f"Rules for {image.name}")
+    told: set[object] = set()
+    for verdict in image.rules:
+        mark = _mark(verdict)
+        gap = " " * (6 - len(mark.text))
+        yield Paragraph((mark, f"{gap}{verdict.rule}: ", verdict.message), depth=1, tight=True)
+        if (evidence := (verdict.blame, verdict.causes, verdict.chain)) not in told:
+            told.add(evidence)
+            yield from _evidence(verdict)
+    if image.error:
+        first, *rest = image.error.split("\n  ")
+        yield Paragraph((Toned("error", "bad"), f": {first}"))
+        yield from (Paragraph((line,), depth=1, tight=True) for line in rest)
+
+
+def _size_lines(image: ImageVerdict, length: int) -> Iterator[Line]:
+    totals = ""
+    if image.flash is not None and image.ram is not None and not image.diff:
+        totals = f"flash {exact(image.flash)}, ram {exact(image.ram)}"
+    yield Line(("image", exact(length), totals))
+    if image.capacity is not None and image.headroom is not None:
+        share = length / max(image.capacity, 1)
+        tight = any(v.rule == "min_headroom" and not v.ok for v in image.rules)
+        tone: Tone = "bad" if image.headroom < 0 else "warn" if tight else "good"
+        yield Line(("capacity", exact(image.capacity), Name(image.capacity_source)))
+        gauge = (Bar(share, tone, gauge=True), f"  {share:.1%} full")
+        yield Line(("headroom", Toned(exact(image.headroom), tone), gauge))
+    if image.step is not None and image.page_size:
+        jump = f"until the image jumps by a {round_size(image.page_size)} page"
+        yield Line(("step", exact(image.step), jump))
+
+
+def _mark(verdict: Verdict) -> Toned:
+    if verdict.ok:
+        return Toned("ok", "good")
+    return Toned("WARN", "warn") if verdict.warn else Toned("FAIL", "bad")
+
+
+def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
+    def line(*parts: Part) -> Paragraph:
+        return Paragraph(parts, depth=2, tight=True)
+
+    def name(text: str) -> Name:
+        return Name(shortened(text, _NAME))
+
+    if verdict.blame:
+        number = signed if verdict.grown else exact
+        parts = [
+            p for text, size in verdict.blame for p in (", ", name(text), f" ({number(size)})")
+        ]
+        yield line("grew: " if verdict.grown else "largest: ", *parts[1:])
+    for cause in verdict.causes:
+        yield line("cause: ", *referrer(cause, _NAME), " → ", name(cause.target))
+    if verdict.chain:
+        yield line("chain: ", *[part for link in verdict.chain for part in (" → ", name(link))][1:])

@@ -1,0 +1,118 @@
+"""Snapshots on disk.
+
+The file is JSON. Totals and section headers are plain; the tables of items, references and
+spans are JSON too, but deflated and in Base64, which makes them about eight times smaller.
+"""
+
+import zlib
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from sizer._version import __version__
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import FORMAT, Snapshot
+from sizer.store import format_1
+from sizer.store.validation import validate
+
+MARK = "sizer-snapshot"
+MAX_UNPACKED = 256 << 20
+# What a person may want to read. All other fields are tables, and are packed.
+_PLAIN = frozenset(
+    {
+        "name",
+        "sha256",
+        "target",
+        "image",
+        "entry",
+        "toolchain",
+        "floats",
+        "sections",
+        "format",
+        "stamps",
+        "regions",
+        "commit",
+        "features",
+        "capacity",
+        "image_name",
+        "accepted",
+        "notes",
+    }
+)
+
+
+class _Head(Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _File(Struct, kw_only=True):
+    format: str
+    version: int
+    sizer: str
+    image: int | None
+    flash: int
+    ram: int
+    build: dict[str, msgspec.Raw]
+    tables: bytes
+
+
+def is_json(data: bytes) -> bool:
+    return data[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+
+
+def encode_snapshot(snapshot: Snapshot) -> bytes:
+    fields = msgspec.structs.asdict(snapshot)
+    tables = msgspec.json.encode(
+        {name: fields.pop(name) for name in fields.keys() - _PLAIN}, order="sorted"
+    )
+    file = _File(
+        format=MARK,
+        version=FORMAT,
+        sizer=__version__,
+        image=snapshot.image.length,
+        flash=snapshot.flash,
+        ram=snapshot.ram,
+        build={name: msgspec.Raw(msgspec.json.encode(value)) for name, value in fields.items()},
+        tables=zlib.compress(tables),
+    )
+    return msgspec.json.format(msgspec.json.encode(file), indent=1) + b"\n"
+
+
+def decode_snapshot(data: bytes, path: str) -> Snapshot:
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        head = msgspec.json.decode(data, type=_Head)
+        if head.format != MARK:
+            raise SizerError(
+                f"{path} is JSON, but not a sizer snapshot",
+                "Make one with `sizer snapshot ELF -o FILE`.",
+            )
+        if head.version > FORMAT:
+            raise SizerError(
+                f"{path} is a snapshot of format {head.version}, from a newer sizer; "
+                f"sizer {__version__} reads up to format {FORMAT}",
+                "Upgrade sizer, or take the snapshot again.",
+            )
+        file = msgspec.json.decode(data, type=_File)
+        fields: dict[str, Any] = file.build | _unpack(file.tables, path)
+        if head.version == 1:
+            fields = format_1.migrate(fields)
+        snapshot = msgspec.json.decode(msgspec.json.encode(fields), type=Snapshot)
+        validate(snapshot)
+    except (ValueError, LookupError, zlib.error, RecursionError, msgspec.MsgspecError) as error:
+        raise SizerError(
+            f"{path} is a damaged or cut-short snapshot: {error}", "Take the snapshot again."
+        ) from None
+    return snapshot
+
+
+def _unpack(packed: bytes, path: str) -> dict[str, msgspec.Raw]:
+    stream = zlib.decompressobj()
+    tables = stream.decompress(packed, MAX_UNPACKED)
+    if stream.unconsumed_tail:
+        raise SizerError(
+            f"{path} unpacks to more than {MAX_UNPACKED >> 20} MiB, which is the limit"
+        )
+    return msgspec.json.decode(tables, type=dict[str, msgspec.Raw])

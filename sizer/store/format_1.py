@@ -1,0 +1,60 @@
+"""Open a snapshot of format 1 as one of today's.
+
+Its references have no kind and no site, it has no source lines, and it lists each inlined function
+once for each host. `Snapshot.format` stays 1, so that an analysis can say what it cannot know.
+"""
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sizer.model.graph import Graph, ReferenceKind, Root, RootKind
+from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceMap
+
+
+class _Graph(Struct):
+    sources: list[int]
+    targets: list[int]
+    roots: list[tuple[int, str]]
+
+
+class _Inlined(Struct):
+    functions: list[Function] = []
+    of_reference: list[int] = []  # an index into `functions`, whose first stands for none
+    function: list[int] = []
+    host: list[int] = []
+    size: list[int] = []
+
+
+def migrate(fields: dict[str, Raw]) -> dict[str, object]:
+    """Return the fields of a `Snapshot`. Raises KeyError or ValueError if these are damaged."""
+    graph = msgspec.json.decode(fields["graph"], type=_Graph)
+    inlined = msgspec.json.decode(fields["frames"], type=_Inlined)
+    count, calls = len(graph.sources), len(inlined.host)
+    call_of = {key: n for n, key in enumerate(zip(inlined.function, inlined.host, strict=True))}
+    makers = zip(inlined.of_reference or [0] * count, graph.sources, strict=True)
+    return fields | {
+        "format": 1,
+        "graph": Graph(
+            sources=graph.sources,
+            targets=graph.targets,
+            kinds=[ReferenceKind.UNKNOWN] * count,
+            sites=[0] * count,
+            inlined=[call_of.get(maker, NO_CALL) for maker in makers],
+            roots=[Root(item, _root_kind(reason)) for item, reason in graph.roots],
+        ),
+        "source": SourceMap(
+            functions=inlined.functions,
+            calls=InlinedCalls(
+                function=inlined.function,
+                host=inlined.host,
+                size=inlined.size,
+                parent=[NO_CALL] * calls,
+                file=[0] * calls,
+                line=[0] * calls,
+            ),
+        ),
+    }
+
+
+def _root_kind(reason: str) -> RootKind:
+    return RootKind.KEPT_SECTION if reason.startswith(RootKind.KEPT_SECTION) else RootKind(reason)

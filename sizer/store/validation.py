@@ -1,0 +1,77 @@
+"""Check that a stored snapshot holds together, so that no analysis has to."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from sizer.model.graph import NO_TARGET, ReferenceKind
+from sizer.model.snapshot import Snapshot
+from sizer.model.source import NO_CALL
+
+
+def validate(snapshot: Snapshot) -> None:
+    """Check all that the analyses rely on. Raises ValueError or IndexError."""
+    items, sections = snapshot.items, snapshot.sections
+    for header in (placed.header for placed in sections):
+        numbers = (header.address, header.load_address, header.size, header.align, header.flags)
+        if min(numbers) < 0 or max(numbers) >= 1 << 64 or not header.size:
+            raise ValueError(f"section {header.name} is out of range")
+    _validate_graph(snapshot)
+    _validate_source(snapshot)
+
+    left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
+    for item in items:
+        left[item.section] -= item.size
+    if any(left) or any(item.size <= 0 or item.section < 0 for item in items):
+        raise ValueError("its items do not add up to its sections")
+    if "plain" not in snapshot.spans:
+        raise ValueError("it has no spans")
+    for spans in snapshot.spans.values():
+        left = [item.size for item in items]
+        for span in spans:
+            left[span.item] -= span.size
+        if any(left) or any(span.size <= 0 or span.item < 0 for span in spans):
+            raise ValueError("its spans do not add up to its items")
+
+
+def _validate_graph(snapshot: Snapshot) -> None:
+    graph, count = snapshot.graph, len(snapshot.items)
+    if not (
+        _same_length(graph.sources, graph.targets, graph.kinds, graph.sites, graph.inlined)
+        and _within([*graph.sources, *(root.item for root in graph.roots)], 0, count)
+        and _within(graph.targets, NO_TARGET, count)
+        and set(graph.kinds) <= set(ReferenceKind)
+        and _within(graph.inlined, NO_CALL, len(snapshot.source.calls.host))
+    ):
+        raise ValueError("a reference leads nowhere")
+    if graph.sources != sorted(graph.sources):
+        raise ValueError("its references are out of order")
+
+
+def _validate_source(snapshot: Snapshot) -> None:
+    source, count = snapshot.source, len(snapshot.items)
+    calls, lines, files = source.calls, source.lines, max(len(source.files), 1)
+    if not (
+        _same_length(calls.function, calls.host, calls.size, calls.parent, calls.file, calls.line)
+        and _within(calls.function, 0, len(source.functions))
+        and _within(calls.host, 0, count)
+        and _within(calls.file, 0, files)
+        and min(calls.size, default=1) > 0
+        and all(NO_CALL <= parent < call for call, parent in enumerate(calls.parent))
+    ):
+        raise ValueError("its inlined calls do not fit its items")
+    if not (
+        _same_length(lines.offset, lines.file, lines.line)
+        and len(lines.first) in (0, count + 1)
+        and _within(lines.first, 0, len(lines.offset) + 1)
+        and all(first <= following for first, following in pairwise(lines.first))
+        and _within(lines.file, 0, files)
+    ):
+        raise ValueError("its source lines do not fit its items")
+
+
+def _same_length(*columns: Sequence[int]) -> bool:
+    return len(set(map(len, columns))) == 1
+
+
+def _within(values: Sequence[int], lowest: int, end: int) -> bool:
+    return not values or (min(values) >= lowest and max(values) < end)

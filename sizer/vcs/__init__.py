@@ -1,0 +1,1 @@
+"""git: commits, checkouts and worktrees."""

@@ -1,0 +1,1 @@
+"""The steps of each job that builds, searches or waits."""

@@ -1,0 +1,1 @@
+"""Build head and other commits, and keep what is known of them."""

@@ -1,0 +1,121 @@
+"""Build the baseline and each toggle, and compare them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sizer.analysis.diff import changed_rows
+from sizer.analysis.matching import match
+from sizer.analysis.proof import prove
+from sizer.analysis.report import describe, notes_of
+from sizer.analysis.tally import View
+from sizer.model.errors import SizerError
+from sizer.model.features import Baseline, Price, Prices
+from sizer.model.image import ImageOptions
+from sizer.model.results import Proof
+from sizer.model.snapshot import Snapshot
+from sizer.projects.cargo.build import Built, Recipe, build
+from sizer.projects.cargo.features import DEFAULT, Selection, Toggle
+from sizer.store.loading import Input, load
+
+Progress = Callable[[str], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class Pricer:
+    recipe: Recipe
+    packing: ImageOptions
+    dwarf: bool = True
+
+    def prices(self, baseline: Selection, toggles: Sequence[Toggle], progress: Progress) -> Prices:
+        """A toggle that fails gets a price with an error. A baseline that fails raises."""
+        steps = len(toggles) + 1
+        with progress(f"[1/{steps}] Building the baseline: {self.recipe.command(baseline)}"):
+            built = self._build_baseline(baseline)
+            snapshot = self._measure(built)
+        prices = []
+        for step, toggle in enumerate(toggles, 2):
+            way = "without" if toggle.off else "with"
+            with progress(f"[{step}/{steps}] Building {way} {toggle.name}"):
+                prices.append(self._price(toggle, built, snapshot))
+        return Prices(
+            baseline=Baseline(
+                package=self.recipe.program.package.name,
+                build=describe(snapshot),
+                flash=snapshot.flash,
+                ram=snapshot.ram,
+                image=snapshot.image.length,
+                command=self.recipe.command(baseline),
+            ),
+            features=tuple(sorted(prices, key=_order)),
+            notes=(*notes_of(snapshot), *self._advice(snapshot)),
+        )
+
+    def _build_baseline(self, baseline: Selection) -> Built:
+        try:
+            return build(self.recipe, baseline)
+        except SizerError as error:
+            raise SizerError(
+                f"the baseline of {self.recipe.program.package.manifest_path} does not build: "
+                f"{error.message}",
+                error.fix
+                or f"Make `{self.recipe.command(baseline)}` work. If it needs a feature, such as "
+                "the chip's, give that with --features.",
+            ) from None
+
+    def _measure(self, built: Built) -> Snapshot:
+        snapshot = load(Input(built.elf, self.packing, dwarf=self.dwarf))
+        return replace(snapshot, features=tuple(f for f in built.features if f != DEFAULT))
+
+    def _price(self, toggle: Toggle, baseline: Built, snapshot: Snapshot) -> Price:
+        price = Price(
+            name=toggle.name,
+            features=toggle.switched,
+            in_baseline=toggle.off,
+            command=self.recipe.command(toggle.selection),
+        )
+        try:
+            built = build(self.recipe, toggle.selection)
+            if built.crates == baseline.crates:
+                return _already_on(price)
+            other = self._measure(built)
+            without, having = (other, snapshot) if toggle.off else (snapshot, other)
+            proof = prove(without, having, "bytes")
+        except SizerError as error:
+            return replace(price, error=error.message)
+        return replace(
+            price,
+            flash=proof.flash,
+            ram=proof.ram,
+            image=proof.image,
+            rows=changed_rows(match(without, having), View(("crate",))),
+            unchanged=proof.ok or _only_reordered(proof, without, having),
+            summary=proof.summary,
+        )
+
+    def _advice(self, snapshot: Snapshot) -> tuple[str, ...]:
+        if not snapshot.is_stripped:
+            return ()
+        setting = f"profile.{self.recipe.profile}.strip=false"
+        return (f"To see crates, keep the symbols: add `-- --config {setting}`.",)
+
+
+def _only_reordered(proof: Proof, base: Snapshot, head: Snapshot) -> bool:
+    """Cargo hashes features into symbol names, so even an unused one can reorder functions."""
+    before, after = (
+        [(p.header.address, p.header.load_address, p.header.size) for p in side.sections]
+        for side in (base, head)
+    )
+    return before == after and all(row.change == "addresses" for row in proof.residue)
+
+
+def _already_on(price: Price) -> Price:
+    reason = "a manifest turns it on for the baseline too, and Cargo has no flag to turn it off"
+    return replace(price, error=reason)
+
+
+def _order(price: Price) -> tuple[bool, int, int, str]:
+    flash, ram = (change.delta if change else 0 for change in (price.flash, price.ram))
+    return price.error is not None, -flash, -ram, price.name

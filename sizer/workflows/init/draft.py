@@ -1,0 +1,142 @@
+"""Measure each image that was found, and write its part of the budget file."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sizer.budget import parse_budget
+from sizer.model.errors import SizerError
+from sizer.model.image import ImageOptions
+from sizer.model.sizes import align_up, exact
+from sizer.model.snapshot import Snapshot
+from sizer.projects.clues import Clues, existing
+from sizer.store.loading import Input, load
+from sizer.workflows.init.capacity import Capacity, find_capacity
+from sizer.workflows.init.settings import Setting, comment, relative, size_value
+
+_KIB = 1024
+_INTRODUCTION = (
+    "The size budget that `sizer check` enforces. Paths are relative to this file. A size is a "
+    'number of bytes, or text such as "64 KiB". Remove the # before a key to turn it on.'
+)
+_GROWTH = Setting(
+    "max_growth",
+    "4 KiB",
+    "Flash growth since a base. With this key on, run `sizer check --base main` or set base.",
+    active=False,
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One image's settings, and what to tell the user about them."""
+
+    name: str
+    settings: tuple[Setting, ...]
+    facts: tuple[tuple[str, str], ...]
+    doubts: tuple[str, ...]
+
+
+def budget_file(drafts: Sequence[Draft], path: Path) -> bytes:
+    lines = comment(_INTRODUCTION)
+    for draft in drafts:
+        lines += ["", f"[image.{draft.name}]"]
+        lines += [line for setting in draft.settings for line in setting.lines()]
+    text = "\n".join(lines) + "\n"
+    try:
+        parse_budget(text, path)
+        return text.encode()
+    except (SizerError, UnicodeEncodeError) as error:
+        reason = error.message if isinstance(error, SizerError) else "it is not UTF-8"
+        raise SizerError(f"a name cannot go into {path}: {reason}", "Rename that file.") from None
+
+
+def draft_image(clues: Clues, home: Path) -> Draft:
+    """`home` is the budget file's folder."""
+    snapshot = None
+    if existing([clues.elf]):
+        clues, snapshot = _measured(clues)
+    chip = snapshot.image.chip if snapshot else clues.flashing.chip
+    if snapshot and snapshot.image.length is None:
+        raise SizerError(
+            f"{clues.elf} does not tell its chip",
+            f"Name it with --chip. Its addresses fit {', '.join(snapshot.target.chips)}.",
+        )
+    capacity = find_capacity(clues, snapshot, home)
+    build = _build(clues, home, built=snapshot is not None)
+    elf = relative(clues.elf, home)
+
+    settings = [Setting("elf", elf)]
+    if clues.map:
+        settings.append(Setting("map", relative(clues.map, home)))
+    if chip:
+        settings.append(Setting("chip", chip))
+        if clues.flashing.page_size:
+            settings.append(Setting("page_size", size_value(clues.flashing.page_size)))
+    settings += [build, *capacity.settings, *_limits(snapshot, capacity), _GROWTH]
+
+    facts = [("project", ", ".join(filter(None, (clues.system, chip)))), ("elf", elf)]
+    facts += [("today", _today(snapshot)), ("capacity", capacity.summary)]
+    doubts = [capacity.doubt]
+    if snapshot is None and not build.active:
+        doubts.append(f"Build {elf} before the first check.")
+    return Draft(clues.name, tuple(settings), tuple(facts), tuple(filter(None, doubts)))
+
+
+def _measured(clues: Clues) -> tuple[Clues, Snapshot]:
+    flashing = clues.flashing
+    packing = ImageOptions(chip=flashing.chip, page_size=flashing.page_size)
+    try:
+        return clues, load(Input(clues.elf, packing, map=clues.map, dwarf=False, digests=False))
+    except SizerError:
+        if clues.map is None:
+            raise
+    return _measured(replace(clues, map=None))  # a map of another build, or of another linker
+
+
+def _build(clues: Clues, home: Path, built: bool) -> Setting:
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    command = join(clues.build or ("make",))
+    if clues.folder != home:
+        command = f"cd {join([relative(clues.folder, home)])} && {command}"
+    # A wrong guess would fail a check that can pass on the files that are there.
+    worth_a_try = not built and bool(clues.build and shutil.which(clues.build[0]))
+    if worth_a_try or not clues.build_is_guess:
+        return Setting("build", command, "Runs before each check, unless --no-build is given.")
+    why = "If this builds the image, turn it on: `sizer check --base GIT_REF` needs it."
+    return Setting("build", command, why, active=False)
+
+
+def _limits(snapshot: Snapshot | None, capacity: Capacity) -> Iterator[Setting]:
+    """Limits that hold today, with room to grow."""
+    if snapshot is None:
+        why = "Limits to set after the first build, from what `sizer check` shows."
+        yield Setting("min_headroom", "10%", why, active=False)
+        yield Setting("max_flash", "512 KiB", active=False)
+        yield Setting("max_ram", "64 KiB", active=False)
+        return
+    if capacity.room:
+        headroom = capacity.room.headroom
+        least = min(capacity.room.capacity // 10, headroom // 2)
+        least -= least % _KIB if least > _KIB else 0
+        why = f"Capacity minus image. Today it is {exact(headroom)}."
+        yield Setting("min_headroom", size_value(least), why)
+    else:
+        yield _maximum("max_flash", snapshot.flash)
+    yield _maximum("max_ram", snapshot.ram)
+
+
+def _maximum(key: str, today: int) -> Setting:
+    limit = align_up(today + today // 10 + 1, _KIB)
+    return Setting(key, size_value(limit), f"Today's {exact(today)}, and at least a tenth more.")
+
+
+def _today(snapshot: Snapshot | None) -> str:
+    if snapshot is None:
+        return "not built yet"
+    image = exact(snapshot.image.length or 0)
+    return f"image {image}, flash {exact(snapshot.flash)}, ram {exact(snapshot.ram)}"

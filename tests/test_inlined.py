@@ -1,0 +1,88 @@
+"""Inlined functions: their sizes, and the references that they make."""
+
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+import sizer
+from scripts.oracles.owners import frames_at
+from sizer.analysis.inlined import inlined_functions, inlined_spans
+from sizer.model.names import bare_name
+from sizer.readers.dwarf.sections import MAX_TEXT, text_at
+from sizer.readers.names import parse_name
+from sizer.store.file import encode_snapshot
+from sizer.store.loading import Input, load
+from tests.builds import built, sizes, under
+from tests.cli import run
+from tests.paths import elf
+
+# engine::run passes a closure that describes each operation to engine::execute.
+HOST, CLOSURE, CALLED = "engine::execute", "engine::run::{{closure}}", "engine::op::Op::describe"
+
+
+@pytest.fixture
+def base(tmp_path):
+    """m4-base, with another function in place of the one that the closure calls."""
+    build = load(Input(elf("m4-base")))
+    items = [
+        replace(i, name="engine::old", shape=0) if i.name == CALLED else i for i in build.items
+    ]
+    path = tmp_path / "base.json"
+    path.write_bytes(encode_snapshot(replace(build, items=items)))
+    return path
+
+
+@pytest.mark.parametrize(("dwarf", "inlined"), [(True, CLOSURE), (False, None)])
+def test_a_cause_has_it_only_if_both_sides_have_dwarf(base, dwarf, inlined):
+    cause = sizer.diff(sizer.load(base, dwarf=dwarf), built("m4-base")).causes[0]
+    assert (cause.source, cause.target, cause.inlined) == (HOST, CALLED, inlined)
+
+
+def test_the_text_of_a_cause_has_both_functions(base):
+    assert f"{CLOSURE}, inlined into {HOST} → {CALLED}" in run("diff", base, elf("m4-base")).stdout
+
+
+def test_a_chain_passes_through_it():
+    chain = sizer.why(built("m4-base"), "engine::op::Op::cost").chain
+    assert (chain[-2].name, chain[-2].inlined, chain[-1].inlined) == (HOST, CLOSURE, None)
+    assert f"→ {CLOSURE}" in run("why", elf("m4-base"), "engine::op::Op::cost").stdout
+
+
+def test_why_finds_an_inlined_function_and_what_only_it_refers_to():
+    found = sizer.why(built("m4-base"), CLOSURE)
+    assert (found.matched, found.chain[-1].name, found.referrers) == ("inlined", HOST, (HOST,))
+    assert CALLED in sizes(under(found.rows, "engine"))
+
+
+@pytest.mark.parametrize("name", ["c6-base", "m4-base"])
+def test_the_size_of_each_inlined_function_is_the_symbolizers(name, program):
+    build = load(Input(elf(name)))
+    hosts = [item for item in build.items if item.kind == "code" and "engine::" in item.name]
+    addresses = [a for item in hosts for a in range(item.address, item.address + item.size)]
+    expected = Counter(
+        function
+        for stack in frames_at(elf(name), addresses, program("llvm-symbolizer")).values()
+        for function in {bare_name(parse_name(symbol).text) for symbol in stack[:-1]}
+        if function.startswith(("engine::", "checksum::"))
+    )
+    found = Counter()
+    for name in expected:
+        for span in inlined_spans(build, inlined_functions(build, name.__eq__)):
+            found[name] += span.size if build.items[span.item] in hosts else 0
+    assert len(found) > 4
+    assert found == expected
+
+
+def test_a_link_is_in_its_own_crate_whatever_was_inlined_into_it():
+    build = built("c6-base")
+    rows = sizer.report(build, by="symbol,crate").rows
+    hosts = [
+        row for row in rows if row.rows[0].name == "vcell" and row.name.startswith("esp_hal::")
+    ]
+    assert hosts
+    assert {sizer.why(build, row.name).chain[-1].crate for row in hosts} == {"esp_hal"}
+
+
+def test_a_very_long_name_in_dwarf_is_cut_and_is_no_damage():
+    assert text_at(b"x" * 10_000 + b"\0", 0) == "x" * MAX_TEXT
