@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
-from sizer.model.names import crate_spelling, generic_of, holder_of, name_pattern
+from sizer.model.names import generic_of, holder_of
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Kind, Placed, Snapshot, Space, Span
 from sizer.model.suggestions import did_you_mean
 
@@ -91,13 +91,3 @@ def parse_by(by: str | Sequence[str]) -> tuple[str, ...]:
             fix = f"{did_you_mean(name, LABELLERS)}Choose from: {', '.join(LABELLERS)}."
             raise SizerError(f'rows cannot be made by "{name}"', fix)
     return names
-
-
-def name_filter(pattern: str) -> Callable[[Item, Span], bool]:
-    """Text that a symbol, crate or file contains, in any case; with * or ?, a whole name."""
-    if "*" in pattern or "?" in pattern:
-        matches = name_pattern(pattern).match
-    else:
-        spellings = "|".join(map(re.escape, (pattern, crate_spelling(pattern))))
-        matches = re.compile(spellings, re.IGNORECASE).search
-    return lambda item, span: any(map(matches, (item.name, span.crate, span.file, *item.aliases)))

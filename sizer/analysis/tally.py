@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sizer.analysis.dimensions import LABELLERS, name_filter
+from sizer.analysis.dimensions import LABELLERS
+from sizer.analysis.selection import Names
 from sizer.model.results import Change, DiffRow, Row
 from sizer.model.snapshot import Evidence, Item, Snapshot, Space, Span
 
@@ -34,11 +35,10 @@ def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> Groups
     counted = spans_in(snapshot, spans, view.space)
     groups: Groups = defaultdict(list)
     if view.only is not None:
-        wanted = name_filter(view.only)
+        wanted = Names(snapshot).containing(view.only)
         everything, counted = counted, []
         for span in everything:
-            passes = wanted(snapshot.items[span.item], span)
-            (counted if passes else groups[FILTERED_OUT,]).append(span)
+            (counted if wanted(span) else groups[FILTERED_OUT,]).append(span)
     labels = [LABELLERS[name](snapshot, counted, view.space) for name in view.by]
     for path, span in zip(zip(*labels, strict=True), counted, strict=True):
         groups[path].append(span)

@@ -1,21 +1,25 @@
 """Accepted growth, which is spent once it is in the base."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sizer.budget.keys import ImageBudget
+from sizer.budget.keys import Acceptance, ImageBudget
+from sizer.model.sizes import signed
 from sizer.model.snapshot import Snapshot, Space
+from sizer.model.verdict import Verdict
 
 
 @dataclass(frozen=True)
 class Excuse:
     """What an entry of `accept` is worth against one base."""
 
-    space: Space
-    reason: str
+    entry: Acceptance
     bytes: int
     doubt: str = ""  # why it is worth nothing, although it may not be spent
+
+    def raises(self, limit: str, space: Space) -> bool:
+        return self.entry.raises(limit) if self.entry.limit else self.entry.space == space
 
 
 def in_force(budget: ImageBudget) -> tuple[tuple[Space, str, int], ...]:
@@ -32,7 +36,7 @@ def excuses(budget: ImageBudget, base: Snapshot) -> Iterator[Excuse]:
             identity = entry.space, _plain(entry.reason)
             used = min(spent[identity], entry.growth)
             spent[identity] -= used
-            yield Excuse(entry.space, entry.reason, entry.growth - used)
+            yield Excuse(entry, entry.growth - used)
             continue
         total = total_of(base, entry.space)
         doubt = (
@@ -40,7 +44,7 @@ def excuses(budget: ImageBudget, base: Snapshot) -> Iterator[Excuse]:
             f"record whether it is spent. If it is new, add over = {total} to it."
         )
         growth = entry.growth if entry.over == total else 0
-        yield Excuse(entry.space, entry.reason, growth, doubt if entry.over is None else "")
+        yield Excuse(entry, growth, doubt if entry.over is None else "")
 
 
 def total_of(snapshot: Snapshot, space: Space) -> int:
@@ -50,3 +54,25 @@ def total_of(snapshot: Snapshot, space: Space) -> int:
 
 def _plain(reason: str) -> str:
     return " ".join(reason.casefold().split()).rstrip(".")
+
+
+def also_excused(all_excuses: Sequence[Excuse], verdicts: Iterable[Verdict]) -> list[str]:
+    """A note on the limits of parts that hold only through an entry that names no limit."""
+    reasons = [f'"{e.entry.reason}"' for e in all_excuses if e.bytes and not e.entry.limit]
+    aimed_at = {e.entry.limit.rpartition(" ")[2] for e in all_excuses if e.entry.limit}
+    parts = [
+        f"{verdict.subject} ({signed(verdict.value)})"
+        for verdict in verdicts
+        if verdict.rule == "limits.max_growth"
+        and verdict.subject not in aimed_at
+        and verdict.value is not None
+        and verdict.limit is not None
+        and verdict.limit - verdict.accepted < verdict.value <= verdict.limit
+    ]
+    if not (reasons and parts):
+        return []
+    return [
+        f"The accepted growth {' and '.join(reasons)} also excused the growth of "
+        f"{', '.join(parts)}. To raise one limit only, name it in the entry, as in "
+        'limit = "max_growth".'
+    ]

@@ -24,14 +24,20 @@ def minimum(rule: str, what: str, value: int, amount: Amount, whole: int = 0) ->
 
 
 def growth(
-    case: Case, rule: str, what: str, sizes: tuple[int, int], amount: Amount, space: Space
+    case: Case,
+    rule: str,
+    what: str,
+    sizes: tuple[int, int],
+    amount: Amount,
+    space: Space,
+    name: str,
 ) -> Verdict:
-    """`sizes` are the base's and the head's. Accepted growth raises the limit."""
+    """`sizes` are the base's and the head's. `name` is how `accept` would name the limit."""
     delta, allowed = sizes[1] - sizes[0], at_most(amount, sizes[0])
-    excuses = [excuse for excuse in case.excuses if excuse.space == space and excuse.bytes]
+    excuses = [excuse for excuse in case.excuses if excuse.raises(name, space) and excuse.bytes]
     limit = allowed + sum(excuse.bytes for excuse in excuses)
     stated = f"the limit of {_stated(allowed, amount)}"
-    stated += "".join(f' plus {exact(e.bytes)} accepted for "{e.reason}"' for e in excuses)
+    stated += "".join(f' plus {exact(e.bytes)} accepted for "{e.entry.reason}"' for e in excuses)
     fact = f"{what} changed by {signed(delta)}"
     return replace(
         _verdict(rule, fact, delta, limit, delta - limit, stated), accepted=limit - allowed

@@ -6,11 +6,11 @@ from functools import cached_property
 from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import prove
+from sizer.analysis.selection import Names
 from sizer.analysis.tally import View
 from sizer.budget.accepted import Excuse, excuses
 from sizer.budget.capacity import Room
 from sizer.budget.keys import ImageBudget
-from sizer.budget.selection import Names
 from sizer.model.errors import SizerError
 from sizer.model.results import Diff, Proof
 from sizer.model.snapshot import Basis, Snapshot, Space

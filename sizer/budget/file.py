@@ -6,13 +6,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from sizer.analysis.selection import group_named
 from sizer.budget.keys import Budget, ImageBudget
-from sizer.budget.selection import group_named
 from sizer.budget.tables import keys_of, require_known
 from sizer.budget.values import TEXT, Kind, Place, list_of, table_of
 from sizer.files import read_text
 from sizer.model.errors import SizerError
-from sizer.model.groups import GROUPS
+from sizer.model.groups import GROUPS, REPLACEABLE_GROUPS
 from sizer.model.suggestions import did_you_mean
 
 MAX_BUDGET = 256 << 10
@@ -93,7 +93,9 @@ def _toml_advice(line: str) -> str:
 def _read_groups(table: object, place: Place) -> dict[str, tuple[str, ...]]:
     groups: dict[str, tuple[str, ...]] = {}
     for name, patterns in GROUP_TABLE.read(table, place).items():
-        if taken := group_named(name, groups):
+        # Budgets that were written before a group was built in keep their own of that name.
+        taken = group_named(name, groups)
+        if taken and (taken in groups or taken not in REPLACEABLE_GROUPS):
             raise place.at(name).error(f'the group "{taken}" exists already', "Rename it.")
         groups[name] = patterns
     return groups
@@ -149,6 +151,13 @@ def _check_image(image: ImageBudget, own: dict[str, Any], place: Place) -> None:
     for name, needed in _NEEDS.items():
         if own.get(name, False) is not False and not getattr(image, needed):
             raise place.at(name).error(f"has no effect without {needed}", f"Add {needed}.")
+    for entry in image.accept:
+        if entry.limit and not any(entry.raises(name) for name in image.growth_limits):
+            known = image.growth_limits
+            raise place.at("accept").error(
+                f'there is no growth limit "{entry.limit}"',
+                f"{did_you_mean(entry.limit, known)}The limits are: {', '.join(known) or 'none'}.",
+            )
     for limit in image.limits:
         if limit.group and not group_named(limit.group, image.groups):
             known = (*image.groups, *GROUPS)

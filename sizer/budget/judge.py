@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from sizer.analysis.report import notes_of
-from sizer.budget.accepted import in_force
+from sizer.budget.accepted import also_excused, in_force
 from sizer.budget.capacity import NOT_A_PARTITION, Room, find_room, read_memory
 from sizer.budget.case import Case
 from sizer.budget.keys import ImageBudget
@@ -68,6 +68,7 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         *(diff.notes if diff else notes_of(snapshot)),
         *(room.notes if room else _without_capacity(budget)),
         *(excuse.doubt for excuse in case.excuses if excuse.doubt),
+        *also_excused(case.excuses, verdicts),
         *_spent(case, verdicts),
     ]
     return ImageVerdict(
@@ -114,7 +115,7 @@ def _spent(case: Case, verdicts: list[Verdict]) -> list[str]:
     if all(verdict.ok or "growth" not in verdict.rule for verdict in verdicts):
         return []
     return [
-        f'The accepted growth "{excuse.reason}" is spent, and excuses nothing more.'
+        f'The accepted growth "{excuse.entry.reason}" is spent, and excuses nothing more.'
         for excuse in case.excuses
         if not (excuse.bytes or excuse.doubt)
     ]

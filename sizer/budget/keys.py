@@ -72,6 +72,11 @@ class Acceptance:
     reason: str = key(TEXT, "Why they are worth it. It also tells entries apart.", MISSING)
     space: Space = key(_SPACE, "Where the growth is. Flash by default.", "flash")
     over: int | None = key(SIZE, "The base's total, for a base that records no accepted growth.")
+    limit: str | None = key(TEXT, "The one limit that it raises. Without it, all in its space.")
+
+    def raises(self, name: str) -> bool:
+        """Whether `limit` names this one of `ImageBudget.growth_limits`. Its kind is optional."""
+        return self.limit in (name, name.partition(" ")[2])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +136,15 @@ class ImageBudget:
     @property
     def packing(self) -> ImageOptions:
         return ImageOptions(chip=self.chip, packer=self.packer, page_size=self.page_size)
+
+    @property
+    def growth_limits(self) -> tuple[str, ...]:
+        """Their names, such as "max_growth" and "group fonts"."""
+        totals = (
+            rule for rule in ("max_growth", "max_ram_growth") if getattr(self, rule) is not None
+        )
+        parts = (" ".join(limit.subject) for limit in self.limits if limit.max_growth is not None)
+        return (*totals, *parts)
 
     @property
     def where(self) -> str:

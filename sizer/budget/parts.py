@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from sizer.analysis.selection import Subject, group_named
 from sizer.analysis.tally import spans_in
 from sizer.budget.blame import by_symbol
 from sizer.budget.capacity import memory_name
 from sizer.budget.case import Case
 from sizer.budget.keys import Limit
 from sizer.budget.regions import find_use, region_uses
-from sizer.budget.selection import group_named
 from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import Basis, Placed, Snapshot, Space, shared_basis
@@ -40,7 +40,7 @@ def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> 
     if kind == "section":
         return _sections(limit, snapshot)
     case.require_names(f"the limit on {kind} {name}", snapshot)
-    spans = case.names(snapshot, basis).select(kind, name)
+    spans = case.names(snapshot, basis).select(Subject(kind), name)
     if kind == "crate" and not spans and not knows_crates(snapshot, basis):
         raise SizerError(
             f"{snapshot.name} does not tell which library owns a symbol, so the limit on crate "
@@ -70,7 +70,7 @@ def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     crates = {
         span.crate
         for side in (base, case.head)
-        for span in case.names(side, basis).select("crate", limit.crate)
+        for span in case.names(side, basis).select(Subject.CRATE, limit.crate)
     }
     symbols = Counter()
     for row in diff.rows:
@@ -87,9 +87,11 @@ def unmatched(case: Case, limit: Limit) -> tuple[str, str]:
         known: Collection[str] = dict.fromkeys(placed.header.name for placed in head.sections)
         return problem, f"{did_you_mean(name, known)}Its sections are: {', '.join(known)}."
     names = case.names(head, head.basis)
-    if names.select(kind, name):
+    if names.select(Subject(kind), name):
         return f"{problem}'s flash", 'It is in RAM: add space = "ram" to the limit.'
-    return problem, "" if kind == "group" else did_you_mean(name, names.known(kind)).strip()
+    return problem, "" if kind == "group" else did_you_mean(
+        name, names.known(Subject(kind))
+    ).strip()
 
 
 def _region(case: Case, name: str, snapshot: Snapshot) -> Part:
@@ -120,7 +122,8 @@ def _sections(limit: Limit, snapshot: Snapshot) -> Part:
 
 
 def _symbols_in(snapshot: Snapshot, sections: Collection[Placed]) -> Counter[str]:
-    wanted = {index for index, placed in enumerate(snapshot.sections) if placed in sections}
+    headers = {placed.header.index for placed in sections}
+    wanted = {n for n, placed in enumerate(snapshot.sections) if placed.header.index in headers}
     sizes: Counter[str] = Counter()
     for item in snapshot.items:
         if item.section in wanted:

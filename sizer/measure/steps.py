@@ -104,6 +104,8 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         graph=dwarf.graph,
         spans=_spans_by_basis(contents, ground, dwarf.claims, link_map),
         source=dwarf.source,
+        locals_discarded=elf.locals_discarded,
+        calls_nameless_code=sites.calls_nameless_code,
         stamps=stamps,
         regions=link_map.regions if link_map else (),
         notes=(*elf.notes, *sites.notes, *dwarf.notes),

@@ -107,6 +107,13 @@ class Elf:
         size = section.size if section.has_contents else 0
         return memoryview(self.data)[section.offset : section.offset + size]
 
+    @property
+    def locals_discarded(self) -> bool:
+        """Whether it was linked with -x or stripped likewise, which keeps only global names."""
+        # The linker also makes the compiler's hidden helpers local, and -x keeps those.
+        statics = (s for s in self.symbols if s.binding == "local" and not s.name.startswith("__"))
+        return not any(self.local.names) and not any(symbol.size for symbol in statics)
+
     def section_named(self, name: str) -> Section | None:
         return next((section for section in self.sections if section.name == name), None)
 

@@ -29,13 +29,23 @@ _UNWINDING = (
     r"|__cxa_(?:\w*(?:throw|catch|cleanup|exception|unexpected)|type_match)|rust_eh_personality"
     r"|(?:unwind_phase2|search_EIT_table|get_eit_entry|uw_\w+$|execute_(?:cfa_program|stack_op))"
 )
+_HEAP = (
+    r"(?:_|__wrap_|__real_)?(?:[mc]alloc|realloc|free|memalign|aligned_alloc|sbrk)(?:_r)?$"
+    r"|__malloc_\w+$|operator new(?:\[\])?\((?![^,]*, void\*\))|(?:pvPortMalloc|vPortFree)$"
+    r"|(?:heap_caps|multi_heap|tlsf|sys_heap|k_heap|umm)_\w+$|k_(?:[mc]alloc|free)$"
+    r"|(?:__rustc::)?__(?:rust|rdl|rg)_(?:de|re)?alloc(?:_zeroed)?$|<?alloc::(?:alloc|raw_vec)::"
+    r"|.*(?: as |<impl )core::alloc::(?:global::GlobalAlloc|Allocator)\b"
+    r"|<?(?:embedded_alloc|esp_alloc|linked_list_allocator|rlsf|talc|alloc_cortex_m)::"
+)
 _PATTERNS = {
     "soft-float": re.compile(_SOFT_FLOAT),
     "unwinding": re.compile(_UNWINDING),
     "panics": re.compile(_PANICS),
     "formatting": re.compile(_FORMATTING),
+    "heap": re.compile(_HEAP),
 }
 GROUPS = tuple(sorted(_PATTERNS))
+REPLACEABLE_GROUPS = ("heap",)  # the first release let a budget define these itself
 
 _BY_KIND = {"unwind": "unwinding", "panic-location": "panics"}
 _RUNTIME = re.compile(

@@ -7,7 +7,9 @@ from functools import lru_cache
 STANDARD_CRATES = frozenset({"core", "alloc", "std"})
 
 # "->" is an arrow, and "operator<<" and its like are names.
-_BRACKETS = re.compile(r"(operator ?(?:<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)")
+_BRACKETS = re.compile(
+    r"(operator ?(?:[=!]=|<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)"
+)
 _HELD = re.compile(r"[a-z ]+ (?:in|of|to) ")
 _INHERENT = re.compile(r"^<([\w:]+)>(?=::)")
 

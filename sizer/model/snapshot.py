@@ -133,6 +133,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     spans: dict[Basis, list[Span]]  # each in item order
     source: SourceMap = field(default_factory=SourceMap)
     format: int = FORMAT  # that of the release which measured it; an earlier one knows less
+    locals_discarded: bool = False  # the symbol table lacks static functions and variables
+    calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
     regions: tuple[Region, ...] = ()  # from a linker script, a GNU map or the chip
     commit: Commit | None = None

@@ -32,4 +32,4 @@ def _growth(case: Case, rule: str, space: Space, amount: Amount | None) -> Itera
         case.require_elf(rule, base)
     sizes = total_of(base, space), total_of(head, space)
     what = space if head.sections else "the image"
-    yield blamed(growth(case, rule, what, sizes, amount, space), case, space)
+    yield blamed(growth(case, rule, what, sizes, amount, space, rule), case, space)

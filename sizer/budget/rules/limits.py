@@ -51,7 +51,9 @@ def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
         yield not_compared("limits.max_growth")
     elif limit.max_growth is not None and change:
         rule = "limits.max_growth"
-        verdict = growth(case, rule, what, change.sizes, limit.max_growth, part.space)
+        verdict = growth(
+            case, rule, what, change.sizes, limit.max_growth, part.space, " ".join(limit.subject)
+        )
         yield verdict if verdict.ok else _blaming_growth(case, verdict, part, change.symbols)
 
 

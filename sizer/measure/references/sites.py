@@ -32,6 +32,7 @@ class Sites:
     tables_in_code: Ranges
     masked: NDArray[np.uint8]  # the data, with zeros for what changes when something moves
     relocated: bool
+    calls_nameless_code: bool = False
     notes: tuple[str, ...]
 
     @staticmethod
@@ -167,8 +168,18 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
         tables_in_code=data.only(among(data.start, distinct(found.tables))),
         masked=_masked(contents, found, np.concatenate(moving), words),
         relocated=linked is not None,
+        calls_nameless_code=_is_nameless_code(contents, extents, call_target[links]).any().item(),
         notes=found.notes,
     )
+
+
+def _is_nameless_code(contents: Contents, extents: Extents, position: Ints) -> Flags:
+    position = position[position >= 0]
+    named = extents.ranges.holds(position) | extents.data_in_code.holds(position)
+    # The gaps that align functions are shorter than a word, and hold none.
+    named |= extents.ranges.holds(position + 3)
+    nameless: Flags = contents.executable[contents.section_at(position)] & ~named
+    return nameless
 
 
 def _resolve(contents: Contents, pairs: list[Uses]) -> tuple[Ints, Ints]:

@@ -1,0 +1,215 @@
+"""Find the bytes that a user's name stands for: in `why`, `--filter` and every budget rule."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import StrEnum
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from sizer.analysis.dimensions import group_of
+from sizer.analysis.inlined import inlined_functions, inlined_spans
+from sizer.analysis.spellings import spellings_of, spellings_of_item
+from sizer.model.errors import SizerError
+from sizer.model.groups import GROUPS, group_of_name
+from sizer.model.names import bare_name, crate_spelling, name_pattern
+from sizer.model.results import Matched
+from sizer.model.snapshot import NO_OWNER, Basis, Kind, Snapshot, Span
+from sizer.model.suggestions import did_you_mean
+
+Test = Callable[[Span], bool]
+NameTest = Callable[[str], bool]
+
+
+class Subject(StrEnum):
+    """What a pattern is tried as."""
+
+    CRATE = "crate"
+    SYMBOL = "symbol"
+    GROUP = "group"
+    ANY = "any"
+
+
+class Selection(NamedTuple):
+    matched: Matched
+    spans: list[Span]
+
+
+def group_named(name: str, own: Iterable[str]) -> str | None:
+    """The group of that name, in any spelling: a "soft_float" must not pass for naming nothing."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\s_-]", "", text).lower()
+
+    return next((group for group in (*own, *GROUPS) if plain(group) == plain(name)), None)
+
+
+class Names:
+    """The names in one build, under one mix of evidence. `groups` are the user's own."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        basis: Basis | None = None,
+        groups: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        self.snapshot = snapshot
+        self._basis = basis or snapshot.basis
+        self._groups = groups or {}
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return [span for span in self.snapshot.spans[self._basis] if span.kind != Kind.PADDING]
+
+    @cached_property
+    def _spellings(self) -> list[tuple[str, ...]]:
+        return [spellings_of_item(item) for item in self.snapshot.items]
+
+    def select(self, subject: Subject, pattern: str, any_case: bool = False) -> list[Span]:
+        """The spans whose whole name matches. A budget's patterns are read this way."""
+        return list(filter(self._test(subject, pattern, any_case), self.spans))
+
+    def inlined(self, pattern: str, any_case: bool = False) -> list[Span]:
+        """The code of functions with such a name, or of such a group, inside other functions."""
+        return inlined_spans(self.snapshot, self.inlined_functions(pattern, any_case))
+
+    def inlined_functions(self, pattern: str, any_case: bool = False) -> set[int]:
+        """Indexes into `SourceMap.functions`."""
+        group = group_named(pattern, self._groups)
+        patterns = (pattern, *self._groups.get(group or "", ()))
+        tests = [_symbol_matcher(each, any_case) for each in patterns]
+        if group and group not in self._groups:
+            tests.append(lambda name: group_of_name(name) == group)
+        return inlined_functions(
+            self.snapshot, lambda name: any(test(s) for s in spellings_of(name) for test in tests)
+        )
+
+    def find(self, name: str) -> Selection:
+        """The first reading of a typed name that finds something, from strict to loose."""
+        text = name.lower()
+        readings: tuple[tuple[Matched, Callable[[], list[Span]]], ...] = (
+            ("symbol", lambda: self._named(name.__eq__)),
+            ("crate", lambda: [s for s in self.spans if s.crate == crate_spelling(name)]),
+            ("group", lambda: self.select(Subject.GROUP, name)),
+            ("symbol", lambda: self._spelled(_symbol_matcher(name, any_case=False))),
+            ("symbol", lambda: self._spelled(_ending_with(name))),
+            ("inlined", lambda: inlined_spans(self.snapshot, self.typed_functions(name))),
+            ("symbol", lambda: self._named(lambda known: bool(text) and text in known.lower())),
+        )
+        for matched, reading in readings:
+            if spans := reading():
+                return Selection(matched, spans)
+        raise self._not_found(name)
+
+    def typed_functions(self, name: str) -> set[int]:
+        """The inlined functions that `find` takes a name for: it may be a path's last parts."""
+        return self.inlined_functions(name) or inlined_functions(self.snapshot, _ending_with(name))
+
+    def containing(self, pattern: str) -> Test:
+        """For `--filter`: text in a symbol, crate or file, in any case; with * or ?, a pattern."""
+        if "*" in pattern or "?" in pattern:
+            is_file = _matcher(pattern, any_case=False)
+            whole = self._test(Subject.ANY, pattern, any_case=False)
+            return lambda span: whole(span) or is_file(span.file) or is_file(self._name_of(span))
+        either = "|".join(map(re.escape, (pattern, crate_spelling(pattern))))
+        holds, items = re.compile(either, re.IGNORECASE).search, self.snapshot.items
+        return lambda span: any(
+            map(holds, (self._name_of(span), span.crate, span.file, *items[span.item].aliases))
+        )
+
+    def known(self, subject: Subject) -> set[str]:
+        """The crates, the groups or the symbols that a pattern could have meant."""
+        if subject is Subject.CRATE:
+            return {span.crate for span in self.spans} - NO_OWNER
+        if subject is Subject.GROUP:
+            return {*GROUPS, *self._groups}
+        named = (item for item in self.snapshot.items if item.origin != "anonymous")
+        return {bare_name(name) for item in named for name in (item.name, *item.aliases)}
+
+    def _name_of(self, span: Span) -> str:
+        return self.snapshot.items[span.item].name
+
+    def _named(self, test: NameTest) -> list[Span]:
+        items = enumerate(self.snapshot.items)
+        found = {index for index, item in items if any(map(test, (item.name, *item.aliases)))}
+        return [span for span in self.spans if span.item in found]
+
+    def _spelled(self, test: NameTest) -> list[Span]:
+        """Symbols by any of their spellings, and nameless data by the name that it is shown by."""
+        found = {
+            index
+            for index, (item, names) in enumerate(
+                zip(self.snapshot.items, self._spellings, strict=True)
+            )
+            if any(map(test, names[:1] if item.origin == "anonymous" else names))
+        }
+        return [span for span in self.spans if span.item in found]
+
+    def _not_found(self, name: str) -> SizerError:
+        build = self.snapshot.name
+        if self.snapshot.is_stripped:
+            return SizerError(f"{build} is stripped, so it has no names", "Keep its symbols.")
+        subjects = (Subject.CRATE, Subject.GROUP, Subject.SYMBOL)
+        return SizerError(
+            f'{build} has no symbol, crate or group named "{name}"',
+            did_you_mean(name, set().union(*map(self.known, subjects))).strip()
+            or "It is not linked, or it was inlined where no DWARF tells. "
+            "`sizer report --by symbol` lists the names.",
+        )
+
+    def _test(self, subject: Subject, pattern: str, any_case: bool) -> Test:
+        is_any = subject is Subject.ANY
+        group = group_named(pattern, self._groups) if is_any or subject is Subject.GROUP else None
+        tests = [self._group(group, any_case)] if group else []
+        if is_any or subject is Subject.CRATE:
+            tests.append(_crate(pattern, any_case))
+        if is_any or subject is Subject.SYMBOL:
+            tests.append(self._symbol(pattern, any_case))
+        if is_any and "::" not in pattern and not pattern.endswith("*"):
+            # A crate's function may survive only as the alias of an identical one.
+            tests.append(self._symbol(f"{pattern}::*", any_case))
+        return _either(tests)
+
+    def _group(self, group: str, any_case: bool) -> Test:
+        if group not in self._groups:
+            return lambda span: group_of(self.snapshot.items[span.item], span) == group
+        patterns = self._groups[group]
+        crates = [_crate(pattern, any_case) for pattern in patterns]
+        return _either(crates + [self._symbol(pattern, any_case) for pattern in patterns])
+
+    def _symbol(self, pattern: str, any_case: bool) -> Test:
+        matches = _symbol_matcher(pattern, any_case)
+        wants_text = pattern.startswith('"')
+        items = {
+            index
+            for index, names in enumerate(self._spellings)
+            if names[0].startswith('"') == wants_text and any(map(matches, names))
+        }
+        # Inlined code and anonymous data have no name, but "crate::module::*" covers them.
+        in_module = cache(lambda module: "::" in pattern and matches(f"{module}::"))
+        return lambda span: span.item in items or in_module(span.module)
+
+
+def _crate(pattern: str, any_case: bool) -> Test:
+    matches = _matcher(crate_spelling(pattern), any_case)
+    owns = cache(lambda crate: crate not in NO_OWNER and matches(crate_spelling(crate)))
+    return lambda span: owns(span.crate)
+
+
+def _symbol_matcher(pattern: str, any_case: bool) -> NameTest:
+    crate, separator, rest = pattern.partition("::")
+    return _matcher(crate_spelling(crate) + "::" + rest if separator else pattern, any_case)
+
+
+def _ending_with(last_parts: str) -> NameTest:
+    return lambda name: (
+        not name.startswith('"') and " in " not in name and f"::{name}".endswith(f"::{last_parts}")
+    )
+
+
+def _either(tests: Sequence[Test]) -> Test:
+    return lambda span: any(test(span) for test in tests)
+
+
+def _matcher(pattern: str, any_case: bool) -> NameTest:
+    compiled = re.compile(name_pattern(pattern).pattern, re.IGNORECASE if any_case else 0)
+    return lambda name: compiled.match(name) is not None
