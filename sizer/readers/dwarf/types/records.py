@@ -1,0 +1,65 @@
+"""Types, as far as they say where bytes lie. Typedefs and qualifiers are gone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    """A number, a pointer or an enum without data."""
+
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    element: "Type"
+    count: int  # of all dimensions together; 0 if it has no bound
+
+    @property
+    def size(self) -> int:
+        return self.count * self.element.size
+
+
+class Member(NamedTuple):
+    name: str  # "" for an anonymous struct or union
+    offset: int
+    size: int  # for a bit-field, the bytes that it touches
+    type: "Type | None"  # None for a bit-field
+
+
+class Variant(NamedTuple):
+    name: str
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Composite:
+    """A struct, a class, a union, or a Rust enum or future."""
+
+    name: str
+    size: int
+    scope: tuple[str, ...] = ()  # the namespaces around it; given for futures only
+    members: tuple[Member, ...] = ()  # with those of its base classes
+    variants: tuple[Variant, ...] = ()  # they use the same bytes; a union has one for each member
+    tag: Member | None = None  # it tells which variant is in use
+    is_complete: bool = True  # false if the place or the type of some member is not known
+
+    @property
+    def is_future(self) -> bool:
+        return is_future_name(self.name)
+
+
+Type = Scalar | Array | Composite
+
+
+class Variable(NamedTuple):
+    name: str
+    address: int
+    scope: tuple[str, ...]
+    type: Type
+
+
+def is_future_name(name: str) -> bool:
+    """rustc calls the state of an async function or block {async_fn_env#0} and the like."""
+    return name.startswith(("{async_", "{coroutine_env", "{generator_env"))
