@@ -34,6 +34,7 @@ from sizer.store.file import decode_snapshot, encode_snapshot
 from sizer.store.loading import Input, load
 from sizer.workflows.reports import read_review
 from tests.elf_writer import Sec, Sym, write_elf
+from tests.fields.fuzz import run_types, type_seeds
 from tests.paths import BUILT, FIRMWARE, ROOT, elf
 
 DEBUG_SECTIONS = (
@@ -195,6 +196,7 @@ def report_seeds():
 TARGETS = {
     "elf": Target(elf_seeds, run_elf),
     "dwarf": Target(dwarf_seeds, run_dwarf),
+    "types": Target(type_seeds, run_types),
     "map": Target(map_seeds, run_map),
     "script": Target(script_seeds, lambda data, path: read_regions([saved(data, path)])),
     "partitions": Target(

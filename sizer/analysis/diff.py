@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from sizer.analysis.causes import find_causes
+from sizer.analysis.fields import field_notes, members_differ, with_same_types
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
 from sizer.analysis.tally import Side, View, cut, diff_rows, group_spans, ranked
@@ -36,7 +37,9 @@ def diff_of(matching: Matching, view: View) -> Diff:
         sections=changed_sizes(section_sizes(base, view.space), section_sizes(head, view.space)),
         rows=changed_rows(matching, view),
         causes=find_causes(matching, view.space),
-        notes=comparison_notes(matching) + ways_to_more(head, covered, view.space),
+        notes=comparison_notes(matching)
+        + ways_to_more(head, covered, view.space)
+        + field_notes(view.by, base, head),
     )
 
 
@@ -58,6 +61,10 @@ def changed_sizes(base: Mapping[str, int], head: Mapping[str, int]) -> tuple[Dif
 def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
     base, head = matching.base, matching.head
     by_base, by_head = _unchanged(matching)
+    if view.has_fields:
+        base, head = with_same_types(base, head)
+        by_base = {a: b for a, b in by_base.items() if not members_differ(base, a, head, b)}
+        by_head = {b: a for b, a in by_head.items() if not members_differ(base, a, head, b)}
     before, same_as_base = _divide(base.spans[matching.basis], by_base, by_head.values())
     after, same_as_head = _divide(head.spans[matching.basis], by_head, by_base.values())
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from sizer.analysis.fields import FIELD, field_labels
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
 from sizer.model.names import generic_of, holder_of
@@ -80,6 +81,7 @@ LABELLERS: dict[str, Labeller] = {
     "kind": lambda snapshot, spans, space: [span.kind for span in spans],
     "generic": _generics,
     "symbol": _symbols,
+    FIELD: lambda snapshot, spans, space: field_labels(spans),
 }
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from sizer.analysis.fields import field_notes
 from sizer.analysis.tally import View, ranked, report_rows, spans_in
 from sizer.model.results import Build, Coverage, Report, Row
 from sizer.model.snapshot import Evidence, Snapshot, Space, Span
@@ -26,7 +27,9 @@ def report(snapshot: Snapshot, view: View) -> Report:
         coverage=covered,
         sections=ranked(Row(name, size, ()) for name, size in sizes.items()),
         rows=report_rows(snapshot, spans, view),
-        notes=notes_of(snapshot) + ways_to_more(snapshot, covered, view.space),
+        notes=notes_of(snapshot)
+        + ways_to_more(snapshot, covered, view.space)
+        + field_notes(view.by, snapshot),
     )
 
 

@@ -8,7 +8,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sizer.analysis.dimensions import LABELLERS
+from sizer.analysis.fields import FIELD, copies_in, sharer_of, split_by_field
 from sizer.analysis.selection import Names
+from sizer.model.fields import WHOLE
 from sizer.model.results import Change, DiffRow, Row
 from sizer.model.snapshot import Evidence, Item, Snapshot, Space, Span
 
@@ -25,6 +27,10 @@ class View:
     space: Space = "flash"
     only: str | None = None
 
+    @property
+    def has_fields(self) -> bool:
+        return FIELD in self.by
+
 
 def spans_in(snapshot: Snapshot, spans: Iterable[Span], space: Space) -> list[Span]:
     counted, items = [placed.counts_in(space) for placed in snapshot.sections], snapshot.items
@@ -39,6 +45,8 @@ def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> Groups
         everything, counted = counted, []
         for span in everything:
             (counted if wanted(span) else groups[FILTERED_OUT,]).append(span)
+    if view.has_fields:
+        counted = split_by_field(snapshot, counted, view.by)
     labels = [LABELLERS[name](snapshot, counted, view.space) for name in view.by]
     for path, span in zip(zip(*labels, strict=True), counted, strict=True):
         groups[path].append(span)
@@ -58,10 +66,10 @@ def _report_level(items: Sequence[Item], groups: Groups, view: View, depth: int)
             name, _size(members), _report_level(items, inner, view, depth + 1) if deeper else ()
         )
         if _names_items(view, depth, name):
-            count = _count(members)
+            count = _count(members, view.by[depth])
             shown = count if count > 1 or view.by[depth] == "generic" else None
             row = replace(row, count=shown, **_about(items, members, view.by[depth]))
-        rows.append(row)
+        rows.append(_closed_if_whole(row))
     return ranked(rows)
 
 
@@ -106,14 +114,14 @@ def _diff_level(
         children = _diff_level(sides, inner, view, depth + 1) if depth + 1 < len(path) else ()
         row = DiffRow(name, *sizes, sizes[1] - sizes[0], children)
         if _names_items(view, depth, name):
-            kept = sum(map(_count, common))
-            counts = _count(before) + kept, _count(after) + kept
+            old, new, *kept = (_count(spans, view.by[depth]) for spans in (before, after, *common))
+            counts = old + sum(kept), new + sum(kept)
             shown = max(counts) > 1 or view.by[depth] == "generic"
             # The larger side describes the row, so that swapping sides changes nothing.
             side, spans = (sides[1], after) if row.delta > 0 else (sides[0], before)
             about = _about(side.items, spans, view.by[depth]) if row.delta else {}
             row = replace(row, count=Change.between(*counts) if shown else None, **about)
-        rows.append(row)
+        rows.append(_closed_if_whole(row))
     return ranked(rows)
 
 
@@ -160,18 +168,26 @@ def _branches(groups: Groups, depth: int) -> dict[str, Groups]:
 
 
 def _names_items(view: View, depth: int, name: str) -> bool:
-    return view.by[depth] in ("symbol", "generic") and name != FILTERED_OUT
+    return view.by[depth] in ("symbol", "generic", FIELD) and name != FILTERED_OUT
 
 
 def _size(spans: Iterable[Span]) -> int:
     return sum([span.size for span in spans])
 
 
-def _count(spans: Iterable[Span]) -> int:
-    return len({span.item for span in spans})
+def _count(spans: Iterable[Span], dimension: str) -> int:
+    return copies_in(spans) if dimension == FIELD else len({span.item for span in spans})
+
+
+def _closed_if_whole(row: AnyRow) -> AnyRow:
+    """A function, or a variable without members, needs no row for its one field."""
+    is_whole = len(row.rows) == 1 and row.rows[0].name == WHOLE and not row.rows[0].rows
+    return replace(row, rows=()) if is_whole else row
 
 
 def _about(items: Sequence[Item], spans: Sequence[Span], dimension: str) -> dict[str, object]:
+    if dimension == FIELD:
+        return {"shares": sharer_of(spans)}
     if dimension != "symbol":
         return {}
     return {

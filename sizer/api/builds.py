@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sizer.analysis.report import notes_of
@@ -79,23 +80,27 @@ def load(
 Build = Snapshot | Input | StrPath
 
 
-def measured(build: Build) -> model.Snapshot:
+def measured(build: Build, *, fields: bool = False) -> model.Snapshot:
+    """Types are read only if `fields` asks for them."""
     if isinstance(build, Snapshot):
         return build._measured
-    return loading.load(build if isinstance(build, Input) else Input(Path(build)))
+    source = build if isinstance(build, Input) else Input(Path(build))
+    return loading.load(replace(source, fields=fields))
 
 
-def measured_pair(base: Build, head: Build) -> tuple[model.Snapshot, model.Snapshot]:
+def measured_pair(
+    base: Build, head: Build, *, fields: bool = False
+) -> tuple[model.Snapshot, model.Snapshot]:
     """Only the command line gives an `Input`, and only it may start a second process."""
     if isinstance(base, Input) and isinstance(head, Input):
-        return load_pair(base, head, parallel=True)
-    return measured(base), measured(head)
+        return load_pair(replace(base, fields=fields), replace(head, fields=fields), parallel=True)
+    return measured(base, fields=fields), measured(head, fields=fields)
 
 
 def save_snapshot(
     source: Input, path: Path, commit: str | None, features: str | None
 ) -> tuple[str, ...]:
     """Measure and save a build, and return the notes on it."""
-    snapshot = measured(source)
+    snapshot = measured(source, fields=True)
     Snapshot(snapshot).save(path, commit=commit, features=features)
     return notes_of(snapshot)

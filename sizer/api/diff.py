@@ -33,7 +33,7 @@ def diff(
 
 
 def answer_diff(base: Build, head: Build, view: View, top: int | None) -> Answer[Diff]:
-    matching = match(*measured_pair(base, head))
+    matching = match(*measured_pair(base, head, fields=view.has_fields))
     whole = diff_of(matching, view)
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)

@@ -32,7 +32,7 @@ def report(
 
 
 def answer_report(build: Build, view: View, top: int | None) -> Answer[Report]:
-    whole = reports.report(measured(build), view)
+    whole = reports.report(measured(build, fields=view.has_fields), view)
     shown = replace(whole, rows=cut(whole.rows, top)) if top else whole
     return Answer(
         data=shown,

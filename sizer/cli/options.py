@@ -42,8 +42,8 @@ ByOption = Annotated[
     typer.Option(
         "--by",
         metavar="NAMES",
-        help="Nest rows by any of section, region, crate, module, file, group, kind, generic and "
-        "symbol. Default: crate,symbol; for JSON and CSV, section,crate,symbol.",
+        help="Nest rows by any of section, region, crate, module, file, group, kind, generic, "
+        "symbol and field. Default: crate,symbol; for JSON and CSV, section,crate,symbol.",
     ),
 ]
 SpaceOption = Annotated[

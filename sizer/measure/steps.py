@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sizer.arch import architecture_of
 from sizer.image import flash_windows, measure_image, read_target
 from sizer.image.placement import place_sections
+from sizer.measure.fields import find_fields
 from sizer.measure.layout.extents import Extents, find_extents
 from sizer.measure.layout.items import cut_items
 from sizer.measure.layout.unwind import find_unwind
@@ -32,12 +33,14 @@ from sizer.measure.stamps import mask_stamps
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
+from sizer.model.fields import Fields
 from sizer.model.graph import Graph
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap
-from sizer.model.snapshot import Basis, Evidence, FloatUse, Placed, Snapshot, Span
+from sizer.model.snapshot import Basis, Evidence, FloatUse, Item, Placed, Snapshot, Span
 from sizer.model.source import SourceMap
 from sizer.readers.dwarf import DwarfError, read_dwarf
+from sizer.readers.dwarf.entries import Entries
 from sizer.readers.elf.relocations import read_load_time_pointers
 from sizer.readers.elf.toolchain import read_toolchain
 
@@ -48,6 +51,7 @@ class Wanted:
 
     dwarf: bool = True
     digests: bool = True
+    fields: bool = True
 
 
 def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted) -> Snapshot:
@@ -90,6 +94,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         Evidence.RELOCATION if sites.relocated else Evidence.REFERENCE,
     )
     dwarf = _from_dwarf(contents, extents, ground, graph) if wanted.dwarf else _FromDwarf(graph)
+    fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
     read_float_use = architecture_of(elf.machine).read_float_use
     return Snapshot(
         name=PurePath(elf.path).name,
@@ -106,9 +111,10 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         source=dwarf.source,
         locals_discarded=elf.locals_discarded,
         calls_nameless_code=sites.calls_nameless_code,
+        fields=fields,
         stamps=stamps,
         regions=link_map.regions if link_map else (),
-        notes=(*elf.notes, *sites.notes, *dwarf.notes),
+        notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes),
     )
 
 
@@ -118,6 +124,7 @@ class _FromDwarf:
     claims: Claims | None = None
     source: SourceMap = field(default_factory=SourceMap)
     notes: tuple[str, ...] = ()
+    entries: Entries | None = None
 
 
 def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Graph) -> _FromDwarf:
@@ -135,7 +142,14 @@ def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Gra
         f"because {why}."
         for why, count in Counter(sources.skipped).items()
     )
-    return _FromDwarf(graph, claims, source, notes)
+    return _FromDwarf(graph, claims, source, notes, sources.entries)
+
+
+def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[str, ...]]:
+    try:
+        return (find_fields(dwarf.entries, items) if dwarf.entries else None), ()
+    except DwarfError as error:
+        return [], (f"Its DWARF types are not used, because {error}.",)
 
 
 def _spans_by_basis(

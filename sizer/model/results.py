@@ -29,11 +29,12 @@ class Row(Struct, frozen=True, omit_defaults=True):
     name: str
     bytes: int
     rows: tuple["Row", ...]
-    count: int | None = None  # in a symbol or generic row: the items that it stands for
+    count: int | None = None  # the items of a symbol or generic row; the copies of a field
     kind: str | None = None  # in a symbol row
     users: tuple[str, ...] = ()  # in a symbol row: the crates that share it
     inlined: bool = False  # in a symbol row: all its bytes were inlined into that symbol
     more: int = 0  # in the row that carries a remainder: the rows that it stands for
+    shares: str | None = None  # in a field row: a member of another variant in the same bytes
 
 
 class Coverage(Struct, frozen=True):
@@ -82,6 +83,7 @@ class DiffRow(Struct, frozen=True, omit_defaults=True):
     users: tuple[str, ...] = ()
     inlined: bool = False
     more: int = 0
+    shares: str | None = None
 
 
 class Cause(Struct, frozen=True):

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.model.elf import Section
+from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
 from sizer.model.image import Image, Target
 from sizer.model.memory import Region
@@ -132,6 +133,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
     source: SourceMap = field(default_factory=SourceMap)
+    fields: Fields | None = None  # None if types were not read
     format: int = FORMAT  # that of the release which measured it; an earlier one knows less
     locals_discarded: bool = False  # the symbol table lacks static functions and variables
     calls_nameless_code: bool = False  # it lacks those of some object
@@ -183,6 +185,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             spans={basis: spans for basis, spans in self.spans.items() if "dwarf" not in basis},
             graph=replace(self.graph, inlined=[NO_CALL] * len(self.graph.inlined)),
             source=SourceMap(),
+            fields=None,
         )
 
     def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":

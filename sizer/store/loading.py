@@ -28,6 +28,7 @@ class Input:
     regions: tuple[Region, ...] = ()  # they replace those of a map or chip
     dwarf: bool = True
     digests: bool = True  # only saved snapshots and proofs need them
+    fields: bool = True  # only saved snapshots, pages and `--by field` need them
 
 
 def load(source: Input) -> Snapshot:
@@ -65,7 +66,8 @@ def bin_length(path: Path) -> int:
 def _from_elf(source: Input, data: bytes) -> Snapshot:
     elf = parse_elf(data, str(source.path))
     link_map = read_map(source.map) if source.map else None
-    return measure(elf, source.packing, link_map, Wanted(source.dwarf, source.digests))
+    wanted = Wanted(dwarf=source.dwarf, digests=source.digests, fields=source.fields)
+    return measure(elf, source.packing, link_map, wanted)
 
 
 def _from_snapshot(source: Input, data: bytes) -> Snapshot:

@@ -17,6 +17,7 @@ def validate(snapshot: Snapshot) -> None:
             raise ValueError(f"section {header.name} is out of range")
     _validate_graph(snapshot)
     _validate_source(snapshot)
+    _validate_fields(snapshot)
 
     left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
     for item in items:
@@ -67,6 +68,15 @@ def _validate_source(snapshot: Snapshot) -> None:
         and _within(lines.file, 0, files)
     ):
         raise ValueError("its source lines do not fit its items")
+
+
+def _validate_fields(snapshot: Snapshot) -> None:
+    if not snapshot.fields:
+        return
+    for item, fields in zip(snapshot.items, snapshot.fields, strict=True):
+        sizes = [field.size for field in fields]
+        if sizes and (sum(sizes) != item.size or min(sizes) <= 0):
+            raise ValueError("its fields do not add up to its items")
 
 
 def _same_length(*columns: Sequence[int]) -> bool:

@@ -70,6 +70,7 @@ class Entries:
     """Units, namespaces, functions, inlined calls and variables with an address, in file order."""
 
     sections: DebugSections
+    walked: Walk  # every entry, for those who need others than these
     units: list[Unit]
     offset: Ints
     tag: Ints
@@ -143,6 +144,7 @@ def read_entries(sections: DebugSections, walked: Walk) -> Entries:
     unit_entry = np.searchsorted(kept, walked.first)
     return Entries(
         sections,
+        walked,
         walked.units,
         offset,
         np.array([layout.tag for layout in layouts])[layout],

@@ -125,6 +125,13 @@ def _label(row: Row | DiffRow) -> tuple[Part, ...]:
 
 
 def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
+    counted = _count_or_users(row)
+    if row.shares:
+        return (*counted, " or " if counted else "or ", Name(shortened(row.shares, 28)))
+    return counted
+
+
+def _count_or_users(row: Row | DiffRow) -> tuple[Part, ...]:
     if row.users:
         listed = ", ".join(row.users)
         return ("by ", Name(listed)) if len(listed) <= 32 else (f"by {len(row.users)} crates",)
