@@ -7,6 +7,7 @@ be opened one after another, and no more than two are ever held.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sizer.analysis.diff import changed_rows, comparison_notes, image_change
 from sizer.analysis.matching import match
@@ -49,7 +50,13 @@ def trend(
             ordered, order_notes = _ordered(_without_repeats(group))
             history, step_notes = _followed(name, ordered, open_entry, capacity)
             histories.append(history)
-            about = (*_doubts(ordered), *order_notes, *step_notes, *_gaps(history))
+            about = (
+                *_doubts(ordered),
+                *_branchings(ordered),
+                *order_notes,
+                *step_notes,
+                *_gaps(history),
+            )
             notes += [f"{name}: {note}" for note in about]
     return Trend(images=tuple(histories), notes=tuple(notes))
 
@@ -134,6 +141,21 @@ def _doubts(entries: Sequence[Entry]) -> Iterator[str]:
     if repeated := [label_of(commit, "") for commit, count in counts.items() if count > 1]:
         others = f" and {len(repeated) - 1:,} more" * (len(repeated) > 1)
         yield f"There are several different builds of commit {repeated[0]}{others}; all are shown."
+
+
+def _branchings(entries: Sequence[Entry]) -> Iterator[str]:
+    commits = [entry.commit for entry in entries if entry.commit]
+    apart = [
+        f"{label_of(earlier.id, '')} to {label_of(later.id, '')}"
+        for earlier, later in pairwise(commits)
+        if later.id != earlier.id and later.descends_from(earlier) is False
+    ]
+    if apart:
+        others = f", and {len(apart) - 1:,} more," if len(apart) > 1 else ""
+        yield (
+            f"The step from {apart[0]}{others} goes across to another branch, so its change is no "
+            "commit's growth. Give the snapshots of one branch, or use `sizer history`."
+        )
 
 
 def _gaps(history: History) -> Iterator[str]:

@@ -43,11 +43,13 @@ def require_symbols_seen(head: Snapshot, pattern: str) -> None:
             f"{head.name} has no local symbols, so forbid cannot tell whether {pattern} is linked",
             "Link without -x (--discard-all), and check the file before it is stripped.",
         )
-    if head.calls_nameless_code:
+    # Only discarding all local symbols takes a Rust function's away.
+    if head.calls_nameless_code and not (head.has_rust and "::" in pattern):
         raise SizerError(
             f"{head.name} calls code that has no symbol, so forbid cannot tell "
             f"whether {pattern} is linked",
-            "Keep the local symbols of every object and library: do not strip them with -x.",
+            "Do not strip objects or libraries with -x. "
+            f'If it names a Rust crate, write "{pattern}::*".',
         )
 
 

@@ -20,6 +20,7 @@ from sizer.model.memory import Region
 from sizer.model.source import NO_CALL, SourceMap
 
 FORMAT = 2
+MOST_ANCESTORS, ANCESTOR_LENGTH = 200, 10
 
 UNATTRIBUTED = "[unattributed]"
 PADDING = "[padding]"
@@ -108,6 +109,17 @@ class Commit(Struct, frozen=True):
     time: int | None = None  # committer time, in seconds since 1970
     depth: int | None = None  # commits from the root to this one; None in a shallow clone
     subject: str = ""
+    ancestry: str = ""  # the shortened hashes of its nearest ancestors, with spaces between
+
+    def descends_from(self, other: "Commit") -> bool | None:
+        """None if what was recorded does not tell."""
+        if other.id[:ANCESTOR_LENGTH] in self.ancestry:
+            return True
+        if self.depth is None or other.depth is None:
+            return None
+        # Merges interleave older commits in the list, so only its nearer half is relied on.
+        is_near = self.ancestry and self.depth - other.depth <= MOST_ANCESTORS // 2
+        return False if self.depth <= other.depth or is_near else None
 
 
 class FloatUse(Struct, frozen=True):

@@ -6,15 +6,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sizer.analysis.diff import changed_rows
-from sizer.analysis.matching import match
-from sizer.analysis.proof import prove
-from sizer.analysis.report import describe, notes_of
-from sizer.analysis.tally import View
+from sizer.analysis.prices import baseline_of, dearest_first, priced
+from sizer.analysis.report import notes_of
 from sizer.model.errors import SizerError
-from sizer.model.features import Baseline, Price, Prices
+from sizer.model.features import Price, Prices
 from sizer.model.image import ImageOptions
-from sizer.model.results import Proof
 from sizer.model.snapshot import Snapshot
 from sizer.projects.cargo.build import Built, Recipe, build
 from sizer.projects.cargo.features import DEFAULT, Selection, Toggle
@@ -41,15 +37,10 @@ class Pricer:
             with progress(f"[{step}/{steps}] Building {way} {toggle.name}"):
                 prices.append(self._price(toggle, built, snapshot))
         return Prices(
-            baseline=Baseline(
-                package=self.recipe.program.package.name,
-                build=describe(snapshot),
-                flash=snapshot.flash,
-                ram=snapshot.ram,
-                image=snapshot.image.length,
-                command=self.recipe.command(baseline),
+            baseline=baseline_of(
+                self.recipe.program.package.name, snapshot, self.recipe.command(baseline)
             ),
-            features=tuple(sorted(prices, key=_order)),
+            features=dearest_first(prices),
             notes=(*notes_of(snapshot), *self._advice(snapshot)),
         )
 
@@ -82,18 +73,9 @@ class Pricer:
                 return _already_on(price)
             other = self._measure(built)
             without, having = (other, snapshot) if toggle.off else (snapshot, other)
-            proof = prove(without, having, "bytes")
+            return priced(price, without, having)
         except SizerError as error:
             return replace(price, error=error.message)
-        return replace(
-            price,
-            flash=proof.flash,
-            ram=proof.ram,
-            image=proof.image,
-            rows=changed_rows(match(without, having), View(("crate",))),
-            unchanged=proof.ok or _only_reordered(proof, without, having),
-            summary=proof.summary,
-        )
 
     def _advice(self, snapshot: Snapshot) -> tuple[str, ...]:
         if not snapshot.is_stripped:
@@ -102,20 +84,6 @@ class Pricer:
         return (f"To see crates, keep the symbols: add `-- --config {setting}`.",)
 
 
-def _only_reordered(proof: Proof, base: Snapshot, head: Snapshot) -> bool:
-    """Cargo hashes features into symbol names, so even an unused one can reorder functions."""
-    before, after = (
-        [(p.header.address, p.header.load_address, p.header.size) for p in side.sections]
-        for side in (base, head)
-    )
-    return before == after and all(row.change == "addresses" for row in proof.residue)
-
-
 def _already_on(price: Price) -> Price:
     reason = "a manifest turns it on for the baseline too, and Cargo has no flag to turn it off"
     return replace(price, error=reason)
-
-
-def _order(price: Price) -> tuple[bool, int, int, str]:
-    flash, ram = (change.delta if change else 0 for change in (price.flash, price.ram))
-    return price.error is not None, -flash, -ram, price.name

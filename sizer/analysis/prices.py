@@ -1,0 +1,57 @@
+"""What one build option costs, from the builds with it and without it."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sizer.analysis.diff import changed_rows
+from sizer.analysis.matching import match
+from sizer.analysis.proof import prove
+from sizer.analysis.report import describe
+from sizer.analysis.tally import View
+from sizer.model.features import Baseline, Price
+from sizer.model.results import Proof
+from sizer.model.snapshot import Snapshot
+
+
+def baseline_of(package: str, snapshot: Snapshot, command: str) -> Baseline:
+    return Baseline(
+        package=package,
+        build=describe(snapshot),
+        flash=snapshot.flash,
+        ram=snapshot.ram,
+        image=snapshot.image.length,
+        command=command,
+    )
+
+
+def priced(price: Price, without: Snapshot, having: Snapshot) -> Price:
+    """`price`, with its figures filled in."""
+    proof = prove(without, having, "bytes")
+    return replace(
+        price,
+        flash=proof.flash,
+        ram=proof.ram,
+        image=proof.image,
+        rows=changed_rows(match(without, having), View(("crate",))),
+        unchanged=proof.ok or _only_reordered(proof, without, having),
+        summary=proof.summary,
+    )
+
+
+def dearest_first(prices: Iterable[Price]) -> tuple[Price, ...]:
+    return tuple(sorted(prices, key=_order))
+
+
+def _only_reordered(proof: Proof, base: Snapshot, head: Snapshot) -> bool:
+    """Cargo hashes features into symbol names, so even an unused one can reorder functions."""
+    before, after = (
+        [(p.header.address, p.header.load_address, p.header.size) for p in side.sections]
+        for side in (base, head)
+    )
+    return before == after and all(row.change == "addresses" for row in proof.residue)
+
+
+def _order(price: Price) -> tuple[bool, int, int, str]:
+    flash, ram = (change.delta if change else 0 for change in (price.flash, price.ram))
+    return price.error is not None, -flash, -ram, price.name
