@@ -1,0 +1,56 @@
+"""Keep what comparing code needs. The code is decoded only when two builds are compared."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sizer.measure.layout.extents import Extents
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.references.sites import Sites
+from sizer.model.arrays import distinct
+from sizer.model.contents import Contents
+from sizer.model.elf import Symbol
+from sizer.model.loaded import Label, Loaded
+from sizer.model.snapshot import Placed
+
+_ARM_STATE = ord("a")
+
+
+def keep_loaded(
+    contents: Contents,
+    placed: Sequence[Placed],
+    extents: Extents,
+    items: ItemTable,
+    sites: Sites,
+    stamped: bytes,
+) -> Loaded:
+    """`stamped` is the contents' data with stamps masked."""
+    elf, data = contents.elf, extents.data_in_code
+    sections = [b""] * len(placed)
+    for index, start, end in zip(contents.placed_index, contents.start, contents.end, strict=True):
+        sections[index] = stamped[start:end] if placed[index].flash else b""
+
+    marks = contents.position_in(elf.marks.section, elf.marks.address)
+    undecoded = items.ranges.find(marks[elf.marks.letter == _ARM_STATE])
+    pointers = distinct(contents.address_at(np.append(sites.moving.words, sites.moving.numbers)))
+    data_starts = contents.address_at(data.start)
+    data_ends = data_starts + data.end - data.start
+    counted = {section.index for section in contents.sections}
+    return Loaded(
+        sections=sections,
+        bits=elf.bits,
+        little_endian=elf.little_endian,
+        labels=[Label(s.name, s.address, s.size) for s in elf.symbols if _is_label(s, counted)],
+        sized=[n for n, extent in enumerate(items.extent) if extent and not extent.name.text],
+        undecoded=distinct(undecoded[undecoded >= 0]).tolist(),
+        data_in_code=list(zip(data_starts.tolist(), data_ends.tolist(), strict=True)),
+        panic_locations=contents.address_at(items.panic_locations).tolist(),
+        pointer_steps=np.diff(pointers, prepend=0).tolist(),
+        relocated=sites.relocated,
+    )
+
+
+def _is_label(symbol: Symbol, counted: set[int]) -> bool:
+    if symbol.name.startswith(".L"):
+        return symbol.name.startswith(".L_MergedGlobals")
+    return not symbol.size or symbol.section not in counted

@@ -1,0 +1,28 @@
+"""The loaded bytes of a build, and what only its ELF file tells about them.
+
+Comparing code needs these, and nothing else does. All places are addresses.
+"""
+
+from msgspec import Struct
+
+
+class Label(Struct, frozen=True, array_like=True, gc=False):
+    """A symbol that names no item: one of a linker script, of ROM, or of merged variables."""
+
+    name: str
+    address: int
+    size: int
+
+
+class Loaded(Struct, frozen=True, kw_only=True):
+    sections: list[bytes]  # for each of Snapshot.sections, with stamps masked; empty if not stored
+    bits: int
+    little_endian: bool
+    labels: list[Label] = []
+    sized: list[int] = []  # the items without a name whose symbol still gives their size
+    undecoded: list[int] = []  # the items that hold code of a second instruction set
+    data_in_code: list[tuple[int, int]] = []  # starts and ends, by the mapping symbols
+    panic_locations: list[int] = []
+    # The words and instructions that seem to hold an address, each as the step from the last.
+    pointer_steps: list[int] = []
+    relocated: bool = False  # relocations gave the pointers, so they are certain
