@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from sizer.model.names import generic_of
-from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Span, shared_basis
+from sizer.model.snapshot import OUTLINE_BITS, Basis, Item, Kind, Snapshot, Span, shared_basis
 
 # An item, its section's name and its crate. None leaves the item out of a pass.
 Key = Callable[[Item, str, str], Hashable | None]
@@ -71,6 +73,8 @@ class Matching:
 
 
 def match(base: Snapshot, head: Snapshot) -> Matching:
+    if base.format == 1 or head.format == 1:
+        base, head = _in_outline(base), _in_outline(head)
     basis = shared_basis(base, head)
     crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
     gone, new = (
@@ -81,6 +85,12 @@ def match(base: Snapshot, head: Snapshot) -> Matching:
     for key in PASSES:
         matching = matching.then(key)
     return matching.then(_same_instance)
+
+
+def _in_outline(snapshot: Snapshot) -> Snapshot:
+    """With no more of each shape than a snapshot of format 1 has."""
+    items = [replace(item, shape=item.shape % (1 << OUTLINE_BITS)) for item in snapshot.items]
+    return replace(snapshot, items=items)
 
 
 def _same_instance(item: Item, section: str, crate: str) -> Hashable | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sizer.arch.scan import Program, Scan
+from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
 from sizer.model.snapshot import FloatUse
 
@@ -22,6 +23,8 @@ class RelocationTypes:
 class Architecture:
     machine: str  # as in `Elf.machine`
     scan: Callable[[Program], Scan] | None = None  # finds the references in little-endian code
+    # For each instruction that holds an address or a part of one, the bits that do.
+    address_bits: Callable[[Ints], Ints] | None = None
     code_bit: int = 0  # set in every pointer to a function, and no part of its address
     instruction_alignment: int = 1
     has_mapping_symbols: bool = False

@@ -65,6 +65,13 @@ def halfwords(contents: Contents) -> NDArray[np.uint16]:
     return np.frombuffer(contents.data, "<u2")
 
 
+def words_at(contents: Contents, site: Ints, width: Ints) -> Ints:
+    """The little-endian numbers of up to four bytes at these positions, aligned or not."""
+    words = np.ndarray(len(contents.data) - 3, "<u4", contents.data, strides=1)
+    found: Ints = words[site].astype(np.int64) & (1 << 8 * width) - 1
+    return found
+
+
 def instruction_starts(wide: Flags, program: Program) -> Ints:
     """For code of 16- and 32-bit instructions: the halfwords that start one.
 

@@ -12,9 +12,11 @@ from sizer.arch import architecture_of
 from sizer.image import flash_windows, measure_image, read_target
 from sizer.image.placement import place_sections
 from sizer.measure.fields import find_fields
+from sizer.measure.fingerprints import digests_of, take_fingerprints
 from sizer.measure.layout.extents import Extents, find_extents
 from sizer.measure.layout.items import cut_items
 from sizer.measure.layout.unwind import find_unwind
+from sizer.measure.loaded import keep_loaded
 from sizer.measure.owners.claims import (
     Claims,
     Owners,
@@ -25,7 +27,7 @@ from sizer.measure.owners.claims import (
 from sizer.measure.owners.map_match import require_same_build
 from sizer.measure.owners.named import owners_by_name
 from sizer.measure.owners.spans import Ground, attribute
-from sizer.measure.records import digests_of, make_items, without_positions
+from sizer.measure.records import make_items
 from sizer.measure.references.graph import build_graph, find_references
 from sizer.measure.references.sites import Sites, find_sites, scan_code
 from sizer.measure.references.source_map import map_source
@@ -80,8 +82,8 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
 
     stamped, stamps = mask_stamps(contents)
     hashed = stamped if wanted.digests else None
-    masked = without_positions(contents, sites, unwind, items)
-    records = make_items(contents, items, references, masked, graph.roots, hashed)
+    fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
+    records = make_items(contents, items, references, graph.roots, fingerprints)
 
     owners = Owners()
     ground = Ground(
@@ -113,6 +115,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         calls_nameless_code=sites.calls_nameless_code,
         fields=fields,
         stamps=stamps,
+        loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
         regions=link_map.regions if link_map else (),
         notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes),
     )

@@ -16,11 +16,13 @@ from sizer.model.elf import Section
 from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
 from sizer.model.image import Image, Target
+from sizer.model.loaded import Loaded
 from sizer.model.memory import Region
 from sizer.model.source import NO_CALL, SourceMap
 
 FORMAT = 2
 MOST_ANCESTORS, ANCESTOR_LENGTH = 200, 10
+OUTLINE_BITS = 32  # the low part of Item.shape, which is all that format 1 has
 
 UNATTRIBUTED = "[unattributed]"
 PADDING = "[padding]"
@@ -86,7 +88,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     name: str  # demangled and free of hashes; made up for anonymous data
     kind: Kind
     origin: Literal["rust", "symbol", "anonymous"]  # where the name comes from
-    shape: int  # CRC of the bytes, with each address replaced by what it points at
+    shape: int  # a hash of the bytes, with each address replaced by what it points at
     digest: int  # 64-bit hash of the exact bytes, stamps masked; 0 when not asked for
     aliases: tuple[str, ...] = ()
 
@@ -150,6 +152,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     locals_discarded: bool = False  # the symbol table lacks static functions and variables
     calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
+    loaded: Loaded | None = None  # for comparing code; kept whenever digests are
     regions: tuple[Region, ...] = ()  # from a linker script, a GNU map or the chip
     commit: Commit | None = None
     features: tuple[str, ...] | None = None

@@ -18,6 +18,7 @@ def validate(snapshot: Snapshot) -> None:
     _validate_graph(snapshot)
     _validate_source(snapshot)
     _validate_fields(snapshot)
+    _validate_loaded(snapshot)
 
     left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
     for item in items:
@@ -77,6 +78,23 @@ def _validate_fields(snapshot: Snapshot) -> None:
         sizes = [field.size for field in fields]
         if sizes and (sum(sizes) != item.size or min(sizes) <= 0):
             raise ValueError("its fields do not add up to its items")
+
+
+def _validate_loaded(snapshot: Snapshot) -> None:
+    loaded = snapshot.loaded
+    if loaded is None:
+        return
+    stored = [placed.header.size if placed.flash else 0 for placed in snapshot.sections]
+    addresses = [*loaded.panic_locations, *loaded.pointer_steps, sum(loaded.pointer_steps)]
+    addresses += (edge for edges in loaded.data_in_code for edge in edges)
+    addresses += (number for label in loaded.labels for number in (label.address, label.size))
+    if not (
+        list(map(len, loaded.sections)) == stored
+        and loaded.bits in (32, 64)
+        and _within([*loaded.sized, *loaded.undecoded], 0, len(snapshot.items))
+        and _within(addresses, 0, 1 << 63)
+    ):
+        raise ValueError("its loaded bytes do not fit its sections")
 
 
 def _same_length(*columns: Sequence[int]) -> bool:

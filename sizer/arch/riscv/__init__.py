@@ -2,6 +2,7 @@
 
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.riscv.floats import read_float_use
+from sizer.arch.riscv.opcodes import address_bits
 from sizer.arch.riscv.references import scan
 
 R_RISCV_32, R_RISCV_64, R_RISCV_RELATIVE, R_RISCV_LO12_I, R_RISCV_LO12_S = 1, 2, 3, 27, 28
@@ -9,6 +10,7 @@ R_RISCV_32, R_RISCV_64, R_RISCV_RELATIVE, R_RISCV_LO12_I, R_RISCV_LO12_S = 1, 2,
 RISCV = Architecture(
     machine="RISCV",
     scan=scan,
+    address_bits=address_bits,
     instruction_alignment=2,
     has_mapping_symbols=True,
     relocations=RelocationTypes(

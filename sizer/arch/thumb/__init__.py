@@ -2,6 +2,7 @@
 
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.thumb.floats import read_float_use
+from sizer.arch.thumb.opcodes import address_bits
 from sizer.arch.thumb.references import scan
 
 R_ARM_ABS32, R_ARM_TARGET1, R_ARM_THM_MOVT_ABS = 2, 38, 48
@@ -9,6 +10,7 @@ R_ARM_ABS32, R_ARM_TARGET1, R_ARM_THM_MOVT_ABS = 2, 38, 48
 THUMB = Architecture(
     machine="ARM",
     scan=scan,
+    address_bits=address_bits,
     code_bit=1,
     instruction_alignment=2,
     has_mapping_symbols=True,

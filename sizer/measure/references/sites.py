@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sizer.arch import architecture_of
 from sizer.arch.scan import Program, Scan, Uses
@@ -14,6 +13,17 @@ from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import ReferenceKind
 from sizer.readers.elf.relocations import Relocations, read_relocations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moving:
+    """The positions of all that changes when something moves."""
+
+    instructions: Ints
+    widths: Ints  # of each of those
+    numbers: Ints  # those of them that complete a number which is taken for an address
+    words: Ints
+    calls_outside: Uses  # such as into ROM; their targets are addresses
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +40,7 @@ class Sites:
     jump_tables: Ints  # entries in data that lead to the cases of a function; sorted
     literals: Ints  # words that code loads, outside any function; sorted
     tables_in_code: Ranges
-    masked: NDArray[np.uint8]  # the data, with zeros for what changes when something moves
+    moving: Moving
     relocated: bool
     calls_nameless_code: bool = False
     notes: tuple[str, ...]
@@ -50,7 +60,13 @@ class Sites:
             jump_tables=none,
             literals=none,
             tables_in_code=Ranges(none, none),
-            masked=np.frombuffer(contents.data, np.uint8),
+            moving=Moving(
+                instructions=none,
+                widths=none,
+                numbers=none,
+                words=none,
+                calls_outside=Uses(none, none),
+            ),
             relocated=False,
             notes=(),
         )
@@ -151,8 +167,7 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
     target[_section_edges(contents, extents, loaded, site, held[: len(site)])] = -1
 
     # A call into ROM moves too, though it is no reference.
-    moving = [call_site[outside], exact_site, number_site[number_target >= 0]]
-    moving.append(load_site[~functions.holds(slot)])
+    relative = np.concatenate([call_site[outside], exact_site, load_site[~functions.holds(slot)]])
     words = np.concatenate([pointer_site, slot[literal_target >= 0]])
     data = extents.data_in_code
     return Sites(
@@ -166,7 +181,7 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
         jump_tables=candidates.site[is_case],
         literals=distinct(slot[~functions.holds(slot)]),
         tables_in_code=data.only(among(data.start, distinct(found.tables))),
-        masked=_masked(contents, found, np.concatenate(moving), words),
+        moving=_moving(contents, found, relative, number_site[number_target >= 0], words),
         relocated=linked is not None,
         calls_nameless_code=_is_nameless_code(contents, extents, call_target[links]).any().item(),
         notes=found.notes,
@@ -222,14 +237,16 @@ def _addresses_among(
     return np.where(is_loaded, loaded.position, -1), np.where(is_built, built.position, -1)
 
 
-def _masked(contents: Contents, found: Scan, instructions: Ints, words: Ints) -> NDArray[np.uint8]:
+def _moving(contents: Contents, found: Scan, relative: Ints, numbers: Ints, words: Ints) -> Moving:
     site, partner = Uses.joined(found.partners)
-    is_moving = np.zeros(len(contents.data), bool)
-    is_moving[instructions] = True
-    instructions = np.concatenate([instructions, partner[is_moving[site]]])
+    completing = distinct(relative, numbers)
+    instructions = distinct(completing, partner[among(site, completing)])
     widths = found.widths if isinstance(found.widths, int) else found.widths[instructions // 2]
-    masked = np.frombuffer(contents.data, np.uint8).copy()
-    for byte in range(4):
-        masked[instructions + np.minimum(byte, widths - 1)] = 0
-    masked.view(contents.words.dtype)[words // contents.word_size] = 0
-    return masked
+    transfers = Uses.joined(found.calls + found.jumps)
+    return Moving(
+        instructions=instructions,
+        widths=np.broadcast_to(widths, len(instructions)).astype(np.int64),
+        numbers=numbers,
+        words=words,
+        calls_outside=transfers.only(contents.position(transfers.target) < 0),
+    )
