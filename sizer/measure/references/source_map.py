@@ -55,7 +55,7 @@ def map_source(
         files=sources.files.rows,
         functions=functions,
         calls=calls,
-        lines=_lines(contents, items, sources, ranges),
+        lines=_lines(contents, items, sources, ranges, renumbered),
         whole=not sources.skipped,
     )
     inlined = renumbered[ranges.innermost(sites, is_listed)]
@@ -104,7 +104,9 @@ def _inlined_calls(
     )
 
 
-def _lines(contents: Contents, items: ItemTable, sources: Sources, ranges: _CallRanges) -> Lines:
+def _lines(
+    contents: Contents, items: ItemTable, sources: Sources, ranges: _CallRanges, renumbered: Ints
+) -> Lines:
     listed, calls = sources.lines, sources.calls
     start = contents.position(listed.start)
     order = np.argsort(start, kind="stable")
@@ -121,12 +123,15 @@ def _lines(contents: Contents, items: ItemTable, sources: Sources, ranges: _Call
     call = ranges.innermost(cuts, np.ones(len(calls.parent), bool))
     standard = np.flatnonzero(np.append(calls.is_standard, False)[call])
     file[standard], line[standard] = calls.file[call[standard]], calls.line[call[standard]]
+    call[standard] = calls.parent[call[standard]]
+    call = renumbered[call]
 
     item = items.ranges.find(cuts)
-    keep = firsts(item) | firsts(file) | firsts(line)
+    keep = firsts(item) | firsts(file) | firsts(line) | firsts(call)
     return Lines(
         first=np.searchsorted(item[keep], np.arange(len(is_code) + 1)).tolist(),
         offset=(cuts - items.ranges.start[item])[keep].tolist(),
         file=file[keep].tolist(),
         line=np.maximum(line[keep], 0).tolist(),
+        call=call[keep].tolist(),
     )

@@ -1,0 +1,135 @@
+"""Tell the bodies that the other build has too from those that are new.
+
+A body is old if it can be reached from an item of both builds through uses that both have. So a
+function is not new for having moved in or out of line, and it is new under a new call even if that
+call was inlined.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
+from sizer.analysis.account.shifts import Shift, profile_of
+from sizer.analysis.places import is_users
+from sizer.model.snapshot import Kind
+
+# The compiler may leave no trace of a smaller inlined call, so its absence proves nothing.
+_LEAST_TELLING_CALL = 32
+
+
+def find_new(program: Program, other: Program) -> list[Use]:
+    """Set `is_old` on the program's bodies, and return the uses from old bodies to new ones."""
+    known = _KnownUses(program, other)
+    pending = [*_surely_old(program, other)]
+    for body in pending:
+        body.is_old = True
+    unknown: list[Use] = []
+    for body in pending:
+        for use in body.uses:
+            target = use.target
+            if target is None or target.is_old:
+                continue
+            if target.is_by_product or target.part_of is body.function or known.has(use, target):
+                target.is_old, target.used_by = True, use
+                pending.append(target)
+            else:
+                unknown.append(use)
+
+    inlined_there = {function.name for function in other.snapshot.source.functions}
+    for use in unknown:
+        if use.target and use.row == NO_ROW and _is_noise(use, use.target, inlined_there):
+            for inner in _inside(use.target):
+                if inner.target and not inner.target.is_old:
+                    inner.target.is_old, inner.target.used_by = True, inner
+            use.target.is_old = True
+    for body in program.bodies:
+        if body.part_of and not (body.is_old and body.part_of.is_old):
+            body.part_of = body.used_by.source.function if body.is_old and body.used_by else None
+    return [use for use in unknown if use.target and not use.target.is_old]
+
+
+def _surely_old(program: Program, other: Program) -> Iterator[Body]:
+    """Pairs, the lists that the linker fills, and further copies that gcc makes of a function."""
+    paired = {body.name for body in other.bodies if body.form is Form.PAIRED}
+    for body in program.of_item.values():
+        item = program.item(body)
+        is_list = body.is_nameless and body.item in program.side.roots and bool(body.uses)
+        is_clone = item.origin == "symbol" and item.kind is Kind.CODE and body.name in paired
+        if body.form is Form.PAIRED or is_list or is_clone:
+            yield body
+
+
+def _inside(inlined: Body) -> Iterator[Use]:
+    pending = [inlined]
+    for body in pending:
+        yield from body.uses
+        pending += [use.target for use in body.uses if use.target and use.row == NO_ROW]
+
+
+def _is_noise(use: Use, inlined: Body, inlined_there: set[str]) -> bool:
+    """Whether an inlined call that the other build lacks says nothing about the source."""
+    size = inlined.size
+    for inner in _inside(inlined):
+        if body := inner.target:
+            if body.form is Form.ALONE and not (body.is_old or body.is_by_product):
+                return False
+            size += body.size if body.form is Form.INLINED else 0
+    if not (use.line and is_users(use.line.file)):
+        return True
+    return size < _LEAST_TELLING_CALL and (inlined.key in inlined_there or not inlined.is_users)
+
+
+class _KnownUses:
+    """Whether the other build makes a use too."""
+
+    def __init__(self, program: Program, other: Program) -> None:
+        self._program, self._other = program, other
+        self._callees: dict[tuple[Program, str], dict[str, list[Use]]] = {}
+        self._added: dict[tuple[str, str], set[int]] = {}
+        self._inlined_there = {body.key for body in other.bodies if body.form is Form.INLINED}
+
+    def has(self, use: Use, target: Body) -> bool:
+        caller = use.source.function
+        theirs = self._uses(self._other, caller.key).get(use.key, [])
+        # Another instance of a generic function, which both builds have, does not stand for this.
+        if target.form is Form.ALONE and not any(each.target for each in theirs):
+            # A library does not change, but DWARF may put the call under another of its functions.
+            return bool(use.line) and not caller.is_users and use.key in self._inlined_there
+        if not theirs or not (use.line and caller.is_users):
+            return bool(theirs)
+        return use.line.number not in self._added_lines(caller.key, use.key)
+
+    def _uses(self, program: Program, caller: str) -> dict[str, list[Use]]:
+        if (program, caller) not in self._callees:
+            by_callee: dict[str, list[Use]] = defaultdict(list)
+            self._callees[program, caller] = by_callee
+            for use in program.uses_by(caller):
+                by_callee[use.key].append(use)
+        return self._callees[program, caller]
+
+    def _added_lines(self, caller: str, callee: str) -> set[int]:
+        """Where a function makes more calls of another than it did, the lines of the new ones."""
+        if (caller, callee) not in self._added:
+            ours, theirs = (
+                _line_numbers(self._uses(program, caller)[callee])
+                for program in (self._program, self._other)
+            )
+            added = len(ours) > len(theirs) > 0
+            self._added[caller, callee] = self._furthest(caller, ours, theirs) if added else set()
+        return self._added[caller, callee]
+
+    def _furthest(self, caller: str, ours: set[int], theirs: set[int]) -> set[int]:
+        here, there = profile_of(self._program, caller), profile_of(self._other, caller)
+        if not (here and there):
+            return set()
+        shift = Shift(here, there)
+
+        def distance(line: int) -> tuple[bool, int, int]:
+            nearest = min(abs(shift.there(line) - their) for their in theirs)
+            return shift.is_inserted(line), nearest, line
+
+        return set(sorted(ours, key=distance)[len(theirs) :])
+
+
+def _line_numbers(uses: Iterable[Use]) -> set[int]:
+    return {use.line.number for use in uses if use.line}

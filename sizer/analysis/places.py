@@ -1,0 +1,92 @@
+"""Find the line of the user's own code behind a reference, a function or a variable."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+import numpy as np
+
+from sizer.model.arrays import Ints, ints
+from sizer.model.graph import Graph
+from sizer.model.snapshot import Snapshot
+from sizer.model.source import SourceFile, SourceLine
+
+# Where package managers, toolchains and SDKs keep their sources.
+_FOREIGN_FOLDER = re.compile(
+    r"/(?:registry/src|git/checkouts|rustc|rustlib|rust/deps|vendor|third_party"
+    r"|usr/(?:include|lib|share)|[\w-]+-(?:eabi|elf)/(?:include|sys-include)|lib/(?:gcc|clang)"
+    r"|(?:newlib|picolibc)(?:-[\d.]+|-nano)?|libgcc|libgloss|libstdc\+\+-v3|compiler-rt"
+    r"|esp-idf[^/]*/components|IDF|COMPONENT_(?!MAIN_)\w+_DIR|managed_components"
+    r"|\.platformio|\.pio/libdeps|\.arduino15|Arduino15|pico-sdk/(?:src|lib)|CMSIS|\w+_HAL_Driver"
+    r"|zephyr/(?:arch|drivers|include|kernel|lib|soc|subsys)|modules/hal"
+    r"|build/[\w-]+-[0-9a-f]{16}/out)/"
+)
+_MOST_CALLERS_TRIED = 200
+
+
+@cache
+def is_users(file: SourceFile) -> bool:
+    """Whether a source file is the project's own, as far as its path tells."""
+    return bool(file.path) and not _FOREIGN_FOLDER.search(f"/{file.whole}")
+
+
+def spelled(line: SourceLine | None) -> str | None:
+    return None if line is None else str(line)
+
+
+class Referrers:
+    """The graph's rows by their target."""
+
+    def __init__(self, graph: Graph) -> None:
+        targets = ints(graph.targets)
+        self._rows: Ints = np.argsort(targets, kind="stable")
+        self._targets: Ints = targets[self._rows]
+
+    def rows_to(self, item: int) -> list[int]:
+        first, last = self._targets.searchsorted((item, item + 1))
+        rows: list[int] = self._rows[first:last].tolist()
+        return rows
+
+
+class Places:
+    """The user's lines in one build. Each method returns None if DWARF names no such line."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._graph, self._source = snapshot.graph, snapshot.source
+        self._has_lines = bool(snapshot.source.lines.line)
+        self._leading_to: dict[int, SourceLine | None] = {}
+
+    @cached_property
+    def referrers(self) -> Referrers:
+        return Referrers(self._graph)
+
+    def of_reference(self, row: int) -> SourceLine | None:
+        """The line that makes a reference, or that calls the inlined library code which does."""
+        line = self._source.line_at(self._graph.sources[row], self._graph.sites[row])
+        return line if line and is_users(line.file) else self.of_call(self._graph.inlined[row])
+
+    def of_call(self, call: int) -> SourceLine | None:
+        lines = map(self._source.line_of_call, self._source.enclosing(call))
+        return next((line for line in lines if line and is_users(line.file)), None)
+
+    def of_definition(self, item: int) -> SourceLine | None:
+        """Where a function starts, or where a variable is declared."""
+        line = self._source.line_at(item, 0)
+        return line if line and is_users(line.file) else None
+
+    def leading_to(self, item: int) -> SourceLine | None:
+        """The line that reaches an item in the fewest steps."""
+        if self._has_lines and item not in self._leading_to:
+            lines = map(self.of_reference, self._rows_above(item))
+            self._leading_to[item] = next(filter(None, lines), None)
+        return self._leading_to.get(item)
+
+    def _rows_above(self, item: int) -> Iterator[int]:
+        seen, queue = {item}, deque([item])
+        while queue and len(seen) < _MOST_CALLERS_TRIED:
+            for row in self.referrers.rows_to(queue.popleft()):
+                yield row
+                if (source := self._graph.sources[row]) not in seen:
+                    seen.add(source)
+                    queue.append(source)
