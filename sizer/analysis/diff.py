@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sizer.analysis.account import Accounts, cut_account
 from sizer.analysis.causes import find_causes
 from sizer.analysis.fields import field_notes, members_differ, with_same_types
 from sizer.analysis.matching import Matching, match
@@ -21,6 +22,7 @@ def diff_of(matching: Matching, view: View) -> Diff:
     """For several views of one pair, call `match` once and this for each."""
     base, head = matching.base, matching.head
     covered = coverage(head, head.spans[matching.basis], view.space)
+    accounts = Accounts(matching)
     return Diff(
         image=image_change(base, head),
         flash=Change.between(base.flash, head.flash),
@@ -35,6 +37,8 @@ def diff_of(matching: Matching, view: View) -> Diff:
         by=view.by,
         coverage=covered,
         sections=changed_sizes(section_sizes(base, view.space), section_sizes(head, view.space)),
+        account=accounts.of(view.space),
+        ram_account=accounts.of("ram") if view.space == "flash" else (),
         rows=changed_rows(matching, view),
         causes=find_causes(matching, view.space),
         notes=comparison_notes(matching)
@@ -44,7 +48,15 @@ def diff_of(matching: Matching, view: View) -> Diff:
 
 
 def cut_diff(whole: Diff, top: int | None) -> Diff:
-    return replace(whole, rows=cut(whole.rows, top), causes=whole.causes[:top]) if top else whole
+    if not top:
+        return whole
+    return replace(
+        whole,
+        account=cut_account(whole.account, top),
+        ram_account=cut_account(whole.ram_account, top),
+        rows=cut(whole.rows, top),
+        causes=whole.causes[:top],
+    )
 
 
 def image_change(base: Snapshot, head: Snapshot) -> Change | None:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from sizer.model.graph import NO_TARGET, Graph
 from sizer.model.snapshot import Snapshot
 
 Edges = Mapping[int, Sequence[int]]
+Node = TypeVar("Node")
 
 
 def successors(graph: Graph) -> dict[int, list[int]]:
@@ -45,7 +47,7 @@ def dominated_sizes(edges: Edges, root: int, sizes: Mapping[int, int]) -> dict[i
 
     Dominators are found by the iterative method of Cooper, Harvey and Kennedy.
     """
-    order = _postorder(edges, root)
+    order = postorder(edges, [root])
     number = {node: index for index, node in enumerate(order)}
     before: list[list[int]] = [[] for _ in order]
     for index, node in enumerate(order):
@@ -74,15 +76,21 @@ def dominated_sizes(edges: Edges, root: int, sizes: Mapping[int, int]) -> dict[i
     return dict(zip(order, totals, strict=True))
 
 
-def _postorder(edges: Edges, root: int) -> list[int]:
-    order, seen = [], {root}
-    stack = [(root, iter(edges.get(root, ())))]
-    while stack:
-        for target in stack[-1][1]:
+def postorder(edges: Mapping[Node, Sequence[Node]], starts: Iterable[Node]) -> list[Node]:
+    """All that `starts` lead to. Outside cycles, each node comes after those that it leads to."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    path: list[Node] = []
+    waiting = [iter(starts)]
+    while waiting:
+        for target in waiting[-1]:
             if target not in seen:
                 seen.add(target)
-                stack.append((target, iter(edges.get(target, ()))))
+                path.append(target)
+                waiting.append(iter(edges.get(target, ())))
                 break
         else:
-            order.append(stack.pop()[0])
+            waiting.pop()
+            if path:
+                order.append(path.pop())
     return order

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from sizer.model.account import AccountRow
 from sizer.model.image import Image
 from sizer.model.snapshot import Space
 
@@ -108,6 +109,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     by: tuple[str, ...]
     coverage: Coverage  # of head
     sections: tuple[DiffRow, ...]
+    account: tuple[AccountRow, ...] = ()  # adds up to the change in `space`
+    ram_account: tuple[AccountRow, ...] = ()  # the same for RAM, if `space` is flash
     rows: tuple[DiffRow, ...]
     causes: tuple[Cause, ...]
     notes: tuple[str, ...] = ()
@@ -168,5 +171,7 @@ class Proof(Struct, frozen=True, kw_only=True):
     summary: str  # one sentence: what is equal, or what differs
     sections: tuple[DiffRow, ...]  # those whose size differs
     residue: tuple[Residue, ...]
+    account: tuple[AccountRow, ...] = ()  # of flash, as in a diff
+    ram_account: tuple[AccountRow, ...] = ()
     causes: tuple[Cause, ...]
     notes: tuple[str, ...] = ()

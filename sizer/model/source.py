@@ -69,6 +69,7 @@ class Lines(Struct, frozen=True):
     offset: list[int] = []  # into the item; a run reaches to the next, or to the item's end
     file: list[int] = []  # an index into SourceMap.files
     line: list[int] = []  # 0 if the compiler gave none
+    call: list[int] = []  # the innermost inlined call, or NO_CALL
 
 
 class SourceMap(Struct, frozen=True, kw_only=True):

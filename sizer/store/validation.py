@@ -62,7 +62,8 @@ def _validate_source(snapshot: Snapshot) -> None:
     ):
         raise ValueError("its inlined calls do not fit its items")
     if not (
-        _same_length(lines.offset, lines.file, lines.line)
+        _same_length(lines.offset, lines.file, lines.line, lines.call)
+        and _within(lines.call, NO_CALL, len(calls.host))
         and len(lines.first) in (0, count + 1)
         and _within(lines.first, 0, len(lines.offset) + 1)
         and all(first <= following for first, following in pairwise(lines.first))
