@@ -1,12 +1,13 @@
 """Say which source each function, inlined call and variable comes from."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from sizer.model.arrays import Flags, Ints
+from sizer.model.arrays import Flags, Ints, among, ints
 from sizer.model.names import STANDARD_CRATES
 from sizer.model.source import SourceFile
 from sizer.readers.dwarf import constants as dw
@@ -85,6 +86,22 @@ class Sources:
                     declared, self.entries.texts(declared, dw.DW_AT_linkage_name), strict=True
                 )
             ]
+
+    def async_bodies(self) -> list[str]:
+        """The symbols of Rust's async functions and blocks, which look like those of closures."""
+        entries, names = self.entries, self.entries.columns[dw.DW_AT_name]
+        is_rust = entries.columns[dw.DW_AT_language].value[entries.unit_entry] == dw.DW_LANG_Rust
+        rows = np.flatnonzero(
+            (entries.tag == dw.DW_TAG_subprogram) & is_rust[entries.unit] & (names.form != 0)
+        )
+        # Reading every name would be slow, so those in the string table are first sifted in bulk.
+        places = ints(
+            found.start() for found in re.finditer(rb"\{async_", entries.sections.strings)
+        )
+        rows = rows[(names.form[rows] != dw.DW_FORM_strp) | among(names.value[rows], places)]
+        with damage_reported():
+            is_async = [name.startswith("{async_") for name in entries.texts(rows, dw.DW_AT_name)]
+        return self.symbols(rows[np.array(is_async, bool)])
 
 
 def find_sources(sections: DebugSections) -> Sources | None:

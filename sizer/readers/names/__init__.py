@@ -31,6 +31,7 @@ class Name(NamedTuple):
     text: str
     role: Role
     module: str = ""  # a Rust path that starts with the crate, if the name tells it
+    callee: str = ""  # of a thunk
 
 
 _NAMELESS = Name("", "anonymous")
@@ -47,8 +48,9 @@ def parse_name(symbol: str) -> Name:
     if symbol.startswith("OUTLINED_FUNCTION_"):
         return _FRAGMENT
     if thunk := _THUNK.fullmatch(symbol[:_MAX_CXX]):
-        callee = next(filter(None, thunk.groups()))
-        return Name(f"thunk to {(_rust(callee) or _foreign(callee)).text}", "thunk")
+        target = next(filter(None, thunk.groups()))
+        callee = (_rust(target) or _foreign(target)).text
+        return Name(f"thunk to {callee}", "thunk", callee=callee)
     return _foreign(symbol)
 
 

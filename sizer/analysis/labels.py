@@ -1,0 +1,75 @@
+"""Labels that need more than a name: what DWARF and the graph say about a function or table."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from sizer.model.labels import label_of
+from sizer.model.labels.rust import closure_path
+from sizer.model.snapshot import Kind, Snapshot
+
+_MOST_LISTED = 3
+_METHOD_OF_IMPL = re.compile(r"<(.+ as .+)>::\w+")
+# Legacy mangling leaves out type arguments, so all of an executor's tasks have this one name.
+_ANY_TASK = "embassy_executor::raw::TaskStorage<F>::poll"
+
+
+def function_label(snapshot: Snapshot, name: str) -> str:
+    """The label of a function, inlined or not, or of anything else that has only a name."""
+    if not name.endswith("}"):
+        return label_of(name)
+    return label_of(name, _is_async(snapshot, name))
+
+
+def item_label(snapshot: Snapshot, index: int) -> str:
+    """The label of one item. It may tell apart items that have the same name."""
+    item = snapshot.items[index]
+    if item.name == _ANY_TASK:
+        return _task_run_by(snapshot, index) or item.name
+    if item.kind == Kind.VTABLE and item.holder and (impl := _impl_in(snapshot, index)):
+        return f"vtable for <{impl}>"
+    if item.holder.endswith("}"):
+        return label_of(item.name, _is_async(snapshot, item.holder))
+    return function_label(snapshot, item.name)
+
+
+def common_label(snapshot: Snapshot, indexes: Iterable[int], name: str) -> str | None:
+    """For a row that sums the items of one name. None if the name says it all."""
+    labels = sorted({item_label(snapshot, index) for index in indexes})
+    if len(labels) == 1:
+        label = labels[0]
+    elif name == _ANY_TASK and _ANY_TASK not in labels:
+        tasks = [label.removeprefix("task ") for label in labels]
+        label = f"tasks {', '.join(tasks[:_MOST_LISTED])}{', …' * (len(tasks) > _MOST_LISTED)}"
+    else:
+        label = label_of(name)
+    return None if label == name else label
+
+
+def _is_async(snapshot: Snapshot, closure: str) -> bool:
+    bodies, path = snapshot.source.async_bodies, closure_path(closure)
+    place = bisect_left(bodies, path)
+    return bodies[place : place + 1] == [path]
+
+
+def _callees(snapshot: Snapshot, index: int) -> list[str]:
+    targets = (snapshot.graph.targets[row] for row in snapshot.graph.rows_from(index))
+    return [snapshot.items[target].name for target in targets if target >= 0]
+
+
+def _task_run_by(snapshot: Snapshot, poll: int) -> str | None:
+    """The one task whose body this `poll` inlines or calls."""
+    source = snapshot.source
+    inlined = (source.function_of(n).name for n, at in enumerate(source.calls.host) if at == poll)
+    labels = {label_of(name) for name in (*inlined, *_callees(snapshot, poll))}
+    tasks = [label for label in labels if label.startswith("task ")]
+    return tasks[0] if len(tasks) == 1 else None
+
+
+def _impl_in(snapshot: Snapshot, vtable: int) -> str | None:
+    """`Type as Trait`, if all of a vtable's methods agree on it."""
+    # Of identical functions one is kept, so a method with aliases may carry another type's name.
+    targets = (snapshot.graph.targets[row] for row in snapshot.graph.rows_from(vtable))
+    names = (snapshot.items[n].name for n in targets if n >= 0 and not snapshot.items[n].aliases)
+    impls = {method[1] for name in names if (method := _METHOD_OF_IMPL.fullmatch(name))}
+    return impls.pop() if len(impls) == 1 else None

@@ -1,0 +1,158 @@
+"""Fit a name into a width, and give up the user's own part of it last."""
+
+import re
+from collections.abc import Iterator
+
+from sizer.model.labels.brackets import with_lists_replaced
+from sizer.model.names import STANDARD_CRATES
+
+LONGEST_NAME = 2048  # beyond this a name is not taken apart, which bounds the time that it takes
+
+_LEAD = re.compile(r"(?:(?:[a-z_-]+ ){1,3}?(?:in|of|to|for) |(?:task|async|interrupt) )+")
+# A path, or the name of a C++ class outside any namespace
+_PATH = re.compile(r"(?<![\w:])(?:[A-Za-z_]\w*(?:::(?:\w+|\{\w+\}))+|[A-Z]\w\w+)")
+_INHERENT = re.compile(r"(?<![\w:])<([\w:]+)>(?=::)")
+_STANDARD_MODULES = re.compile(
+    r"(?<![\w:])(?:core|alloc|std|__gnu_cxx)::(?:[a-z_0-9]+::)*(?=[A-Z_])"
+)
+_TRAIT = re.compile(r" as [\w:]+")
+_TRAIT_MODULES = re.compile(r"(?<= as )(?:\w+::)+|(?<=<impl )(?:\w+::)+(?=\w+(?:<[^ ]*>)? for )")
+_QUALIFIED = re.compile(
+    r"^(<*)<(?:&mut |&|dyn )*((?:[\w:{}]|<[^<>]*>)+)(?: as \w+(?:<[^<>]*>)?)?>(?=::)"
+)
+_RETURN_TYPE = re.compile(r"^(?:[\w:*&<…>]+ )+(?=[\w:~]+(?:<[^<>]*>)?(?:::\S+)?\()")
+_TYPE_MODULES = re.compile(r"(?<![\w:…])(?:[a-z_]\w*::)+(?=[A-Z]\w*[:<>])")
+# A name does not say whose crates it holds. These families are known to be somebody else's.
+_FRAMEWORK = re.compile(
+    r"(?:embassy|embedded|esp|cortex_m|riscv|xtensa|rtic|defmt|serde|futures|nrf|stm32|rp2)"
+    r"|(?:heapless|smoltcp|log|critical_section|portable_atomic|hashbrown|__gnu_cxx|etl)\b"
+)
+_LEAST_BESIDE_OWN_PART = 8
+_MOST_SPACES = 5  # as in "unsigned long long f(…) const"
+
+
+def split_lead(name: str) -> tuple[str, str]:
+    """Split off the words before a symbol: ("jump table in ", "app::run")."""
+    lead = _LEAD.match(name)
+    return (lead[0], name[lead.end() :]) if lead else ("", name)
+
+
+def shortened(text: str, length: int) -> str:
+    """Return the text in at most `length` characters.
+
+    A Rust or C++ name first loses what says least: the modules of the standard library and of
+    traits, then type arguments other than the user's own, then its middle modules. Anything else
+    is cut in the middle.
+    """
+    if len(text) <= length:
+        return text
+    lead, symbol = split_lead(text)
+    if len(text) > LONGEST_NAME or not _is_symbol(symbol):
+        return _cut(text, length)
+    symbol = _INHERENT.sub(r"\1", symbol)
+    own = _own_part(symbol)
+    for shorter in _ever_shorter(symbol, own):
+        if len(lead + shorter) <= length:
+            return lead + shorter
+    if own and own in shorter:
+        tail = f"<…{own}>"
+        rest = lead + with_lists_replaced(shorter, lambda _: "")
+        if length - len(tail) >= _LEAST_BESIDE_OWN_PART:
+            return _cut(rest, length - len(tail)) + tail
+        return _cut(f"…{own}", length)
+    if lead and len(shorter) + _LEAST_BESIDE_OWN_PART <= length:
+        return f"{lead[: length - len(shorter) - 2]}… {shorter}"
+    return _cut(lead + shorter, length)
+
+
+def _is_symbol(text: str) -> bool:
+    """As opposed to a string constant, a path or a sentence that may quote a symbol."""
+    outside = with_lists_replaced(text, lambda _: "")
+    spaces = outside.replace(" as ", "").count(" ")
+    is_prose = text.startswith('"') or "/" in outside or ", " in outside or spaces > _MOST_SPACES
+    return not is_prose and ("::" in text or outside != text)
+
+
+def _cut(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    tail = (length - 1) // 2
+    return f"{text[: length - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def _own_part(symbol: str) -> str:
+    """The path in the type arguments that is likeliest to be the user's, or ""."""
+    lists: list[str] = []
+
+    def set_aside(arguments: str) -> str:
+        lists.append(arguments)
+        return ""
+
+    outside = with_lists_replaced(symbol, set_aside)
+    outer_crates = {_crate(path) for path in _PATH.findall(outside)}
+    paths: list[str] = [
+        path
+        for arguments in lists
+        if arguments.startswith("<")
+        for path in _PATH.findall(_TRAIT.sub("", arguments))
+        if _crate(path) not in STANDARD_CRATES
+        # A closure says which of many instances this is, whoever wrote it.
+        and (path.endswith("}") or not (_crate(path) in outer_crates or _FRAMEWORK.match(path)))
+    ]
+
+    def likelihood(path: str) -> tuple[bool, ...]:
+        crate = _crate(path)
+        return not _FRAMEWORK.match(crate), crate not in outer_crates, path.endswith("}")
+
+    # Of equals the last wins: generic code takes its caller's types and closures last.
+    return max(reversed(paths), key=likelihood, default="")
+
+
+def _crate(path: str) -> str:
+    return path.partition("::")[0]
+
+
+def _ever_shorter(symbol: str, own: str) -> Iterator[str]:
+    symbol = _TRAIT_MODULES.sub("", symbol)
+    yield symbol
+    yield with_lists_replaced(symbol, lambda arguments: _STANDARD_MODULES.sub("", arguments))
+    symbol = with_lists_replaced(symbol, lambda arguments: _abridged(arguments, own))
+    if own:  # it is enough to say it once
+        before, found, after = symbol.rpartition(own)
+        symbol = before.replace(f"<…{own}>", "<…>").replace(f"<{own}>", "<…>") + found + after
+    yield symbol
+    symbol = _RETURN_TYPE.sub("", symbol)
+    yield symbol
+    while _QUALIFIED.match(symbol):
+        symbol = _QUALIFIED.sub(r"\1\2", symbol)
+    symbol = symbol.replace("<…>", "")
+    yield symbol
+    is_ours = not own and not _FRAMEWORK.match(_crate(symbol.lstrip("<")))
+    if not is_ours:
+        symbol = _outside_lists(symbol, _TYPE_MODULES, "")
+        yield symbol
+    for kept in (2, 1):
+        middle = re.compile(rf"(?<![\w:])(\w+::)(?:…::)?(?:\w+::)+(?=(?:\w+::){{{kept - 1}}}\w)")
+        symbol = _outside_lists(symbol, middle, r"\1…::")
+        yield symbol
+
+
+def _abridged(arguments: str, own: str) -> str:
+    if arguments in ("()", f"<{own}>"):
+        return arguments
+    if arguments.startswith("("):
+        return "(…)"
+    if own and own in arguments:
+        return f"<…{own}>"
+    return arguments if len(arguments) <= len("<usize, 16>") else "<…>"
+
+
+def _outside_lists(symbol: str, pattern: re.Pattern[str], replacement: str) -> str:
+    lists: list[str] = []
+
+    def set_aside(arguments: str) -> str:
+        lists.append(arguments)
+        return "<>"
+
+    first, *others = pattern.sub(replacement, with_lists_replaced(symbol, set_aside)).split("<>")
+    return first + "".join(held + piece for held, piece in zip(lists, others, strict=False))
