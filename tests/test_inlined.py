@@ -40,7 +40,8 @@ def test_a_cause_has_it_only_if_both_sides_have_dwarf(base, dwarf, inlined):
 
 
 def test_the_text_of_a_cause_has_both_functions(base):
-    assert f"{CLOSURE}, inlined into {HOST} → {CALLED}" in run("diff", base, elf("m4-base")).stdout
+    text = run("diff", base, elf("m4-base")).stdout
+    assert f"closure in engine::run, inlined into {HOST} → {CALLED}" in text
 
 
 def test_a_chain_passes_through_it():

@@ -81,7 +81,7 @@ def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
     after, same_as_head = _divide(head.spans[matching.basis], by_head, by_base.values())
 
     def side(snapshot: Snapshot, spans: list[Span]) -> Side:
-        return Side(snapshot.items, group_spans(snapshot, spans, view))
+        return Side(snapshot, group_spans(snapshot, spans, view))
 
     same = (side(base, same_as_base), side(head, same_as_head))
     return diff_rows(side(base, before), side(head, after), same, view)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from sizer.analysis.fields import FIELD, field_labels
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
-from sizer.model.names import generic_of, holder_of
+from sizer.model.names import generic_of
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Kind, Placed, Snapshot, Space, Span
 from sizer.model.suggestions import did_you_mean
 
@@ -66,7 +66,7 @@ def group_of(item: Item, span: Span) -> str:
         return PADDING
     name = item.name
     if item.origin == "anonymous":
-        name = holder_of(name) or f"{span.module}::"
+        name = item.holder or f"{span.module}::"
     groups = map(group_of_name, (name, *item.aliases))
     return group_of_kind(item.kind) or next(filter(None, groups), NO_GROUP)
 

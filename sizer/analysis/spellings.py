@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from sizer.model.names import bare_name, generic_of, holder_of
+from sizer.model.labels import label_of
+from sizer.model.names import bare_name, generic_of
 from sizer.model.snapshot import Item
 
 _CXX_DECORATION = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
@@ -18,14 +19,14 @@ def spellings_of_item(item: Item) -> tuple[str, ...]:
     if item.name.startswith('"'):
         return (item.name,)
     names = (item.name, *item.aliases)
-    if item.origin == "anonymous" and (holder := holder_of(item.name)):
-        names += (holder,)
+    if item.holder:
+        names += (item.holder,)
     return tuple(spelling for name in names for spelling in spellings_of(name))
 
 
 @lru_cache(maxsize=1 << 16)
 def spellings_of(name: str) -> tuple[str, ...]:
-    """The name itself, and without type arguments, parameters, a return type or a trait."""
+    """The name, its label, and without type arguments, parameters, a return type or a trait."""
     plain = generic_of(_CXX_DECORATION.sub("", name))
     found = [name, bare_name(name)]
     if method := _RUST_TRAIT_METHOD.fullmatch(plain):
@@ -36,4 +37,5 @@ def spellings_of(name: str) -> tuple[str, ...]:
         found.append(f"{plain[by_product.end() :]}::{by_product[0].strip()}")
     else:
         found.append(plain)
+    found += (label_of(name), label_of(name, is_async=True)) if "{" in name else ()
     return tuple(dict.fromkeys(found))

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from sizer.analysis.dimensions import LABELLERS
 from sizer.analysis.fields import FIELD, copies_in, sharer_of, split_by_field
+from sizer.analysis.labels import common_label
 from sizer.analysis.selection import Names
 from sizer.model.fields import WHOLE
 from sizer.model.results import Change, DiffRow, Row
-from sizer.model.snapshot import Evidence, Item, Snapshot, Space, Span
+from sizer.model.snapshot import Evidence, Snapshot, Space, Span
 
 FILTERED_OUT = "[filtered out]"
 
@@ -54,21 +55,21 @@ def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> Groups
 
 
 def report_rows(snapshot: Snapshot, spans: Iterable[Span], view: View) -> tuple[Row, ...]:
-    return _report_level(snapshot.items, group_spans(snapshot, spans, view), view, 0)
+    return _report_level(snapshot, group_spans(snapshot, spans, view), view, 0)
 
 
-def _report_level(items: Sequence[Item], groups: Groups, view: View, depth: int) -> tuple[Row, ...]:
+def _report_level(snapshot: Snapshot, groups: Groups, view: View, depth: int) -> tuple[Row, ...]:
     rows = []
     for name, inner in _branches(groups, depth).items():
         members = [span for spans in inner.values() for span in spans]
         deeper = depth + 1 < len(next(iter(inner)))
         row = Row(
-            name, _size(members), _report_level(items, inner, view, depth + 1) if deeper else ()
+            name, _size(members), _report_level(snapshot, inner, view, depth + 1) if deeper else ()
         )
         if _names_items(view, depth, name):
             count = _count(members, view.by[depth])
             shown = count if count > 1 or view.by[depth] == "generic" else None
-            row = replace(row, count=shown, **_about(items, members, view.by[depth]))
+            row = replace(row, count=shown, **_about(snapshot, members, view.by[depth]))
         rows.append(_closed_if_whole(row))
     return ranked(rows)
 
@@ -77,7 +78,7 @@ def _report_level(items: Sequence[Item], groups: Groups, view: View, depth: int)
 class Side:
     """Some of one build's spans, grouped."""
 
-    items: Sequence[Item]
+    snapshot: Snapshot
     groups: Groups
 
     def above(self, leaves: Iterable[Path]) -> "Side":
@@ -89,7 +90,7 @@ class Side:
                 if path[:depth] not in wanted:
                     break
                 found[path[:depth]] += spans
-        return Side(self.items, found)
+        return Side(self.snapshot, found)
 
 
 def diff_rows(base: Side, head: Side, same: Sequence[Side], view: View) -> tuple[DiffRow, ...]:
@@ -119,7 +120,7 @@ def _diff_level(
             shown = max(counts) > 1 or view.by[depth] == "generic"
             # The larger side describes the row, so that swapping sides changes nothing.
             side, spans = (sides[1], after) if row.delta > 0 else (sides[0], before)
-            about = _about(side.items, spans, view.by[depth]) if row.delta else {}
+            about = _about(side.snapshot, spans, view.by[depth]) if row.delta else {}
             row = replace(row, count=Change.between(*counts) if shown else None, **about)
         rows.append(_closed_if_whole(row))
     return ranked(rows)
@@ -185,13 +186,15 @@ def _closed_if_whole(row: AnyRow) -> AnyRow:
     return replace(row, rows=()) if is_whole else row
 
 
-def _about(items: Sequence[Item], spans: Sequence[Span], dimension: str) -> dict[str, object]:
+def _about(snapshot: Snapshot, spans: Sequence[Span], dimension: str) -> dict[str, object]:
     if dimension == FIELD:
         return {"shares": sharer_of(spans)}
     if dimension != "symbol":
         return {}
+    items = snapshot.items
     return {
         "kind": min(items[span.item].kind for span in spans),
         "users": tuple(sorted({user for span in spans for user in span.users})),
         "inlined": all(span.evidence == Evidence.INLINE for span in spans),
+        "label": common_label(snapshot, {span.item for span in spans}, items[spans[0].item].name),
     }

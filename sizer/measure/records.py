@@ -26,7 +26,7 @@ def make_items(
 ) -> list[Item]:
     start, end = items.ranges.start, items.ranges.end
     own_names = [extent.name.text if extent else "" for extent in items.extent]
-    names = _names(items, references, own_names, roots)
+    names, holders = _names(items, references, own_names, roots)
     section = np.array(contents.placed_index, np.int64)[contents.section_at(start)]
     columns = (section.tolist(), contents.address_at(start).tolist(), (end - start).tolist())
     return [
@@ -35,9 +35,10 @@ def make_items(
             _ORIGINS.get(extent.name.role, "anonymous") if extent else "anonymous",
             shape, digest,
             _aliases(extent) if extent and extent.others else (),
+            holder,
         )
-        for section, address, size, name, kind, extent, shape, digest in zip(
-            *columns, names, items.kind, items.extent, *fingerprints, strict=True
+        for section, address, size, name, holder, kind, extent, shape, digest in zip(
+            *columns, names, holders, items.kind, items.extent, *fingerprints, strict=True
         )
     ]  # fmt: skip
 
@@ -48,7 +49,8 @@ def _aliases(extent: Extent) -> tuple[str, ...]:
 
 def _names(
     items: ItemTable, references: References, own_names: list[str], roots: Sequence[Root]
-) -> list[str]:
+) -> tuple[list[str], list[str]]:
+    """Each item's name, and its holder."""
     # Of the symbols that reach an item, the first by name lends it its name: addresses shift.
     by_name = sorted(range(len(own_names)), key=own_names.__getitem__)
     rank = np.empty(len(by_name), np.int64)
@@ -62,13 +64,15 @@ def _names(
     )
 
     names = [name or text for name, text in zip(own_names, items.text, strict=True)]
+    holders = [extent.name.callee if extent else "" for extent in items.extent]
     for item, place in zip(held.tolist(), holder.tolist(), strict=True):
         if not names[item]:
-            names[item] = held_name(items.kind[item], own_names[by_name[place]])
+            holders[item] = own_names[by_name[place]]
+            names[item] = held_name(items.kind[item], holders[item])
     for root in roots:
         if root.kind is RootKind.VECTOR_TABLE and not names[root.item]:
             names[root.item] = root.kind.value
     return [
         name or (PADDING if kind == Kind.PADDING else UNATTRIBUTED)
         for name, kind in zip(names, items.kind, strict=True)
-    ]
+    ], holders

@@ -10,7 +10,6 @@ STANDARD_CRATES = frozenset({"core", "alloc", "std"})
 _BRACKETS = re.compile(
     r"(operator ?(?:[=!]=|<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)"
 )
-_HELD = re.compile(r"[a-z ]+ (?:in|of|to) ")
 _INHERENT = re.compile(r"^<([\w:]+)>(?=::)")
 
 
@@ -49,12 +48,6 @@ def held_name(kind: str, holder: str) -> str:
     return (
         f"unwind entry of {holder}" if kind == "unwind" else f"{kind.replace('-', ' ')} in {holder}"
     )
-
-
-def holder_of(name: str) -> str | None:
-    """The symbol that anonymous data or a thunk is named after."""
-    held = _HELD.match(name)
-    return name[held.end() :] if held else None
 
 
 def name_pattern(pattern: str) -> re.Pattern[str]:

@@ -36,6 +36,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
     inlined: bool = False  # in a symbol row: all its bytes were inlined into that symbol
     more: int = 0  # in the row that carries a remainder: the rows that it stands for
     shares: str | None = None  # in a field row: a member of another variant in the same bytes
+    label: str | None = None  # in a symbol row: what the text shows, if that is not `name`
 
 
 class Coverage(Struct, frozen=True):
@@ -85,6 +86,7 @@ class DiffRow(Struct, frozen=True, omit_defaults=True):
     inlined: bool = False
     more: int = 0
     shares: str | None = None
+    label: str | None = None
 
 
 class Cause(Struct, frozen=True):

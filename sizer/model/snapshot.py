@@ -91,6 +91,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     shape: int  # a hash of the bytes, with each address replaced by what it points at
     digest: int  # 64-bit hash of the exact bytes, stamps masked; 0 when not asked for
     aliases: tuple[str, ...] = ()
+    holder: str = ""  # the symbol that anonymous data or a thunk is named after
 
 
 class Span(Struct, frozen=True, array_like=True, gc=False):

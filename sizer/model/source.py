@@ -77,6 +77,7 @@ class SourceMap(Struct, frozen=True, kw_only=True):
     functions: list[Function] = []
     calls: InlinedCalls = field(default_factory=InlinedCalls)
     lines: Lines = field(default_factory=Lines)
+    async_bodies: list[str] = []  # the closures that are async functions or blocks, sorted
     whole: bool = True  # false if some unit of the DWARF could not be read
 
     def function_of(self, call: int) -> Function:

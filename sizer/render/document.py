@@ -7,6 +7,9 @@ writes markup and nothing from a user's file can become markup.
 from dataclasses import dataclass
 from typing import Literal
 
+from sizer.model.labels import label_of
+from sizer.model.labels.shortening import shortened as shortened
+
 Tone = Literal["plain", "good", "bad", "warn", "faint", "strong"]
 
 
@@ -100,9 +103,7 @@ def draw_bar(bar: Bar) -> str:
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 
-def shortened(text: str, length: int) -> str:
-    """Cut from the middle: a path starts with its crate and ends with its function."""
-    if len(text) <= length:
-        return text
-    tail = (length - 1) // 2
-    return f"{text[: length - 1 - tail]}…{text[len(text) - tail :]}"
+def symbol(name: str, label: str | None = None, length: int | None = None) -> Name:
+    """A function or variable, as a person reads it. `label` is that of a result, if it has one."""
+    text = label or label_of(name)
+    return Name(shortened(text, length) if length else text)

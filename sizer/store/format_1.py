@@ -4,11 +4,17 @@ Its references have no kind and no site, it has no source lines, and it lists ea
 once for each host. `Snapshot.format` stays 1, so that an analysis can say what it cannot know.
 """
 
+import re
+
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from sizer.model.graph import Graph, ReferenceKind, Root, RootKind
+from sizer.model.snapshot import Item
 from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceMap
+
+_HELD = re.compile(r"[a-z ]+ (?:in|of|to) ")
 
 
 class _Graph(Struct):
@@ -34,6 +40,7 @@ def migrate(fields: dict[str, Raw]) -> dict[str, object]:
     makers = zip(inlined.of_reference or [0] * count, graph.sources, strict=True)
     return fields | {
         "format": 1,
+        "items": list(map(_with_holder, msgspec.json.decode(fields["items"], type=list[Item]))),
         "graph": Graph(
             sources=graph.sources,
             targets=graph.targets,
@@ -54,6 +61,12 @@ def migrate(fields: dict[str, Raw]) -> dict[str, object]:
             ),
         ),
     }
+
+
+def _with_holder(item: Item) -> Item:
+    """Format 1 has the holder only inside the name, as in "jump table in app::run"."""
+    held = _HELD.match(item.name) if item.origin == "anonymous" else None
+    return replace(item, holder=item.name[held.end() :]) if held else item
 
 
 def _root_kind(reason: str) -> RootKind:

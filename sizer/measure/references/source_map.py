@@ -14,6 +14,7 @@ from sizer.measure.owners.claims import Claims, source_owner
 from sizer.model.arrays import Flags, Ints, Ranges, distinct, firsts, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
+from sizer.model.labels.rust import closure_path
 from sizer.model.names import bare_name
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap
@@ -56,6 +57,7 @@ def map_source(
         functions=functions,
         calls=calls,
         lines=_lines(contents, items, sources, ranges, renumbered),
+        async_bodies=sorted({closure_path(parse_name(s).text) for s in sources.async_bodies()}),
         whole=not sources.skipped,
     )
     inlined = renumbered[ranges.innermost(sites, is_listed)]

@@ -221,7 +221,8 @@ def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
 
 def _trimmed(rows: Sequence[DiffRow], detail: _Detail) -> list[DiffRow]:
     def bounded(row: DiffRow, inner: Sequence[DiffRow] = ()) -> DiffRow:
-        return msgspec.structs.replace(row, name=name(row.name).text, rows=tuple(inner))
+        shown = name(row.label or row.name).text
+        return msgspec.structs.replace(row, name=shown, label=None, rows=tuple(inner))
 
     return [
         bounded(crate, [bounded(row) for row in crate.rows] if detail.symbols else ())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from sizer.model.labels import label_of
 from sizer.model.results import Cause
 from sizer.model.text import printable
 from sizer.render.document import Name, Part, shortened
@@ -12,7 +13,7 @@ _LONGEST_SENTENCE = 400
 
 
 def name(text: str, length: int = _LONGEST_NAME) -> Name:
-    return Name(sentence(text, length))
+    return Name(sentence(label_of(text), length))
 
 
 def sentence(text: str, length: int = _LONGEST_SENTENCE) -> str:

@@ -18,7 +18,7 @@ from sizer.render.document import (
     Table,
     Tone,
     Toned,
-    shortened,
+    symbol,
 )
 from sizer.render.views.proof import proof_document
 from sizer.render.views.rows import referrer
@@ -139,7 +139,7 @@ def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
         return Paragraph(parts, depth=2, tight=True)
 
     def name(text: str) -> Name:
-        return Name(shortened(text, _NAME))
+        return symbol(text, length=_NAME)
 
     if verdict.blame:
         number = signed if verdict.grown else exact

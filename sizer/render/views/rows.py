@@ -23,6 +23,7 @@ from sizer.render.document import (
     Tone,
     Toned,
     shortened,
+    symbol,
 )
 
 _SHOWN_BY_DEPTH = (12, 5, 4)
@@ -121,7 +122,8 @@ def _flattened(rows: Sequence[AnyRow], depth: int = 0) -> Iterator[tuple[AnyRow,
 def _label(row: Row | DiffRow) -> tuple[Part, ...]:
     if row.more:
         return (Toned(f"… {row.more:,} more", "faint"),)
-    return (Toned("inlined into ", "faint"), Name(row.name)) if row.inlined else (Name(row.name),)
+    name = symbol(row.name, row.label)
+    return (Toned("inlined into ", "faint"), name) if row.inlined else (name,)
 
 
 def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
@@ -148,9 +150,9 @@ def _count_or_users(row: Row | DiffRow) -> tuple[Part, ...]:
 def referrer(cause: Cause, length: int) -> tuple[Name | str, ...]:
     """Where the reference is made, with no name longer than `length`."""
     if not cause.inlined:
-        return (Name(shortened(cause.source, length)),)
-    inlined, host = shortened(cause.inlined, length), shortened(cause.source, length // 2)
-    return Name(inlined), ", inlined into ", Name(host)
+        return (symbol(cause.source, length=length),)
+    host = symbol(cause.source, length=length // 2)
+    return symbol(cause.inlined, length=length), ", inlined into ", host
 
 
 def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
@@ -161,7 +163,7 @@ def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]
     for first, *others in groups[:limit]:
         also = f" and {len(others):,} more" if others else ""
         keeps = f"  (keep{'' if others else 's'} {exact(first.together)} linked)"
-        parts = (*referrer(first, 96), f"{also} → ", Name(shortened(first.target, 96)), keeps)
+        parts = (*referrer(first, 96), f"{also} → ", symbol(first.target, length=96), keeps)
         blocks.append(Paragraph(parts, depth=1, tight=True))
     if len(groups) > limit:
         more = Toned(f"… {len(groups) - limit:,} more", "faint")
