@@ -1,7 +1,15 @@
-"""Reading within a limit and writing atomically, with errors that name the file."""
+"""Reading within a limit and writing atomically, with errors that name the file.
+
+Every read and write of a command comes through here. So this is where no output can replace an
+input or another output, whichever options named them.
+"""
 
 import os
 import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sizer.model.errors import SizerError
@@ -10,8 +18,66 @@ from sizer.model.sizes import round_size
 MAX_FILE = 512 << 20
 MAX_TEXT = 4 << 20
 
+# Builds read these, and sizer writes none of their kinds over an existing file.
+_SOURCE_SUFFIXES = (
+    ".c", ".h", ".cc", ".cpp", ".hpp", ".rs", ".s", ".ld", ".lds", ".x", ".toml", ".lock", ".cmake",
+    ".mk", ".ini", ".conf", ".map", ".bin", ".hex", ".uf2",
+)  # fmt: skip
+_SOURCE_NAMES = ("Makefile", "CMakeLists.txt", "Kconfig", "sdkconfig", "sdkconfig.defaults")
+_ANOTHER = "Name another file to write to."
+
+
+@dataclass
+class _Ledger:
+    """The files of one command."""
+
+    inputs: set[Path] = field(default_factory=set)
+    planned: list[Path] = field(default_factory=list)  # outputs that are still to come
+    written: set[Path] = field(default_factory=set)
+
+
+_ledger: ContextVar[_Ledger | None] = ContextVar("ledger", default=None)
+
+
+@contextmanager
+def one_command() -> Iterator[None]:
+    """Within this, no file that was read or written can be written."""
+    token = _ledger.set(_Ledger())
+    try:
+        yield
+    finally:
+        _ledger.reset(token)
+
+
+def declare_inputs(paths: Iterable[Path]) -> None:
+    """Protect files that are read later, or by another process. Refuses a planned output."""
+    if ledger := _ledger.get():
+        for path in paths:
+            ledger.inputs.add(_real(path))
+            if clash := next((each for each in ledger.planned if is_same_file(each, path)), None):
+                raise _is_input(clash)
+
+
+def plan_output(path: Path) -> None:
+    """Refuse an output as soon as it is known to be wrong, and not after the work."""
+    if ledger := _ledger.get():
+        _require_replaceable(path)
+        if any(is_same_file(each, path) for each in ledger.planned):
+            raise _is_output(path)
+        if not _is_stream(path):
+            ledger.planned.append(path)
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """Through links and in any spelling, also if the file is not there yet."""
+    try:
+        return one.samefile(other)
+    except (OSError, ValueError):
+        return _real(one) == _real(other)
+
 
 def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
+    declare_inputs([path])
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -39,27 +105,66 @@ def read_text(path: Path, limit: int = MAX_TEXT) -> str:
         ) from None
 
 
-def write_atomic(path: Path, data: bytes) -> None:
-    """Replace `path` whole or not at all, making its folder if need be."""
+def write_atomic(path: Path, data: bytes, *, renew: bool = False) -> None:
+    """Replace `path` whole or not at all, making its folder if need be.
+
+    With `renew` the file is sizer's own, such as an entry of the cache, and may have been read.
+    """
     try:
-        if path.exists() and not path.is_file():
+        if _is_stream(path):
             path.write_bytes(data)  # a pipe or device must not be replaced
             return
-        # A slip such as `-o fw.elf` must not cost the user a build.
-        if path.exists():
-            with path.open("rb") as file:
-                if file.read(4) == b"\x7fELF":
-                    raise SizerError(f"{path} is an ELF file", "Name another file to write to.")
-        target = path.resolve()
+        if not renew:
+            _require_replaceable(path)
+        target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
         try:
             partial.write_bytes(data)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise SizerError(f"{path} cannot be written: {_reason(error)}") from None
+    if (ledger := _ledger.get()) and not renew:
+        ledger.written.add(target)
+
+
+def _require_replaceable(path: Path) -> None:
+    ledger = _ledger.get() or _Ledger()
+    if _is_stream(path):
+        return
+    # A slip such as `-o fw.elf` must not cost the user a build.
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if file.read(4) == b"\x7fELF":
+            raise SizerError(f"{path} is an ELF file", _ANOTHER)
+    if any(is_same_file(path, each) for each in ledger.inputs):
+        raise _is_input(path)
+    if any(is_same_file(path, each) for each in ledger.written):
+        raise _is_output(path)
+    target = _real(path)
+    is_source = target.suffix.lower() in _SOURCE_SUFFIXES or target.name in _SOURCE_NAMES
+    if is_source and os.path.isfile(target) and target.stat().st_size:  # noqa: PTH113
+        raise SizerError(f"{path} looks like a file of the build, so it is not replaced", _ANOTHER)
+
+
+def _is_stream(path: Path) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
+
+
+def _real(path: Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except (OSError, ValueError):
+        return path
+
+
+def _is_input(path: Path) -> SizerError:
+    return SizerError(f"{path} is an input of this command, so it is not replaced", _ANOTHER)
+
+
+def _is_output(path: Path) -> SizerError:
+    return SizerError(f"two outputs of this command would both be {path}", _ANOTHER)
 
 
 def _reason(error: Exception) -> str:

@@ -19,17 +19,36 @@ _HASH = "[0-9a-f]{40,64}"
 class Checkout:
     root: Path
     head: Commit
-    edited: bool  # tracked files differ from the commit
-    clean: bool  # not edited, and no untracked file could have got into a build
 
 
 def find_checkout(folder: Path) -> Checkout | None:
     root = ask(folder, "rev-parse", "--show-toplevel")
     if not root or not commit_of(folder, "HEAD"):
         return None
-    changes = git(folder, "status", "--porcelain", "--untracked-files=normal").splitlines()
-    edited = any(not line.startswith("??") for line in changes)
-    return Checkout(Path(root).resolve(), describe_commit(folder, "HEAD"), edited, not changes)
+    return Checkout(Path(root).resolve(), describe_commit(folder, "HEAD"))
+
+
+def why_no_checkout(folder: Path) -> str:
+    try:
+        git(folder, "rev-parse", "--verify", "HEAD")
+    except SizerError as error:
+        return error.message
+    return f"{folder} is not in a git checkout"
+
+
+def names_a_commit(checkout: Checkout, ref: str) -> bool:
+    """Also a pull request's target branch, which the clone of a CI job may not have."""
+    return bool(_target(checkout.root, ref)) or ref == _target_branch()
+
+
+def _target(root: Path, ref: str) -> str | None:
+    # A CI checkout has remote branches only.
+    return commit_of(root, ref) or commit_of(root, f"origin/{ref}")
+
+
+def _target_branch() -> str | None:
+    env = os.environ
+    return env.get("GITHUB_BASE_REF") or env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 
 
 def base_commit(checkout: Checkout, ref: str) -> Commit:
@@ -45,8 +64,7 @@ def base_commit(checkout: Checkout, ref: str) -> Commit:
             )
         return describe_commit(root, parent)
 
-    # A CI checkout has remote branches only.
-    target = commit_of(root, ref) or commit_of(root, f"origin/{ref}")
+    target = _target(root, ref)
     if target is None:
         unknown = f'--base "{ref}" is neither a folder nor a commit that {root} has'
         if is_shallow(root):
@@ -80,6 +98,6 @@ def _pull_request_parent(checkout: Checkout, ref: str) -> str | None:
     # Someone who names a release, or counts back from HEAD, means just that.
     if re.search(r"^HEAD$|[~^]", ref) or commit_of(root, f"refs/tags/{ref}"):
         return None
-    branch = env.get("GITHUB_BASE_REF") or env.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+    branch = _target_branch()
     is_target = not branch or f"/{ref}".endswith(f"/{branch}") or re.fullmatch(_HASH, ref)
     return parents[0] if is_target else None

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from sizer.model.errors import SizerError
-from sizer.model.snapshot import Commit
+from sizer.model.snapshot import ANCESTOR_LENGTH, MOST_ANCESTORS, Commit
 
 # A git hook sets these. They would point commands in a worktree at the user's own index.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX")
@@ -25,13 +25,16 @@ def git(folder: Path, *arguments: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            errors="replace",
+            errors="surrogateescape",  # a file's name need not be UTF-8
         )
     except OSError as error:
         raise SizerError(f"git cannot be run: {error.strerror}", "Install git.") from None
     if done.returncode:
-        raise SizerError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
-    return done.stdout.strip()
+        action = next(
+            word for word in arguments if word.replace("-", "").isalpha() and word != "-c"
+        )
+        raise SizerError(f"git {action} failed in {folder}: {done.stderr.strip()}")
+    return done.stdout.rstrip("\r\n")
 
 
 def ask(folder: Path, *arguments: str) -> str | None:
@@ -56,6 +59,8 @@ def describe_commit(folder: Path, ref: str) -> Commit:
     if commit is None:
         return Commit(ref)
     shown = git(folder, "log", "-1", "--no-show-signature", "--format=%ct %s", commit)
-    time, _, subject = shown.partition(" ")
+    time, _, subject = shown.encode(errors="replace").decode().partition(" ")
     depth = None if is_shallow(folder) else int(git(folder, "rev-list", "--count", commit))
-    return Commit(commit, int(time), depth, subject)
+    ancestors = git(folder, "rev-list", f"--max-count={MOST_ANCESTORS}", "--skip=1", commit)
+    ancestry = " ".join(each[:ANCESTOR_LENGTH] for each in ancestors.split())
+    return Commit(commit, int(time), depth, subject, ancestry)

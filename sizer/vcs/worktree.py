@@ -28,7 +28,7 @@ def twin_folder(original: Path) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)
 
 
 def _make_twin(original: Path) -> Path:
@@ -45,21 +45,55 @@ def _make_twin(original: Path) -> Path:
 
 @contextmanager
 def worktree(root: Path, commit: str) -> Iterator[Path]:
+    """A worktree at `commit` that holds no files yet. `switch` or a copy fills it."""
     with twin_folder(root) as folder:
         try:
-            git(root, *_NO_HOOKS, "worktree", "add", "--detach", str(folder), commit)
-            _add_submodules(root, folder)
+            git(
+                root,
+                *_NO_HOOKS,
+                "worktree",
+                "add",
+                "--detach",
+                "--no-checkout",
+                str(folder),
+                commit,
+            )
             yield folder
         finally:
             ask(root, "worktree", "remove", "--force", "--force", str(folder))
 
 
+def switch(root: Path, folder: Path, commit: str) -> None:
+    """Make the worktree `folder` hold the files of `commit`, and nothing else."""
+    for _, name in _submodules(folder):
+        remove_tree(folder / name)
+    git(folder, *_NO_HOOKS, "checkout", "--force", "--detach", "--no-recurse-submodules", commit)
+    git(folder, "clean", "-ffdx")
+    _add_submodules(root, folder)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also where a build has made folders read-only, as package caches do."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for parent, names, files in os.walk(folder):
+        for path in (Path(parent, name) for name in (*names, *files)):
+            with suppress(OSError):
+                if not path.is_symlink() and (path.is_dir() or os.name == "nt"):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _submodules(folder: Path) -> Iterator[tuple[str, str]]:
+    """The commit and the path of each."""
+    for entry in git(folder, "ls-tree", "-r", "-z", "HEAD").split("\0"):
+        if entry.startswith(_SUBMODULE):
+            commit, _, name = entry.removeprefix(_SUBMODULE).partition("\t")
+            yield commit, name
+
+
 def _add_submodules(source: Path, folder: Path) -> None:
     """Take them from the user's own copies, which needs no network and no credentials."""
-    for entry in git(folder, "ls-tree", "-r", "-z", "HEAD").split("\0"):
-        if not entry.startswith(_SUBMODULE):
-            continue
-        commit, _, name = entry.removeprefix(_SUBMODULE).partition("\t")
+    for commit, name in _submodules(folder):
         own, copy = source / name, folder / name
         present = (own / ".git").exists()
         if present and commit_of(own, commit):

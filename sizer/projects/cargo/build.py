@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from sizer.model.errors import SizerError
 from sizer.projects.cargo.features import Selection
-from sizer.projects.cargo.metadata import Program, Target, brief, cargo, complaint
+from sizer.projects.cargo.metadata import Program, Target, brief, cargo, complaint, user_environment
 
 # Any date would do. It is fixed so that Cargo can reuse the last run's work.
 _EPOCH = "1704067200"
@@ -126,7 +126,8 @@ def _environment(program: Program) -> dict[str, str]:
     if any(dependency.name.startswith("esp-idf-") for dependency in program.package.dependencies):
         # esp-idf-sys would look for sdkconfig.defaults in the folder above the target folder.
         defaults["CARGO_WORKSPACE_DIR"] = program.workspace.workspace_root
-    return {name: os.environ.get(name) or value for name, value in defaults.items()}
+    unset = {name: value for name, value in defaults.items() if not os.environ.get(name)}
+    return user_environment() | unset
 
 
 def _messages(stdout: str) -> Iterator[_Message]:

@@ -1,58 +1,75 @@
-"""Where Cargo is told to put its output, if not in the project's own target/."""
+"""The folders that a shell command's run of Cargo writes to. Cargo itself is asked."""
 
 import os
-import tomllib
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from sizer.files import read_text
 from sizer.model.errors import SizerError
+from sizer.projects.cargo.metadata import MANIFEST, nearest_manifest, read_workspace
+
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|()=])+""")
+_TOOLCHAIN = re.compile(r"\bcargo\s+(\+[\w.-]+)")
 
 
-def config_files(folder: Path) -> list[Path]:
-    """Cargo's configuration for a build in `folder`, the strongest first."""
-    home = os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo")  # noqa: PTH111
-    folders = (*(above / ".cargo" for above in (folder, *folder.parents)), Path(home))
-    files = (each / name for each in folders for name in ("config", "config.toml"))
-    return [file for file in dict.fromkeys(files) if os.path.isfile(file)]  # noqa: PTH113
+@dataclass(frozen=True)
+class CargoFolders:
+    run_in: Path  # where Cargo is run, which decides its configuration and toolchain
+    workspace: Path
+    target: Path  # the programs
+    build: Path  # all that is made on the way to them
 
 
-def output_folders(folder: Path) -> dict[str, Path]:
-    """By the environment variable that overrides each."""
-    found = {
-        "CARGO_TARGET_DIR": _setting(
-            folder, "target-dir", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"
-        ),
-        "CARGO_BUILD_BUILD_DIR": _setting(folder, "build-dir", "CARGO_BUILD_BUILD_DIR"),
-    }
-    # A template that names the workspace gives each worktree its own folder already.
-    return {
-        name: Path(os.path.normpath(path))
-        for name, path in found.items()
-        if path and "{workspace" not in str(path)
-    }
+def cargo_folders(
+    command: str, folder: Path, output: Path, env: Mapping[str, str], others: Sequence[Path] = ()
+) -> list[CargoFolders]:
+    """Each workspace that `command`, run in `folder`, may build. The likeliest is first.
+
+    They are those of the folders that it names, of `folder`, and above the file `output`. If
+    none of them holds `output`, the workspaces of the folders in `others` are added.
+    """
+    toolchain = _TOOLCHAIN.findall(command)[:1]
+    # A guess at a workspace must not make rustup download the toolchain that it asks for.
+    env = {**env, "RUSTUP_AUTO_INSTALL": "0"}
+    places = _places(command, folder, output)
+    found = _ask(places, toolchain, env)
+    if not any(output.is_relative_to(folders.target) for folders in found):
+        further = {each: nearest_manifest(each) for each in others if each not in places}
+        found += _ask(further, toolchain, env)
+    return sorted(found, key=lambda folders: not output.is_relative_to(folders.target))
 
 
-def require_current(elf: Path, folder: Path) -> None:
-    """Refuse an old file in target/, where Cargo now writes that file somewhere else."""
-    target = output_folders(folder).get("CARGO_TARGET_DIR")
-    parts = elf.resolve().parts
-    if target is None or "target" not in parts or elf.resolve().is_relative_to(target.resolve()):
-        return
-    real = target.joinpath(*parts[len(parts) - parts[::-1].index("target") :])
-    if real.is_file() and not (elf.is_file() and elf.stat().st_mtime >= real.stat().st_mtime):
-        raise SizerError(
-            f"Cargo's target folder is {target}, so it built {real} and not {elf}",
-            "Set elf to that file, or add `--target-dir target` to build.",
-        )
+def _ask(
+    places: Mapping[Path, Path | None], toolchain: Sequence[str], env: Mapping[str, str]
+) -> list[CargoFolders]:
+    found = []
+    for run_in, manifest in places.items():
+        if manifest is None:
+            continue
+        with suppress(SizerError):  # the build will say what is wrong, if it does use Cargo
+            answer = read_workspace(manifest, toolchain, run_in=run_in, env=env)
+            target = Path(os.path.normpath(answer.target_directory))
+            build = Path(os.path.normpath(answer.build_directory or target))
+            found.append(CargoFolders(run_in, Path(answer.workspace_root), target, build))
+    return found
 
 
-def _setting(folder: Path, key: str, *variables: str) -> Path | None:
-    for variable in variables:
-        if value := os.environ.get(variable):
-            return folder / value
-    for file in config_files(folder):
-        # Cargo itself reports a broken file.
-        with suppress(SizerError, ValueError, KeyError, TypeError):
-            return file.parent.parent / str(tomllib.loads(read_text(file))["build"][key])
-    return None
+def _places(command: str, folder: Path, output: Path) -> dict[Path, Path | None]:
+    """Manifests, by the folder in which Cargo would be run for them."""
+    places: dict[Path, Path | None] = {}
+    here = folder
+    words = [re.sub("[\"']", "", word) for word in _WORD.findall(command)]
+    for before, word in zip(["", *words], words, strict=False):
+        named = Path(os.path.normpath(here / word))
+        if named.name == MANIFEST and os.path.isfile(named):  # noqa: PTH113
+            places[here] = named
+        elif before in ("cd", "pushd", "-C") and os.path.isdir(named):  # noqa: PTH112
+            here = named
+            places[here] = nearest_manifest(here)
+    places.setdefault(folder, nearest_manifest(folder))
+    # A script that changes folder by itself is given away by where its output lands.
+    if above := nearest_manifest(output.parent):
+        places.setdefault(above.parent, above)
+    return places

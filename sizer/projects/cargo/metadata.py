@@ -11,11 +11,12 @@ from msgspec import Struct, field
 
 from sizer.model.errors import SizerError
 from sizer.model.suggestions import did_you_mean
+from sizer.processes import run
 
 MANIFEST = "Cargo.toml"
 # Cargo prefers the name without a suffix.
 CONFIG_FILES = (".cargo/config", ".cargo/config.toml")
-_TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
+TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 _LONGEST_COMPLAINT = 600
 
 
@@ -59,6 +60,7 @@ class Workspace(Struct, frozen=True):
     packages: tuple[Package, ...]  # its members only
     workspace_root: str
     target_directory: str
+    build_directory: str | None = None  # for intermediate files; since Cargo 1.91
     workspace_default_members: tuple[str, ...] = ()
 
 
@@ -86,25 +88,22 @@ class Program:
 
 
 def cargo(
-    folder: Path, arguments: Sequence[str], environment: Mapping[str, str] = {}
+    folder: Path, arguments: Sequence[str], env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
-    settings = {**os.environ, "CARGO_TERM_COLOR": "never", **environment}
-    if settings.get("CARGO_TARGET_DIR"):  # it is relative to where the user stands
-        settings["CARGO_TARGET_DIR"] = str(Path(settings["CARGO_TARGET_DIR"]).absolute())
+    """Run Cargo in `folder`, with exactly these variables or else with the user's."""
+    settings = {**(user_environment() if env is None else env), "CARGO_TERM_COLOR": "never"}
     try:
-        return subprocess.run(
-            ["cargo", *arguments],
-            cwd=folder,
-            env=settings,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        return run(["cargo", *arguments], folder, settings)
     except OSError as error:
         raise SizerError(
             f"cargo cannot be run: {error.strerror}", "Install Rust, and put cargo on PATH."
         ) from None
+
+
+def user_environment() -> dict[str, str]:
+    """A relative target folder starts where the user stands, and Cargo may run elsewhere."""
+    target = os.environ.get("CARGO_TARGET_DIR")
+    return {**os.environ, **({"CARGO_TARGET_DIR": str(Path(target).absolute())} if target else {})}
 
 
 def complaint(stderr: str) -> str:
@@ -124,13 +123,17 @@ def brief(text: str) -> str:
     return text if len(text) <= _LONGEST_COMPLAINT else f"{text[:_LONGEST_COMPLAINT]}…"
 
 
+def nearest_manifest(folder: Path) -> Path | None:
+    manifests = (each / MANIFEST for each in (folder, *folder.parents))
+    return next(filter(os.path.isfile, manifests), None)
+
+
 def find_manifest(given: Path | None) -> Path:
     """The manifest that is named, by file or folder, or else the nearest one above."""
     if given is None:
         here = Path.cwd()
-        for folder in (here, *here.parents):
-            if (folder / MANIFEST).is_file():
-                return folder / MANIFEST
+        if manifest := nearest_manifest(here):
+            return manifest
         raise SizerError(
             f"there is no {MANIFEST} in {here} or above it",
             "Run this inside a Cargo project, or give --manifest-path.",
@@ -141,10 +144,19 @@ def find_manifest(given: Path | None) -> Path:
     return manifest.parent.resolve() / manifest.name
 
 
-def read_workspace(manifest: Path, toolchain: Sequence[str] = ()) -> Workspace:
-    """This needs no network and writes nothing, since dependencies are not resolved."""
+def read_workspace(
+    manifest: Path,
+    toolchain: Sequence[str] = (),
+    *,
+    run_in: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Workspace:
+    """The workspace, with the folders of a build that is run in `run_in` or beside `manifest`.
+
+    This needs no network and writes nothing, since dependencies are not resolved.
+    """
     arguments = ["metadata", "--format-version=1", "--no-deps", f"--manifest-path={manifest}"]
-    done = cargo(manifest.parent, [*toolchain, *arguments])
+    done = cargo(run_in or manifest.parent, [*toolchain, *arguments], env)
     fix = f"Make `cargo metadata --no-deps` work in {manifest.parent}."
     if done.returncode:
         raise SizerError(f"Cargo cannot read {manifest}: {complaint(done.stderr)}", fix)
@@ -212,6 +224,6 @@ def _build_folder(package: Package, start: Path) -> Path:
     for folder in (package.folder, *package.folder.parents):
         if start.is_relative_to(folder):
             break
-        if any((folder / name).is_file() for name in (*CONFIG_FILES, *_TOOLCHAIN_FILES)):
+        if any((folder / name).is_file() for name in (*CONFIG_FILES, *TOOLCHAIN_FILES)):
             return package.folder
     return start

@@ -1,1 +1,9 @@
-"""Build head and other commits, and keep what is known of them."""
+"""Build and measure an image: in the working tree, at a commit, or with other variables.
+
+Every command that builds does so through `Builds`, and so with the same evidence.
+"""
+
+from sizer.workflows.building.builds import DEFAULT_CACHE, Builds, open_builds
+from sizer.workflows.building.results import BuildFailed, Built, NoSuchImage
+
+__all__ = ["DEFAULT_CACHE", "BuildFailed", "Builds", "Built", "NoSuchImage", "open_builds"]

@@ -7,70 +7,96 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sizer._version import __version__
 from sizer.budget import ImageBudget
-from sizer.files import read_bytes, write_atomic
+from sizer.files import read_bytes, read_text, write_atomic
 from sizer.model.errors import SizerError
-from sizer.model.snapshot import Snapshot
-from sizer.projects.cargo.folders import config_files, output_folders
-from sizer.store.file import decode_snapshot
-from sizer.store.loading import save
-from sizer.workflows.building.sandbox import absolute
+from sizer.model.snapshot import FORMAT, Snapshot
+from sizer.projects.cargo.settings import config_files
+from sizer.store.file import decode_snapshot, encode_snapshot
+from sizer.workflows.building.outputs import folder_of, outputs_of
+from sizer.workflows.building.variables import DATE, deciding, job_variables_in
 
-_SETTINGS = re.compile(
-    r"(?!MAKE|MF).*FLAGS(_\w+)?|CC|CXX|RUSTC|RUSTC_BOOTSTRAP|RUSTUP_TOOLCHAIN|DEFMT_\w+|ESP_\w+"
-    r"|IDF_TARGET|MCU|BOARD|CARGO_(PROFILE_\w+|UNSTABLE_\w+|BUILD_TARGET|TARGET_\w+_LINKER)"
-)
+_COMPILER = re.compile(r"(.*-)?(cc|gcc|g\+\+|clang|ld|ld\.lld|armclang|iccarm)(\.exe)?")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an image's builds get from this machine, whatever the commit."""
+
+    env: Mapping[str, str]
+    rustc: str  # its version, in a Cargo project
+    exact: bool  # dates and paths must be the same, and not only as long
 
 
 @dataclass(frozen=True)
 class Cache:
+    """An entry is COMMIT-KEY.json. COMMIT.variables lists the CI variables that COMMIT names."""
+
     folder: Path
     root: Path  # of the repository
-    env: Mapping[str, str]  # of the builds
 
-    def path(self, commit: str, recipe: ImageBudget, head: Snapshot, exact: bool) -> Path:
-        """With `exact`, stamps and paths must be the same, and not only as long."""
-        folder = recipe.file.parent.resolve()
-        named = re.findall(r"[$%]\{?(\w+)", recipe.build or "")
-        folders = [self.root, *output_folders(folder).values()]
-        settings = [
-            __version__,
-            head.toolchain,  # so that a compiler upgrade is not taken for a change
-            recipe.build,
-            [recipe.chip, recipe.packer, recipe.page_size],
-            [self._within(p, recipe) for p in (recipe.file, recipe.elf, recipe.bin, recipe.map)],
-            {k: v for k, v in self.env.items() if k in named or _SETTINGS.fullmatch(k)},
-            [_digest(f) for f in config_files(folder) if not f.is_relative_to(self.root)],
-            [str(each) if exact else len(os.fsencode(each)) for each in folders],
-            exact and self.env.get("SOURCE_DATE_EPOCH"),
-        ]
-        key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-        return self.folder / f"{commit}-{key[:16]}.json"
-
-    def _within(self, path: Path | None, recipe: ImageBudget) -> str:
-        return absolute(path, recipe).as_posix().removeprefix(self.root.as_posix()) if path else ""
-
-    def read(self, path: Path) -> Snapshot | None:
+    def find(
+        self, commit: str, recipe: ImageBudget, setting: Setting
+    ) -> tuple[Snapshot, Path] | None:
         """A damaged entry is built again."""
         with suppress(SizerError):
-            return decode_snapshot(read_bytes(path), str(path))
+            mentioned = read_text(self._variables_file(commit)).split()
+            path = self._path(commit, recipe, setting, mentioned)
+            snapshot = decode_snapshot(read_bytes(path), str(path))
+            if snapshot.commit and snapshot.commit.id == commit:
+                return snapshot, path
         return None
 
-    def write(self, path: Path, snapshot: Snapshot) -> tuple[str, ...]:
-        """Return a note if it cannot be kept, which costs only time."""
-        try:
-            if not self.folder.exists():
-                write_atomic(self.folder / ".gitignore", b"*\n")
-            save(replace(snapshot, accepted=None), path)
-        except SizerError as error:
-            return (f"The snapshot is not cached: {error.message}.",)
-        return ()
+    def keep(self, snapshot: Snapshot, recipe: ImageBudget, setting: Setting) -> Path:
+        """Raises SizerError if it cannot be written."""
+        assert snapshot.commit
+        commit = snapshot.commit.id
+        if not os.path.lexists(self.folder):
+            write_atomic(self.folder / ".gitignore", b"*\n", renew=True)
+        mentioned = job_variables_in(self.root, commit)
+        path = self._path(commit, recipe, setting, mentioned)
+        write_atomic(self._variables_file(commit), "\n".join(mentioned).encode(), renew=True)
+        entry = encode_snapshot(replace(snapshot, accepted=None, image_name=recipe.name))
+        write_atomic(path, entry, renew=True)
+        return path
+
+    def _variables_file(self, commit: str) -> Path:
+        return self.folder / f"{commit}.variables"
+
+    def _path(
+        self, commit: str, recipe: ImageBudget, setting: Setting, mentioned: list[str]
+    ) -> Path:
+        env, root = setting.env, str(self.root)
+        configs = [f for f in config_files(folder_of(recipe)) if not f.is_relative_to(self.root)]
+        paths = {"folder": folder_of(recipe), **outputs_of(recipe)}
+        parts = [
+            [__version__, FORMAT],
+            [recipe.build, recipe.chip, recipe.packer, recipe.page_size],
+            {key: str(path).removeprefix(root) for key, path in paths.items()},
+            {
+                name: value.replace(root, "\0")
+                for name, value in deciding(env, recipe.build or "", mentioned).items()
+            },
+            [setting.rustc, _compilers(env.get("PATH", ""))],
+            [hashlib.sha256(read_bytes(file)).hexdigest() for file in configs],
+            [root, env.get(DATE)] if setting.exact else [len(os.fsencode(root)), DATE in env],
+        ]
+        key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        return self.folder / f"{commit}-{key[:16]}.json"
 
 
-def _digest(file: Path) -> str:
-    return hashlib.sha256(read_bytes(file)).hexdigest()
+@cache
+def _compilers(search_path: str) -> list[tuple[str, int]]:
+    """Names and sizes, so that an upgrade is not taken for a change in the source."""
+    found = []
+    for folder in search_path.split(os.pathsep):
+        with suppress(OSError), os.scandir(folder) as entries:
+            named = (entry for entry in entries if _COMPILER.fullmatch(entry.name))
+            found += [(entry.name, entry.stat().st_size) for entry in named if entry.is_file()]
+    return sorted(found)

@@ -1,124 +1,170 @@
-"""Build in a worktree as if it were the user's checkout, and without writing to that.
-
-No compiler flag is added, so the user's own flags hold. Instead, every folder that the build
-writes to has a twin whose path is as long, and the twins' paths are changed back in the output.
-"""
+"""Build in a twin of the user's checkout, which neither reads from that nor writes to it."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sizer.budget import ImageBudget
 from sizer.budget.measure import measure_build
-from sizer.files import read_bytes, write_atomic
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.projects.cargo.folders import output_folders
-from sizer.vcs.worktree import twin_folder, worktree
-from sizer.workflows.building.builder import Builder
+from sizer.projects.cargo.folders import CargoFolders, cargo_folders
+from sizer.vcs.git import ask
+from sizer.workflows.building import cargo_twin, isolation
+from sizer.workflows.building.cargo_twin import Compiled
+from sizer.workflows.building.outputs import OUTPUT_KEYS, folder_of, main_key, outputs_of
+from sizer.workflows.building.results import BuildFailed
+from sizer.workflows.building.shell import Shell
+from sizer.workflows.building.twins import Twins
 
-_OUTPUTS = ("elf", "bin", "map")
+_MOST_WORKSPACES = 8
+_OTHER_LENGTH = (
+    "It was built at a path of another length than the checkout's, so paths in the firmware may "
+    "differ in size."
+)
 
 
 @dataclass(frozen=True)
+class Job:
+    """One image to build, and what the user's own build of it has that a twin lacks."""
+
+    recipe: ImageBudget
+    what: str  # such as "fw at 1a2b3c"
+    variables: Mapping[str, str]  # added to the user's
+    cargo: CargoFolders | None  # in the checkout
+    compiled: Compiled | None  # where pinned dependencies can be had
+
+
 class Sandbox:
-    twins: Mapping[Path, Path]  # by the folders that they stand for
-    folder: Path  # the user's own, which holds the budget file
-    env: Mapping[str, str]
+    """One state of the source in the folder `twin`, which must be filled already."""
+
+    def __init__(
+        self, root: Path, twin: Path, env: Mapping[str, str], shell: Shell, cleanup: ExitStack
+    ) -> None:
+        self._shell, self._cleanup = shell, cleanup
+        self._twins = Twins(root, {root: twin}, env)
+        self._twins.shared = isolation.shared_tools(self._twins)
+        self._survey = isolation.redirect_files(self._twins)
+        self._mark_rewritten("--assume-unchanged")  # or `git describe` would add "-dirty"
+        self._last: tuple[str, Path] | None = None
+        self._failure: BuildFailed | None = None
+        self._written: set[Path] = set()
+        self.cargo: CargoFolders | None = None  # of the last build
 
     @property
-    def keeps_lengths(self) -> bool:
-        return all(len(os.fsencode(a)) == len(os.fsencode(b)) for a, b in self.twins.items())
+    def notes(self) -> tuple[str, ...]:
+        """Why its builds are not quite what the checkout would give."""
+        return () if self._twins.keeps_lengths else (_OTHER_LENGTH,)
 
-    def measure(self, budget: ImageBudget, builder: Builder, what: str) -> Snapshot:
-        files = {name: self._output(budget, name) for name in _OUTPUTS}
-        if budget.build:
-            command = _moved_text(budget.build, self.twins)
-            builder.run(command, _moved(self.folder, self.twins), self.env, what)
+    def leave(self) -> None:
+        """Let git restore the files that were redirected."""
+        self._mark_rewritten("--no-assume-unchanged")
+
+    def measure(self, job: Job, siblings: list[ImageBudget]) -> Snapshot:
+        """`siblings` are the images of its budget. Those with its command are built with it."""
+        recipe = job.recipe
+        if recipe.build:
+            self._build(job, recipe.build, siblings)
         with TemporaryDirectory() as scratch:
-            for name, file in files.items():
-                if file and not file.is_file():
-                    raise _missing(budget, name, what)
-                files[name] = file and self._with_own_paths(file, Path(scratch, name))
-            moved = replace(budget, elf=files["elf"], bin=files["bin"], map=files["map"])
-            return measure_build(moved)
+            files: dict[str, Path | None] = dict.fromkeys(OUTPUT_KEYS)
+            for key in outputs_of(recipe):
+                files[key] = self._as_if_built_in_place(job, key, Path(scratch, key))
+            return measure_build(
+                replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
+            )
 
-    def _output(self, budget: ImageBudget, name: str) -> Path | None:
-        path: Path | None = getattr(budget, name)
-        if path is None:
-            return None
-        for spelling in (absolute(path, budget), path.resolve()):
-            moved = _moved(spelling, self.twins)
-            if any(moved.resolve().is_relative_to(twin) for twin in self.twins.values()):
+    def _build(self, job: Job, command: str, siblings: list[ImageBudget]) -> None:
+        twins, recipe = self._twins, job.recipe
+        folder = twins.moved(folder_of(recipe))
+        output = outputs_of(recipe)[main_key(recipe)]
+        if self._last != (command, folder) or output not in self._written:
+            env = self._prepare(job, command, folder, output)
+            # Whatever is there afterwards was made by this command.
+            built = [each for each in siblings if each.build == command and each != recipe]
+            self._output(recipe, main_key(recipe))
+            self._written = {outputs_of(each)[main_key(each)] for each in (recipe, *built)}
+            for file in filter(twins.holds, map(twins.moved, self._written)):
+                file.unlink(missing_ok=True)
+            self._last, self._failure = (command, folder), None
+            try:
+                self._shell.build(twins.redirected(command, folder), folder, env, job.what)
+            except BuildFailed as failure:
+                self._failure = failure
+        if self._failure:
+            raise self._failure
+
+    def _prepare(self, job: Job, command: str, folder: Path, output: Path) -> dict[str, str]:
+        """Return the build's variables."""
+        twins = self._twins
+        if not folder.is_dir():
+            raise BuildFailed(
+                f"building {job.what} failed: it has no folder {job.recipe.file.parent}"
+            )
+        moved = cargo_twin.twin_named_folders(twins, folder, self._cleanup)
+        moved = isolation.redirected_variables(twins, folder) | moved
+        added = {name: twins.redirected(value, folder) for name, value in job.variables.items()}
+        env = {**twins.env, **moved, **added}
+        others = self._survey.cargo_places[:_MOST_WORKSPACES]
+        command = twins.redirected(command, folder)
+        found = cargo_folders(command, folder, twins.moved(output), env, others)
+        isolation.require_no_way_back(twins, command, folder, [each.run_in for each in found])
+        if not found:
+            return env
+        self.cargo, private = cargo_twin.twin_shared_folders(found, twins, self._cleanup)
+        if job.compiled and not any(self.cargo.build.glob("*")):
+            cargo_twin.reuse_pinned(
+                job.compiled,
+                self.cargo,
+                twins,
+                harmless=self._build_folders(job),
+                variables={*moved, *added},
+                output=output,
+            )
+        return env | private
+
+    def _build_folders(self, job: Job) -> list[Path]:
+        """The user's, which dependencies that were compiled there still name."""
+        outside = [own for own in self._twins.folders if own != self._twins.root]
+        return [*outside, job.cargo.target, job.cargo.build] if job.cargo else outside
+
+    def _output(self, recipe: ImageBudget, key: str) -> Path:
+        path = outputs_of(recipe)[key]
+        for spelling in (path, Path(os.path.realpath(path))):
+            if self._twins.holds(moved := self._twins.moved(spelling)):
                 return moved
         raise SizerError(
-            f"{path} is outside the repository and Cargo's target folder, so building the base "
-            "would overwrite it",
-            f"Build inside the repository and change {name} {budget.where}, or give --base DIR.",
+            f"{getattr(recipe, key)} is outside the repository and Cargo's target folder, so "
+            "building the base would overwrite it",
+            f"Build inside the repository and change {key} {recipe.where}, or give --base DIR.",
         )
 
-    def _with_own_paths(self, file: Path, scratch: Path) -> Path:
+    def _as_if_built_in_place(self, job: Job, key: str, scratch: Path) -> Path:
         """The file, or a copy of it that names the user's folders in place of their twins."""
-        data = original = read_bytes(file)
-        for own, twin in self.twins.items():
-            for old, new in {(str(twin), str(own)), (twin.as_posix(), own.as_posix())}:
-                if len(os.fsencode(old)) == len(os.fsencode(new)):
-                    data = data.replace(os.fsencode(old), os.fsencode(new))
-        if data == original:
-            return file
-        write_atomic(scratch / file.name, data)
+        file = self._output(job.recipe, key)
+        if not file.is_file():
+            raise _missing(job, key)
+        data = file.read_bytes()
+        if key == "elf" and job.recipe.build and not self._survey.prebuilt_here:
+            isolation.require_own_sources(self._twins, data, self._build_folders(job), job.what)
+        scratch.mkdir()
+        (scratch / file.name).write_bytes(self._twins.restored(data))
         return scratch / file.name
 
-
-@contextmanager
-def sandbox(root: Path, commit: str, folder: Path, env: Mapping[str, str]) -> Iterator[Sandbox]:
-    with ExitStack() as stack:
-        twins = {root: stack.enter_context(worktree(root, commit))}
-        # Sharing Cargo's folders would also make it take the base's output for head's, as fresh.
-        outputs = output_folders(folder)
-        for output in outputs.values():
-            if not any(output.is_relative_to(own) for own in twins):
-                twins[output] = stack.enter_context(twin_folder(output))
-        moved = {
-            name: _moved_text(value, twins)
-            for name, value in env.items()
-            if name.endswith("FLAGS") or value == str(root)
-        }
-        moved |= {name: str(_moved(output, twins)) for name, output in outputs.items()}
-        yield Sandbox(twins, folder, {**env, **moved})
+    def _mark_rewritten(self, option: str) -> None:
+        for file in self._survey.rewritten:
+            ask(file.parent, "update-index", option, "--", file.name)
 
 
-def absolute(path: Path, budget: ImageBudget) -> Path:
-    """Links below the budget's folder are not followed: a worktree may not have them."""
-    folder = budget.file.parent
-    inside = path.is_relative_to(folder) and path.is_absolute() == folder.is_absolute()
-    return Path(os.path.normpath(folder.resolve() / path.relative_to(folder) if inside else path))
-
-
-def _moved(path: Path, twins: Mapping[Path, Path]) -> Path:
-    own = next((own for own in twins if path.is_relative_to(own)), None)
-    return twins[own] / path.relative_to(own) if own else path
-
-
-def _moved_text(text: str, twins: Mapping[Path, Path]) -> str:
-    names = {str(own): str(twin) for own, twin in twins.items()}
-    either = "|".join(map(re.escape, names))
-    # A path starts a word, or follows an option such as -L.
-    whole = rf"(?:(?<![\w./-])|(?<=-[A-Za-z]))(?:{either})(?![\w.-])"
-    return re.sub(whole, lambda found: names[found[0]], text)
-
-
-def _missing(budget: ImageBudget, name: str, what: str) -> SizerError:
-    path = getattr(budget, name)
-    if budget.build:
-        return SizerError(
-            f"building {what} did not make {path}", f"Check {name} and build {budget.where}."
+def _missing(job: Job, key: str) -> SizerError:
+    recipe, path = job.recipe, getattr(job.recipe, key)
+    if recipe.build:
+        return BuildFailed(
+            f"building {job.what} did not make {path}", f"Check {key} and build {recipe.where}."
         )
     return SizerError(
-        f"{path} is not in git, and there is no command to build {what}",
-        f"Set build {budget.where}, or give --base DIR.",
+        f"{path} is not in git, and there is no command to build {job.what}",
+        f"Set build {recipe.where}, or give --base DIR.",
     )

@@ -1,0 +1,52 @@
+"""Let runs of sizer that build in the same folder take turns."""
+
+import hashlib
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
+_GLANCE = 0.05
+
+
+@contextmanager
+def turn_in(folder: Path, progress: Callable[[str], None]) -> Iterator[None]:
+    """Wait until no other run has its turn in `folder`. The turn ends with the process, too."""
+    descriptor = _open(folder)
+    try:
+        if not _take(descriptor):
+            progress(f"Waiting for another run of sizer in {folder}")
+            while not _take(descriptor):
+                time.sleep(_GLANCE)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _open(folder: Path) -> int:
+    """Locking the folder itself leaves no file in it. Windows can lock only files."""
+    if sys.platform != "win32":
+        return os.open(folder, os.O_RDONLY)
+    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+    return os.open(Path(tempfile.gettempdir(), f"sizer-{name}.lock"), os.O_RDWR | os.O_CREAT)
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError:
+        pass  # some network file systems have no locks, and Cargo builds there regardless too
+    return True

@@ -1,0 +1,230 @@
+"""The three ways to get a measured image, and what each knows about where it came from."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace as replace_field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sizer.budget import Budget, ImageBudget
+from sizer.budget.accepted import in_force
+from sizer.budget.measure import measure_build
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import Commit, Snapshot
+from sizer.model.verdict import Origin
+from sizer.vcs.checkout import Checkout, find_checkout, why_no_checkout
+from sizer.workflows.building.cache import Cache
+from sizer.workflows.building.commit_tree import CommitTree
+from sizer.workflows.building.in_place import InPlace, newer_programs, not_written
+from sizer.workflows.building.lineage import Past
+from sizer.workflows.building.outputs import main_name, main_output, outputs_of
+from sizer.workflows.building.project import Project
+from sizer.workflows.building.results import Built, NoSuchImage
+from sizer.workflows.building.sandbox import Sandbox
+from sizer.workflows.building.shell import Shell
+from sizer.workflows.building.tree_copy import tree_copy
+from sizer.workflows.building.watch import Watch
+
+DEFAULT_CACHE = Path(".sizer", "cache")
+
+
+@contextmanager
+def open_builds(
+    budget: Budget,
+    *,
+    progress: Callable[[str], None] = lambda message: None,
+    show_output: bool = False,
+    cache: str | os.PathLike[str] | None = None,
+    date: int | None = None,
+) -> Iterator["Builds"]:
+    """All that is made for the builds is removed at the end, whatever ends them.
+
+    With `show_output`, builds write to stderr. They all get `date`, or else the time of HEAD.
+    """
+    folder = budget.path.parent.resolve()
+    checkout = find_checkout(folder)
+    project = Project(budget, checkout, date or (checkout.head.time if checkout else None))
+    store = Cache(Path(cache or folder / DEFAULT_CACHE).resolve(), project.root)
+    with ExitStack() as cleanup:
+        yield Builds(project, store, Shell(progress, show_output), cleanup)
+
+
+class Builds:
+    """Each method raises BuildFailed if the build does, and SizerError for all else."""
+
+    def __init__(self, project: Project, cache: Cache, shell: Shell, cleanup: ExitStack) -> None:
+        self._project, self._cache, self._shell = project, cache, shell
+        self._images = list(project.budget.images.values())
+        self._in_place = InPlace(self._images, shell)
+        self._watch = Watch(project, cache.folder)
+        self._commits = CommitTree(project.root, project.env, shell, cleanup)
+
+    @property
+    def checkout(self) -> Checkout | None:
+        return self._project.checkout
+
+    def require_checkout(self) -> Checkout:
+        if self.checkout is None:
+            raise SizerError(
+                f"other commits cannot be built: {why_no_checkout(self._project.root)}",
+                "Run this in a git checkout that has a commit.",
+            )
+        return self.checkout
+
+    def working_tree(self, image: ImageBudget, build: bool = True) -> Built:
+        """The image as the user's folder builds it now. Without `build`, its files as they are."""
+        head = self.checkout.head if self.checkout else None
+        with self._project.turn(image, self._shell.progress):
+            self._watch.start()
+            is_built = build and bool(image.build)
+            snapshot = self._build_in_place(image) if is_built else measure_build(image)
+            origin = Origin(
+                how="built" if is_built else "given",
+                commit=head.id if head else None,
+                edited=self._watch.edited,
+                file=main_name(image),
+            )
+            # A file that sizer did not build may be left from any commit.
+            built = Built(replace(snapshot, commit=head) if is_built else snapshot, origin)
+            return (
+                self._kept(built, image, image)
+                if is_built and self._watch.saw_only_the_commit(image)
+                else built
+            )
+
+    def at(self, image: ImageBudget, commit: Commit, like: Snapshot | None = None) -> Built:
+        """The image at `commit`, as that commit's budget builds it, or else as today's does.
+
+        A cached one must have the toolchain of `like`. Raises NoSuchImage for a newer image.
+        """
+        past = Past(self.require_checkout().root, commit.id, self._project.budget)
+        then = past.recipe_of(image)
+        errors: list[SizerError] = []
+        for recipe in _recipes(then, image):
+            try:
+                built = self._from_cache(recipe, image, commit, like)
+                if built:
+                    self._shell.progress(f"Taking {image.name} at {commit.id[:12]} from the cache")
+                else:
+                    siblings = past.siblings_of(recipe) if recipe is then else self._images
+                    built = self._build_commit(recipe, image, commit, siblings)
+            except SizerError as error:
+                errors.append(error)
+                continue
+            notes = [f"The base is built with head's settings: {e.message}." for e in errors]
+            return _with_lineage(built, image, then, past, notes)
+        if then:
+            raise errors[0]
+        past.require_newer(image, errors[0])
+        raise NoSuchImage(f"{commit.id[:12]} has no image {image.name}")
+
+    def cached(self, image: ImageBudget, commit: Commit) -> Built | None:
+        """What `at` gives, if that takes no build."""
+        past = Past(self.require_checkout().root, commit.id, self._project.budget)
+        then = past.recipe_of(image)
+        built = self._from_cache(then or image, image, commit, None)
+        return built and _with_lineage(built, image, then, past, [])
+
+    def variant(self, image: ImageBudget, variables: Mapping[str, str], label: str = "") -> Built:
+        """The image from a clean copy of the working tree, with these variables added."""
+        project, what = self._project, f"{image.name} ({label})" if label else image.name
+        if not image.build:
+            raise SizerError(
+                f"there is no command to build {image.name}", f"Set build {image.where}."
+            )
+        root = project.root_of(image)
+        outputs = [path for each in (image, *self._images) for path in outputs_of(each).values()]
+        self._watch.start()
+        with ExitStack() as cleanup:
+            twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs))
+            sandbox = Sandbox(root, twin, project.env, self._shell, cleanup)
+            snapshot = sandbox.measure(project.job(image, image, what, variables), [])
+        commit = self.checkout.head.id if self.checkout else None
+        origin = Origin(
+            how="built", commit=commit, edited=self._watch.edited, file=main_name(image)
+        )
+        return Built(snapshot, origin, sandbox.notes)
+
+    def _build_in_place(self, image: ImageBudget) -> Snapshot:
+        env = self._project.env_in_place(image)
+        is_vouched_for = self._in_place.build(image, env)
+        if self._watch.sources_changed():
+            self._shell.progress("Sources changed during the build, so it is run again.")
+            self._in_place.forget()
+            is_vouched_for = self._in_place.build(image, env)
+            self._watch.sources_changed()
+        return measure_build(image) if is_vouched_for else self._confirmed_by_a_clean_build(image)
+
+    def _confirmed_by_a_clean_build(self, image: ImageBudget) -> Snapshot:
+        """A build may copy the file in a step that it skips while all else is up to date."""
+        file, cargo = main_output(image), self._project.cargo(image)
+        target = cargo.target if cargo else None
+        instead = newer_programs(file, target)
+        if file.is_file() and not (target and (instead or file.is_relative_to(target))):
+            found = measure_build(image)
+            try:
+                clean = self.variant(image, {}, "from clean, to confirm its file").snapshot
+            except SizerError:
+                clean = None
+            if clean and _contents(clean) == _contents(found):
+                return found
+        raise not_written(image, instead, target)
+
+    def _from_cache(
+        self, recipe: ImageBudget, image: ImageBudget, commit: Commit, like: Snapshot | None
+    ) -> Built | None:
+        found = self._cache.find(commit.id, recipe, self._project.setting(image))
+        if found is None or (like and like.toolchain != found[0].toolchain):
+            return None
+        origin = Origin(how="cached", commit=commit.id, file=main_name(recipe))
+        return Built(replace(found[0], commit=commit), origin, cache_file=found[1])
+
+    def _build_commit(
+        self, recipe: ImageBudget, image: ImageBudget, commit: Commit, siblings: list[ImageBudget]
+    ) -> Built:
+        sandbox = self._commits.at(commit.id)
+        job = self._project.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})
+        job = replace_field(job, compiled=self._commits.compiled or job.compiled)
+        snapshot = replace(sandbox.measure(job, siblings), commit=commit)
+        origin = Origin(
+            how="built" if recipe.build else "given", commit=commit.id, file=main_name(recipe)
+        )
+        built = Built(snapshot, origin, sandbox.notes)
+        return built if sandbox.notes or not recipe.build else self._kept(built, recipe, image)
+
+    def _kept(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
+        """A cache that cannot be written costs only time."""
+        try:
+            file = self._cache.keep(built.snapshot, recipe, self._project.setting(image))
+        except SizerError as error:
+            return replace_field(built, notes=(f"The snapshot is not cached: {error.message}.",))
+        return replace_field(built, cache_file=file)
+
+
+def _recipes(then: ImageBudget | None, now: ImageBudget) -> list[ImageBudget]:
+    if then is None:
+        return [now]
+    is_same = (then.build, then.packing, outputs_of(then)) == (
+        now.build,
+        now.packing,
+        outputs_of(now),
+    )
+    return [then] if is_same else [then, now]
+
+
+def _with_lineage(
+    built: Built, image: ImageBudget, then: ImageBudget | None, past: Past, notes: list[str]
+) -> Built:
+    if then and (then.name, then.file) != (image.name, image.file):
+        notes.append(f"At {past.commit[:12]} it is the image {then.name} of {then.file}.")
+    # Where the commit's budget cannot be read, what it accepted is not known.
+    accepted = in_force(then) if then else None if past.is_unreadable else ()
+    snapshot = replace(built.snapshot, accepted=accepted, image_name=(then or image).name)
+    return replace_field(built, snapshot=snapshot, notes=(*built.notes, *notes))
+
+
+def _contents(snapshot: Snapshot) -> object:
+    sections = [(each.header.name, each.header.size, each.digest) for each in snapshot.sections]
+    return snapshot.image.length, sections

@@ -1,0 +1,156 @@
+"""Find what each image is compared with, and make sure that it can be that image's base."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from sizer.budget import Budget, ImageBudget
+from sizer.budget.judge import Base
+from sizer.budget.measure import measure_base
+from sizer.files import is_same_file
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import Commit, Snapshot
+from sizer.model.verdict import Origin
+from sizer.vcs.checkout import base_commit, find_checkout, names_a_commit, why_no_checkout
+from sizer.workflows.building import Builds, NoSuchImage
+
+BASE_SUFFIXES = (".json", ".elf", ".bin")
+_SNAPSHOT_MARK = b'"sizer-snapshot"'
+_FILL = "Fill it with `sizer check --save DIR` at the base commit."
+
+# A folder of snapshots, a commit, or nothing, which leaves it to each image's `base` key.
+BaseSource = Path | Commit | None
+
+
+@dataclass(frozen=True)
+class FoundBase:
+    base: Base
+    origin: Origin | None = None
+
+
+def resolve_base(budget: Budget, base: str | os.PathLike[str] | None) -> BaseSource:
+    """A folder wins over a git ref of its name only if it holds a base: main/ often has sources."""
+    if base is None:
+        return None
+    ref, path, folder = os.fspath(base), Path(base), budget.path.parent.resolve()
+    checkout = find_checkout(folder)
+    is_ref = checkout is not None and names_a_commit(checkout, ref)
+    if os.path.isdir(path) and (not is_ref or holds_a_base(path, budget)):  # noqa: PTH112
+        return path
+    if os.path.isfile(path) and not is_ref:  # noqa: PTH113
+        raise SizerError(
+            f"--base {base} is a file, not a folder of snapshots or a git ref",
+            "Give its folder, or name it as base in the budget file.",
+        )
+    if checkout is None:
+        reason = why_no_checkout(folder)
+        raise SizerError(f'--base "{base}" is not a folder, and cannot be a git ref: {reason}')
+    return base_commit(checkout, ref)
+
+
+def holds_a_base(folder: Path, budget: Budget) -> bool:
+    """A source folder may hold data.json or a blob that happens to have an image's name."""
+    for image in budget.images.values():
+        file = _file_for(image, folder)
+        is_build = file and (_is_build(file) or (file.suffix == ".bin" and not image.elf))
+        if file and is_build and not _is_heads(file, image):
+            return True
+    return any(_starts_with_mark(file) for file in folder.glob("*.json"))
+
+
+def find_base(
+    builds: Builds, budget: Budget, source: BaseSource, image: ImageBudget, head: Snapshot
+) -> FoundBase:
+    try:
+        if isinstance(source, Commit):
+            return _at_commit(builds, source, image, head)
+        file = _in_folder(source, budget, image) if source else image.base
+        return _given(file, image, head) if file else FoundBase(Base(new=source is not None))
+    except SizerError as error:
+        return FoundBase(Base(error=error))
+
+
+def _at_commit(builds: Builds, commit: Commit, image: ImageBudget, head: Snapshot) -> FoundBase:
+    try:
+        built = builds.at(image, commit, like=head)
+    except NoSuchImage:
+        return FoundBase(Base(new=True))
+    notes = built.notes
+    if other := _other_processor(built.snapshot, head):
+        if built.snapshot.image_name != image.name and not image.renamed_from:
+            raise SizerError(
+                f"{image.name} has taken the place of {built.snapshot.image_name}, which {other}",
+                f"If it is the same image, set renamed_from {image.where}. If it is new, remove "
+                "the other in a change of its own.",
+            )
+        notes = (*notes, f"The base {other}.")
+    return FoundBase(Base(built.snapshot, notes=notes), built.origin)
+
+
+def _in_folder(folder: Path, budget: Budget, image: ImageBudget) -> Path | None:
+    """None for an image that is new."""
+    if file := _file_for(image, folder):
+        return file
+    known = {file for each in budget.images.values() if (file := _file_for(each, folder))}
+    stems = {file.stem for file in known}
+    gone = sorted({file.stem for file in folder.iterdir() if _is_build(file)} - stems)
+    if gone:
+        raise SizerError(
+            f"{folder} has no {image.name}.json, but has {', '.join(gone)}, which {budget.path} "
+            "does not",
+            f"If {image.name} was renamed, set renamed_from {image.where}. If it is new, take the "
+            "others out of the folder.",
+        )
+    # An empty folder is a download that failed, and not a base without this image.
+    if not known:
+        raise SizerError(
+            f"{folder} has no {image.name}.json, and no snapshot of any other image", _FILL
+        )
+    return None
+
+
+def _file_for(image: ImageBudget, folder: Path) -> Path | None:
+    names = filter(None, (image.name, image.renamed_from))
+    files = (folder / f"{name}{suffix}" for name in names for suffix in BASE_SUFFIXES)
+    return next(filter(os.path.lexists, files), None)
+
+
+def _given(file: Path, image: ImageBudget, head: Snapshot) -> FoundBase:
+    if _is_heads(file, image):
+        raise SizerError(
+            f"the base of {image.name}, {file}, is head's own file, so nothing can have changed",
+            "Compare with a copy that was kept from before, or give --base GIT_REF.",
+        )
+    snapshot = measure_base(image, file)
+    if other := _other_processor(snapshot, head):
+        raise SizerError(
+            f"{file} cannot be the base of {image.name}: it {other}",
+            "Give an earlier build of this image as its base.",
+        )
+    commit = snapshot.commit.id if snapshot.commit else None
+    return FoundBase(Base(snapshot), Origin(how="given", commit=commit, file=file.as_posix()))
+
+
+def _other_processor(base: Snapshot, head: Snapshot) -> str:
+    """Such as "is for RISCV, and head for ARM", or nothing if they may be for the same."""
+    old, new = base.target, head.target
+    if old.machine and new.machine and old.machine != new.machine:
+        return f"is for {old.machine}, and head for {new.machine}"
+    if old.chips and new.chips and set(old.chips).isdisjoint(new.chips):
+        return f"is for {' or '.join(old.chips)}, and head for {' or '.join(new.chips)}"
+    return ""
+
+
+def _is_heads(file: Path, image: ImageBudget) -> bool:
+    return any(is_same_file(file, own) for own in (image.elf, image.bin) if own)
+
+
+def _is_build(file: Path) -> bool:
+    return (file.suffix == ".elf" and file.is_file()) or _starts_with_mark(file)
+
+
+def _starts_with_mark(file: Path) -> bool:
+    if file.suffix != ".json" or not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return _SNAPSHOT_MARK in opened.read(4096)
