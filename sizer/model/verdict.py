@@ -1,5 +1,7 @@
 """The gate's result. As JSON it holds all that a PR comment needs."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from sizer.model.results import SCHEMA, Cause, Diff, Proof
@@ -23,6 +25,15 @@ class Verdict(Struct, frozen=True, kw_only=True):
     chain: tuple[str, ...] = ()  # what links a forbidden name, from the root down
 
 
+class Origin(Struct, frozen=True, kw_only=True):
+    """Where one side of a check comes from."""
+
+    how: Literal["built", "cached", "given"]  # what is given is taken on trust
+    commit: str | None = None
+    edited: bool = False  # tracked files differ from that commit
+    file: str = ""  # what was measured, as the budget file or --base names it
+
+
 class ImageVerdict(Struct, frozen=True, kw_only=True):
     name: str
     ok: bool = True
@@ -38,6 +49,8 @@ class ImageVerdict(Struct, frozen=True, kw_only=True):
     rules: tuple[Verdict, ...]
     diff: Diff | None = None  # by crate and symbol; None without a base
     proof: Proof | None = None
+    head: Origin | None = None
+    base: Origin | None = None
     error: str | None = None  # why the image could not be checked
     notes: tuple[str, ...] = ()
 
