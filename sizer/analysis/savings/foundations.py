@@ -1,0 +1,90 @@
+"""What a program plainly cannot do without: the code that starts it and drives its hardware."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from sizer.analysis.savings.ownership import RUNTIME, Ownership
+from sizer.model.graph import NO_TARGET
+from sizer.model.snapshot import NO_OWNER, Kind, Snapshot
+from sizer.model.source import NO_CALL
+
+# The words by which the embedded ecosystems name such libraries.
+_PLATFORM = re.compile(
+    r"(?:^|_)(?:hal|pac|metapac|rt|rtos|freertos|rtic|executor|kernel|bsp|cmsis|soc|drivers?)(?:_|$)"
+    r"|^(?:embassy|esp|stm32|nrf|rp2|cortex_m|riscv|xtensa|zephyr)",
+    re.IGNORECASE,
+)
+# Any library may allocate, lock, log and panic, and is no driver for that.
+_SERVICE = re.compile(r"alloc|heap|log|defmt|print|panic|backtrace|critical_section|sync|atomic")
+# The compiler merges short functions that are alike, under the name of any one of them.
+_LONGEST_MERGED = 128
+_MOST_OF_OWN_CODE = 1 / 3
+_MOST_PLATFORM_SHARE = 0.1
+
+
+class Foundations:
+    def __init__(self, snapshot: Snapshot, owners: Ownership) -> None:
+        self._snapshot, self._owners = snapshot, owners
+
+    @cached_property
+    def crates(self) -> set[str]:
+        """The platform's libraries, those that call them, and those that only they use."""
+        owners, own = self._owners, self._owners.own_crates
+        uses, users = defaultdict(set), defaultdict(set)
+        for user, used in self._crate_uses():
+            if user != used and not {user, used} & (RUNTIME | NO_OWNER):
+                uses[user].add(used)
+                users[used].add(user)
+        libraries = set(owners.crates).union(users) - own - RUNTIME - NO_OWNER
+        started = {owners.crates[root.item] for root in self._snapshot.graph.roots}
+        found = {crate for crate in libraries if crate in started or _PLATFORM.search(crate)}
+        while more := {
+            crate
+            for crate in libraries - found
+            if any(not _SERVICE.search(used) for used in uses[crate] & found)
+            or (users[crate] and users[crate] <= found)
+        }:
+            found |= more
+        return found
+
+    def takes_platform(self, lost: Iterable[int]) -> bool:
+        """Whether losing these items means losing a driver, such as the radio's."""
+        items, owners = self._snapshot.items, self._owners
+        code = [index for index in lost if items[index].kind is Kind.CODE]
+        drivers = (n for n in code if owners.crates[n] in self._drivers and not owners.is_own(n))
+        share = _MOST_PLATFORM_SHARE * sum(items[index].size for index in code)
+        return sum(items[index].size for index in drivers) > share
+
+    def takes_application(self, lost: Iterable[int]) -> bool:
+        """Whether these items are much of what the user wrote."""
+        items, is_own = self._snapshot.items, self._owners.is_own
+        own = (items[n].size for n in lost if items[n].kind is Kind.CODE and is_own(n))
+        return sum(own) > self._most_own_code
+
+    @cached_property
+    def _most_own_code(self) -> float:
+        items, owners = self._snapshot.items, self._owners
+        sizes = (i.size for n, i in enumerate(items) if i.kind is Kind.CODE and owners.is_own(n))
+        return _MOST_OF_OWN_CODE * sum(sizes)
+
+    @cached_property
+    def _drivers(self) -> set[str]:
+        return {crate for crate in self.crates if not _SERVICE.search(crate)}
+
+    def _crate_uses(self) -> set[tuple[str, str]]:
+        graph, source = self._snapshot.graph, self._snapshot.source
+        items, homes, calls = self._snapshot.items, self._owners.crates, source.calls
+        inlined = [source.functions[function].crate for function in calls.function]
+        uses = {
+            (homes[host] if parent == NO_CALL else inlined[parent], crate)
+            for host, parent, crate in zip(calls.host, calls.parent, inlined, strict=True)
+        }
+        uses.update(
+            (homes[item] if call == NO_CALL else inlined[call], homes[target])
+            for item, target, call in zip(graph.sources, graph.targets, graph.inlined, strict=True)
+            if target != NO_TARGET and items[target].kind is Kind.CODE
+            if items[target].size > _LONGEST_MERGED
+        )
+        return uses

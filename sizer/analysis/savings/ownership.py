@@ -1,0 +1,168 @@
+"""Which code is the user's to edit, which is a library, and which is the language's runtime."""
+
+import posixpath
+import re
+from collections import Counter
+from functools import cached_property
+
+from sizer.model.groups import is_compiler_runtime
+from sizer.model.names import STANDARD_CRATES, crate_spelling
+from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
+from sizer.model.source import NO_CALL, SourceFile
+
+RUNTIME = STANDARD_CRATES | {
+    "compiler_builtins", "libc", "libm", "libgcc", "libstdc++", "libnosys", "newlib", "picolibc",
+}  # fmt: skip
+
+_FETCHED = re.compile(
+    r"/(?:registry/src|git/checkouts|rustlib|rustc|rust/deps|\.platformio|\.pio/libdeps|_deps"
+    r"|managed_components|third_party|vendor|esp-idf|zephyr|modules/hal|pico-sdk|Drivers"
+    r"|Middlewares|libgcc|newlib|libstdc\+\+-v3)/|^/usr/(?:lib|include)/|-\d+\.\d+\.\d+[^/]*/src/"
+)
+_RUST_MAIN = re.compile(r"(\w+)::(?:\w*_)?main(?:_task)?\b")
+_MAINS = ("app_main", "setup()", "main")
+
+
+class Ownership:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        owners = _largest_spans(snapshot, snapshot.spans[snapshot.basis])
+        hosts = _largest_spans(snapshot, snapshot.spans["plain"])
+        # A Rust function's crate is in its name, whatever was inlined into it.
+        self.crates = [
+            host.crate if item.origin == "rust" else owner.crate
+            for item, host, owner in zip(snapshot.items, hosts, owners, strict=True)
+        ]
+        self._writers = [span.crate for span in owners]  # of most of its bytes
+        self.files = [span.file for span in owners]
+
+    def is_runtime(self, item: int) -> bool:
+        if self.crates[item] in RUNTIME or is_compiler_runtime(self._snapshot.items[item].name):
+            return True
+        return self.files[item].partition("/")[0] in RUNTIME
+
+    def is_own(self, item: int) -> bool:
+        """Whether the user wrote this function or variable."""
+        return self._own_items[item]
+
+    def is_own_call(self, call: int) -> bool:
+        """Whether the user wrote this call, which was then inlined."""
+        return self.own_files[self._snapshot.source.calls.file[call]]
+
+    def is_own_row(self, row: int) -> bool:
+        """Whether the user wrote the code or data that makes this reference."""
+        graph, source = self._snapshot.graph, self._snapshot.source
+        if line := source.line_at(graph.sources[row], graph.sites[row]):
+            return self.is_own_file(line.file)
+        if graph.inlined[row] != NO_CALL:
+            return source.function_of(graph.inlined[row]).crate in self.own_crates
+        return self.is_own(graph.sources[row])
+
+    def is_own_file(self, file: SourceFile) -> bool:
+        return self._own_by_file[file]
+
+    @cached_property
+    def _own_by_file(self) -> dict[SourceFile, bool]:
+        return dict(zip(self._snapshot.source.files, self.own_files, strict=True))
+
+    @cached_property
+    def own_files(self) -> list[bool]:
+        """For each of SourceMap.files. C is the user's if the same build compiled it as `main`."""
+        source = self._snapshot.source
+        main = source.files[self._first_files[self.main]] if self.main is not None else None
+        project = _project_of(main) if main and main.path else None
+
+        def is_own(file: SourceFile) -> bool:
+            if not file.path or _FETCHED.search(file.whole):
+                return False
+            if file.path.endswith(".rs"):
+                return not file.whole.startswith("library/")
+            return project is not None and f"{file.folder}/".startswith(project)
+
+        return [is_own(file) for file in source.files] or [False]
+
+    @cached_property
+    def main(self) -> int | None:
+        """The user's first function."""
+        items = self._snapshot.items
+        named = {item.name: n for n, item in enumerate(items) if item.name in _MAINS}
+        in_rust = (
+            index
+            for index, item in enumerate(items)
+            if "main" in item.name and item.kind is Kind.CODE and _RUST_MAIN.match(item.name)
+            if self.crates[index] not in RUNTIME
+        )
+        in_c = next((named[name] for name in _MAINS if name in named), None)
+        if (found := max(in_rust, key=lambda index: items[index].size, default=in_c)) is not None:
+            return found
+        return self._snapshot.graph.roots[0].item if self._snapshot.graph.roots else None
+
+    @cached_property
+    def application(self) -> str:
+        """The crate of `main`."""
+        return "" if self.main is None else self.crates[self.main]
+
+    @cached_property
+    def own_crates(self) -> set[str]:
+        """Those whose code is mostly in the user's files."""
+        source, own = self._snapshot.source, self.own_files
+        seen = Counter(zip(self.crates, self._first_files, strict=True))
+        crate_of_call = [source.functions[function].crate for function in source.calls.function]
+        seen.update(
+            (crate_of_call[parent], file)
+            for parent, file in zip(source.calls.parent, source.calls.file, strict=True)
+            if parent != NO_CALL
+        )
+        votes: Counter[str] = Counter()
+        for (crate, file), count in seen.items():
+            if file:
+                votes[crate] += count if own[file] else -count
+        voted = {crate for crate, balance in votes.items() if balance > 0}
+        # A crate whose every function is short and inlined shows only in the folder of its files.
+        folders = {
+            crate_spelling(file.whole.rpartition("/src/")[0].rpartition("/")[2])
+            for file, is_own in zip(source.files, own, strict=False)
+            if is_own
+        }
+        voted |= folders.intersection(crate_of_call) - votes.keys()
+        return (voted | {self.application}) - RUNTIME - NO_OWNER
+
+    @cached_property
+    def _first_files(self) -> list[int]:
+        """For each item the file of its first line, or 0."""
+        lines = self._snapshot.source.lines
+        if not lines.first:
+            return [0] * len(self._snapshot.items)
+        bounds = zip(lines.first, lines.first[1:], strict=False)
+        return [lines.file[first] if first < end else 0 for first, end in bounds]
+
+    @cached_property
+    def _own_items(self) -> list[bool]:
+        own_files, own_crates = self.own_files, self.own_crates
+        # Without debug information for the user's C, all that is not plainly runtime may be it.
+        blind = not any(own_files) and not self._snapshot.has_rust
+        own = []
+        for index, (item, file) in enumerate(
+            zip(self._snapshot.items, self._first_files, strict=True)
+        ):
+            if item.origin == "symbol" and file:
+                own.append(own_files[file])
+            elif item.origin == "symbol" and blind:
+                is_reserved = item.name.startswith(("_", "std::"))
+                own.append(not (is_reserved or self.is_runtime(index)))
+            else:
+                own.append(self.crates[index] in own_crates or self._writers[index] in own_crates)
+        return own
+
+
+def _largest_spans(snapshot: Snapshot, spans: list[Span]) -> list[Span]:
+    if len(spans) == len(snapshot.items):
+        return spans
+    largest = {span.item: span for span in sorted(spans, key=lambda span: span.size)}
+    return [largest[index] for index in range(len(snapshot.items))]
+
+
+def _project_of(main: SourceFile) -> str:
+    """The folder that holds both `main` and the place where it was compiled, with a last slash."""
+    shared = posixpath.commonprefix([f"{main.folder}/", main.whole]).rpartition("/")[0]
+    return f"{shared if shared.count('/') > 1 else main.folder}/"

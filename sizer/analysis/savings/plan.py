@@ -1,0 +1,44 @@
+"""Pick a few savings that reach a goal together."""
+
+from collections.abc import Sequence
+
+from sizer.analysis.savings.program import Effort, Finding
+from sizer.model.savings import Figure, Plan, Step
+
+
+def make_plan(findings: Sequence[Finding], need: int) -> Plan:
+    """Savings that are sure and cheap are tried first, and others only if those fall short."""
+    sure = [finding for finding in findings if finding.figure is not Figure.AT_MOST]
+    choices = [[finding for finding in sure if finding.effort <= effort] for effort in Effort]
+    for allowed in (*choices, list(findings)):
+        steps = _steps(allowed, need)
+        if (total := sum(step.bytes for step in steps)) >= need:
+            break
+    return Plan(need=need, bytes=total, reached=total >= need, steps=steps)
+
+
+def adds(finding: Finding, taken: dict[int, int]) -> int:
+    """Where two savings each take a part of one item, the smaller part may lie in the larger."""
+    return sum(max(size - taken.get(item, 0), 0) for item, size in finding.freed.items())
+
+
+def take(finding: Finding, taken: dict[int, int]) -> None:
+    for item, size in finding.freed.items():
+        taken[item] = max(size, taken.get(item, 0))
+
+
+def _steps(findings: list[Finding], need: int) -> tuple[Step, ...]:
+    steps: list[Step] = []
+    taken: dict[int, int] = {}
+    while need > 0:
+        gains = [(gain, each) for each in findings if (gain := adds(each, taken))]
+        if not gains:
+            break
+        if enough := [(gain, each) for gain, each in gains if gain >= need]:
+            gain, chosen = min(enough, key=lambda pair: (pair[1].effort, pair[0]))
+        else:
+            gain, chosen = max(gains, key=lambda pair: pair[0])
+        steps.append(Step(chosen.rule, chosen.subject, gain, chosen.figure))
+        take(chosen, taken)
+        need -= gain
+    return tuple(steps)

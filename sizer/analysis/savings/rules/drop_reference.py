@@ -1,0 +1,95 @@
+"""A function or table that few lines use, and that keeps much linked."""
+
+import re
+from collections.abc import Iterator
+
+from sizer.analysis.savings.program import Effort, Finding, Program, listed
+from sizer.model.graph import ReferenceKind
+from sizer.model.groups import group_of_name, is_compiler_runtime
+from sizer.model.savings import Figure
+from sizer.model.snapshot import Kind
+
+_MOST = 8
+_MOST_TRIED = 200
+_MOST_USERS = 3
+_LEAST_SHARE = 0.01
+_LEAST_BYTES = 256
+_CALLS = (ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
+_IMPLICIT = re.compile(r"mem(?:cpy|set|move|cmp)$|__|_Unwind|operator |.*drop_in_place|.*::fmt$")
+
+
+def find(program: Program) -> Iterator[Finding]:
+    least = max(_LEAST_BYTES, _LEAST_SHARE * program.snapshot.total(program.space))
+    limits = program.reach.branch_sizes(program.sizes)
+    large = sorted(
+        (n for n, limit in enumerate(limits) if limit >= least), key=lambda n: -limits[n]
+    )
+    found: list[Finding] = []
+    tried = 0
+    for target in large:
+        rows = program.reach.rows_into(target)
+        if not _can_be_dropped(program, target, rows):
+            continue
+        if (tried := tried + 1) > _MOST_TRIED:
+            break
+        if len(found) >= _MOST and limits[target] <= found[_MOST - 1].bytes:
+            break
+        gone = program.reach.freed(rows)
+        freed = program.bytes_of(gone)
+        size = sum(freed.values())
+        # The next link of a chain is the same saving again.
+        repeats = any(target in other.freed and 2 * size > other.bytes for other in found)
+        if size < least or repeats or _only_passes_on(program, target, freed):
+            continue
+        if program.foundations.takes_platform(gone) or (
+            program.owners.is_own(target) and program.foundations.takes_application(gone)
+        ):
+            continue
+        rows = [row for row in rows if program.graph.sources[row] not in freed] or rows
+        found.append(_finding(program, target, rows, freed))
+        found.sort(key=lambda finding: -finding.bytes)
+    yield from found[:_MOST]
+
+
+def _can_be_dropped(program: Program, target: int, rows: list[int]) -> bool:
+    """Handlers and tasks are reached by address, and the compiler adds some calls by itself."""
+    item, graph = program.items[target], program.graph
+    users = {graph.sources[row] for row in rows}
+    if not users or any(program.items[user].kind is not Kind.CODE for user in users):
+        return False
+    if item.kind is Kind.CODE:
+        is_implicit = _IMPLICIT.match(item.name) or is_compiler_runtime(item.name)
+        if program.owners.crates[target] in program.foundations.crates:
+            return False
+        if is_implicit or group_of_name(item.name) == "panics":
+            return False
+        if not all(graph.kinds[row] in _CALLS for row in rows):
+            return False
+    elif item.kind not in (Kind.TABLE, Kind.BLOB, Kind.STRING):
+        return False
+    if len(users) > _MOST_USERS and not program.owners.is_runtime(target):
+        return False
+    return all(map(program.owners.is_own_row, rows))
+
+
+def _only_passes_on(program: Program, target: int, freed: dict[int, int]) -> bool:
+    """A function of the user's that mostly keeps the runtime linked is not the thing to drop."""
+    runtime = sum(size for item, size in freed.items() if program.owners.is_runtime(item))
+    return program.owners.is_own(target) and 2 * runtime > sum(freed.values())
+
+
+def _finding(program: Program, target: int, rows: list[int], freed: dict[int, int]) -> Finding:
+    item = program.items[target]
+    references = map(program.snapshot.reference, rows)
+    users = (r.inlined.name if r.inlined else program.items[r.source].name for r in references)
+    verb = "call" if item.kind is Kind.CODE else "use"
+    return Finding(
+        rule="drop-reference",
+        subject=item.name,
+        freed=freed,
+        figure=Figure.COUNTED,
+        effort=Effort.CODE,
+        how=f"Do not {verb} it in {listed(users)}",
+        cost="What it does for you. A replacement takes some of the bytes back",
+        rows=rows,
+    )

@@ -1,0 +1,49 @@
+"""`sizer advise`: what can be changed to get bytes back."""
+
+from typing import get_args
+
+from msgspec.structs import replace
+
+from sizer.analysis import savings
+from sizer.api.answer import Answer
+from sizer.api.arguments import require_choice, size_of
+from sizer.api.builds import Build, Snapshot, StrPath, measured
+from sizer.model.errors import SizerError
+from sizer.model.savings import Advice
+from sizer.model.snapshot import Space
+from sizer.render.views.savings import advice_document, advice_records
+
+
+def advise(
+    build: Snapshot | StrPath, *, need: int | str | None = None, space: Space = "flash"
+) -> Advice:
+    """Savings, largest first. With `need`, also a plan that gives that many bytes.
+
+    [(saving.bytes, saving.how) for saving in sizer.advise("fw.elf").savings]
+    """
+    return answer_advise(build, need, space, None).data
+
+
+def answer_advise(
+    build: Build, need: int | str | None, space: Space, top: int | None
+) -> Answer[Advice]:
+    goal = _goal(need, space)
+    return _answer(savings.advise(measured(build), space, goal), top)
+
+
+def _goal(need: int | str | None, space: Space) -> int | None:
+    require_choice("space", space, get_args(Space))
+    goal = size_of("--need", need) if isinstance(need, str) else need
+    if goal is not None and goal <= 0:
+        raise SizerError(f"--need is {goal}", "Give the bytes that you need back, such as 40K.")
+    return goal
+
+
+def _answer(advice: Advice, top: int | None) -> Answer[Advice]:
+    shown = replace(advice, savings=advice.savings[: top or None])
+    return Answer(
+        data=shown,
+        document=lambda: advice_document(advice, top),
+        records=lambda: advice_records(shown),
+        notes=advice.notes,
+    )

@@ -1,0 +1,112 @@
+"""Take from the bytes and from DWARF the few facts that savings need."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from sizer.arch import architecture_of
+from sizer.model.arrays import Flags, Ints, ints
+from sizer.model.clues import Clues, Compiled, LogLevel
+from sizer.model.contents import Contents
+from sizer.model.graph import Graph
+from sizer.model.names import is_log_call
+from sizer.model.snapshot import Item, Kind
+from sizer.model.source import SourceFile
+from sizer.readers.dwarf import Sources
+from sizer.readers.dwarf import constants as dw
+from sizer.readers.dwarf.sections import damage_reported
+
+_PATH_ENDINGS = ('.rs"', '.c"', '.cc"', '.cpp"', '.h"', '.hpp"')
+_PATH = re.compile(rb"[ -~\x80-\xff]{1,1000}\.(?:rs|c|cc|cpp|h|hpp)(?=\0|\Z)")
+_CONVERSION = re.compile(rb"%(?:%|[-+#0]*[\d*]{0,3}(?:\.[\d*]{0,3})?[lL]?([feEgG]))")
+_LEAST_VARIABLE = 64
+_WORD = 4
+_ARGUMENTS = range(1, 4)  # the level follows the message, which takes one or two registers
+_BEFORE_CALL = 48
+
+
+def find_clues(
+    contents: Contents, starts: Ints, items: Sequence[Item], graph: Graph, known: Clues
+) -> Clues:
+    """Add to what is known from DWARF. `starts` are the items' positions."""
+    data, start = contents.data, starts.tolist()
+    paths = {}
+    for index, item in enumerate(items):
+        if item.name.endswith(_PATH_ENDINGS) and (
+            path := _PATH.match(data, start[index], start[index] + item.size)
+        ):
+            paths[index] = path[0].decode(errors="replace")
+    return replace(
+        known,
+        paths=paths,
+        float_formats=_float_formats(data, starts, items),
+        nonzero_words=_nonzero_words(contents, start, items),
+        log_levels=_log_levels(contents, start, items, graph),
+    )
+
+
+def clues_from_dwarf(sources: Sources, live: Flags) -> Clues:
+    """`live` marks the ranges of `sources` whose code the linker kept."""
+    entries, attributes = sources.entries, (dw.DW_AT_producer, dw.DW_AT_comp_dir, dw.DW_AT_name)
+    with damage_reported():
+        columns = [entries.texts(entries.unit_entry, attribute) for attribute in attributes]
+    files: dict[str, list[str]] = defaultdict(list)
+    for producer, folder, name in zip(*columns, strict=True):
+        if producer.startswith("GNU C"):
+            files[producer].append(SourceFile.compiled_in(folder, name).whole)
+    compiled = [
+        Compiled(tuple(re.findall(r"(?<= )-[Of]\S*", producer)), tuple(dict.fromkeys(paths)))
+        for producer, paths in files.items()
+    ]
+    return Clues(compiled=compiled, collected=not live.all())
+
+
+def _float_formats(data: bytes, starts: Ints, items: Sequence[Item]) -> list[int]:
+    places = ints(found.start() for found in _CONVERSION.finditer(data) if found[1])
+    order = np.argsort(starts, kind="stable")
+    holders = order[np.searchsorted(starts[order], places, "right") - 1]
+    return sorted({index for index in holders.tolist() if items[index].kind is Kind.STRING})
+
+
+def _nonzero_words(contents: Contents, start: list[int], items: Sequence[Item]) -> dict[int, int]:
+    found = {}
+    for index, item in enumerate(items):
+        is_large = item.kind is Kind.VARIABLE and item.size >= _LEAST_VARIABLE
+        if is_large and start[index] < len(contents.data):
+            words = np.frombuffer(contents.data, np.uint32, item.size // _WORD, start[index])
+            count = int(np.count_nonzero(words))
+            if 2 * count < len(words):
+                found[index] = count
+    return found
+
+
+def _log_levels(
+    contents: Contents, start: list[int], items: Sequence[Item], graph: Graph
+) -> dict[int, LogLevel]:
+    """Which argument is the level depends on the compiler. It is the one that most calls set."""
+    encode = architecture_of(contents.elf.machine).encode_argument
+    loggers = {index for index, item in enumerate(items) if is_log_call(item.name)}
+    if not (encode and loggers):
+        return {}
+    before: dict[int, bytes] = {}  # the code that leads up to each call
+    last_call = 0
+    for row, target in enumerate(graph.targets):
+        if target in loggers:
+            function = start[graph.sources[row]]
+            call = function + graph.sites[row]
+            before[row] = contents.data[max(call - _BEFORE_CALL, function, last_call) : call]
+            last_call = call
+
+    def levels_in(argument: int) -> dict[int, LogLevel]:
+        forms = [(form, level) for level in LogLevel for form in encode(argument, level)]
+        nearest = {
+            row: max((code.rfind(form), level) for form, level in forms)
+            for row, code in before.items()
+        }
+        return {row: level for row, (place, level) in nearest.items() if place >= 0}
+
+    levels = max(map(levels_in, _ARGUMENTS), key=len)
+    return levels if 2 * len(levels) > len(before) else {}

@@ -1,0 +1,128 @@
+"""Lay out savings: each with its bytes, its edit, its lines and its cost."""
+
+from collections.abc import Iterator, Sequence
+
+from sizer.model.savings import Advice, Figure, Plan, Saving, Trial
+from sizer.model.sizes import exact
+from sizer.render.document import (
+    Block,
+    Column,
+    Document,
+    Heading,
+    Line,
+    Name,
+    Paragraph,
+    Part,
+    Records,
+    Table,
+    Toned,
+    shortened,
+)
+
+_SHOWN = 12
+_PLACES = 4
+_SUBJECT = 70
+_QUALIFIERS = {Figure.ESTIMATE: "about ", Figure.AT_MOST: "at most "}
+
+
+def advice_document(advice: Advice, top: int | None = None) -> Document:
+    blocks: list[Block] = [Paragraph(_answer(advice))]
+    savings = advice.savings
+    if advice.trials:
+        blocks += _trial_blocks(advice.trials)
+    if advice.plan and advice.plan.steps:
+        blocks += _plan_blocks(advice.plan)
+        by_name = {(saving.rule, saving.subject): saving for saving in savings}
+        blocks.append(Heading("The edits"))
+        blocks += _entries([by_name[step.rule, step.subject] for step in advice.plan.steps])
+    elif savings:
+        limit = _SHOWN if top is None else top or len(savings)
+        blocks += [Heading("Savings")] if advice.trials else []
+        blocks += _entries(savings[:limit])
+        if rest := savings[limit:]:
+            more = f"… {len(rest):,} more, of up to {exact(rest[0].bytes)}. --top 0 shows all."
+            blocks.append(Paragraph((Toned(more, "faint"),)))
+    return Document("Savings", tuple(blocks))
+
+
+def advice_records(advice: Advice) -> Records:
+    header = ("rule", "subject", "bytes", "figure", "of", "how", "cost", "at")
+    rows = (
+        (s.rule, s.subject, s.bytes, s.figure.value, s.of, s.how, s.cost, " ".join(s.at))
+        for s in advice.savings
+    )
+    return [header, *rows]
+
+
+def amount(size: int, figure: Figure) -> str:
+    """Such as "about 1,200 B"."""
+    return f"{_QUALIFIERS.get(figure, '')}{exact(size)}"
+
+
+def brief_savings(savings: Sequence[Saving]) -> Iterator[Paragraph]:
+    """A list with one entry for each, for a failed check."""
+    for saving in savings:
+        places = (" At ", *_places(saving.at), ".") if saving.at else ()
+        yield Paragraph((*_title(saving), f". {saving.how}.", *places), depth=1, tight=True)
+
+
+def _answer(advice: Advice) -> tuple[Part, ...]:
+    build = (Name(advice.build.name), f" takes {exact(advice.total)} of {advice.space}. ")
+    if plan := advice.plan:
+        total = amount(plan.bytes, _weakest(plan))
+        if plan.reached:
+            steps = "1 change gives" if len(plan.steps) == 1 else f"{len(plan.steps)} changes give"
+            return *build, Toned(f"{steps} {total}", "good"), f", of {exact(plan.need)} needed."
+        short = f"That is {exact(plan.need - plan.bytes)} short of {exact(plan.need)}."
+        return *build, f"All savings together give {total}. ", Toned(short, "bad")
+    if not advice.savings:
+        return *build, "No saving was found."
+    return *build, "Savings can overlap: --need SIZE adds them up."
+
+
+def _weakest(plan: Plan) -> Figure:
+    figures = {step.figure for step in plan.steps}
+    return next((f for f in (Figure.AT_MOST, Figure.ESTIMATE) if f in figures), Figure.COUNTED)
+
+
+def _plan_blocks(plan: Plan) -> Iterator[Block]:
+    lines, total = [], 0
+    for step in plan.steps:
+        total += step.bytes
+        lines.append(
+            Line((step.rule, Name(step.subject), amount(step.bytes, step.figure), exact(total)))
+        )
+    columns = (Column("rule"), Column("subject"), Column("adds", True), Column("together", True))
+    yield Table(columns, tuple(lines))
+
+
+def _trial_blocks(trials: Sequence[Trial]) -> Iterator[Block]:
+    yield Heading("Built again with each setting")
+    lines = (
+        Line((Name(trial.setting), "failed" if trial.bytes is None else exact(trial.bytes)))
+        for trial in trials
+    )
+    yield Table((Column("setting"), Column("saves", True)), tuple(lines))
+    for trial in trials:
+        if trial.error:
+            yield Paragraph((Name(trial.setting), f" failed: {trial.error}"))
+
+
+def _entries(savings: Sequence[Saving]) -> Iterator[Block]:
+    for saving in savings:
+        yield Paragraph((*_title(saving), Toned(f" ({saving.rule})", "faint")))
+        yield Paragraph((f"{saving.how}.",), depth=1, tight=True)
+        if saving.at:
+            yield Paragraph(("At ", *_places(saving.at)), depth=1, tight=True)
+        if saving.cost:
+            yield Paragraph((Toned(f"Cost: {saving.cost}.", "faint"),), depth=1, tight=True)
+
+
+def _title(saving: Saving) -> tuple[Part, ...]:
+    size = amount(saving.bytes, saving.figure) + (" of image" if saving.of == "image" else "")
+    return Toned(size, "strong"), ": ", Name(shortened(saving.subject, _SUBJECT))
+
+
+def _places(places: Sequence[str]) -> list[Part]:
+    parts: list[Part] = [part for place in places[:_PLACES] for part in (", ", Name(place))]
+    return [*parts[1:], " and more"] if places[_PLACES:] else parts[1:]
