@@ -41,10 +41,10 @@ def find_clues(
             paths[index] = path[0].decode(errors="replace")
     return replace(
         known,
-        paths=paths,
+        paths=list(paths.items()),
         float_formats=_float_formats(data, starts, items),
-        nonzero_words=_nonzero_words(contents, start, items),
-        log_levels=_log_levels(contents, start, items, graph),
+        nonzero_words=list(_nonzero_words(contents, start, items).items()),
+        log_levels=list(_log_levels(contents, start, items, graph).items()),
     )
 
 

@@ -23,11 +23,11 @@ class Compiled(Struct, frozen=True, array_like=True):
 
 
 class Clues(Struct, frozen=True, kw_only=True):
-    """Keys and members are indexes into Snapshot.items, unless a comment says otherwise."""
+    """Each entry starts with an index into Snapshot.items, unless a comment says otherwise."""
 
-    paths: dict[int, str] = {}  # the whole text of each string that names a source file
+    paths: list[tuple[int, str]] = []  # the whole text of each string that names a source file
     float_formats: list[int] = []  # strings with a conversion such as %f
-    nonzero_words: dict[int, int] = {}  # for each large variable that starts as mostly zeros
-    log_levels: dict[int, LogLevel] = {}  # by the graph's row that calls the log crate
+    nonzero_words: list[tuple[int, int]] = []  # of large variables that start as mostly zeros
+    log_levels: list[tuple[int, LogLevel]] = []  # for the graph's rows that call the log crate
     compiled: list[Compiled] = []
     collected: bool = False  # DWARF shows that the linker threw some function away

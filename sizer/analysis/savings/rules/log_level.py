@@ -17,7 +17,7 @@ _WORTH_A_LEVEL = 1.1  # a stricter level is listed if it saves this much more
 
 
 def find(program: Program) -> Iterator[Finding]:
-    levels = program.clues.log_levels if program.has_rust else _idf_levels(program)
+    levels = dict(program.clues.log_levels) if program.has_rust else _idf_levels(program)
     choices = {
         kept.name.lower(): [row for row, level in levels.items() if level > kept]
         for kept in (LogLevel.INFO, LogLevel.WARN, LogLevel.ERROR)

@@ -10,7 +10,9 @@ from sizer.model.snapshot import Kind
 def find(program: Program) -> Iterator[Finding]:
     locations = [n for n, item in enumerate(program.items) if item.kind is Kind.PANIC_LOCATION]
     # Those of the prebuilt standard library stay, unless it is built again too.
-    ours = [n for n in locations if not _is_prebuilt(program, n)]
+    paths = (n for n, path in program.clues.paths if path.startswith(("library/", "/rustc/")))
+    prebuilt = {program.graph.sources[row] for row in program.rows_into(paths)}
+    ours = [index for index in locations if index not in prebuilt]
     if ours:
         yield Finding(
             rule="panic-locations",
@@ -21,9 +23,3 @@ def find(program: Program) -> Iterator[Finding]:
             how="Add -Zlocation-detail=none to rustflags (nightly)",
             cost="A panic no longer tells its file and line",
         )
-
-
-def _is_prebuilt(program: Program, location: int) -> bool:
-    graph = program.graph
-    paths = (program.clues.paths.get(graph.targets[row], "") for row in graph.rows_from(location))
-    return any(path.startswith(("library/", "/rustc/")) for path in paths)

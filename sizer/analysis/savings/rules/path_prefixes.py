@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.02
 def find(program: Program) -> Iterator[Finding]:
     paths = {
         item: path
-        for item, path in program.clues.paths.items()
+        for item, path in program.clues.paths
         if program.sizes[item] and _ABSOLUTE.match(path) and not path.startswith(_PREBUILT)
     }
     in_rust = {item: path for item, path in paths.items() if path.endswith(".rs")}

@@ -13,13 +13,14 @@ def find(program: Program) -> Iterator[Finding]:
     if program.space != "flash":
         return
     sections, owners = program.snapshot.sections, program.owners
+    nonzero = dict(program.clues.nonzero_words)
     gains = {
         index: program.sizes[index] - _STORE * count
-        for index, count in program.clues.nonzero_words.items()
+        for index, count in nonzero.items()
         if sections[program.items[index].section].ram and owners.is_own(index)
     }
     for index in sorted(gains, key=lambda index: -gains[index])[:_MOST]:
-        item, count = program.items[index], program.clues.nonzero_words[index]
+        item, count = program.items[index], nonzero[index]
         if 2 * gains[index] < item.size:
             continue
         if not count:
