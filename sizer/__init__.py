@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from sizer._version import __version__
 
 if TYPE_CHECKING:
+    from sizer.api.advise import advise
     from sizer.api.answer import to_json
     from sizer.api.builds import Snapshot, load
     from sizer.api.check import check
@@ -24,9 +25,11 @@ if TYPE_CHECKING:
     from sizer.api.why import why
     from sizer.model.errors import SizerError
     from sizer.model.results import Diff, Proof, Report, Why
+    from sizer.model.savings import Advice
     from sizer.model.verdict import Check
 else:
     _NAMES_IN = {
+        "api.advise": ("advise",),
         "api.answer": ("to_json",),
         "api.builds": ("Snapshot", "load"),
         "api.check": ("check",),
@@ -36,6 +39,7 @@ else:
         "api.why": ("why",),
         "model.errors": ("SizerError",),
         "model.results": ("Diff", "Proof", "Report", "Why"),
+        "model.savings": ("Advice",),
         "model.verdict": ("Check",),
     }
 
@@ -48,6 +52,7 @@ else:
 
 
 __all__ = [
+    "Advice",
     "Check",
     "Diff",
     "Proof",
@@ -56,6 +61,7 @@ __all__ = [
     "Snapshot",
     "Why",
     "__version__",
+    "advise",
     "check",
     "diff",
     "load",

@@ -6,8 +6,8 @@ from tests.paths import ROOT
 
 
 def test_the_public_names():
-    functions = {"check", "diff", "load", "prove", "report", "to_json", "why"}
-    classes = {"Check", "Diff", "Proof", "Report", "SizerError", "Snapshot", "Why"}
+    functions = {"advise", "check", "diff", "load", "prove", "report", "to_json", "why"}
+    classes = {"Advice", "Check", "Diff", "Proof", "Report", "SizerError", "Snapshot", "Why"}
     assert set(sizer.__all__) == functions | classes | {"__version__"}
     assert all(callable(getattr(sizer, name)) for name in functions | classes)
 

@@ -45,8 +45,14 @@ def scan(program: Program) -> Scan:
     return found
 
 
+def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
+    edi, esi, edx, ecx = 7, 6, 2, 1
+    return (bytes((0xB8 | (edi, esi, edx, ecx)[argument], value, 0, 0, 0)),)
+
+
 X86_64 = Architecture(
     machine="X86_64",
     scan=scan,
+    encode_argument=_encode_argument,
     relocations=RelocationTypes(absolute_word=(R_X86_64_64,), relative_word=(R_X86_64_RELATIVE,)),
 )

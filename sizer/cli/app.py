@@ -10,6 +10,7 @@ from sizer import __version__
 
 COMMANDS = (
     "report", "diff", "why", "snapshot", "prove", "check", "init", "features", "comment", "trend",
+    "advise",
 )  # fmt: skip
 
 

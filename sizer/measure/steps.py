@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sizer.arch import architecture_of
 from sizer.image import flash_windows, measure_image, read_target
 from sizer.image.placement import place_sections
+from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
 from sizer.measure.fingerprints import digests_of, take_fingerprints
 from sizer.measure.layout.extents import Extents, find_extents
@@ -32,6 +33,7 @@ from sizer.measure.references.graph import build_graph, find_references
 from sizer.measure.references.sites import Sites, find_sites, scan_code
 from sizer.measure.references.source_map import map_source
 from sizer.measure.stamps import mask_stamps
+from sizer.model.clues import Clues
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
@@ -111,6 +113,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         graph=dwarf.graph,
         spans=_spans_by_basis(contents, ground, dwarf.claims, link_map),
         source=dwarf.source,
+        clues=find_clues(contents, items.ranges.start, records, graph, dwarf.clues),
         locals_discarded=elf.locals_discarded,
         calls_nameless_code=sites.calls_nameless_code,
         fields=fields,
@@ -128,6 +131,7 @@ class _FromDwarf:
     source: SourceMap = field(default_factory=SourceMap)
     notes: tuple[str, ...] = ()
     entries: Entries | None = None
+    clues: Clues = field(default_factory=Clues)
 
 
 def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Graph) -> _FromDwarf:
@@ -138,6 +142,7 @@ def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Gra
         live = live_ranges(contents, extents, sources)
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         source, graph = map_source(contents, ground.items, graph, sources, live)
+        clues = clues_from_dwarf(sources, live)
     except DwarfError as error:
         return _FromDwarf(graph, notes=(f"Its DWARF is not used, because {error}.",))
     notes = tuple(
@@ -145,7 +150,7 @@ def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Gra
         f"because {why}."
         for why, count in Counter(sources.skipped).items()
     )
-    return _FromDwarf(graph, claims, source, notes, sources.entries)
+    return _FromDwarf(graph, claims, source, notes, sources.entries, clues)
 
 
 def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[str, ...]]:

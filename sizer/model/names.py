@@ -10,6 +10,7 @@ STANDARD_CRATES = frozenset({"core", "alloc", "std"})
 _BRACKETS = re.compile(
     r"(operator ?(?:[=!]=|<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)"
 )
+_LOG_CALL = re.compile(r"log::__private_api(?:::log(?:_impl)?|_log)\b")
 _INHERENT = re.compile(r"^<([\w:]+)>(?=::)")
 
 
@@ -48,6 +49,11 @@ def held_name(kind: str, holder: str) -> str:
     return (
         f"unwind entry of {holder}" if kind == "unwind" else f"{kind.replace('-', ' ')} in {holder}"
     )
+
+
+def is_log_call(name: str) -> bool:
+    """Whether this is the function that the macros of Rust's log crate call."""
+    return name.startswith("log::__private_api") and _LOG_CALL.match(name) is not None
 
 
 def name_pattern(pattern: str) -> re.Pattern[str]:

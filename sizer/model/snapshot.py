@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from sizer.model.clues import Clues
 from sizer.model.elf import Section
 from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
@@ -149,6 +150,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     spans: dict[Basis, list[Span]]  # each in item order
     source: SourceMap = field(default_factory=SourceMap)
     fields: Fields | None = None  # None if types were not read
+    clues: Clues = field(default_factory=Clues)
     format: int = FORMAT  # that of the release which measured it; an earlier one knows less
     locals_discarded: bool = False  # the symbol table lacks static functions and variables
     calls_nameless_code: bool = False  # it lacks those of some object
@@ -202,6 +204,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             graph=replace(self.graph, inlined=[NO_CALL] * len(self.graph.inlined)),
             source=SourceMap(),
             fields=None,
+            clues=replace(self.clues, compiled=[], collected=False),
         )
 
     def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":

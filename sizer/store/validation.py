@@ -19,6 +19,7 @@ def validate(snapshot: Snapshot) -> None:
     _validate_source(snapshot)
     _validate_fields(snapshot)
     _validate_loaded(snapshot)
+    _validate_clues(snapshot)
 
     left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
     for item in items:
@@ -96,6 +97,17 @@ def _validate_loaded(snapshot: Snapshot) -> None:
         and _within(addresses, 0, 1 << 63)
     ):
         raise ValueError("its loaded bytes do not fit its sections")
+
+
+def _validate_clues(snapshot: Snapshot) -> None:
+    clues = snapshot.clues
+    items = [*dict(clues.paths), *clues.float_formats, *dict(clues.nonzero_words)]
+    if not (
+        _within(items, 0, len(snapshot.items))
+        and _within([row for row, _ in clues.log_levels], 0, len(snapshot.graph.sources))
+        and all(count >= 0 for _, count in clues.nonzero_words)
+    ):
+        raise ValueError("its clues for savings do not fit its items")
 
 
 def _same_length(*columns: Sequence[int]) -> bool:

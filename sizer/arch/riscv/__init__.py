@@ -7,10 +7,18 @@ from sizer.arch.riscv.references import scan
 
 R_RISCV_32, R_RISCV_64, R_RISCV_RELATIVE, R_RISCV_LO12_I, R_RISCV_LO12_S = 1, 2, 3, 27, 28
 
+
+def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
+    register = (10 + argument) << 7  # a0 is x10
+    c_li, li = 0x4001 | register | value << 2, 0x13 | register | value << 20
+    return c_li.to_bytes(2, "little"), li.to_bytes(4, "little")
+
+
 RISCV = Architecture(
     machine="RISCV",
     scan=scan,
     address_bits=address_bits,
+    encode_argument=_encode_argument,
     instruction_alignment=2,
     has_mapping_symbols=True,
     relocations=RelocationTypes(

@@ -7,10 +7,17 @@ from sizer.arch.thumb.references import scan
 
 R_ARM_ABS32, R_ARM_TARGET1, R_ARM_THM_MOVT_ABS = 2, 38, 48
 
+
+def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
+    movs, mov_w = (value, 0x20 | argument), (0x4F, 0xF0, value, argument)
+    return bytes(movs), bytes(mov_w)
+
+
 THUMB = Architecture(
     machine="ARM",
     scan=scan,
     address_bits=address_bits,
+    encode_argument=_encode_argument,
     code_bit=1,
     instruction_alignment=2,
     has_mapping_symbols=True,

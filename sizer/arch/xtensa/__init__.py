@@ -6,10 +6,18 @@ from sizer.arch.xtensa.references import scan
 
 R_XTENSA_32 = 1
 
+
+def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
+    register = 10 + argument  # call8 passes a10 and up
+    movi_n, movi = (0x0C, value << 4 | register), (register << 4 | 0x02, 0xA0, value)
+    return bytes(movi_n), bytes(movi)
+
+
 XTENSA = Architecture(
     machine="XTENSA",
     scan=scan,
     address_bits=address_bits,
+    encode_argument=_encode_argument,
     relocations=RelocationTypes(absolute_word=(R_XTENSA_32,)),
     has_one_fpu=True,
 )

@@ -37,6 +37,7 @@ DW_AT_high_pc = 0x12
 DW_AT_language = 0x13
 DW_AT_discr = 0x15
 DW_AT_comp_dir = 0x1B
+DW_AT_producer = 0x25
 DW_AT_upper_bound = 0x2F
 DW_AT_abstract_origin = 0x31
 DW_AT_count = 0x37

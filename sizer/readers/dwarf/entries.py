@@ -36,6 +36,7 @@ _OF_UNITS = (
     dw.DW_AT_stmt_list,
     dw.DW_AT_language,
     dw.DW_AT_comp_dir,
+    dw.DW_AT_producer,
     dw.DW_AT_str_offsets_base,
     dw.DW_AT_addr_base,
     dw.DW_AT_rnglists_base,
