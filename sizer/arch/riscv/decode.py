@@ -5,24 +5,27 @@ tables of all 65,536 halfwords.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sizer.arch.riscv import opcodes as op
 from sizer.arch.scan import Program, halfwords, instruction_starts
-from sizer.model.arrays import Ints, sign_extend
+from sizer.model.arrays import Flags, Ints, sign_extend
 from sizer.model.contents import Contents
 
 Bytes = NDArray[np.uint8]
 
-LOAD, LOAD_FP, OP_IMM, AUIPC, OP_IMM_32, STORE, STORE_FP = 0x03, 0x07, 0x13, 0x17, 0x1B, 0x23, 0x27
-LUI, BRANCH, JALR, JAL = 0x37, 0x63, 0x67, 0x6F
-_WRITING = (LOAD, OP_IMM, AUIPC, OP_IMM_32, 0x2F, 0x33, LUI, 0x3B, JALR, JAL, 0x73)
+_WRITING = (
+    op.LOAD, op.OP_IMM, op.AUIPC, op.OP_IMM_32, op.AMO, op.OP, op.LUI, op.OP_32, op.JALR, op.JAL,
+    op.SYSTEM,
+)  # fmt: skip
 
 # How an instruction passes control on.
 STRAIGHT, CONDITIONAL, DIRECT, INDIRECT, STOP = range(5)
-_UPPER = 8
+_UPPER = 8  # a lui or an auipc, which also goes straight on
+_STRADDLES = 0x80
 
 
 @dataclass(frozen=True)
@@ -58,35 +61,39 @@ class Code:
     def upper_values(self, index: Ints) -> Ints:
         word = self.word(index)
         compressed = sign_extend(_bits(word, (12, 1, 17), (2, 5, 12)), 18)
-        value = np.where(word & 3 == 3, sign_extend(word & 0xFFFFF000, 32), compressed)
+        value = np.where(op.is_wide(word), sign_extend(word & 0xFFFFF000, 32), compressed)
         here = self.contents.address_at(self.site[index])
-        return np.where(word & 0x7F == AUIPC, here + value, value) & self.address_mask
+        return np.where(word & op.OPCODE == op.AUIPC, here + value, value) & self.address_mask
 
     def offsets(self, index: Ints) -> Ints:
         word = self.word(index)
-        stored = np.isin(word & 0x7F, (STORE, STORE_FP))
+        stored = np.isin(word & op.OPCODE, (op.STORE, op.STORE_FP))
         offset = sign_extend(np.where(stored, _bits(word, (25, 7, 5), (7, 5, 0)), word >> 20), 12)
-        short = np.flatnonzero(word & 3 != 3)
+        short = np.flatnonzero(~op.is_wide(word))
         word = word[short]
         addi = sign_extend(_bits(word, (12, 1, 5), (2, 5, 0)), 6)
         access = _bits(word, (10, 3, 3), (6, 1, 2), (5, 1, 6))
-        offset[short] = np.where(word & 3 == 1, addi, access)
+        offset[short] = np.where(word & op.C_OPCODE == op.C_ADDI, addi, access)
         return offset
 
     def jump_targets(self, index: Ints) -> Ints:
         word, offset = self.word(index), np.zeros(len(index), np.int64)
-        wide, always = word & 3 == 3, self.role[index] == DIRECT
+        wide, always = op.is_wide(word), self.role[index] == DIRECT
         for rows, width, fields in (
-            (wide & always, 21, ((31, 1, 20), (21, 10, 1), (20, 1, 11), (12, 8, 12))),
-            (wide & ~always, 13, ((31, 1, 12), (25, 6, 5), (8, 4, 1), (7, 1, 11))),
-            (~wide & ~always, 9, ((12, 1, 8), (10, 2, 3), (5, 2, 6), (3, 2, 1), (2, 1, 5))),
-            (~wide & always, 12, _COMPRESSED_JUMP),
+            (wide & always, 21, _J_OFFSET),
+            (wide & ~always, 13, _B_OFFSET),
+            (~wide & ~always, 9, _CB_OFFSET),
+            (~wide & always, 12, _CJ_OFFSET),
         ):
             offset[rows] = sign_extend(_bits(word[rows], *fields), width)
         return self.contents.address_at(self.site[index]) + offset
 
 
-_COMPRESSED_JUMP = (
+# How each format scatters its offset, as `_bits` takes it.
+_J_OFFSET = ((31, 1, 20), (21, 10, 1), (20, 1, 11), (12, 8, 12))
+_B_OFFSET = ((31, 1, 12), (25, 6, 5), (8, 4, 1), (7, 1, 11))
+_CB_OFFSET = ((12, 1, 8), (10, 2, 3), (5, 2, 6), (3, 2, 1), (2, 1, 5))
+_CJ_OFFSET = (
     (12, 1, 11), (11, 1, 4), (9, 2, 8), (8, 1, 10), (7, 1, 6), (6, 1, 7), (3, 3, 1), (2, 1, 5),
 )  # fmt: skip
 
@@ -107,46 +114,48 @@ def decode(program: Program) -> Code:
     low, high = half[index], half[1:][index]
     writes, base, role = (table[low] for table in _tables(contents.word_size == 4))
     # The base of a 32-bit instruction straddles its halfwords; the table has its lowest bit.
-    base = (base | (high.astype(np.uint8) << 1 & 30) * (base >> 7)) & 31
+    upper_bits = (high & 0xF).astype(np.uint8) << 1
+    base = np.where(base & _STRADDLES, upper_bits | base & 1, base)
     index *= 2
     return Code(contents, index, low, high, writes, base, role, wide.view(np.uint8) * 2 + 2)
 
 
+@cache
 def _tables(rv32: bool) -> Bytes:
-    op = np.arange(1 << 16, dtype=np.uint16)
-    major, rd, rs2 = op & 0x7F, op >> 7 & 31, op >> 2 & 31
-    # Compressed instructions, by quadrant and funct3. Most name only x8 to x15.
-    group, small_base, small_rd = (op & 3) << 3 | op >> 13, 8 + (rd & 7), 8 + (rs2 & 7)
+    """`Code.writes`, `Code.base` and `Code.role` for each first halfword."""
+    half = np.arange(1 << 16, dtype=np.uint16)
+    rd, rs2, funct3, bit_12 = half >> 7 & 31, half >> 2 & 31, half >> 12 & 7, half >> 12 & 1
+    # Most compressed instructions name only x8 to x15.
+    small_rs1, small_rd = 8 + (rd & 7), 8 + (rs2 & 7)
+    opcode = np.where(half & 3 == 3, half & op.OPCODE, half & op.C_OPCODE)
 
-    def wide(*majors: int) -> NDArray[np.bool_]:
-        return np.isin(np.arange(128), majors).take(major)
+    def is_one_of(*opcodes: int) -> Flags:
+        listed = np.zeros(1 << 16, bool)
+        listed[list(opcodes)] = True
+        return listed.take(opcode)
 
-    def short(*groups: int) -> NDArray[np.bool_]:
-        return np.isin(np.arange(32), groups).take(group)
+    c_jal = is_one_of(op.C_JAL) & rv32  # on RV64 this is c.addiw
+    c_jr_or_jalr = is_one_of(op.C_JR_MV_ADD) & (rs2 == 0) & (rd != 0)
+    c_writing = (op.C_ADDI, op.C_JAL, op.C_LI, op.C_LUI, op.C_SLLI, op.C_LWSP, op.C_JR_MV_ADD)
+    addi = is_one_of(op.OP_IMM, op.OP_IMM_32) & (funct3 == 0)
+    adds_offset = addi | is_one_of(op.LOAD, op.LOAD_FP, op.STORE, op.STORE_FP, op.JALR)
 
-    c_jal = short(0o11) & rv32
-    c_jump_register = short(0o24) & (rs2 == 0) & (rd != 0)
     writes, base, role = table = np.zeros((3, 1 << 16), np.uint8)
-    for rows, register in (
-        (wide(*_WRITING) | short(0o10, 0o11, 0o12, 0o13, 0o20, 0o22, 0o24), rd),
-        (short(0o00, 0o02), small_rd),
-        (short(0o14), small_base),
-        (c_jump_register, op >> 12 & 1),
-        (c_jal, op * 0 + 1),
+    # Later rows win.
+    for column, rows, value in (
+        (writes, is_one_of(*_WRITING, *c_writing), rd),
+        (writes, is_one_of(op.C_ADDI4SPN, op.C_LW), small_rd),
+        (writes, is_one_of(op.C_MISC_ALU), small_rs1),
+        (writes, c_jr_or_jalr, bit_12 * op.RA),
+        (base, adds_offset, _STRADDLES | half >> 15),
+        (base, is_one_of(op.C_LW, op.C_SW), small_rs1),
+        (base, is_one_of(op.C_ADDI), rd),
     ):
-        np.copyto(writes, register, "unsafe", rows)
-    adds = wide(LOAD, LOAD_FP, STORE, STORE_FP, JALR) | (
-        wide(OP_IMM, OP_IMM_32) & (op >> 12 & 7 == 0)
-    )
-    for rows, register in (
-        (adds, 0x80 | op >> 15),
-        (short(0o02, 0o06), small_base),
-        (short(0o10), rd),
-    ):
-        np.copyto(base, register, "unsafe", rows)
-    role[wide(BRANCH) | short(0o16, 0o17)] = CONDITIONAL
-    role[wide(JAL) | short(0o15) | c_jal] = DIRECT
-    role[wide(JALR) | c_jump_register] = INDIRECT
-    role[wide(LUI, AUIPC) | (short(0o13) & (rd != 2))] = _UPPER
-    role[0] = STOP  # unimp
+        np.copyto(column, value, "unsafe", rows)
+    writes[c_jal] = op.RA
+    role[is_one_of(op.BRANCH, op.C_BEQZ, op.C_BNEZ)] = CONDITIONAL
+    role[is_one_of(op.JAL, op.C_J) | c_jal] = DIRECT
+    role[is_one_of(op.JALR) | c_jr_or_jalr] = INDIRECT
+    role[is_one_of(op.LUI, op.AUIPC) | (is_one_of(op.C_LUI) & (rd != op.SP))] = _UPPER
+    role[op.C_UNIMP] = STOP
     return table

@@ -8,20 +8,12 @@ from bisect import bisect_left
 
 import numpy as np
 
-from sizer.arch.riscv.decode import (
-    AUIPC,
-    CONDITIONAL,
-    DIRECT,
-    INDIRECT,
-    JALR,
-    STOP,
-    Code,
-)
+from sizer.arch.riscv.decode import CONDITIONAL, DIRECT, INDIRECT, STOP, Code
+from sizer.arch.riscv.opcodes import AUIPC, CALLEE_SAVED, JALR, OPCODE, RA, T0
 from sizer.arch.scan import Program
 from sizer.model.arrays import Ints, ints
 
-_RETURN_ADDRESS, _OUTLINER_LINK = 1, 5
-_SAVED = frozenset({8, 9, *range(18, 28)})
+_OUTLINER_LINK = T0
 _MAX_BLOCKS = 2000  # for one lui
 _BLOCKS_PER_INSTRUCTION = 4  # for all of them: bounds the time that a damaged file can take
 
@@ -33,7 +25,7 @@ def find_users(
     register = code.writes[upper]
     after = np.minimum(upper + 1, len(code.site) - 1)
     adjacent = (code.base[after] == register) & (register != 0) & (after > upper)
-    is_jump = code.low[after] & 0x7F == JALR
+    is_jump = code.low[after] & OPCODE == JALR
     settled = adjacent & ((code.writes[after] == register) | is_jump)
     origins, users = [np.flatnonzero(settled)], [after[settled]]
 
@@ -54,7 +46,7 @@ def find_users(
         users.append(ints([user for each in found for user in each]))
     origin, user = np.concatenate(origins), np.concatenate(users)
     # A compressed load or store has no room for a lower half; only a relaxed addi does.
-    whole = (code.low[user] & 3 != 0) | (code.low[upper[origin]] & 0x7F == AUIPC)
+    whole = (code.low[user] & 3 != 0) | (code.low[upper[origin]] & OPCODE == AUIPC)
     return origin[whole], user[whole]
 
 
@@ -129,8 +121,8 @@ class _Search:
             if link == _OUTLINER_LINK:
                 return [at + 1]
         if link:
-            return [at + 1] if register in _SAVED or link == _OUTLINER_LINK else []
-        if flow == INDIRECT and self._low[at] >> 7 & 31 != _RETURN_ADDRESS:
+            return [at + 1] if register in CALLEE_SAVED or link == _OUTLINER_LINK else []
+        if flow == INDIRECT and self._low[at] >> 7 & 31 != RA:
             cases: list[int] = self._cases
             return cases[bisect_left(cases, first) : bisect_left(cases, last)][:_MAX_BLOCKS]
         return [goal]

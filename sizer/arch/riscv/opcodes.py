@@ -47,6 +47,14 @@ def opcode_of(word: Ints) -> Ints:
     return word & np.where(is_wide(word), OPCODE, C_OPCODE)
 
 
+def adds_offset(word: Ints) -> Flags:
+    """The 32-bit instructions that add an immediate to a base: loads, stores, jalr and addi."""
+    opcode, funct3 = word & OPCODE, word >> 12 & 7
+    is_addi = np.isin(opcode, (OP_IMM, OP_IMM_32)) & (funct3 == 0)
+    found: Flags = np.isin(opcode, (LOAD, LOAD_FP, STORE, STORE_FP, JALR)) | is_addi
+    return found
+
+
 def address_bits(word: Ints) -> Ints:
     opcode = opcode_of(word)
     formats = [np.isin(opcode, opcodes) for opcodes in _IMMEDIATES.values()]

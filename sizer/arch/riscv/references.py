@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sizer.arch.riscv.decode import AUIPC, INDIRECT, JALR, OP_IMM, Code, decode
+from sizer.arch.riscv.decode import INDIRECT, Code, decode
 from sizer.arch.riscv.flow import find_users
+from sizer.arch.riscv.opcodes import AUIPC, GP, JALR, OP_IMM, OPCODE
 from sizer.arch.scan import Program, Scan, Uses
 from sizer.model.arrays import Ints
 from sizer.model.contents import Contents
 
-_GP = 3
 _LOOK_AHEAD = 8
 
 
@@ -26,15 +26,15 @@ def scan(program: Program) -> Scan:
         (contents.address + contents.end - contents.start)[np.argsort(contents.address)]
     )
     nearest = np.searchsorted(near_start, value, "right") - 1
-    relative = code.low[upper] & 0x7F == AUIPC
+    relative = code.low[upper] & OPCODE == AUIPC
     plausible = relative | ((nearest >= 0) & (value < near_end[nearest] + 0x800))
     upper, value, relative = upper[plausible], value[plausible], relative[plausible]
 
     origin, user = find_users(code, program, upper, value, program.case_labels())
     target = (value[origin] + code.offsets(user)) & code.address_mask
-    target[code.writes[user] == _GP] = -1  # a base for offsets; what lies there is chance
+    target[code.writes[user] == GP] = -1  # a base for offsets; what lies there is chance
     site = code.site[user]
-    is_call = code.low[user] & 0x7F == JALR
+    is_call = code.low[user] & OPCODE == JALR
     exact = relative[origin] & ~is_call
     built = ~relative[origin] & ~is_call
     _add_transfers(found, code, user[is_call], target[is_call])
@@ -55,7 +55,7 @@ def _add_transfers(found: Scan, code: Code, index: Ints, target: Ints) -> None:
 
 
 def _first_reads(code: Code, users: Ints) -> Uses:
-    makers = users[code.low[users] & 0x7F == OP_IMM]
+    makers = users[code.low[users] & OPCODE == OP_IMM]
     following = np.minimum(makers[:, None] + np.arange(1, _LOOK_AHEAD), len(code.site) - 1)
     register = code.writes[makers][:, None]
     reads = code.base[following] == register
@@ -64,10 +64,12 @@ def _first_reads(code: Code, users: Ints) -> Uses:
     return Uses(code.site[makers[rows]], code.offsets(following[rows, first[rows]]))
 
 
+def global_pointer(contents: Contents) -> int | None:
+    symbols = contents.elf.symbols
+    return next((symbol.address for symbol in symbols if symbol.name == "__global_pointer$"), None)
+
+
 def _from_global_pointer(contents: Contents, code: Code) -> Uses:
-    user = np.flatnonzero((code.base == _GP) & (code.writes != _GP))
-    symbols = contents.elf.symbols if len(user) else ()
-    gp = next((symbol.address for symbol in symbols if symbol.name == "__global_pointer$"), None)
-    if gp is None:
-        return Uses.joined(())
-    return Uses(code.site[user], gp + code.offsets(user))
+    user = np.flatnonzero((code.base == GP) & (code.writes != GP))
+    gp = global_pointer(contents) if len(user) else None
+    return Uses.joined(()) if gp is None else Uses(code.site[user], gp + code.offsets(user))

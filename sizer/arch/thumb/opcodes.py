@@ -3,10 +3,12 @@
 A 32-bit instruction is read as it lies in memory, so its first halfword is the lower one.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sizer.arch.encoding import Encoding, address_bits_of
-from sizer.model.arrays import Ints
+from sizer.model.arrays import Flags, Ints
 
 FIRST_WIDE = 0xE800  # a halfword from here on starts a 32-bit instruction
 SP, LR, PC = 13, 14, 15
@@ -28,7 +30,8 @@ BLX_REGISTER = Encoding(0xFF87, 0x4780)
 ADD_PC = Encoding(0xFF87, 0x4487)
 MOV_PC = Encoding(0xFF87, 0x4687)
 
-BL_OR_BLX = _wide((0xF800, 0xC000), (0xF000, 0xC000), (0x07FF, 0x2FFF))
+BL = _wide((0xF800, 0xD000), (0xF000, 0xD000), (0x07FF, 0x2FFF))
+BLX = _wide((0xF800, 0xD000), (0xF000, 0xC000), (0x07FF, 0x2FFF))
 B_W = _wide((0xF800, 0xD000), (0xF000, 0x9000), (0x07FF, 0x2FFF))
 B_COND_W = _wide((0xF800, 0xD000), (0xF000, 0x8000), (0x043F, 0x2FFF))  # but for MISC_CONTROL
 MISC_CONTROL = _wide((0xFB80, 0xD000), (0xF380, 0x8000), (0, 0))
@@ -42,10 +45,11 @@ MOVT = _wide((0xFBF0, 0x8000), (0xF2C0, 0), (0x040F, 0x70FF))
 TBB_OR_TBH = _wide((0xFFF0, 0xFFE0), (0xE8D0, 0xF000), (0, 0))
 LDR_PC_REGISTER = _wide((0xFFF0, 0xFFC0), (0xF850, 0xF000), (0, 0))
 
+TRANSFERS = (B, B_COND, CBZ_OR_CBNZ, BL, BLX, B_W, B_COND_W)
 # An exception comes before the encoding that it is cut out of.
 _WITH_ADDRESS = (
-    UDF_OR_SVC, MISC_CONTROL, LDR_LITERAL, ADR, B, B_COND, CBZ_OR_CBNZ, BL_OR_BLX, B_W, B_COND_W,
-    LDR_LITERAL_W, LDRD_LITERAL, VLDR_LITERAL, ADR_AFTER, ADR_BEFORE, MOVW, MOVT,
+    UDF_OR_SVC, MISC_CONTROL, LDR_LITERAL, ADR, *TRANSFERS, LDR_LITERAL_W,
+    LDRD_LITERAL, VLDR_LITERAL, ADR_AFTER, ADR_BEFORE, MOVW, MOVT,
 )  # fmt: skip
 
 
@@ -53,5 +57,6 @@ def address_bits(word: Ints) -> Ints:
     return address_bits_of(word, _WITH_ADDRESS)
 
 
-def width_of(word: Ints) -> Ints:
-    return np.where(word & 0xFFFF >= FIRST_WIDE, 4, 2)
+def any_of(encodings: Sequence[Encoding], word: Ints) -> Flags:
+    found: Flags = np.any([encoding.matches(word) for encoding in encodings], axis=0)
+    return found

@@ -1,9 +1,12 @@
 """Little-endian Xtensa encodings, by the names of the instruction set's reference manual."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from sizer.arch.encoding import Encoding, address_bits_of
-from sizer.model.arrays import Ints, sign_extend
+from sizer.arch.listing import signed
+from sizer.model.arrays import Ints, ints, sign_extend
 
 L32R = Encoding(0xF, 0x1, 0xFFFF00)
 CALLN = Encoding(0xF, 0x5, 0xFFFFC0)
@@ -24,6 +27,22 @@ RETW_N = Encoding(0xFFFF, 0xF01D)
 RFE_OR_RFI = Encoding(0xFFF0EF, 0x003000)  # returns from an exception or an interrupt
 ILL = Encoding(0xFFFFFF, 0x000000)
 ILL_N = Encoding(0xFFFF, 0xF06D)
+NOP = Encoding(0xFFFFFF, 0x0020F0)
+NOP_N = Encoding(0xFFFF, 0xF03D)
+MEMW = Encoding(0xFFFFFF, 0x0020C0)
+
+BRANCHES = (J, BZ, BZ_N, BI, B)
+NO_WAY_ON = (J, JX, RET, RETW, RET_N, RETW_N, ILL)
+
+# The bits that tell instructions of one format apart, and those instructions.
+RRI8 = 0x00F00F
+L8UI, L16UI, L32I, S8I, S16I, S32I = 0x0002, 0x1002, 0x2002, 0x4002, 0x5002, 0x6002
+L16SI, MOVI, ADDI, ADDMI = 0x9002, 0xA002, 0xC002, 0xD002
+RRR = 0xFF000F
+OR, ADD, ADDX2, ADDX4, ADDX8, SUB = 0x200000, 0x800000, 0x900000, 0xA00000, 0xB00000, 0xC00000
+OR_A1_A1_A1 = OR | 0x1110
+L32I_N, S32I_N, ADD_N, ADDI_N, MOVI_N_OR_BZ_N = range(0x8, 0xD)  # their op0
+MOV_N = Encoding(0xF00F, 0x000D)
 
 # By an instruction's first byte. Those with op0 from 8 to 13 are narrow.
 WIDTHS = bytes(2 if 8 <= byte & 0xF <= 13 else 3 for byte in range(256))
@@ -37,20 +56,55 @@ def address_bits(word: Ints) -> Ints:
 
 
 def targets(word: Ints, here: Ints) -> Ints:
-    """Where each instruction that has address bits leads, or loads from."""
-    after = here + 4
-    choices = (
-        # The offset of an l32r is always negative.
-        (L32R, ((here + 3) & ~3) + ((word >> 8) - 0x10000) * 4),
-        (CALLN, (after & ~3) + sign_extend(word >> 6, 18) * 4),
-        (J, after + sign_extend(word >> 6, 18)),
-        (BZ, after + sign_extend(word >> 12, 12)),
-        (BZ_N, after + (word & 0x30 | word >> 12 & 0xF)),
-        (LOOP, after + (word >> 16)),
-    )
-    found: Ints = np.select(
-        [encoding.matches(word) for encoding, _ in choices],
-        [target for _, target in choices],
-        after + sign_extend(word >> 16, 8),
-    )
-    return found
+    """Where each l32r loads from, or each call or branch leads."""
+    # The offset of an l32r is always negative.
+    literal = ((here + 3) & ~3) + ((word >> 8) - 0x10000) * 4
+    callee = (here & ~3) + 4 + sign_extend(word >> 6, 18) * 4
+    target = np.where(L32R.matches(word), literal, callee)
+    branches = np.flatnonzero(~L32R.matches(word) & ~CALLN.matches(word))
+    distances = ints(exits_of(each)[0] or 0 for each in word[branches].tolist())
+    target[branches] = here[branches] + distances
+    return target
+
+
+@lru_cache(maxsize=1 << 16)
+def exits_of(word: int) -> tuple[int | None, bool]:
+    """How far it may branch, if at all, and whether control can reach the next instruction."""
+    goes_on = not any(each.fits(word) for each in NO_WAY_ON)
+    if ENTRY.fits(word) or not any(each.fits(word) for each in BRANCHES):
+        return None, goes_on
+    if J.fits(word):
+        offset = signed(word >> 6, 18)
+    elif BZ.fits(word):
+        offset = signed(word >> 12, 12)
+    elif BZ_N.fits(word):
+        offset = word & 0x30 | word >> 12
+    else:
+        offset = word >> 16 if LOOP.fits(word) else signed(word >> 16, 8)
+    return 4 + offset, goes_on
+
+
+def widened(word: int) -> int:
+    """The three-byte instruction that does what this narrow one does. A branch loses its offset."""
+    op0, t, s, r = word & 0xF, word >> 4 & 0xF, word >> 8 & 0xF, word >> 12
+    if op0 in (L32I_N, S32I_N):
+        return (L32I if op0 == L32I_N else S32I) | r << 16 | s << 8 | t << 4
+    if op0 == ADD_N:
+        return ADD | r << 12 | s << 8 | t << 4
+    if op0 == ADDI_N:
+        return ADDI | (t or 0xFF) << 16 | s << 8 | r << 4  # an immediate of 0 stands for -1
+    if BZ_N.fits(word):
+        return BZ.bits | s << 8 | word & 0x40  # that bit tells bnez from beqz
+    if op0 == MOVI_N_OR_BZ_N:
+        value = t << 4 | r
+        value = value - 128 & 0xFFF if value >= 96 else value  # it ranges from -32 to 95
+        return MOVI | (value & 0xFF) << 16 | value & 0xF00 | s << 4
+    if MOV_N.fits(word):
+        return OR | t << 12 | s << 8 | s << 4
+    return {RET_N.bits: RET.bits, RETW_N.bits: RETW.bits, NOP_N.bits: NOP.bits}.get(word, word)
+
+
+def may_write_t(word: int) -> bool:
+    """Arithmetic writes register r. Instructions for special registers, and others, write t."""
+    op0, op1, op2 = word & 0xF, word >> 16 & 0xF, word >> 20
+    return op0 != 0 or op1 > 5 or (op1, op2) in ((0, 0), (0, 4), (1, 6), (3, 0))

@@ -1,0 +1,36 @@
+"""Thumb code as steps. No linker changes its length, but one may add veneers."""
+
+import numpy as np
+
+from sizer.arch.listing import Listing, Role
+from sizer.arch.scan import Program, Uses
+from sizer.arch.thumb import opcodes as op
+from sizer.arch.thumb.decode import decode, half_values, pair_moves, relative_targets
+
+
+def list_steps(program: Program) -> Listing:
+    contents = program.contents
+    site, word = decode(program)
+    listing = Listing.plain(site, word)
+    address_bits = op.address_bits(word)
+    blanked = word & ~address_bits
+
+    is_half = op.MOVW.matches(word) | op.MOVT.matches(word)
+    rows = np.flatnonzero((address_bits != 0) & ~is_half)
+    target = relative_targets(word[rows], contents.address_at(site[rows]))
+    role = np.where(op.any_of(op.TRANSFERS, word[rows]), Role.JUMP, Role.ADDRESS)
+    listing.describe(rows, role, blanked[rows], target)
+
+    is_load = op.any_of((op.LDR_LITERAL, op.LDR_LITERAL_W), word[rows])
+    loads, slot = rows[is_load], target[is_load]
+    # A function's own literals move with it, so the distance to them is part of the form.
+    own = program.functions.find(site[loads]) == program.functions.find(contents.position(slot))
+    listing.load_literals(program, loads, slot, np.where(own, word[loads], blanked[loads]))
+
+    halves = np.flatnonzero(is_half)
+    listing.describe(halves, Role.HALF, blanked[halves], half_values(word[halves]))
+    top, bottom, value = pair_moves(program, site, word)
+    listing.describe(top, Role.NUMBER, blanked[top], value)
+    listing.scratch[top] = 1 + (word[top] >> 24 & 0xF)
+    listing.halves, listing.half_sites = Uses(site[top], value), site[bottom]
+    return listing
