@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from sizer.arch.listing import Effect, Flow, Listing
 from sizer.arch.scan import Program, Scan
 from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
@@ -25,6 +26,11 @@ class Architecture:
     scan: Callable[[Program], Scan] | None = None  # finds the references in little-endian code
     # For each instruction that holds an address or a part of one, the bits that do.
     address_bits: Callable[[Ints], Ints] | None = None
+    # What comparing code needs. Without these, only equal bytes at equal addresses are equal code.
+    list_steps: Callable[[Program], Listing] | None = None
+    effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.END)
+    veneer_target: Callable[[bytes, int], int | None] = lambda code, address: None
+    sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size
     code_bit: int = 0  # set in every pointer to a function, and no part of its address
     instruction_alignment: int = 1
     has_mapping_symbols: bool = False

@@ -1,7 +1,9 @@
 """RISC-V, with or without compressed instructions."""
 
 from sizer.arch.record import Architecture, RelocationTypes
+from sizer.arch.riscv.effects import effect_of
 from sizer.arch.riscv.floats import read_float_use
+from sizer.arch.riscv.listing import list_steps
 from sizer.arch.riscv.opcodes import address_bits
 from sizer.arch.riscv.references import scan
 
@@ -18,6 +20,9 @@ RISCV = Architecture(
     machine="RISCV",
     scan=scan,
     address_bits=address_bits,
+    list_steps=list_steps,
+    effect_of=effect_of,
+    sleigh_language="RISCV:LE:{bits}:RV{bits}GC",
     encode_argument=_encode_argument,
     instruction_alignment=2,
     has_mapping_symbols=True,

@@ -1,9 +1,12 @@
 """ARM in Thumb state, as on every Cortex-M."""
 
 from sizer.arch.record import Architecture, RelocationTypes
+from sizer.arch.thumb.effects import effect_of
 from sizer.arch.thumb.floats import read_float_use
+from sizer.arch.thumb.listing import list_steps
 from sizer.arch.thumb.opcodes import address_bits
 from sizer.arch.thumb.references import scan
+from sizer.arch.thumb.veneers import veneer_target
 
 R_ARM_ABS32, R_ARM_TARGET1, R_ARM_THM_MOVT_ABS = 2, 38, 48
 
@@ -17,6 +20,10 @@ THUMB = Architecture(
     machine="ARM",
     scan=scan,
     address_bits=address_bits,
+    list_steps=list_steps,
+    effect_of=effect_of,
+    veneer_target=veneer_target,
+    sleigh_language="ARM:LE:32:Cortex",
     encode_argument=_encode_argument,
     code_bit=1,
     instruction_alignment=2,

@@ -1,6 +1,8 @@
 """Xtensa, with the windowed or the call0 convention."""
 
 from sizer.arch.record import Architecture, RelocationTypes
+from sizer.arch.xtensa.effects import effect_of
+from sizer.arch.xtensa.listing import list_steps
 from sizer.arch.xtensa.opcodes import address_bits
 from sizer.arch.xtensa.references import scan
 
@@ -17,6 +19,9 @@ XTENSA = Architecture(
     machine="XTENSA",
     scan=scan,
     address_bits=address_bits,
+    list_steps=list_steps,
+    effect_of=effect_of,
+    sleigh_language="Xtensa:LE:32:default",
     encode_argument=_encode_argument,
     relocations=RelocationTypes(absolute_word=(R_XTENSA_32,)),
     has_one_fpu=True,
