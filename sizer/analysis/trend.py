@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from sizer.analysis.account import Accounts
 from sizer.analysis.diff import changed_rows, comparison_notes, image_change
 from sizer.analysis.matching import match
 from sizer.analysis.report import notes_of
@@ -18,6 +19,8 @@ from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.trend import History, Point, Step, Trend
 
 _MOST_STEP_NOTES = 5
+# A step is a jump, and is explained, if flash moves by this much and by this share of itself.
+_SMALLEST_JUMP, _JUMP_SHARE = 256, 0.002
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def trend(
     return Trend(images=tuple(histories), notes=tuple(notes))
 
 
-def label_of(commit: str | None, file: str) -> str:
+def commit_label(commit: str | None, file: str = "") -> str:
     """A build's name in a table or on an axis."""
     if commit is None:
         return file
@@ -138,7 +141,7 @@ def _ordered(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
 
 def _doubts(entries: Sequence[Entry]) -> Iterator[str]:
     counts = Counter(entry.commit.id for entry in entries if entry.commit)
-    if repeated := [label_of(commit, "") for commit, count in counts.items() if count > 1]:
+    if repeated := [commit_label(commit) for commit, count in counts.items() if count > 1]:
         others = f" and {len(repeated) - 1:,} more" * (len(repeated) > 1)
         yield f"There are several different builds of commit {repeated[0]}{others}; all are shown."
 
@@ -146,7 +149,7 @@ def _doubts(entries: Sequence[Entry]) -> Iterator[str]:
 def _branchings(entries: Sequence[Entry]) -> Iterator[str]:
     commits = [entry.commit for entry in entries if entry.commit]
     apart = [
-        f"{label_of(earlier.id, '')} to {label_of(later.id, '')}"
+        f"{commit_label(earlier.id)} to {commit_label(later.id)}"
         for earlier, later in pairwise(commits)
         if later.id != earlier.id and later.descends_from(earlier) is False
     ]
@@ -176,7 +179,7 @@ def _followed(
         step, remarks = _step(before, snapshot) if before else (None, [])
         point = _point(entry, snapshot, step, capacity or snapshot.capacity)
         points.append(point)
-        notes += [f"At {label_of(point.commit, point.file)}: {remark}" for remark in remarks]
+        notes += [f"At {commit_label(point.commit, point.file)}: {remark}" for remark in remarks]
         before = snapshot
     if rest := notes[_MOST_STEP_NOTES:]:
         notes[_MOST_STEP_NOTES:] = [f"Later steps have {len(rest):,} more such notes."]
@@ -187,6 +190,7 @@ def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
     matching = match(base, head)
     flash, image = head.flash - base.flash, image_change(base, head)
     rows = changed_rows(matching, View(("crate",)))
+    is_jump = abs(flash) >= max(_SMALLEST_JUMP, base.flash * _JUMP_SHARE)
     top = next((row for row in rows if row.delta and row.delta * flash >= 0), None)
     step = Step(
         image=image.delta if image else None,
@@ -194,6 +198,7 @@ def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
         ram=head.ram - base.ram,
         crate=top.name if top else None,
         crate_flash=top.delta if top else 0,
+        reason=next(iter(Accounts(matching).of("flash")), None) if is_jump else None,
     )
     # What is said of one build alone would be said again at every step.
     alone = notes_of(base, head)

@@ -18,6 +18,7 @@ __all__ = [
     "Input",
     "Snapshot",
     "StrPath",
+    "is_file",
     "load",
     "measured",
     "measured_pair",
@@ -104,3 +105,8 @@ def save_snapshot(
     snapshot = measured(source, fields=True)
     Snapshot(snapshot).save(path, commit=commit, features=features)
     return notes_of(snapshot)
+
+
+def is_file(path: Path) -> bool:
+    """Pipes count. A folder does not: `main` is a folder in every ESP-IDF project."""
+    return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from sizer.projects.cargo.features import Selection, feature_list
 from sizer.projects.cargo.images import Choice
 
+NO_CHOICE = Choice()
+
 
 def choice_of(
     package: str | None,

@@ -6,6 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.api.answer import Answer
+from sizer.api.builds import Input
+from sizer.api.project import Project
 from sizer.image import normal_chip, normal_packer
 from sizer.model.errors import SizerError
 from sizer.model.features import Prices
@@ -18,6 +20,8 @@ from sizer.projects.cargo.images import Choice
 from sizer.render.charts import save_features_chart
 from sizer.render.views.features import prices_document, prices_records, with_top_crates
 from sizer.workflows.features import Pricer, Progress
+from sizer.workflows.project import require_build
+from sizer.workflows.variants import parse_variants, price_variants
 
 
 def answer_features(
@@ -54,11 +58,28 @@ def answer_features(
 
     pricer = Pricer(Recipe(program, choice.profile, target, toolchain, extra), packing, dwarf)
     prices = pricer.prices(baseline, toggles, progress)
+    return _answer(
+        prices,
+        top,
+        "Leave out with --skip what cannot be built alone, or join it to others with --set.",
+    )
+
+
+def answer_variants(
+    project: Project, variants: Sequence[str], options: Input, top: int | None
+) -> Answer[Prices]:
+    settings = parse_variants(variants)
+    with project.opened(options) as (builds, image):
+        prices = price_variants(builds, require_build(image), settings)
+    return _answer(prices, top, "Make each variant build, or leave it out.")
+
+
+def _answer(prices: Prices, top: int | None, fix: str) -> Answer[Prices]:
     failed = ", ".join(price.name for price in prices.features if price.error)
     failure = SizerError(
-        f"{failed} of {program.package.name} could not be priced, "
+        f"{failed} of {prices.baseline.package} could not be priced, "
         "for the reason that the result gives",
-        "Leave out with --skip what cannot be built alone, or join it to others with --set.",
+        fix,
     )
     return Answer(
         data=with_top_crates(prices, top or 0),

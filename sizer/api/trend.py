@@ -13,6 +13,8 @@ from sizer.model.trend import Trend
 from sizer.render.charts import save_trend_chart
 from sizer.render.views.trend import trend_document, trend_records
 from sizer.store.loading import Input, load
+from sizer.workflows.building import DEFAULT_CACHE
+from sizer.workflows.project import nearest_budget_file
 from sizer.workflows.trend import find_entries
 
 
@@ -26,7 +28,20 @@ def answer_trend(
     def open_entry(entry: Entry) -> model.Snapshot:
         return load(Input(Path(entry.file), packing, digests=False))
 
-    found = trend(find_entries(paths), open_entry, room, images)
+    return trend_answer(trend(find_entries(paths or [_cache()]), open_entry, room, images))
+
+
+def _cache() -> Path:
+    budget_file = nearest_budget_file()
+    if budget_file is None or not (budget_file.parent / DEFAULT_CACHE).is_dir():
+        raise SizerError(
+            "no snapshots are given, and there is no cache of them",
+            "Name some, or run `sizer history HEAD~20..HEAD`.",
+        )
+    return budget_file.parent / DEFAULT_CACHE
+
+
+def trend_answer(found: Trend) -> Answer[Trend]:
     return Answer(
         data=found,
         document=lambda: trend_document(found),

@@ -33,6 +33,11 @@ class Head:
     room: Room | None
 
 
+def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
+    """The build, in the regions of the budget's `memory` if it has that."""
+    return replace(snapshot, regions=read_memory(budget) or snapshot.regions)
+
+
 def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
     if snapshot.image.length is None:
         chips = snapshot.target.chips
@@ -40,7 +45,7 @@ def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
             f"{budget.elf} does not tell its chip, so the length of its image is not known",
             f"Set chip {budget.where}. Its addresses fit {', '.join(chips)}.",
         )
-    snapshot = replace(snapshot, regions=read_memory(budget) or snapshot.regions)
+    snapshot = with_memory(budget, snapshot)
     room = find_room(budget, snapshot, snapshot.image.length or 0)
     capacity = room.capacity if room else None
     return Head(

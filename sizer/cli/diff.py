@@ -1,13 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from sizer.api.arguments import packing_of, view_of
-from sizer.api.builds import Input
+from sizer.api.builds import Build, Input, is_file
 from sizer.api.diff import answer_diff
 from sizer.cli import options as o
+from sizer.cli import project
 from sizer.cli.output import emit, working
 
 
 def command(
-    base: o.BaseArgument,
-    head: o.HeadArgument,
+    base: Annotated[
+        Path,
+        typer.Argument(
+            metavar="BASE", help="The build before: an ELF file, a snapshot or a git ref."
+        ),
+    ],
+    head: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[HEAD]", help="The build after. Default: the working tree.", show_default=False
+        ),
+    ] = None,
     by: o.ByOption = None,
     space: o.SpaceOption = o.Memory.flash,
     top: o.TopOption = None,
@@ -23,12 +39,17 @@ def command(
     link_map: o.MapOption = None,
     base_map: o.BaseMapOption = None,
     no_dwarf: o.NoDwarfOption = False,
+    budget: project.BudgetOption = None,
+    image_name: project.ImageOption = None,
+    no_build: project.NoBuildOption = False,
 ) -> None:
     """Show what grew, who owns it, and what pulled it in.
 
     \b
     Examples:
       sizer diff old.elf new.elf
+      sizer diff main
+      sizer diff v1.0 v1.1 --image c6
       sizer diff old.elf new.elf --by kind,crate
       sizer diff baseline.json new.elf --chip esp32c6 --format markdown
       sizer diff old.elf new.elf --base-map old.map --map new.map
@@ -36,7 +57,12 @@ def command(
     view = view_of(o.rows_by(by, output_format), space.space, top, only)
     packing = packing_of(chip, packer, page_size)
     before = Input(base, packing, base_image, base_map, dwarf=not no_dwarf, digests=False)
-    after = Input(head, packing, image, link_map, dwarf=not no_dwarf, digests=False)
-    with working(f"Comparing {base.name} with {head.name}"):
-        answer = answer_diff(before, after, view, top)
+    after = Input(
+        head or project.WORKING_TREE, packing, image, link_map, dwarf=not no_dwarf, digests=False
+    )
+    pair: tuple[Build, Build] = before, after
+    if not (head and is_file(base) and is_file(head)):
+        pair = project.project_of(budget, image_name, no_build).pair(before, after, bool(head))
+    with working("Comparing"):
+        answer = answer_diff(*pair, view, top)
     emit(answer, output_format, output, chart)

@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 import typer
 
 from sizer.api.arguments import SizerError, packing_of
-from sizer.api.cargo import choice_of
-from sizer.api.features import answer_features
+from sizer.api.builds import Input
+from sizer.api.cargo import NO_CHOICE, choice_of
+from sizer.api.features import answer_features, answer_variants
 from sizer.cli import cargo_options as cargo
 from sizer.cli import options as o
+from sizer.cli import project
 from sizer.cli.output import emit, say, working
 
 
@@ -28,6 +30,17 @@ def command(
     skip: Annotated[
         list[str] | None, typer.Option("--skip", metavar="A,B", help="Features not to price.")
     ] = None,
+    variants: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--variant",
+            metavar="NAME=TEXT",
+            help="Price any build option: the image's build runs with TEXT in "
+            "$SIZER_VARIANT. Repeatable.",
+        ),
+    ] = None,
+    budget: project.BudgetOption = None,
+    image_name: project.ImageOption = None,
     always: cargo.FeaturesOption = None,
     no_default: cargo.NoDefaultOption = False,
     manifest_path: cargo.ManifestOption = None,
@@ -52,7 +65,7 @@ def command(
     page_size: o.PageSizeOption = None,
     no_dwarf: o.NoDwarfOption = False,
 ) -> None:
-    """Build with and without each Cargo feature, and price it.
+    """Build with and without each Cargo feature or build option, and price it.
 
     Builds go to target/sizer, so your own stay as they are. If a feature does not build, the
     others are still shown, and the exit code is 2.
@@ -60,19 +73,34 @@ def command(
     \b
     Examples:
       sizer features
+      sizer features --image app --variant tls=-DWITH_TLS=ON
       sizer features wifi ble --features esp32c6 --chart features.png
       sizer features -p board --set net=wifi,tls -- --locked -Zbuild-std=core
     """
     if release and profile != "release":
         raise SizerError("--release and --profile disagree", "Give one of them.")
     choice = choice_of(package, binary, example, target, profile, always, no_default)
+    packing = packing_of(chip, packer, page_size)
+    if variants:
+        if words or sets or skip or manifest_path or choice != NO_CHOICE:
+            raise SizerError(
+                "--variant runs the budget's build, so Cargo's options do not apply",
+                "Put them into build, or into the variant's TEXT.",
+            )
+        options = Input(project.WORKING_TREE, packing)
+        answer = answer_variants(project.project_of(budget, image_name), variants, options, top)
+        emit(answer, o.Format(output_format), output, chart)
+    if budget or image_name:
+        raise SizerError(
+            "--image and --budget need a --variant to price", "Add --variant NAME=TEXT."
+        )
     answer = answer_features(
         words or (),
         sets=sets or (),
         skip=skip or (),
         manifest_path=manifest_path,
         choice=choice,
-        packing=packing_of(chip, packer, page_size),
+        packing=packing,
         dwarf=not no_dwarf,
         top=top,
         progress=_progress,

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
 import typer
 
@@ -25,7 +26,7 @@ def emit(
     chart: Path | None = None,
     *,
     also_text: bool = False,
-) -> None:
+) -> NoReturn:
     """Give the answer, and exit as it says. With `also_text`, stdout gets text beside `output`."""
     for note in answer.notes:
         say(f"note: {note}")

@@ -2,11 +2,12 @@ from sizer.api.arguments import packing_of, view_of
 from sizer.api.builds import Input
 from sizer.api.report import answer_report
 from sizer.cli import options as o
+from sizer.cli import project
 from sizer.cli.output import emit, working
 
 
 def command(
-    elf: o.ElfArgument,
+    elf: project.ElfArgument = None,
     by: o.ByOption = None,
     space: o.SpaceOption = o.Memory.flash,
     top: o.TopOption = None,
@@ -19,19 +20,26 @@ def command(
     image: o.BinOption = None,
     link_map: o.MapOption = None,
     no_dwarf: o.NoDwarfOption = False,
+    budget: project.BudgetOption = None,
+    image_name: project.ImageOption = None,
+    no_build: project.NoBuildOption = False,
 ) -> None:
     """Show where one build's bytes are.
 
     \b
     Examples:
       sizer report fw.elf
+      sizer report --image c6
       sizer report fw.elf --by kind,crate --top 5
       sizer report fw.elf --space ram --by symbol
       sizer report fw.elf --format html -o size.html
     """
     view = view_of(o.rows_by(by, output_format), space.space, top, only)
     packing = packing_of(chip, packer, page_size)
-    build = Input(elf, packing, image, link_map, dwarf=not no_dwarf, digests=False)
-    with working(f"Measuring {elf.name}"):
+    source = Input(
+        elf or project.WORKING_TREE, packing, image, link_map, dwarf=not no_dwarf, digests=False
+    )
+    build = project.build_of(source, budget, image_name, no_build)
+    with working("Measuring"):
         answer = answer_report(build, view, top)
     emit(answer, output_format, output)

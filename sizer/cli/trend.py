@@ -11,9 +11,13 @@ from sizer.cli.output import emit, working
 
 def command(
     paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="SNAPSHOT...", help="Snapshots, ELF files, or folders of either."),
-    ],
+        list[Path] | None,
+        typer.Argument(
+            metavar="[SNAPSHOT]...",
+            help="Snapshots, ELF files, or folders of either. Default: the project's cache.",
+            show_default=False,
+        ),
+    ] = None,
     capacity: Annotated[
         str | None,
         typer.Option(
@@ -42,5 +46,7 @@ def command(
     if output_format is o.Format.html:
         raise SizerError("trend cannot make HTML", "Try --chart trend.svg or --format markdown.")
     with working("Comparing the builds"):
-        answer = answer_trend(paths, packing_of(chip, packer, page_size), capacity, images or ())
+        answer = answer_trend(
+            paths or (), packing_of(chip, packer, page_size), capacity, images or ()
+        )
     emit(answer, output_format, output, chart)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sizer.model.account import AccountRow
 from sizer.model.results import SCHEMA
 
 
@@ -15,6 +16,7 @@ class Step(Struct, frozen=True, kw_only=True):
     ram: int
     crate: str | None  # the one that moved flash furthest the way it went; None if none changed
     crate_flash: int
+    reason: AccountRow | None = None  # for a large jump, the first row of its account
 
 
 class Point(Struct, frozen=True, kw_only=True):
@@ -49,7 +51,17 @@ class History(Struct, frozen=True):
         return [(point.image or 0) if by_image else point.flash for point in self.points]
 
 
+class Unbuilt(Struct, frozen=True):
+    """A commit at which `history` could not build an image."""
+
+    image: str
+    commit: str
+    subject: str
+    reason: str
+
+
 class Trend(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     images: tuple[History, ...]
+    unbuilt: tuple[Unbuilt, ...] = ()
     notes: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
 
-from sizer.analysis.trend import label_of
+from sizer.analysis.trend import commit_label
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.trend import History, Point, Trend
 from sizer.render.document import (
@@ -12,22 +12,54 @@ from sizer.render.document import (
     Cell,
     Column,
     Document,
+    Heading,
     Line,
     Name,
     Paragraph,
+    Part,
     Records,
     Table,
     Toned,
     shortened,
+    symbol,
 )
 from sizer.render.views.rows import tone_of
+
+_JUMPS_SHOWN = 8
 
 
 def trend_document(trend: Trend) -> Document:
     blocks: list[Block] = []
     for history in trend.images:
         blocks += (Paragraph((Name(history.name), f": {summary(history)}")), _table(history))
+        blocks += _jumps(history)
+    if trend.unbuilt:
+        blocks.append(Heading("Not built"))
+    for each in trend.unbuilt:
+        parts = (Name(commit_label(each.commit)), f" {each.subject}: ", Toned(each.reason, "faint"))
+        blocks.append(Paragraph(parts, depth=1, tight=True))
     return Document("Size over commits", tuple(blocks))
+
+
+def _jumps(history: History) -> list[Block]:
+    """The largest steps, each with the first row of its account."""
+    steps = [
+        (label, point.change.flash, point.change.reason)
+        for point, label in zip(history.points, labels(history), strict=True)
+        if point.change and point.change.reason
+    ]
+    blocks: list[Block] = [Heading("Largest jumps")] if steps else []
+    for label, flash, row in sorted(steps, key=lambda step: -abs(step[1]))[:_JUMPS_SHOWN]:
+        parts: tuple[Part, ...] = (
+            Name(label),
+            "  ",
+            Toned(signed(flash), tone_of(flash)),
+            f": {signed(row.bytes)} {row.reason.replace('-', ' ')}, ",
+            symbol(row.name, length=60),
+        )
+        parts += (" at ", Name(row.at)) if row.at else ()
+        blocks.append(Paragraph(parts, depth=1, tight=True))
+    return blocks
 
 
 def summary(history: History) -> str:
@@ -48,7 +80,7 @@ def labels(history: History) -> list[str]:
     depths = range(1, max(map(len, paths), default=0))
     depth = next((n for n in depths if len({path[-n:] for path in paths}) == len(paths)), 0)
     return [
-        label_of(point.commit, PurePath(*PurePath(point.file).parts[-depth:]).as_posix())
+        commit_label(point.commit, PurePath(*PurePath(point.file).parts[-depth:]).as_posix())
         for point in history.points
     ]
 
@@ -77,6 +109,7 @@ def _table(history: History) -> Table:
         Column("flash", True),
         Column("top crate"),
         Column("", True),
+        Column("subject"),
     )
     rows = list(_rows(history))
     used = [n for n in range(len(columns)) if any(row[n] for row in rows)]
@@ -99,8 +132,9 @@ def _rows(history: History) -> Iterator[tuple[Cell, ...]]:
             Toned(signed(change), tone_of(change)) if step else "",
             "" if headroom is None else Toned(exact(headroom), "bad" if headroom < 0 else "plain"),
             signed(step.flash) if step and padded else "",
-            Name(shortened(step.crate, 40)) if step and step.crate else "",
+            Name(shortened(step.crate, 24)) if step and step.crate else "",
             signed(step.crate_flash) if step and step.crate else "",
+            Name(point.subject) if point.subject else "",
         )
 
 
