@@ -117,9 +117,12 @@ def test_without_an_image_length_flash_is_shown_and_no_headroom(saved, trend):
 def test_tables_and_chart(saved, trend, tmp_path):
     saved("a.json", "c6-base", 1, DAY, capacity=1 << 20)
     saved("b.json", "c6-leak", 2, 10**18, capacity=1 << 20)
-    *_, first, last = trend(tmp_path, "--chart", tmp_path / "t.svg", form="text").splitlines()
+    text = trend(tmp_path, "--chart", tmp_path / "t.svg", form="text")
+    table, jumps = text.split("\nLargest jumps\n")
+    *_, first, last = table.splitlines()
+    assert "+2,612 B: " in jumps
     assert "1970-01-02" in first
-    assert last.split()[-5:] == ["+2,612", "B", "opcodes", "+2,551", "B"]
+    assert last.split()[-7:-2] == ["+2,612", "B", "opcodes", "+2,551", "B"]
     assert ">opcodes<" in (tmp_path / "t.svg").read_text(encoding="utf-8")
     assert "| `opcodes` | +2,551 B |" in trend(tmp_path, form="markdown")
     rows = list(csv.DictReader(trend(tmp_path, form="csv").splitlines()))
