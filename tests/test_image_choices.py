@@ -9,13 +9,12 @@ import pytest
 from sizer.image import (
     CHIPS,
     chip_has_fpu,
-    chip_regions,
-    flash_windows,
     measure_image,
     normal_chip,
     normal_packer,
     read_target,
 )
+from sizer.image.chips import flash_windows
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions, Target
 from sizer.readers.elf import parse_elf, read_elf
@@ -23,7 +22,7 @@ from tests.elf_writer import Sec, Sym, write_elf
 from tests.image_lengths.layouts import MEMORY, descriptor
 from tests.paths import elf
 
-C6_LIKE = ("esp32c5", "esp32c6", "esp32c61", "esp32h2")
+C6_LIKE = ("esp32c5", "esp32c6", "esp32c61", "esp32h2", "esp32h21")
 RUSTC = Sec(".comment", 0, b"rustc version 1.96.0\0", "")
 IDF = Sec(".iram0.text", 0x4080_1000, bytes(8), "AX")
 
@@ -84,7 +83,7 @@ def test_chips_by_address(chip, expected):
     [
         (build(symbols=absolute(IDF_TARGET_ESP32C61=0)), ("esp32c61",)),
         (build(symbols=absolute(CONFIG_SOC_SERIES_ESP32H2=1)), ("esp32h2",)),
-        (build(symbols=absolute(IDF_TARGET_ESP32H21=0, memcpy=0x4000_04A4)), C6_LIKE),
+        (build(symbols=absolute(IDF_TARGET_ESP32H22=0, memcpy=0x4000_04A4)), C6_LIKE),
         (build(symbols=absolute(memcpy=0x4000_04A4)), ("esp32h2",)),
         (build(symbols=absolute(memcpy=0x4000_04BC)), ("esp32c5", "esp32c61")),
         (build(Sec(".stack", 0x4084_0000, 0x2_E000, "WA")), ("esp32c6",)),
@@ -127,7 +126,7 @@ def test_unknown_chip_asks_for_it():
     image = measure(build())
     assert (image.length, image.chip) == (None, None)
     assert "--chip" in image.notes[0]
-    assert "esp32c5, esp32c6, esp32c61 or esp32h2" in image.notes[0]
+    assert "esp32c5, esp32c6, esp32c61, esp32h2 or esp32h21" in image.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -234,10 +233,10 @@ def test_spellings():
 
 def test_chip_facts():
     assert [chip for chip in CHIPS if chip_has_fpu(chip)] == [
-        "esp32", "esp32h4", "esp32p4", "esp32s3", "esp32s31",
+        "esp32", "esp32e22", "esp32h4", "esp32p4", "esp32s3", "esp32s31",
     ]  # fmt: skip
     for chip in CHIPS:
-        assert all(a.end <= b.origin for a, b in pairwise(chip_regions(chip)))
+        assert all(a.end <= b.origin for a, b in pairwise(CHIPS[chip].regions))
 
 
 def test_flash_windows():

@@ -44,7 +44,7 @@ def test_what_a_packer_refuses_gets_an_error_or_a_note():
                 try:
                     assert our_image(packer, case).notes, (case.name, packer)
                 except SizerError as error:
-                    assert "pages of" in error.message
+                    assert "pages of" in error.message or "cannot pack" in error.message
 
 
 def test_every_chip_and_page_size_is_recorded():

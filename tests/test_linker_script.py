@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sizer.model.errors import SizerError
 from sizer.model.memory import Region
-from sizer.readers.ldscript import read_regions
+from sizer.readers.ldscript import read_plan
 from tests.paths import FIRMWARE
 
 SCRIPT = """\
@@ -41,6 +41,10 @@ REGIONS = (
 
 def memory(length):
     return f"MEMORY {{ A : ORIGIN = 0, LENGTH = {length} }}\n"
+
+
+def read_regions(*files, **options):
+    return read_plan(*files, **options).regions
 
 
 @pytest.fixture
@@ -156,7 +160,7 @@ def test_include_limits(write, files, times, reason):
         (memory("9" * 5000), "not a 64-bit number"),
         (memory("-" * 5000 + "1"), "nested more than"),
         (memory("SIZEOF(.text)"), "until the firmware is linked"),
-        ("x = 1; SECTIONS { x = 2; }" + memory("x"), "set inside SECTIONS"),
+        ("x = 1; SECTIONS { x = .; }" + memory("x"), "set inside SECTIONS"),
         ("INCLUDE gone.x", '"gone.x" was not found, and may hold the MEMORY block'),
         ("MEMORY { INCLUDE gone.x }", "is part of MEMORY"),
         ("INCLUDE gone.x\n" + memory("x"), 'may define "x"'),

@@ -1,16 +1,27 @@
-"""The room that an image has: a partition, a MEMORY region or a stated number."""
+"""The room that an image has: a partition, the regions that store it, or a stated number."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sizer.budget.keys import ImageBudget
-from sizer.budget.regions import Use, find_use, region_uses
+from sizer.budget.regions import memory_name, require_window, window_named
+from sizer.budget.values import at_least
+from sizer.image.ledger.names import GROWING
 from sizer.model.errors import SizerError
-from sizer.model.memory import Region
+from sizer.model.ledger import Purpose, RegionPart, RegionUse
+from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.readers.partitions import app_partition, read_partitions
 
 NOT_A_PARTITION = "an ESP image goes into a partition, and a MEMORY region is only address space"
+
+# Memories whose contents do not grow with the program.
+_SET_ONCE = re.compile(
+    r"boot|config|cfg|option|fuse|lock|signature|eeprom|otp|uicr|vector|isr|interrupt|header|ivt",
+    re.IGNORECASE,
+)
+_LARGEST_SET_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -19,22 +30,12 @@ class Room:
     image: int  # the bytes that must fit
     source: str
     notes: tuple[str, ...] = ()
+    region: str | None = None  # which one this is, of several that store the image
+    roomier: tuple["Room", ...] = ()  # the others of those
 
     @property
     def headroom(self) -> int:
         return self.capacity - self.image
-
-
-def read_memory(budget: ImageBudget) -> tuple[Region, ...]:
-    if not budget.memory:
-        return ()
-    from sizer.readers.ldscript import read_regions
-
-    return read_regions(budget.memory, budget.symbols or {}, budget.include_dirs)
-
-
-def memory_name(budget: ImageBudget) -> str:
-    return ", ".join(path.name for path in budget.memory)
 
 
 def is_partitioned(head: Snapshot) -> bool:
@@ -44,7 +45,7 @@ def is_partitioned(head: Snapshot) -> bool:
 
 
 def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
-    """`head.regions` must be those of `budget.memory`, if it names any."""
+    """The tightest room. `head` must be placed under `budget.memory`, if that names a script."""
     if budget.capacity is not None:
         return Room(budget.capacity, length, f"capacity in {budget.file.name}")
     if budget.partitions:
@@ -52,7 +53,7 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
         slot = app_partition(table, budget.partition, budget.where)
         return Room(slot.size, length, f"{slot.name} in {budget.partitions.name}")
     if budget.memory and not is_partitioned(head):
-        return _region_room(budget, head, length)
+        return _region_room(budget, head) if head.sections else _bare_room(budget, head, length)
     if budget.memory and budget.region:
         raise SizerError(
             f'region "{budget.region}" cannot be the capacity of {head.name}: {NOT_A_PARTITION}',
@@ -61,63 +62,136 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
     return None
 
 
-def _region_room(budget: ImageBudget, head: Snapshot, length: int) -> Room:
-    uses, script = region_uses(head, head.regions), memory_name(budget)
+def _region_room(budget: ImageBudget, head: Snapshot) -> Room:
+    script = memory_name(budget)
+    storing = [region for region in head.ledger.regions if _stored(region)]
     if budget.region:
-        use = find_use(uses, budget.region, script)
+        counted, exempt = [require_window(head, budget.region, script)], []
+        if not _stored(region := counted[0]):
+            place = f"{region.name} in {script} ({region.start:#x} to {region.end:#x})"
+            raise _elsewhere(budget, head, place)
+    elif storing:
+        main = _main_region(storing)
+        exempt = [r for r in storing if r is not main and _is_set_once(r, budget)]
+        counted = [region for region in storing if region not in exempt]
     else:
-        use = _main_region(budget, head, uses)
-    region, source = use.region, f"{use.region.name} in {script}"
-    if head.sections and not use.stored:
-        raise _elsewhere(budget, head, f"{source} ({region.origin:#x} to {region.end:#x})")
-    if head.image.format == "bin":
+        raise _elsewhere(budget, head, f"any region of {script}")
+
+    rooms = [_room_in(region, head, script) for region in counted]
+    if len(rooms) > 1:
+        rooms = [replace(room, region=r.name) for room, r in zip(rooms, counted, strict=True)]
+    wanted = budget.min_headroom or 0
+    tightest, *roomier = sorted(
+        rooms, key=lambda room: (room.headroom >= at_least(wanted, room.capacity), room.headroom)
+    )
+    notes = []
+    if tightest.image != head.image.length:
+        notes.append(
+            f"The image is counted within {tightest.source}. As one file, with its gaps and what "
+            f"other regions hold, it is {exact(head.image.length or 0)}."
+        )
+    if exempt:
+        notes.append(
+            f"Headroom leaves out {', '.join(region.name for region in exempt)}, taken for boot "
+            "or configuration memory by size or name. A limit on such a region checks its own."
+        )
+    return replace(tightest, notes=tuple(notes), roomier=tuple(roomier))
+
+
+def _stored(region: RegionUse) -> list[RegionPart]:
+    return [part for part in region.parts if part.stored]
+
+
+def _main_region(storing: Sequence[RegionUse]) -> RegionUse:
+    """The region that takes new code."""
+
+    def rank(region: RegionUse) -> tuple[bool, int]:
+        code = [part for part in _stored(region) if part.kind is Purpose.CODE]
+        return any(GROWING.fullmatch(p.name) for p in code), sum(
+            p.bytes for p in code or _stored(region)
+        )
+
+    return max(storing, key=rank)
+
+
+def _is_set_once(region: RegionUse, budget: ImageBudget) -> bool:
+    names = [part.name for part in _stored(region)]
+    if any(map(GROWING.fullmatch, names)):
+        return False
+    if region.length <= max(_LARGEST_SET_ONCE, at_least(budget.min_headroom or 0, region.length)):
+        return True
+    return bool(_SET_ONCE.search(region.name)) or all(map(_SET_ONCE.search, names))
+
+
+def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:
+    """From the image's first byte in the region to as far as it can grow."""
+    stored = _stored(region)
+    start, end = stored[0].start, max(part.end for part in stored)
+    source = f"{region.name} in {script}" + (f", from {start:#x}" if start != region.start else "")
+    # With something stored at a fixed place further up, the room is a gap inside the image.
+    gaps = [part for part in region.parts if part.share == "free" and start < part.start < end]
+    is_inside = any(gap.bytes == region.headroom for gap in gaps) or (
+        end == region.end and not region.headroom
+    )
+    image = end - start - (region.headroom if is_inside else 0)
+    return Room(image + region.headroom, image + _surplus(head, end), source)
+
+
+def _surplus(head: Snapshot, end: int) -> int:
+    """What a ready-made file has beyond the sections that end at `end`, such as a signature."""
+    if head.image.format != "bin":
+        return 0
+    stored = sorted(
+        (p.header.load_address, p.header.load_address + p.header.size)
+        for p in head.sections
+        if p.flash
+    )
+    for first, last in head.image.ranges or [_extent_of_file(head, stored)]:
+        later = (start for start, _ in stored if end <= start < last)
+        if first < end <= last and not any(later):
+            return last - end
+    return 0
+
+
+def _extent_of_file(head: Snapshot, stored: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    """A .bin has no addresses. It starts where the image does, in the memory of the program."""
+    length = head.image.length or 0
+    storing = [region for region in head.ledger.regions if _stored(region)]
+    program = _stored(_main_region(storing))[0].start if storing else stored[0][0]
+    start = next(start for start, _ in stored if program - start < length)
+    return start, start + length
+
+
+def _bare_room(budget: ImageBudget, head: Snapshot, length: int) -> Room:
+    """The room of a ready-made image that comes without its ELF file."""
+    script = memory_name(budget)
+    regions = head.ledger.windows
+    if budget.region:
+        region = require_window(head, budget.region, script)
+    elif head.image.ranges:
+        start = max(head.image.ranges, key=lambda each: each[1] - each[0])[0]
+        found = head.ledger.region_at(start)
+        if found is None:
+            raise _elsewhere(budget, head, f"any region of {script}")
+        region = found
+    elif named := window_named(regions, "FLASH") or (regions[0] if len(regions) == 1 else None):
+        region = named
+    else:
+        raise SizerError(
+            f"{script} has several regions that could hold {head.name}: "
+            f"{', '.join(region.name for region in regions)}",
+            f'Set region = "{regions[0].name}", or another of them, {budget.where}.',
+        )
+    source = f"{region.name} in {script}"
+    inside = [each for each in head.image.ranges if region.start <= each[0] < region.end]
+    if not inside:
         return Room(region.length, length, source)
-
-    start = use.stored[0].start
-    if start != region.origin:
-        source += f", from {start:#x}"
-    # Option bytes, or a page of settings at the end of flash, would hide the real headroom.
-    apart = dict.fromkeys(
-        extent.placed.header.name
-        for other in uses
-        for extent in other.stored
-        if extent not in use.stored and _is_apart(other.region, region)
-    )
-    if not apart:
-        return Room(region.end - start, length, source)
-    mine = [e for other in uses for e in other.stored if e.placed.header.name not in apart]
-    note = (
-        f"The image is counted within {region.name}, without {', '.join(apart)}, which other "
-        f"regions hold. As one file it is {length:,} B."
-    )
-    return Room(region.end - start, max(e.end for e in mine) - start, source, (note,))
-
-
-def _is_apart(other: Region, region: Region) -> bool:
-    return other.end <= region.origin or region.end <= other.origin
-
-
-def _main_region(budget: ImageBudget, head: Snapshot, uses: Sequence[Use]) -> Use:
-    """The region that stores most of the image."""
-    sizes = [sum(extent.placed.header.size for extent in use.stored) for use in uses]
-    if head.sections and not any(sizes):
-        raise _elsewhere(budget, head, f"any region of {memory_name(budget)}")
-    most = [use for use, size in zip(uses, sizes, strict=True) if size == max(sizes)]
-    if len({use.region.end for use in most}) == 1:
-        return most[0]
-    named = [use for use in most if use.region.name.upper() == "FLASH"]
-    if named:
-        return named[0]
-    names = [use.region.name for use in most]
-    raise SizerError(
-        f"{memory_name(budget)} has several regions that could hold {head.name}: "
-        f"{', '.join(names)}",
-        f'Set region = "{names[0]}", or another of them, {budget.where}.',
-    )
+    return Room(region.end - inside[0][0], inside[-1][1] - inside[0][0], source)
 
 
 def _elsewhere(budget: ImageBudget, head: Snapshot, place: str) -> SizerError:
-    start = min((p.header.load_address for p in head.sections if p.flash), default=0)
+    starts = [p.header.load_address for p in head.sections if p.flash]
+    start = min(starts or [start for start, _ in head.image.ranges], default=0)
     return SizerError(
         f"{head.name} is stored from {start:#x}, and no part of it is in {place}",
         f"Set memory to the script that it was linked with, {budget.where}.",

@@ -1,93 +1,61 @@
-"""What lies in each MEMORY region. This needs section headers only, never attribution."""
+"""The regions that a budget names, and its linker scripts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from sizer.model.elf import SHF_TLS
+from sizer.budget.keys import ImageBudget
+from sizer.image.ledger.settle import on_equal_terms, settle
+from sizer.image.repack import only_sections
 from sizer.model.errors import SizerError
-from sizer.model.memory import Region
-from sizer.model.sizes import align_up
-from sizer.model.snapshot import Placed, Snapshot, Space
+from sizer.model.ledger import RegionUse
+from sizer.model.names import name_pattern
+from sizer.model.snapshot import Snapshot
 from sizer.model.suggestions import did_you_mean
+from sizer.store.loading import read_plan
 
 
-@dataclass(frozen=True)
-class Extent:
-    """A section where it runs, or its load copy."""
-
-    placed: Placed
-    start: int
-
-    @property
-    def end(self) -> int:
-        return self.start + self.placed.header.size
-
-    @property
-    def stored(self) -> bool:
-        return self.placed.flash and self.start == self.placed.header.load_address
-
-
-@dataclass(frozen=True)
-class Use:
-    region: Region
-    extents: tuple[Extent, ...]
-
-    @property
-    def used(self) -> int:
-        """From the first byte to the last, as the linker counts, but without a reserve."""
-        taken = [extent for extent in self.extents if not extent.placed.reserve]
-        return max(e.end for e in taken) - min(e.start for e in taken) if taken else 0
-
-    @property
-    def overrun(self) -> int:
-        return max(0, max((extent.end for extent in self.extents), default=0) - self.region.end)
-
-    @property
-    def space(self) -> Space:
-        """RAM if some section takes up RAM here, which a load copy does not."""
-        running = (e.placed for e in self.extents if e.start == e.placed.header.address)
-        return "ram" if any(placed.ram or placed.reserve for placed in running) else "flash"
-
-    @property
-    def stored(self) -> list[Extent]:
-        return [extent for extent in self.extents if extent.stored]
+def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
+    """The build as the budget sees it: its `sections` only, in the regions of its `memory`."""
+    names = dict.fromkeys(placed.header.name for placed in snapshot.sections)
+    if budget.sections and not any(
+        name_pattern(p).match(n) for p in budget.sections for n in names
+    ):
+        raise SizerError(
+            f"{snapshot.name} has no section that matches {', '.join(budget.sections)}",
+            f"{did_you_mean(budget.sections[0], names)}Its sections are: {', '.join(names)}. "
+            f"Correct sections {budget.where}.",
+        )
+    plan = snapshot.plan
+    if budget.memory:
+        plan = read_plan(budget.memory, snapshot, budget.symbols or {}, budget.include_dirs)
+    return settle(only_sections(snapshot, budget.sections), plan)
 
 
-def region_uses(snapshot: Snapshot, regions: Sequence[Region]) -> list[Use]:
-    held: dict[Region, list[Extent]] = {region: [] for region in regions}
-    for extent in _extents(snapshot):
-        starts_in = [r for r in regions if r.origin <= extent.start < r.end]
-        follows = [r for r, before in held.items() if before and _follows(extent, before[-1])]
-        overflowing = [r for r in follows if held[r][-1].end > r.end]
-        # Regions may overlap, and a section that fits one of them overruns none.
-        fits = [r for r in starts_in if extent.end <= r.end]
-        for region in overflowing or fits or starts_in or follows:
-            held[region].append(extent)
-    return [Use(region, tuple(extents)) for region, extents in held.items()]
+def base_on_equal_terms(
+    budget: ImageBudget, base: Snapshot, head: Snapshot
+) -> tuple[Snapshot, Snapshot]:
+    """A base that records no regions of its own is placed in those of head."""
+    return on_equal_terms(settle(only_sections(base, budget.sections)), head)
 
 
-def find_use(uses: Sequence[Use], name: str, source: str) -> Use:
+def memory_name(budget: ImageBudget) -> str:
+    return ", ".join(path.name for path in budget.memory)
+
+
+def window_named(windows: Sequence[RegionUse], name: str) -> RegionUse | None:
     for spell in (str, str.lower):
-        for use in uses:
-            if spell(name) in map(spell, (use.region.name, *use.region.aliases)):
-                return use
-    names = [use.region.name for use in uses]
+        for window in windows:
+            if spell(name) in map(spell, (window.name, *window.aliases)):
+                return window
+    return None
+
+
+def require_window(snapshot: Snapshot, name: str, source: str) -> RegionUse:
+    """`source` is the file that was expected to have such a region."""
+    windows = snapshot.ledger.windows
+    if window := window_named(windows, name):
+        return window
+    names = dict.fromkeys(window.name for window in windows)
     raise SizerError(
         f'{source} has no region "{name}"',
         f"{did_you_mean(name, names)}Its regions are: {', '.join(names)}.",
     )
-
-
-def _extents(snapshot: Snapshot) -> list[Extent]:
-    extents = []
-    for placed in snapshot.sections:
-        header = placed.header
-        if header.has_contents or not header.flags & SHF_TLS:
-            extents.append(Extent(placed, header.address))
-        if placed.flash and header.load_address != header.address:
-            extents.append(Extent(placed, header.load_address))
-    return sorted(extents, key=lambda extent: (extent.start, extent.end))
-
-
-def _follows(extent: Extent, last: Extent) -> bool:
-    return last.end <= extent.start <= align_up(last.end, max(extent.placed.header.align, 8))

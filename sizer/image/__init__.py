@@ -1,6 +1,6 @@
 """The length of the file that gets flashed, and the chips that it is packed for."""
 
-from sizer.image.chips import CHIPS, chip_has_fpu, chip_regions, flash_windows, normal_chip
+from sizer.image.chips import CHIPS, chip_has_fpu, normal_chip
 from sizer.image.measure import measure_image
 from sizer.image.packers import PACKERS, normal_packer
 from sizer.image.target import read_target
@@ -9,8 +9,6 @@ __all__ = [
     "CHIPS",
     "PACKERS",
     "chip_has_fpu",
-    "chip_regions",
-    "flash_windows",
     "measure_image",
     "normal_chip",
     "normal_packer",

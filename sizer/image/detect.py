@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from sizer.arch import architecture_of
 from sizer.image.chips import CHIPS, Chip
 from sizer.image.layout import IMAGE_HEADER, SEGMENT_HEADER
 from sizer.image.raw import stored_sections
@@ -18,7 +19,6 @@ _BUILD_SYMBOL = re.compile(rf"(?:(?:CONFIG_)?IDF_TARGET|CONFIG_SOC(?:_SERIES)?)_
 _RUST_NAME = re.compile(r"(?<!\d)(?:5(esp32)|7(esp32[a-z]\d)|8(esp32[a-z]\d\d))|\$(esp32\w*)\.\.")
 _PATH = re.compile(rf"({_NAME})(?:(?:-hal)?-\d+\.\d+\.\d|[/\\])".encode())
 _CHIP_FOLDERS = (b"soc", b"port", b"hal", b"esp_rom")
-_RISCV_FLOAT_ABI = 0x6
 _SMALLEST_PAGE = min(size for chip in CHIPS.values() for size in chip.pages)
 
 
@@ -57,9 +57,7 @@ def _has_esp_shape(chip: Chip, stored: list[Section]) -> bool:
     ):
         return True
     regions = {chip.region_at(section.address) for section in stored}
-    # The ESP8266 shares DRAM and flash addresses with its successors, but not IRAM.
-    telling = {"IRAM", "DROM"} if chip.machine == "XTENSA" else {"IRAM", "DRAM", "RAM", "DROM"}
-    return bool(regions & telling) and all(chip.holds(section) for section in stored)
+    return not regions.isdisjoint(chip.telling) and all(chip.holds(section) for section in stored)
 
 
 def _stated_chips(elf: Elf, absolute: dict[str, int]) -> set[str]:
@@ -83,7 +81,8 @@ def _layout_clues(elf: Elf, chips: list[Chip]) -> Iterator[set[str]]:
     yield {c.name for c in chips if any(c.is_ram(s.address) for s in used)}
     yield {c.name for c in chips if all(c.holds(s) for s in used if s.has_contents)}
     yield {c.name for c in chips if all(c.holds(s) for s in used)}
-    if elf.machine == "RISCV" and elf.flags & _RISCV_FLOAT_ABI:
+    read_float_use = architecture_of(elf.machine).read_float_use
+    if read_float_use and read_float_use(elf).abi not in ("soft", "unknown"):
         yield {chip.name for chip in chips if chip.fpu}
 
 

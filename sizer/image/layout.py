@@ -80,7 +80,7 @@ def _padding(layout: Layout, segment: Segment, form: Format) -> int:
 
 def _add_paged(layout: Layout, segment: Segment, form: Format) -> None:
     layout.add(segment.padded_size)
-    if form.packer != ESPTOOL or form.chip.name == "esp32":
+    if form.packer != ESPTOOL or form.chip.pads_last_page:
         layout.length += align_up(max(0, LEAST_TAIL - layout.length % form.page), 4)
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from sizer.image.chips import DEFAULT_PAGE, Chip, find_chip
 from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER, Format, Layout, lay_out
+from sizer.image.ledger.media import medium_at
 from sizer.image.packers import (
     APP_DESCRIPTOR,
     ESPFLASH3,
@@ -14,6 +15,7 @@ from sizer.image.packers import (
     Segment,
     make_segments,
     normal_packer,
+    packers_for,
     page_sizes,
 )
 from sizer.image.raw import raw_length, stored_sections
@@ -22,6 +24,7 @@ from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.image import Image, ImageOptions, Target
 from sizer.model.sizes import round_size
+from sizer.model.snapshot import Medium
 
 MAX_BOOTABLE_SEGMENTS = 16
 
@@ -52,10 +55,10 @@ def measure_image(
         return Image(length=None, format=_esp_format(target), notes=(note,))
 
     packer = packer or _default_packer(target, chip, options.page_size)
-    if packer == ESPFLASH3 and not chip.espflash3:
+    if packer not in packers_for(chip):
         raise SizerError(
-            f"{name} is for {chip.name}, which espflash 3 cannot pack",
-            f"Use --packer {ESPFLASH4} or --packer {ESPTOOL}.",
+            f"{name} is for {chip.name}, which espflash {packer[-1]} cannot pack",
+            f"Use {_either([f'--packer {other}' for other in packers_for(chip)])}.",
         )
     page = options.page_size
     if page is None:
@@ -101,9 +104,9 @@ def _choose_chip(
 
 def _default_packer(target: Target, chip: Chip, page: int | None) -> str:
     packer = target.packer or ESPTOOL
-    if packer == ESPFLASH3 and (not chip.espflash3 or page not in (None, DEFAULT_PAGE)):
-        return ESPFLASH4
-    return packer
+    if packer == ESPFLASH3 and page not in (None, DEFAULT_PAGE):
+        packer = ESPFLASH4
+    return packer if packer in packers_for(chip) else packers_for(chip)[0]
 
 
 def _check_page(name: str, page: int, chip: Chip, packer: str) -> None:
@@ -145,7 +148,8 @@ def _page_from_elf(
 def _raw_image(
     sections: Sequence[Section], target: Target, chip: Chip | None, notes: list[str]
 ) -> Image:
-    length, gap_notes = raw_length(sections)
+    in_flash = [s for s in sections if medium_at(s.address, target.machine) is not Medium.OTHER]
+    length, gap_notes = raw_length(in_flash)
     if target.boot == "mcuboot":
         notes.append("MCUboot's signature is not counted. Give the signed file with --bin.")
     return Image(
@@ -159,7 +163,7 @@ def _raw_image(
 def _esp_image(
     name: str, sections: Sequence[Section], target: Target, form: Format, notes: list[str]
 ) -> Image:
-    paged, ram = make_segments(sections, form.chip, form.packer, by_address=form.ram_first)
+    paged, ram = make_segments(sections, form.chip, form.packer, form.ram_first)
     layout = lay_out(paged, ram, form)
     if layout.segments > MAX_SEGMENTS:
         raise SizerError(

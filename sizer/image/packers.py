@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,6 +39,7 @@ class Segment(Struct, frozen=True):
     name: str
     address: int
     size: int
+    align: int = 1
 
     @property
     def end(self) -> int:
@@ -53,6 +55,12 @@ def normal_packer(text: str) -> str:
     return look_up(text, _SPELLINGS, "packer")
 
 
+def packers_for(chip: Chip) -> tuple[str, ...]:
+    """Those that know the chip, the oldest first."""
+    known = {ESPFLASH3: chip.espflash3, ESPFLASH4: chip.espflash4, ESPTOOL: True}
+    return tuple(packer for packer, knows in known.items() if knows)
+
+
 def page_sizes(chip: Chip, packer: str) -> tuple[int, ...]:
     if packer == ESPFLASH3:
         return (DEFAULT_PAGE,)
@@ -60,18 +68,20 @@ def page_sizes(chip: Chip, packer: str) -> tuple[int, ...]:
 
 
 def make_segments(
-    sections: Sequence[Section], chip: Chip, packer: str, by_address: bool = False
+    sections: Sequence[Section], chip: Chip, packer: str, ram_first: bool = False
 ) -> tuple[list[Segment], list[Segment]]:
     """The paged segments and the RAM segments, each in the order that the packer takes them."""
     pieces = [
-        Segment(s.name, _address(s, chip, packer), s.size)
+        Segment(s.name, _address(s, chip, packer), s.size, max(s.align, 1))
         for s in sections
         if s.type in _PACKED_TYPES[packer] and s.address and s.size
         if s.flags or packer != ESPFLASH4
     ]
     descriptor = next((p.address for p in pieces if p.name == APP_DESCRIPTOR), None)
-    if by_address or packer != ESPTOOL:
+    if ram_first or packer != ESPTOOL:
         pieces.sort(key=lambda piece: piece.address)
+    if ram_first:
+        pieces = [*(_filled(*pair) for pair in pairwise(pieces)), *pieces[-1:]]
     segments = sorted(_merge(pieces, chip, packer), key=lambda segment: segment.address)
     if packer == ESPTOOL:
         segments.sort(key=lambda s: s.name not in (APP_DESCRIPTOR, BOOT_DESCRIPTOR))
@@ -86,6 +96,13 @@ def _address(section: Section, chip: Chip, packer: str) -> int:
     if packer == ESPFLASH4 and not chip.is_paged(section.load_address):
         return section.load_address
     return section.address
+
+
+def _filled(piece: Segment, following: Segment) -> Segment:
+    """With --ram-only-header, esptool fills a gap that the next section's alignment has left."""
+    if align_up(piece.address + piece.padded_size, following.align) != following.address:
+        return piece
+    return replace(piece, size=following.address - piece.address)
 
 
 def _merge(pieces: list[Segment], chip: Chip, packer: str) -> list[Segment]:

@@ -1,5 +1,6 @@
 """What an ELF file tells about the way it is packed."""
 
+from sizer.image.chips import CHIPS
 from sizer.image.detect import METADATA, possible_chips
 from sizer.image.packers import APP_DESCRIPTOR, BOOT_DESCRIPTOR, ESPFLASH3, ESPFLASH4, ESPTOOL
 from sizer.image.raw import stored_sections
@@ -15,7 +16,7 @@ _C_SDK_SECTIONS = (".iram0.text", ".iram0.vectors", ".dram0.data", ".flash.text"
 
 
 def read_target(elf: Elf) -> Target:
-    if elf.machine not in ("RISCV", "XTENSA"):
+    if all(chip.machine != elf.machine for chip in CHIPS.values()):
         return Target(machine=elf.machine)
     absolute = {s.name: s.address for s in elf.symbols if s.section == SHN_ABS}
     chips = possible_chips(elf, absolute)

@@ -40,4 +40,5 @@ class Image(Struct, frozen=True, kw_only=True):
     packer: str | None = None
     page_size: int | None = None
     step: int | None = None  # bytes that a paged segment can grow before the image jumps
+    ranges: tuple[tuple[int, int], ...] = ()  # the [start, end) that a HEX or UF2 file stores
     notes: tuple[str, ...] = ()

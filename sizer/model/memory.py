@@ -1,4 +1,6 @@
-"""Named address ranges, and what a link map says about them."""
+"""What linker scripts and link maps say about memory."""
+
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -15,6 +17,31 @@ class Region(Struct, frozen=True):
     @property
     def end(self) -> int:
         return self.origin + self.length
+
+
+class Sizing(StrEnum):
+    """How a section without contents or variables comes by its size."""
+
+    UNKNOWN = "unknown"
+    FIXED = "fixed"
+    FILLS = "fills"  # it takes whatever is left, and shrinks as the program grows
+
+
+class Statement(Struct, frozen=True, omit_defaults=True):
+    """What a script's SECTIONS block says about one output section."""
+
+    section: str
+    region: str = ""  # after ">"
+    load_region: str = ""  # after "AT >"
+    pinned: bool | None = None  # whether it has an address of its own; None if that is not told
+    sizing: Sizing = Sizing.UNKNOWN
+
+
+class Plan(Struct, frozen=True):
+    """The regions that a build was linked for. A memory.x has regions and no statements."""
+
+    regions: tuple[Region, ...] = ()
+    statements: tuple[Statement, ...] = ()
 
 
 class Placement(Struct, frozen=True, gc=False):
@@ -36,3 +63,4 @@ class LinkMap(Struct, frozen=True):
     sections: tuple[tuple[str, int, int], ...]  # output sections: name, address, size
     placements: tuple[Placement, ...]
     symbols: tuple[tuple[str, int], ...]  # name and address, as the map prints them
+    statements: tuple[Statement, ...] = ()  # a map tells only their sizing

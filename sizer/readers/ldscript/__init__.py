@@ -4,21 +4,29 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sizer.model.errors import SizerError
-from sizer.model.memory import Region
+from sizer.model.memory import Plan, Region
+from sizer.readers.ldscript.linker import GNU_LD, LLD, Linker, linker_of
 from sizer.readers.ldscript.load import Declaration, Loader, Script, not_found
+from sizer.readers.ldscript.statements import read_statements
 from sizer.readers.ldscript.values import Evaluator, find_region, signed
 from sizer.readers.linkmap import is_link_map, parse_map, read_linker_text
+
+__all__ = ["linker_of", "read_plan"]
 
 _GIVE_MEMORY = "Set memory to the linker script that has the MEMORY block, often memory.x."
 
 
-def read_regions(
-    paths: Sequence[Path], symbols: Mapping[str, int] = {}, search: Sequence[Path] = ()
-) -> tuple[Region, ...]:
-    """The regions of scripts read in order, as with several -T options, or those of one map.
+def read_plan(
+    paths: Sequence[Path],
+    symbols: Mapping[str, int] = {},
+    search: Sequence[Path] = (),
+    linker: Linker | None = GNU_LD,
+) -> Plan:
+    """What scripts say when read in order, as with several -T options, or what one map does.
 
     `symbols` act like --defsym before the scripts, so a script's plain assignment replaces them.
     An included file is looked for beside the scripts that include it, then in `search`.
+    Without a `linker`, scripts that GNU ld and lld read differently are refused.
     """
     if not paths:
         raise SizerError("no linker script is given", _GIVE_MEMORY)
@@ -26,36 +34,62 @@ def read_regions(
     for path in paths:
         text = read_linker_text(path)
         if is_link_map(text):
-            return _map_regions(text, path, alone=len(paths) == 1)
+            return _map_plan(text, path, alone=len(paths) == 1)
         loader.load(text, path)
     script = loader.script
     if not script.regions:
         if script.missing:
             raise not_found(script.missing, "may hold the MEMORY block")
         raise SizerError(f"no MEMORY region in {', '.join(map(str, paths))}", _GIVE_MEMORY)
+    if linker:
+        return _plan(script, symbols, linker)
+    return _agreed_plan(script, symbols)
+
+
+def _agreed_plan(script: Script, symbols: Mapping[str, int]) -> Plan:
+    plans, errors = [], []
+    for linker in (GNU_LD, LLD):
+        try:
+            plans.append(_plan(script, symbols, linker))
+        except SizerError as error:
+            errors.append(error)
+    if not plans:
+        raise errors[0]
+    for one, other in zip(plans[0].regions, plans[-1].regions, strict=True):
+        if one != other:
+            raise script.regions[one.name].name.error(
+                f'GNU ld and lld read region "{one.name}" differently, and the build does not '
+                "tell which of them linked it",
+                "Write its numbers without leading zeros, or keep the ELF file's .comment section.",
+            )
+    return plans[0]
+
+
+def _plan(script: Script, symbols: Mapping[str, int], linker: Linker) -> Plan:
     by_name = _with_aliases(script)
-    evaluator = Evaluator(script, by_name, symbols)
+    evaluator = Evaluator(script, by_name, symbols, linker)
     aliases: dict[str, list[str]] = {name: [] for name in script.regions}
     for alias, _ in script.aliases:
         aliases[by_name[alias.name].name.name].append(alias.name)
-    return tuple(
-        _region(region, aliases[name], evaluator) for name, region in script.regions.items()
-    )
+    regions = [_region(region, aliases[name], evaluator) for name, region in script.regions.items()]
+    constants = evaluator.constants()
+    statements = (each for block in script.blocks for each in read_statements(block, constants))
+    return Plan(tuple(regions), tuple(statements))
 
 
-def _map_regions(text: str, path: Path, alone: bool) -> tuple[Region, ...]:
+def _map_plan(text: str, path: Path, alone: bool) -> Plan:
     if not alone:
         raise SizerError(
             f"{path} is a link map, which cannot be combined with other files",
             "Set memory to the map alone, or to the scripts.",
         )
-    regions = parse_map(text, path).regions
-    if not regions:
+    link_map = parse_map(text, path)
+    if not link_map.regions:
         raise SizerError(
             f"{path} lists no memory regions: only GNU ld writes them, for a script with MEMORY",
             _GIVE_MEMORY,
         )
-    return regions
+    return Plan(link_map.regions, link_map.statements)
 
 
 def _with_aliases(script: Script) -> dict[str, Declaration]:

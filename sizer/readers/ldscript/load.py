@@ -22,6 +22,8 @@ _KEYS = dict.fromkeys(("origin", "org", "o"), "origin") | dict.fromkeys(
     ("length", "len", "l"), "length"
 )
 _SET_IN_BLOCK = re.compile(r"(?<![\w.$])(PROVIDE\w*+\s*+\(\s*+)?([A-Za-z_][\w.$]*+)\s*+[-+]?=(?!=)")
+# An assignment between output sections that needs no address has its value before the link.
+_NEEDS_NO_LINK = re.compile(r"(?:(?!\b(?:ADDR|LOADADDR|SIZEOF)\b)[^;.]){1,500}+;")
 _PLACED_IN = re.compile(r"\s*+>\s*+([\w.]++)(?:\s++AT\s*+>\s*+([\w.]++))?")
 
 
@@ -50,8 +52,9 @@ class Formula:
     """The expression that gives a symbol, or a region's origin or length, its value."""
 
     target: Mention
-    expression: Node | None  # None for an assignment inside SECTIONS
+    expression: Node | None  # None for an assignment that needs the addresses of sections
     position: int  # how many assignments the linker has made before it evaluates this one
+    written: int  # how many stand before it in the scripts
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,12 @@ class Script:
 
     regions: dict[str, Declaration] = field(default_factory=dict)
     aliases: list[tuple[Mention, Mention]] = field(default_factory=list)  # the new name, the old
-    assignments: list[Formula] = field(default_factory=list)
+    assignments: list[Formula | None] = field(default_factory=list)  # None for a PROVIDE
     provided: dict[str, Formula] = field(default_factory=dict)
     placed_in: list[Mention] = field(default_factory=list)  # regions that SECTIONS uses
     missing: list[Mention] = field(default_factory=list)  # included files that were not found
+    blocks: list[str] = field(default_factory=list)  # what SECTIONS holds, without comments
+    used: set[str] = field(default_factory=set)  # the symbols that expressions take values from
 
 
 # ld evaluates MEMORY after all assignments, wherever they stand.
@@ -99,6 +104,7 @@ class Loader:
     def load(self, text: str, path: Path, start: Literal["script", "regions"] = "script") -> None:
         tree = self._parser.parse(text, path, start)
         self._open.append(path)
+        self._note_uses(tree)
         for statement in tree.children:
             self._statement(statement, path, start == "regions")
         self._open.pop()
@@ -124,7 +130,7 @@ class Loader:
     def _region(self, parts: list[Any], path: Path) -> None:
         name = Mention.of(parts[0], path)
         values = {
-            _KEYS.get(key.lower()): Formula(name, expression, _LAST)
+            _KEYS.get(key.lower()): Formula(name, expression, _LAST, len(self.script.assignments))
             for key, expression in (parts[2:4], parts[4:6])
         }
         if values.keys() != {"origin", "length"}:
@@ -142,24 +148,44 @@ class Loader:
         )
 
     def _assign(self, target: Mention, expression: Node | None, provide: bool) -> None:
-        formula = Formula(target, expression, len(self.script.assignments))
+        count = len(self.script.assignments)
+        formula = Formula(target, expression, count, count)
         if provide:
             self.script.provided.setdefault(target.name, formula)
-        else:
-            self.script.assignments.append(formula)
+        self.script.assignments.append(None if provide else formula)
 
     def _block(self, pieces: list[Token], path: Path) -> None:
         """Note which symbols and regions a skipped block has, so that none is missed in silence."""
-        after_brace = False
+        after_brace, depth = False, 0
+        pieces = [piece for piece in pieces if not piece.startswith("#")]
+        self.script.blocks.append(" ".join(map(_without_brackets, pieces)))
         for piece in pieces:
             line, counted = piece.line or 0, 0
             if after_brace and (placed := _PLACED_IN.match(piece)):
                 self.script.placed_in += [Mention(n, path, line) for n in placed.groups() if n]
-            after_brace = piece.type == "BRACE"
-            for match in () if piece.startswith("#") else _SET_IN_BLOCK.finditer(piece):
+            after_brace = piece.type == "CLOSING"
+            depth += {"OPENING": 1, "CLOSING": -1}.get(piece.type, 0)
+            for match in _SET_IN_BLOCK.finditer(piece) if piece.type == "IN_BRACES" else ():
                 line += piece.count("\n", counted, match.start())
                 counted = match.start()
-                self._assign(Mention(match[2], path, line), None, provide=bool(match[1]))
+                target = Mention(match[2], path, line)
+                plain = None if depth else _NEEDS_NO_LINK.match(piece, match.start())
+                expression = self._expression(plain[0], target) if plain else None
+                self._assign(target, expression, provide=bool(match[1]))
+
+    def _expression(self, assignment: str, target: Mention) -> Node | None:
+        """None if it is not one that the grammar knows, which matters only if a region needs it."""
+        try:
+            tree = self._parser.parse(assignment, target.path, "script")
+        except SizerError:
+            return None
+        for token in tree.scan_values(lambda value: isinstance(value, Token)):
+            token.line += target.line - 1
+        self._note_uses(tree)
+        return _spelled_out(*tree.children[0].children)
+
+    def _note_uses(self, tree: Node) -> None:
+        self.script.used.update(str(n.children[0]).strip('"') for n in tree.find_data("symbol"))
 
     def _include(self, include: Mention, in_memory: bool) -> None:
         self._includes += 1
@@ -191,6 +217,11 @@ class Loader:
         # A wrapper may include a file of its own name from another folder.
         others = [path for path in found if not path.samefile(include.path)]
         return next(iter(others or found), None)
+
+
+def _without_brackets(piece: Token) -> str:
+    """Quoted text may hold what would end a statement."""
+    return re.sub(r"[{};]", " ", piece) if piece.type == "QUOTED" else piece
 
 
 def _spelled_out(target: Token, operator: Token, expression: Node) -> Node:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from sizer.model.errors import SizerError
+from sizer.readers.ldscript.linker import Linker
 from sizer.readers.ldscript.load import Declaration, Formula, Mention, Node, Script, not_found
 from sizer.readers.ldscript.syntax import USE_MAP
 
@@ -74,6 +75,12 @@ _NUMBERS = (
     (re.compile(r"([01]+)b()"), 2),
     (re.compile(r"([0-9]+)d()"), 10),
 )
+_LLD_NUMBERS = (
+    (re.compile(r"0x([0-9a-f]+)()"), 16),
+    (re.compile(r"([0-9a-f]+)h()"), 16),
+    (re.compile(r"([0-9]+)([km]?)"), 10),
+)
+_UNSIGNED = {"/": operator.floordiv, "%": operator.mod}
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20}
 
 
@@ -81,23 +88,39 @@ class Evaluator:
     """An error counts only when the value that it spoils is asked for."""
 
     def __init__(
-        self, script: Script, regions: Mapping[str, Declaration], symbols: Mapping[str, int]
+        self,
+        script: Script,
+        regions: Mapping[str, Declaration],
+        symbols: Mapping[str, int],
+        linker: Linker,
     ) -> None:
+        self._linker = linker
         self._script = script
         self._regions = regions  # by name and by alias
         self._supplied = symbols
         self._assigned: dict[str, list[Formula]] = defaultdict(list)
-        for formula in script.assignments:
+        for formula in filter(None, script.assignments):
             self._assigned[formula.target.name].append(formula)
         self._results: dict[Formula, int | SizerError] = {}
         self._pending: set[Formula] = set()
         # Taken in order, a long chain of assignments needs no depth.
-        for formula in script.assignments:
+        for formula in filter(None, script.assignments):
             with suppress(SizerError):
                 self._formula(formula, 0)
 
     def value(self, formula: Formula) -> int:
         return self._formula(formula, 0)
+
+    def constants(self) -> set[str]:
+        """The symbols whose values do not depend on where sections lie."""
+        formulas = [*self._script.provided.values(), *filter(None, self._script.assignments)]
+        unknown = set()
+        for formula in formulas:
+            try:
+                self.value(formula)
+            except SizerError:
+                unknown.add(formula.target.name)
+        return {*self._supplied, *(formula.target.name for formula in formulas)} - unknown
 
     def _formula(self, formula: Formula, depth: int) -> int:
         target = formula.target
@@ -136,7 +159,7 @@ class Evaluator:
         word = Mention.of(parts[0], within.target.path)
         match node.data:
             case "number":
-                return _number(word)
+                return _number(word, self._linker)
             case "symbol":
                 return self._symbol(word, within, depth)
             case "unary":
@@ -152,7 +175,7 @@ class Evaluator:
         left = self._node(parts[0], within, depth)
         for token, operand in zip(parts[1::2], parts[2::2], strict=True):
             right = self._node(operand, within, depth)
-            left = _apply(Mention.of(token, within.target.path), left, right)
+            left = _apply(Mention.of(token, within.target.path), left, right, self._linker)
         return left
 
     def _call(self, function: Mention, arguments: list[Node], within: Formula, depth: int) -> int:
@@ -169,7 +192,15 @@ class Evaluator:
         return formulas[before - 1] if before else None
 
     def _is_defined(self, symbol: Mention, within: Formula) -> bool:
-        if symbol.name in self._supplied or self._latest(symbol.name, within):
+        name, linker, script = symbol.name, self._linker, self._script
+        formulas = self._assigned.get(name, [])[:1]
+        if linker.provide_defines and name in script.provided and name in script.used:
+            formulas.append(script.provided[name])
+        horizon = within.position if linker.memory_comes_last else within.written
+        if name in self._supplied or any(
+            formula.written < horizon or (linker.defined_looks_ahead and formula is not within)
+            for formula in formulas
+        ):
             return True
         self._require_all_files(symbol)
         return False
@@ -217,7 +248,7 @@ def _link_time(where: Mention, what: str) -> SizerError:
     )
 
 
-def _apply(sign: Mention, left: int, right: int) -> int:
+def _apply(sign: Mention, left: int, right: int, linker: Linker) -> int:
     if sign.name in ("/", "%") and right == 0:
         raise sign.error("division by zero", "Check the divisor and the symbols in it.")
     if sign.name in ("<<", ">>") and right >= _BITS:
@@ -225,17 +256,21 @@ def _apply(sign: Mention, left: int, right: int) -> int:
             f"a shift by {signed(right):,} bits does not fit a {_BITS}-bit address",
             f"Shift by 0 to {_BITS - 1} bits.",
         )
+    if sign.name in _UNSIGNED and not linker.signed_division:
+        return int(_UNSIGNED[sign.name](left, right))
     return _BINARY[sign.name](left, right) & _MASK
 
 
-def _number(literal: Mention) -> int:
+def _number(literal: Mention, linker: Linker) -> int:
     text = literal.name.lower()
-    for pattern, base in _NUMBERS if len(text) <= 2 * _BITS else ():
+    forms = _LLD_NUMBERS if linker.decimal_only else _NUMBERS
+    for pattern, base in forms if len(text) <= 2 * _BITS else ():
         if match := pattern.fullmatch(text):
             value = int(match[1], base) * _UNITS[match[2]]
             if value <= _MASK:
                 return value
     raise literal.error(
-        f'"{literal.name[:40]}" is not a {_BITS}-bit number that ld can read',
-        "Write it like 0x8000, 32768, 32K or 1M. A leading 0 means octal.",
+        f'"{literal.name[:40]}" is not a {_BITS}-bit number that {linker.name} can read',
+        "Write it like 0x8000, 32768, 32K or 1M."
+        + ("" if linker.decimal_only else " A leading 0 means octal."),
     )

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sizer.model.memory import LinkMap, Placement, Region
+from sizer.model.memory import LinkMap, Placement, Region, Sizing, Statement
 from sizer.readers.linkmap.common import (
     DATA_COMMAND,
     FILL,
@@ -18,6 +18,7 @@ from sizer.readers.linkmap.common import (
     is_allocated,
     split_member,
 )
+from sizer.readers.linkmap.sizing import sizing_of
 
 _FIRST_HEADING = re.compile(
     r"\s*+(Archive member included|Discarded input sections|Allocating common symbols"
@@ -37,6 +38,7 @@ _ENTRY = re.compile(
     r"|([^(\n].*))"  # or a symbol
 )
 _STATEMENT = re.compile(r" (?:[-+*/&|^]|<<|>>)?= |^(?:ASSERT|PROVIDE) \(")
+_LONGEST_RESERVE = 1 << 16  # characters; a longer listing is of code or data
 _MERGEABLE = re.compile(r"\.(?:str|cst)\d")
 
 
@@ -53,6 +55,7 @@ def parse_gnu_map(text: str, path: str) -> LinkMap:
     sections = []
     placements: list[Placement] = []
     symbols: list[tuple[str, int]] = []
+    statements = []
     for block in _blocks(text, default.end()):
         header = _OUTPUT.match(block)
         if not header:
@@ -63,8 +66,12 @@ def parse_gnu_map(text: str, path: str) -> LinkMap:
             listed, defined = _entries(name, block[header.end() :])
             placements += _without_overlap(listed, address, address + size)
             symbols += defined
+            if len(block) < _LONGEST_RESERVE and (sizing := sizing_of(block)) is not Sizing.UNKNOWN:
+                statements.append(Statement(name, sizing=sizing))
     regions = _regions(text, default.start())
-    return LinkMap(path, regions, tuple(sections), tuple(placements), tuple(symbols))
+    return LinkMap(
+        path, regions, tuple(sections), tuple(placements), tuple(symbols), tuple(statements)
+    )
 
 
 def _regions(text: str, end: int) -> tuple[Region, ...]:

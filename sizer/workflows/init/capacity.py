@@ -12,7 +12,7 @@ from sizer.model.sizes import round_size
 from sizer.model.snapshot import Snapshot
 from sizer.projects.clues import Clues, existing
 from sizer.projects.esp import BUILT_TABLE, tables_near
-from sizer.readers.ldscript import read_regions
+from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import DEFAULT_TABLE_OFFSET, app_partition, read_partitions
 from sizer.workflows.init.settings import BUDGET_FILE, Setting, relative, size_value
 
@@ -122,8 +122,9 @@ def _script(
 
     def outcome(script: Path) -> object:
         if snapshot is None:
-            return read_regions([script])
-        return place_head(replace(budget, memory=(script,)), snapshot).snapshot.capacity
+            return read_plan([script], linker=None).regions
+        room = place_head(replace(budget, memory=(script,)), snapshot).room
+        return room and room.capacity
 
     problems = []
     for group in groups:

@@ -1,0 +1,192 @@
+"""Draw up the ledger: what is used, reserved and free in each region."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sizer.image.chips import Chip, find_chip, flash_windows
+from sizer.image.chips.record import Holds
+from sizer.image.ledger import names
+from sizer.image.ledger.banks import Named, draw_up_banks, view_at, views_of
+from sizer.image.ledger.charges import is_set_aside
+from sizer.image.ledger.homes import Homes, Spot, find_homes, spots_of
+from sizer.image.ledger.media import medium_at, of_region
+from sizer.image.ledger.tiling import Ground, Stretch, taken_part, tile, use_of
+from sizer.model.ledger import Ledger, Purpose, RegionPart, RegionUse, Stray
+from sizer.model.memory import Region
+from sizer.model.snapshot import Medium, Placed, Snapshot, Space
+
+Held = dict[Region, list[Stretch]]
+
+
+def draw_up(snapshot: Snapshot) -> Ledger:
+    """The snapshot's sections must have been charged under its plan."""
+    sections, scripted = snapshot.sections, _without_twins(snapshot.regions)
+    chip = find_chip(snapshot.image.chip) if snapshot.image.chip else None
+    if not (scripted or chip):
+        return Ledger()
+    spots = [spot for spot in spots_of(sections, snapshot.plan) if _takes_room(spot, snapshot)]
+    by_script = find_homes(spots, scripted)
+    by_chip = find_homes([s for s in spots if not s.is_copy], chip.regions) if chip else {}
+    in_script = _held(spots, by_script, scripted, sections)
+
+    regions: list[RegionUse] = []
+    windows: list[RegionUse] = []
+    if chip:
+        in_chip = _held(spots, by_chip, chip.regions, sections)
+        regions, windows = _on_chip(snapshot, chip, in_script, in_chip)
+    views = views_of(chip) if chip else []
+    plain = {r: held for r, held in in_script.items() if not view_at(views, r.origin)}
+    plain_regions = [_region(region, plain, snapshot) for region in plain]
+    regions += [use for use in plain_regions if not _is_address_space(use, snapshot)]
+    windows += [_window(use, plain, snapshot) for use in plain_regions]
+    # Where the script and the chip use one name, the script's meaning holds.
+    ranges = {(region.name, region.origin, region.length) for region in scripted}
+    windows.sort(key=lambda use: (use.name, use.start, use.length) not in ranges)
+
+    homes = by_script if scripted else by_chip
+    runs_in = [_name(homes.get((n, False)) or homes.get((n, True))) for n in range(len(sections))]
+    return Ledger(
+        regions=tuple(regions),
+        windows=tuple(windows),
+        runs_in=tuple(runs_in),
+        loads_from=tuple(_name(homes.get((n, True))) or name for n, name in enumerate(runs_in)),
+        strays=tuple(
+            Stray(sections[spot.index].header.name, spot.start, spot.end - spot.start)
+            for spot in spots
+            # Where an ESP section is stored is up to the packer.
+            if spot.key not in homes and not (spot.is_copy and (chip or snapshot.target.chips))
+        ),
+    )
+
+
+def _name(region: Region | None) -> str:
+    return region.name if region else ""
+
+
+def _without_twins(regions: Sequence[Region]) -> list[Region]:
+    """Regions with the same addresses are one, under the name of the first."""
+    merged: dict[tuple[int, int], Region] = {}
+    for region in regions:
+        first = merged.setdefault((region.origin, region.length), region)
+        if first is not region:
+            aliases = (*first.aliases, region.name, *region.aliases)
+            merged[region.origin, region.length] = replace(first, aliases=aliases)
+    return list(merged.values())
+
+
+def _takes_room(spot: Spot, snapshot: Snapshot) -> bool:
+    """False for a second address of bytes in flash, which count where they are stored."""
+    placed = snapshot.sections[spot.index]
+    if spot.is_copy or placed.medium is Medium.RAM or snapshot.image.chip or snapshot.target.chips:
+        return True
+    return placed.header.load_address == placed.header.address
+
+
+def _held(
+    spots: Sequence[Spot], homes: Homes, regions: Sequence[Region], sections: Sequence[Placed]
+) -> Held:
+    held: Held = {region: [] for region in regions}
+    for spot in spots:
+        if home := homes.get(spot.key):
+            held[home].append(Stretch(_part(spot, sections[spot.index]), spot, home.origin))
+    return held
+
+
+def _part(spot: Spot, placed: Placed) -> RegionPart:
+    header = placed.header
+    name, size = header.name, header.size
+    if placed.left_out:
+        return taken_part(name, spot.start, spot.end)
+    if is_set_aside(placed):
+        in_ram = Purpose.STACK if names.STACK.search(name) else Purpose.HEAP
+        kind = in_ram if placed.medium is Medium.RAM else Purpose.STORAGE
+        return RegionPart(name, kind, "free" if placed.fills else "reserved", spot.start, size)
+    kind = Purpose.CODE if header.executable and header.has_contents else Purpose.DATA
+    is_stored = placed.flash and spot.start == header.load_address
+    return RegionPart(name, kind, "used", spot.start, size, is_stored)
+
+
+def _placeholders(snapshot: Snapshot) -> list[tuple[int, int]]:
+    return [(p.header.address, p.header.end) for p in snapshot.sections if p.medium is Medium.NONE]
+
+
+def _space(region: Region, stretches: Sequence[Stretch], snapshot: Snapshot) -> Space:
+    media = {snapshot.sections[s.spot.index].medium for s in stretches if not s.spot.is_copy}
+    if stretches:
+        return "ram" if Medium.RAM in media else "flash"
+    medium = medium_at(region.origin, snapshot.target.machine) or of_region(region)
+    return "ram" if medium is Medium.RAM or (not medium and region.attributes) else "flash"
+
+
+def _overlapping(region: Region, held: Held) -> list[Region]:
+    """The other regions that share addresses with this one, and hold something."""
+    return [
+        other
+        for other, stretches in held.items()
+        if stretches and other != region and other.origin < region.end and region.origin < other.end
+    ]
+
+
+def _region(region: Region, held: Held, snapshot: Snapshot) -> RegionUse:
+    """What another region holds, or a whole region inside this one, is taken here."""
+    taken = []
+    inner: list[Stretch] = []
+    for other in _overlapping(region, held):
+        if region.origin <= other.origin and other.end <= region.end:
+            taken.append(taken_part(other.name, other.origin, other.end))
+            inner += held[other]
+        else:
+            taken += [taken_part(other.name, s.part.start, s.part.end) for s in held[other]]
+    own = held[region]
+    ground = Ground(region, _space(region, own or inner, snapshot), taken, _placeholders(snapshot))
+    tiling = tile(ground, own)
+    return use_of(ground, tiling, tiling.room_of(own))
+
+
+def _window(use: RegionUse, held: Held, snapshot: Snapshot) -> RegionUse:
+    """The region with all that lies at its addresses, whichever region the script puts it in."""
+    region = next(region for region in held if region.name == use.name)
+    others = [
+        stretch
+        for other in _overlapping(region, held)
+        for stretch in held[other]
+        if region.origin <= stretch.part.start and stretch.part.end <= region.end
+    ]
+    if not others:
+        return use
+    ground = Ground(region, use.space, (), _placeholders(snapshot))
+    tiling = tile(ground, held[region] + others)
+    return use_of(ground, tiling, tiling.room_of(held[region] or others))
+
+
+def _is_address_space(use: RegionUse, snapshot: Snapshot) -> bool:
+    """Whether it only maps an ESP chip's flash or PSRAM, and so says nothing about their size."""
+    chip = snapshot.image.chip
+    if snapshot.target.boot == "direct-boot":
+        return False
+    if chip and find_chip(chip).region_at(use.start):
+        return True
+    return any(start <= use.start < end for start, end in flash_windows(snapshot.target, chip))
+
+
+def _on_chip(
+    snapshot: Snapshot, chip: Chip, in_script: Held, in_chip: Held
+) -> tuple[list[RegionUse], list[RegionUse]]:
+    """The chip's banks, and all windows onto them or onto its flash."""
+    # A section may have run over its range, and the script knows better which one that is.
+    known = {s.spot: s for stretches in in_script.values() for s in stretches}
+    named = [Named(region, held, True) for region, held in in_script.items()]
+    named += [Named(r, [known.get(s.spot, s) for s in held], False) for r, held in in_chip.items()]
+    views = views_of(chip)
+    on_chip = [each for each in named if view_at(views, each.region.origin)]
+    banks, windows = draw_up_banks(views, on_chip, _placeholders(snapshot), _applying(snapshot))
+    mapped = {r: held for r, held in in_chip.items() if not view_at(views, r.origin)}
+    return banks, [*windows, *banks, *(_region(region, mapped, snapshot) for region in mapped)]
+
+
+def _applying(snapshot: Snapshot) -> set[Holds]:
+    if snapshot.target.boot not in ("app", "mcuboot"):
+        return set()
+    is_c_sdk = any(placed.header.name in names.C_SDK_SECTIONS for placed in snapshot.sections)
+    return {Holds.FOR_APPS, Holds.FOR_C_SDKS} if is_c_sdk else {Holds.FOR_APPS}

@@ -1,0 +1,238 @@
+"""Tile one range of addresses with what lies in it, and find the room that is left."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from sizer.image.ledger import names
+from sizer.image.ledger.homes import Spot
+from sizer.model.ledger import Purpose, RegionPart, RegionUse
+from sizer.model.memory import Region
+from sizer.model.snapshot import PADDING, Space
+
+FREE = "[free]"
+# Between code and data a script may align to a page, of an MPU or of flash.
+_LARGEST_PAGE = 4096
+_TOP_ALIGNMENT = 32
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A spot, at the addresses of the range that it lies in."""
+
+    part: RegionPart
+    spot: Spot
+    home: int  # the origin of its region, which it may have run over
+    window: str = ""  # the chip's address range that it is placed through
+
+    @property
+    def grows(self) -> bool:
+        return self.part.share == "used" and bool(names.GROWING.fullmatch(self.part.name))
+
+    @property
+    def pinned(self) -> bool | None:
+        return None if self.spot.is_copy else self.spot.statement.pinned
+
+
+@dataclass(frozen=True)
+class Ground:
+    """A range of addresses, and all that is known about it besides the sections in it."""
+
+    region: Region
+    space: Space
+    taken: Sequence[RegionPart] = ()  # where they overlap, the first holds
+    placeholders: Sequence[tuple[int, int]] = ()  # a gap that one reaches into is only padding
+    below: str = ""  # what lies before the first section, if that is known
+
+
+@dataclass
+class Run:
+    """Sections that follow each other, so that the growth of one pushes the rest along."""
+
+    stretches: list[Stretch]
+    end: int
+    room: int = 0
+
+
+@dataclass
+class Tiling:
+    parts: list[RegionPart] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    overrun: int = 0
+
+    def room_of(self, stretches: Sequence[Stretch]) -> int | None:
+        """How far the program can grow among these. None if there are none."""
+        if self.overrun:
+            return -self.overrun
+        growing = set(growing_among(stretches))
+        rooms = (run.room for run in self.runs if not growing.isdisjoint(run.stretches))
+        return min(rooms, default=None)
+
+
+def growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """The usual sections, or else the largest code, or else the largest of all."""
+    used = [stretch for stretch in stretches if stretch.part.share == "used"]
+    if growing := [stretch for stretch in used if stretch.grows]:
+        return growing
+    return sorted(used, key=lambda s: (s.part.kind is Purpose.CODE, s.part.bytes))[-1:]
+
+
+def use_of(ground: Ground, tiling: Tiling, headroom: int | None) -> RegionUse:
+    """Without a `headroom`, nothing is there that could grow, and the largest gap is the room."""
+    region, parts = ground.region, tiling.parts
+    if tiling.overrun:
+        parts = [_as_taken(p, "out of reach") if p.share == "free" else p for p in parts]
+    if headroom is None:
+        headroom = max((part.bytes for part in parts if part.share == "free"), default=0)
+    shares: Counter[str] = Counter()
+    for part in parts:
+        shares[part.share] += part.bytes
+    return RegionUse(
+        name=region.name,
+        start=region.origin,
+        length=region.length,
+        used=shares["used"],
+        reserved=shares["reserved"],
+        free=shares["free"] - tiling.overrun,
+        headroom=headroom,
+        space=ground.space,
+        aliases=region.aliases,
+        parts=tuple(parts),
+    )
+
+
+def tile(ground: Ground, stretches: Sequence[Stretch]) -> Tiling:
+    """No stretch may start before the range does."""
+    region = ground.region
+    fillers = [stretch.part for stretch in stretches if stretch.part.is_filler]
+    solid = [stretch for stretch in stretches if not stretch.part.is_filler]
+    solid.sort(key=lambda s: (s.part.start, s.part.share != "used", -s.part.bytes))
+    end = max(region.end, *(stretch.part.end for stretch in stretches), 0)
+    tiling = Tiling(overrun=end - region.end)
+    overlays = _overlays(solid)
+    reached = region.origin
+    for stretch in solid:
+        part = stretch.part
+        if part.start < reached:
+            _add_overlapping(tiling, stretch, reached, overlays)
+        else:
+            _add_next(tiling, stretch, reached, ground, fillers)
+        reached = tiling.runs[-1].end = max(reached, part.end)
+    _add_gap(tiling, list(_gap(reached, end, fillers, ground.taken)))
+    if solid:
+        _settle_start(tiling, ground, has_fillers=bool(fillers))
+    return tiling
+
+
+def _overlays(solid: Sequence[Stretch]) -> list[tuple[int, int]]:
+    """The ranges in which sections share addresses by design, because they start at the same."""
+    starts = Counter((stretch.part.start, stretch.window) for stretch in solid)
+    return [(s.part.start, s.part.end) for s in solid if starts[s.part.start, s.window] > 1]
+
+
+def _add_overlapping(
+    tiling: Tiling, stretch: Stretch, reached: int, overlays: Sequence[tuple[int, int]]
+) -> None:
+    part, run = stretch.part, tiling.runs[-1]
+    is_fixed = part.share == "reserved" or stretch.pinned or stretch.spot.is_copy
+    is_overlay = any(start <= part.start < end for start, end in overlays)
+    if stretch.window != run.stretches[-1].window or (is_fixed and not is_overlay):
+        # What comes before has run into it. Both need their bytes, which the range lacks.
+        tiling.parts.append(part)
+        tiling.overrun += min(reached, part.end) - part.start
+    elif part.end > reached:
+        tiling.parts.append(replace(part, start=reached, bytes=part.end - reached))
+    run.stretches.append(stretch)
+
+
+def _add_next(
+    tiling: Tiling, stretch: Stretch, reached: int, ground: Ground, fillers: Sequence[RegionPart]
+) -> None:
+    part = stretch.part
+    gap = list(_gap(reached, part.start, fillers, ground.taken))
+    is_clear = all(each.kind is Purpose.FREE for each in gap)
+    run = tiling.runs[-1] if tiling.runs else None
+    if is_clear and _is_pushed(stretch, reached, run, ground):
+        tiling.parts += [
+            RegionPart(PADDING, Purpose.PADDING, "used", reached, g.bytes) for g in gap
+        ]
+        if run:
+            run.stretches.append(stretch)
+        else:
+            tiling.runs.append(Run([stretch], part.end))
+    else:
+        _add_gap(tiling, gap)
+        tiling.runs.append(Run([stretch], part.end))
+    tiling.parts.append(part)
+
+
+def _is_pushed(stretch: Stretch, reached: int, run: Run | None, ground: Ground) -> bool:
+    """Whether it lies where it does only because of what comes before, and of alignment."""
+    start, spot = stretch.part.start, stretch.spot
+    if any(first <= reached and start <= last for first, last in ground.placeholders):
+        return True
+    if stretch.pinned:
+        return False
+    if spot.follows(reached + spot.start - start):
+        return True
+    is_aligned = start - reached < min(start & -start, _LARGEST_PAGE)
+    is_program = stretch.grows and run is not None and any(s.grows for s in run.stretches)
+    return is_aligned and (is_program or (stretch.pinned is False and run is not None))
+
+
+def _gap(
+    start: int, end: int, fillers: Sequence[RegionPart], taken: Sequence[RegionPart]
+) -> Iterator[RegionPart]:
+    """Cut a gap between sections into what fills it, what has taken it, and free bytes."""
+    claims = [claim for claim in (*fillers, *taken) if claim.start < end and start < claim.end]
+    before = None
+    while start < end:
+        claim = next((claim for claim in claims if claim.start <= start < claim.end), None)
+        stronger = claims[: claims.index(claim)] if claim else claims
+        starts = [other.start for other in stronger if other.start > start]
+        until = min(end, claim.end if claim else end, *starts)
+        part = replace(claim or _free(start, until), start=start, bytes=until - start)
+        # The program cannot grow past the end of what fills the rest.
+        yield _as_taken(part, f"after {before.name}") if before and not claim else part
+        start, before = until, claim if claim and claim.is_filler else None
+
+
+def _add_gap(tiling: Tiling, gap: Sequence[RegionPart]) -> None:
+    tiling.parts += gap
+    for part in gap if tiling.runs else ():
+        if part.share != "free":
+            break
+        tiling.runs[-1].room += part.bytes
+
+
+def _settle_start(tiling: Tiling, ground: Ground, has_fillers: bool) -> None:
+    """Decide whose the free bytes before the first section are."""
+    first, last = tiling.runs[0], tiling.runs[-1]
+    start = first.stretches[0].part.start
+    lead = [part for part in tiling.parts if part.end == start and part.share == "free"]
+    if not lead:
+        return
+    is_program = any(stretch.grows for stretch in first.stretches)
+    at_top = first is last and 0 <= ground.region.end - last.end < _TOP_ALIGNMENT
+    has_stack = has_fillers or any(s.part.kind is Purpose.STACK for s in first.stretches)
+    if lead[0].is_filler or (ground.space == "ram" and at_top and not has_stack):
+        # As with flip-link, the variables sit on top of the stack and grow downwards.
+        if is_program and at_top:
+            first.room += lead[0].bytes
+    elif is_program or ground.below or any(stretch.part.stored for stretch in first.stretches):
+        name = ground.below or f"before {first.stretches[0].part.name}"
+        tiling.parts[tiling.parts.index(lead[0])] = _as_taken(lead[0], name)
+
+
+def taken_part(name: str, start: int, end: int) -> RegionPart:
+    return RegionPart(name, Purpose.TAKEN, "reserved", start, end - start)
+
+
+def _as_taken(part: RegionPart, name: str) -> RegionPart:
+    return taken_part(name, part.start, part.end)
+
+
+def _free(start: int, end: int) -> RegionPart:
+    return RegionPart(FREE, Purpose.FREE, "free", start, end - start)

@@ -1,0 +1,37 @@
+"""Work out a snapshot's image again: under other options, or for only some of its sections."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sizer.image.measure import measure_image
+from sizer.image.packers import RAW
+from sizer.model.image import ImageOptions
+from sizer.model.names import name_pattern
+from sizer.model.snapshot import Snapshot
+
+
+def repacked(snapshot: Snapshot, name: str, packing: ImageOptions | None = None) -> Snapshot:
+    """What the user chose before holds, unless `packing` chooses again. A ready-made file stays."""
+    image, packing = snapshot.image, packing or ImageOptions()
+    if image.format == "bin":
+        return snapshot
+    kept = ImageOptions(
+        chip=packing.chip or image.chip,
+        packer=packing.packer or (RAW if image.format == "raw" else image.packer),
+        page_size=packing.page_size or (None if packing.packer else image.page_size),
+    )
+    headers = [placed.header for placed in snapshot.sections if not placed.left_out]
+    return replace(snapshot, image=measure_image(name, headers, snapshot.target, kept))
+
+
+def only_sections(snapshot: Snapshot, patterns: Sequence[str]) -> Snapshot:
+    """The image of the sections that match, or of all without patterns. It is not yet settled."""
+    matchers = [name_pattern(pattern) for pattern in patterns or ["*"]]
+    sections = tuple(
+        replace(placed, left_out=not any(each.match(placed.header.name) for each in matchers))
+        for placed in snapshot.sections
+    )
+    if sections == snapshot.sections:
+        return snapshot
+    return repacked(replace(snapshot, sections=sections), snapshot.name)
