@@ -19,11 +19,13 @@ import numpy as np
 from scripts.oracles.branches import branches
 from scripts.oracles.owners import owners_by_address
 from scripts.oracles.relocations import Program
-from sizer.image import flash_windows, read_target
-from sizer.image.placement import place_sections
+from sizer.image import read_target
+from sizer.image.ledger.charges import charge
+from sizer.image.ledger.facts import read_sections
 from sizer.measure.layout.extents import find_extents
 from sizer.measure.references.sites import find_sites, scan_code
 from sizer.model.contents import Contents
+from sizer.model.memory import Plan
 from sizer.model.snapshot import PADDING, UNATTRIBUTED
 from sizer.readers.elf import read_elf
 from sizer.readers.elf.relocations import read_load_time_pointers
@@ -62,7 +64,7 @@ def score_references(plain: Path) -> ReferenceScore:
     elf = read_elf(plain)
     contents = Contents(
         elf,
-        place_sections(elf, flash_windows(read_target(elf), None)),
+        charge(read_sections(elf), read_target(elf), None, Plan()),
         read_load_time_pointers(elf),
     )
     scanned, extents = scan_code(contents, find_extents(contents))

@@ -23,7 +23,7 @@ from sizer.analysis.why import why
 from sizer.budget import read_budget
 from sizer.model.image import ImageOptions
 from sizer.readers.elf import parse_elf
-from sizer.readers.ldscript import read_regions
+from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import app_partition, read_partitions
 from sizer.render.comment import draw_comment
 from sizer.render.formats.data import draw_json
@@ -198,7 +198,7 @@ TARGETS = {
     "dwarf": Target(dwarf_seeds, run_dwarf),
     "types": Target(type_seeds, run_types),
     "map": Target(map_seeds, run_map),
-    "script": Target(script_seeds, lambda data, path: read_regions([saved(data, path)])),
+    "script": Target(script_seeds, lambda data, path: read_plan([saved(data, path)])),
     "partitions": Target(
         partition_seeds, lambda data, path: app_partition(read_partitions(saved(data, path)))
     ),

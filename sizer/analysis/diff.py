@@ -8,6 +8,7 @@ from sizer.analysis.account import Accounts, cut_account
 from sizer.analysis.causes import find_causes
 from sizer.analysis.fields import field_notes, members_differ, with_same_types
 from sizer.analysis.matching import Matching, match
+from sizer.analysis.regions import changed_regions
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
 from sizer.analysis.tally import Side, View, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
@@ -31,6 +32,7 @@ def diff_of(matching: Matching, view: View) -> Diff:
             name: Change.between(base.reserves.get(name, 0), head.reserves.get(name, 0))
             for name in sorted({*base.reserves, *head.reserves})
         },
+        regions=changed_regions(base, head),
         base=describe(base),
         head=describe(head),
         space=view.space,

@@ -7,7 +7,17 @@ from sizer.analysis.fields import FIELD, field_labels
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
 from sizer.model.names import generic_of
-from sizer.model.snapshot import PADDING, UNATTRIBUTED, Item, Kind, Placed, Snapshot, Space, Span
+from sizer.model.snapshot import (
+    PADDING,
+    UNATTRIBUTED,
+    Item,
+    Kind,
+    Medium,
+    Placed,
+    Snapshot,
+    Space,
+    Span,
+)
 from sizer.model.suggestions import did_you_mean
 
 FULL = ("section", "crate", "symbol")
@@ -22,18 +32,18 @@ def _sections(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[s
 
 
 def _regions(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
-    def region_of(placed: Placed) -> str:
-        address = placed.header.load_address if space == "flash" else placed.header.address
-        holding = (r for r in snapshot.regions if r.origin <= address < r.end)
-        region = min(holding, key=lambda r: r.length, default=None)
-        if region:
-            return region.name
-        if snapshot.regions:
-            return NO_REGION
-        return "RAM" if placed.ram and address == placed.header.address else "FLASH"
-
-    names, items = [region_of(placed) for placed in snapshot.sections], snapshot.items
+    ledger, items = snapshot.ledger, snapshot.items
+    if ledger.windows:
+        homes = ledger.loads_from if space == "flash" else ledger.runs_in
+        names = [home or NO_REGION for home in homes]
+    else:
+        names = [_without_regions(placed, space) for placed in snapshot.sections]
     return [names[items[span.item].section] for span in spans]
+
+
+def _without_regions(placed: Placed, space: Space) -> str:
+    is_copy = space == "flash" and placed.header.load_address != placed.header.address
+    return "RAM" if placed.medium is Medium.RAM and not is_copy else "FLASH"
 
 
 def _symbols(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:

@@ -21,6 +21,7 @@ def report(snapshot: Snapshot, view: View) -> Report:
         flash=snapshot.flash,
         ram=snapshot.ram,
         reserves=snapshot.reserves,
+        regions=snapshot.ledger.regions,
         build=describe(snapshot),
         space=view.space,
         by=view.by,
@@ -47,7 +48,7 @@ def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
     """Each note once, after the names of the builds that it is about."""
     about: dict[str, dict[str, None]] = {}
     for snapshot in snapshots:
-        for note in (*snapshot.notes, *snapshot.image.notes):
+        for note in (*snapshot.notes, *snapshot.image.notes, *map(str, snapshot.ledger.strays)):
             about.setdefault(note, {})[snapshot.name] = None
     return tuple(f"{' and '.join(names)}: {note}" for note, names in about.items())
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sizer.analysis.report import notes_of
+from sizer.image.ledger.settle import on_equal_terms
 from sizer.model import snapshot as model
 from sizer.model.image import ImageOptions
 from sizer.store import loading
@@ -67,6 +68,7 @@ def load(
     page_size: int | None = None,
     bin: StrPath | None = None,
     map: StrPath | None = None,
+    memory: StrPath | Sequence[StrPath] = (),
     dwarf: bool = True,
 ) -> Snapshot:
     """Measure an ELF file, or open a saved snapshot.
@@ -75,7 +77,9 @@ def load(
     """
     packing = ImageOptions(chip=chip, packer=packer, page_size=page_size)
     image, link_map = (None if file is None else Path(file) for file in (bin, map))
-    return Snapshot(loading.load(Input(Path(path), packing, image, link_map, dwarf=dwarf)))
+    listed = [memory] if isinstance(memory, str | os.PathLike) else memory
+    scripts = tuple(Path(script) for script in listed)
+    return Snapshot(loading.load(Input(Path(path), packing, image, link_map, scripts, dwarf)))
 
 
 Build = Snapshot | Input | StrPath
@@ -94,8 +98,10 @@ def measured_pair(
 ) -> tuple[model.Snapshot, model.Snapshot]:
     """Only the command line gives an `Input`, and only it may start a second process."""
     if isinstance(base, Input) and isinstance(head, Input):
-        return load_pair(replace(base, fields=fields), replace(head, fields=fields), parallel=True)
-    return measured(base, fields=fields), measured(head, fields=fields)
+        pair = load_pair(replace(base, fields=fields), replace(head, fields=fields), parallel=True)
+    else:
+        pair = measured(base, fields=fields), measured(head, fields=fields)
+    return on_equal_terms(*pair)
 
 
 def save_snapshot(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sizer.api.builds import Input, Snapshot, is_file
 from sizer.budget import ImageBudget
-from sizer.budget.judge import with_memory
 from sizer.budget.measure import measure_base
+from sizer.budget.regions import with_memory
 from sizer.model import snapshot as model
 from sizer.model.errors import SizerError
 from sizer.vcs.checkout import base_commit

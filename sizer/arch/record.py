@@ -7,7 +7,7 @@ from sizer.arch.listing import Effect, Flow, Listing
 from sizer.arch.scan import Program, Scan
 from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
-from sizer.model.snapshot import FloatUse
+from sizer.model.snapshot import FloatUse, Medium
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +39,5 @@ class Architecture:
     # The instructions that set a call's nth argument to a number from 1 to 15.
     encode_argument: Callable[[int, int], tuple[bytes, ...]] | None = None
     has_one_fpu: bool = False  # code is built for the chip's FPU or for none, never for a larger
+    # Where the linker gives each kind of memory addresses of its own: [start, end) of each.
+    address_spaces: tuple[tuple[Medium, int, int], ...] = ()

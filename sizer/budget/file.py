@@ -32,6 +32,7 @@ _NEEDS = {
     "symbols": "memory",
     "include_dirs": "memory",
     "map": "elf",
+    "sections": "elf",
 }
 # tomllib takes time and memory by the square of a dotted key's length.
 _DEEP_KEY = re.compile(

@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from sizer.analysis.report import notes_of
 from sizer.budget.accepted import also_excused, in_force
-from sizer.budget.capacity import NOT_A_PARTITION, Room, find_room, read_memory
+from sizer.budget.capacity import NOT_A_PARTITION, Room, find_room
 from sizer.budget.case import Case
 from sizer.budget.keys import ImageBudget
+from sizer.budget.regions import base_on_equal_terms, with_memory
 from sizer.budget.rules import CHECKS
+from sizer.budget.rules.room import guesses
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import ImageVerdict, Verdict
@@ -33,11 +35,6 @@ class Head:
     room: Room | None
 
 
-def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
-    """The build, in the regions of the budget's `memory` if it has that."""
-    return replace(snapshot, regions=read_memory(budget) or snapshot.regions)
-
-
 def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
     if snapshot.image.length is None:
         chips = snapshot.target.chips
@@ -46,8 +43,9 @@ def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
             f"Set chip {budget.where}. Its addresses fit {', '.join(chips)}.",
         )
     snapshot = with_memory(budget, snapshot)
-    room = find_room(budget, snapshot, snapshot.image.length or 0)
-    capacity = room.capacity if room else None
+    length = snapshot.image.length or 0
+    room = find_room(budget, snapshot, length)
+    capacity = length + room.headroom if room else None  # `trend` holds the whole length against it
     return Head(
         replace(snapshot, capacity=capacity, image_name=budget.name, accepted=in_force(budget)),
         room,
@@ -57,7 +55,10 @@ def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
 def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
     """A rule that cannot look sets `error`, and the others are still applied."""
     snapshot, room = head.snapshot, head.room
-    case = Case(budget, snapshot, room, base.snapshot, base.new)
+    before = base.snapshot
+    if before:
+        before, snapshot = base_on_equal_terms(budget, before, snapshot)
+    case = Case(budget, snapshot, room, before, base.new)
     verdicts: list[Verdict] = []
     errors = [base.error] if base.error else []
     for name, rule in CHECKS.items():
@@ -72,6 +73,7 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         *base.notes,
         *(diff.notes if diff else notes_of(snapshot)),
         *(room.notes if room else _without_capacity(budget)),
+        *guesses(case),
         *(excuse.doubt for excuse in case.excuses if excuse.doubt),
         *also_excused(case.excuses, verdicts),
         *_spent(case, verdicts),
@@ -85,6 +87,7 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         capacity_source=room.source if room else "",
         flash=snapshot.flash if snapshot.sections else None,
         ram=snapshot.ram if snapshot.sections else None,
+        regions=snapshot.ledger.regions,
         step=snapshot.image.step,
         page_size=snapshot.image.page_size,
         new=base.new,

@@ -93,6 +93,7 @@ class ImageBudget:
     build: str | None = key(TEXT, "A shell command that builds it, run in this file's folder.")
     base: Path | None = key(PATH, "An ELF file or snapshot to compare with. --base overrides it.")
     renamed_from: str | None = key(TEXT, "The image's name in the base, if that was another.")
+    sections: tuple[str, ...] = key(list_of(TEXT), "The image is only these sections of elf.", ())
     chip: str | None = key(spelled_by(normal_chip, CHIPS), "The ESP chip.")
     packer: str | None = key(spelled_by(normal_packer, PACKERS), "What makes the flashed file.")
     page_size: int | None = key(SIZE, "The ESP chip's MMU page.")

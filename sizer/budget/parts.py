@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from sizer.analysis.selection import Subject, group_named
 from sizer.analysis.tally import spans_in
 from sizer.budget.blame import by_symbol
-from sizer.budget.capacity import memory_name
 from sizer.budget.case import Case
 from sizer.budget.keys import Limit
-from sizer.budget.regions import find_use, region_uses
+from sizer.budget.regions import memory_name, require_window, window_named
+from sizer.image.ledger.settle import settle
 from sizer.model.errors import SizerError
+from sizer.model.ledger import Purpose
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import Basis, Placed, Snapshot, Space, shared_basis
 from sizer.model.suggestions import did_you_mean
@@ -24,6 +25,7 @@ class Part:
     space: Space
     symbols: Counter[str]
     length: int = 0  # of a region
+    headroom: int = 0  # of a region
 
 
 @dataclass(frozen=True)
@@ -95,16 +97,17 @@ def unmatched(case: Case, limit: Limit) -> tuple[str, str]:
 
 
 def _region(case: Case, name: str, snapshot: Snapshot) -> Part:
-    regions = case.head.regions
-    if not regions:
+    if not case.head.ledger.windows:
         raise SizerError(
             f'the limit on region "{name}" needs the regions of {case.head.name}',
             f"Set memory {case.budget.where}.",
         )
-    source = memory_name(case.budget) or case.head.name
-    use = find_use(region_uses(snapshot, regions), name, source)
-    symbols = _symbols_in(snapshot, [extent.placed for extent in use.extents])
-    return Part(use.used, True, use.space, symbols, use.region.length)
+    if not window_named(snapshot.ledger.windows, name):  # the base's script may call it otherwise
+        snapshot = settle(snapshot, case.head.plan)
+    use = require_window(snapshot, name, memory_name(case.budget) or snapshot.name)
+    held = {part.name for part in use.parts if part.kind is not Purpose.TAKEN}
+    symbols = _symbols_in(snapshot, [p for p in snapshot.sections if p.header.name in held])
+    return Part(use.occupied, True, use.space, symbols, use.length, use.headroom)
 
 
 def _sections(limit: Limit, snapshot: Snapshot) -> Part:

@@ -38,6 +38,7 @@ def command(
     base_image: o.BaseBinOption = None,
     link_map: o.MapOption = None,
     base_map: o.BaseMapOption = None,
+    memory: o.MemoryOption = None,
     no_dwarf: o.NoDwarfOption = False,
     budget: project.BudgetOption = None,
     image_name: project.ImageOption = None,
@@ -56,9 +57,16 @@ def command(
     """
     view = view_of(o.rows_by(by, output_format), space.space, top, only)
     packing = packing_of(chip, packer, page_size)
-    before = Input(base, packing, base_image, base_map, dwarf=not no_dwarf, digests=False)
+    scripts = tuple(memory or ())
+    before = Input(base, packing, base_image, base_map, scripts, dwarf=not no_dwarf, digests=False)
     after = Input(
-        head or project.WORKING_TREE, packing, image, link_map, dwarf=not no_dwarf, digests=False
+        head or project.WORKING_TREE,
+        packing,
+        image,
+        link_map,
+        scripts,
+        dwarf=not no_dwarf,
+        digests=False,
     )
     pair: tuple[Build, Build] = before, after
     if not (head and is_file(base) and is_file(head)):

@@ -88,6 +88,10 @@ NoDwarfOption = Annotated[
     bool, typer.Option("--no-dwarf", help="Skip DWARF: inlined code stays with its caller.")
 ]
 MapOption = Annotated[Path | None, _file("--map", "The GNU ld or lld map of the build.")]
+MemoryOption = Annotated[
+    list[Path] | None,
+    _file("--memory", "A linker script or GNU ld map, for regions. Repeat it for several scripts."),
+]
 BinOption = Annotated[Path | None, _file("--bin", "A ready-made image, for its length.")]
 BaseMapOption = Annotated[Path | None, _file("--base-map", "The map of BASE; --map is HEAD's.")]
 BaseBinOption = Annotated[Path | None, _file("--base-bin", "The image of BASE; --bin is HEAD's.")]

@@ -19,6 +19,7 @@ def command(
     page_size: o.PageSizeOption = None,
     image: o.BinOption = None,
     link_map: o.MapOption = None,
+    memory: o.MemoryOption = None,
     no_dwarf: o.NoDwarfOption = False,
     budget: project.BudgetOption = None,
     image_name: project.ImageOption = None,
@@ -32,12 +33,20 @@ def command(
       sizer report --image c6
       sizer report fw.elf --by kind,crate --top 5
       sizer report fw.elf --space ram --by symbol
+      sizer report fw.elf --memory memory.x
       sizer report fw.elf --format html -o size.html
     """
     view = view_of(o.rows_by(by, output_format), space.space, top, only)
     packing = packing_of(chip, packer, page_size)
+    scripts = tuple(memory or ())
     source = Input(
-        elf or project.WORKING_TREE, packing, image, link_map, dwarf=not no_dwarf, digests=False
+        elf or project.WORKING_TREE,
+        packing,
+        image,
+        link_map,
+        scripts,
+        dwarf=not no_dwarf,
+        digests=False,
     )
     build = project.build_of(source, budget, image_name, no_build)
     with working("Measuring"):

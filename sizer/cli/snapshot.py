@@ -27,6 +27,7 @@ def command(
     page_size: o.PageSizeOption = None,
     image: o.BinOption = None,
     link_map: o.MapOption = None,
+    memory: o.MemoryOption = None,
     no_dwarf: o.NoDwarfOption = False,
 ) -> None:
     """Save a measurement, which then works wherever an ELF file does.
@@ -36,7 +37,8 @@ def command(
       sizer snapshot fw.elf -o baseline/c6.json
       sizer snapshot fw.elf -o c6.json --commit HEAD --features wifi,ota
     """
-    build = Input(elf, packing_of(chip, packer, page_size), image, link_map, dwarf=not no_dwarf)
+    packing = packing_of(chip, packer, page_size)
+    build = Input(elf, packing, image, link_map, tuple(memory or ()), dwarf=not no_dwarf)
     with working(f"Measuring {elf.name}"):
         notes = save_snapshot(build, output, commit, features)
     for note in notes:

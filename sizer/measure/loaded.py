@@ -28,7 +28,7 @@ def keep_loaded(
     elf, data = contents.elf, extents.data_in_code
     sections = [b""] * len(placed)
     for index, start, end in zip(contents.placed_index, contents.start, contents.end, strict=True):
-        sections[index] = stamped[start:end] if placed[index].flash else b""
+        sections[index] = stamped[start:end] if placed[index].holds_bytes else b""
 
     marks = contents.position_in(elf.marks.section, elf.marks.address)
     undecoded = items.ranges.find(marks[elf.marks.letter == _ARM_STATE])

@@ -9,8 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of
-from sizer.image import flash_windows, measure_image, read_target
-from sizer.image.placement import place_sections
+from sizer.image import measure_image, read_target
+from sizer.image.ledger.charges import charge
+from sizer.image.ledger.facts import read_sections
 from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
 from sizer.measure.fingerprints import digests_of, take_fingerprints
@@ -40,7 +41,7 @@ from sizer.model.errors import SizerError
 from sizer.model.fields import Fields
 from sizer.model.graph import Graph
 from sizer.model.image import ImageOptions
-from sizer.model.memory import LinkMap
+from sizer.model.memory import LinkMap, Plan
 from sizer.model.snapshot import Basis, Evidence, FloatUse, Item, Placed, Snapshot, Span
 from sizer.model.source import SourceMap
 from sizer.readers.dwarf import DwarfError, read_dwarf
@@ -64,7 +65,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     np.empty(30 << 20, np.uint8)
     target = read_target(elf)
     image = measure_image(elf.path, elf.sections, target, packing)
-    placed = place_sections(elf, flash_windows(target, image.chip))
+    placed = charge(read_sections(elf), target, image.chip, Plan())
     if not any(section.flash or section.ram for section in placed):
         raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
     contents = Contents(elf, placed, read_load_time_pointers(elf))
@@ -120,6 +121,7 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         stamps=stamps,
         loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
         regions=link_map.regions if link_map else (),
+        statements=link_map.statements if link_map else (),
         notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes),
     )
 

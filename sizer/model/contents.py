@@ -12,7 +12,7 @@ import numpy as np
 from sizer.model.arrays import Flags, Ints
 from sizer.model.elf import Elf
 from sizer.model.sizes import align_up
-from sizer.model.snapshot import Placed
+from sizer.model.snapshot import Medium, Placed
 
 # Zeros around each section, so that looking a few bytes ahead or behind needs no bounds check.
 _MARGIN = 32
@@ -23,8 +23,10 @@ _LOW_MEMORY = 1 << 20
 class Contents:
     def __init__(self, elf: Elf, placed: Sequence[Placed], pointers: tuple[Ints, Ints]) -> None:
         """`pointers` are the addresses that a loader writes to, and the values that it writes."""
-        counted = [n for n, p in enumerate(placed) if p.flash or p.ram]
-        counted.sort(key=lambda n: (not placed[n].flash, placed[n].header.address, n))
+        # A section with variables is cut even if an overlay or a linker script keeps it out of RAM.
+        real = [n for n, p in enumerate(placed) if p.medium is not Medium.NONE]
+        counted = [n for n in real if placed[n].ram or not placed[n].bare]
+        counted.sort(key=lambda n: (not placed[n].holds_bytes, placed[n].header.address, n))
         self.elf = elf
         self.placed_index = counted
         self.sections = [placed[n].header for n in counted]

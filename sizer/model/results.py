@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from sizer.model.account import AccountRow
 from sizer.model.image import Image
+from sizer.model.ledger import RegionPart, RegionUse
 from sizer.model.snapshot import Space
 
 SCHEMA = 1
@@ -53,6 +54,7 @@ class Report(Struct, frozen=True, kw_only=True):
     flash: int
     ram: int
     reserves: dict[str, int]
+    regions: tuple[RegionUse, ...] = ()
     build: Build
     space: Space
     by: tuple[str, ...]
@@ -70,6 +72,24 @@ class Change(Struct, frozen=True):
     @classmethod
     def between(cls, base: int, head: int) -> "Change":
         return cls(base, head, head - base)
+
+
+class RegionChange(Struct, frozen=True, kw_only=True):
+    """A `RegionUse` of two builds. `start` and `parts` are head's."""
+
+    name: str
+    start: int
+    length: Change
+    used: Change
+    reserved: Change
+    free: Change
+    headroom: Change
+    space: Space
+    parts: tuple[RegionPart, ...] = ()
+
+    @property
+    def has_changed(self) -> bool:
+        return any(change.delta for change in (self.length, self.used, self.reserved))
 
 
 class DiffRow(Struct, frozen=True, omit_defaults=True):
@@ -105,6 +125,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     flash: Change
     ram: Change
     reserves: dict[str, Change]
+    regions: tuple[RegionChange, ...] = ()
     base: Build
     head: Build
     space: Space

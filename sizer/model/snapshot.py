@@ -17,8 +17,9 @@ from sizer.model.elf import Section
 from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
 from sizer.model.image import Image, Target
+from sizer.model.ledger import Ledger
 from sizer.model.loaded import Loaded
-from sizer.model.memory import Region
+from sizer.model.memory import Plan, Region, Sizing, Statement
 from sizer.model.source import NO_CALL, SourceMap
 
 FORMAT = 2
@@ -28,6 +29,7 @@ OUTLINE_BITS = 32  # the low part of Item.shape, which is all that format 1 has
 UNATTRIBUTED = "[unattributed]"
 PADDING = "[padding]"
 SHARED = "[shared]"
+STACK_AND_HEAP = "[stack and heap]"
 OUTLINED = "[outlined code]"
 NO_OWNER = frozenset({UNATTRIBUTED, PADDING, SHARED})
 
@@ -67,6 +69,15 @@ class Evidence(StrEnum):
     NONE = "none"
 
 
+class Medium(StrEnum):
+    """The kind of memory that a section runs in."""
+
+    NONE = "none"  # a placeholder, which only moves the linker's location counter
+    FLASH = "flash"
+    RAM = "ram"
+    OTHER = "other"  # EEPROM or fuses
+
+
 class Placed(Struct, frozen=True):
     """An allocated section, and what it is charged to. A placeholder is charged to nothing."""
 
@@ -75,6 +86,16 @@ class Placed(Struct, frozen=True):
     ram: bool = False
     reserve: bool = False  # a stack or heap that fills the rest of RAM
     digest: int = 0  # as Item.digest, of the whole section
+    medium: Medium = Medium.NONE
+    bare: bool = False  # it has neither contents nor variables
+    sizing: Sizing = Sizing.UNKNOWN  # as far as symbols or another build tell
+    fills: bool = False  # it takes whatever RAM or flash is left
+    left_out: bool = False  # it belongs to another image of the same ELF file
+
+    @property
+    def holds_bytes(self) -> bool:
+        """Whether its contents are loaded: into flash, or else into EEPROM or fuses."""
+        return self.header.has_contents and self.medium is not Medium.NONE
 
     def counts_in(self, space: Space) -> bool:
         return self.flash if space == "flash" else self.ram
@@ -156,7 +177,9 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
     loaded: Loaded | None = None  # for comparing code; kept whenever digests are
-    regions: tuple[Region, ...] = ()  # from a linker script, a GNU map or the chip
+    regions: tuple[Region, ...] = ()  # from a linker script or a GNU map
+    statements: tuple[Statement, ...] = ()  # from the same
+    ledger: Ledger = field(default_factory=Ledger)  # follows from the rest, and is never stored
     commit: Commit | None = None
     features: tuple[str, ...] | None = None
     capacity: int | None = None  # recorded by `check`, for `trend`
@@ -179,6 +202,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def reserves(self) -> dict[str, int]:
         return {p.header.name: p.header.size for p in self.sections if p.reserve}
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.regions, self.statements)
 
     def reference(self, row: int) -> Reference:
         graph = self.graph

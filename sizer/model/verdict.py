@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sizer.model.ledger import RegionUse
 from sizer.model.results import SCHEMA, Cause, Diff, Proof
 
 
@@ -43,6 +44,7 @@ class ImageVerdict(Struct, frozen=True, kw_only=True):
     capacity_source: str = ""  # such as "ota_0 in partitions.csv"
     flash: int | None = None
     ram: int | None = None
+    regions: tuple[RegionUse, ...] = ()
     step: int | None = None
     page_size: int | None = None
     new: bool = False  # a base was asked for, and it has no such image

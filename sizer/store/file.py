@@ -11,9 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from sizer._version import __version__
+from sizer.image.ledger.settle import settle
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import FORMAT, Snapshot
 from sizer.store import format_1
+from sizer.store.format_1_memory import with_memory_facts
 from sizer.store.validation import validate
 
 MARK = "sizer-snapshot"
@@ -64,6 +66,7 @@ def is_json(data: bytes) -> bool:
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
     fields = msgspec.structs.asdict(snapshot)
+    del fields["ledger"]
     tables = msgspec.json.encode(
         {name: fields.pop(name) for name in fields.keys() - _PLAIN}, order="sorted"
     )
@@ -105,7 +108,7 @@ def decode_snapshot(data: bytes, path: str) -> Snapshot:
         raise SizerError(
             f"{path} is a damaged or cut-short snapshot: {error}", "Take the snapshot again."
         ) from None
-    return snapshot
+    return settle(with_memory_facts(snapshot) if head.version == 1 else snapshot)
 
 
 def _unpack(packed: bytes, path: str) -> dict[str, msgspec.Raw]:

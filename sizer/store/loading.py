@@ -1,16 +1,18 @@
 """Open what a user names, an ELF file or a snapshot, as a snapshot."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sizer.files import read_bytes, write_atomic
-from sizer.image import chip_regions, measure_image
+from sizer.image.ledger.settle import settle
+from sizer.image.repack import repacked
 from sizer.measure.steps import Wanted, measure
 from sizer.model.errors import SizerError
 from sizer.model.image import Image, ImageOptions
-from sizer.model.memory import Region
+from sizer.model.memory import Plan
 from sizer.model.snapshot import Snapshot
 from sizer.readers.elf import parse_elf
 from sizer.readers.linkmap import read_map
@@ -25,7 +27,7 @@ class Input:
     packing: ImageOptions = field(default_factory=ImageOptions)
     bin: Path | None = None  # a ready-made image, whose length replaces the computed one
     map: Path | None = None
-    regions: tuple[Region, ...] = ()  # they replace those of a map or chip
+    memory: tuple[Path, ...] = ()  # linker scripts or a GNU map, whose regions replace those of map
     dwarf: bool = True
     digests: bool = True  # only saved snapshots and proofs need them
     fields: bool = True  # only saved snapshots, pages and `--by field` need them
@@ -37,8 +39,20 @@ def load(source: Input) -> Snapshot:
     image = snapshot.image
     if source.bin:
         image = Image(length=bin_length(source.bin), format="bin", chip=image.chip)
-    regions = source.regions or snapshot.regions or (chip_regions(image.chip) if image.chip else ())
-    return replace(snapshot, image=image, regions=regions)
+    plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
+    return settle(replace(snapshot, image=image), plan)
+
+
+def read_plan(
+    paths: Sequence[Path],
+    linked: Snapshot,
+    symbols: Mapping[str, int] = {},
+    search: Sequence[Path] = (),
+) -> Plan:
+    """Read linker scripts as the linker that made this build does."""
+    from sizer.readers import ldscript  # its parser takes long to import
+
+    return ldscript.read_plan(paths, symbols, search, ldscript.linker_of(linked.toolchain))
 
 
 def save(snapshot: Snapshot, path: Path) -> None:
@@ -79,14 +93,6 @@ def _from_snapshot(source: Input, data: bytes) -> Snapshot:
         )
     if not source.dwarf:
         snapshot = snapshot.without_dwarf()
-    image, packing = snapshot.image, source.packing
-    if packing != ImageOptions() and image.format != "bin":
-        headers = [placed.header for placed in snapshot.sections]
-        # What the user chose when taking the snapshot holds unless it is chosen again.
-        kept = ImageOptions(
-            chip=packing.chip or image.chip,
-            packer=packing.packer or image.packer,
-            page_size=packing.page_size or (None if packing.packer else image.page_size),
-        )
-        image = measure_image(str(source.path), headers, snapshot.target, kept)
-    return replace(snapshot, name=source.path.name, image=image)
+    if source.packing != ImageOptions():
+        snapshot = repacked(snapshot, str(source.path), source.packing)
+    return replace(snapshot, name=source.path.name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from sizer.image import CHIPS
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import NO_CALL
@@ -15,13 +16,18 @@ def validate(snapshot: Snapshot) -> None:
         numbers = (header.address, header.load_address, header.size, header.align, header.flags)
         if min(numbers) < 0 or max(numbers) >= 1 << 64 or not header.size:
             raise ValueError(f"section {header.name} is out of range")
+    if not _within([n for r in snapshot.regions for n in (r.origin, r.length)], 0, 1 << 64):
+        raise ValueError("a region is out of range")
+    if not {snapshot.image.chip, *snapshot.target.chips} <= {None, *CHIPS}:
+        raise ValueError("its chip is not known")
     _validate_graph(snapshot)
     _validate_source(snapshot)
     _validate_fields(snapshot)
     _validate_loaded(snapshot)
     _validate_clues(snapshot)
 
-    left = [placed.header.size if placed.flash or placed.ram else 0 for placed in sections]
+    cut = {item.section for item in items}
+    left = [p.header.size if p.flash or p.ram or n in cut else 0 for n, p in enumerate(sections)]
     for item in items:
         left[item.section] -= item.size
     if any(left) or any(item.size <= 0 or item.section < 0 for item in items):
@@ -86,7 +92,7 @@ def _validate_loaded(snapshot: Snapshot) -> None:
     loaded = snapshot.loaded
     if loaded is None:
         return
-    stored = [placed.header.size if placed.flash else 0 for placed in snapshot.sections]
+    stored = [p.header.size if p.holds_bytes else 0 for p in snapshot.sections]
     addresses = [*loaded.panic_locations, *loaded.pointer_steps, sum(loaded.pointer_steps)]
     addresses += (edge for edges in loaded.data_in_code for edge in edges)
     addresses += (number for label in loaded.labels for number in (label.address, label.size))

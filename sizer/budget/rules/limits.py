@@ -44,7 +44,7 @@ def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
     if limit.min is not None:
         yield minimum("limits.min", what, part.size, limit.min)
     if limit.min_headroom is not None:
-        free, rule = part.length - part.size, "limits.min_headroom"
+        free, rule = part.headroom, "limits.min_headroom"
         verdict = minimum(rule, f"the headroom of {what}", free, limit.min_headroom, part.length)
         yield _blaming(verdict, part)
     if limit.max_growth is not None and change is None:

@@ -152,13 +152,14 @@ def _sections(
 
 
 def _load_address(header: Any, loads: list[Any]) -> int:
-    if header.sh_flags & SHF_ALLOC and header.sh_type != "SHT_NOBITS":
-        for load in loads:
-            into = header.sh_offset - load.p_offset
-            in_file = into >= 0 and into + header.sh_size <= load.p_filesz
-            if in_file and 0 <= header.sh_addr - load.p_vaddr <= load.p_memsz:
-                return int(load.p_paddr + into)
-    return int(header.sh_addr)
+    if not header.sh_flags & SHF_ALLOC or header.sh_type == "SHT_NOBITS":
+        return int(header.sh_addr)
+    start, size = header.sh_offset, header.sh_size
+    in_file = [load for load in loads if 0 <= start - load.p_offset <= load.p_filesz - size]
+    in_memory = [load for load in in_file if 0 <= header.sh_addr - load.p_vaddr <= load.p_memsz]
+    # armlink writes one segment for all that is stored together, wherever each section runs.
+    load = next(iter(in_memory or in_file), None)
+    return int(load.p_paddr + start - load.p_offset if load else header.sh_addr)
 
 
 def _sections_from(loads: list[Any]) -> list[Section]:

@@ -21,6 +21,7 @@ from sizer.render.document import (
     symbol,
 )
 from sizer.render.views.proof import proof_document
+from sizer.render.views.regions import region_blocks
 from sizer.render.views.rows import referrer
 from sizer.render.views.sizes import diff_document
 
@@ -89,6 +90,7 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
     if image.image is not None:
         columns = (Column(""), Column("size", True), Column(""))
         yield Table(columns, tuple(_size_lines(image, image.image)), titled=False)
+    yield from region_blocks(image.regions)
     # Each has the totals. An empty diff adds nothing to a proof, nor a failed proof to a diff.
     has_rows = bool(image.diff and image.diff.rows)
     if image.diff and (has_rows or not image.proof):

@@ -17,6 +17,7 @@ from sizer.render.document import (
     Table,
     Toned,
 )
+from sizer.render.views.regions import changed_region_blocks, region_blocks
 from sizer.render.views.rows import cause_blocks, change_table, for_reading, size_table, tone_of
 
 _SECTIONS_SHOWN = 4
@@ -55,6 +56,7 @@ def report_document(report: Report, top: int | None = None) -> Document:
     blocks: list[Block] = [
         Paragraph(_with_packing(report.build)),
         Table((Column(""), Column("size", True), Column("")), lines, titled=False),
+        *region_blocks(report.regions, with_parts=report.space == "ram"),
         size_table(for_reading(report.rows, len(report.by), top), report.by, total),
         coverage_line(report.coverage, report.space),
     ]
@@ -63,6 +65,7 @@ def report_document(report: Report, top: int | None = None) -> Document:
 
 def diff_document(diff: Diff, top: int | None = None) -> Document:
     blocks: list[Block] = [*side_labels(diff.base, diff.head), _totals(diff)]
+    blocks += changed_region_blocks(diff.regions)
     if diff.rows:
         blocks.append(change_table(for_reading(diff.rows, len(diff.by), top), diff.by))
         blocks += cause_blocks(diff.causes, top)
