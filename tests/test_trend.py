@@ -122,7 +122,7 @@ def test_tables_and_chart(saved, trend, tmp_path):
     *_, first, last = table.splitlines()
     assert "+2,612 B: " in jumps
     assert "1970-01-02" in first
-    assert last.split()[-7:-2] == ["+2,612", "B", "opcodes", "+2,551", "B"]
+    assert last.split()[-6:-1] == ["+2,612", "B", "opcodes", "+2,551", "B"]
     assert ">opcodes<" in (tmp_path / "t.svg").read_text(encoding="utf-8")
     assert "| `opcodes` | +2,551 B |" in trend(tmp_path, form="markdown")
     rows = list(csv.DictReader(trend(tmp_path, form="csv").splitlines()))
