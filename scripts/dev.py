@@ -4,7 +4,8 @@
     python scripts/dev.py test    run the tests; further arguments go to pytest
     python scripts/dev.py lint    run ruff, mypy and import-linter
 
-SIZER_VENV names another folder for the environment.
+SIZER_VENV names another folder for the environment. With SIZER_OLDEST set, a new one gets the
+oldest version of each library that pyproject.toml allows.
 """
 
 import hashlib
@@ -32,6 +33,13 @@ def run(*command: object) -> None:
         sys.exit(code)
 
 
+def oldest_libraries() -> list[str]:
+    import tomllib  # only once the version of Python is known to have it
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    return [library.replace(">=", "==") for library in project["dependencies"]]
+
+
 def install(requirement: str) -> None:
     settings = (ROOT / "pyproject.toml").read_bytes() + f"{ROOT} {requirement}".encode()
     done = VENV / f"installed-{hashlib.sha256(settings).hexdigest()[:16]}"
@@ -49,6 +57,7 @@ def install(requirement: str) -> None:
         "--disable-pip-version-check",
         "-e",
         requirement,
+        *(oldest_libraries() if os.environ.get("SIZER_OLDEST") else ()),
     )
     done.touch()
 
