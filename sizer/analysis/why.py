@@ -1,201 +1,217 @@
-"""The chain that keeps something linked, and what cutting it frees."""
+"""What keeps something linked, and what cutting it frees."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable
-from itertools import starmap, zip_longest
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from sizer.analysis.dimensions import group_of
-from sizer.analysis.graph import Edges, inlined_maker, search, successors
-from sizer.analysis.inlined import calls_inside, inlined_functions, inlined_spans
-from sizer.analysis.matching import main_crates
+from sizer.analysis.chains import Chain, Chains
+from sizer.analysis.graph import search, successors
+from sizer.analysis.inlined import calls_inside
+from sizer.analysis.places import Places, spelled
 from sizer.analysis.report import describe
+from sizer.analysis.selection import Names
 from sizer.analysis.tally import View, report_rows, spans_in
-from sizer.model.errors import SizerError
+from sizer.model.account import Through
 from sizer.model.graph import NO_TARGET
-from sizer.model.groups import GROUPS
-from sizer.model.names import bare_name, crate_spelling, name_pattern
-from sizer.model.results import Link, Matched, Why
-from sizer.model.snapshot import Snapshot, Space, Span
-from sizer.model.suggestions import did_you_mean
+from sizer.model.results import Matched, Why
+from sizer.model.snapshot import Kind, Snapshot, Space, Span
+from sizer.model.source import NO_CALL, SourceLine
+
+_NO_ROW = -1
+_MOST_WEIGHED = 2000
+_MOST_TRIED = 20
 
 
-class _Removal(NamedTuple):
-    """What taking something out of the build would involve."""
+class _Subject(NamedTuple):
+    """What a name stands for."""
 
+    matched: Matched
     matches: tuple[str, ...]
-    freed: set[int]
-    root: str | None
-    chain: tuple[Link, ...]
-    referrers: set[str]
-    notes: tuple[str, ...] = ()
+    own: list[Span]
+    items: set[int]  # those that would go whole
+    calls: set[int]  # the inlined calls that would go, with all that is inlined into them
 
 
-def why(snapshot: Snapshot, name: str, space: Space = "flash") -> Why:
-    spans = snapshot.spans[snapshot.basis]
-    matched, own = _find(snapshot, spans, name)
-    if matched == "inlined":
-        removal = _of_inlined(snapshot, own, name)
-    else:
-        removal = _of_items(snapshot, own, is_crate=matched == "crate")
-    retained = [span for span in spans if span.item in removal.freed]
-    retained += [span for span in own if span.item not in removal.freed]
-    return Why(
-        build=describe(snapshot),
-        name=name,
-        matched=matched,
-        matches=removal.matches,
-        space=space,
-        bytes=sum(span.size for span in spans_in(snapshot, own, space)),
-        retained=sum(span.size for span in spans_in(snapshot, retained, space)),
-        root=removal.root,
-        chain=removal.chain,
-        referrers=tuple(sorted(removal.referrers)),
-        rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
-        notes=snapshot.notes + removal.notes,
-    )
+class _Entrance(NamedTuple):
+    """A reference to the subject from outside it, or an inlined call of it."""
+
+    row: int  # _NO_ROW for an inlined call
+    call: int
+    line: SourceLine | None  # in the user's code
 
 
-def _of_items(snapshot: Snapshot, own: list[Span], is_crate: bool) -> _Removal:
-    items, graph = snapshot.items, snapshot.graph
-    whole = holders = {span.item for span in own}
-    notes = []
-    if is_crate:
+class Questions:
+    """Answers `why` for one build. Several names share the search for chains."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot, self._names = snapshot, Names(snapshot)
+        self._chains, self._places = Chains(snapshot), Places(snapshot)
+
+    def why(self, name: str, space: Space | None = None) -> Why:
+        """Without a space, that is flash, but RAM for what lives there."""
+        snapshot, subject = self._snapshot, self._subject(name)
+        flash, ram = (self._total(subject.own, each) for each in ("flash", "ram"))
+        is_variable = subject.matched == "symbol" and ram > flash
+        space = space or ("ram" if is_variable or (ram and not flash) else "flash")
+        freed = self._freed([subject])
+        retained = self._retained([subject], freed)
+        entrances = self._ranked(subject, list(self._entrances(subject, freed)))
+        root, chain = self._chain(subject, entrances)
+        return Why(
+            build=describe(snapshot),
+            name=name,
+            matched=subject.matched,
+            matches=subject.matches,
+            space=space,
+            bytes=flash if space == "flash" else ram,
+            flash=flash,
+            ram=ram,
+            retained=self._total(retained, space),
+            root=root,
+            chain=chain,
+            referrers=tuple(sorted({snapshot.items[self._host(e)].name for e in entrances})),
+            through=tuple(dict.fromkeys(map(self._through, entrances))),
+            rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
+            notes=snapshot.notes + self._notes(subject),
+        )
+
+    def retained_together(self, names: Sequence[str], space: Space) -> int:
+        """What several keep linked, with all that they share and nothing else uses."""
+        subjects = [self._subject(name) for name in names]
+        return self._total(self._retained(subjects, self._freed(subjects)), space)
+
+    def _total(self, spans: list[Span], space: Space) -> int:
+        return sum(span.size for span in spans_in(self._snapshot, spans, space))
+
+    def _subject(self, name: str) -> _Subject:
+        snapshot, (matched, own) = self._snapshot, self._names.find(name)
+        items, functions = snapshot.items, snapshot.source.functions
+        if matched == "inlined":
+            numbers = self._names.typed_functions(name)
+            matches = tuple(sorted({functions[number].name for number in numbers}))
+            return _Subject(matched, matches, own, set(), calls_inside(snapshot, numbers))
+        whole = {span.item for span in own}
+        largest_first = sorted(whole, key=lambda index: (-items[index].size, items[index].name))
+        matches = tuple(dict.fromkeys(items[index].name for index in largest_first))
+        if matched != "crate":
+            return _Subject(matched, matches, own, whole, set())
         # Inlined code goes when its crate goes, but the function around it stays.
-        homes, crate = _homes(snapshot), own[0].crate
-        whole = {index for index in holders if homes[index] == crate}
-        if inlined := sum(span.size for span in own if span.item not in whole):
-            notes.append(f"{inlined:,} B of {crate} are inlined into other crates' functions.")
+        crate = own[0].crate
+        whole = {index for index in whole if self._chains.homes[index] == crate}
+        numbers = {number for number, function in enumerate(functions) if function.crate == crate}
+        return _Subject(matched, matches, own, whole, calls_inside(snapshot, numbers))
 
-    freed = _only_through(snapshot, successors(graph), whole, cut=whole)
-    # A chain that ends at a function says more than one that ends at some constant of its.
-    named = {index for index in whole if items[index].origin != "anonymous"}
-    root, chain = chain_to(snapshot, named or whole or holders)
-    references = zip(graph.sources, graph.targets, strict=True)
-    referrers = {items[s].name for s, t in references if t in whole and s not in freed}
-    largest_first = sorted(holders, key=lambda index: (-items[index].size, items[index].name))
-    matches = tuple(dict.fromkeys(items[index].name for index in largest_first))
-    return _Removal(matches, freed, root, chain, referrers, tuple(notes))
+    def _notes(self, subject: _Subject) -> tuple[str, ...]:
+        inlined = sum(span.size for span in subject.own if span.item not in subject.items)
+        if subject.matched != "crate" or not inlined:
+            return ()
+        crate = subject.own[0].crate
+        return (f"{inlined:,} B of {crate} are inlined into other crates' functions.",)
 
+    def _freed(self, subjects: Sequence[_Subject]) -> set[int]:
+        """The items that the subjects lead to, and that nothing else does without them."""
+        graph = self._snapshot.graph
+        cut = set[int]().union(*(subject.items for subject in subjects))
+        calls = set[int]().union(*(subject.calls for subject in subjects))
+        starts, edges = set(cut), defaultdict(list)
+        for source, target, call in zip(graph.sources, graph.targets, graph.inlined, strict=True):
+            if target != NO_TARGET and call in calls:
+                starts.add(target)
+            elif target != NO_TARGET:
+                edges[source].append(target)
+        below = search(edges, starts)
+        others = [index for index in range(len(self._snapshot.items)) if index not in below]
+        kept = search(edges, [*others, *(root.item for root in graph.roots)], cut)
+        return set(below).difference(kept)
 
-def _of_inlined(snapshot: Snapshot, own: list[Span], name: str) -> _Removal:
-    """Removing an inlined function takes its references away, and leaves its hosts."""
-    graph, functions = snapshot.graph, _inlined_named(snapshot, name)
-    inside = calls_inside(snapshot, functions)
-    edges: dict[int, list[int]] = defaultdict(list)
-    targets: set[int] = set()
-    references = zip(graph.sources, graph.targets, graph.inlined, strict=True)
-    for source, target, call in references:
-        if target == NO_TARGET:
-            continue
-        if call in inside:
-            targets.add(target)
+    def _retained(self, subjects: Sequence[_Subject], freed: set[int]) -> list[Span]:
+        spans = [span for span in self._names.spans if span.item in freed]
+        room = [item.size for item in self._snapshot.items]
+        for span in dict.fromkeys(span for subject in subjects for span in subject.own):
+            if span.item not in freed and span.size <= room[span.item]:
+                room[span.item] -= span.size
+                spans.append(span)
+        return spans
+
+    def _entrances(self, subject: _Subject, freed: set[int]) -> Iterator[_Entrance]:
+        graph, calls = self._snapshot.graph, self._snapshot.source.calls
+        for row, target in enumerate(graph.targets):
+            if target in subject.items and not (
+                graph.sources[row] in freed or graph.inlined[row] in subject.calls
+            ):
+                yield _Entrance(row, graph.inlined[row], self._places.of_reference(row))
+        for call in sorted(subject.calls):
+            if calls.parent[call] not in subject.calls and calls.host[call] not in freed:
+                yield _Entrance(_NO_ROW, call, self._places.of_call(call))
+
+    def _ranked(self, subject: _Subject, entrances: list[_Entrance]) -> list[_Entrance]:
+        """Those that lead to the most of the subject's code first, then the user's, then the near.
+
+        The nearest alone may be a constant or a tiny function that the linker merged with another.
+        """
+        reach = _Reach(self._snapshot, subject)
+        nearness = {item: place for place, item in enumerate(self._chains.came_from)}
+
+        def rank(entrance: _Entrance) -> tuple[int, bool, int]:
+            return -reach.behind(entrance), not entrance.line, nearness[self._host(entrance)]
+
+        return sorted(entrances, key=rank)
+
+    def _host(self, entrance: _Entrance) -> int:
+        if entrance.row == _NO_ROW:
+            return self._snapshot.source.calls.host[entrance.call]
+        return self._snapshot.graph.sources[entrance.row]
+
+    def _chain(self, subject: _Subject, entrances: list[_Entrance]) -> Chain:
+        """The chain to a single symbol, or else the first entrance's that starts at a root."""
+        nearest = self._chains.to_nearest(subject.items or {span.item for span in subject.own})
+        if subject.matched == "symbol" and len(subject.items) == 1:
+            return nearest
+        chains = (
+            self._chains.to_inlined(call) if row == _NO_ROW else self._chains.through(row)
+            for row, call, _ in entrances[:_MOST_TRIED]
+        )
+        return next((chain for chain in chains if chain[0]), nearest)
+
+    def _through(self, entrance: _Entrance) -> Through:
+        items, source = self._snapshot.items, self._snapshot.source
+        if entrance.row == _NO_ROW:
+            caller = source.calls.parent[entrance.call]
+            target = source.function_of(entrance.call).name
         else:
-            edges[source].append(target)
-    freed = _only_through(snapshot, edges, targets, cut=())
-    matches = tuple(sorted({snapshot.source.functions[number].name for number in functions}))
-    hosts = {span.item for span in own}
-    root, (*above, host) = chain_to(snapshot, hosts)
-    chain = (*above, replace(host, inlined=matches[0] if len(matches) == 1 else name))
-    return _Removal(matches, freed, root, chain, {snapshot.items[index].name for index in hosts})
+            caller, target = entrance.call, items[self._snapshot.graph.targets[entrance.row]].name
+        host = items[self._host(entrance)]
+        name = host.name if caller == NO_CALL else source.function_of(caller).name
+        return Through(name, target, spelled(entrance.line))
 
 
-def _inlined_named(snapshot: Snapshot, name: str) -> set[int]:
-    matches = name_pattern(name).match
-    return inlined_functions(snapshot, lambda text: matches(text) or _last_parts_are(text, name))
+class _Reach:
+    """How much of a subject's code each entrance leads to."""
 
-
-def chain_to(snapshot: Snapshot, targets: Collection[int]) -> tuple[str | None, tuple[Link, ...]]:
-    """The shortest chain from a root to one of these items, and what that root is.
-
-    If there is none, the root is None and the chain starts where references run out.
-    """
-    graph, edges = snapshot.graph, successors(snapshot.graph)
-    roots = {root.item: snapshot.why_kept(root) for root in graph.roots}
-    unreferenced = sorted(set(range(len(snapshot.items))).difference(*edges.values()))
-    for starts in (list(roots), unreferenced, sorted(targets)):
-        came_from = search(edges, starts)
-        node = next((node for node in came_from if node in targets), -1)
-        if node >= 0:
-            break
-    path = []
-    while node >= 0:
-        path.append(node)
-        node = came_from[node]
-    path.reverse()
-    homes = _homes(snapshot)
-
-    def link(index: int, following: int | None) -> Link:
-        item = snapshot.items[index]
-        maker = None if following is None else inlined_maker(snapshot, index, following)
-        return Link(item.name, homes[index], item.kind, item.size, maker)
-
-    return roots.get(path[0]) if path else None, tuple(starmap(link, zip_longest(path, path[1:])))
-
-
-def _homes(snapshot: Snapshot) -> list[str]:
-    """Each item's crate. A Rust function's is in its name, whatever was inlined into it."""
-    hosts = main_crates(snapshot, snapshot.spans["map" if "map" in snapshot.spans else "plain"])
-    owners = main_crates(snapshot, snapshot.spans[snapshot.basis])
-    return [
-        host if item.origin == "rust" else owner
-        for item, host, owner in zip(snapshot.items, hosts, owners, strict=True)
-    ]
-
-
-def _only_through(
-    snapshot: Snapshot, edges: Edges, starts: set[int], cut: Container[int]
-) -> set[int]:
-    """What `starts` lead to, and nothing else does unless it passes through `cut`."""
-    below = search(edges, starts)
-    others = [index for index in range(len(snapshot.items)) if index not in below]
-    return set(below).difference(
-        search(edges, [*others, *(root.item for root in snapshot.graph.roots)], cut)
-    )
-
-
-def _find(snapshot: Snapshot, spans: list[Span], name: str) -> tuple[Matched, list[Span]]:
-    """Try readings of a name from strict to loose, and take the first that finds something."""
-    items = snapshot.items
-
-    def symbols(test: Callable[[str], object], anonymous: bool = True) -> Iterable[Span]:
-        found = {
-            index
-            for index, item in enumerate(items)
-            if (anonymous or item.origin != "anonymous")
-            and any(map(test, (item.name, *item.aliases)))
+    def __init__(self, snapshot: Snapshot, subject: _Subject) -> None:
+        self._snapshot, graph = snapshot, snapshot.graph
+        self._edges = {
+            source: [target for target in targets if target in subject.items]
+            for source, targets in successors(graph).items()
+            if source in subject.items
         }
-        return (span for span in spans if span.item in found)
+        self._called: dict[int, set[int]] = defaultdict(set)
+        for target, call in zip(graph.targets, graph.inlined, strict=True):
+            if call in subject.calls and target in subject.items:
+                for outer in snapshot.source.enclosing(call):
+                    self._called[outer].add(target)
+        self._known: dict[frozenset[int], int] = {}
 
-    crate, lower = crate_spelling(name), name.lower()
-    readings: tuple[tuple[Matched, Callable[[], Iterable[Span]]], ...] = (
-        ("symbol", lambda: symbols(lambda text: text == name)),
-        ("crate", lambda: (span for span in spans if span.crate == crate)),
-        (
-            "group",
-            lambda: (s for s in spans if name in GROUPS and group_of(items[s.item], s) == name),
-        ),
-        ("symbol", lambda: symbols(name_pattern(name).match)),
-        ("symbol", lambda: symbols(lambda text: _last_parts_are(text, name), anonymous=False)),
-        ("inlined", lambda: inlined_spans(snapshot, _inlined_named(snapshot, name))),
-        ("symbol", lambda: symbols(lambda text: name and lower in text.lower())),
-    )
-    for matched, reading in readings:
-        if found := list(reading()):
-            return matched, found
+    def behind(self, entrance: _Entrance) -> int:
+        if entrance.row != _NO_ROW:
+            return self._code_from(frozenset({self._snapshot.graph.targets[entrance.row]}))
+        size = self._snapshot.source.calls.size[entrance.call]
+        return size + self._code_from(frozenset(self._called[entrance.call]))
 
-    if snapshot.is_stripped:
-        raise SizerError(f"{snapshot.name} is stripped, so it has no names", "Keep its symbols.")
-    known = {*(span.crate for span in spans), *(bare_name(item.name) for item in items), *GROUPS}
-    raise SizerError(
-        f'{snapshot.name} has no symbol, crate or group named "{name}"',
-        did_you_mean(name, known).strip()
-        or "It is not linked, or it was inlined where no DWARF tells. "
-        "`sizer report --by symbol` lists the names.",
-    )
-
-
-def _last_parts_are(text: str, name: str) -> bool:
-    return f"::{bare_name(text)}".endswith(f"::{name}")
+    def _code_from(self, starts: frozenset[int]) -> int:
+        if starts not in self._known:
+            # In a huge build, later entrances are weighed only by what they refer to directly.
+            edges = self._edges if len(self._known) < _MOST_WEIGHED else {}
+            items = (self._snapshot.items[index] for index in search(edges, starts))
+            self._known[starts] = sum(item.size for item in items if item.kind is Kind.CODE)
+        return self._known[starts]

@@ -4,6 +4,10 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+# What keeps a forced row, besides the kinds of root.
+EXCEPTIONS = "exceptions"
+LINK_OPTION = "linker"
+
 
 class Reason(StrEnum):
     PULLED_IN = "pulled-in"  # new, and reached through new references
@@ -37,6 +41,7 @@ class AccountRow(Struct, frozen=True):
     name: str
     bytes: int
     through: tuple[Through, ...] = ()  # the one that leads to the most comes first
+    label: str | None = None  # what the text shows, if that is not `name`
     at: str | None = None  # the "file:line" to open; that of a dropped row is in base
     kept_by: str | None = None  # the root of a forced row, or of the dropped row that mirrors one
     count: int = 0  # the functions and tables that came or went

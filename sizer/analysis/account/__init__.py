@@ -39,6 +39,14 @@ class Accounts:
         self._gone = find_keepers(base, head, new_uses[0])
         self._new = find_keepers(head, base, new_uses[1])
 
+    @property
+    def same_contents(self) -> bool | None:
+        """Whether no item differs but for addresses. None if the fingerprints cannot tell."""
+        programs = self._base, self._head
+        if any(p.snapshot.format == 1 or p.snapshot.is_stripped for p in programs):
+            return None
+        return not any(program.bodies for program in programs)
+
     def of(self, space: Space, every_part: bool = False) -> tuple[AccountRow, ...]:
         """With `every_part`, a row's parts are not only the largest, and add up to it."""
         base, head = self._base, self._head

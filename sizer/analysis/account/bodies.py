@@ -10,6 +10,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from sizer.analysis.account.pairing import Side, sides_of
+from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import Matching
 from sizer.analysis.places import is_users
 from sizer.model.graph import NO_TARGET
@@ -86,6 +87,11 @@ class Program:
 
     def item(self, body: Body) -> Item:
         return self.snapshot.items[body.item]
+
+    def label(self, body: Body) -> str:
+        if body.form is Form.INLINED or body.name != self.item(body).name:
+            return function_label(self.snapshot, body.name)
+        return item_label(self.snapshot, body.item)
 
     def bytes_in(self, body: Body, space: Space) -> int:
         """Nothing for a pair of equal size: what shifts inside it is no change."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.account.shifts import Profile, Shift, profile_of
+from sizer.analysis.labels import function_label
 from sizer.analysis.places import spelled
 from sizer.model.account import AccountRow, Reason, Share
 from sizer.model.names import held_name
@@ -17,21 +18,29 @@ UNWIND_TABLES = "unwind tables"
 
 @dataclass
 class _Tally:
-    """What one build has under a row's name."""
+    """What one build has under a row's label."""
 
-    size: int = 0
+    names: Counter[str] = field(default_factory=Counter)  # with their bytes
     bodies: list[Body] = field(default_factory=list)
 
 
 def changed_rows(base: Program, head: Program, space: Space) -> Iterator[AccountRow]:
     followed = _followed(base) | _followed(head)
     before, after = _tallies(base, followed, space), _tallies(head, followed, space)
-    for name in sorted(before.keys() | after.keys()):
-        old, new = before[name], after[name]
-        if change := new.size - old.size:
-            line = _line(base, old, head, new) if name not in (UNWIND_TABLES, OUTLINED) else None
-            part = Share(name, change, (new.bodies or old.bodies)[0].crate)
-            yield AccountRow(Reason.CHANGED, name, change, at=spelled(line), parts=(part,))
+    for label in sorted(before.keys() | after.keys()):
+        old, new = before[label], after[label]
+        if change := new.names.total() - old.names.total():
+            both = old.names + new.names
+            name = max(sorted(both), key=both.__getitem__)
+            line = None if name in (UNWIND_TABLES, OUTLINED) else _line(base, old, head, new)
+            yield AccountRow(
+                Reason.CHANGED,
+                name,
+                change,
+                label=None if label == name else label,
+                at=spelled(line),
+                parts=(Share(name, change, (new.bodies or old.bodies)[0].crate),),
+            )
 
 
 def _followed(program: Program) -> set[str]:
@@ -49,12 +58,18 @@ def _followed(program: Program) -> set[str]:
 
 
 def _tallies(program: Program, followed: set[str], space: Space) -> dict[str, _Tally]:
+    """By label, which is the same for a task's body and for the `poll` around it."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
+    labels: dict[tuple[str, Body], str] = {}
     for body in program.bodies:
         if body.is_old and (size := program.bytes_in(body, space)):
             name, holder = _counted_as(program, body, followed)
-            tallies[name].size += size
-            tallies[name].bodies.append(holder)
+            if (name, holder) not in labels:
+                is_own = name == holder.name and not holder.is_nameless
+                label = program.label(holder) if is_own else function_label(program.snapshot, name)
+                labels[name, holder] = label
+                tallies[label].bodies.append(holder)
+            tallies[labels[name, holder]].names[name] += size
     return tallies
 
 
@@ -83,12 +98,12 @@ def _counted_as(program: Program, body: Body, followed: set[str]) -> tuple[str, 
 def _line(base: Program, old: _Tally, head: Program, new: _Tally) -> SourceLine | None:
     """A line of head, unless only base has bytes in this row."""
     program, tally = (head, new) if new.bodies else (base, old)
-    body = max(tally.bodies, key=lambda body: body.size)
+    body = max(tally.bodies, key=lambda body: (body.is_users, body.size))
     if body.is_nameless:
         return program.line_of(body.used_by) if body.used_by else None
     before, after = profile_of(base, body.key), profile_of(head, body.key)
     if before and after:
-        return _edited_line(before, after, grew=new.size > old.size)
+        return _edited_line(before, after, grew=new.names.total() > old.names.total())
     return (
         program.side.places.of_definition(body.item)
         if body.is_users

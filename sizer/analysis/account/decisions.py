@@ -9,10 +9,11 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
-from sizer.analysis.account.keepers import EXCEPTIONS, Door, Keepers
+from sizer.analysis.account.keepers import Door, Keepers
 from sizer.analysis.graph import postorder
 from sizer.analysis.places import spelled
-from sizer.model.account import AccountRow, Reason, Share, Through
+from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
+from sizer.model.labels import label_of
 from sizer.model.names import held_name
 from sizer.model.snapshot import NO_OWNER, Kind, Space
 from sizer.model.source import SourceLine
@@ -48,7 +49,7 @@ def decision_rows(program: Program, keepers: Keepers, space: Space) -> Iterator[
         behind: Counter[int] = Counter()
         for mask, size in group.by_doors.items():
             behind.update(dict.fromkeys(_numbers(mask), size))
-        order = sorted(behind, key=lambda n: (-behind[n], not lines[n], doors[n].target.name, n))
+        order = _in_order(program, doors, behind)
         yield _row(program, group, [(doors[number], lines[number]) for number in order])
 
 
@@ -82,6 +83,18 @@ def _decision(door: Door, line: SourceLine | None) -> Hashable:
         return line
     # With no line to tell them apart, a function's or table's new constants go together.
     return door.use.source.function.key, None if door.target.is_nameless else door.target.key
+
+
+def _in_order(program: Program, doors: list[Door], behind: Counter[int]) -> list[int]:
+    """Of the doors that lead to much, the user's own function first, then any function."""
+    much = max(behind.values()) * _MINOR
+
+    def rank(number: int) -> tuple[bool, bool, int, str]:
+        target, is_major = doors[number].target, behind[number] >= much
+        is_function = is_major and program.item(target).kind is Kind.CODE
+        return not (is_function and target.is_users), not is_function, -behind[number], target.name
+
+    return sorted(sorted(behind), key=rank)
 
 
 def _doors_to(keepers: Keepers) -> dict[Body, int]:
@@ -128,24 +141,28 @@ def _row(
 ) -> AccountRow:
     parts: Counter[str] = Counter()
     crates: Counter[str] = Counter()
-    owners: dict[str, str] = {}
+    bodies: dict[str, Body] = {}
     for body, size in group.sizes.items():
         part = _outermost(body)
         name = _name(program, part)
         parts[name] += size
-        owners.setdefault(name, part.crate)
+        bodies.setdefault(name, part)
         if body.crate not in NO_OWNER:
             crates[body.crate] += size
     first, line = doors[0]
+    name = _row_name(program, first, parts, bodies)
+    named = bodies.get(name, first.target)
+    label = program.label(named) if name == named.name else label_of(name)
     return AccountRow(
         reason=Reason.FORCED if first.root else Reason.PULLED_IN,
-        name=_row_name(program, group, first, parts),
+        name=name,
         bytes=parts.total(),
         through=_through(program, doors),
+        label=None if label == name else label,
         at=spelled(line),
         kept_by=first.root,
         count=len(parts),
-        parts=tuple(Share(name, size, owners[name]) for name, size in _ranked(parts)),
+        parts=tuple(Share(name, size, bodies[name].crate) for name, size in _ranked(parts)),
         crates=tuple(Share(name, size) for name, size in _ranked(crates)),
     )
 
@@ -167,17 +184,14 @@ def _name(program: Program, body: Body) -> str:
     return body.name
 
 
-def _row_name(program: Program, group: _Group, first: Door, parts: Counter[str]) -> str:
-    """What the first door leads to, unless the row lacks it or one part is nearly all of it."""
-    name = _name(program, first.target)
-    largest = Share(*_ranked(parts)[0])
-    is_overshadowed = 2 * largest.bytes > parts.total() and not (
-        first.target.is_users or first.root
-    )
-    has_name = any(body.name == largest.name and not body.is_nameless for body in group.sizes)
-    if first.root == EXCEPTIONS or (name in parts and not (is_overshadowed and has_name)):
-        return name
-    return largest.name
+def _row_name(program: Program, first: Door, parts: Counter[str], bodies: dict[str, Body]) -> str:
+    """What the first door leads to, unless the row lacks it or it is a library's thin wrapper."""
+    name, (largest, size) = _name(program, first.target), _ranked(parts)[0]
+    if name not in parts and first.root != EXCEPTIONS:
+        return largest
+    is_wrapper = not (first.target.is_users or first.root) and 2 * size > parts.total()
+    is_function = program.item(bodies[largest]).kind is Kind.CODE
+    return largest if is_wrapper and is_function and not bodies[largest].is_nameless else name
 
 
 def _through(program: Program, doors: list[tuple[Door, SourceLine | None]]) -> tuple[Through, ...]:

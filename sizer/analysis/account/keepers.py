@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
+from sizer.model.account import EXCEPTIONS, LINK_OPTION
 from sizer.model.graph import RootKind
 from sizer.model.snapshot import Kind
-
-EXCEPTIONS = "exception handling"
-LINK_OPTION = "link options or script"
 
 # Compilers call these from the clean-up code that they add when exceptions are on.
 _CLEAN_UP = frozenset(

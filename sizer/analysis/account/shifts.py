@@ -1,11 +1,15 @@
 """Match the lines of one function in two builds, though an edit has shifted them."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.places import is_users
 from sizer.model.source import SourceFile, SourceLine
+
+# That two lines call the same function says as much as this many bytes in common.
+_WORTH_OF_A_CALL = 16
 
 
 @dataclass(frozen=True)
@@ -14,15 +18,19 @@ class Profile:
 
     file: SourceFile
     sizes: Counter[int]
+    callees: dict[int, set[str]]
 
 
 def profile_of(program: Program, key: str) -> Profile | None:
     sizes: Counter[SourceLine] = Counter()
+    callees: dict[int, set[str]] = defaultdict(set)
     for body in program.by_key.get(key, ()):
         sizes.update(body.lines)
         for use in body.uses:
-            callee = use.target
-            if callee and callee.form is Form.INLINED and use.line and is_users(use.line.file):
+            if not (use.line and is_users(use.line.file)):
+                continue
+            callees[use.line.number].add(use.key)
+            if (callee := use.target) and callee.form is Form.INLINED:
                 sizes[use.line] += 0 if callee.is_users else _whole_size(program, callee)
     by_file: Counter[SourceFile] = Counter()
     for line, size in sizes.items():
@@ -30,7 +38,8 @@ def profile_of(program: Program, key: str) -> Profile | None:
     if not by_file:
         return None
     ((file, _),) = by_file.most_common(1)
-    return Profile(file, Counter({at.number: n for at, n in sizes.items() if at.file == file}))
+    in_file = Counter({at.number: size for at, size in sizes.items() if at.file == file})
+    return Profile(file, in_file, callees)
 
 
 def _whole_size(program: Program, inlined: Body) -> int:
@@ -46,12 +55,15 @@ class Shift:
         self._inserted = max(self._before - self._after, 0)
 
         def shared(line: int, shift: int) -> int:
-            return min(here.sizes[line], there.sizes[line + shift])
+            """The bytes that two lines share, less those that they do not."""
+            ours, theirs = here.sizes[line], there.sizes[line + shift]
+            calls = here.callees[line] & there.callees[line + shift]
+            return 2 * min(ours, theirs) - ours + _WORTH_OF_A_CALL * len(calls)
 
         # Move the edit down line by line, and keep the place where the most bytes agree.
         lines = sorted(here.sizes)
         agreeing = sum(shared(line, self._after) for line in lines)
-        best, self._edit, below = -1, lines[0], 0
+        best, self._edit, below = -math.inf, lines[0], 0
         for edit in lines:
             while below < len(lines) and lines[below] < edit + self._inserted:
                 agreeing -= shared(lines[below], self._after)

@@ -1,9 +1,11 @@
-"""How each crate's change adds up to the whole."""
+"""How the rows of the account add up to the whole."""
 
 from itertools import accumulate
+from typing import NamedTuple
 
 from sizer.analysis.tally import FILTERED_OUT, cut
-from sizer.model.results import Change, Diff, DiffRow
+from sizer.model.account import Reason
+from sizer.model.results import Change, Diff
 from sizer.model.sizes import exact, signed
 from sizer.render.charts.bars import THICKNESS, Bars, bar, name_pen
 from sizer.render.charts.sheet import (
@@ -21,50 +23,96 @@ from sizer.render.charts.sheet import (
     colour_of,
     message_sheet,
 )
-from sizer.render.document import shortened
+from sizer.render.document import shortened, symbol
+from sizer.render.views.account import REASON_WORDS
 
 _MOST_ROWS = 16
-_MOST_CAUSES = 3
+_MOST_REASONS = 10
+_VISIBLE_SHARE = 0.005
+_MOST_PLACES = 3
+_MOST_OWNERS = 4
 _LINE = 0.22
+_CAPTION_WIDTH = 0.9
+
+
+class _Step(NamedTuple):
+    name: str
+    pen: Pen
+    bytes: int
+    is_rest: bool = False
+
+
+class _Remark(NamedTuple):
+    """A line under the bars."""
+
+    caption: str
+    text: str
+    figure: str
 
 
 def draw_waterfall(diff: Diff) -> Sheet:
+    """The account is of the whole change, so under a filter the steps are crates."""
     total = diff.flash if diff.space == "flash" else diff.ram
     title, subtitle = _title(diff, total), _subtitle(diff, total)
-    rows = sorted(cut([row for row in diff.rows if row.delta], _MOST_ROWS), key=_place)
-    if not rows:
+    by_reason = bool(diff.account) and all(row.name != FILTERED_OUT for row in diff.rows)
+    steps = sorted(_reason_steps(diff) if by_reason else _owner_steps(diff), key=_place)
+    if not steps:
         return message_sheet(title, subtitle)
-    causes = _causes(diff)
-    sheet = Bars(title, subtitle, len(rows) + 1, below=len(causes) * _LINE + 0.1 * bool(causes))
+    remarks = [*_places(diff), *_owners(diff)] if by_reason else []
+    sheet = Bars(title, subtitle, len(steps) + 1, below=len(remarks) * _LINE + 0.1 * bool(remarks))
 
-    left = sheet.names([*map(_name, rows), ("Total", STRONG)])
-    figures = [(signed(row.delta), PLAIN) for row in rows]
+    left = sheet.names([*((step.name, step.pen) for step in steps), ("Total", STRONG)])
+    figures = [(signed(step.bytes), PLAIN) for step in steps]
     right = sheet.figures(WIDTH - MARGIN, [*figures, (signed(total.delta), STRONG)])
 
-    ends = list(accumulate(row.delta for row in rows))
+    ends = list(accumulate(step.bytes for step in steps))
     axes = sheet.byte_lanes(left, right, ends)
-    for n, (row, end) in enumerate(zip(rows, ends, strict=True)):
-        bar(axes, n, end - row.delta, row.delta, NEUTRAL if _is_rest(row) else colour_of(row.delta))
+    for n, (step, end) in enumerate(zip(steps, ends, strict=True)):
+        bar(
+            axes,
+            n,
+            end - step.bytes,
+            step.bytes,
+            NEUTRAL if step.is_rest else colour_of(step.bytes),
+        )
         link = (n + THICKNESS / 2, n + 1 - THICKNESS / 2)
         axes.plot((end, end), link, color=MUTED, linewidth=0.6)
-    bar(axes, len(rows), 0, total.delta, INK)
-    _write_causes(sheet, causes)
+    bar(axes, len(steps), 0, total.delta, INK)
+    _write_remarks(sheet, remarks)
     return sheet
 
 
-def _name(row: DiffRow) -> tuple[str, Pen]:
-    if row.more:
-        return f"… {row.more:,} more", PLAIN.inked(MUTED)
-    return row.name, name_pen(row.name)
+def _reason_steps(diff: Diff) -> list[_Step]:
+    steps = []
+    least = abs(diff.account[0].bytes) * _VISIBLE_SHARE
+    visible = sum(abs(row.bytes) >= least for row in diff.account)
+    count = min(max(visible, _MOST_PLACES), _MOST_REASONS)
+    for row in diff.account[:count]:
+        word, name = REASON_WORDS[row.reason], symbol(row.name, row.label, 30).text
+        steps.append(
+            _Step(word if row.reason is Reason.PADDING else f"{word}: {name}", PLAIN, row.bytes)
+        )
+    if rest := diff.account[count:]:
+        steps.append(_remainder(len(rest), sum(row.bytes for row in rest)))
+    return steps
 
 
-def _is_rest(row: DiffRow) -> bool:
-    return bool(row.more) or row.name == FILTERED_OUT
+def _owner_steps(diff: Diff) -> list[_Step]:
+    return [
+        _remainder(row.more, row.delta)
+        if row.more
+        else _Step(row.name, name_pen(row.name), row.delta, row.name == FILTERED_OUT)
+        for row in cut([row for row in diff.rows if row.delta], _MOST_ROWS)
+    ]
 
 
-def _place(row: DiffRow) -> tuple[bool, bool, int]:
+def _remainder(count: int, size: int) -> _Step:
+    return _Step(f"… {count:,} more", PLAIN.inked(MUTED), size, is_rest=True)
+
+
+def _place(step: _Step) -> tuple[bool, bool, int]:
     """Growth, then savings, then the rest: the steps go out and come back only once."""
-    return _is_rest(row), row.delta < 0, -abs(row.delta)
+    return step.is_rest, step.bytes < 0, -abs(step.bytes)
 
 
 def _title(diff: Diff, total: Change) -> str:
@@ -82,26 +130,36 @@ def _subtitle(diff: Diff, total: Change) -> str:
     parts = [f"{base} → {head}", f"{total.base:,} → {exact(total.head)}"]
     if diff.image and diff.space == "flash":
         parts.append(f"image {signed(diff.image.delta)}")
+    if diff.ram.delta and diff.space == "flash":
+        parts.append(f"RAM {signed(diff.ram.delta)}")
     return "   ·   ".join(parts)
 
 
-def _causes(diff: Diff) -> list[tuple[str, str]]:
-    """The references that alone keep the most bytes linked."""
-    return [
-        (
-            f"{shortened(c.inlined or c.source, 70)} → {shortened(c.target, 70)}",
-            f"keeps {exact(c.bytes)} linked",
-        )
-        for c in diff.causes[:_MOST_CAUSES]
-        if c.bytes
-    ]
+def _places(diff: Diff) -> list[_Remark]:
+    """Where to look for the largest rows."""
+    remarks: list[_Remark] = []
+    for row in diff.account[:_MOST_PLACES]:
+        if row.through:
+            first = row.through[0]
+            text = " → ".join(symbol(name, length=44).text for name in (first.source, first.target))
+        elif row.at:
+            text = symbol(row.name, row.label, 80).text
+        else:
+            continue
+        remarks.append(_Remark("" if remarks else "Where", text, shortened(row.at or "", 40)))
+    return remarks
 
 
-def _write_causes(sheet: Bars, causes: list[tuple[str, str]]) -> None:
-    top = sheet.height - len(causes) * _LINE - 0.06
-    if causes:
-        sheet.write(MARGIN, top, "Pulled in by", SMALL)
-    for n, (reference, keeps) in enumerate(causes):
-        room = INNER - 1.3 - SMALL.width(keeps)
-        sheet.write(MARGIN + 0.9, top + n * _LINE, reference, Pen(8.5, code=True), room)
-        sheet.write(WIDTH - MARGIN, top + n * _LINE, keeps, SMALL, align="right")
+def _owners(diff: Diff) -> list[_Remark]:
+    rows = [row for row in diff.rows if row.delta][:_MOST_OWNERS]
+    shares = ", ".join(f"{shortened(row.name, 24)} {row.delta:+,}" for row in rows)
+    return [_Remark("Owners", shares, "")] if rows else []
+
+
+def _write_remarks(sheet: Bars, remarks: list[_Remark]) -> None:
+    top = sheet.height - len(remarks) * _LINE - 0.06
+    for n, (caption, text, figure) in enumerate(remarks):
+        height, room = top + n * _LINE, INNER - _CAPTION_WIDTH - 0.4 - SMALL.width(figure)
+        sheet.write(MARGIN, height, caption, SMALL)
+        sheet.write(MARGIN + _CAPTION_WIDTH, height, text, Pen(8.5, code=True), room)
+        sheet.write(WIDTH - MARGIN, height, figure, SMALL, align="right")

@@ -1,6 +1,8 @@
 """Lay out the chain that keeps something linked."""
 
-from sizer.model.results import Why
+from collections.abc import Iterator, Sequence
+
+from sizer.model.results import Link, Why, WhyEach
 from sizer.model.sizes import exact
 from sizer.render.document import (
     Block,
@@ -10,59 +12,93 @@ from sizer.render.document import (
     Line,
     Name,
     Paragraph,
+    Part,
     Records,
     Table,
     Toned,
+    symbol,
 )
+from sizer.render.views.account import SPACE_WORDS, place
 from sizer.render.views.rows import for_reading, size_table
 
 _SHOWN = 6
 
 
 def why_document(why: Why, top: int | None = None) -> Document:
-    one = why.matched in ("symbol", "inlined") and len(why.matches) == 1
-    what = "" if one else f" ({len(why.matches):,} symbols and tables)"
-    if why.matched == "inlined":
-        what = ", inlined,"
-    blocks: list[Block] = [
-        Paragraph(
-            (
-                Name(why.matches[0] if one else why.name),
-                f"{what} takes {exact(why.bytes)} of {why.space} in ",
-                Name(why.build.name),
-                ", and keeps ",
-                Toned(exact(why.retained), "strong"),
-                " linked in all.",
-            )
-        )
-    ]
+    blocks: list[Block] = [Paragraph(_opening(why))]
     if why.root:
-        blocks.append(Heading(f"Shortest chain, from the {why.root}"))
+        blocks.append(Heading(f"Linked from the {why.root}"))
     else:
         blocks.append(Heading("No chain from a root was found"))
         reason = "Nothing that sizer can see refers to the first of these:"
         blocks.append(Paragraph((reason,), tight=True))
-    chain = []
-    for n, link in enumerate(why.chain):
-        arrow = "→ " if n else "  "
-        chain.append(Line(((arrow, Name(link.name)), Name(link.crate), exact(link.bytes))))
-        if link.inlined:
-            chain.append(Line((("→ ", Name(link.inlined)), "", Toned("inlined", "faint"))))
-    columns = (Column("symbol"), Column("crate"), Column("size", True))
-    blocks.append(Table(columns, tuple(chain), titled=False))
-
-    if len(why.referrers) > 1:
-        limit = _SHOWN if top is None else top or len(why.referrers)
-        blocks.append(Heading(f"To free it, cut the references from these {len(why.referrers):,}"))
-        blocks += (Paragraph((Name(name),), 1, tight=True) for name in why.referrers[:limit])
-        if rest := why.referrers[limit:]:
-            blocks.append(Paragraph((Toned(f"… {len(rest):,} more", "faint"),), 1, tight=True))
+    columns = (Column("symbol"), Column("crate"), Column("size", True), Column("leads on at"))
+    blocks.append(Table(columns, tuple(_chain_lines(why.chain)), titled=False))
+    if len(why.through) > 1:
+        blocks.append(Heading(f"To free it, cut these {len(why.through):,} references"))
+        columns_of_cuts = (Column("reference"), Column("at"))
+        blocks.append(Table(columns_of_cuts, tuple(_cut_lines(why, top)), titled=False))
     if why.rows:
         blocks.append(Heading("What that frees"))
         blocks.append(size_table(for_reading(why.rows, 2, top), ("crate", "symbol"), why.retained))
     return Document(why.name, tuple(blocks))
 
 
+def each_document(each: WhyEach, top: int | None = None) -> Document:
+    together = Paragraph(
+        (
+            f"These {len(each.answers):,} together keep ",
+            Toned(exact(each.retained), "strong"),
+            f" of {SPACE_WORDS[each.space]} linked.",
+        )
+    )
+    blocks = (block for why in each.answers for block in why_document(why, top).blocks)
+    return Document(", ".join(why.name for why in each.answers), (together, *blocks))
+
+
+def _opening(why: Why) -> tuple[Part, ...]:
+    is_one = why.matched in ("symbol", "inlined") and len(why.matches) == 1
+    what = "" if is_one else f" ({len(why.matches):,} symbols and tables)"
+    if why.matched == "inlined":
+        what = ", inlined,"
+    other, its_bytes = ("RAM", why.ram) if why.space == "flash" else ("flash", why.flash)
+    return (
+        symbol(why.matches[0]) if is_one else Name(why.name),
+        f"{what} takes {exact(why.bytes)} of {SPACE_WORDS[why.space]} in ",
+        Name(why.build.name),
+        ", and keeps ",
+        Toned(exact(why.retained), "strong"),
+        " linked in all.",
+        f" It also takes {exact(its_bytes)} of {other}." if its_bytes else "",
+    )
+
+
+def _chain_lines(chain: Sequence[Link]) -> Iterator[Line]:
+    for number, link in enumerate(chain):
+        name = ("→ " if number else "  ", symbol(link.name, link.label))
+        steps, at = list(link.steps), link.at
+        # A task's body has the same label as the `poll` that it is inlined into.
+        if steps and steps[0].label == link.label:
+            at = steps.pop(0).at
+        yield Line((name, Name(link.crate), exact(link.bytes), place(at)))
+        for step in steps:
+            name = ("→ ", symbol(step.name, step.label))
+            yield Line((name, Name(step.crate), Toned("inlined", "faint"), place(step.at)))
+
+
+def _cut_lines(why: Why, top: int | None) -> Iterator[Line]:
+    limit = _SHOWN if top is None else top or len(why.through)
+    for cut in why.through[:limit]:
+        yield Line(((symbol(cut.source), " → ", symbol(cut.target)), place(cut.at)), 1)
+    if rest := why.through[limit:]:
+        yield Line((Toned(f"… {len(rest):,} more", "faint"), ""), 1)
+
+
 def why_records(why: Why) -> Records:
     links = ((link.name, link.crate, link.kind, link.bytes) for link in why.chain)
     return [("symbol", "crate", "kind", "bytes"), *links]
+
+
+def each_records(each: WhyEach) -> Records:
+    records: Records = [("name", *why_records(each.answers[0])[0])]
+    return records + [(why.name, *row) for why in each.answers for row in why_records(why)[1:]]

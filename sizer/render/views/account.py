@@ -1,0 +1,192 @@
+"""Lay out the account of a change. Diffs, proofs, the gate and the comment all use this."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from sizer.model.account import EXCEPTIONS, LINK_OPTION, AccountRow, Reason, Through
+from sizer.model.graph import RootKind
+from sizer.model.results import Diff, Proof
+from sizer.model.sizes import signed
+from sizer.model.snapshot import Space
+from sizer.render.document import (
+    Block,
+    Cell,
+    Column,
+    Heading,
+    Line,
+    Name,
+    Part,
+    Table,
+    Toned,
+    shortened,
+    symbol,
+)
+from sizer.render.views.rows import tone_of
+
+REASON_WORDS = {
+    Reason.PULLED_IN: "pulled in",
+    Reason.FORCED: "forced",
+    Reason.CHANGED: "changed",
+    Reason.DROPPED: "dropped",
+    Reason.PADDING: "padding",
+    Reason.UNEXPLAINED: "unexplained",
+}
+SPACE_WORDS: dict[Space, str] = {"flash": "flash", "ram": "RAM"}
+_ROOT_WORDS = {
+    RootKind.ENTRY_POINT: "the entry point",
+    RootKind.VECTOR_TABLE: "the vector table",
+    EXCEPTIONS: "the unwind tables, for exceptions",
+    LINK_OPTION: "the linker: -u, KEEP, or no --gc-sections",
+}
+
+_LONGEST_NAME = 96
+_LONGEST_PLACE = 32
+# Lines for the account that leads, and for the other space's.
+_LINES, _OTHER_LINES = 9, 3
+_ALWAYS_SHOWN = 3
+_NOTABLE_SHARE = 0.02
+_SHOWN_REFERENCES = 2
+
+
+def accounts_of(result: Diff | Proof) -> list[tuple[Space, Sequence[AccountRow]]]:
+    """The spaces in which something moved, the one that moved more first."""
+    own: Space = result.space if isinstance(result, Diff) else "flash"
+    both: list[tuple[Space, Sequence[AccountRow]]] = [
+        (own, result.account),
+        ("ram", result.ram_account),
+    ]
+    moved = [(space, rows) for space, rows in both if rows]
+    return sorted(moved, key=lambda entry: -abs(sum(row.bytes for row in entry[1])))
+
+
+def account_blocks(result: Diff | Proof, top: int | None = None) -> list[Block]:
+    blocks: list[Block] = []
+    for space, rows in accounts_of(result):
+        lines = _OTHER_LINES if blocks else _LINES
+        blocks += (Heading(f"Why {SPACE_WORDS[space]} changed"), account_table(rows, top, lines))
+    return blocks
+
+
+def no_change(diff: Diff) -> str:
+    """The sentence for a diff that has no rows."""
+    if diff.same_contents and not (diff.account or diff.ram_account):
+        return "No change: the builds are equal, apart from any addresses and panic line numbers."
+    nothing = f"Nothing in {diff.space} changed size"
+    differ = diff.same_contents is False and not (diff.flash.delta or diff.ram.delta)
+    return f"{nothing}, but the contents differ." if differ else f"{nothing}."
+
+
+def account_table(rows: Sequence[AccountRow], top: int | None, lines: int = _LINES) -> Table:
+    """Without `top`, the rows that matter in about so many lines. The figures always add up."""
+    count = _notable(rows, lines) if top is None else top or len(rows)
+    shown = [
+        line
+        for number, row in enumerate(rows[:count])
+        for line in _lines(row, _references_shown(rows, number, top, lines))
+    ]
+    unexplained = [row for row in rows[count:] if row.reason is Reason.UNEXPLAINED]
+    others = [row for row in rows[count:] if row.reason is not Reason.UNEXPLAINED]
+    shown += [_remainder(rest) for rest in (others, unexplained) if rest]
+    columns = (Column("change", True), Column("reason"), Column("what"), Column("where"))
+    return Table(columns, tuple(shown), titled=False)
+
+
+def headline(row: AccountRow) -> tuple[Part, ...]:
+    """A row in one line, such as "+8,012 B pulled in through main → snprintf (src/log.c:18)"."""
+    parts: list[Part] = [f"{signed(row.bytes)} {REASON_WORDS[row.reason]}"]
+    first = row.through[0] if row.through and not row.kept_by else None
+    if row.reason is not Reason.PADDING and not (first and first.target == row.name):
+        parts += (": ", _name(row), "," if first else "")
+    if first:
+        parts += (" through ", *_ends(first))
+    return (*parts, " (", place(row.at), ")") if row.at else tuple(parts)
+
+
+def place(at: str | None) -> Part:
+    """A long path keeps its end, which is what tells the file."""
+    if not at:
+        return ""
+    parts = list(PurePosixPath(at).parts)
+    while len(parts) > 2 and len("/".join(parts)) > _LONGEST_PLACE:
+        parts.pop(0)
+    text = at if len(parts) == len(PurePosixPath(at).parts) else "/".join(("…", *parts))
+    return Name(shortened(text, 2 * _LONGEST_PLACE))
+
+
+def _references_shown(rows: Sequence[AccountRow], number: int, top: int | None, lines: int) -> int:
+    if top is not None:
+        return top or len(rows[number].through)
+    if lines <= _OTHER_LINES or abs(rows[number].bytes) * 10 < abs(rows[0].bytes):
+        return 0
+    return 1 if number else _SHOWN_REFERENCES
+
+
+def _notable(rows: Sequence[AccountRow], lines: int) -> int:
+    used = 0
+    for number, row in enumerate(rows):
+        used += len(list(_lines(row, _references_shown(rows, number, None, lines))))
+        is_small = abs(row.bytes) < abs(rows[0].bytes) * _NOTABLE_SHARE and number >= _ALWAYS_SHOWN
+        # A remainder takes a line too, so the last row may as well have it.
+        if number and (used >= lines or is_small) and number < len(rows) - 1:
+            return number
+    return len(rows)
+
+
+def _lines(row: AccountRow, references: int) -> Iterator[Line]:
+    if row.more:
+        yield _remainder([row])
+        return
+    change = Toned(signed(row.bytes), tone_of(row.bytes))
+    yield Line((change, REASON_WORDS[row.reason], _what(row), place(row.at)))
+    if not references:
+        return
+    if row.kept_by:
+        kept = "was kept" if row.reason is Reason.DROPPED else "kept"
+        yield Line(("", "", (Toned(f"{kept} by ", "faint"), *_root(row.kept_by)), ""))
+        return
+    written = [each for each in row.through if not each.target.startswith('"')] or row.through
+    for number, through in enumerate(written[:references], 1):
+        rest = len(written) - number if number == references else 0
+        where = "" if through.at == row.at and number == 1 else place(through.at)
+        yield Line(("", "", _reference(through, rest), where))
+
+
+def _root(kept_by: str) -> tuple[Part, ...]:
+    if kept_by in _ROOT_WORDS:
+        return (Toned(_ROOT_WORDS[kept_by], "faint"),)
+    section = kept_by.removeprefix(f"{RootKind.KEPT_SECTION} ")
+    return Toned("section ", "faint"), Name(shortened(section, _LONGEST_NAME))
+
+
+def _name(row: AccountRow) -> Name:
+    return symbol(row.name, row.label, _LONGEST_NAME)
+
+
+def _what(row: AccountRow) -> Cell:
+    if row.reason is Reason.PADDING:
+        return "alignment"
+    if row.count < 2:
+        return _name(row)
+    more = Toned(f" and {row.count - 1:,} more", "faint")
+    # A library is named only if it is most of the row, and its name is not there already.
+    crate = row.crates[0] if row.crates else None
+    if crate and abs(crate.bytes) * 2 > abs(row.bytes) and crate.name not in row.name:
+        return _name(row), more, Toned(", in ", "faint"), Name(shortened(crate.name, 24))
+    return _name(row), more
+
+
+def _ends(through: Through) -> tuple[Part, ...]:
+    source = symbol(through.source, length=_LONGEST_NAME)
+    return source, " → ", symbol(through.target, length=_LONGEST_NAME)
+
+
+def _reference(through: Through, rest: int) -> Cell:
+    more = Toned(f" and {rest:,} more" if rest else "", "faint")
+    return Toned("through ", "faint"), *_ends(through), more
+
+
+def _remainder(rows: Sequence[AccountRow]) -> Line:
+    reasons = {row.reason for row in rows}
+    reason = REASON_WORDS[rows[0].reason] if len(reasons) == 1 else ""
+    more = Toned(f"… {sum(row.more or 1 for row in rows):,} more", "faint")
+    return Line((signed(sum(row.bytes for row in rows)), reason, more, ""))
