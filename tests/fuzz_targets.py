@@ -19,7 +19,7 @@ from sizer.analysis.dimensions import LABELLERS
 from sizer.analysis.proof import prove
 from sizer.analysis.report import report
 from sizer.analysis.tally import View
-from sizer.analysis.why import why
+from sizer.analysis.why import Questions
 from sizer.budget import read_budget
 from sizer.model.image import ImageOptions
 from sizer.readers.elf import parse_elf
@@ -78,7 +78,7 @@ def analyse(snapshot):
     draw_json(change)
     assert prove(snapshot, snapshot, "size").ok
     prove(known_good(), snapshot, "bytes")
-    why(snapshot, "main")
+    Questions(snapshot).why("main")
 
 
 def run_elf(data, path):

@@ -8,9 +8,10 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
+from sizer.model.account import AccountRow, Reason, Through
 from sizer.model.errors import SizerError
 from sizer.model.features import Baseline, Price, Prices
-from sizer.model.results import Cause, Change
+from sizer.model.results import Change
 from sizer.model.trend import History, Point, Step, Trend
 from sizer.model.verdict import Check, Verdict
 from sizer.render import charts
@@ -30,7 +31,11 @@ def sizes_for(names):
 
 
 def some_diff(names):
-    return diff_with(sizes_for(names), causes=tuple(Cause(n, n, 5) for n in names[-3:]))
+    account = tuple(
+        AccountRow(Reason.PULLED_IN, name, size, (Through(name, name),), at=name)
+        for name, size in sizes_for(names).items()
+    )
+    return diff_with(sizes_for(names), account=account)
 
 
 def some_check(names):
@@ -132,8 +137,10 @@ def test_the_bytes_do_not_depend_on_the_run_or_the_users_settings(kind, suffix, 
 
 def test_names_stay_text(tmp_path):
     shown = drawn(charts.save_diff_chart, some_diff((*HOSTILE, "$x^2$")), tmp_path)
-    assert {"$x^2$", "<img src=x onerror=alert(1)>", r"\u65e5\u672c\u8a9e"} <= set(shown)
-    assert r"two\nlines\x00\u202e" in shown
+    assert {"$x^2$", "<img src=x onerror=alert(1)>", r"\u65e5\u672c\u8a9e"} <= {
+        text.removeprefix("pulled in: ") for text in shown
+    }
+    assert r"pulled in: two\nlines\x00\u202e" in shown
 
 
 def test_each_step_of_the_waterfall_starts_where_the_last_ended():
@@ -183,7 +190,9 @@ def test_diff_draws_the_test_firmware(tmp_path):
     assert exit_code("diff", elf("c6-base"), elf("c6-leak"), "--chart", tmp_path / "d.svg") == 0
     shown = texts(tmp_path / "d.svg")
     # 43,844 - 41,232 by readelf; the map has a table of 1,200 B, names of 1,271 B and 80 B of code.
-    assert {"Flash grew by 2,612 B (+6.3%)", "opcodes", "+2,551 B"} <= set(shown)
+    assert {"Flash grew by 2,612 B (+6.3%)", "pulled in: opcodes::float_code", "+2,551 B"} <= set(
+        shown
+    )
     assert "engine::resolve → opcodes::float_code" in shown
 
 

@@ -39,15 +39,15 @@ def test_a_cause_has_it_only_if_both_sides_have_dwarf(base, dwarf, inlined):
     assert (cause.source, cause.target, cause.inlined) == (HOST, CALLED, inlined)
 
 
-def test_the_text_of_a_cause_has_both_functions(base):
-    text = run("diff", base, elf("m4-base")).stdout
-    assert f"closure in engine::run, inlined into {HOST} → {CALLED}" in text
+def test_the_account_names_the_source_function_and_not_its_host(base):
+    first, *_ = (row for row in sizer.diff(base, built("m4-base")).account if row.bytes > 0)
+    assert (first.through[0].source, first.through[0].target) == (CLOSURE, CALLED)
 
 
 def test_a_chain_passes_through_it():
     chain = sizer.why(built("m4-base"), "engine::op::Op::cost").chain
     assert (chain[-2].name, chain[-2].inlined, chain[-1].inlined) == (HOST, CLOSURE, None)
-    assert f"→ {CLOSURE}" in run("why", elf("m4-base"), "engine::op::Op::cost").stdout
+    assert "→ closure in engine::run" in run("why", elf("m4-base"), "engine::op::Op::cost").stdout
 
 
 def test_why_finds_an_inlined_function_and_what_only_it_refers_to():

@@ -43,6 +43,7 @@ def diff_of(matching: Matching, view: View) -> Diff:
         ram_account=accounts.of("ram") if view.space == "flash" else (),
         rows=changed_rows(matching, view),
         causes=find_causes(matching, view.space),
+        same_contents=accounts.same_contents,
         notes=comparison_notes(matching)
         + ways_to_more(head, covered, view.space)
         + field_notes(view.by, base, head),

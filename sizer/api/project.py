@@ -86,6 +86,10 @@ class Project:
         return _finished(before, image, base), _finished(after, image, head)
 
 
+def has_budget_file() -> bool:
+    return nearest_budget_file() is not None
+
+
 def _named(builds: Builds, image: ImageBudget, name: Path) -> model.Snapshot:
     if is_file(name):
         return measure_base(image, name)

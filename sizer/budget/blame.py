@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from sizer.analysis.causes import causes_by_target
 from sizer.analysis.tally import spans_in
 from sizer.budget.case import Case
+from sizer.model.account import AccountRow
+from sizer.model.results import Diff
 from sizer.model.snapshot import NO_OWNER, Snapshot, Space, Span
 from sizer.model.verdict import Verdict
 
@@ -28,6 +30,17 @@ def by_symbol(snapshot: Snapshot, spans: Iterable[Span]) -> Counter[str]:
     return sizes
 
 
+def reasons(diff: Diff | None, names: set[str] | None = None) -> tuple[AccountRow, ...]:
+    """The account's largest growth; with `names`, only rows that hold such a symbol or crate."""
+
+    def bears(row: AccountRow) -> bool:
+        held = (row.name, *(share.name for share in (*row.parts, *row.crates)))
+        return names is None or not names.isdisjoint((*held, *(t.target for t in row.through)))
+
+    grown = [row for row in (diff.account if diff else ()) if row.bytes > 0 and bears(row)]
+    return tuple(row for row in grown[:SHOWN] if row.bytes * 10 >= grown[0].bytes)
+
+
 def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
     """Blame what grew, or where nothing did, what is largest: first crates, then symbols."""
     if verdict.ok:
@@ -40,11 +53,11 @@ def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
             crates[row.name] += row.delta
             symbols.update({inner.name: inner.delta for inner in row.rows})
         causes = tuple(first for first, *_ in causes_by_target(diff.causes)[:SHOWN])
-        verdict = replace(verdict, causes=causes, grown=True)
+        verdict = replace(verdict, causes=causes, account=reasons(diff), grown=True)
     else:
         spans = spans_in(case.head, case.head.spans[case.head.basis], space)
         for span in spans:
             crates[span.crate] += span.size
         symbols = by_symbol(case.head, spans)
     named = {name: size for name, size in symbols.items() if name not in NO_OWNER}
-    return replace(verdict, blame=largest(crates) + largest(named))
+    return replace(verdict, blame=largest(crates) + largest(named), crates=len(largest(crates)))

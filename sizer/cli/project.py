@@ -44,6 +44,12 @@ def project_of(budget: Path | None, image: str | None, no_build: bool = False) -
     return Project(budget, image, say, build=not no_build)
 
 
+def has_budget_file() -> bool:
+    from sizer.api.project import has_budget_file
+
+    return has_budget_file()
+
+
 def build_of(source: Input, budget: Path | None, image: str | None, no_build: bool) -> Build:
     """`source` itself, or the project's image if its path is WORKING_TREE."""
     if source.path is not WORKING_TREE:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from sizer.model.account import AccountRow
+from sizer.model.account import AccountRow, Through
 from sizer.model.image import Image
 from sizer.model.ledger import RegionPart, RegionUse
 from sizer.model.snapshot import Space
@@ -136,7 +136,18 @@ class Diff(Struct, frozen=True, kw_only=True):
     ram_account: tuple[AccountRow, ...] = ()  # the same for RAM, if `space` is flash
     rows: tuple[DiffRow, ...]
     causes: tuple[Cause, ...]
+    # Where no size differs: whether the contents are the same but for addresses and panic lines.
+    same_contents: bool | None = None
     notes: tuple[str, ...] = ()
+
+
+class InlinedStep(Struct, frozen=True):
+    """A function that a chain passes through inside one of its links."""
+
+    name: str
+    crate: str
+    at: str | None  # the "file:line" where it leads on
+    label: str
 
 
 class Link(Struct, frozen=True):
@@ -147,6 +158,9 @@ class Link(Struct, frozen=True):
     kind: str
     bytes: int
     inlined: str | None = None  # the function, inlined into this one, that refers to the next
+    at: str | None = None  # where it leads on, if that is in the user's code
+    label: str | None = None
+    steps: tuple[InlinedStep, ...] = ()  # outermost first
 
 
 Matched = Literal["symbol", "crate", "group", "inlined"]
@@ -160,12 +174,24 @@ class Why(Struct, frozen=True, kw_only=True):
     matches: tuple[str, ...]  # the names of the items, largest first
     space: Space
     bytes: int  # of the matches themselves
+    flash: int = 0  # the same, in each space
+    ram: int = 0
     retained: int  # the matches, and all that only they keep linked
     root: str | None  # why the chain's first link is kept; None if no chain starts at a root
     chain: tuple[Link, ...]
     referrers: tuple[str, ...]  # everything outside the matches that refers to them
+    through: tuple[Through, ...] = ()  # those references; the first leads to the most code
     rows: tuple[Row, ...]  # the retained bytes, by crate and symbol
     notes: tuple[str, ...] = ()
+
+
+class WhyEach(Struct, frozen=True, kw_only=True):
+    """The answer for several names."""
+
+    schema: int = SCHEMA
+    space: Space
+    retained: int  # by all of them at once
+    answers: tuple[Why, ...]
 
 
 class Residue(Struct, frozen=True):

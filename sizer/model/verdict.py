@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sizer.model.account import AccountRow
 from sizer.model.ledger import RegionUse
 from sizer.model.results import SCHEMA, Cause, Diff, Proof
 
@@ -21,8 +22,10 @@ class Verdict(Struct, frozen=True, kw_only=True):
     accepted: int = 0  # how much of the limit is accepted growth
     message: str = ""  # plain text, which may hold names from the firmware
     blame: tuple[tuple[str, int], ...] = ()  # crates and tables, with their bytes
+    crates: int = 0  # how many entries at the start of `blame` are crates; the rest are symbols
     grown: bool = False  # whether the bytes in `blame` are growth, or else sizes
     causes: tuple[Cause, ...] = ()
+    account: tuple[AccountRow, ...] = ()  # the rows of the diff's account that bear on the rule
     chain: tuple[str, ...] = ()  # what links a forbidden name, from the root down
 
 

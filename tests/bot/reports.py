@@ -58,6 +58,7 @@ def made_up_diff(crates, **fields):
         for crate, symbols in crates.items()
     )
     change = Change.between(500_000, 500_000 + sum(row.delta for row in rows))
+    fields = {"account": (), "ram_account": (), **fields}
     return msgspec.structs.replace(
         real_diff("c6-base", "c6-leak"), rows=rows, flash=change, image=change, **fields
     )

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from sizer.analysis.chains import Chains
 from sizer.analysis.selection import Subject, group_named
-from sizer.analysis.why import chain_to
 from sizer.budget.absence import Forbidden, near_miss, require_libraries_seen, require_symbols_seen
-from sizer.budget.blame import SHOWN, by_symbol, largest
+from sizer.budget.blame import SHOWN, by_symbol, largest, reasons
 from sizer.budget.case import Case
 from sizer.model.errors import SizerError
 from sizer.model.sizes import exact
@@ -77,7 +77,7 @@ def _linked(case: Case, pattern: str, spans: list[Span]) -> Verdict:
         held[span.item] = held.get(span.item, 0) + span.size
     # A function that only hosts inlined code is nearer the root, but says less.
     whole = {index for index, taken in held.items() if 2 * taken > head.items[index].size}
-    _, chain = chain_to(head, whole or held.keys())
+    _, chain = Chains(head).to_nearest(whole or held.keys())
     diff = case.diff("flash")
     causes = [cause for cause in diff.causes if cause.target in sizes] if diff else []
     return Verdict(
@@ -91,5 +91,6 @@ def _linked(case: Case, pattern: str, spans: list[Span]) -> Verdict:
         f"{'are linked' if whole else 'are inlined'}",
         blame=largest(sizes),
         causes=tuple(causes[:SHOWN]),
+        account=reasons(diff, {pattern, *sizes}),
         chain=tuple(link.name for link in chain),
     )

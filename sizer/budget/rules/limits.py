@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sizer.budget.blame import SHOWN, largest
+from sizer.budget.blame import SHOWN, largest, reasons
 from sizer.budget.bounds import growth, maximum, minimum, not_compared
 from sizer.budget.case import Case
 from sizer.budget.keys import Limit
@@ -54,14 +54,18 @@ def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
         verdict = growth(
             case, rule, what, change.sizes, limit.max_growth, part.space, " ".join(limit.subject)
         )
-        yield verdict if verdict.ok else _blaming_growth(case, verdict, part, change.symbols)
+        if not verdict.ok:
+            verdict = _blaming_growth(case, verdict, part, change.symbols, limit.subject[1])
+        yield verdict
 
 
 def _blaming(verdict: Verdict, part: Part) -> Verdict:
     return verdict if verdict.ok else replace(verdict, blame=largest(part.symbols, 2 * SHOWN))
 
 
-def _blaming_growth(case: Case, verdict: Verdict, part: Part, grown: Counter[str]) -> Verdict:
+def _blaming_growth(
+    case: Case, verdict: Verdict, part: Part, grown: Counter[str], subject: str
+) -> Verdict:
     diff = case.diff(part.space)
     # A new table is named after the function that holds it, and a cause leads to that function.
     causes = [
@@ -70,4 +74,5 @@ def _blaming_growth(case: Case, verdict: Verdict, part: Part, grown: Counter[str
         if any(name.endswith(cause.target) for name, _ in largest(grown, 10 * SHOWN))
     ]
     blame = largest(grown, 2 * SHOWN)
-    return replace(verdict, blame=blame, causes=tuple(causes[:SHOWN]), grown=True)
+    account = reasons(diff, {subject, *(name for name, size in grown.items() if size > 0)})
+    return replace(verdict, blame=blame, causes=tuple(causes[:SHOWN]), account=account, grown=True)

@@ -7,24 +7,24 @@ from typing import get_args
 import msgspec
 
 from sizer.analysis.tally import cut
+from sizer.model.account import AccountRow
 from sizer.model.results import Diff, DiffRow
 from sizer.model.review import Review, Reviewed, State
 from sizer.model.sizes import exact, signed
 from sizer.render.comment.findings import acceptances, failures, finding_blocks, proofs, warnings
 from sizer.render.comment.parts import (
+    bounded,
     counted,
     joined,
-    kept_by,
-    largest_cause,
     listed,
     name,
-    reference,
     sentence,
 )
 from sizer.render.comment.table import image_blocks, page_blocks, page_warning
 from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned
 from sizer.render.formats.markdown import draw_markdown
-from sizer.render.views.rows import cause_blocks, change_table, for_reading
+from sizer.render.views.account import SPACE_WORDS, account_table, accounts_of, headline
+from sizer.render.views.rows import change_table, for_reading
 
 # GitHub's limit in characters, taken as bytes to be safe. GitLab's is higher.
 MAX_COMMENT = 65_536
@@ -41,7 +41,7 @@ class _Detail:
 
     crates: int = 8
     symbols: int = 4  # of each crate
-    causes: int = 3
+    reasons: int = 9  # lines of the account
     changes: int = 200  # images whose change is explained
     entries: int = 400  # of each list
     images: int = 600
@@ -63,7 +63,7 @@ def draw_comment(review: Review, limit: int = MAX_COMMENT, commit: str | None = 
     changes = [
         _Change(entry.image.name, diff, for_reading(diff.rows, 2, None))
         for entry in sorted(images, key=lambda entry: -abs(entry.growth))
-        if (diff := entry.image.diff) and diff.rows
+        if (diff := entry.image.diff) and (diff.rows or diff.ram_account)
     ]
     for detail in _details():
         text = draw_markdown(_document(review, changes, detail, commit))
@@ -85,8 +85,8 @@ def _details() -> Iterator[_Detail]:
     """Small symbols go first, then small crates and small changes, and failures and images last."""
     detail = _Detail()
     yield detail
-    for crates, symbols, causes in ((5, 3, 2), (4, 2, 1), (3, 1, 1), (3, 0, 1)):
-        yield (detail := replace(detail, crates=crates, symbols=symbols, causes=causes))
+    for crates, symbols, reasons in ((5, 3, 6), (4, 2, 4), (3, 1, 3), (3, 0, 2)):
+        yield (detail := replace(detail, crates=crates, symbols=symbols, reasons=reasons))
     while detail.changes > 5:
         yield (detail := replace(detail, changes=detail.changes * 2 // 3))
     while detail.images > 1:
@@ -167,19 +167,28 @@ def _one_line(review: Review, commit: str | None) -> tuple[Part, ...]:
 
 def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
     """The largest change and its reason, for those who read no further."""
-    if not changes or not (total := _total(changes[0])):
+    if not changes:
         return ()
     change = changes[0]
+    space, total, account = _leading(change)
+    if not total:
+        return ()
     verb = ("grew" if total > 0 else "shrank") + " most," * (len(changes) > 1)
-    amount = f"{exact(abs(total))} of {change.diff.space}"
-    parts: list[Part] = [name(change.image), f" {verb} by {amount}"]
-    top = max(change.diff.rows, key=lambda row: 0 if row.more else row.delta * total)
-    if not top.more:
-        parts += (": ", name(top.name), f" {signed(top.delta)}")
-    cause = largest_cause(change.diff.causes)
-    if cause and kept_by(cause) * 4 >= total > 0:
-        parts += (". The new reference ", *reference(cause), f" pulls in {exact(kept_by(cause))}")
+    parts: list[Part] = [name(change.image), f" {verb} by {exact(abs(total))} of {space}"]
+    if space == SPACE_WORDS[change.diff.space] and change.diff.rows:
+        top = max(change.diff.rows, key=lambda row: 0 if row.more else row.delta * total)
+        parts += () if top.more else (": ", name(top.name), f" {signed(top.delta)}")
+    reason = max(account, key=lambda row: 0 if row.more else row.bytes * total, default=None)
+    if reason and not reason.more and abs(reason.bytes) * 4 >= abs(total):
+        parts += (". The main reason is ", *bounded(headline(reason)))
     return *parts, "."
+
+
+def _leading(change: _Change) -> tuple[str, int, Sequence[AccountRow]]:
+    """The space that moved most, its change and its account. An old report has no account."""
+    for space, rows in accounts_of(change.diff):
+        return SPACE_WORDS[space], sum(row.bytes for row in rows), rows
+    return SPACE_WORDS[change.diff.space], _total(change), ()
 
 
 def _total(change: _Change) -> int:
@@ -210,22 +219,30 @@ def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> list[Block]:
 def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
     rows = _trimmed(change.rows, detail)
     table = change_table(rows, [sentence(word, 12) for word in change.diff.by[:2]])
-    causes = cause_blocks(change.diff.causes, detail.causes)[1:]
-    blocks: list[Block] = [table, Paragraph(("Pulled in by:",)), *causes] if causes else [table]
-    summary = (name(change.image), f" {signed(_total(change))} of {change.diff.space}")
+    blocks: list[Block] = []
+    for space, account in accounts_of(change.diff):
+        blocks.append(Paragraph((f"Why {SPACE_WORDS[space]} changed:",)))
+        blocks.append(account_table(account, None, detail.reasons))
+    space_word, total, _ = _leading(change)
+    summary = (name(change.image), f" {signed(total)} of {space_word}")
+    owners = [table] if rows else []
     if alone and len(table.lines) <= _UNFOLDED_ROWS:
-        return [Paragraph(summary), *blocks]
-    shares = ((name(row.name, 40), f" {signed(row.delta)}") for row in rows[:2] if not row.more)
-    return [Fold((*summary, ": ", *joined(shares)), tuple(blocks))]
+        return [Paragraph(summary), *blocks, *owners]
+    shares = joined(
+        (name(row.name, 40), f" {signed(row.delta)}") for row in rows[:2] if not row.more
+    )
+    if alone and blocks:
+        return [Paragraph(summary), *blocks, Fold(("By owner: ", *shares), (table,))]
+    return [Fold((*summary, ": " if shares else "", *shares), (*blocks, *owners))]
 
 
 def _trimmed(rows: Sequence[DiffRow], detail: _Detail) -> list[DiffRow]:
-    def bounded(row: DiffRow, inner: Sequence[DiffRow] = ()) -> DiffRow:
+    def short(row: DiffRow, inner: Sequence[DiffRow] = ()) -> DiffRow:
         shown = name(row.label or row.name).text
         return msgspec.structs.replace(row, name=shown, label=None, rows=tuple(inner))
 
     return [
-        bounded(crate, [bounded(row) for row in crate.rows] if detail.symbols else ())
+        short(crate, [short(row) for row in crate.rows] if detail.symbols else ())
         for crate in cut(rows, lambda depth: max(detail.symbols, 1) if depth else detail.crates)
     ]
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from sizer.model.review import Reviewed
 from sizer.model.sizes import exact, signed
 from sizer.model.verdict import Verdict
-from sizer.render.comment.parts import joined, largest_cause, name, reference, sentence
+from sizer.render.comment.parts import bounded, joined, largest_cause, name, reference, sentence
 from sizer.render.document import Block, Fold, Heading, Paragraph, Part
+from sizer.render.views.account import headline
+from sizer.render.views.check import blame_groups
 
 _UNFOLDED = 6
 _BLAMED = 6
@@ -96,16 +98,18 @@ def _statement(finding: Finding) -> tuple[Part, ...]:
 def _reasons(rule: Verdict | None) -> Iterator[tuple[Part, ...]]:
     if rule is None:
         return
-    if rule.blame:
-        label, number = ("Grew: ", signed) if rule.grown else ("Largest: ", exact)
-        blame = rule.blame[:_BLAMED]
+    number = signed if rule.grown else exact
+    for title, group in blame_groups(rule):
+        blame = group[:_BLAMED]
         least = max(abs(size) for _, size in blame) * _NOTABLE_SHARE
         shares = ((name(who), f" {number(size)}") for who, size in blame if abs(size) >= least)
-        yield label, *joined(shares)
+        yield f"{title.capitalize()}: ", *joined(shares)
     if rule.chain:
         links: list[Part] = [name(link) for link in rule.chain[: 2 * _CHAIN_ENDS + 1]]
         if len(rule.chain) > len(links):
             links[_CHAIN_ENDS:] = ("…", *map(name, rule.chain[-_CHAIN_ENDS:]))
         yield "Linked by ", *joined(((link,) for link in links), " → ")
-    elif cause := largest_cause(rule.causes):
+    if rule.account:
+        yield "Cause: ", *bounded(headline(rule.account[0]))
+    elif not rule.chain and (cause := largest_cause(rule.causes)):
         yield "Pulled in by ", *reference(cause)

@@ -33,14 +33,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def bounded(parts: Iterable[Part]) -> tuple[Part, ...]:
+    return tuple(name(part.text) if isinstance(part, Name) else part for part in parts)
+
+
 def reference(cause: Cause) -> tuple[Part, ...]:
-    source = (name(p.text) if isinstance(p, Name) else p for p in referrer(cause, _LONGEST_NAME))
-    return *source, " → ", name(cause.target)
+    return *bounded(referrer(cause, _LONGEST_NAME)), " → ", name(cause.target)
 
 
 def largest_cause(causes: Sequence[Cause]) -> Cause | None:
-    return max(causes, key=kept_by, default=None)
-
-
-def kept_by(cause: Cause) -> int:
-    return max(cause.together, cause.bytes)
+    return max(causes, key=lambda cause: max(cause.together, cause.bytes), default=None)

@@ -1,6 +1,6 @@
 """Lay out the gate's result: the verdict, then each image's room, changes and rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.verdict import Check, ImageVerdict, Verdict
@@ -20,6 +20,7 @@ from sizer.render.document import (
     Toned,
     symbol,
 )
+from sizer.render.views.account import headline
 from sizer.render.views.proof import proof_document
 from sizer.render.views.regions import region_blocks
 from sizer.render.views.rows import referrer
@@ -92,7 +93,7 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
         yield Table(columns, tuple(_size_lines(image, image.image)), titled=False)
     yield from region_blocks(image.regions)
     # Each has the totals. An empty diff adds nothing to a proof, nor a failed proof to a diff.
-    has_rows = bool(image.diff and image.diff.rows)
+    has_rows = bool(image.diff and (image.diff.rows or image.diff.ram_account))
     if image.diff and (has_rows or not image.proof):
         yield from diff_document(image.diff, top).blocks
     if image.proof and (image.proof.ok or not has_rows):
@@ -136,6 +137,16 @@ def _mark(verdict: Verdict) -> Toned:
     return Toned("WARN", "warn") if verdict.warn else Toned("FAIL", "bad")
 
 
+def blame_groups(verdict: Verdict) -> Sequence[tuple[str, Sequence[tuple[str, int]]]]:
+    """Crates apart from their symbols, so that the figures of one group can be added."""
+    title = "grew" if verdict.grown else "largest"
+    if not verdict.crates:
+        return [(title, verdict.blame)] if verdict.blame else []
+    # A table by crate gives a symbol's inlined code to the crate that wrote it.
+    crates, symbols = verdict.blame[: verdict.crates], verdict.blame[verdict.crates :]
+    return [(title, crates), ("by symbol, inlined code included", symbols)][: 2 if symbols else 1]
+
+
 def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
     def line(*parts: Part) -> Paragraph:
         return Paragraph(parts, depth=2, tight=True)
@@ -143,13 +154,13 @@ def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
     def name(text: str) -> Name:
         return symbol(text, length=_NAME)
 
-    if verdict.blame:
-        number = signed if verdict.grown else exact
-        parts = [
-            p for text, size in verdict.blame for p in (", ", name(text), f" ({number(size)})")
-        ]
-        yield line("grew: " if verdict.grown else "largest: ", *parts[1:])
-    for cause in verdict.causes:
+    number = signed if verdict.grown else exact
+    for title, blame in blame_groups(verdict):
+        parts = [p for text, size in blame for p in (", ", name(text), f" ({number(size)})")]
+        yield line(f"{title}: ", *parts[1:])
+    for row in verdict.account:
+        yield line("cause: ", *headline(row))
+    for cause in () if verdict.account else verdict.causes:
         yield line("cause: ", *referrer(cause, _NAME), " → ", name(cause.target))
     if verdict.chain:
         yield line("chain: ", *[part for link in verdict.chain for part in (" → ", name(link))][1:])

@@ -31,6 +31,7 @@ _SHOWN_IF_FLAT = 25
 _ALWAYS_OPENED = 4
 _NOTABLE_SHARE = 0.1
 _SHOWN_CAUSES = 5
+_FEWEST_LINES = 5
 _FEWEST_STRINGS_TO_FOLD = 4
 
 
@@ -53,6 +54,25 @@ def for_reading(rows: Sequence[AnyRow], levels: int, top: int | None) -> tuple[A
         else row
         for n, row in enumerate(shown)
     )
+
+
+def in_lines(rows: Sequence[DiffRow], lines: int) -> tuple[DiffRow, ...]:
+    """Cut two levels of rows to so many lines: the small go first, and then the inner."""
+    for outer, opened, inner in (
+        (12, 12, 5), (8, 4, 4), (6, 3, 3), (5, 2, 3), (4, 2, 2), (4, 1, 2), (3, 1, 2), (3, 1, 1),
+    ):  # fmt: skip
+        shown = tuple(
+            replace(row, rows=_all_or_cut(row.rows, inner) if number < opened else ())
+            for number, row in enumerate(_all_or_cut(rows, outer))
+        )
+        if sum(1 + len(row.rows) for row in shown) <= max(lines, _FEWEST_LINES):
+            return shown
+    return tuple(replace(row, rows=()) for row in _all_or_cut(rows, _FEWEST_LINES - 1))
+
+
+def _all_or_cut(rows: Sequence[DiffRow], count: int) -> tuple[DiffRow, ...]:
+    """A remainder takes a line too, so the last row may as well have it."""
+    return tuple(rows) if len(rows) <= count + 1 else cut(rows, lambda depth: 0 if depth else count)
 
 
 def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sizer.analysis.tally import weight
+from sizer.analysis.tally import FILTERED_OUT, weight
 from sizer.model.image import Image
 from sizer.model.results import Build, Change, Coverage, Diff, DiffRow, Report, Row
 from sizer.model.sizes import exact, round_size, signed
@@ -17,10 +17,13 @@ from sizer.render.document import (
     Table,
     Toned,
 )
+from sizer.render.views.account import account_blocks, no_change
 from sizer.render.views.regions import changed_region_blocks, region_blocks
-from sizer.render.views.rows import cause_blocks, change_table, for_reading, size_table, tone_of
+from sizer.render.views.rows import change_table, for_reading, in_lines, size_table, tone_of
 
 _SECTIONS_SHOWN = 4
+_SCREEN = 30
+_BELOW_THE_OWNERS = 5  # the lines of the coverage, the titles and the gaps
 _BESIDE_SIZE, _BESIDE_CHANGE = 78, 54  # what the totals leave of 100 columns
 _ASK_FOR_CHIP = "name the chip with --chip"
 _EVIDENCE = {
@@ -66,13 +69,25 @@ def report_document(report: Report, top: int | None = None) -> Document:
 def diff_document(diff: Diff, top: int | None = None) -> Document:
     blocks: list[Block] = [*side_labels(diff.base, diff.head), _totals(diff)]
     blocks += changed_region_blocks(diff.regions)
+    if not diff.rows:
+        blocks.append(Paragraph((no_change(diff),)))
+    blocks += account_blocks(diff, top)
     if diff.rows:
-        blocks.append(change_table(for_reading(diff.rows, len(diff.by), top), diff.by))
-        blocks += cause_blocks(diff.causes, top)
+        blocks.append(_owners_table(diff, top, _SCREEN - _height(blocks) - _BELOW_THE_OWNERS))
         blocks.append(coverage_line(diff.coverage, f"head's {diff.space}"))
-    else:
-        blocks.append(Paragraph((f"Nothing in {diff.space} changed size.",)))
     return Document(f"{diff.base.name} → {diff.head.name}", tuple(blocks))
+
+
+def _owners_table(diff: Diff, top: int | None, room: int) -> Table:
+    """The usual view is cut to the room that the account leaves. One that was asked for is not."""
+    rows = for_reading(diff.rows, len(diff.by), top)
+    is_usual = diff.by == ("crate", "symbol") and all(row.name != FILTERED_OUT for row in rows)
+    return change_table(in_lines(rows, room) if is_usual and top is None else rows, diff.by)
+
+
+def _height(blocks: Sequence[Block]) -> int:
+    """About the lines that these take as text."""
+    return sum(len(block.lines) + 1 if isinstance(block, Table) else 1 for block in blocks)
 
 
 def side_labels(base: Build, head: Build) -> list[Block]:
