@@ -234,7 +234,6 @@ def test_the_map_of_another_build_is_refused(build, other, link_map):
         ("/COMPONENT_WPA_SUPPLICANT_DIR/src/crypto/aes-gcm.c", "wpa_supplicant"),
         ("/build/gcc/libgcc/config/arm/lib1funcs.S", "libgcc"),
         ("/build/newlib/newlib/libc/stdio/puts.c", "libc"),
-        ("CMakeFiles/blink.elf.dir/src/main.c.obj", "blink"),
         ("/p/motor/Src/pid.c", "motor"),
         ("main.o", "main"),
     ],

@@ -1,31 +1,23 @@
-"""Claims on bytes, from DWARF and from link maps."""
+"""Owners, and their claims on ranges of bytes."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sizer.measure.layout.extents import Extents
-from sizer.measure.layout.items import ItemTable
-from sizer.measure.owners.libraries import (
-    library_of_archive,
-    library_of_file,
-    short_file,
-    short_rust_file,
-)
-from sizer.model.arrays import Flags, Ints, among, flag_at, ints
-from sizer.model.contents import Contents
-from sizer.model.memory import LinkMap
-from sizer.model.snapshot import PADDING, UNATTRIBUTED, Evidence, Kind
-from sizer.readers.dwarf import Source, Sources
+from sizer.model.arrays import Flags, Ints
+from sizer.model.snapshot import PADDING, UNATTRIBUTED, Evidence
 
 
 class Owner(NamedTuple):
+    """The fields of a `Span` that say whose it is."""
+
     crate: str
     module: str
     file: str
     evidence: Evidence
     users: tuple[str, ...] = ()
+    linked_as: str = ""
 
 
 NOBODY = Owner(UNATTRIBUTED, UNATTRIBUTED, "", Evidence.NONE)
@@ -44,6 +36,10 @@ class Owners:
             self._numbers[owner] = len(self.rows)
             self.rows.append(owner)
         return self._numbers[owner]
+
+    def are(self, *crates: str) -> Flags:
+        """For each owner so far, whether it is one of these crates."""
+        return np.array([row.crate in crates for row in self.rows], bool)
 
 
 @dataclass(frozen=True)
@@ -70,103 +66,3 @@ class Claims:
             for start in (first[rows], last[rows] - length):
                 np.maximum.at(best, start, (rows + 1).astype(np.int32))
         return np.append(0, self.owner)[best]
-
-
-def live_ranges(contents: Contents, extents: Extents, sources: Sources) -> Flags:
-    """Which ranges of `sources` are code that the linker kept."""
-    start = contents.position(sources.start)
-    end = start + np.minimum(sources.end - sources.start, len(contents.data))
-    # The linker leaves discarded functions at address 0, where some chips have their flash.
-    functions = extents.functions
-    holder = functions.find(start)
-    is_function = among(start, functions.start) & (np.append(functions.end, -1)[holder] == end)
-    live: Flags = (start >= 0) & ((sources.start > 1) | is_function)
-    live &= (sources.function < 0) | live[sources.function]
-    return live
-
-
-def claims_from_dwarf(
-    contents: Contents,
-    extents: Extents,
-    items: ItemTable,
-    sources: Sources,
-    live: Flags,
-    owners: Owners,
-) -> Claims:
-    """The owners of code and variables. Inlined code of the standard library is its caller's."""
-    own = [source_owner(source) for source in sources.sources]
-    numbers = ints([owners.number(owner) for owner in own])
-    as_inlined = ints([owners.number(owner._replace(evidence=Evidence.INLINE)) for owner in own])
-    claimed = np.where(sources.call >= 0, as_inlined[sources.source], numbers[sources.source])
-    start = contents.position(sources.start)
-    end = start + np.minimum(sources.end - sources.start, len(contents.data))
-    live = live & (numbers[sources.source] != 0)
-    live &= ~flag_at(sources.calls.is_standard, sources.call)
-
-    variable = contents.position(sources.variable)
-    item = items.ranges.find(variable)
-    is_data = ~items.of_kind(Kind.CODE)
-    placed = among(variable, extents.ranges.start) & is_data[item] & (sources.variable > 0)
-    placed &= numbers[sources.variable_source] != 0
-    return Claims(
-        np.concatenate([start[live], variable[placed]]),
-        np.concatenate([end[live], items.ranges.end[item[placed]]]),
-        np.concatenate([claimed[live], numbers[sources.variable_source[placed]]]),
-    )
-
-
-def source_owner(source: Source) -> Owner:
-    if source.rust:
-        crate = source.module.partition("::")[0]
-        file = short_rust_file(crate, source.path)
-        return Owner(crate, source.module, file, Evidence.DWARF) if crate else NOBODY
-    if not source.path:
-        return NOBODY
-    library = library_of_file(source.path)
-    return Owner(library, library, short_file(library, source.path), Evidence.DWARF)
-
-
-def claims_from_map(
-    contents: Contents, link_map: LinkMap, owners: Owners, by_dwarf: Claims | None
-) -> Claims:
-    names = {section.name for section in contents.sections}
-    placements = [
-        placement
-        for placement in link_map.placements
-        if placement.output in names and placement.address < 1 << 62
-    ]
-    start = contents.position(ints([placement.address for placement in placements]))
-    size = ints([min(placement.size, 1 << 47) for placement in placements])
-    end = np.minimum(start + size, contents.end[contents.section_at(start)])
-
-    # DWARF knows an object's source file, and its folder says more than the build folder's name.
-    compiled: dict[tuple[str, str], Owner] = {}
-    if by_dwarf is not None:
-        first = dict(zip(by_dwarf.start[::-1].tolist(), by_dwarf.owner[::-1].tolist(), strict=True))
-        for placement, position in zip(placements, start.tolist(), strict=True):
-            if position in first:
-                key = placement.archive, placement.object
-                compiled.setdefault(key, owners.rows[first[position]])
-
-    numbers: dict[tuple[str, str], int] = {}
-    for key in dict.fromkeys((placement.archive, placement.object) for placement in placements):
-        numbers[key] = owners.number(_object_owner(*key, compiled.get(key)))
-    fill = owners.number(FILL)
-    owner = ints([fill if p.name == "*fill*" else numbers[p.archive, p.object] for p in placements])
-    keep = (start >= 0) & (owner != 0)
-    return Claims(start[keep], end[keep], owner[keep])
-
-
-def _object_owner(archive: str, member: str, compiled: Owner | None) -> Owner:
-    if member.endswith(".rcgu.o"):
-        # Outside its rlib, a Rust object may hold every crate, merged by link-time optimisation.
-        crate = library_of_archive(archive) if archive.endswith(".rlib") else ""
-        return Owner(crate, crate, "", Evidence.MAP) if crate else NOBODY
-    if not member or member == "linker stubs" or ".ltrans" in member:
-        return NOBODY
-    if compiled and not archive:
-        return compiled._replace(evidence=Evidence.MAP)
-    library = library_of_archive(archive) if archive else library_of_file(member)
-    return Owner(
-        library, library, short_file(library, compiled.file if compiled else member), Evidence.MAP
-    )

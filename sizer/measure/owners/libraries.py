@@ -1,7 +1,8 @@
 """Name the library that a source file, archive or object file belongs to."""
 
 import re
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence, Set
 from pathlib import PurePosixPath
 
 from sizer.model.names import STANDARD_CRATES, crate_spelling
@@ -23,28 +24,87 @@ _COLLECTIONS = frozenset(
 # What ESP-IDF's reproducible builds, and so Espressif's libraries, put for a component's folder.
 _MAPPED_COMPONENT = re.compile(r"COMPONENT_(\w+)_DIR")
 _GENERIC = frozenset({"src", "source", "sources", "include", "inc", "obj", "..", "/"})
+_GENERIC_IN_HEADERS = _GENERIC | {"detail", "details", "impl", "internal", "private", "bits"}
+_VENDORED = frozenset(
+    {"third_party", "thirdparty", "3rdparty", "vendor", "external", "extern", "deps", "lib", "libs"}
+)
+_SYSTEM_HEADERS = re.compile(
+    r"/c\+\+/|/lib/(?:gcc|clang)/|/(?:[\w-]+-(?:eabi|elf)|avr)/(?:sys-)?include/"
+    r"|/usr/include/(?:newlib/|[^/]+$)"
+)
+_CMAKE_TARGET = re.compile(r"(?:^|/)CMakeFiles/([^/]+)\.dir/")
 _RLIB = re.compile(r"lib(\w+?)(?:-[0-9a-f]{8,})?\.rlib")
 _OBJECT_OF_SOURCE = re.compile(r"(\.(?:c|cc|cpp|cxx|s|S))\.o(?:bj)?$")
 _VERSION = re.compile(r"-\d+\.\d+\.\d+\S*$")
 
 
 def library_of_file(path: str) -> str:
-    """For a source file or a loose object file."""
-    file = PurePosixPath(path.replace("\\", "/"))
-    folders = list(file.parts[:-1])
+    """For a compiled source file."""
+    folders, name = _split(path)
+    return _known_library(folders) or _by_folder(folders, name, _GENERIC)
+
+
+def library_of_object(path: str) -> str:
+    """For an object file that was linked on its own: its source's, as far as the path tells."""
+    folders, name = _split(path)
+    target = _CMAKE_TARGET.search("/".join((*folders, "")))
+    if not target:
+        return library_of_file(path)
+    # Below a target's folder, CMake repeats the path to the source, with "__" for "..".
+    to_source = [folder for folder in target.string[target.end() :].split("/") if folder]
+    by_folder = _by_folder([cmake_target_of(path), *to_source], name, _GENERIC | {"__"})
+    return _known_library(to_source) or by_folder
+
+
+def cmake_target_of(path: str) -> str:
+    target = _CMAKE_TARGET.search(path.replace("\\", "/"))
+    return crate_spelling(target[1].removesuffix(".elf")) if target else ""
+
+
+def library_of_header(path: str) -> str:
+    """For a file that others include, and that lies beside no compiled file."""
+    folders, name = _split(path)
+    if "c++" in folders:
+        return "libc++" if "v1" in folders else "libstdc++"
+    if known := _known_library(folders):
+        return known
+    if is_system_header(path):
+        return "libc"
+    # Libraries are included as <etl/vector.h>, or lie in a folder of other people's code.
+    for index in reversed(range(len(folders))):
+        following = folders[index + 1 :][:1]
+        if folders[index].lower() in _VENDORED:
+            return _by_folder(following, name, _GENERIC)
+        if folders[index] == "include" and following and following[0] not in _GENERIC_IN_HEADERS:
+            return crate_spelling(following[0])
+    return _by_folder(folders, name, _GENERIC_IN_HEADERS)
+
+
+def is_system_header(path: str) -> bool:
+    """Whether a header came with the compiler."""
+    return _SYSTEM_HEADERS.search(path) is not None
+
+
+def _split(path: str) -> tuple[list[str], str]:
+    *folders, name = PurePosixPath(path.replace("\\", "/")).parts or ("",)
+    return folders, name
+
+
+def _known_library(folders: Sequence[str]) -> str | None:
+    """By the layouts of SDKs and toolchains."""
     for index in reversed(range(len(folders))):
         if folders[index] in _COLLECTIONS and index + 1 < len(folders):
             return crate_spelling(folders[index + 1])
         if mapped := _MAPPED_COMPONENT.fullmatch(folders[index]):
             return mapped[1].lower()
-        if folders[index].endswith(".dir") and index and folders[index - 1] == "CMakeFiles":
-            return crate_spelling(folders[index].removesuffix(".dir").removesuffix(".elf"))
     in_toolchain = any(re.match(r"gcc|newlib|picolibc|libgcc|libstdc", f) for f in folders)
-    for folder in folders if in_toolchain else ():
-        if folder in _TOOLCHAIN_FOLDERS:
-            return _TOOLCHAIN_FOLDERS[folder]
-    named = (folder for folder in reversed(folders) if folder.lower() not in _GENERIC)
-    return crate_spelling(next(named, file.name.partition(".")[0]))
+    parts = (_TOOLCHAIN_FOLDERS[folder] for folder in folders if folder in _TOOLCHAIN_FOLDERS)
+    return next(parts, None) if in_toolchain else None
+
+
+def _by_folder(folders: Sequence[str], name: str, generic: Container[str]) -> str:
+    named = (folder for folder in reversed(folders) if folder.lower() not in generic)
+    return crate_spelling(next(named, name.partition(".")[0]))
 
 
 def library_of_archive(path: str) -> str:
@@ -66,10 +126,27 @@ def crate_of_path(path: str, known: Container[str]) -> str:
     return crate if is_crate and crate not in STANDARD_CRATES else ""
 
 
-def short_file(library: str, path: str) -> str:
-    name = PurePosixPath(path.replace("\\", "/")).name
-    source = _OBJECT_OF_SOURCE.sub(r"\1", name)
-    return f"{library}/{source}"
+def file_names(files: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """For pairs of a library and a path: "net/util.c", or "net/ipv4/util.c" if there are two."""
+    namesakes: dict[tuple[str, str], dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for library, path in files:
+        folders, name = _split(path)
+        namesakes[library, _OBJECT_OF_SOURCE.sub(r"\1", name)][path] = tuple(folders)
+    names = {}
+    for (library, name), paths in namesakes.items():
+        different = set(paths.values())
+        for path, own in paths.items():
+            shown = _telling_end(own, different - {own})
+            shown = shown[1:] if shown and crate_spelling(shown[0]) in (library, "/") else shown
+            names[library, path] = "/".join((library, *shown, name))
+    return names
+
+
+def _telling_end(folders: tuple[str, ...], others: Set[tuple[str, ...]]) -> tuple[str, ...]:
+    """The fewest last folders that none of the others ends in."""
+    ends = (folders[len(folders) - count :] for count in range(len(folders)))
+    telling = (e for e in ends if all(other[len(other) - len(e) :] != e for other in others))
+    return next(telling, folders)
 
 
 def short_rust_file(crate: str, path: str) -> str:

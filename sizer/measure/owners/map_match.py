@@ -1,7 +1,8 @@
-"""Refuse a link map that belongs to another build."""
+"""Tell whether a link map belongs to this build."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from sizer.model.contents import Contents
 from sizer.model.errors import SizerError
@@ -14,6 +15,18 @@ def require_same_build(contents: Contents, link_map: LinkMap) -> None:
             f"{link_map.path} is not the map of {contents.elf.path}: {difference}",
             "Give the map that the same link wrote.",
         )
+
+
+def fitting_map(
+    contents: Contents, found: LinkMap | None
+) -> tuple[LinkMap | None, tuple[str, ...]]:
+    """A map that nobody named, if it is this build's, and a note that says which it is."""
+    if found is None:
+        return None, ()
+    name = PurePath(found.path).name
+    if difference := next(_differences(contents, found), None):
+        return None, (f"{name} is not used, because it is from another build: {difference}.",)
+    return found, (f"{name} lies beside it and is its map.",)
 
 
 def _differences(contents: Contents, link_map: LinkMap) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The owners that names tell: those of symbols, of object files, and in panic locations."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,14 +11,23 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import FILL, NOBODY, Owner, Owners
 from sizer.measure.owners.libraries import crate_of_path
 from sizer.measure.owners.object_files import object_files
+from sizer.measure.owners.start_up import start_up_items
 from sizer.measure.references.graph import References
 from sizer.model.arrays import Ints, ints
 from sizer.model.contents import Contents
+from sizer.model.graph import Root
 from sizer.model.groups import is_compiler_runtime
-from sizer.model.snapshot import SHARED, UNATTRIBUTED, Evidence, Kind
+from sizer.model.snapshot import SHARED, START_UP, UNATTRIBUTED, Evidence, Kind
 
 _BUILTINS = "compiler_builtins"
 _MEMORY_FUNCTIONS = frozenset({"memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"})
+_ALLOCATION_HOOK = re.compile(
+    r"(?:__rustc::)?__(?:rdl_|rust_(?:alloc_error_handler|no_alloc_shim))"
+)
+_INSIDE_FUNCTION = re.compile(
+    r"(?P<module>\w+(?:::\w+)*?)::(?P<prefix>__cortex_m_rt_)?(?P<host>\w+)"
+    r"(?:(?P<closure>::\{+closure\}+)|::[A-Z][A-Z_\d]*|(?(prefix)|(?!)))"
+)
 _CODEGEN_UNIT = re.compile(r"(\w+)\.[0-9a-f]+-cgu\.\d+")
 
 
@@ -25,6 +35,7 @@ def owners_by_name(
     contents: Contents,
     items: ItemTable,
     references: References,
+    roots: Sequence[Root],
     owners: Owners,
     is_rust: bool,
     toolchain: Sequence[str],
@@ -51,6 +62,9 @@ def owners_by_name(
     _add_object_files(
         contents, items, references, owners, owner, is_rust and _hides_objects(toolchain)
     )
+    _add_unmangled_hosts(items, owners, owner)
+    start_up = start_up_items(contents, items, references, roots)
+    owner[start_up & owners.are(UNATTRIBUTED)[owner]] = owners.number(_crate(START_UP))
     _add_source_paths(contents, items, references, owners, owner)
     return owner
 
@@ -66,6 +80,8 @@ def _symbol_owner(extent: Extent, only_rust: bool) -> Owner:
         return Owner(SHARED, SHARED, "", Evidence.SYMBOL, tuple(sorted(crates)))
     if name.module:
         return Owner(name.module.partition("::")[0], name.module, "", Evidence.SYMBOL)
+    if _ALLOCATION_HOOK.match(name.text):
+        return _crate("alloc")
     if only_rust and _is_builtin(name.text):
         return _crate(_BUILTINS)
     is_libc = name.text.startswith("__aeabi_mem")
@@ -98,7 +114,7 @@ def _add_object_files(
     crates = {name: unit[1] for name, unit in units.items() if unit}
     # Fat LTO puts every crate but compiler_builtins into the program's own object.
     is_merged = len(set(crates.values()) - {_BUILTINS}) < 2
-    unsure = np.array([row.crate in (UNATTRIBUTED, "libgcc") for row in owners.rows], bool)[owner]
+    unsure = owners.are(UNATTRIBUTED, "libgcc")[owner]
     for item, file in object_files(
         contents, items, references, unsure & ~references.dependent
     ).items():
@@ -110,6 +126,25 @@ def _add_object_files(
             owner[item] = owners.number(_crate(crate))
         elif "." in file and not crate and not owner[item]:
             owner[item] = owners.number(NOBODY._replace(file=file))
+
+
+def _add_unmangled_hosts(items: ItemTable, owners: Owners, owner: Ints) -> None:
+    """The closures and statics of a #[no_mangle] function still have its whole path."""
+    is_open = owners.are(UNATTRIBUTED)[owner] & items.of_kind(Kind.CODE)
+    extents = ((item, items.extent[item]) for item in np.flatnonzero(is_open).tolist())
+    wanted = {extent.name.text: item for item, extent in extents if extent and extent.name.text}
+    modules: dict[int, set[str]] = defaultdict(set)
+    for extent in filter(None, items.extent) if wanted else ():
+        if inner := _INSIDE_FUNCTION.fullmatch(extent.name.text):
+            # A lower-case name before a static is as likely to be a module.
+            is_function = inner["closure"] or inner["prefix"] or not inner["host"].islower()
+            if is_function and inner["host"] in wanted:
+                modules[wanted[inner["host"]]].add(inner["module"])
+    for item, (module, *others) in modules.items():
+        if not others:
+            owner[item] = owners.number(
+                Owner(module.partition("::")[0], module, "", Evidence.SYMBOL)
+            )
 
 
 def _add_source_paths(

@@ -9,7 +9,7 @@ import numpy as np
 
 from sizer.model.arrays import Flags, Ints, among, ints
 from sizer.model.names import STANDARD_CRATES
-from sizer.model.source import SourceFile
+from sizer.model.source import NO_FILE, SourceFile
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import UNIT_TAGS, Entries, follow, read_entries
 from sizer.readers.dwarf.files import Files
@@ -33,14 +33,16 @@ _UNIT_RELATIVE_FORMS = (
     dw.DW_FORM_ref_udata,
 )
 _MAX_SCOPES = 64
+_NO_FILE_NUMBER = 0xFFFFF
 
 
 class Source(NamedTuple):
-    """For Rust, a module and the file of the item. For other languages, the compiled file."""
+    """Where a function or variable is defined."""
 
     rust: bool
-    module: str
+    module: str  # only for Rust
     path: str  # whole for C; for Rust, as the compiler was given it
+    unit: str = ""  # except for Rust: the whole path of the file that was compiled
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Sources:
     function: Ints  # the first range of the function that holds this one; -1 for a unit's range
     variable: Ints
     variable_source: Ints
+    variable_file: Ints  # where it is defined: an index into `Files.rows`
+    variable_line: Ints
     calls: Calls
     lines: LineRanges
     files: Files
@@ -125,8 +129,17 @@ def find_sources(sections: DebugSections) -> Sources | None:
 
     source = np.zeros(len(tag), np.int64)
     located = np.concatenate([np.flatnonzero(has_code), variables])
-    declared = _declarations(entries)
-    sources, source[located] = _sources_of(entries, files, declared[located])
+    origin = _origins(entries)
+    declared = follow(origin)
+    # A definition repeats of its declaration's place only what differs.
+    in_file, in_line = (
+        follow(np.where(columns[attribute].form != 0, own, origin))
+        for attribute in (dw.DW_AT_decl_file, dw.DW_AT_decl_line)
+    )
+    sources, source[located] = _sources_of(entries, files, declared[located], in_file[located])
+    variable_file = files.numbers(
+        entries.unit[in_file[variables]], columns[dw.DW_AT_decl_file].value[in_file[variables]]
+    )
     never_owns = [s.rust and s.module.partition("::")[0] in {*STANDARD_CRATES, ""} for s in sources]
     is_standard = np.array([*never_owns, False], bool)[source]
     is_call = has_code & is_inlined & ~(is_standard & is_standard[entries.parent])
@@ -159,6 +172,8 @@ def find_sources(sections: DebugSections) -> Sources | None:
         function=renumbered[keep],
         variable=addresses,
         variable_source=source[variables],
+        variable_file=variable_file,
+        variable_line=np.maximum(columns[dw.DW_AT_decl_line].value[in_line[variables]], 0),
         calls=calls,
         lines=lines,
         files=files,
@@ -167,18 +182,21 @@ def find_sources(sections: DebugSections) -> Sources | None:
     )
 
 
-def _declarations(entries: Entries) -> Ints:
-    """For each entry, the one that declares it: at the end of its origins and specifications."""
+def _origins(entries: Entries) -> Ints:
+    """For each entry, its abstract origin or its specification, or else the entry itself."""
     column = entries.columns[dw.DW_AT_abstract_origin]
     unit_start = np.array([unit.start for unit in entries.units])[entries.unit]
     relative = np.isin(column.form, _UNIT_RELATIVE_FORMS)
     wanted = column.value + np.where(relative, unit_start, 0)
     found = np.minimum(np.searchsorted(entries.offset, wanted), len(wanted) - 1)
     linked = (relative | (column.form == dw.DW_FORM_ref_addr)) & (entries.offset[found] == wanted)
-    return follow(np.where(linked, found, np.arange(len(wanted))))
+    return np.where(linked, found, np.arange(len(wanted)))
 
 
-def _sources_of(entries: Entries, files: Files, declared: Ints) -> tuple[list[Source], Ints]:
+def _sources_of(
+    entries: Entries, files: Files, declared: Ints, defined: Ints
+) -> tuple[list[Source], Ints]:
+    """`declared` are the entries that give the scope, and `defined` those that give the file."""
     tag, parent = entries.tag, entries.parent
     is_scope = (tag == dw.DW_TAG_namespace) | (parent == np.arange(len(tag)))
     scope = follow(np.where(is_scope, np.arange(len(tag)), parent))
@@ -199,20 +217,20 @@ def _sources_of(entries: Entries, files: Files, declared: Ints) -> tuple[list[So
         if not rust[namespace]:
             folder, name = (entries.text(namespace, a) for a in (dw.DW_AT_comp_dir, dw.DW_AT_name))
             # With link-time optimisation, a unit holds code that the compiler made up.
-            return Source(
-                False,
-                "",
-                "" if name.startswith("<") else SourceFile.compiled_in(folder, name).whole,
-            )
+            compiled = "" if name.startswith("<") else SourceFile.compiled_in(folder, name).whole
+            source = files.file(unit, file) if file != _NO_FILE_NUMBER else NO_FILE
+            return Source(False, "", source.whole if source.path else compiled, compiled)
         parts = list(names(namespace))
         if len(parts) > 1 and entries.text(entry, dw.DW_AT_name).startswith("{"):
             parts.pop()  # a closure's scope is named after its function
         return Source(True, module_path(parts), files.file(unit, file).path)
 
-    where = np.where(rust[declared], scope[declared], entries.unit_entry[entries.unit[declared]])
-    file = np.where(
-        rust[declared], entries.columns[dw.DW_AT_decl_file].value[declared] & 0xFFFFF, 0
+    where = np.where(rust[declared], scope[declared], entries.unit_entry[entries.unit[defined]])
+    column, placed = (
+        entries.columns[dw.DW_AT_decl_file],
+        np.where(rust[declared], declared, defined),
     )
+    file = np.where(column.form[placed] != 0, column.value[placed] & 0xFFFFF, _NO_FILE_NUMBER)
     keys, first, inverse = np.unique(where << 20 | file, return_index=True, return_inverse=True)
     numbers: dict[Source, int] = {}
     described = [
