@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from sizer.model.contents import Contents
+from sizer.model.elf import SHF_TLS
 from sizer.model.errors import SizerError
 from sizer.model.memory import LinkMap
 
@@ -43,8 +44,10 @@ def _differences(contents: Contents, link_map: LinkMap) -> Iterator[str]:
             yield f"its {section.name} is at another address"
 
     addresses = defaultdict(set)
+    # A thread's variable has an offset for its value, where a GNU map prints an address.
+    per_thread = {section.index for section in contents.elf.sections if section.flags & SHF_TLS}
     for symbol in contents.elf.symbols:
-        if symbol.size:
+        if symbol.size and symbol.section not in per_thread:
             addresses[symbol.name].add(symbol.address & ~1)
     listed_at = defaultdict(set)
     for name, address in link_map.symbols:
