@@ -32,7 +32,8 @@ def symbolized(path, addresses, symbolizer):
 def test_the_line_of_each_site_is_the_symbolizers(name, program):
     build = load(Input(elf(name)))
     references = [build.reference(row) for row in range(len(build.graph.sources))]
-    references = [each for each in references if each.line and each.kind != ReferenceKind.UNWIND]
+    in_data = (ReferenceKind.POINTER, ReferenceKind.UNWIND)
+    references = [each for each in references if each.line and each.kind not in in_data]
     addresses = [build.items[each.source].address + each.site for each in references]
     stacks = symbolized(elf(name), addresses, program("llvm-symbolizer"))
     checked = 0

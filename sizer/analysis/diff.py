@@ -147,6 +147,15 @@ def comparison_notes(matching: Matching) -> tuple[str, ...]:
         if len(having) == 1:
             side = "base" if having[0] is base else "head"
             notes.append(f"Only {side} has {word}, so it is not used for either side.")
+    if (
+        "archives" not in matching.basis
+        and "map" not in matching.basis
+        and (base.archives or head.archives)
+    ):
+        notes.append(
+            f"Only {'base' if base.archives else 'head'} was measured beside its archives, "
+            "so they are not used for either side."
+        )
     if base.toolchain != head.toolchain and base.toolchain and head.toolchain:
         old, new = (
             "; ".join(tool for tool in one.toolchain if tool not in other.toolchain)

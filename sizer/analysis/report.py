@@ -60,8 +60,8 @@ def ways_to_more(snapshot: Snapshot, covered: Coverage, space: Space) -> tuple[s
     option = "-C link-arg=-Map=fw.map" if snapshot.has_rust else "-Wl,-Map=fw.map"
     return (
         f"{covered.unattributed / snapshot.flash:.0%} of flash has no owner: names in C and in "
-        f"prebuilt libraries do not tell it. Link with {option}, and give that file as --map, "
-        "or as map in a budget.",
+        "prebuilt libraries do not tell it. Measure the file in its build folder, where the "
+        f"archives are, or link with {option} and give that file as --map, or as map in a budget.",
     )
 
 

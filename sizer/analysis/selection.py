@@ -88,7 +88,7 @@ class Names:
         text = name.lower()
         readings: tuple[tuple[Matched, Callable[[], list[Span]]], ...] = (
             ("symbol", lambda: self._named(name.__eq__)),
-            ("crate", lambda: [s for s in self.spans if s.crate == crate_spelling(name)]),
+            ("crate", lambda: [s for s in self.spans if crate_spelling(name) in _owners(s)]),
             ("group", lambda: self.select(Subject.GROUP, name)),
             ("symbol", lambda: self._spelled(_symbol_matcher(name, any_case=False))),
             ("symbol", lambda: self._spelled(_ending_with(name))),
@@ -189,10 +189,14 @@ class Names:
         return lambda span: span.item in items or in_module(span.module)
 
 
+def _owners(span: Span) -> tuple[str, ...]:
+    return (span.crate, span.linked_as) if span.linked_as else (span.crate,)
+
+
 def _crate(pattern: str, any_case: bool) -> Test:
     matches = _matcher(crate_spelling(pattern), any_case)
     owns = cache(lambda crate: crate not in NO_OWNER and matches(crate_spelling(crate)))
-    return lambda span: owns(span.crate)
+    return lambda span: any(map(owns, _owners(span)))
 
 
 def _symbol_matcher(pattern: str, any_case: bool) -> NameTest:

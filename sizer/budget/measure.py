@@ -9,9 +9,10 @@ from sizer.model.snapshot import FloatUse, Snapshot
 from sizer.store.loading import Input, bin_length, load
 
 
-def measure_build(budget: ImageBudget) -> Snapshot:
+def measure_build(budget: ImageBudget, built_at: Path | None = None) -> Snapshot:
+    """If `budget.elf` is a copy, `built_at` is the original, near which its archives lie."""
     if budget.elf:
-        return load(Input(budget.elf, budget.packing, budget.bin, budget.map))
+        return load(Input(budget.elf, budget.packing, budget.bin, budget.map, built_at=built_at))
     assert budget.bin  # read_budget requires one of the two
     return _bare_image(budget.bin, budget.chip)
 

@@ -57,7 +57,8 @@ def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> 
 
 
 def knows_crates(snapshot: Snapshot, basis: Basis) -> bool:
-    return basis != "plain" or snapshot.has_rust
+    has_nothing = basis == "plain" or (basis == "archives" and not snapshot.archives)
+    return snapshot.has_rust or not has_nothing
 
 
 def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
@@ -71,8 +72,8 @@ def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     # The diff does not count bytes that only changed owner, and the limit must agree with it.
     crates = {
         span.crate
-        for side in (base, case.head)
-        for span in case.names(side, basis).select(Subject.CRATE, limit.crate)
+        for side, evidence in ((base, basis), (case.head, basis), (case.head, case.head.basis))
+        for span in case.names(side, evidence).select(Subject.CRATE, limit.crate)
     }
     symbols = Counter()
     for row in diff.rows:

@@ -19,21 +19,16 @@ from sizer.measure.layout.extents import Extents, find_extents
 from sizer.measure.layout.items import cut_items
 from sizer.measure.layout.unwind import find_unwind
 from sizer.measure.loaded import keep_loaded
-from sizer.measure.owners.claims import (
-    Claims,
-    Owners,
-    claims_from_dwarf,
-    claims_from_map,
-    live_ranges,
-)
-from sizer.measure.owners.map_match import require_same_build
-from sizer.measure.owners.named import owners_by_name
-from sizer.measure.owners.spans import Ground, attribute
+from sizer.measure.owners.bases import attribute_each_basis
+from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live_ranges
+from sizer.measure.owners.map_match import fitting_map, require_same_build
+from sizer.measure.owners.spans import Ground, ground_of
 from sizer.measure.records import make_items
 from sizer.measure.references.graph import build_graph, find_references
 from sizer.measure.references.sites import Sites, find_sites, scan_code
 from sizer.measure.references.source_map import map_source
 from sizer.measure.stamps import mask_stamps
+from sizer.model.archives import Nearby
 from sizer.model.clues import Clues
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
@@ -42,7 +37,7 @@ from sizer.model.fields import Fields
 from sizer.model.graph import Graph
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap, Plan
-from sizer.model.snapshot import Basis, Evidence, FloatUse, Item, Placed, Snapshot, Span
+from sizer.model.snapshot import FloatUse, Item, Placed, Snapshot
 from sizer.model.source import SourceMap
 from sizer.readers.dwarf import DwarfError, read_dwarf
 from sizer.readers.dwarf.entries import Entries
@@ -59,7 +54,9 @@ class Wanted:
     fields: bool = True
 
 
-def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted) -> Snapshot:
+def measure(
+    elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted, nearby: Nearby
+) -> Snapshot:
     # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
     # would otherwise ask the kernel for fresh pages each time.
     np.empty(30 << 20, np.uint8)
@@ -88,18 +85,14 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
     fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
     records = make_items(contents, items, references, graph.roots, fingerprints)
 
-    owners = Owners()
-    ground = Ground(
-        items,
-        references,
-        owners,
-        owners_by_name(contents, items, references, owners, extents.is_rust, toolchain),
-        extents.data_in_code,
-        sites.tables_in_code,
-        Evidence.RELOCATION if sites.relocated else Evidence.REFERENCE,
-    )
+    ground = ground_of(contents, extents, sites, items, references, graph.roots, toolchain)
     dwarf = _from_dwarf(contents, extents, ground, graph) if wanted.dwarf else _FromDwarf(graph)
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
+    found_map, map_notes = fitting_map(contents, nearby.link_map)
+    owned = attribute_each_basis(
+        contents, ground, dwarf.claims, link_map or found_map, nearby.archives
+    )
+    evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
     read_float_use = architecture_of(elf.machine).read_float_use
     return Snapshot(
         name=PurePath(elf.path).name,
@@ -112,7 +105,8 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         sections=_with_digests(contents, placed, hashed),
         items=records,
         graph=dwarf.graph,
-        spans=_spans_by_basis(contents, ground, dwarf.claims, link_map),
+        spans=owned.spans,
+        archives=owned.archives,
         source=dwarf.source,
         clues=find_clues(contents, items.ranges.start, records, graph, dwarf.clues),
         locals_discarded=elf.locals_discarded,
@@ -122,14 +116,14 @@ def measure(elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: W
         loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
         regions=link_map.regions if link_map else (),
         statements=link_map.statements if link_map else (),
-        notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes),
+        notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes, *evidence_notes),
     )
 
 
 @dataclass(frozen=True)
 class _FromDwarf:
     graph: Graph
-    claims: Claims | None = None
+    claims: DwarfClaims | None = None
     source: SourceMap = field(default_factory=SourceMap)
     notes: tuple[str, ...] = ()
     entries: Entries | None = None
@@ -143,7 +137,7 @@ def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Gra
             return _FromDwarf(graph)
         live = live_ranges(contents, extents, sources)
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
-        source, graph = map_source(contents, ground.items, graph, sources, live)
+        source, graph = map_source(contents, ground.items, graph, sources, live, claims.crates)
         clues = clues_from_dwarf(sources, live)
     except DwarfError as error:
         return _FromDwarf(graph, notes=(f"Its DWARF is not used, because {error}.",))
@@ -160,21 +154,6 @@ def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[
         return (find_fields(dwarf.entries, items) if dwarf.entries else None), ()
     except DwarfError as error:
         return [], (f"Its DWARF types are not used, because {error}.",)
-
-
-def _spans_by_basis(
-    contents: Contents, ground: Ground, dwarf: Claims | None, link_map: LinkMap | None
-) -> dict[Basis, list[Span]]:
-    spans: dict[Basis, list[Span]] = {"plain": attribute(ground, None, None)}
-    if dwarf:
-        spans["dwarf"] = attribute(ground, dwarf, None)
-    if link_map:
-        by_map = claims_from_map(contents, link_map, ground.owners, None)
-        spans["map"] = attribute(ground, None, by_map)
-    if link_map and dwarf:
-        by_map = claims_from_map(contents, link_map, ground.owners, dwarf)
-        spans["dwarf+map"] = attribute(ground, dwarf, by_map)
-    return spans
 
 
 def _with_digests(

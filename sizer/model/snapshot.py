@@ -30,13 +30,14 @@ UNATTRIBUTED = "[unattributed]"
 PADDING = "[padding]"
 SHARED = "[shared]"
 STACK_AND_HEAP = "[stack and heap]"
+START_UP = "[start-up]"
 OUTLINED = "[outlined code]"
 NO_OWNER = frozenset({UNATTRIBUTED, PADDING, SHARED})
 
 Space = Literal["flash", "ram"]
 
 # The optional evidence behind a list of spans.
-Basis = Literal["plain", "dwarf", "map", "dwarf+map"]
+Basis = Literal["plain", "dwarf", "archives", "dwarf+archives", "map", "dwarf+map"]
 
 
 class Kind(StrEnum):
@@ -62,6 +63,7 @@ class Evidence(StrEnum):
     DWARF = "dwarf"
     INLINE = "inline"
     MAP = "map"
+    ARCHIVE = "archive"
     RELOCATION = "relocation"
     REFERENCE = "reference"
     PATH = "path"
@@ -127,6 +129,7 @@ class Span(Struct, frozen=True, array_like=True, gc=False):
     file: str
     evidence: Evidence
     users: tuple[str, ...] = ()  # the crates that reach a [shared] span
+    linked_as: str = ""  # the archive or CMake target that holds it, by which a budget may name it
 
 
 class Commit(Struct, frozen=True):
@@ -169,6 +172,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     items: list[Item]
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
+    archives: tuple[str, ...] = ()  # the static libraries, found near the file, that own bytes
     source: SourceMap = field(default_factory=SourceMap)
     fields: Fields | None = None  # None if types were not read
     clues: Clues = field(default_factory=Clues)
@@ -258,5 +262,5 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 def shared_basis(*snapshots: Snapshot) -> Basis:
     """The most evidence that all of these snapshots have."""
-    richest_first: tuple[Basis, ...] = ("dwarf+map", "map", "dwarf")
+    richest_first: tuple[Basis, ...] = ("dwarf+map", "map", "dwarf+archives", "dwarf", "archives")
     return next((b for b in richest_first if all(b in s.spans for s in snapshots)), "plain")

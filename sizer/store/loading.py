@@ -1,5 +1,6 @@
 """Open what a user names, an ELF file or a snapshot, as a snapshot."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from sizer.model.snapshot import Snapshot
 from sizer.readers.elf import parse_elf
 from sizer.readers.linkmap import read_map
 from sizer.store.file import decode_snapshot, encode_snapshot, is_json
+from sizer.store.nearby import map_beside, read_nearby
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Input:
     dwarf: bool = True
     digests: bool = True  # only saved snapshots and proofs need them
     fields: bool = True  # only saved snapshots, pages and `--by field` need them
+    built_at: Path | None = None  # if `path` is a copy: the original, near which evidence lies
+    compared_with: Path | None = None  # a build near which its archives may lie too
+    finds_map: bool = True  # whether to read a map that lies beside it, unless `map` names one
 
 
 def load(source: Input) -> Snapshot:
@@ -53,6 +58,15 @@ def read_plan(
     from sizer.readers import ldscript  # its parser takes long to import
 
     return ldscript.read_plan(paths, symbols, search, ldscript.linker_of(linked.toolchain))
+
+
+def paired(source: Input, other: Input) -> Input:
+    """The input, set to find the same kinds of evidence as the build that it is compared with."""
+    is_snapshot = other.path.suffix.lower() == ".json"
+    # Reading a map takes time, and it is of no use unless the other side has one too.
+    finds_map = is_snapshot or bool(other.map or map_beside(other.path))
+    compared_with = None if is_snapshot else other.path
+    return dataclasses.replace(source, compared_with=compared_with, finds_map=finds_map)
 
 
 def save(snapshot: Snapshot, path: Path) -> None:
@@ -81,7 +95,9 @@ def _from_elf(source: Input, data: bytes) -> Snapshot:
     elf = parse_elf(data, str(source.path))
     link_map = read_map(source.map) if source.map else None
     wanted = Wanted(dwarf=source.dwarf, digests=source.digests, fields=source.fields)
-    return measure(elf, source.packing, link_map, wanted)
+    places = list(filter(None, (source.built_at or source.path, source.compared_with)))
+    nearby = read_nearby(elf, places, with_map=source.finds_map and not source.map)
+    return measure(elf, source.packing, link_map, wanted, nearby)
 
 
 def _from_snapshot(source: Input, data: bytes) -> Snapshot:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.store.loading import Input, load
+from sizer.store.loading import Input, load, paired
 
 # Below this, starting a process costs more than it saves.
 _WORTH_A_PROCESS = 2 << 20
@@ -17,6 +17,7 @@ _WORTH_A_PROCESS = 2 << 20
 
 def load_pair(base: Input, head: Input, parallel: bool = False) -> tuple[Snapshot, Snapshot]:
     """Only the command line asks for `parallel`: a library starts no process of its own."""
+    base, head = paired(base, head), paired(head, base)
     is_large = min(_size(base), _size(head)) >= _WORTH_A_PROCESS
     if parallel and is_large and (os.cpu_count() or 1) > 1:
         old, new = _at_once(base, head)

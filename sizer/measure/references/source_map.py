@@ -10,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
-from sizer.measure.owners.claims import Claims, source_owner
-from sizer.model.arrays import Flags, Ints, Ranges, distinct, firsts, ints
+from sizer.measure.owners.claims import Claims
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.labels.rust import closure_path
@@ -31,18 +31,24 @@ class _CallRanges:
     host: Ints
     call: Ints
 
-    def innermost(self, points: Ints, among: Flags) -> Ints:
+    def innermost(self, points: Ints, counted: Flags) -> Ints:
         """At each sorted position, the innermost of these calls, or NO_CALL."""
-        keep = among[self.call]
+        keep = counted[self.call]
         return Claims(self.start[keep], self.end[keep], self.call[keep] + 1).at(points) - 1
 
 
 def map_source(
-    contents: Contents, items: ItemTable, graph: Graph, sources: Sources, live: Flags
+    contents: Contents,
+    items: ItemTable,
+    graph: Graph,
+    sources: Sources,
+    live: Flags,
+    crates: list[str],
 ) -> tuple[SourceMap, Graph]:
     """Return the source map, and the graph with the inlined call at each site.
 
-    `live` marks the ranges of `sources` whose code the linker kept.
+    `live` marks the ranges of `sources` whose code the linker kept, and `crates` are the owners
+    of its sources.
     """
     ranges = _call_ranges(contents, items.ranges, sources, live)
     is_listed = np.zeros(len(sources.calls.parent), bool)
@@ -50,7 +56,7 @@ def map_source(
     is_listed &= ~sources.calls.is_standard
     # The last entry lets NO_CALL, as an index, stay what it is.
     renumbered = np.append(np.where(is_listed, np.cumsum(is_listed) - 1, NO_CALL), NO_CALL)
-    functions, calls = _inlined_calls(sources, ranges, is_listed, renumbered)
+    functions, calls = _inlined_calls(sources, crates, ranges, is_listed, renumbered)
     sites = items.ranges.start[ints(graph.sources)] + ints(graph.sites)
     source_map = SourceMap(
         files=sources.files.rows,
@@ -74,7 +80,7 @@ def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flag
 
 
 def _inlined_calls(
-    sources: Sources, ranges: _CallRanges, is_listed: Flags, renumbered: Ints
+    sources: Sources, crates: list[str], ranges: _CallRanges, is_listed: Flags, renumbered: Ints
 ) -> tuple[list[Function], InlinedCalls]:
     calls, rows = sources.calls, np.flatnonzero(is_listed)
     host = np.zeros(len(is_listed), np.int64)
@@ -88,7 +94,6 @@ def _inlined_calls(
     written = np.where(through_standard, parent, rows)
 
     declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
-    crates = [source_owner(source).crate for source in sources.sources]
     named = [
         Function(bare_name(parse_name(symbol).text), crates[source])
         for symbol, source in zip(
@@ -106,6 +111,15 @@ def _inlined_calls(
     )
 
 
+def _variables(contents: Contents, items: ItemTable, sources: Sources) -> tuple[Ints, Ints]:
+    """The positions of named variables that DWARF gives a line, and their rows in `sources`."""
+    start = contents.position(sources.variable)
+    is_variable = ~items.of_kind(Kind.CODE) & np.array(list(map(bool, items.extent)), bool)
+    is_known = among(start, items.ranges.start[is_variable]) & (sources.variable_line > 0)
+    rows = np.flatnonzero(is_known & (sources.variable > 0))
+    return start[rows], rows
+
+
 def _lines(
     contents: Contents, items: ItemTable, sources: Sources, ranges: _CallRanges, renumbered: Ints
 ) -> Lines:
@@ -118,7 +132,8 @@ def _lines(
     is_code = items.of_kind(Kind.CODE)
     edges = (by_program.start, by_program.end, ranges.start, ranges.end)
     cuts = distinct(items.ranges.start[is_code], *edges)
-    cuts = cuts[items.ranges.only(is_code).holds(cuts)]
+    variables, declared = _variables(contents, items, sources)
+    cuts = distinct(cuts[items.ranges.only(is_code).holds(cuts)], variables)
     row = by_program.find(cuts)
     file, line = (np.append(column[order], 0)[row] for column in (listed.file, listed.line))
 
@@ -127,6 +142,10 @@ def _lines(
     file[standard], line[standard] = calls.file[call[standard]], calls.line[call[standard]]
     call[standard] = calls.parent[call[standard]]
     call = renumbered[call]
+
+    at = np.searchsorted(cuts, variables)
+    file[at], line[at] = sources.variable_file[declared], sources.variable_line[declared]
+    call[at] = NO_CALL
 
     item = items.ranges.find(cuts)
     keep = firsts(item) | firsts(file) | firsts(line) | firsts(call)

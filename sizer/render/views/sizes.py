@@ -32,6 +32,7 @@ _EVIDENCE = {
     "inline": "inline frames",
     "path": "source paths",
     "map": "the link map",
+    "archive": "archives",
     "relocation": "relocations",
     "reference": "references",
 }
