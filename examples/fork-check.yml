@@ -21,7 +21,7 @@ jobs:
         with:
           comment: false
       - if: ${{ !cancelled() && steps.sizer.outputs.report }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: sizer-report
           path: ${{ steps.sizer.outputs.report }}

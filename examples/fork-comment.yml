@@ -22,7 +22,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       # A stranger made these files, so they go where nothing is run from.
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: sizer-*
           path: ${{ runner.temp }}/reports

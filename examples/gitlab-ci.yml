@@ -16,17 +16,15 @@ size:
   stage: test
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-  variables:
-    GIT_DEPTH: "0"
   cache:
     key: sizer-$CI_MERGE_REQUEST_DIFF_BASE_SHA
     paths: [.sizer/cache]
     when: always
   script:
     - unset GITLAB_TOKEN
-    - sizer check --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --format json -o sizer-report.json
+    - sizer ci check
   artifacts:
-    paths: [sizer-report.json]
+    paths: [.sizer/report.json]
     when: always
 
 size-comment:
@@ -39,8 +37,6 @@ size-comment:
   resource_group: sizer-$CI_MERGE_REQUEST_IID
   allow_failure: true # the verdict is the other job's
   variables:
-    GIT_STRATEGY: none
+    GIT_STRATEGY: empty # "none" would keep the report of the runner's last job
   script:
-    - |
-      [ -f sizer-report.json ] || echo '{"schema": 1, "ok": false, "images": []}' > sizer-report.json
-    - sizer comment sizer-report.json
+    - sizer ci comment --reports .sizer/report.json

@@ -29,7 +29,7 @@ jobs:
           images: ${{ matrix.image }}
           comment: false
       - if: ${{ !cancelled() && steps.sizer.outputs.report }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: sizer-${{ matrix.image }}
           path: ${{ steps.sizer.outputs.report }}
@@ -42,7 +42,7 @@ jobs:
     permissions:
       pull-requests: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: sizer-*
           path: ${{ runner.temp }}/reports

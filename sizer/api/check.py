@@ -40,8 +40,9 @@ def answer_check(
     cache: StrPath | None = None,
     top: int | None = None,
     progress: Callable[[str], None] | None = None,
+    notes: Sequence[str] = (),
 ) -> Answer[Check]:
-    """With `progress`, builds also write to stderr."""
+    """With `progress`, builds also write to stderr. `notes` are the caller's, for the report."""
     whole = run_check(
         budget_file,
         base=base,
@@ -52,6 +53,7 @@ def answer_check(
         progress=progress or (lambda message: None),
         show_builds=progress is not None,
     )
+    whole = replace(whole, notes=(*notes, *whole.notes))
     shown = _cut(whole, top) if top else whole
     image_notes = (f"{image.name}: {note}" for image in whole.images for note in image.notes)
     return Answer(

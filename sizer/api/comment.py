@@ -10,6 +10,7 @@ from sizer.forge.connect import checked_repo, choose_forge, open_api
 from sizer.forge.marker import Marker, commit_hash
 from sizer.forge.publish import Post, Publisher, find_number
 from sizer.forge.thread import Forge, Job
+from sizer.model.errors import SizerError
 from sizer.model.review import Review
 from sizer.render.comment import MAX_COMMENT, draw_comment
 from sizer.render.comment.annotations import draw_annotations
@@ -60,16 +61,52 @@ def draft_comment(
     number: int | None,
     key: str,
     skip_unchanged: bool,
+    commit: str | None,
 ) -> Comment:
-    review = read_review(reports, expected)
+    return comment_on(
+        read_review(reports, expected),
+        forge_name=forge_name,
+        repo=repo,
+        number=number,
+        key=key,
+        skip_unchanged=skip_unchanged,
+        commit=commit,
+    )
+
+
+def comment_on(
+    review: Review,
+    *,
+    key: str,
+    skip_unchanged: bool,
+    forge_name: str | None = None,
+    repo: str | None = None,
+    number: int | None = None,
+    commit: str | None = None,
+) -> Comment:
+    """`commit` is the one that the reports must be of, if that is not the job's."""
     forge = choose_forge(forge_name, os.environ)
     job = forge.job(os.environ)
     if number and number != job.number and not job.relayed:
         job = replace(job, commit=None)  # the job's own commit is not that pull request's
     job = replace(job, repo=repo or job.repo, number=number or job.number)
+    _require_own_report(review, job, commit)
 
-    commit = commit_hash(job.commit)
-    marker = Marker(key, commit or commit_hash(review.head_commit), job.run)
-    text = draw_comment(review, MAX_COMMENT - len(marker.line()), commit)
-    post = Post(marker, text, not (skip_unchanged and review.uneventful), commit is not None)
+    head = commit_hash(job.commit)
+    marker = Marker(key, head or commit_hash(review.head_commit), job.run)
+    text = draw_comment(review, MAX_COMMENT - len(marker.line()), head)
+    post = Post(marker, text, not (skip_unchanged and review.uneventful), head is not None)
     return Comment(review, forge, job, post)
+
+
+def _require_own_report(review: Review, job: Job, commit: str | None) -> None:
+    measured = review.head_commit
+    if measured is None:
+        return
+    if not (measured.startswith(commit) if commit else job.is_for(measured, review.head_parents)):
+        shown = measured[:12] if commit_hash(measured) else "another commit"
+        raise SizerError(
+            f"the report is of {shown}, and this job is for {(commit or job.commit or '')[:12]}",
+            "Remove the reports that earlier jobs have left. If the firmware is in another "
+            "repository, name its commit with --commit.",
+        )

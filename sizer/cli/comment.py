@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sizer.api.arguments import SizerError
-from sizer.api.comment import draft_comment
+from sizer.api.comment import Comment, draft_comment
 from sizer.cli.output import say, write
 
 
@@ -43,6 +43,12 @@ def command(
     author: Annotated[
         str | None,
         typer.Option("--author", metavar="LOGIN", help="For a GitHub App's token: NAME[bot]."),
+    ] = None,
+    commit: Annotated[
+        str | None,
+        typer.Option(
+            "--commit", metavar="HASH", help="The commit that was checked. Default: the job's."
+        ),
     ] = None,
     skip_unchanged: Annotated[
         bool,
@@ -81,6 +87,7 @@ def command(
         number=number,
         key=key,
         skip_unchanged=skip_unchanged,
+        commit=commit,
     )
     if annotate:
         sys.stderr.writelines(f"{line}\n" for line in comment.annotations())
@@ -88,7 +95,12 @@ def command(
         write(comment.post.body)
     else:
         comment.publish(author, say)
-    if exit_code and comment.review.incomplete:
+    if exit_code:
+        exit_as_check_would(comment)
+
+
+def exit_as_check_would(comment: Comment) -> None:
+    if comment.review.incomplete:
         raise SizerError("not every image was checked", "The comment says which, and why.")
-    if exit_code and comment.review.having("failed"):
+    if comment.review.having("failed"):
         raise typer.Exit(1)

@@ -28,16 +28,23 @@ class _Comment(Struct):
 
 class _Head(Struct):
     sha: str | None = None
+    ref: str | None = None
 
 
 class _Pull(Struct):
     number: int | None = None
     head: _Head | None = None
+    base: _Head | None = None
     merge_commit_sha: str | None = None
 
 
 class _Repository(Struct):
-    full_name: str
+    full_name: str = ""
+    default_branch: str | None = None
+
+
+class _MergeGroup(Struct):
+    base_sha: str
 
 
 class _WorkflowRun(Struct):
@@ -52,6 +59,9 @@ class _Event(Struct):
     number: int | None = None
     pull_request: _Pull | None = None
     workflow_run: _WorkflowRun | None = None
+    merge_group: _MergeGroup | None = None
+    repository: _Repository | None = None
+    before: str | None = None
 
 
 class GitHub:
@@ -71,7 +81,7 @@ class GitHub:
 
     def job(self, environment: Mapping[str, str]) -> Job:
         repo = environment.get("GITHUB_REPOSITORY")
-        event = _read_event(environment.get("GITHUB_EVENT_PATH"))
+        event = read_event(environment.get("GITHUB_EVENT_PATH"))
         if source := event.workflow_run:
             # The run that measured is the one that counts, not the one that comments for it.
             fork = source.head_repository.full_name if source.head_repository else None
@@ -81,10 +91,11 @@ class GitHub:
         run_id = whole_number(environment.get("GITHUB_RUN_ID"))
         attempt = whole_number(environment.get("GITHUB_RUN_ATTEMPT")) or 1
         run = None if run_id is None else (run_id, attempt)
+        ref = environment.get("GITHUB_REF", "")
         if pull := event.pull_request:
             commit = pull.head.sha if pull.head else None
-            return Job(repo, pull.number or event.number, None, commit, run)
-        ref = environment.get("GITHUB_REF", "")
+            merge = environment.get("GITHUB_SHA") if ref.startswith("refs/pull/") else None
+            return Job(repo, pull.number or event.number, None, commit, run, merge=merge)
         if found := re.fullmatch(r"refs/pull/(\d+)/\w+", ref):
             return Job(repo, whole_number(found[1]), run=run)
         own_branch = _labelled(repo, ref.removeprefix("refs/heads/"))
@@ -122,7 +133,7 @@ def _labelled(repo: str | None, branch: str | None) -> str | None:
     return f"{repo.partition('/')[0]}:{branch}" if repo and branch else None
 
 
-def _read_event(path: str | None) -> _Event:
+def read_event(path: str | None) -> _Event:
     if not path:
         return _Event()
     try:

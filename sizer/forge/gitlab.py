@@ -55,6 +55,7 @@ class GitLab:
             # In a merged results pipeline, CI_COMMIT_SHA is a merge that GitLab made.
             first("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA"),
             None if pipeline is None else (pipeline, whole_number(first("CI_JOB_ID")) or 1),
+            merge=first("CI_COMMIT_SHA") if first("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") else None,
         )
 
     def login(self, api: Api) -> str:

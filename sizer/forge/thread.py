@@ -1,7 +1,7 @@
 """What GitHub and GitLab have in common."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,6 +18,16 @@ class Job:
     commit: str | None = None  # the pull request's head when the run began
     run: tuple[int, int] | None = None  # the run and its attempt; a re-run keeps the first
     relayed: bool = False  # the commit and run are those of the run that set this one off
+    merge: str | None = None  # the commit that the forge made of that head, for this run
+
+    def is_for(self, commit: str, parents: Sequence[str]) -> bool:
+        """Whether a report on `commit` is this job's, as far as the job can tell."""
+        if self.commit is None or commit in (self.commit, self.merge):
+            return True
+        if self.merge:
+            return False  # it may be a merge of the same head into an older target
+        # Older reports name no parents. A relay gets its reports from the run itself.
+        return self.commit in parents[1:] or (self.relayed and not parents)
 
 
 @dataclass(frozen=True)

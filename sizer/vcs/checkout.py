@@ -19,13 +19,18 @@ _HASH = "[0-9a-f]{40,64}"
 class Checkout:
     root: Path
     head: Commit
+    parents: tuple[str, ...]
 
 
 def find_checkout(folder: Path) -> Checkout | None:
     root = ask(folder, "rev-parse", "--show-toplevel")
     if not root or not commit_of(folder, "HEAD"):
         return None
-    return Checkout(Path(root).resolve(), describe_commit(folder, "HEAD"))
+    head = describe_commit(folder, "HEAD")
+    # In a shallow clone, only the commit's own text still lists its parents.
+    header = git(folder, "cat-file", "commit", head.id).partition("\n\n")[0]
+    parents = re.findall(rf"^parent ({_HASH})$", header, re.MULTILINE)
+    return Checkout(Path(root).resolve(), head, tuple(parents))
 
 
 def why_no_checkout(folder: Path) -> str:
@@ -81,10 +86,7 @@ def base_commit(checkout: Checkout, ref: str) -> Commit:
 
 def _pull_request_parent(checkout: Checkout, ref: str) -> str | None:
     """Not for just any merge: the first parent of "merge main into my branch" is the branch."""
-    root, head, env = checkout.root, checkout.head, os.environ
-    # In a shallow clone, only the commit's own text still lists its parents.
-    header = git(root, "cat-file", "commit", head.id).partition("\n\n")[0]
-    parents: list[str] = re.findall(rf"^parent ({_HASH})$", header, re.MULTILINE)
+    root, head, parents, env = checkout.root, checkout.head, checkout.parents, os.environ
     made_by_forge = (
         re.fullmatch(f"Merge {_HASH} into {_HASH}", head.subject)
         or (env.get("GITHUB_SHA") == head.id and env.get("GITHUB_REF", "").startswith("refs/pull/"))

@@ -116,6 +116,7 @@ def merge(reports: dict[Path, Check], expected: Sequence[str] = ()) -> Review:
         missing=tuple(name for name in wanted if name not in present),
         stopped=any(map(_stopped, checks)),
         head_commit=_head(reports),
+        head_parents=next((check.head_parents for check in checks if check.head_commit), ()),
         base_commits=_distinct(check.base_commit for check in checks),
         commands=_distinct(check.command for check in checks),
         notes=_distinct(note for check in checks for note in check.notes),

@@ -75,7 +75,8 @@ class Job:
         if "||" in expression:
             return next(filter(None, map(self.value, expression.split("||"))), "")
         if "&&" in expression:
-            return all(map(self.value, expression.split("&&")))
+            values = list(map(self.value, expression.split("&&")))
+            return all(values) and values[-1]
         if found := re.fullmatch("(.*)([=!])=(.*)", expression):
             return (self.value(found[1]) == self.value(found[3])) == (found[2] == "=")
         if "'" in expression:

@@ -3,14 +3,15 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from sizer.locks import turn_in
 from sizer.model.errors import SizerError
 from sizer.projects.cargo.features import Selection
 from sizer.projects.cargo.metadata import Program, Target, brief, cargo, complaint, user_environment
@@ -49,15 +50,22 @@ class _Message(Struct):
     package_id: str = ""
     target: Target | None = None
     features: tuple[str, ...] = ()
+    filenames: tuple[str, ...] = ()
     executable: str | None = None
     message: _Diagnostic | None = None
+
+
+@dataclass(frozen=True)
+class Crate:
+    name: str  # of its package
+    features: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Built:
     elf: Path
     features: tuple[str, ...]  # of the program's package
-    crates: frozenset[tuple[str, tuple[str, ...]]]  # every package, with its features
+    crates: tuple[Crate, ...]  # those compiled for the device
 
 
 @dataclass(frozen=True)
@@ -90,11 +98,24 @@ def check_extra(arguments: Sequence[str]) -> None:
             raise SizerError(f"{flag} cannot be passed to Cargo", _REFUSED_FLAGS[flag])
 
 
+@contextmanager
+def turn_to_build(recipe: Recipe, progress: Callable[[str], None]) -> Iterator[None]:
+    """Keep other runs out of the target folder. Cargo's own lock ends before a file is measured."""
+    folder = _target_folder(recipe.program)
+    folder.mkdir(parents=True, exist_ok=True)
+    with turn_in(folder, progress):
+        yield
+
+
+def _target_folder(program: Program) -> Path:
+    # In the usual folder, the last build would be left for the user to flash or check unawares.
+    return Path(program.workspace.target_directory) / "sizer"
+
+
 def build(recipe: Recipe, selection: Selection) -> Built:
     """Raises SizerError with the first error. The ELF file lasts until the next build."""
     program = recipe.program
-    # In the usual folder, the last build would be left for the user to flash or check unawares.
-    target_dir = Path(program.workspace.target_directory) / "sizer"
+    target_dir = _target_folder(program)
     arguments = recipe.arguments(selection)
     arguments += ["--message-format=json", f"--target-dir={target_dir}"]
     done = cargo(program.folder, arguments, _environment(program))
@@ -117,8 +138,23 @@ def build(recipe: Recipe, selection: Selection) -> Built:
             "Build for a single --target, and choose a program that has an entry point.",
         )
     path, features = linked.popitem()
-    crates = frozenset((message.package_id, message.features) for message in artifacts)
+    # The triple, or for the host the profile. Build scripts have dependencies of their own.
+    device = Path(os.path.relpath(path, target_dir)).parts[0]
+    crates = tuple(
+        Crate(_package_name(message.package_id), message.features)
+        for message in artifacts
+        if any(device in Path(file).parts for file in message.filenames)
+    )
     return Built(Path(path), features, crates)
+
+
+def _package_name(package_id: str) -> str:
+    """From "URL#name@1.0", from "URL/name#1.0", or before Cargo 1.77 from "name 1.0 (URL)"."""
+    if package_id.endswith(")"):
+        return package_id.partition(" ")[0]
+    url, _, fragment = package_id.rpartition("#")
+    name, at, _ = fragment.partition("@")
+    return name if at else url.partition("?")[0].rpartition("/")[2]
 
 
 def _environment(program: Program) -> dict[str, str]:

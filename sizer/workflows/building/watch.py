@@ -7,7 +7,7 @@ from pathlib import Path
 from sizer.budget import ImageBudget
 from sizer.vcs.git import commit_of
 from sizer.vcs.state import TreeState, read_state
-from sizer.workflows.building.outputs import folder_of, outputs_of
+from sizer.workflows.building.outputs import outputs_of
 from sizer.workflows.building.project import Project
 
 
@@ -60,8 +60,8 @@ class Watch:
         return [path for image in images for path in outputs_of(image).values()]
 
     def _of_sizer(self) -> list[Path]:
-        images = self.project.budget.images.values()
-        return [self.cache, *{folder_of(image) / ".sizer" for image in images}]
+        folders = (self.project.root, self.project.budget.path.parent.resolve(), Path.cwd())
+        return [self.cache, *(folder / ".sizer" for folder in folders)]
 
     def _has_old_builds_outside(self) -> bool:
         found = map(self.project.cargo, self.project.budget.images.values())

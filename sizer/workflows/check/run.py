@@ -11,12 +11,12 @@ from sizer.budget import Budget, ImageBudget, read_budget
 from sizer.budget.judge import Head, judge, place_head, unchecked
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
-from sizer.model.suggestions import did_you_mean
 from sizer.model.verdict import Check, ImageVerdict
 from sizer.store import loading
 from sizer.workflows.building import Builds, Built, open_builds
 from sizer.workflows.check.bases import FoundBase, find_base, resolve_base
 from sizer.workflows.check.inputs import protect_inputs, saved_file
+from sizer.workflows.project import chosen_images
 
 DEFAULT_BUDGET = Path("sizer.toml")
 
@@ -78,23 +78,12 @@ def run_check(
         ok=all(verdict.ok for verdict in verdicts),
         base_commit=commit.id if commit else _common_commit(verdicts),
         head_commit=head_commit.id if head_commit else None,
+        head_parents=builds.checkout.parents if builds.checkout else (),
         command=_command(budget, commit.id[:12] if commit else base, chosen if images else ()),
         expected=tuple(budget.images),
         images=tuple(verdicts),
         notes=tuple(dict.fromkeys(notes)),
     )
-
-
-def chosen_images(budget: Budget, names: Sequence[str]) -> list[ImageBudget]:
-    """Those that are named, or without names all."""
-    names = [names] if isinstance(names, str) else names
-    for name in names:
-        if name not in budget.images:
-            raise SizerError(
-                f'{budget.path} has no image "{name}"',
-                f"{did_you_mean(name, budget.images)}Its images are: {', '.join(budget.images)}.",
-            )
-    return [image for name, image in budget.images.items() if not names or name in names]
 
 
 def _measure(builds: Builds, image: ImageBudget, build: bool) -> Measured | SizerError:
