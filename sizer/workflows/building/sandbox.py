@@ -72,9 +72,8 @@ class Sandbox:
             files: dict[str, Path | None] = dict.fromkeys(OUTPUT_KEYS)
             for key in outputs_of(recipe):
                 files[key] = self._as_if_built_in_place(job, key, Path(scratch, key))
-            return measure_build(
-                replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
-            )
+            copied = replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
+            return measure_build(copied, built_at=self._output(recipe, main_key(recipe)))
 
     def _build(self, job: Job, command: str, siblings: list[ImageBudget]) -> None:
         twins, recipe = self._twins, job.recipe
