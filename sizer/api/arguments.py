@@ -5,6 +5,7 @@ from typing import get_args
 
 from sizer.analysis.dimensions import FULL, parse_by
 from sizer.analysis.tally import View
+from sizer.files import one_command, plan_output
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.results import Level
@@ -17,7 +18,9 @@ __all__ = [
     "SizerError",
     "Space",
     "as_names",
+    "one_command",
     "packing_of",
+    "plan_output",
     "require_choice",
     "size_of",
     "view_of",

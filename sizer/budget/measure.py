@@ -3,16 +3,23 @@
 from pathlib import Path
 
 from sizer.budget.keys import ImageBudget
+from sizer.model.errors import SizerError
 from sizer.model.graph import Graph
 from sizer.model.image import Image, Target
 from sizer.model.snapshot import FloatUse, Snapshot
 from sizer.store.loading import Input, bin_length, load
+from sizer.store.whole import foreign_image
 
 
 def measure_build(budget: ImageBudget, built_at: Path | None = None) -> Snapshot:
     """If `budget.elf` is a copy, `built_at` is the original, near which its archives lie."""
     if budget.elf:
-        return load(Input(budget.elf, budget.packing, budget.bin, budget.map, built_at=built_at))
+        snapshot = load(
+            Input(budget.elf, budget.packing, budget.bin, budget.map, built_at=built_at)
+        )
+        if budget.bin and (reason := foreign_image(snapshot, budget.elf, budget.bin)):
+            raise SizerError(reason, f"Let build make it anew, or remove bin, {budget.where}.")
+        return snapshot
     assert budget.bin  # read_budget requires one of the two
     return _bare_image(budget.bin, budget.chip)
 

@@ -8,7 +8,7 @@ import typer
 
 from sizer.api.answer import Format as Format
 from sizer.api.answer import require_chart_path
-from sizer.api.arguments import FULL, Space
+from sizer.api.arguments import FULL, Space, plan_output
 
 
 class Memory(StrEnum):
@@ -28,6 +28,12 @@ def _chart_path(path: Path | None) -> Path | None:
     """Refuse a wrong name before the work that the chart would show."""
     if path:
         require_chart_path(path)
+    return output_path(path)
+
+
+def output_path(path: Path | None) -> Path | None:
+    if path:
+        plan_output(path)
     return path
 
 
@@ -64,7 +70,13 @@ FilterOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", "-f", case_sensitive=False)]
 OutputOption = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write the result here, not to stdout."),
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        callback=output_path,
+        help="Write the result here, not to stdout.",
+    ),
 ]
 ChartOption = Annotated[
     Path | None,

@@ -28,6 +28,7 @@ class Price(Struct, frozen=True, kw_only=True):
     rows: tuple[DiffRow, ...] = ()  # by crate; they add up to the change in flash
     unchanged: bool = False  # no loaded byte differs, apart from stamps and the order of items
     summary: str = ""  # one sentence on what differs, as a `bytes` proof gives it
+    on_anyway: tuple[str, ...] = ()  # what it turns on that a dependency turns on too
     error: str | None = None  # why there is no price, such as the compiler's first error
     command: str = ""  # the Cargo command that builds the side that is not the baseline
 

@@ -38,6 +38,7 @@ class Review:
     missing: tuple[str, ...] = ()
     stopped: bool = False  # a report is not ok, and none of its images says why
     head_commit: str | None = None
+    head_parents: tuple[str, ...] = ()
     base_commits: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -65,6 +65,7 @@ class Check(Struct, frozen=True, kw_only=True):
     ok: bool
     base_commit: str | None = None
     head_commit: str | None = None
+    head_parents: tuple[str, ...] = ()  # in a pull request's merge, the last is its own head
     command: str = ""  # the command line that gives this result again
     expected: tuple[str, ...] = ()  # every image in the budget file, checked here or not
     images: tuple[ImageVerdict, ...]

@@ -19,6 +19,7 @@ from sizer.readers.elf import parse_elf
 from sizer.readers.linkmap import read_map
 from sizer.store.file import decode_snapshot, encode_snapshot, is_json
 from sizer.store.nearby import map_beside, read_nearby
+from sizer.store.whole import foreign_image, require_contents
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,12 @@ class Input:
 def load(source: Input) -> Snapshot:
     data = read_bytes(source.path)
     snapshot = _from_snapshot(source, data) if is_json(data) else _from_elf(source, data)
+    require_contents(snapshot, source.path)
     image = snapshot.image
     if source.bin:
         image = Image(length=bin_length(source.bin), format="bin", chip=image.chip)
+        if reason := foreign_image(snapshot, source.path, source.bin):
+            image = replace(image, notes=(f"{reason}.",))
     plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
     return settle(replace(snapshot, image=image), plan)
 
@@ -94,7 +98,8 @@ def bin_length(path: Path) -> int:
 def _from_elf(source: Input, data: bytes) -> Snapshot:
     elf = parse_elf(data, str(source.path))
     link_map = read_map(source.map) if source.map else None
-    wanted = Wanted(dwarf=source.dwarf, digests=source.digests, fields=source.fields)
+    digests = source.digests or source.bin is not None  # they come with the bytes to look for
+    wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields)
     places = list(filter(None, (source.built_at or source.path, source.compared_with)))
     nearby = read_nearby(elf, places, with_map=source.finds_map and not source.map)
     return measure(elf, source.packing, link_map, wanted, nearby)

@@ -7,6 +7,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 import msgspec
 from msgspec.structs import replace
 
+from sizer.files import declare_inputs
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.store.loading import Input, load, paired
@@ -30,6 +31,7 @@ def load_pair(base: Input, head: Input, parallel: bool = False) -> tuple[Snapsho
 
 
 def _at_once(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
+    declare_inputs(filter(None, (base.path, base.bin, base.map)))  # the worker reads them
     # The first process answers Ctrl-C, and waits for the worker on its way out.
     quiet = signal.SIGINT, signal.SIG_IGN
     with ProcessPoolExecutor(1, initializer=signal.signal, initargs=quiet) as executor:

@@ -12,8 +12,9 @@ from sizer.model.errors import SizerError
 from sizer.model.features import Price, Prices
 from sizer.model.image import ImageOptions
 from sizer.model.snapshot import Snapshot
-from sizer.projects.cargo.build import Built, Recipe, build
+from sizer.projects.cargo.build import Built, Recipe, build, turn_to_build
 from sizer.projects.cargo.features import DEFAULT, Selection, Toggle
+from sizer.projects.cargo.unified import on_anyway
 from sizer.store.loading import Input, load
 
 Progress = Callable[[str], AbstractContextManager[None]]
@@ -27,6 +28,15 @@ class Pricer:
 
     def prices(self, baseline: Selection, toggles: Sequence[Toggle], progress: Progress) -> Prices:
         """A toggle that fails gets a price with an error. A baseline that fails raises."""
+
+        def say(message: str) -> None:
+            with progress(message):
+                pass
+
+        with turn_to_build(self.recipe, say):
+            return self._prices(baseline, toggles, progress)
+
+    def _prices(self, baseline: Selection, toggles: Sequence[Toggle], progress: Progress) -> Prices:
         steps = len(toggles) + 1
         with progress(f"[1/{steps}] Building the baseline: {self.recipe.command(baseline)}"):
             built = self._build_baseline(baseline)
@@ -69,21 +79,26 @@ class Pricer:
         )
         try:
             built = build(self.recipe, toggle.selection)
-            if built.crates == baseline.crates:
-                return _already_on(price)
+            stuck = on_anyway(
+                self.recipe.program, toggle.switched, built if toggle.off else baseline
+            )
             other = self._measure(built)
             without, having = (other, snapshot) if toggle.off else (snapshot, other)
-            return priced(price, without, having)
+            found = priced(price, without, having)
         except SizerError as error:
             return replace(price, error=error.message)
+        if not stuck:
+            return found
+        reason = (
+            f"{', '.join(stuck)} stays on: a manifest turns it on for the baseline too, and Cargo "
+            "has no flag to turn it off"
+        )
+        if set(toggle.switched) <= set(stuck) or without.flash == having.flash:
+            return replace(price, error=reason)
+        return replace(found, on_anyway=tuple(stuck))
 
     def _advice(self, snapshot: Snapshot) -> tuple[str, ...]:
         if not snapshot.is_stripped:
             return ()
         setting = f"profile.{self.recipe.profile}.strip=false"
         return (f"To see crates, keep the symbols: add `-- --config {setting}`.",)
-
-
-def _already_on(price: Price) -> Price:
-    reason = "a manifest turns it on for the baseline too, and Cargo has no flag to turn it off"
-    return replace(price, error=reason)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizer.model.sizes import exact, round_size, signed
-from sizer.model.verdict import Check, ImageVerdict, Verdict
+from sizer.model.verdict import Check, ImageVerdict, Origin, Verdict
 from sizer.render.document import (
     Bar,
     Block,
@@ -108,10 +108,21 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
         if (evidence := (verdict.blame, verdict.causes, verdict.chain)) not in told:
             told.add(evidence)
             yield from _evidence(verdict)
+    if image.head:
+        base = ("; the base is ", *_origin(image.base)) if image.base else ()
+        yield Paragraph(("Evidence: head is ", *_origin(image.head), *base, "."))
     if image.error:
         first, *rest = image.error.split("\n  ")
         yield Paragraph((Toned("error", "bad"), f": {first}"))
         yield from (Paragraph((line,), depth=1, tight=True) for line in rest)
+
+
+def _origin(origin: Origin) -> tuple[Part, ...]:
+    commit = origin.commit[:12] if origin.commit else "the working tree"
+    commit += " with edits" if origin.edited else ""
+    if origin.how == "given":
+        return Name(origin.file), " as given", f", at {commit}" if origin.commit else ""
+    return (f"{commit}, {'built' if origin.how == 'built' else 'from the cache'}",)
 
 
 def _size_lines(image: ImageVerdict, length: int) -> Iterator[Line]:

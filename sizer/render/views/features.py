@@ -103,6 +103,8 @@ def _remarks(price: Price) -> Iterator[tuple[Part, ...]]:
         also = "also " * (price.name in price.features)
         verb = " was priced by turning off " if price.in_baseline else f" {also}turns on "
         yield name, verb, Name(", ".join(price.features if price.in_baseline else others))
+    if price.on_anyway:
+        yield name, " is priced without what is on anyway: ", Name(", ".join(price.on_anyway))
     if price.unchanged:
         yield name, f" may never reach the code that it should gate. {price.summary}"
     elif price.flash and not any(change and change.delta for change in _changes(price)):
