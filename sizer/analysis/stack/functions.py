@@ -1,0 +1,114 @@
+"""The functions of a snapshot's calls, by name."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from sizer.analysis.labels import item_label
+from sizer.analysis.selection import Names, Subject
+from sizer.model.calls import Calls
+from sizer.model.errors import SizerError
+from sizer.model.names import name_pattern
+from sizer.model.snapshot import Snapshot, Span
+from sizer.model.suggestions import did_you_mean
+
+
+def require_calls(snapshot: Snapshot) -> Calls:
+    """The snapshot's frames and calls, or the reason why it has none."""
+    if snapshot.calls:
+        return snapshot.calls
+    name = snapshot.name
+    if not snapshot.sections:
+        raise SizerError(f"{name} is only a flash image", "The stack is read from the ELF file.")
+    if snapshot.is_stripped:
+        raise SizerError(
+            f"{name} is stripped, so its functions cannot be told apart",
+            "Keep its symbols (in Cargo, strip = false). They are not flashed.",
+        )
+    if snapshot.format == 1:
+        raise SizerError(
+            f"{name} is a snapshot from an earlier sizer, which kept no stack frames",
+            "Use its ELF file, or take the snapshot again.",
+        )
+    raise SizerError(
+        f"the stack frames of {name} cannot be read: it is for {snapshot.target.machine}",
+        "sizer reads the functions of little-endian Thumb, RISC-V and Xtensa code.",
+    )
+
+
+class Functions:
+    """Nodes are as in `Calls`, without the choices. `groups` are the user's own."""
+
+    def __init__(self, snapshot: Snapshot, groups: Mapping[str, Sequence[str]] | None = None):
+        self.snapshot, self.calls = snapshot, require_calls(snapshot)
+        self.names = [snapshot.items[item].name for item in self.calls.items]
+        self.names += (outside.name for outside in self.calls.outside)
+        self._groups = groups
+
+    @cached_property
+    def node_of_item(self) -> dict[int, int]:
+        return {item: node for node, item in enumerate(self.calls.items)}
+
+    def is_outside(self, node: int) -> bool:
+        return len(self.calls.items) <= node < len(self.names)
+
+    def label(self, node: int) -> str:
+        if self.is_outside(node):
+            return self.names[node]
+        return item_label(self.snapshot, self.calls.items[node])
+
+    def line(self, node: int, site: int) -> str | None:
+        line = self.snapshot.source.line_at(self.calls.items[node], site)
+        return str(line) if line else None
+
+    def matching(self, pattern: str) -> list[int]:
+        """For a budget: the nodes of that very name, or else those that it matches whole."""
+        if pattern in self._by_name:
+            return self._by_name[pattern]
+        matches = name_pattern(pattern).match
+        outside = [
+            n for n in range(len(self.calls.items), len(self.names)) if matches(self.names[n])
+        ]
+        return self._nodes(self._selector.select(Subject.ANY, pattern)) + outside
+
+    def typed(self, name: str) -> list[int]:
+        """For the command line, which also takes a part of a name."""
+        if name in self._by_name and not self.is_outside(self._by_name[name][0]):
+            return self._by_name[name]
+        tasks = [node for node in self.calls.tasks if self.label(node) in (name, f"task {name}")]
+        if tasks:
+            return tasks
+        found = Names(self.snapshot).find(name)
+        if found.matched != "inlined" and (nodes := self._nodes(found.spans)):
+            return nodes
+        holder = self.snapshot.items[found.spans[0].item].name
+        if found.matched == "inlined":
+            raise SizerError(
+                f"{name} is inlined, so it has no frame of its own",
+                f"Its locals are in the frame of its host, such as {holder}.",
+            )
+        raise SizerError(f"{holder} is data, and an entry must be a function")
+
+    def missing(self, key: str, pattern: str) -> SizerError:
+        return SizerError(
+            f'{key} names "{pattern}", and {self.snapshot.name} has no such function',
+            did_you_mean(pattern, set(self.names)).strip()
+            or "It is not linked, or it was inlined. `sizer stack --top 0` lists the functions.",
+        )
+
+    def _nodes(self, spans: list[Span]) -> list[int]:
+        items = {span.item for span in spans} & self.node_of_item.keys()
+        return sorted(self.node_of_item[item] for item in items)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        nodes = defaultdict(list)
+        for node, name in enumerate(self.names):
+            nodes[name].append(node)
+        return dict(nodes)
+
+    @cached_property
+    def _selector(self) -> Names:
+        # With DWARF, a crate's name would also find each function that it was inlined into.
+        has_map = "map" in self.snapshot.spans
+        return Names(self.snapshot, "map" if has_map else "plain", self._groups)

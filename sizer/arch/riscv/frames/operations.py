@@ -1,0 +1,106 @@
+"""What one RISC-V instruction computes or stores."""
+
+from sizer.arch.frames import OTHER, Operation, Operator, Store
+from sizer.arch.listing import signed
+from sizer.arch.riscv.decode import Code
+from sizer.arch.riscv.opcodes import AUIPC, JALR, LOAD, LUI, OP_IMM, OP_IMM_32, STORE
+
+RA, SP, T0, S0, A0, A1 = 1, 2, 5, 8, 10, 11
+OP = 0x33
+
+# Compressed instructions by quadrant and funct3, as two octal digits.
+C_ADDI4SPN, C_LW, C_LD, C_SW, C_SD = 0o00, 0o02, 0o03, 0o06, 0o07
+C_ADDI, C_LI, C_LUI, C_ALU = 0o10, 0o12, 0o13, 0o14
+C_SLLI, C_LWSP, C_LDSP, C_MOVE = 0o20, 0o22, 0o23, 0o24
+C_PUSH_POP, C_SWSP, C_SDSP = 0o25, 0o26, 0o27
+
+
+class Operations:
+    def __init__(self, code: Code) -> None:
+        self._code = code
+        self._low, self._high = code.low.data, code.high.data
+        self._is_64 = code.contents.word_size == 8
+        self._word_access = 3 if self._is_64 else 2  # funct3 of a load or store of a pointer
+
+    def operation(self, row: int, register: int) -> Operation:
+        low = self._low[row]
+        return self._wide(row, self._high[row] << 16 | low) if low & 3 == 3 else self._short(low)
+
+    def destination(self, row: int) -> Operation:
+        low = self._low[row]
+        if low & 0x7F != JALR:
+            return Operation(Operator.ADD, low >> 7 & 31)
+        word = self._high[row] << 16 | low
+        return _added(word >> 15 & 31, signed(word >> 20, 12))
+
+    def stored(self, row: int) -> list[Store]:
+        low = self._low[row]
+        if low & 3 == 3:
+            word = self._high[row] << 16 | low
+            offset = signed(word >> 25 << 5 | word >> 7 & 31, 12)
+            is_pointer = low & 0x7F == STORE and low >> 12 & 7 == self._word_access
+            return [Store(word >> 20 & 31, word >> 15 & 31, offset)] if is_pointer else []
+        group = (low & 3) << 3 | low >> 13
+        if group == (C_SD if self._is_64 else C_SW):
+            return [Store(8 + (low >> 2 & 7), 8 + (low >> 7 & 7), self._short_offset(low))]
+        if group == (C_SDSP if self._is_64 else C_SWSP):
+            field = low >> 7 & 63
+            moved = 7 if self._is_64 else 3
+            return [Store(low >> 2 & 31, SP, field & ~moved | (field & moved) << 6)]
+        return []
+
+    def _wide(self, row: int, word: int) -> Operation:
+        major, funct3, funct7 = word & 0x7F, word >> 12 & 7, word >> 25
+        first, second, constant = word >> 15 & 31, word >> 20 & 31, signed(word >> 20, 12)
+        if major == LOAD and funct3 == self._word_access:
+            return Operation(Operator.LOAD, first, constant=constant) if first else OTHER
+        if major in (OP_IMM, OP_IMM_32) and funct3 == 0:
+            return _added(first, constant)
+        if major in (LUI, AUIPC):
+            here = self._code.contents.address_at(self._code.site[row : row + 1])
+            upper = signed(word & 0xFFFFF000, 32) + (int(here[0]) if major == AUIPC else 0)
+            return Operation(Operator.NUMBER, constant=upper)
+        if major == OP_IMM and funct3 == 7:
+            return Operation(Operator.MASK, first, constant=constant)
+        if major == OP_IMM and funct3 in (1, 5) and funct7 == 0:
+            return Operation(Operator.SHIFT, first, constant=second if funct3 == 1 else -second)
+        if major == OP and funct3 == 0 and funct7 in (0, 0x20) and first and second:
+            return Operation(Operator.DIFFERENCE if funct7 else Operator.SUM, first, second)
+        if major == OP and funct3 == 0 and funct7 == 0:
+            return _added(first or second, 0)
+        return OTHER
+
+    def _short(self, low: int) -> Operation:
+        group, register, second = (low & 3) << 3 | low >> 13, low >> 7 & 31, low >> 2 & 31
+        small, constant = 8 + (register & 7), signed(low >> 7 & 32 | second, 6)
+        if group == (C_LD if self._is_64 else C_LW):
+            return Operation(Operator.LOAD, small, constant=self._short_offset(low))
+        if group == (C_LDSP if self._is_64 else C_LWSP):
+            moved = 7 if self._is_64 else 3
+            offset = low >> 7 & 32 | second & ~moved | (second & moved) << 6
+            return Operation(Operator.LOAD, SP, constant=offset)
+        if group == C_MOVE and second:
+            is_add = low >> 12 & 1
+            return Operation(Operator.SUM, register, second) if is_add else _added(second, 0)
+        if group in (C_ADDI, C_LI):
+            return _added(register if group == C_ADDI else 0, constant)
+        if group == C_LUI:
+            return Operation(Operator.NUMBER, constant=constant << 12)
+        if group == C_ADDI4SPN:
+            return _added(SP, low >> 7 & 48 | low >> 1 & 0x3C0 | low >> 4 & 4 | low >> 2 & 8)
+        if group == C_SLLI:
+            return Operation(Operator.SHIFT, register, constant=constant & 63)
+        if group == C_ALU and low >> 10 & 3 == 2:
+            return Operation(Operator.MASK, small, constant=constant)
+        if group == C_ALU and low & 0x1C60 == 0x0C00:
+            return Operation(Operator.DIFFERENCE, small, 8 + (second & 7))
+        return OTHER
+
+    def _short_offset(self, low: int) -> int:
+        rest = low << 1 & 0xC0 if self._is_64 else low >> 4 & 4 | low << 1 & 64
+        return low >> 7 & 56 | rest
+
+
+def _added(register: int, constant: int) -> Operation:
+    """Register 0 is always zero."""
+    return Operation(Operator.ADD if register else Operator.NUMBER, register, constant=constant)

@@ -1,0 +1,187 @@
+"""Find each function's frame and what it may call, from the instructions alone."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from sizer.arch import architecture_of
+from sizer.arch.frames import CALL_REGISTER, JUMP_REGISTER
+from sizer.measure.calls.entries import (
+    find_floor,
+    find_initial_sp,
+    find_interrupts,
+    find_resumers,
+    find_starts,
+)
+from sizer.measure.calls.frames import Exits, find_frames, settle_saving_calls
+from sizer.measure.calls.listing import NO_ROW, make_listing
+from sizer.measure.calls.machine import Machine
+from sizer.measure.calls.memory import Memory
+from sizer.measure.calls.nodes import Nodes
+from sizer.measure.calls.switches import make_tracer, settle_jumps
+from sizer.measure.calls.taken import find_taken
+from sizer.measure.calls.targets import Targets
+from sizer.measure.layout.extents import Extents
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.references.sites import Sites, program_of
+from sizer.model.arrays import Ints, firsts, ints
+from sizer.model.calls import Calls, Doubt, DoubtKind
+from sizer.model.contents import Contents
+from sizer.model.snapshot import Placed
+
+
+class _Edges(NamedTuple):
+    caller: Ints
+    callee: Ints
+    held: Ints
+    row: Ints
+
+
+def find_calls(
+    contents: Contents, placed: tuple[Placed, ...], extents: Extents, items: ItemTable, sites: Sites
+) -> Calls | None:
+    """None if the file has no code that can be decoded."""
+    architecture = architecture_of(contents.elf.machine)
+    if not (architecture.frames and contents.elf.little_endian and len(extents.functions)):
+        return None
+    program = program_of(contents, extents)
+    decoded = architecture.frames.decode(program)
+    if not len(decoded.site):
+        return None
+    machine = Machine(
+        program=program,
+        extents=[row for row in extents.rows if row.code],
+        frames=architecture.frames,
+        code_bit=architecture.code_bit,
+        listing=make_listing(program, decoded),
+        memory=Memory(contents, placed, items, sites),
+    )
+    calls = _find(machine, items, sites)
+    return structs.replace(calls, floor=find_floor(contents.elf, extents.edges, calls.initial_sp))
+
+
+def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
+    listing, program = machine.listing, machine.program
+    saving = settle_saving_calls(machine)
+    cases = settle_jumps(machine)
+    tracer = make_tracer(machine, cases)
+    found = find_frames(machine, tracer, cases)
+    is_indirect = np.isin(listing.flow[found.exits.row], (CALL_REGISTER, JUMP_REGISTER))
+    is_indirect &= found.exits.row >= 0
+    direct, nodes, lost = _direct_edges(machine, Exits(*(c[~is_indirect] for c in found.exits)))
+    saver = listing.functions_at(listing.goal[saving])
+
+    callers, callees = _neighbours(direct, len(found.frames))
+    vectors = machine.frames.read_vectors(program)
+    starts = find_starts(machine, vectors)
+    interrupts = find_interrupts(machine, tracer, vectors, callers, starts)
+    taken = find_taken(machine, nodes, items, sites, vectors)
+    taken = replace(taken, plain=taken.plain - find_resumers(machine))
+    run_into = listing.functions_at(~found.exits.row[found.exits.row < 0] + 1)
+    entered = {*starts, *interrupts.handlers, *run_into.tolist()}
+    formatting = _formatting(machine, taken.formatters, callees)
+    indirect = _indirect_edges(
+        Targets(machine, tracer, nodes, taken, formatting, entered),
+        Exits(*(column[is_indirect] for column in found.exits)),
+    )
+    brief = _Edges(listing.functions_at(saving), saver, saving * 0, saving)
+    edges = _Edges(*map(np.concatenate, zip(direct, indirect, brief, strict=True)))
+    edges = _deepest_of_each(edges._replace(callee=nodes.settled(edges.callee)))
+
+    savers = set(saver.tolist())  # returning with the stack lowered is what they are for
+    doubts = [each for each in found.doubts + lost if each[0] not in savers]
+    doubt_sites = _offsets(machine, ints(each[0] for each in doubts), ints(d[2] for d in doubts))
+    return Calls(
+        items=items.ranges.find(program.functions.start).tolist(),
+        frames=found.frames.tolist(),
+        outside=nodes.outside,
+        choices=nodes.choices,
+        doubts=[Doubt(*each[:2], at) for each, at in zip(doubts, doubt_sites, strict=True)],
+        callers=edges.caller.tolist(),
+        callees=edges.callee.tolist(),
+        held=edges.held.tolist(),
+        sites=_offsets(machine, edges.caller, edges.row),
+        starts=starts,
+        interrupts=interrupts,
+        tasks=sorted(taken.tasks | taken.futures),
+        initial_sp=find_initial_sp(vectors, starts, callees, found.new_stacks),
+        spills_below=listing.decoded.spills_below,
+    )
+
+
+def _direct_edges(
+    machine: Machine, exits: Exits
+) -> tuple[_Edges, Nodes, list[tuple[int, DoubtKind, int]]]:
+    """Also the transfers to a place in the file where no instruction is known."""
+    listing = machine.listing
+    runs_on = exits.row < 0
+    row = np.where(runs_on, ~exits.row, exits.row)
+    goal = np.where(runs_on, row + 1, listing.goal[row])
+    address = listing.decoded.target[listing.origin[row]] & machine.code_mask
+    is_placed = machine.program.contents.position(address) >= 0
+    # A linker resolves a call of a weak function that is missing to address 0. It is never made.
+    is_lost, is_outside = (goal == NO_ROW) & (address != 0) & [is_placed, ~is_placed]
+    nodes = Nodes(machine, address[is_outside])
+    callee = listing.functions_at(goal)
+    callee[is_outside] = [nodes.outside_at(each) for each in address[is_outside].tolist()]
+    keep = (goal != NO_ROW) | is_outside
+    lost = zip(exits.function[is_lost].tolist(), row[is_lost].tolist(), strict=True)
+    return (
+        _Edges(exits.function[keep], callee[keep], exits.held[keep], row[keep]),
+        nodes,
+        [(function, DoubtKind.NOT_UNDERSTOOD, at) for function, at in dict(lost).items()],
+    )
+
+
+def _indirect_edges(targets: Targets, exits: Exits) -> _Edges:
+    callees = targets.of(exits.row.tolist())
+    lists = [callees[row] for row in exits.row.tolist()]
+    caller, row, held = (np.repeat(column, ints(map(len, lists))) for column in exits)
+    return _Edges(caller, ints(node for nodes in lists for node in nodes), held, row)
+
+
+def _deepest_of_each(edges: _Edges) -> _Edges:
+    order = np.lexsort((edges.row, -edges.held, edges.caller << 32 | edges.callee))
+    order = order[firsts(edges.caller[order]) | firsts(edges.callee[order])]
+    return _Edges(*(column[order] for column in edges))
+
+
+def _neighbours(edges: _Edges, count: int) -> tuple[dict[int, set[int]], dict[int, set[int]]]:
+    """The callers of each function, and its callees."""
+    callers, callees = defaultdict(set), defaultdict(set)
+    keep = (edges.callee < count) & (edges.caller != edges.callee)
+    for caller, callee in zip(
+        edges.caller[keep].tolist(), edges.callee[keep].tolist(), strict=True
+    ):
+        callers[callee].add(caller)
+        callees[caller].add(callee)
+    return callers, callees
+
+
+def _formatting(
+    machine: Machine, formatters: frozenset[int], callees: dict[int, set[int]]
+) -> set[int]:
+    """The functions that can have a Formatter. It does not go into a panic."""
+    names = machine.program.names
+    if "core::fmt::write" not in names:  # it makes the first one, and may be inlined anywhere
+        return set(range(len(names))) if formatters else set()
+    found = {*formatters, names.index("core::fmt::write")}
+    pending = list(found)
+    while pending:
+        for callee in callees.get(pending.pop(), ()):
+            if callee not in found and machine.listing.may_return[callee]:
+                found.add(callee)
+                pending.append(callee)
+    return found
+
+
+def _offsets(machine: Machine, function: Ints, row: Ints) -> list[int]:
+    """Where each row lies in its function. One in code that is shared with another counts as 0."""
+    functions = machine.program.functions
+    site = machine.listing.decoded.site[machine.listing.host[row]]
+    inside = (site >= functions.start[function]) & (site < functions.end[function])
+    offsets: list[int] = np.where(inside, site - functions.start[function], 0).tolist()
+    return offsets

@@ -1,0 +1,207 @@
+"""All instructions as one table, with outlined code put back where it was cut out.
+
+An outlined piece may hold its caller's prologue, or load the pointer that its caller goes on to
+call. With a copy of it in each caller, no later step needs to know of outlining.
+"""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizer.arch.frames import (
+    CALL,
+    CALL_REGISTER,
+    JUMP,
+    JUMP_REGISTER,
+    NEXT,
+    RESUME,
+    RETURN,
+    SWITCH,
+    Instructions,
+)
+from sizer.arch.scan import Program
+from sizer.model.arrays import Flags, Ints, expand
+
+NO_ROW = -1
+_ROUNDS = 3  # outlined code can be outlined again
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """The columns are those of `Instructions`. Function n has the rows `first[n]` to `end[n]`."""
+
+    decoded: Instructions
+    origin: Ints  # the row in `decoded`
+    host: Ints  # the row in `decoded` that it stands for: for a copy, the call of the piece
+    flow: NDArray[np.uint8]
+    conditional: Flags
+    grows: NDArray[np.int32]
+    writes: NDArray[np.uint32]
+    goal: Ints  # the row that a CALL or a JUMP leads to, or NO_ROW
+    first: Ints
+    end: Ints
+
+    def functions_at(self, rows: Ints) -> Ints:
+        return np.searchsorted(self.end, rows, "right")
+
+    def function_at(self, row: int) -> int:
+        return bisect_right(self._ends, row)
+
+    def rows_at(self, position: Ints) -> Ints:
+        """The row of the instruction at each position, or NO_ROW."""
+        decoded = _rows_at(self.decoded.site, position)
+        return np.where(decoded < 0, NO_ROW, np.searchsorted(self.host, decoded))
+
+    def writers(self, register: int) -> bytes:
+        """A 1 for each row that writes the register, for `bytes.find` to search."""
+        if register not in self._writers:
+            lanes = self.writes.astype("<u4", copy=False).view(np.uint8)
+            self._writers[register] = (lanes[register // 8 :: 4] >> register % 8 & 1).tobytes()
+        return self._writers[register]
+
+    @cached_property
+    def _writers(self) -> dict[int, bytes]:
+        return {}
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        ends: list[int] = self.end.tolist()
+        return ends
+
+    @cached_property
+    def is_first(self) -> Flags:
+        """It has one more entry, False, which NO_ROW finds."""
+        flags = np.zeros(len(self.flow) + 1, bool)
+        flags[self.first[self.first < self.end]] = True
+        return flags
+
+    @cached_property
+    def jumps(self) -> Ints:
+        return np.flatnonzero(self.flow == JUMP)
+
+    @cached_property
+    def calls(self) -> Ints:
+        return np.flatnonzero(self.flow == CALL)
+
+    @cached_property
+    def leaving_jumps(self) -> Ints:
+        """The jumps to another function, or to the function's own start."""
+        own, goal = self.functions_at(self.jumps), self.goal[self.jumps]
+        return self.jumps[(goal <= self.first[own]) | (goal >= self.end[own])]
+
+    @cached_property
+    def goes_on(self) -> Flags:
+        """Whether the next row can follow: not after a call that never returns."""
+        goes_on = (self.flow < JUMP) | self.conditional
+        calls = self.calls[self.is_first[self.goal[self.calls]] & ~self.conditional[self.calls]]
+        goes_on[calls] = self.may_return[self.functions_at(self.goal[calls])]
+        return goes_on
+
+    @cached_property
+    def may_return(self) -> Flags:
+        returns = np.zeros(len(self.first), bool)
+        exits = np.flatnonzero(self.flow >= JUMP_REGISTER)
+        exits = exits[np.isin(self.flow[exits], (JUMP_REGISTER, RETURN, RESUME))]
+        returns[self.functions_at(exits)] = True
+        last = self.end - 1
+        returns |= (self.flow[last] == NEXT) | self.conditional[last] | (self.first == self.end)
+        jumper, goal = self.functions_at(self.leaving_jumps), self.goal[self.leaving_jumps]
+        returns[jumper[(goal == NO_ROW) | (self.functions_at(goal) != jumper)]] = True
+        return returns
+
+
+class Links:
+    """Pairs of rows, to be looked up by the first."""
+
+    def __init__(self, key: Ints, value: Ints) -> None:
+        order = np.argsort(key, kind="stable")
+        self.key, self.value = key[order], value[order]
+        self._key, self._value = self.key.data, self.value.data
+
+    def of(self, row: int) -> list[int]:
+        start = bisect_left(self._key, row)
+        return self._value[start : bisect_right(self._key, row, start)].tolist()
+
+
+def make_listing(program: Program, decoded: Instructions) -> Listing:
+    site = decoded.site
+    direct = np.flatnonzero((decoded.flow == CALL) | (decoded.flow == JUMP))
+    goal = np.full(len(site), NO_ROW)
+    goal[direct] = _rows_at(site, program.contents.position(decoded.target[direct]))
+    rows = np.arange(len(site))
+    listing = Listing(
+        decoded=decoded,
+        origin=rows,
+        host=rows,
+        flow=decoded.flow,
+        conditional=decoded.conditional,
+        grows=decoded.grows,
+        writes=decoded.writes,
+        goal=goal,
+        first=np.searchsorted(site, program.functions.start),
+        end=np.searchsorted(site, program.functions.end),
+    )
+    for _ in range(_ROUNDS if program.outlined.any() else 0):
+        users = _users_of_pieces(listing, program.outlined)
+        if not len(users):
+            break
+        listing = _with_copies(listing, users)
+    return listing
+
+
+def _rows_at(site: Ints, position: Ints) -> Ints:
+    row = np.minimum(np.searchsorted(site, position), len(site) - 1)
+    return np.where(site[row] == position, row, NO_ROW)
+
+
+def _users_of_pieces(listing: Listing, outlined: Flags) -> Ints:
+    """The calls and jumps, always taken, to pieces that run straight to one way out."""
+    transfers = np.flatnonzero(listing.flow >= JUMP)
+    count = np.bincount(listing.functions_at(transfers), minlength=len(outlined))
+    last = listing.end - 1
+    ends_in_call = np.isin(listing.flow[last], (CALL, CALL_REGISTER))
+    is_straight = outlined & (count == ~ends_in_call) & (listing.first < listing.end)
+    is_straight &= (listing.flow[last] >= JUMP) | ends_in_call
+    is_straight &= (listing.flow[last] != SWITCH) & ~listing.conditional[last]
+    starts_piece = np.zeros(len(listing.flow) + 1, bool)
+    starts_piece[listing.first[is_straight]] = True
+    return np.flatnonzero(starts_piece[listing.goal] & ~listing.conditional)
+
+
+def _with_copies(listing: Listing, users: Ints) -> Listing:
+    piece = listing.functions_at(listing.goal[users])
+    length = (listing.end - listing.first)[piece]
+    count = np.ones(len(listing.flow), np.int64)
+    count[users] += length
+    moved_to = np.append(0, np.cumsum(count))
+    host = np.repeat(np.arange(len(count)), count)
+    source = host.copy()
+    source[expand(moved_to[users] + 1, length)] = expand(listing.first[piece], length)
+
+    flow, writes = listing.flow[source], listing.writes[source]
+    call, last = moved_to[users], moved_to[users] + length
+    # The return of a piece that was called leads on, and its tail call becomes a call.
+    called = last[flow[call] == CALL]
+    as_called = np.arange(256, dtype=np.uint8)
+    as_called[[RETURN, JUMP, JUMP_REGISTER]] = NEXT, CALL, CALL_REGISTER
+    flow[called] = as_called[flow[called]]
+    calls_on = (flow[call] == CALL) & (flow[last] != NEXT)
+    writes[last[calls_on]] |= writes[call[calls_on]]
+    flow[call], writes[call] = NEXT, 0
+    goal = listing.goal[source]
+    goal[call] = NO_ROW
+    return replace(
+        listing,
+        origin=listing.origin[source],
+        host=listing.host[host],
+        flow=flow,
+        conditional=listing.conditional[source],
+        grows=listing.grows[source],
+        writes=writes,
+        goal=np.append(moved_to[:-1], NO_ROW)[goal],
+        first=moved_to[listing.first],
+        end=moved_to[listing.end],
+    )

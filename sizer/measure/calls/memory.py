@@ -1,0 +1,99 @@
+"""The constants of an image, by address, one at a time."""
+
+from bisect import bisect_right
+from functools import cache
+
+import numpy as np
+
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.references.sites import Sites
+from sizer.model.arrays import among, distinct
+from sizer.model.contents import Contents
+from sizer.model.snapshot import Kind, Placed
+
+_LARGEST_TABLE = 1 << 16
+_LOW_MEMORY = 1 << 20
+
+
+class Memory:
+    def __init__(
+        self, contents: Contents, placed: tuple[Placed, ...], items: ItemTable, sites: Sites
+    ) -> None:
+        self.mask = (1 << 8 * contents.word_size) - 1
+        self._contents, self._items = contents, items
+        order = np.argsort(contents.address, kind="stable").tolist()
+        self._addresses = [contents.sections[n].address for n in order]
+        self._sections = [(placed[contents.placed_index[n]], int(contents.start[n])) for n in order]
+        self._starts = items.ranges.start.data
+        used = distinct(items.ranges.find(sites.target))
+        self._is_used = among(np.arange(len(items.kind)), used).tolist()
+        self.table = cache(self._table)
+
+    def position(self, address: int) -> int | None:
+        return found[1] if (found := self._find(address)) else None
+
+    def holds(self, address: int) -> bool:
+        return self._find(address) is not None
+
+    def literal(self, address: int) -> int | None:
+        """A word that the compiler put beside the code, which is constant in RAM too."""
+        found = self._find(address)
+        return self._word(found[1]) if found and found[0].flash else None
+
+    def constant(self, address: int) -> int | None:
+        found = self._find(address)
+        return self._word(found[1]) if found and _is_constant(found[0]) else None
+
+    def is_address(self, number: int) -> bool:
+        """Whether a number that code adds to another is a place in the image, and no offset."""
+        position = self.position(number)
+        if position is None or number >= _LOW_MEMORY:
+            return position is not None
+        item = bisect_right(self._starts, position) - 1
+        is_table = self._items.kind[item] in (Kind.TABLE, Kind.JUMP_TABLE)
+        return number > 0 and is_table and self._starts[item] == position and self._is_used[item]
+
+    def _table(self, address: int) -> tuple[int, ...]:
+        """Every word of the constant table that is read at this address plus an index."""
+        found = self._find(address)
+        if not found:
+            return ()
+        position, ranges = found[1], self._items.ranges
+        item = bisect_right(self._starts, position) - 1
+        start, end = int(ranges.start[item]), int(ranges.end[item])
+        kind = self._items.kind[item]
+        if kind in (Kind.CODE, Kind.PADDING) or not (
+            _is_constant(found[0]) or kind is Kind.JUMP_TABLE
+        ):
+            return ()
+        # Compilers fold the constant of table[i - 1] into the address, which then lies before it.
+        if 2 * (position - start) >= end - start:
+            return ()
+        # The linker makes tables from entries that each have a symbol, and that nothing names.
+        while kind is Kind.TABLE and item + 1 < len(ranges) and ranges.start[item + 1] == end:
+            item += 1
+            if self._is_used[item] or self._items.kind[item] not in (Kind.TABLE, Kind.PADDING):
+                break
+            end = int(ranges.end[item])
+        size = self._contents.word_size
+        if end - start > _LARGEST_TABLE or position % size:
+            return ()
+        return tuple(set(self._contents.words[-(-start // size) : end // size].tolist()))
+
+    def _find(self, address: int) -> tuple[Placed, int] | None:
+        address &= self.mask
+        index = bisect_right(self._addresses, address) - 1
+        placed, start = self._sections[index]
+        offset = address - placed.header.address
+        return (placed, start + offset) if index >= 0 and offset < placed.header.size else None
+
+    def _word(self, position: int) -> int:
+        stored = self._contents.data[position : position + self._contents.word_size]
+        return int.from_bytes(stored, "little")
+
+
+def _is_constant(placed: Placed) -> bool:
+    """Some linkers mark flash as writable. A section that runs where it is stored may be RAM."""
+    header = placed.header
+    is_named_so = "rodata" in header.name or not header.writable
+    return placed.flash and (is_named_so or not (placed.ram or "data" in header.name))

@@ -1,0 +1,193 @@
+"""Find what a register holds by going backward through its function, along every way there."""
+
+from functools import cache
+
+import numpy as np
+
+from sizer.arch.frames import (
+    CALL,
+    CALL_REGISTER,
+    JUMP_REGISTER,
+    Frames,
+    Operation,
+    Operator,
+    Store,
+)
+from sizer.measure.calls.listing import Links, Listing
+from sizer.measure.calls.memory import Memory
+from sizer.measure.calls.values import (
+    Source,
+    Value,
+    Values,
+    computed,
+    indexed,
+    loaded,
+    number,
+    summed,
+)
+
+_MOST_STEPS = 24  # of one value's making; this also bounds Python's recursion
+_MOST_BLOCKS = 3000  # searched for one register
+_MOST_STORES = 8  # to one local
+_BLOCKS_PER_INSTRUCTION = 8  # in all: bounds the time that a damaged file can take
+
+
+class Tracer:
+    """`arrivals` gives the jumps to each row."""
+
+    def __init__(self, listing: Listing, frames: Frames, memory: Memory, arrivals: Links) -> None:
+        self._listing, self._frames, self._memory = listing, frames, memory
+        self.arrivals = arrivals
+        falls_in = np.append(False, listing.goes_on[:-1]) & ~listing.is_first[:-1]
+        starts_block = ~falls_in
+        starts_block[arrivals.key] = True
+        self._falls_in, self._starts_block = falls_in.tobytes(), starts_block.tobytes()
+        self._is_first, self._conditional = listing.is_first.data, listing.conditional.data
+        self._flow, self._origin = listing.flow.data, listing.origin.data
+        self._made: dict[tuple[int, int], Values] = {}
+        self._steps = 0
+        self._allowance = _MOST_BLOCKS + _BLOCKS_PER_INSTRUCTION * len(listing.flow)
+        self._locals = cache(self._find_locals)
+        self._switches = cache(self._find_switches)
+
+    def destination(self, row: int) -> Values:
+        """Where a call or a jump through a register leads."""
+        return self.result(row, self._listing.decoded.destination(self._origin[row]))
+
+    def before(self, row: int, register: int) -> Values:
+        """What a register holds when a row is about to run."""
+        if register == self._frames.stack_pointer:
+            if row and self._listing.writers(register)[row - 1] and not self._starts_block[row]:
+                upper = self._listing.decoded.operation(self._origin[row - 1], register)
+                if upper.operator is Operator.NUMBER:  # the first half of `la sp, top`
+                    return frozenset([number(upper.constant)])
+            return frozenset([Value(Source.STACK, row)])
+        writers = self._listing.writers(register)
+        found: set[Value] = set()
+        pending, seen = [(row, row)], set()  # a row of a block, and where the search ends in it
+        while pending:
+            inside, end = pending.pop()
+            start = self._starts_block.rfind(1, 0, inside + 1)
+            while (end := writers.rfind(1, start, end)) >= 0:
+                found |= self._made_by(end, register)
+                if not self._conditional[end]:
+                    break
+            if end >= 0 or start in seen:
+                continue
+            seen.add(start)
+            self._allowance -= 1
+            if len(seen) > _MOST_BLOCKS or self._allowance < 0:
+                return computed(row)
+            if self._is_first[start]:
+                found.add(Value(Source.ARGUMENT, register))
+            pending += [(earlier, earlier + 1) for earlier in self._earlier(start)]
+        return frozenset(found) or computed(row)
+
+    def _earlier(self, start: int) -> list[int]:
+        earlier = self.arrivals.of(start)
+        if self._falls_in[start]:
+            return [*earlier, start - 1]
+        if earlier or self._is_first[start]:
+            return earlier
+        return self._switches(self._listing.function_at(start))  # a case whose table is not known
+
+    def _made_by(self, row: int, register: int) -> Values:
+        if self._flow[row] in (CALL, CALL_REGISTER):
+            return frozenset([Value(Source.STORED, row)])
+        if (row, register) not in self._made:
+            self._made[row, register] = computed(row)  # for a loop that leads back here
+            operation = self._listing.decoded.operation(self._origin[row], register)
+            self._made[row, register] = self.result(row, operation)
+        return self._made[row, register]
+
+    def result(self, row: int, operation: Operation) -> Values:
+        if self._steps == _MOST_STEPS:
+            return computed(row)
+        self._steps += 1
+        values = self._result(row, operation)
+        self._steps -= 1
+        return values
+
+    def _result(self, row: int, operation: Operation) -> Values:
+        operator, constant, memory = operation.operator, operation.constant, self._memory
+        match operator:
+            case Operator.NUMBER:
+                return frozenset([number(constant)])
+            case Operator.LITERAL if (word := memory.literal(constant)) is not None:
+                return frozenset([number(word)])
+            case Operator.POP:
+                return frozenset([Value(Source.POPPED)])
+            case Operator.OTHER | Operator.LITERAL:
+                return computed(row)
+        first = self.before(row, operation.first)
+        match operator:
+            case Operator.ADD:
+                return frozenset(value.plus(constant) for value in first) if constant else first
+            case Operator.LOAD if all(value.is_on_stack for value in first):
+                return self._local(row, operation)
+            case Operator.LOAD:
+                return frozenset(v for base in first for v in loaded(memory, base, constant))
+            case Operator.INDEX:
+                return frozenset(indexed(memory, base, row) for base in first)
+            case Operator.SUM:
+                return summed(memory, first, self.before(row, operation.second), row)
+            case Operator.DIFFERENCE:
+                second = self._applied(row, Operation(Operator.NEGATE, operation.second))
+                return summed(memory, first, second, row)
+            case Operator.LOAD_INDEXED:
+                if not any(base.is_number for base in first):
+                    first = self.before(row, operation.second)  # either may be the index
+                bases = {indexed(memory, base, row) for base in first}
+                return frozenset(v for base in bases for v in loaded(memory, base, 0))
+        return self._applied(row, operation)
+
+    def _applied(self, row: int, operation: Operation) -> Values:
+        """An operation that is followed only for numbers."""
+        values, constant = self.before(row, operation.first), operation.constant
+        if operation.operator is Operator.MASK and all(v.is_on_stack for v in values):
+            slack = ~constant & self._memory.mask & ~3  # the most that aligning can take off
+            return frozenset(value.plus(-slack) for value in values)
+        if not all(value.is_number for value in values):
+            return computed(row)
+        numbers = [value.offset & self._memory.mask for value in values]
+        match operation.operator:
+            case Operator.NEGATE:
+                numbers = [-each for each in numbers]
+            case Operator.SHIFT:
+                numbers = [n << constant if constant >= 0 else n >> -constant for n in numbers]
+            case Operator.MASK:
+                numbers = [each & constant for each in numbers]
+            case _:
+                numbers = [constant << 16 | each & 0xFFFF for each in numbers]
+        return frozenset(map(number, numbers))
+
+    def _local(self, row: int, load: Operation) -> Values:
+        """All that the function stores in a local, and what a callee may have put there."""
+        stores = self._locals(self._listing.function_at(row)).get((load.first, load.constant), [])
+        is_frame = load.first in (self._frames.stack_pointer, *self._frames.frame_pointers)
+        if not (is_frame and 0 < len(stores) <= _MOST_STORES):
+            return frozenset([Value(Source.STACK, row, (load.constant,))])
+        found = {Value(Source.LOCAL)}
+        for store, register in stores:
+            found |= self.result(store, Operation(Operator.ADD, register))
+        return frozenset(found)
+
+    def _find_locals(self, function: int) -> dict[tuple[int, int], list[tuple[int, int]]]:
+        """By base register and offset: the rows that store there, each with its register."""
+        listing = self._listing
+        first, end = int(listing.first[function]), int(listing.end[function])
+        found: dict[tuple[int, int], list[tuple[int, int]]] = {}
+        for row in (
+            np.flatnonzero(listing.decoded.stores[listing.origin[first:end]]) + first
+        ).tolist():
+            stores: list[Store] = listing.decoded.stored(self._origin[row])
+            for register, base, offset in stores:
+                found.setdefault((base, offset), []).append((row, register))
+        return found
+
+    def _find_switches(self, function: int) -> list[int]:
+        first, end = self._listing.first[function], self._listing.end[function]
+        rows: list[int] = (
+            np.flatnonzero(self._listing.flow[first:end] == JUMP_REGISTER) + first
+        ).tolist()
+        return rows

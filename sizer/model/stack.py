@@ -1,0 +1,110 @@
+"""What `sizer stack` finds, which is also its JSON, and what a user can state for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from sizer.model.results import SCHEMA, Build
+
+# Words that stand for many functions in the settings.
+FORMATTING, POINTERS, ROM = "formatting", "pointers", "rom"
+
+EntryKind = Literal["start", "interrupt", "task", "thread", "named"]
+HoleKind = Literal["recursion", "alloca", "rom", "pointer", "code"]
+# How a function is entered. "any pointer" is one of which only the kind is known.
+Via = Literal["call", "pointer", "any pointer"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackSettings:
+    """What the file cannot tell. Keys are names of functions, or patterns."""
+
+    size: int | None = None
+    nesting: int | None = None
+    recursion: Mapping[str, int] = field(default_factory=dict)
+    calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    cost: Mapping[str, int] = field(default_factory=dict)
+    frame: Mapping[str, int] = field(default_factory=dict)
+    threads: Mapping[str, int] = field(default_factory=dict)
+    interrupts: tuple[str, ...] = ()
+
+
+class Frame(Struct, frozen=True, gc=False):
+    name: str
+    address: int
+    bytes: int
+    complete: bool  # false if it may be larger, as with alloca
+
+
+class Step(Struct, frozen=True):
+    """A function on a path. The frames of a path add up to its depth."""
+
+    name: str
+    label: str
+    frame: int  # what it holds while the next one runs: nothing, after a tail call
+    via: Via
+    at: str | None  # the line on which it calls the next one
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    name: str
+    label: str
+    kind: EntryKind
+    depth: int  # if it is not complete, that of the deepest path that is known
+    complete: bool
+    path: tuple[Step, ...]
+    unknown: tuple[str, ...]  # the `title` of each hole that it reaches
+
+
+class Thread(Struct, frozen=True, kw_only=True):
+    """An entry with a stack of its own."""
+
+    entry: Entry
+    depth: int  # with what interrupts and a switch of threads put on that stack
+    available: int
+    complete: bool
+
+
+class Hole(Struct, frozen=True, kw_only=True):
+    """Something that a depth leaves out."""
+
+    kind: HoleKind
+    title: str
+    functions: tuple[str, ...]
+    at: str | None = None
+    lines: tuple[str, ...]  # for the budget file; their values are examples
+    meaning: str  # what those lines state
+
+
+class Nesting(Struct, frozen=True, kw_only=True):
+    """What interrupts add to the depth."""
+
+    levels: int  # how many handlers are taken to be on the stack at once
+    stated: bool  # by the budget
+    pushed: int  # by the core, for each
+    handlers: tuple[str, ...]  # the deepest, one for each level
+    bytes: int
+
+
+class Stack(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    depth: int  # of the main stack, with interrupts
+    available: int | None
+    complete: bool
+    build: Build
+    available_from: str  # such as "section .stack"
+    interrupts: Nesting
+    spill: int  # what the convention may put under the last frame; it is part of `depth`
+    entries: tuple[Entry, ...]  # those that were asked for, the start, and the handlers
+    tasks: tuple[Entry, ...]
+    threads: tuple[Thread, ...]
+    holes: tuple[Hole, ...]
+    frames: tuple[Frame, ...]  # largest first
+    notes: tuple[str, ...] = ()
+
+    @property
+    def start(self) -> Entry:
+        """The deepest way into the program."""
+        return max((e for e in self.entries if e.kind == "start"), key=lambda e: e.depth)

@@ -1,0 +1,220 @@
+"""Lay out the stack: whether it holds, the deepest path, and what is not known."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from sizer.model.sizes import exact
+from sizer.model.stack import Entry, Hole, Stack, Step
+from sizer.render.document import (
+    Bar,
+    Block,
+    Column,
+    Document,
+    Heading,
+    Line,
+    Name,
+    Paragraph,
+    Part,
+    Records,
+    Table,
+    Toned,
+    symbol,
+)
+
+_ENTRIES, _FRAMES, _HOLES, _STEPS, _NAMES = 6, 5, 8, 16, 3  # how many are shown by default
+_VIA = {"call": "", "pointer": "by pointer", "any pointer": "maybe, by pointer"}
+_LONGEST_PLACE = 30
+
+
+def stack_document(stack: Stack, top: int | None = None) -> Document:
+    def most(default: int) -> int | None:
+        return default if top is None else top or None
+
+    asked = [entry for entry in stack.entries if entry.kind == "named"]
+    blocks: list[Block] = []
+    if asked:
+        for entry in asked[: most(_NAMES)]:
+            blocks += _path_blocks(entry, most(_STEPS))
+        if len(asked) > 1:
+            blocks.append(_entry_table(asked, "function", most(_ENTRIES)))
+        reached = {title for entry in asked for title in entry.unknown}
+        blocks += _hole_blocks([h for h in stack.holes if h.title in reached], most(_HOLES))
+        return Document(stack.build.name, tuple(blocks))
+
+    blocks += (_verdict(stack), _sum(stack), *_path_blocks(stack.start, most(_STEPS)))
+    handlers = [entry for entry in stack.entries if entry.kind == "interrupt"]
+    if handlers and handlers[0].depth > stack.start.depth:
+        blocks += _path_blocks(handlers[0], most(_STEPS))
+    for entries, title in ((handlers, "interrupt handler"), (stack.tasks, "async task")):
+        blocks += [_entry_table(entries, title, most(_ENTRIES))] if entries else []
+    if stack.threads:
+        blocks.append(_thread_table(stack))
+    blocks.append(_frame_table(stack, most(_FRAMES)))
+    blocks += _hole_blocks(stack.holes, most(_HOLES))
+    return Document(stack.build.name, tuple(blocks))
+
+
+def stack_records(stack: Stack) -> Records:
+    rows = ((f.name, f.address, f.bytes, str(f.complete).lower()) for f in stack.frames)
+    return [("function", "address", "bytes", "complete"), *rows]
+
+
+def _bounded(depth: int, complete: bool) -> str:
+    return exact(depth) if complete else f"≥ {exact(depth)}"
+
+
+def _verdict(stack: Stack) -> Paragraph:
+    depth, available = exact(stack.depth), stack.available
+    parts: tuple[Part, ...]
+    if available is not None and stack.depth > available:
+        over = exact(stack.depth - available)
+        parts = (
+            Toned("can overflow its stack", "bad"),
+            f": a path takes {depth}, which is {over} more than there is.",
+        )
+    elif not stack.complete:
+        of = "" if available is None else f" of {exact(available)}"
+        parts = (
+            Toned("has no sure bound on its stack", "warn"),
+            f": the deepest known path takes {depth}{of}.",
+        )
+    elif available is None:
+        parts = ("takes at most ", Toned(depth, "strong"), " of stack.")
+    else:
+        spare = exact(available - stack.depth)
+        parts = (Toned("fits its stack", "good"), f": at most {depth}, with {spare} to spare.")
+    for thread in stack.threads:
+        if thread.depth > thread.available:
+            parts += (" The thread ", symbol(thread.entry.name), Toned(" can overflow.", "bad"))
+    return Paragraph((Name(stack.build.name), " ", *parts))
+
+
+def _sum(stack: Stack) -> Table:
+    start, nesting = stack.start, stack.interrupts
+    lines = [Line((symbol(start.name, start.label), exact(start.depth), ""))]
+    if nesting.levels or nesting.stated:
+        lines.append(Line(("interrupts", exact(nesting.bytes), Toned(_assumed(stack), "faint"))))
+    if stack.spill:
+        lines.append(Line(("register windows", exact(stack.spill), "")))
+    lines.append(Line(("depth", Toned(_bounded(stack.depth, stack.complete), "strong"), "")))
+    if stack.available is None:
+        lines.append(Line(("available", "unknown", Toned("set stack.size in the budget", "faint"))))
+    else:
+        gauge = Bar(
+            stack.depth / max(stack.available, 1),
+            "bad" if stack.depth > stack.available else "plain",
+            True,
+        )
+        source = Toned(f"  {stack.available_from}", "faint")
+        lines.append(Line(("available", exact(stack.available), (gauge, source))))
+    return Table((Column(""), Column("size", True), Column("")), tuple(lines), titled=False)
+
+
+def _assumed(stack: Stack) -> str:
+    nesting = stack.interrupts
+    if nesting.levels == 1:
+        text = "one handler at a time"
+    else:
+        text = f"{'' if nesting.stated else 'all '}{nesting.levels} handlers nested"
+    if nesting.pushed:
+        text += f", each with {exact(nesting.pushed)} from the core"
+    return f"{'' if nesting.stated else 'assumes '}{text} (stack.nesting)"
+
+
+def _path_blocks(entry: Entry, most: int | None) -> list[Block]:
+    """A long path keeps its ends and its largest frames."""
+    steps = [(step, len(list(run))) for step, run in groupby(entry.path)]
+    by_size = sorted(range(len(steps)), key=lambda n: -steps[n][0].frame * steps[n][1])
+    is_cut = most is not None and len(steps) > most + 2
+    shown = {0, len(steps) - 1, *by_size[: most if is_cut else None]}
+    lines: list[Line] = []
+    for is_shown, run in groupby(range(len(steps)), shown.__contains__):
+        part = [steps[n] for n in run]
+        if is_shown or len(part) == 1:
+            lines += (_step_line(step, times, step is entry.path[0]) for step, times in part)
+        else:
+            hidden = Toned(f"… {sum(times for _, times in part)} more", "faint")
+            size = exact(sum(step.frame * times for step, times in part))
+            lines.append(Line((("  ", hidden), size, "")))
+    known = "" if entry.complete else " known"
+    columns = (Column("function"), Column("frame", True), Column("calls on at"))
+    return [
+        Heading(f"Deepest{known} path from {entry.label}: {exact(entry.depth)}"),
+        Table(columns, tuple(lines), titled=False),
+    ]
+
+
+def _step_line(step: Step, times: int, is_first: bool) -> Line:
+    name: tuple[Part, ...] = ("  " if is_first else "→ ", symbol(step.name, step.label))
+    if times > 1:
+        name += (f" × {times}",)
+    remark = "  ".join(filter(None, (_VIA[step.via], _place(step.at))))
+    return Line((name, exact(step.frame * times), Toned(remark, "faint")))
+
+
+def _place(at: str | None) -> str:
+    """A path in a toolchain or a registry is long, and its end says enough."""
+    return (at or "") if len(at or "") <= _LONGEST_PLACE else (at or "").rpartition("/")[2]
+
+
+def _more(count: int, most: int | None, cells: int) -> Iterator[Line]:
+    if most is not None and count > most:
+        yield Line((Toned(f"… {count - most:,} more", "faint"), *[""] * (cells - 1)))
+
+
+def _entry_table(entries: Sequence[Entry], title: str, most: int | None) -> Table:
+    lines = [Line((symbol(e.name, e.label), _bounded(e.depth, e.complete))) for e in entries[:most]]
+    lines += _more(len(entries), most, 2)
+    return Table((Column(title), Column("depth", True)), tuple(lines))
+
+
+def _thread_table(stack: Stack) -> Table:
+    lines = (
+        Line(
+            (
+                symbol(thread.entry.name, thread.entry.label),
+                Toned(
+                    _bounded(thread.depth, thread.complete),
+                    "bad" if thread.depth > thread.available else "plain",
+                ),
+                exact(thread.available),
+            )
+        )
+        for thread in stack.threads
+    )
+    columns = (Column("thread"), Column("with interrupts", True), Column("available", True))
+    return Table(columns, tuple(lines))
+
+
+def _frame_table(stack: Stack, most: int | None) -> Table:
+    frames = stack.frames[:most]
+    lines = (Line((symbol(frame.name), _bounded(frame.bytes, frame.complete))) for frame in frames)
+    return Table((Column("largest frames"), Column("frame", True)), tuple(lines))
+
+
+def _hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
+    if not holes:
+        return
+    yield Heading("Not counted")
+    advice = (
+        "To close these holes, put the lines under [image.NAME] in sizer.toml, with your values."
+    )
+    yield Paragraph((advice,), tight=True)
+    for hole in holes[:most]:
+        yield Paragraph((_described(hole, most),), 1, tight=True)
+        lines = hole.lines[:most]
+        yield from (Paragraph((Name(line),), 2, tight=True) for line in lines)
+        rest = f"… and {len(hole.lines) - len(lines)} more; " if lines != hole.lines else ""
+        yield Paragraph((Toned(f"{rest}{hole.meaning}", "faint"),), 2, tight=True)
+    if most is not None and len(holes) > most:
+        more = f"… {len(holes) - most:,} more; --top 0 shows all"
+        yield Paragraph((Toned(more, "faint"),), 1, tight=True)
+
+
+def _described(hole: Hole, most: int | None) -> str:
+    text = hole.title + (f" ({_place(hole.at)})" if hole.at else "")
+    if len(hole.functions) <= len(hole.lines) and hole.title.endswith(hole.functions or ""):
+        return text
+    names = hole.functions[: most and _NAMES]
+    rest = len(hole.functions) - len(names)
+    return f"{text}: {', '.join(names)}" + (f" and {rest:,} more" if rest else "")
