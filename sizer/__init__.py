@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from sizer.api.diff import diff
     from sizer.api.prove import prove
     from sizer.api.report import report
+    from sizer.api.stack import stack
     from sizer.api.why import why
     from sizer.model.errors import SizerError
     from sizer.model.results import Diff, Proof, Report, Why
     from sizer.model.savings import Advice
+    from sizer.model.stack import Stack
     from sizer.model.verdict import Check
 else:
     _NAMES_IN = {
@@ -36,10 +38,12 @@ else:
         "api.diff": ("diff",),
         "api.prove": ("prove",),
         "api.report": ("report",),
+        "api.stack": ("stack",),
         "api.why": ("why",),
         "model.errors": ("SizerError",),
         "model.results": ("Diff", "Proof", "Report", "Why"),
         "model.savings": ("Advice",),
+        "model.stack": ("Stack",),
         "model.verdict": ("Check",),
     }
 
@@ -59,6 +63,7 @@ __all__ = [
     "Report",
     "SizerError",
     "Snapshot",
+    "Stack",
     "Why",
     "__version__",
     "advise",
@@ -67,6 +72,7 @@ __all__ = [
     "load",
     "prove",
     "report",
+    "stack",
     "to_json",
     "why",
 ]

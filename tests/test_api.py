@@ -6,9 +6,9 @@ from tests.paths import ROOT
 
 
 def test_the_public_names():
-    functions = {"advise", "check", "diff", "load", "prove", "report", "to_json", "why"}
+    functions = {"advise", "check", "diff", "load", "prove", "report", "stack", "to_json", "why"}
     classes = {"Advice", "Check", "Diff", "Proof", "Report", "SizerError", "Snapshot", "Why"}
-    assert set(sizer.__all__) == functions | classes | {"__version__"}
+    assert set(sizer.__all__) == functions | classes | {"Stack", "__version__"}
     assert all(callable(getattr(sizer, name)) for name in functions | classes)
 
 

@@ -85,22 +85,26 @@ def load(
 Build = Snapshot | Input | StrPath
 
 
-def measured(build: Build, *, fields: bool = False) -> model.Snapshot:
-    """Types are read only if `fields` asks for them."""
+def measured(build: Build, *, fields: bool = False, calls: bool = False) -> model.Snapshot:
+    """Types are read only if `fields` asks for them, and frames only if `calls` does."""
     if isinstance(build, Snapshot):
         return build._measured
     source = build if isinstance(build, Input) else Input(Path(build))
-    return loading.load(replace(source, fields=fields))
+    return loading.load(replace(source, fields=fields, calls=calls))
 
 
 def measured_pair(
-    base: Build, head: Build, *, fields: bool = False
+    base: Build, head: Build, *, fields: bool = False, calls: bool = False
 ) -> tuple[model.Snapshot, model.Snapshot]:
     """Only the command line gives an `Input`, and only it may start a second process."""
     if isinstance(base, Input) and isinstance(head, Input):
-        pair = load_pair(replace(base, fields=fields), replace(head, fields=fields), parallel=True)
+        base, head = (replace(side, fields=fields, calls=calls) for side in (base, head))
+        pair = load_pair(base, head, parallel=True)
     else:
-        pair = measured(base, fields=fields), measured(head, fields=fields)
+        pair = (
+            measured(base, fields=fields, calls=calls),
+            measured(head, fields=fields, calls=calls),
+        )
     return on_equal_terms(*pair)
 
 
@@ -108,7 +112,7 @@ def save_snapshot(
     source: Input, path: Path, commit: str | None, features: str | None
 ) -> tuple[str, ...]:
     """Measure and save a build, and return the notes on it."""
-    snapshot = measured(source, fields=True)
+    snapshot = measured(source, fields=True, calls=True)
     Snapshot(snapshot).save(path, commit=commit, features=features)
     return notes_of(snapshot)
 

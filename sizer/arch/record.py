@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from sizer.arch.frames import Frames
 from sizer.arch.listing import Effect, Flow, Listing
 from sizer.arch.scan import Program, Scan
 from sizer.model.arrays import Ints
@@ -31,6 +32,7 @@ class Architecture:
     effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.END)
     veneer_target: Callable[[bytes, int], int | None] = lambda code, address: None
     sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size
+    frames: Frames | None = None  # how little-endian code uses the stack
     code_bit: int = 0  # set in every pointer to a function, and no part of its address
     instruction_alignment: int = 1
     has_mapping_symbols: bool = False

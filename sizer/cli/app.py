@@ -10,7 +10,7 @@ from sizer import __version__
 
 COMMANDS = (
     "report", "diff", "why", "snapshot", "prove", "check", "init", "features", "comment", "trend",
-    "advise", "history", "bisect", "ci",
+    "stack", "advise", "history", "bisect", "ci",
 )  # fmt: skip
 
 

@@ -12,6 +12,7 @@ from sizer.arch import architecture_of
 from sizer.image import measure_image, read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
+from sizer.measure.calls import find_calls
 from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
 from sizer.measure.fingerprints import digests_of, take_fingerprints
@@ -52,6 +53,7 @@ class Wanted:
     dwarf: bool = True
     digests: bool = True
     fields: bool = True
+    calls: bool = True
 
 
 def measure(
@@ -112,6 +114,7 @@ def measure(
         locals_discarded=elf.locals_discarded,
         calls_nameless_code=sites.calls_nameless_code,
         fields=fields,
+        calls=find_calls(contents, placed, extents, items, sites) if wanted.calls else None,
         stamps=stamps,
         loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
         regions=link_map.regions if link_map else (),

@@ -1,6 +1,6 @@
 """Array helpers for sorted positions and the ranges between them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,3 +72,9 @@ def expand(start: Ints, count: Ints) -> Ints:
 
 def sign_extend(value: Ints, bits: int) -> Ints:
     return (value ^ 1 << bits - 1) - (1 << bits - 1)
+
+
+def first_match(choices: Sequence[tuple[Flags, Ints]]) -> Ints:
+    """At each place, the value of the first choice that holds there, or 0."""
+    found: Ints = np.select([holds for holds, _ in choices], [value for _, value in choices])
+    return found

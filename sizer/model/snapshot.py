@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from sizer.model.calls import Calls
 from sizer.model.clues import Clues
 from sizer.model.elf import Section
 from sizer.model.fields import Fields
@@ -174,6 +175,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     spans: dict[Basis, list[Span]]  # each in item order
     archives: tuple[str, ...] = ()  # the static libraries, found near the file, that own bytes
     source: SourceMap = field(default_factory=SourceMap)
+    calls: Calls | None = None  # None if frames were not read, or cannot be
     fields: Fields | None = None  # None if types were not read
     clues: Clues = field(default_factory=Clues)
     format: int = FORMAT  # that of the release which measured it; an earlier one knows less

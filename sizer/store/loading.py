@@ -33,6 +33,7 @@ class Input:
     memory: tuple[Path, ...] = ()  # linker scripts or a GNU map, whose regions replace those of map
     dwarf: bool = True
     digests: bool = True  # only saved snapshots and proofs need them
+    calls: bool = True  # frames and calls, which only what shows the stack needs
     fields: bool = True  # only saved snapshots, pages and `--by field` need them
     built_at: Path | None = None  # if `path` is a copy: the original, near which evidence lies
     compared_with: Path | None = None  # a build near which its archives may lie too
@@ -99,7 +100,7 @@ def _from_elf(source: Input, data: bytes) -> Snapshot:
     elf = parse_elf(data, str(source.path))
     link_map = read_map(source.map) if source.map else None
     digests = source.digests or source.bin is not None  # they come with the bytes to look for
-    wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields)
+    wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields, calls=source.calls)
     places = list(filter(None, (source.built_at or source.path, source.compared_with)))
     nearby = read_nearby(elf, places, with_map=source.finds_map and not source.map)
     return measure(elf, source.packing, link_map, wanted, nearby)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sizer.image import CHIPS
+from sizer.model.calls import Calls
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import NO_CALL
@@ -21,6 +22,8 @@ def validate(snapshot: Snapshot) -> None:
     if not {snapshot.image.chip, *snapshot.target.chips} <= {None, *CHIPS}:
         raise ValueError("its chip is not known")
     _validate_graph(snapshot)
+    if snapshot.calls:
+        _validate_calls(snapshot.calls, len(items))
     _validate_source(snapshot)
     _validate_fields(snapshot)
     _validate_loaded(snapshot)
@@ -54,6 +57,23 @@ def _validate_graph(snapshot: Snapshot) -> None:
         raise ValueError("a reference leads nowhere")
     if graph.sources != sorted(graph.sources):
         raise ValueError("its references are out of order")
+
+
+def _validate_calls(calls: Calls, items: int) -> None:
+    functions, interrupts = len(calls.items), calls.interrupts
+    named = [*calls.starts, *interrupts.handlers, *calls.tasks, *(d.function for d in calls.doubts)]
+    sizes = [*calls.frames, *calls.held, interrupts.pushed, interrupts.context or 0]
+    if not (
+        _same_length(calls.items, calls.frames)
+        and _same_length(calls.callers, calls.callees, calls.held, calls.sites)
+        and _within(calls.items, 0, items)
+        and _within([*calls.callers, *named], 0, functions)
+        and _within(calls.callees, 0, calls.first_choice + len(calls.choices))
+        and all(_within(choice.members, 0, calls.first_choice) for choice in calls.choices)
+        and _within([*sizes, calls.spills_below], 0, 1 << 63)
+        and calls.callers == sorted(calls.callers)
+    ):
+        raise ValueError("its calls do not fit its functions")
 
 
 def _validate_source(snapshot: Snapshot) -> None:

@@ -3,6 +3,7 @@
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.riscv.effects import effect_of
 from sizer.arch.riscv.floats import read_float_use
+from sizer.arch.riscv.frames import FRAMES
 from sizer.arch.riscv.listing import list_steps
 from sizer.arch.riscv.opcodes import address_bits
 from sizer.arch.riscv.references import scan
@@ -19,6 +20,7 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 RISCV = Architecture(
     machine="RISCV",
     scan=scan,
+    frames=FRAMES,
     address_bits=address_bits,
     list_steps=list_steps,
     effect_of=effect_of,

@@ -3,6 +3,7 @@
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.thumb.effects import effect_of
 from sizer.arch.thumb.floats import read_float_use
+from sizer.arch.thumb.frames import FRAMES
 from sizer.arch.thumb.listing import list_steps
 from sizer.arch.thumb.opcodes import address_bits
 from sizer.arch.thumb.references import scan
@@ -19,6 +20,7 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 THUMB = Architecture(
     machine="ARM",
     scan=scan,
+    frames=FRAMES,
     address_bits=address_bits,
     list_steps=list_steps,
     effect_of=effect_of,
