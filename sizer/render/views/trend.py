@@ -16,13 +16,12 @@ from sizer.render.document import (
     Line,
     Name,
     Paragraph,
-    Part,
     Records,
     Table,
     Toned,
     shortened,
-    symbol,
 )
+from sizer.render.views.account import headline
 from sizer.render.views.rows import tone_of
 
 _JUMPS_SHOWN = 8
@@ -50,14 +49,7 @@ def _jumps(history: History) -> list[Block]:
     ]
     blocks: list[Block] = [Heading("Largest jumps")] if steps else []
     for label, flash, row in sorted(steps, key=lambda step: -abs(step[1]))[:_JUMPS_SHOWN]:
-        parts: tuple[Part, ...] = (
-            Name(label),
-            "  ",
-            Toned(signed(flash), tone_of(flash)),
-            f": {signed(row.bytes)} {row.reason.replace('-', ' ')}, ",
-            symbol(row.name, length=60),
-        )
-        parts += (" at ", Name(row.at)) if row.at else ()
+        parts = (Name(label), "  ", Toned(signed(flash), tone_of(flash)), ": ", *headline(row))
         blocks.append(Paragraph(parts, depth=1, tight=True))
     return blocks
 
