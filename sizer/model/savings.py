@@ -23,6 +23,7 @@ class Saving(Struct, frozen=True, kw_only=True):
 
     rule: str  # such as "float-printf"
     subject: str  # the library, symbol or setting
+    label: str | None = None  # the subject as a person reads it, if that differs
     bytes: int
     figure: Figure = Figure.COUNTED
     how: str  # the edit, in plain text that may hold names from the firmware

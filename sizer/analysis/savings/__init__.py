@@ -1,16 +1,18 @@
 """Find what the user can change to get bytes back."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 from sizer.analysis.report import describe, notes_of
 from sizer.analysis.savings.hints import hints
-from sizer.analysis.savings.plan import adds, make_plan, take
+from sizer.analysis.savings.plan import Taken, make_plan
 from sizer.analysis.savings.program import Finding, Program
-from sizer.analysis.savings.rules import RULES
+from sizer.analysis.savings.rules import RULES, page
 from sizer.model.savings import Advice, Saving
 from sizer.model.snapshot import Snapshot, Space
+
+_DROPS = ("drop-library", "drop-reference")
+_SAME = 0.9
 
 
 def advise(snapshot: Snapshot, space: Space, need: int | None = None) -> Advice:
@@ -20,7 +22,7 @@ def advise(snapshot: Snapshot, space: Space, need: int | None = None) -> Advice:
         build=describe(snapshot),
         space=space,
         total=snapshot.total(space),
-        savings=tuple(_saving(program, finding) for finding in findings),
+        savings=_savings(program, findings),
         plan=None if need is None else make_plan(findings, need),
         notes=(*notes_of(snapshot), *hints(program)),
     )
@@ -28,38 +30,55 @@ def advise(snapshot: Snapshot, space: Space, need: int | None = None) -> Advice:
 
 def largest_savings(snapshot: Snapshot, space: Space, count: int) -> tuple[Saving, ...]:
     """The largest savings, without those that mostly repeat a larger one."""
-    program = Program(snapshot, space)
+    program, taken = Program(snapshot, space), Taken()
     chosen: list[Finding] = []
-    taken: dict[int, int] = {}
     for finding in _findings(program):
-        if len(chosen) < count and 2 * adds(finding, taken) > finding.bytes:
+        if len(chosen) < count and 2 * taken.gain(finding) > finding.bytes:
             chosen.append(finding)
-            take(finding, taken)
-    return tuple(_saving(program, finding) for finding in chosen)
+            taken.add(finding)
+    return _savings(program, chosen)[:count]
 
 
-def _findings(program: Program) -> Sequence[Finding]:
+def _findings(program: Program) -> list[Finding]:
+    """Largest first. No two have the same rule and subject, by which a plan names them."""
     if program.snapshot.is_stripped:
         return []
     found = (each for rule in RULES for each in rule(program) if each.bytes >= program.least)
     seen: Counter[tuple[str, str]] = Counter()
-    findings = []
+    findings: list[Finding] = []
     for each in sorted(found, key=lambda each: (-each.bytes, each.rule, each.subject)):
-        # A plan names a saving by its rule and subject, and two statics can share a name.
+        if each.rule in _DROPS and any(_is_same_drop(other, each) for other in findings):
+            continue
         seen[each.rule, each.subject] += 1
-        number = seen[each.rule, each.subject]
-        findings.append(replace(each, subject=f"{each.subject} #{number}") if number > 1 else each)
+        if (number := seen[each.rule, each.subject]) > 1:
+            label = each.label and f"{each.label} #{number}"
+            findings.append(replace(each, subject=f"{each.subject} #{number}", label=label))
+        else:
+            findings.append(each)
     return findings
 
 
-def _saving(program: Program, finding: Finding) -> Saving:
-    return Saving(
-        rule=finding.rule,
-        subject=finding.subject,
-        bytes=finding.bytes,
-        figure=finding.figure,
-        how=finding.how,
-        cost=finding.cost,
-        at=program.places(finding.rows, finding.calls),
-        of=program.space,
-    )
+def _is_same_drop(larger: Finding, smaller: Finding) -> bool:
+    """Such as a library, and the one call into it."""
+    if larger.rule not in _DROPS or smaller.bytes < _SAME * larger.bytes:
+        return False
+    shared = sum(size for item, size in smaller.freed.items() if item in larger.freed)
+    return shared >= _SAME * smaller.bytes
+
+
+def _savings(program: Program, findings: list[Finding]) -> tuple[Saving, ...]:
+    savings = [
+        Saving(
+            rule=finding.rule,
+            subject=finding.subject,
+            label=None if finding.label == finding.subject else finding.label,
+            bytes=finding.bytes,
+            figure=finding.figure,
+            how=finding.how,
+            cost=finding.cost,
+            at=program.places(finding.rows, finding.calls),
+            of=program.space,
+        )
+        for finding in findings
+    ]
+    return tuple(sorted([*savings, *page.find(program)], key=lambda saving: -saving.bytes))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from sizer.analysis.savings.ownership import RUNTIME, Ownership
@@ -21,6 +21,7 @@ _SERVICE = re.compile(r"alloc|heap|log|defmt|print|panic|backtrace|critical_sect
 # The compiler merges short functions that are alike, under the name of any one of them.
 _LONGEST_MERGED = 128
 _MOST_OF_OWN_CODE = 1 / 3
+_MOST_BORROWED = 8
 _MOST_PLATFORM_SHARE = 0.1
 
 
@@ -57,11 +58,18 @@ class Foundations:
         share = _MOST_PLATFORM_SHARE * sum(items[index].size for index in code)
         return sum(items[index].size for index in drivers) > share
 
-    def takes_application(self, lost: Iterable[int]) -> bool:
+    def takes_application(self, lost: Collection[int]) -> bool:
         """Whether these items are much of what the user wrote."""
         items, is_own = self._snapshot.items, self._owners.is_own
         own = (items[n].size for n in lost if items[n].kind is Kind.CODE and is_own(n))
         return sum(own) > self._most_own_code
+
+    def is_woven_in(self, lost: Collection[int]) -> bool:
+        """An addition to a program, such as a self-test or a checksum, needs little of it."""
+        graph, items = self._snapshot.graph, self._snapshot.items
+        used = {graph.targets[row] for item in lost for row in graph.rows_from(item)}
+        others = (n for n in used if n != NO_TARGET and n not in lost and self._owners.is_own(n))
+        return sum(items[index].kind is Kind.CODE for index in others) > _MOST_BORROWED
 
     @cached_property
     def _most_own_code(self) -> float:

@@ -4,6 +4,10 @@ from collections.abc import Iterator
 
 from sizer.analysis.savings.program import Program, listed
 
+PROFILE_HINT = (
+    "Only a build can tell what opt-level, LTO and their like would save: `sizer advise --try`."
+)
+_FILES_FOR_LTO = 5
 _FOR_SIZE = ("-Os", "-Oz")
 
 
@@ -25,6 +29,8 @@ def hints(program: Program) -> Iterator[str]:
         )
     if program.space == "flash":
         yield from _optimization(program)
+    if program.space == "flash" and program.has_rust:
+        yield PROFILE_HINT
 
 
 def _optimization(program: Program) -> Iterator[str]:
@@ -38,4 +44,11 @@ def _optimization(program: Program) -> Iterator[str]:
         yield (
             f"{level} is used for {names}. -Os is nearly always smaller, but only a build can "
             "tell by how much: `sizer features --variant` prices it."
+        )
+    compiled = program.own_compiled
+    has_lto = any(option.startswith("-flto") for each in compiled for option in each.options)
+    if not has_lto and sum(len(each.files) for each in compiled) >= _FILES_FOR_LTO:
+        yield (
+            "Your files are compiled without -flto. Adding it, also to the link, often saves "
+            "bytes: `sizer features --variant` prices it."
         )

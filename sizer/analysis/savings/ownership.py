@@ -16,6 +16,7 @@ RUNTIME = STANDARD_CRATES | {
 
 _FETCHED = re.compile(
     r"/(?:registry/src|git/checkouts|rustlib|rustc|rust/deps|\.platformio|\.pio/libdeps|_deps"
+    r"|build/[\w-]+-[0-9a-f]{16}/out"
     r"|managed_components|third_party|vendor|esp-idf|zephyr|modules/hal|pico-sdk|Drivers"
     r"|Middlewares|libgcc|newlib|libstdc\+\+-v3)/|^/usr/(?:lib|include)/|-\d+\.\d+\.\d+[^/]*/src/"
 )

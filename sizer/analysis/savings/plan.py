@@ -6,6 +6,21 @@ from sizer.analysis.savings.program import Effort, Finding
 from sizer.model.savings import Figure, Plan, Step
 
 
+class Taken:
+    """The bytes that some savings free together."""
+
+    def __init__(self) -> None:
+        self._bytes: dict[int, int] = {}
+
+    def gain(self, finding: Finding) -> int:
+        """Where two savings each take a part of an item, the smaller may lie in the larger."""
+        return sum(max(size - self._bytes.get(item, 0), 0) for item, size in finding.freed.items())
+
+    def add(self, finding: Finding) -> None:
+        for item, size in finding.freed.items():
+            self._bytes[item] = max(size, self._bytes.get(item, 0))
+
+
 def make_plan(findings: Sequence[Finding], need: int) -> Plan:
     """Savings that are sure and cheap are tried first, and others only if those fall short."""
     sure = [finding for finding in findings if finding.figure is not Figure.AT_MOST]
@@ -17,21 +32,11 @@ def make_plan(findings: Sequence[Finding], need: int) -> Plan:
     return Plan(need=need, bytes=total, reached=total >= need, steps=steps)
 
 
-def adds(finding: Finding, taken: dict[int, int]) -> int:
-    """Where two savings each take a part of one item, the smaller part may lie in the larger."""
-    return sum(max(size - taken.get(item, 0), 0) for item, size in finding.freed.items())
-
-
-def take(finding: Finding, taken: dict[int, int]) -> None:
-    for item, size in finding.freed.items():
-        taken[item] = max(size, taken.get(item, 0))
-
-
 def _steps(findings: list[Finding], need: int) -> tuple[Step, ...]:
     steps: list[Step] = []
-    taken: dict[int, int] = {}
+    taken = Taken()
     while need > 0:
-        gains = [(gain, each) for each in findings if (gain := adds(each, taken))]
+        gains = [(gain, each) for each in findings if (gain := taken.gain(each))]
         if not gains:
             break
         if enough := [(gain, each) for gain, each in gains if gain >= need]:
@@ -39,6 +44,6 @@ def _steps(findings: list[Finding], need: int) -> tuple[Step, ...]:
         else:
             gain, chosen = max(gains, key=lambda pair: pair[0])
         steps.append(Step(chosen.rule, chosen.subject, gain, chosen.figure))
-        take(chosen, taken)
+        taken.add(chosen)
         need -= gain
     return tuple(steps)

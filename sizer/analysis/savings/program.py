@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
+from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.savings.foundations import Foundations
 from sizer.analysis.savings.ownership import Ownership
 from sizer.analysis.savings.passengers import find_passengers
@@ -37,13 +38,14 @@ class Finding:
 
     rule: str
     subject: str
+    label: str | None = None
     freed: Freed
     figure: Figure
     effort: Effort
     how: str
     cost: str = ""
-    rows: Collection[int] = field(default=())  # of the graph: the references to change
-    calls: Collection[int] = field(default=())  # inlined calls to change
+    rows: Collection[int] = ()  # of the graph: the references to change
+    calls: Collection[int] = ()  # inlined calls to change
 
     @cached_property
     def bytes(self) -> int:
@@ -107,6 +109,16 @@ class Program:
         padding = [n + 1 for n in items if n < last and self.items[n + 1].kind is Kind.PADDING]
         partly = {n: min(size, sizes[n]) for n, size in (parts or {}).items() if sizes[n]}
         return partly | {item: sizes[item] for item in (*items, *padding) if sizes[item]}
+
+    def label(self, item: int) -> str:
+        return item_label(self.snapshot, item)
+
+    def maker(self, row: int) -> str:
+        """The label of the function, inlined or not, that makes a reference."""
+        inlined = self.snapshot.reference(row).inlined
+        if inlined:
+            return function_label(self.snapshot, inlined.name)
+        return self.label(self.graph.sources[row])
 
     def own_line(self, row: int) -> SourceLine | None:
         """The innermost of the user's lines that leads to a reference."""

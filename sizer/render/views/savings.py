@@ -1,6 +1,7 @@
 """Lay out savings: each with its bytes, its edit, its lines and its cost."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from sizer.model.savings import Advice, Figure, Plan, Saving, Trial
 from sizer.model.sizes import exact
@@ -22,6 +23,7 @@ from sizer.render.document import (
 _SHOWN = 12
 _PLACES = 4
 _SUBJECT = 70
+_LONGEST_EDIT = 400
 _QUALIFIERS = {Figure.ESTIMATE: "about ", Figure.AT_MOST: "at most "}
 
 
@@ -31,10 +33,10 @@ def advice_document(advice: Advice, top: int | None = None) -> Document:
     if advice.trials:
         blocks += _trial_blocks(advice.trials)
     if advice.plan and advice.plan.steps:
-        blocks += _plan_blocks(advice.plan)
         by_name = {(saving.rule, saving.subject): saving for saving in savings}
-        blocks.append(Heading("The edits"))
-        blocks += _entries([by_name[step.rule, step.subject] for step in advice.plan.steps])
+        chosen = [by_name[step.rule, step.subject] for step in advice.plan.steps]
+        pages = [saving for saving in savings if saving.of == "image"]
+        blocks += [_plan_table(advice.plan, chosen), *_entries([*chosen, *pages])]
     elif savings:
         limit = _SHOWN if top is None else top or len(savings)
         blocks += [Heading("Savings")] if advice.trials else []
@@ -59,11 +61,10 @@ def amount(size: int, figure: Figure) -> str:
     return f"{_QUALIFIERS.get(figure, '')}{exact(size)}"
 
 
-def brief_savings(savings: Sequence[Saving]) -> Iterator[Paragraph]:
-    """A list with one entry for each, for a failed check."""
-    for saving in savings:
-        places = (" At ", *_places(saving.at), ".") if saving.at else ()
-        yield Paragraph((*_title(saving), f". {saving.how}.", *places), depth=1, tight=True)
+def brief(saving: Saving) -> tuple[Part, ...]:
+    """One entry of a failed check's list. A stored report sets no bound on its text."""
+    places = (" At ", *_places(saving.at), ".") if saving.at else ()
+    return *_title(saving), f". {shortened(saving.how, _LONGEST_EDIT)}.", *places
 
 
 def _answer(advice: Advice) -> tuple[Part, ...]:
@@ -85,15 +86,13 @@ def _weakest(plan: Plan) -> Figure:
     return next((f for f in (Figure.AT_MOST, Figure.ESTIMATE) if f in figures), Figure.COUNTED)
 
 
-def _plan_blocks(plan: Plan) -> Iterator[Block]:
-    lines, total = [], 0
-    for step in plan.steps:
-        total += step.bytes
-        lines.append(
-            Line((step.rule, Name(step.subject), amount(step.bytes, step.figure), exact(total)))
-        )
-    columns = (Column("rule"), Column("subject"), Column("adds", True), Column("together", True))
-    yield Table(columns, tuple(lines))
+def _plan_table(plan: Plan, savings: Sequence[Saving]) -> Table:
+    totals = accumulate(step.bytes for step in plan.steps)
+    lines = (
+        Line((Name(saving.label or saving.subject), amount(step.bytes, step.figure), exact(total)))
+        for step, saving, total in zip(plan.steps, savings, totals, strict=True)
+    )
+    return Table((Column("change"), Column("adds", True), Column("together", True)), tuple(lines))
 
 
 def _trial_blocks(trials: Sequence[Trial]) -> Iterator[Block]:
@@ -119,10 +118,14 @@ def _entries(savings: Sequence[Saving]) -> Iterator[Block]:
 
 
 def _title(saving: Saving) -> tuple[Part, ...]:
-    size = amount(saving.bytes, saving.figure) + (" of image" if saving.of == "image" else "")
-    return Toned(size, "strong"), ": ", Name(shortened(saving.subject, _SUBJECT))
+    size = amount(saving.bytes, saving.figure) + (
+        "" if saving.of == "flash" else f" of {saving.of}"
+    )
+    return Toned(size, "strong"), ": ", Name(shortened(saving.label or saving.subject, _SUBJECT))
 
 
 def _places(places: Sequence[str]) -> list[Part]:
-    parts: list[Part] = [part for place in places[:_PLACES] for part in (", ", Name(place))]
+    parts: list[Part] = [
+        part for place in places[:_PLACES] for part in (", ", Name(shortened(place, _SUBJECT)))
+    ]
     return [*parts[1:], " and more"] if places[_PLACES:] else parts[1:]

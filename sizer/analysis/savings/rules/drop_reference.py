@@ -6,15 +6,19 @@ from collections.abc import Iterator
 from sizer.analysis.savings.program import Effort, Finding, Program, listed
 from sizer.model.graph import ReferenceKind
 from sizer.model.groups import group_of_name, is_compiler_runtime
+from sizer.model.names import bare_name
 from sizer.model.savings import Figure
 from sizer.model.snapshot import Kind
 
 _MOST = 8
 _MOST_TRIED = 200
 _MOST_USERS = 3
+_MOST_CALLERS = 8
 _LEAST_SHARE = 0.01
+_LEAST_OWN_SHARE = 0.02
 _LEAST_BYTES = 256
 _CALLS = (ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
+_SETS_UP = re.compile(r"(?:\b|_)(?:[Ii]nit\w*|[Ss]etup|[Ss]tart|[Cc]onfig\w*|begin)\b|[a-z]Init\b")
 _IMPLICIT = re.compile(r"mem(?:cpy|set|move|cmp)$|__|_Unwind|operator |.*drop_in_place|.*::fmt$")
 
 
@@ -39,11 +43,9 @@ def find(program: Program) -> Iterator[Finding]:
         size = sum(freed.values())
         # The next link of a chain is the same saving again.
         repeats = any(target in other.freed and 2 * size > other.bytes for other in found)
-        if size < least or repeats or _only_passes_on(program, target, freed):
+        if size < least or repeats or program.foundations.takes_platform(gone):
             continue
-        if program.foundations.takes_platform(gone) or (
-            program.owners.is_own(target) and program.foundations.takes_application(gone)
-        ):
+        if program.owners.is_own(target) and not _is_addition(program, gone, size):
             continue
         rows = [row for row in rows if program.graph.sources[row] not in freed] or rows
         found.append(_finding(program, target, rows, freed))
@@ -52,7 +54,7 @@ def find(program: Program) -> Iterator[Finding]:
 
 
 def _can_be_dropped(program: Program, target: int, rows: list[int]) -> bool:
-    """Handlers and tasks are reached by address, and the compiler adds some calls by itself."""
+    """Not handlers and tasks, set-up code, drivers, or what the compiler calls by itself."""
     item, graph = program.items[target], program.graph
     users = {graph.sources[row] for row in rows}
     if not users or any(program.items[user].kind is not Kind.CODE for user in users):
@@ -61,35 +63,44 @@ def _can_be_dropped(program: Program, target: int, rows: list[int]) -> bool:
         is_implicit = _IMPLICIT.match(item.name) or is_compiler_runtime(item.name)
         if program.owners.crates[target] in program.foundations.crates:
             return False
-        if is_implicit or group_of_name(item.name) == "panics":
+        if (
+            is_implicit
+            or _SETS_UP.search(bare_name(item.name))
+            or group_of_name(item.name) == "panics"
+        ):
             return False
         if not all(graph.kinds[row] in _CALLS for row in rows):
             return False
     elif item.kind not in (Kind.TABLE, Kind.BLOB, Kind.STRING):
         return False
-    if len(users) > _MOST_USERS and not program.owners.is_runtime(target):
+    # What a much-used function needs, such as an allocator, all of its callers need.
+    is_basic = any(len(program.reach.rows_into(user)) > _MOST_CALLERS for user in users)
+    if (len(users) > _MOST_USERS or is_basic) and not program.owners.is_runtime(target):
         return False
     return all(map(program.owners.is_own_row, rows))
 
 
-def _only_passes_on(program: Program, target: int, freed: dict[int, int]) -> bool:
-    """A function of the user's that mostly keeps the runtime linked is not the thing to drop."""
-    runtime = sum(size for item, size in freed.items() if program.owners.is_runtime(item))
-    return program.owners.is_own(target) and 2 * runtime > sum(freed.values())
+def _is_addition(program: Program, gone: set[int], size: int) -> bool:
+    """Whether a part of the user's own code may be one that the rest can do without."""
+    # If it mostly keeps the runtime linked, the call into that is the thing to drop.
+    runtime = sum(program.sizes[item] for item in gone if program.owners.is_runtime(item))
+    if 2 * runtime > size or size < _LEAST_OWN_SHARE * program.snapshot.total(program.space):
+        return False
+    foundations = program.foundations
+    return not (foundations.takes_application(gone) or foundations.is_woven_in(gone))
 
 
 def _finding(program: Program, target: int, rows: list[int], freed: dict[int, int]) -> Finding:
     item = program.items[target]
-    references = map(program.snapshot.reference, rows)
-    users = (r.inlined.name if r.inlined else program.items[r.source].name for r in references)
     verb = "call" if item.kind is Kind.CODE else "use"
     return Finding(
         rule="drop-reference",
         subject=item.name,
+        label=program.label(target),
         freed=freed,
         figure=Figure.COUNTED,
         effort=Effort.CODE,
-        how=f"Do not {verb} it in {listed(users)}",
+        how=f"Do not {verb} it in {listed(map(program.maker, rows))}",
         cost="What it does for you. A replacement takes some of the bytes back",
         rows=rows,
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from sizer.analysis.savings.ownership import RUNTIME
 from sizer.analysis.savings.program import Effort, Finding, Program
@@ -27,27 +28,33 @@ def find(program: Program) -> Iterator[Finding]:
         if not name.endswith("{{closure}}"):
             generics[_generic(name)] += indexes
 
-    def further_copies(indexes: list[int]) -> dict[int, int]:
-        return program.bytes_of(sorted(indexes, key=program.sizes.__getitem__)[1:])
-
     many = [(name, each) for name, each in generics.items() if len(each) >= _LEAST_COPIES]
-    many.sort(key=lambda pair: -sum(further_copies(pair[1]).values()))
-    for name, indexes in many[:_MOST]:
-        shared = "&dyn Trait" if program.has_rust else "a base class or a function pointer"
-        if owners.is_own(indexes[0]):
-            how = f"Move its body into one function that takes {shared} in place of the type"
-        else:
-            how = f"Call it with one type, such as {shared}, in place of {len(indexes):,}"
-        yield Finding(
-            rule="generic-copies",
-            subject=f"{len(indexes):,} copies of {name}",
-            freed=further_copies(indexes),
-            figure=Figure.AT_MOST,
-            effort=Effort.CODE,
-            how=how,
-            cost="Indirect calls, which are a little slower",
-            rows=program.rows_into(indexes),
-        )
+    many.sort(key=lambda pair: -sum(program.sizes[index] for index in pair[1]))
+    findings = (_finding(program, name, indexes) for name, indexes in many)
+    yield from islice(filter(None, findings), _MOST)
+
+
+def _finding(program: Program, name: str, copies: list[int]) -> Finding | None:
+    owners, rows = program.owners, program.rows_into(copies)
+    shared = "&dyn Trait" if program.has_rust else "a base class or a function pointer"
+    if owners.crates[copies[0]] in owners.own_crates:
+        how = f"Move its body into one function that takes {shared} in place of the type"
+    elif any(map(program.own_line, rows)):
+        how = f"Use it with fewer types, or with one such as {shared} for all"
+    else:
+        return None  # the library chooses its types by itself
+    # One body stays, and it is no shorter than the shortest copy.
+    further = sorted(copies, key=program.sizes.__getitem__)[1:]
+    return Finding(
+        rule="generic-copies",
+        subject=f"{len(copies):,} copies of {name}",
+        freed=program.bytes_of(further),
+        figure=Figure.AT_MOST,
+        effort=Effort.CODE,
+        how=how,
+        cost="Indirect calls, which are a little slower",
+        rows=rows,
+    )
 
 
 def _generic(name: str) -> str:

@@ -30,6 +30,7 @@ def find(program: Program) -> Iterator[Finding]:
         yield Finding(
             rule="large-buffer",
             subject=item.name,
+            label=program.label(index),
             freed={index: item.size // 2},
             figure=Figure.COUNTED,
             effort=Effort.CODE,

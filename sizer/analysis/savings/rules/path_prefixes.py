@@ -11,7 +11,8 @@ from sizer.model.savings import Figure
 
 # Where fetched sources lie: all before the crate's own folder says nothing about the place.
 _STORE = re.compile(
-    r".*[/\\](?:registry[/\\]src[/\\][^/\\]+|git[/\\]checkouts|rustlib[/\\]src[/\\]rust[/\\]library)"
+    r".*[/\\](?:registry[/\\]src[/\\][^/\\]+|git[/\\]checkouts|rustlib[/\\]src[/\\]rust[/\\]library"
+    r"|build(?=[/\\][\w-]+-[0-9a-f]{16}[/\\]))"
     r"[/\\]"
 )
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:[/\\]")

@@ -32,6 +32,7 @@ def find(program: Program) -> Iterator[Finding]:
         yield Finding(
             rule="zero-data",
             subject=item.name,
+            label=program.label(index),
             freed={index: gains[index]},
             figure=Figure.ESTIMATE if count else Figure.COUNTED,
             effort=Effort.CODE,
