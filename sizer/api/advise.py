@@ -21,25 +21,22 @@ def advise(
 
     [(saving.bytes, saving.how) for saving in sizer.advise("fw.elf").savings]
     """
-    return answer_advise(build, need, space, None).data
+    return answer_advise(build, goal_of(need), space, None).data
 
 
-def answer_advise(
-    build: Build, need: int | str | None, space: Space, top: int | None
-) -> Answer[Advice]:
-    goal = _goal(need, space)
-    return _answer(savings.advise(measured(build), space, goal), top)
-
-
-def _goal(need: int | str | None, space: Space) -> int | None:
+def answer_advise(build: Build, goal: int | None, space: Space, top: int | None) -> Answer[Advice]:
     require_choice("space", space, get_args(Space))
+    return answer_of(savings.advise(measured(build), space, goal), top)
+
+
+def goal_of(need: int | str | None) -> int | None:
     goal = size_of("--need", need) if isinstance(need, str) else need
     if goal is not None and goal <= 0:
         raise SizerError(f"--need is {goal}", "Give the bytes that you need back, such as 40K.")
     return goal
 
 
-def _answer(advice: Advice, top: int | None) -> Answer[Advice]:
+def answer_of(advice: Advice, top: int | None) -> Answer[Advice]:
     shown = replace(advice, savings=advice.savings[: top or None])
     return Answer(
         data=shown,

@@ -25,6 +25,7 @@ class Saving(Struct, frozen=True, kw_only=True):
     subject: str  # the library, symbol or setting
     label: str | None = None  # the subject as a person reads it, if that differs
     bytes: int
+    least: int | None = None  # of an upper bound: the part that is counted, if one is
     figure: Figure = Figure.COUNTED
     how: str  # the edit, in plain text that may hold names from the firmware
     cost: str = ""  # what the user gives up; "" for nothing

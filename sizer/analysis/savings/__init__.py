@@ -73,6 +73,7 @@ def _savings(program: Program, findings: list[Finding]) -> tuple[Saving, ...]:
             subject=finding.subject,
             label=None if finding.label == finding.subject else finding.label,
             bytes=finding.bytes,
+            least=sum(finding.surely_freed.values()) if finding.surely_freed else None,
             figure=finding.figure,
             how=finding.how,
             cost=finding.cost,

@@ -29,6 +29,7 @@ def hints(program: Program) -> Iterator[str]:
         )
     if program.space == "flash":
         yield from _optimization(program)
+        yield from _link_time_optimization(program)
     if program.space == "flash" and program.has_rust:
         yield PROFILE_HINT
 
@@ -45,6 +46,9 @@ def _optimization(program: Program) -> Iterator[str]:
             f"{level} is used for {names}. -Os is nearly always smaller, but only a build can "
             "tell by how much: `sizer features --variant` prices it."
         )
+
+
+def _link_time_optimization(program: Program) -> Iterator[str]:
     compiled = program.own_compiled
     has_lto = any(option.startswith("-flto") for each in compiled for option in each.options)
     if not has_lto and sum(len(each.files) for each in compiled) >= _FILES_FOR_LTO:

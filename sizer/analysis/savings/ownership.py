@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sizer.model.groups import is_compiler_runtime
 from sizer.model.names import STANDARD_CRATES, crate_spelling
-from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, Evidence, Kind, Snapshot, Span
 from sizer.model.source import NO_CALL, SourceFile
 
 RUNTIME = STANDARD_CRATES | {
@@ -27,14 +27,16 @@ _MAINS = ("app_main", "setup()", "main")
 class Ownership:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        owners = _largest_spans(snapshot, snapshot.spans[snapshot.basis])
-        hosts = _largest_spans(snapshot, snapshot.spans["plain"])
+        by_size = sorted(snapshot.spans[snapshot.basis], key=lambda span: span.size)
+        uninlined = (span for span in by_size if span.evidence is not Evidence.INLINE)
+        owners = _last_of_each(snapshot, [*by_size, *uninlined])
+        hosts = _last_of_each(snapshot, sorted(snapshot.spans["plain"], key=lambda span: span.size))
         # A Rust function's crate is in its name, whatever was inlined into it.
         self.crates = [
             host.crate if item.origin == "rust" else owner.crate
             for item, host, owner in zip(snapshot.items, hosts, owners, strict=True)
         ]
-        self._writers = [span.crate for span in owners]  # of most of its bytes
+        self._writers = [span.crate for span in _last_of_each(snapshot, by_size)]  # of most bytes
         self.files = [span.file for span in owners]
 
     def is_runtime(self, item: int) -> bool:
@@ -70,8 +72,8 @@ class Ownership:
     def own_files(self) -> list[bool]:
         """For each of SourceMap.files. C is the user's if the same build compiled it as `main`."""
         source = self._snapshot.source
-        main = source.files[self._first_files[self.main]] if self.main is not None else None
-        project = _project_of(main) if main and main.path else None
+        file_of_main = 0 if self.main is None else self._first_files[self.main]
+        project = _project_of(source.files[file_of_main]) if file_of_main else None
 
         def is_own(file: SourceFile) -> bool:
             if not file.path or _FETCHED.search(file.whole):
@@ -156,11 +158,10 @@ class Ownership:
         return own
 
 
-def _largest_spans(snapshot: Snapshot, spans: list[Span]) -> list[Span]:
-    if len(spans) == len(snapshot.items):
-        return spans
-    largest = {span.item: span for span in sorted(spans, key=lambda span: span.size)}
-    return [largest[index] for index in range(len(snapshot.items))]
+def _last_of_each(snapshot: Snapshot, spans: list[Span]) -> list[Span]:
+    """For each item, the last of its spans in this list."""
+    last = {span.item: span for span in spans}
+    return [last[index] for index in range(len(snapshot.items))]
 
 
 def _project_of(main: SourceFile) -> str:

@@ -1,6 +1,7 @@
 """Pick a few savings that reach a goal together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sizer.analysis.savings.program import Effort, Finding
 from sizer.model.savings import Figure, Plan, Step
@@ -23,6 +24,10 @@ class Taken:
 
 def make_plan(findings: Sequence[Finding], need: int) -> Plan:
     """Savings that are sure and cheap are tried first, and others only if those fall short."""
+    findings = [
+        replace(each, freed=each.surely_freed, figure=Figure.COUNTED) if each.surely_freed else each
+        for each in findings
+    ]
     sure = [finding for finding in findings if finding.figure is not Figure.AT_MOST]
     choices = [[finding for finding in sure if finding.effort <= effort] for effort in Effort]
     for allowed in (*choices, list(findings)):

@@ -40,6 +40,7 @@ class Finding:
     subject: str
     label: str | None = None
     freed: Freed
+    surely_freed: Freed | None = None  # where `freed` is only a bound
     figure: Figure
     effort: Effort
     how: str

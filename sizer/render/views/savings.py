@@ -118,9 +118,11 @@ def _entries(savings: Sequence[Saving]) -> Iterator[Block]:
 
 
 def _title(saving: Saving) -> tuple[Part, ...]:
-    size = amount(saving.bytes, saving.figure) + (
-        "" if saving.of == "flash" else f" of {saving.of}"
-    )
+    size = amount(saving.bytes, saving.figure)
+    if saving.least is not None:
+        size = f"{saving.least:,} to {exact(saving.bytes)}"
+    if saving.of != "flash":
+        size += f" of {saving.of}"
     return Toned(size, "strong"), ": ", Name(shortened(saving.label or saving.subject, _SUBJECT))
 
 

@@ -168,7 +168,7 @@ def _first(tables: Sequence[object], *path: str) -> object:
     """The value at this path in the first table that has one, or None."""
     for value in tables:
         for key in path:
-            value = value.get(key) if isinstance(value, dict) else None  # noqa: PLW2901
+            value = value.get(key) if isinstance(value, dict) else None
         if value is not None:
             return value
     return None

@@ -16,7 +16,7 @@ def find(program: Program) -> Iterator[Finding]:
     rows = [row for row in calls if not program.owners.is_runtime(program.graph.sources[row])]
     if not rows:
         return
-    checks = statements(program, rows)
+    checks = statements(program, rows, whole_lines=True)
     if program.snapshot.target.chips:
         how = "In sdkconfig, set CONFIG_COMPILER_OPTIMIZATION_ASSERTIONS_SILENT=y"
         cost = "A failed assert aborts without a message"

@@ -12,6 +12,7 @@ from sizer.model.snapshot import NO_OWNER, Kind
 _MOST = 12
 _LEAST_GONE = 0.5  # of the library's own bytes; with less, others need it too
 _MOST_USERS = 40  # functions; with more, the program is built on the library
+_WITH_OWN_RULE = {"log"}
 _NOTABLE_SHARE = 0.1
 _CRATE_IN_NAME = re.compile(r"(?<![\w:])(\w+)::")
 
@@ -24,7 +25,7 @@ def find(program: Program) -> Iterator[Finding]:
         if span.kind is Kind.CODE:
             with_code.add(span.crate)
     passed_over = program.foundations.crates | RUNTIME | NO_OWNER | {program.owners.application}
-    uses = _Uses(program, with_code - passed_over)
+    uses = _Uses(program, with_code - passed_over - _WITH_OWN_RULE)
     found = (_finding(program, uses, crate) for crate in sorted({*uses.rows, *uses.calls}))
     kept = [each for each in found if each and each.bytes >= _LEAST_GONE * sizes[each.subject]]
     kept.sort(key=lambda finding: -finding.bytes)

@@ -23,6 +23,6 @@ def find(program: Program) -> Iterator[Finding]:
             figure=Figure.COUNTED,
             effort=Effort.CODE,
             how="Print floats as scaled integers, such as (volts * 1000.0) as i32",
-            cost="A fixed number of decimals",
+            cost="A fixed number of decimals. The conversion takes a few of the bytes back",
             rows=rows,
         )

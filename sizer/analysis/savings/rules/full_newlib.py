@@ -26,8 +26,9 @@ def find(program: Program) -> Iterator[Finding]:
     state = program.named(*_LARGE_STATE)
     if formatters:
         # Its printf and allocator are not in this build to be counted. The two together are
-        # about as large as this allocator's code, which therefore counts as staying.
-        kept = program.named(*_ALLOCATOR, *_FOR_STRINGS, *(_FOR_FLOATS if formats else ()))
+        # about as large as this allocator's code, which therefore counts as staying. Nothing
+        # here stands in for its float printer, so with that the figure is only a bound.
+        kept = program.named(*_FOR_STRINGS, *(_FOR_FLOATS if formats else _ALLOCATOR))
         to_files = program.named("_vfprintf_r", "_vfiprintf_r")
         if not to_files <= program.reach.freed(items=formatters - to_files, kept=kept):
             kept |= program.named(*_FOR_FILES)
@@ -40,11 +41,12 @@ def find(program: Program) -> Iterator[Finding]:
     else:
         how = "Compile and link with --specs=nano.specs"
         how += ", and link with -u _printf_float to keep %f" if formats and formatters else ""
+    is_close = formatters and not formats and program.space == "flash"
     yield Finding(
         rule="full-newlib",
         subject="the full newlib",
         freed=freed,
-        figure=Figure.ESTIMATE if formatters and program.space == "flash" else Figure.AT_MOST,
+        figure=Figure.ESTIMATE if is_close else Figure.AT_MOST,
         effort=Effort.SETTING,
         how=how,
         cost="printf loses %lld, %zu and numbered arguments, and malloc is slower",

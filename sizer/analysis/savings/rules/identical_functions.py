@@ -50,13 +50,15 @@ def find(program: Program) -> Iterator[Finding]:
 def _with_callers(program: Program, originals: dict[int, int]) -> dict[int, int]:
     """Add the functions that may differ only in which of the copies they call."""
     items, sources = program.items, program.graph.sources
+
+    def outline(function: int) -> Hashable:
+        item = items[function]
+        return item.section, item.size, _references(program, function, originals)
+
     while True:
         rows = program.rows_into({*originals, *originals.values()})
         callers = {sources[row] for row in rows if items[sources[row]].kind is Kind.CODE}
-        groups = _groups(
-            sorted(callers - originals.keys()),
-            lambda n: (items[n].section, items[n].size, _references(program, n, originals)),
-        )
+        groups = _groups(sorted(callers - originals.keys()), outline)
         more = {
             copy: first
             for first, *rest in groups

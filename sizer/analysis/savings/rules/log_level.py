@@ -31,7 +31,7 @@ def find(program: Program) -> Iterator[Finding]:
 
 
 def _finding(program: Program, rows: list[int], kept: str) -> Finding:
-    lines = statements(program, rows, first=program.named("log::MAX_LOG_LEVEL_FILTER"))
+    lines = statements(program, rows, program.named("log::MAX_LOG_LEVEL_FILTER"), whole_lines=True)
     if program.has_rust:
         how = f'In Cargo.toml, give the log crate features = ["release_max_level_{kept}"]'
     else:

@@ -1,0 +1,144 @@
+"""What holds for all advice: its order, its plans, and where it is shown."""
+
+import json
+import random
+import re
+
+import pytest
+
+import sizer
+from sizer.analysis.graph import search, successors
+from sizer.analysis.savings.passengers import Passengers
+from sizer.analysis.savings.reach import Reach
+from sizer.model.graph import Graph, Root, RootKind
+from tests.builds import built, made
+from tests.cli import run
+from tests.elf_writer import Sec, Sym
+from tests.paths import ROOT, elf
+from tests.savings.firmware import NANO
+
+FIRMWARE = ("c6-float", "m4-float", "c-base", "cpp-base", "xtensa-base")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_what_a_cut_frees_is_what_a_new_search_no_longer_reaches(seed):
+    draw, count = random.Random(seed), 30
+    chain = [(draw.randrange(target), target) for target in range(1, count)]
+    edges = sorted([*chain, *((draw.randrange(count), draw.randrange(count)) for _ in range(15))])
+
+    def graph(pairs):
+        columns = {"sources": [s for s, _ in pairs], "targets": [t for _, t in pairs]}
+        return Graph(**columns, roots=[Root(0, RootKind.ENTRY_POINT)])
+
+    reach = Reach(graph(edges), count)
+    reach.take_along(Passengers())
+    rows, items = draw.sample(range(len(edges)), 5), draw.sample(range(1, count), 2)
+    left = successors(graph([edge for row, edge in enumerate(edges) if row not in rows]))
+    assert reach.freed(rows, items) == set(range(count)) - set(search(left, [0], items))
+
+
+@pytest.mark.parametrize("name", FIRMWARE)
+@pytest.mark.parametrize("space", ["flash", "ram"])
+def test_savings_are_ranked_and_fit_in_the_build(name, space):
+    advice = sizer.advise(built(name), need="1M", space=space)
+    sizes = [saving.bytes for saving in advice.savings]
+    assert sizes == sorted(sizes, reverse=True)
+    assert all(0 < s.bytes < advice.total for s in advice.savings if s.of == space)
+    assert not advice.plan.reached
+    assert advice.plan.bytes == sum(step.bytes for step in advice.plan.steps) < advice.total
+
+
+@pytest.mark.parametrize("name", ["c6-float", "m4-float"])
+def test_the_platform_and_the_application_are_not_offered(name):
+    subjects = " ".join(s.subject for s in sizer.advise(built(name)).savings if "drop" in s.rule)
+    assert not re.search(r"esp_hal|cortex_m|board_\w+|\bengine\b(?!::)|\bmain\b", subjects)
+
+
+def test_a_saved_snapshot_gives_the_same_advice(tmp_path):
+    built("c6-float").save(tmp_path / "saved.json")
+    assert sizer.advise(tmp_path / "saved.json").savings == sizer.advise(built("c6-float")).savings
+
+
+def test_a_snapshot_of_the_first_format_says_what_it_lacks():
+    notes = sizer.advise(ROOT / "tests/stored/snapshot-1.json").notes
+    assert any("earlier release" in note for note in notes)
+
+
+def test_a_plan_prefers_settings_and_counts_overlaps_once(bench):
+    bench.write("main.c", """
+        #include <stdio.h>
+        struct { int limit, entries[512]; } events = {1};
+        char line[32];
+        int main(void) { return snprintf(line, events.entries[line[0]], "%d", events.limit); }
+    """)  # fmt: skip
+    before = bench.c(f"main.c {NANO} -u _printf_float")
+    assert [step.rule for step in sizer.advise(before, need="10K").plan.steps] == ["float-printf"]
+    advice = sizer.advise(before, need="1M")
+    assert sum(saving.bytes for saving in advice.savings) > advice.total
+    bench.write("main.c", "int main(void) { return 0; }")
+    real = bench.size(before) - bench.size(bench.c(f"main.c {NANO}"))
+    assert abs(advice.plan.bytes - real) < real / 50
+
+
+def test_the_few_bytes_that_give_back_a_page(tmp_path):
+    def link(constants):
+        code = 0x4200_0020 + (constants + 0x20 + 0xFFFF & ~0xFFFF)
+        sections = [
+            Sec(".flash.rodata", 0x4200_0020, b"\1" * constants),
+            Sec(".flash.text", code, b"\1\0" * 500, "AX"),
+        ]
+        path = made(
+            tmp_path,
+            sections,
+            [Sym("main", code, 1000, ".flash.text")],
+            machine="RISCV",
+            entry=code,
+        )
+        return sizer.load(path, chip="esp32c6", packer="esptool")
+
+    def pages(build):
+        return [saving for saving in sizer.advise(build).savings if saving.rule == "page"]
+
+    (saving,) = pages(link(66_000))
+    shrink = int(re.search(r"Take (\d+) B", saving.how)[1])
+    assert saving.of == "image"
+    assert link(66_000).image - link(66_000 - shrink).image == saving.bytes > 65_000
+    assert link(66_000).image - link(66_000 - shrink + 4).image < 1000
+    assert not pages(link(66_000 - shrink))
+
+
+def test_the_command_and_its_refusals():
+    done = run("advise", elf("m4-float"), "--need", "2K", "--top", "2", "--format", "json")
+    advice = json.loads(done.stdout)
+    assert (done.returncode, len(advice["savings"]), advice["plan"]["reached"]) == (0, 2, True)
+    for option, complaint in ((["--need", "lots"], "not a size"), (["--try"], "cannot take")):
+        done = run("advise", elf("m4-float"), *option)
+        assert done.returncode == 2
+        assert complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("rule", "spaces"),
+    [
+        ("max_flash = 100", ["flash"] * 3),
+        ("max_ram = 100", ["ram"]),
+        ('max_flash = 100\nwarn = ["max_flash"]', []),
+        ('forbid = ["soft-float"]', []),
+        ('max_flash = "1 MiB"', []),
+    ],
+)
+def test_a_check_that_fails_for_size_offers_savings(tmp_path, rule, spaces):
+    (tmp_path / "sizer.toml").write_text(f"[image.fw]\nelf = '{elf('m4-float')}'\n{rule}\n")
+    (image,) = sizer.check(tmp_path / "sizer.toml").images
+    assert [saving.of for saving in image.savings][: len(spaces) or None] == spaces
+
+
+def test_the_check_and_its_comment_show_them(tmp_path):
+    (tmp_path / "sizer.toml").write_text(f"[image.fw]\nelf = '{elf('m4-float')}'\nmax_flash = 9\n")
+    text = run("check", "--format", "json", "-o", "report.json", cwd=tmp_path).stdout
+    comment = run("comment", "report.json", "--dry-run", cwd=tmp_path).stdout
+    (image,) = json.loads((tmp_path / "report.json").read_text())["images"]
+    assert len(image["savings"]) == 3
+    for saving in image["savings"]:
+        assert f"{saving['bytes']:,} B" in text
+        assert f"{saving['bytes']:,} B" in comment
