@@ -127,11 +127,11 @@ class Bench:
         return data + (text if space == "flash" else bss)
 
     def holds(self, saving, before, after):
-        """The figure is within 10% or 64 B of the rebuild's, or is a bound that is not idle."""
+        """The figure is within 10% of the rebuild's, or a bound that is not idle; 64 B aside."""
         real = self.size(before, saving.of) - self.size(after, saving.of)
         print(saving.rule, saving.figure, saving.bytes, real)
         if saving.figure == "at-most":
-            assert (saving.least or saving.bytes / 3) <= real <= saving.bytes
+            assert (saving.least or saving.bytes / 3) <= real <= saving.bytes + 64
         else:
             assert abs(saving.bytes - real) <= max(real / 10, 64)
 

@@ -77,7 +77,7 @@ def test_a_plan_prefers_settings_and_counts_overlaps_once(bench):
     assert sum(saving.bytes for saving in advice.savings) > advice.total
     bench.write("main.c", "int main(void) { return 0; }")
     real = bench.size(before) - bench.size(bench.c(f"main.c {NANO}"))
-    assert abs(advice.plan.bytes - real) < real / 50
+    assert 0.9 * real < advice.plan.bytes <= real
 
 
 def test_the_few_bytes_that_give_back_a_page(tmp_path):

@@ -19,7 +19,9 @@ _LEAST_OWN_SHARE = 0.02
 _LEAST_BYTES = 256
 _CALLS = (ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
 _SETS_UP = re.compile(r"(?:\b|_)(?:[Ii]nit\w*|[Ss]etup|[Ss]tart|[Cc]onfig\w*|begin)\b|[a-z]Init\b")
-_IMPLICIT = re.compile(r"mem(?:cpy|set|move|cmp)$|__|_Unwind|operator |.*drop_in_place|.*::fmt$")
+_IMPLICIT = re.compile(
+    r"mem(?:cpy|set|move|cmp)$|__|_Unwind|operator |.*drop_in_place|.*::fmt$|<?core::fmt"
+)
 
 
 def find(program: Program) -> Iterator[Finding]:
