@@ -60,4 +60,5 @@ def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
             crates[span.crate] += span.size
         symbols = by_symbol(case.head, spans)
     named = {name: size for name, size in symbols.items() if name not in NO_OWNER}
-    return replace(verdict, blame=largest(crates) + largest(named), crates=len(largest(crates)))
+    blame = largest(crates) + largest(named)
+    return replace(verdict, space=space, blame=blame, crates=len(largest(crates)))

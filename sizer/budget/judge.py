@@ -12,6 +12,7 @@ from sizer.budget.keys import ImageBudget
 from sizer.budget.regions import base_on_equal_terms, with_memory
 from sizer.budget.rules import CHECKS
 from sizer.budget.rules.room import guesses
+from sizer.budget.savings import savings_for
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import ImageVerdict, Verdict
@@ -94,6 +95,7 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         rules=tuple(verdicts),
         diff=diff,
         proof=case.proof if proved else None,
+        savings=savings_for(snapshot, verdicts),
         error=str(errors[0]) if errors else None,
         notes=tuple(notes),
     )

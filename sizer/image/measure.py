@@ -19,7 +19,7 @@ from sizer.image.packers import (
     page_sizes,
 )
 from sizer.image.raw import raw_length, stored_sections
-from sizer.image.step import find_step
+from sizer.image.step import find_drop, find_step
 from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.image import Image, ImageOptions, Target
@@ -186,6 +186,7 @@ def _esp_image(
         packer=form.packer,
         page_size=form.page if paged else None,
         step=find_step(paged, ram, form) if len(paged) <= MAX_BOOTABLE_SEGMENTS else None,
+        drop=find_drop(paged, ram, form) if len(paged) <= MAX_BOOTABLE_SEGMENTS else None,
         notes=tuple(notes),
     )
 

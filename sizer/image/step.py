@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizer.image.layout import IMAGE_HEADER, SEGMENT_HEADER, Format, lay_out
 from sizer.image.packers import Segment
+from sizer.model.image import Drop
 from sizer.model.sizes import align_up
 
 # Headers, a segment's least tail and the checksum's padding move an image by less than this.
@@ -37,6 +38,22 @@ def find_step(paged: Sequence[Segment], ram: Sequence[Segment], form: Format) ->
                     lasting.append(step)
                     break
     return min(lasting or passing, default=None)
+
+
+def find_drop(paged: Sequence[Segment], ram: Sequence[Segment], form: Format) -> Drop | None:
+    """The step's mirror: the least shrinking after which the image falls, and stays down."""
+    drops, now = [], lay_out(paged, ram, form).length
+    for shrunk, segment in enumerate(paged):
+
+        def gain(shrink: int, shrunk: int = shrunk) -> int:
+            return now - lay_out(_grow(paged, shrunk, -shrink, form), ram, form).length
+
+        for shrink in (form.page - growth for growth in _suspects(paged, shrunk, form)[::-1]):
+            falls = shrink + _REACH < segment.size and gain(shrink) > shrink + _NOISE
+            if falls and gain(shrink + _REACH) >= gain(shrink):
+                drops.append(Drop(segment.name, shrink, gain(shrink)))
+                break
+    return min(drops, key=lambda drop: drop.shrink, default=None)
 
 
 def _suspects(paged: Sequence[Segment], grown: int, form: Format) -> list[int]:

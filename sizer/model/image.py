@@ -31,6 +31,14 @@ class ImageOptions(Struct, frozen=True, kw_only=True):
     page_size: int | None = None
 
 
+class Drop(Struct, frozen=True):
+    """The least that a paged segment must shrink for the image to fall by a page."""
+
+    section: str  # the segment's first
+    shrink: int
+    bytes: int  # by which the image then gets shorter
+
+
 class Image(Struct, frozen=True, kw_only=True):
     """An image's length, and the choices that it rests on."""
 
@@ -41,4 +49,5 @@ class Image(Struct, frozen=True, kw_only=True):
     page_size: int | None = None
     step: int | None = None  # bytes that a paged segment can grow before the image jumps
     ranges: tuple[tuple[int, int], ...] = ()  # the [start, end) that a HEX or UF2 file stores
+    drop: Drop | None = None
     notes: tuple[str, ...] = ()

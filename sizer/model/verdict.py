@@ -7,6 +7,8 @@ from msgspec import Struct
 from sizer.model.account import AccountRow
 from sizer.model.ledger import RegionUse
 from sizer.model.results import SCHEMA, Cause, Diff, Proof
+from sizer.model.savings import Saving
+from sizer.model.snapshot import Space
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -16,6 +18,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     ok: bool  # false also for a broken rule that only warns
     warn: bool = False  # true if breaking it does not fail the gate
     subject: str | None = None  # the region, section, crate, group or pattern
+    space: Space | None = None  # of a broken rule that fewer bytes there would mend
     limit: int | None = None
     value: int | None = None
     excess: int = 0  # bytes beyond the limit
@@ -56,6 +59,7 @@ class ImageVerdict(Struct, frozen=True, kw_only=True):
     proof: Proof | None = None
     head: Origin | None = None
     base: Origin | None = None
+    savings: tuple[Saving, ...] = ()  # the largest, if the image fails for its size
     error: str | None = None  # why the image could not be checked
     notes: tuple[str, ...] = ()
 

@@ -60,7 +60,9 @@ def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
 
 
 def _blaming(verdict: Verdict, part: Part) -> Verdict:
-    return verdict if verdict.ok else replace(verdict, blame=largest(part.symbols, 2 * SHOWN))
+    if verdict.ok:
+        return verdict
+    return replace(verdict, space=part.space, blame=largest(part.symbols, 2 * SHOWN))
 
 
 def _blaming_growth(
@@ -75,4 +77,5 @@ def _blaming_growth(
     ]
     blame = largest(grown, 2 * SHOWN)
     account = reasons(diff, {subject, *(name for name, size in grown.items() if size > 0)})
-    return replace(verdict, blame=blame, causes=tuple(causes[:SHOWN]), account=account, grown=True)
+    verdict = replace(verdict, space=part.space, blame=blame, grown=True)
+    return replace(verdict, causes=tuple(causes[:SHOWN]), account=account)

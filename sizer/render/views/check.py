@@ -24,6 +24,7 @@ from sizer.render.views.account import headline
 from sizer.render.views.proof import proof_document
 from sizer.render.views.regions import region_blocks
 from sizer.render.views.rows import referrer
+from sizer.render.views.savings import brief
 from sizer.render.views.sizes import diff_document
 
 _NAME = 80
@@ -108,6 +109,9 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
         if (evidence := (verdict.blame, verdict.causes, verdict.chain)) not in told:
             told.add(evidence)
             yield from _evidence(verdict)
+    if image.savings:
+        yield Heading(f"Largest savings in {image.name}; sizer advise lists all")
+        yield from (Paragraph(brief(saving), depth=1, tight=True) for saving in image.savings)
     if image.head:
         base = ("; the base is ", *_origin(image.base)) if image.base else ()
         yield Paragraph(("Evidence: head is ", *_origin(image.head), *base, "."))
