@@ -9,6 +9,8 @@ import numpy as np
 from sizer.arch.scan import Program, Uses
 from sizer.model.arrays import Flags, Ints, ints
 
+_COLUMNS = ("site", "word", "form", "role", "target", "scratch")
+
 
 class Role(IntEnum):
     """What a step's `target` means."""
@@ -22,6 +24,7 @@ class Role(IntEnum):
     FILL = 6  # a no-op, of which a linker keeps as many as alignment needs
     DATA = 7  # no instruction; the target is where it ends
     OPAQUE = 8  # it uses an address that cannot be worked out
+    RUNS_ON = 9  # control reaches the target by leaving a function at its end
 
 
 @dataclass(kw_only=True)
@@ -68,8 +71,20 @@ class Listing:
         return found
 
     def remove(self, rows: Ints) -> None:
-        for column in ("site", "word", "form", "role", "target", "scratch"):
+        for column in _COLUMNS:
             setattr(self, column, np.delete(getattr(self, column), rows))
+
+    def insert(self, other: "Listing") -> None:
+        rows = np.searchsorted(self.site, other.site)
+        for column in _COLUMNS:
+            setattr(self, column, np.insert(getattr(self, column), rows, getattr(other, column)))
+
+
+class Veneer(NamedTuple):
+    """Code that a linker adds to carry a call that cannot reach its callee."""
+
+    target: int
+    size: int
 
 
 class Flow(Enum):
@@ -79,7 +94,8 @@ class Flow(Enum):
     BRANCH = auto()  # to the target, or to the next step
     JUMP = auto()  # to the target
     CALL = auto()  # to the next step, if the callee returns
-    END = auto()  # to somewhere that the step does not tell
+    END = auto()  # to somewhere that the step does not tell, such as the caller
+    TRAP = auto()
 
 
 class Offset(NamedTuple):
@@ -98,7 +114,8 @@ class Effect(NamedTuple):
     copy: Offset | None = None  # what the destination becomes
     advance: Offset | None = None  # what it adds to the base register, besides the access
     compares: tuple[int, ...] = ()  # also by subtracting one from the other
-    indexes: tuple[int, ...] = ()  # it adds these, or accesses their sum
+    adds: tuple[int, ...] = ()  # the destination becomes their sum
+    indexes: tuple[int, ...] = ()  # it loads or stores at their sum
     flow: Flow = Flow.NEXT
 
 

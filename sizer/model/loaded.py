@@ -7,11 +7,11 @@ from msgspec import Struct
 
 
 class Label(Struct, frozen=True, array_like=True, gc=False):
-    """A symbol that names no item: one of a linker script, of ROM, or of merged variables."""
+    """A symbol that names no item, such as one of a linker script or of ROM."""
 
     name: str
     address: int
-    size: int
+    is_object: bool = False  # a variable or a constant without a size
 
 
 class Loaded(Struct, frozen=True, kw_only=True):
@@ -19,6 +19,7 @@ class Loaded(Struct, frozen=True, kw_only=True):
     bits: int
     little_endian: bool
     labels: list[Label] = []
+    merged: list[tuple[int, int]] = []  # starts and ends of the variables that LLVM merged
     sized: list[int] = []  # the items without a name whose symbol still gives their size
     undecoded: list[int] = []  # the items that hold code of a second instruction set
     data_in_code: list[tuple[int, int]] = []  # starts and ends, by the mapping symbols

@@ -1,29 +1,43 @@
-"""Prove that two builds cost the same."""
+"""Prove that two builds cost the same, or that they are the same program."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sizer.analysis.causes import find_causes
 from sizer.analysis.diff import changed_sizes, comparison_notes, image_change
 from sizer.analysis.graph import successors
 from sizer.analysis.matching import Matching, match
+from sizer.analysis.proof import residue
+from sizer.analysis.proof.code import Comparison, Finding, UndecidableError, compare_code, side_of
 from sizer.analysis.report import describe
 from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
-from sizer.model.results import Change, Difference, DiffRow, Level, Proof, Residue
+from sizer.model.results import Change, DiffRow, Level, Proof, Residue
 from sizer.model.sizes import signed
-from sizer.model.snapshot import PADDING, Item, Kind, Snapshot
+from sizer.model.snapshot import Kind, Snapshot
 
 _PASSED = {
     "size": "The image and every section are the same size.",
     "symbols": "The image, every section and every symbol and table are the same size.",
+    "code": "The instructions and data are the same.",
     "bytes": "Every loaded byte is the same.",
 }
 _RESIZED = ("new", "gone", "size")
+_SECTIONS_NAMED = 4
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    ok: bool
+    summary: str
+    residue: Sequence[Residue] = ()
+    relaxed: Sequence[Residue] = ()
+    notes: tuple[str, ...] = ()
 
 
 def prove(base: Snapshot, head: Snapshot, level: Level, stamps: Sequence[str] = ()) -> Proof:
-    """`stamps` are patterns for symbols whose contents may differ at the `bytes` level."""
+    """`stamps` are patterns for symbols whose contents may differ."""
     # An edited string has another name, but it is the same span.
     matching = match(base, head).then(
         lambda item, section, crate: (
@@ -32,31 +46,90 @@ def prove(base: Snapshot, head: Snapshot, level: Level, stamps: Sequence[str] = 
     )
     sections = changed_sizes(_sizes(base), _sizes(head))
     image = image_change(base, head)
-    same_size = not sections and not (image and image.delta)
-    if same_size:
-        _require_evidence(base, head, level)
-    stamped = _stamped(head, stamps) if level == "bytes" else set()
-    residue = _residue(matching, level, stamped) if level != "size" or not same_size else ()
-    moved = level == "bytes" and _layout(base) != _layout(head)
-    ok = same_size and not residue and not moved
-    masked = (*dict.fromkeys(base.stamps + head.stamps), *stamps) if level == "bytes" else ()
+    if level == "code":
+        outcome = _prove_code(matching, stamps)
+    else:
+        outcome = _prove_sizes(matching, level, stamps, _size_difference(sections, image))
+    masked = (*dict.fromkeys(base.stamps + head.stamps), *stamps)
     return Proof(
-        ok=ok,
+        ok=outcome.ok,
         level=level,
         base=describe(base),
         head=describe(head),
         base_sha256=base.sha256,
         head_sha256=head.sha256,
-        masked=masked,
+        masked={"bytes": masked, "code": ("addresses", "panic lines", *masked)}.get(level, ()),
         image=image,
         flash=Change.between(base.flash, head.flash),
         ram=Change.between(base.ram, head.ram),
-        summary=_PASSED[level] if ok else _what_differs(sections, image, residue),
+        summary=outcome.summary,
         sections=sections,
-        residue=residue,
-        causes=() if ok else find_causes(matching, "flash"),
-        notes=comparison_notes(matching),
+        residue=residue.ranked(outcome.residue),
+        relaxed=residue.ranked(outcome.relaxed),
+        causes=() if outcome.ok else find_causes(matching, "flash"),
+        notes=comparison_notes(matching) + outcome.notes,
     )
+
+
+def _prove_code(matching: Matching, stamps: Sequence[str]) -> _Outcome:
+    base, head = matching.base, matching.head
+    comparison = _compared(matching, stamps)
+    if comparison.is_equal:
+        relaxed = residue.rows_of(
+            matching, (Finding(*two, "relaxed") for two in comparison.relaxed)
+        )
+        return _Outcome(True, _PASSED["code"] + _cost_of_moving(base, head, relaxed), (), relaxed)
+    rows = residue.rows_of(matching, residue.in_code(matching, comparison))
+    rows += residue.outside_items(matching, comparison)
+    lacking = [s.name for s in (base, head) if s.locals_discarded or s.calls_nameless_code]
+    notes = tuple(
+        f"{name} lacks some local symbols, so moved code may look edited." for name in lacking
+    )
+    if all(row.change == "undecided" for row in rows):
+        return _Outcome(False, "Whether the code is the same cannot be decided.", rows, (), notes)
+    return _Outcome(False, "The instructions or data differ.", rows, (), notes)
+
+
+def _compared(matching: Matching, stamps: Sequence[str]) -> Comparison:
+    base, head = matching.base, matching.head
+    in_head = _stamped(head, stamps)
+    in_base = {left for left, right in matching.pairs if right in in_head}
+    return compare_code(side_of(base, in_base), side_of(head, in_head))
+
+
+def _cost_of_moving(base: Snapshot, head: Snapshot, relaxed: Sequence[Residue]) -> str:
+    if relaxed:
+        count = f"{len(relaxed):,} function{'s' if len(relaxed) > 1 else ''}"
+        return f" The linker relaxed {count} differently."
+    return " Only padding differs in size." if _sizes(base) != _sizes(head) else ""
+
+
+def _prove_sizes(matching: Matching, level: Level, stamps: Sequence[str], grown: str) -> _Outcome:
+    """The levels that ask for equal sizes. `grown` says how those of the sections differ."""
+    base, head = matching.base, matching.head
+    if not grown:
+        _require_evidence(base, head, level)
+    findings = residue.resized(matching) if level != "size" or grown else []
+    if level != "bytes":
+        rows = residue.rows_of(matching, findings)
+        is_same = not (grown or rows)
+        return _Outcome(is_same, _PASSED[level] if is_same else grown or _what_differs(rows), rows)
+
+    findings += residue.rewritten(matching, _stamped(head, stamps))
+    padding = [] if findings else residue.other_padding(base, head)
+    if padding:
+        return _Outcome(False, grown or _what_differs(padding), padding)
+    if not (grown or findings or _layout(base) != _layout(head)):
+        return _Outcome(True, _PASSED[level])
+    try:
+        comparison = _compared(matching, stamps)
+    except UndecidableError as error:
+        rows = residue.rows_of(matching, findings)
+        notes = () if grown else (f"The code is not compared, because {error.message}.",)
+        return _Outcome(False, grown or _what_differs(rows), rows, (), notes)
+    findings = residue.explained(matching, findings, residue.in_code(matching, comparison))
+    rows = [*residue.rows_of(matching, findings), *residue.outside_items(matching, comparison)]
+    return _Outcome(False, grown or _what_differs(rows, comparison.is_equal), rows)
 
 
 def _sizes(snapshot: Snapshot) -> Counter[str]:
@@ -83,26 +156,16 @@ def _require_evidence(base: Snapshot, head: Snapshot, level: Level) -> None:
     if level == "bytes" and not (base.sha256 and head.sha256):
         raise SizerError(f"{base.name} or {head.name} was measured without digests")
     stripped = [side for side in (base, head) if side.is_stripped]
-    if level == "symbols" and stripped and not _equal_sections(base, head) >= set(_stored(head)):
+    unequal = residue.stored_sections(head).keys() - residue.equal_sections(base, head)
+    if level == "symbols" and stripped and unequal:
         raise SizerError(
             f"{stripped[0].name} is stripped, so its symbols cannot be compared",
             "Keep its symbols, or prove at the size or bytes level.",
         )
 
 
-def _stored(snapshot: Snapshot) -> dict[str, tuple[int, int]]:
-    return {p.header.name: (p.header.address, p.digest) for p in snapshot.sections if p.flash}
-
-
-def _equal_sections(base: Snapshot, head: Snapshot) -> set[str]:
-    if not (base.sha256 and head.sha256):
-        return set()
-    names = Counter(placed.header.name for placed in head.sections)
-    return {name for name, _ in _stored(base).items() & _stored(head).items() if names[name] == 1}
-
-
 def _stamped(snapshot: Snapshot, patterns: Sequence[str]) -> set[int]:
-    items, edges = snapshot.items, successors(snapshot.graph)
+    items, edges = snapshot.items, successors(snapshot.graph) if patterns else {}
     found: set[int] = set()
     for pattern in patterns:
         matches = name_pattern(pattern).match
@@ -118,89 +181,24 @@ def _stamped(snapshot: Snapshot, patterns: Sequence[str]) -> set[int]:
     return found
 
 
-def _residue(matching: Matching, level: Level, stamped: set[int]) -> tuple[Residue, ...]:
-    # Where the bytes are equal, a difference could only be in how sizer cut or named them.
-    equal = _equal_sections(matching.base, matching.head)
-    if matching.base.is_stripped or matching.head.is_stripped:
-        equal |= {p.header.name for p in matching.head.sections if not p.flash}
-    totals: dict[tuple[str, str, str, Difference], list[int]] = defaultdict(lambda: [0, 0])
-    for crate, section, old, new, change in _differences(matching, level, stamped):
-        item = new or old
-        if item and section not in equal:
-            sizes = totals[crate, item.name, section, change]
-            sizes[0] += old.size if old else 0
-            sizes[1] += new.size if new else 0
-    rows = [
-        Residue(crate, name, section, before, after, change)
-        for (crate, name, section, change), (before, after) in totals.items()
-    ]
-    if level == "bytes" and not rows:
-        rows = _padding(matching.base, matching.head)
-    return tuple(sorted(rows, key=lambda r: (-abs(r.head - r.base), r.crate, r.name, r.change)))
-
-
-def _differences(
-    matching: Matching, level: Level, stamped: set[int]
-) -> Iterator[tuple[str, str, Item | None, Item | None, Difference]]:
-    base, head = matching.base, matching.head
-
-    def section(snapshot: Snapshot, item: Item) -> str:
-        return snapshot.sections[item.section].header.name
-
-    for index in matching.gone:
-        item = base.items[index]
-        yield matching.base_crates[index], section(base, item), item, None, "gone"
-    for index in matching.new:
-        item = head.items[index]
-        yield matching.head_crates[index], section(head, item), None, item, "new"
-
-    edges = successors(head.graph)
-    moved = {r for left, r in matching.pairs if base.items[left].address != head.items[r].address}
-    for left, right in matching.pairs:
-        old, new = base.items[left], head.items[right]
-        change: Difference
-        if old.size != new.size:
-            change = "size"
-        elif level != "bytes" or (
-            (old.digest == new.digest or right in stamped) and right not in moved
-        ):
-            continue
-        elif old.digest != new.digest and old.shape != new.shape and right not in stamped:
-            change = "content"
-        elif right in moved or not moved.isdisjoint(edges.get(right, ())):
-            change = "addresses"
-        else:
-            change = "line numbers" if new.kind == Kind.PANIC_LOCATION else "content"
-        yield matching.head_crates[right], section(head, new), old, new, change
-
-
-def _padding(base: Snapshot, head: Snapshot) -> list[Residue]:
-    old, new = (
-        {
-            (s.sections[i.section].header.name, i.address, i.size, i.digest)
-            for i in s.items
-            if i.kind == Kind.PADDING
-        }
-        for s in (base, head)
-    )
-    equal = _equal_sections(base, head)
-    names = sorted({name for name, *_ in old ^ new if name in _stored(head)} - equal)
-    return [Residue(PADDING, PADDING, name, 0, 0, "content") for name in names]
-
-
-def _what_differs(
-    sections: Sequence[DiffRow], image: Change | None, residue: Sequence[Residue]
-) -> str:
-    changes = {row.change for row in residue}
+def _size_difference(sections: Sequence[DiffRow], image: Change | None) -> str:
     if sections:
-        listed = ", ".join(f"{row.name} {signed(row.delta)}" for row in sections[:4])
-        return f"Sections differ in size: {listed}{', and more' * (len(sections) > 4)}."
+        named = sections[:_SECTIONS_NAMED]
+        listed = ", ".join(f"{row.name} {signed(row.delta)}" for row in named)
+        return f"Sections differ in size: {listed}{', and more' if named != sections else ''}."
     if image and image.delta:
         return f"The sections are the same size, but the image differs by {signed(image.delta)}."
+    return ""
+
+
+def _what_differs(rows: Sequence[Residue], same_code: bool = False) -> str:
+    changes = {row.change for row in rows}
     if not changes.isdisjoint(_RESIZED):
         return "The sections are the same size, but what they hold is not."
     if "content" in changes:
         return "All sizes are the same, but contents differ."
+    if not same_code:
+        return "All sizes are the same, but whether only addresses moved cannot be decided."
     if changes == {"line numbers"}:
         return "Only panic line numbers moved."
-    return f"Only addresses{' and panic line numbers' * ('line numbers' in changes)} moved."
+    return f"Only addresses{' and panic line numbers' if 'line numbers' in changes else ''} moved."

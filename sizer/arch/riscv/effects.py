@@ -10,7 +10,9 @@ _R_TYPE = 0xFE00707F
 
 
 def effect_of(word: int) -> Effect:
-    if word in (op.UNIMP, op.C_UNIMP, op.EBREAK, op.C_EBREAK, op.MRET, op.SRET):
+    if word in (op.UNIMP, op.C_UNIMP, op.EBREAK, op.C_EBREAK):
+        return Effect(flow=Flow.TRAP)
+    if word in (op.MRET, op.SRET):
         return Effect(flow=Flow.END)
     return _wide(word) if word & 3 == 3 else _compressed(word)
 
@@ -38,7 +40,7 @@ def _wide(word: int) -> Effect:
     if word & _R_TYPE == _SUB:
         return Effect(writes=(rd,), compares=(rs1, rs2))
     if word & _R_TYPE in (_ADD, *_SHIFT_AND_ADD):
-        return Effect(writes=(rd,), indexes=(rs1, rs2))
+        return Effect(writes=(rd,), adds=(rs1, rs2))
     return Effect(writes=(rd,))
 
 
@@ -58,7 +60,7 @@ def _compressed(word: int) -> Effect:
     if opcode == op.C_JR_MV_ADD and not rs2:
         return _call(op.RA) if bit_12 else Effect(flow=Flow.END)
     if opcode == op.C_JR_MV_ADD:
-        return Effect((rd,), indexes=(rd, rs2)) if bit_12 else Effect((rd,), copy=Offset(rs2, 0))
+        return Effect((rd,), adds=(rd, rs2)) if bit_12 else Effect((rd,), copy=Offset(rs2, 0))
     if opcode == op.C_MISC_ALU:
         is_sub = word & 0x1C60 == 0x0C00
         return Effect(writes=(small_rs1,), compares=(small_rs1, small_rs2) if is_sub else ())

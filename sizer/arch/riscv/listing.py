@@ -17,6 +17,7 @@ from sizer.model.arrays import Ints
 
 _RD, _RS1 = 31 << 7, 31 << 15
 _OPPOSITE = 1 << 12  # beq and bne, blt and bge, and bltu and bgeu differ in this bit
+_NOWHERE = -2
 _COMPLETES = 1 << 32  # in a form: its base register and offset have become a target
 
 
@@ -86,6 +87,9 @@ def _list_long_addresses(listing: Listing, code: Code, program: Program) -> Ints
         [Role.JUMP, Role.ADDRESS, Role.NUMBER],
         Role.ACCESS,
     )
+    # Offsets from gp are replaced by what they reach, so its own value does not matter.
+    sets_gp = (code.writes[user] == op.GP) & (opcode == op.OP_IMM)
+    target[sets_gp & (target == global_pointer(code.contents))] = _NOWHERE
     listing.describe(user, role, _completing_form(word[user]), target)
     listing.scratch[user] = code.base[user]
 

@@ -37,8 +37,9 @@ def effect_of(word: int) -> Effect:
         return _CALL
     if op.B.fits(word) or op.B_W.fits(word):
         return Effect(flow=Flow.JUMP)
-    ends = (op.BX, op.ADD_PC, op.MOV_PC, op.TBB_OR_TBH, _UDF, _UDF_W, _BKPT)
-    if any(encoding.fits(word) for encoding in ends):
+    if any(encoding.fits(word) for encoding in (_UDF, _UDF_W, _BKPT)):
+        return Effect(flow=Flow.TRAP)
+    if any(encoding.fits(word) for encoding in (op.BX, op.ADD_PC, op.MOV_PC, op.TBB_OR_TBH)):
         return Effect(flow=Flow.END)
     if op.UDF_OR_SVC.fits(word) or op.MISC_CONTROL.fits(word):
         return Effect(writes=(word >> 24 & 0xF,) if word >> 24 & 0xF != op.PC else ())
@@ -59,7 +60,7 @@ def _narrow(word: int) -> Effect:
         subtracts, has_immediate = word & 0x200, word & 0x400
         if has_immediate:
             return Effect((rd,), copy=Offset(rn, -rm if subtracts else rm))
-        return Effect((rd,), compares=(rn, rm)) if subtracts else Effect((rd,), indexes=(rn, rm))
+        return Effect((rd,), compares=(rn, rm)) if subtracts else Effect((rd,), adds=(rn, rm))
     if _SHIFT.fits(word):
         return Effect((rd,), copy=Offset(rn, 0) if word >> 6 == 0 else None)
     if _WITH_IMM8.fits(word):
@@ -70,7 +71,7 @@ def _narrow(word: int) -> Effect:
         return Effect(compares=(rd, rn)) if _CMP_REGISTER.fits(word) else Effect((rd,))
     if _HIGH_REGISTERS.fits(word):
         rd, rm = word >> 4 & 8 | rd, word >> 3 & 0xF
-        add, cmp = Effect((rd,), indexes=(rd, rm)), Effect(compares=(rd, rm))
+        add, cmp = Effect((rd,), adds=(rd, rm)), Effect(compares=(rd, rm))
         return (add, cmp, Effect((rd,), copy=Offset(rm, 0)), Effect(flow=Flow.END))[word >> 8 & 3]
     if _ACCESS_BY_REGISTER.fits(word):
         return Effect((rd,) if word >> 9 & 7 >= 3 else (), indexes=(rn, rm))
@@ -112,8 +113,8 @@ def _wide(first: int, second: int) -> Effect:
     # The pc as the destination of data processing means that only the flags are set.
     writes, operation = (rd,) if rd != op.PC else (), first >> 5 & 0xF
     if _SHIFTED_REGISTER.fits(word):
-        compares, indexes = ((rn, rm) if operation == each else () for each in (_SUB, _ADD))
-        return Effect(writes, compares=compares, indexes=indexes)
+        compares, adds = ((rn, rm) if operation == each else () for each in (_SUB, _ADD))
+        return Effect(writes, compares=compares, adds=adds if writes else ())
     if _IMMEDIATE.fits(word):
         return Effect(writes, copy=_added_immediate(first, second) if writes else None)
     return Effect(tuple(register for register in (rd, rt) if register != op.PC))

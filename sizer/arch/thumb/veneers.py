@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sizer.arch.listing import Veneer
 from sizer.arch.thumb import opcodes as op
 from sizer.arch.thumb.decode import half_values, relative_targets
 
@@ -19,18 +20,21 @@ _BX_IP = bytes.fromhex("6047")
 _IP = 12
 
 
-def veneer_target(code: bytes, address: int) -> int | None:
-    """Where code that is no more than a veneer leads."""
-    for start in _BEFORE_ADDRESS:
-        if code.startswith(start) and len(code) == len(start) + 4:
-            callee = int.from_bytes(code[-4:], "little")
-            return callee - 1 if callee & 1 else None
+def read_veneer(code: bytes, address: int) -> Veneer | None:
+    """The veneer that this code starts with, if any."""
+    for start in filter(code.startswith, _BEFORE_ADDRESS):
+        size = len(start) + 4
+        return _to_thumb(int.from_bytes(code[len(start) : size], "little"), size)
     words = np.frombuffer(code[:8].ljust(8, b"\0"), "<u4").astype(np.int64)
     first, second = words.tolist()
-    if len(code) == 4 and op.B_W.fits(first):
-        return int(relative_targets(words[:1], np.array([address]))[0])
+    if op.B_W.fits(first):
+        return Veneer(int(relative_targets(words[:1], np.array([address]))[0]), 4)
     sets_ip = op.MOVW.fits(first) and op.MOVT.fits(second) and all(words >> 24 & 0xF == _IP)
-    if sets_ip and code[8:] == _BX_IP:
+    if sets_ip and code.startswith(_BX_IP, 8):
         bottom, top = half_values(words).tolist()
-        return (top << 16 | bottom) - 1 if bottom & 1 else None
+        return _to_thumb(top << 16 | bottom, 10)
     return None
+
+
+def _to_thumb(pointer: int, size: int) -> Veneer | None:
+    return Veneer(pointer - 1, size) if pointer & 1 else None

@@ -14,7 +14,9 @@ def effect_of(word: int) -> Effect:
     if op.CALLN.fits(word) or op.CALLXN.fits(word):
         turned = (t & 3) * 4
         return Effect(tuple(range(turned, 16) if turned else range(12)), flow=Flow.CALL)
-    if any(each.fits(word) for each in (*op.NO_WAY_ON, op.RFE_OR_RFI, op.ILL_N)):
+    if op.ILL.fits(word) or op.ILL_N.fits(word):
+        return Effect(flow=Flow.TRAP)
+    if any(each.fits(word) for each in (*op.NO_WAY_ON, op.RFE_OR_RFI)):
         return Effect(flow=Flow.JUMP if op.J.fits(word) else Flow.END)
     if op.ENTRY.fits(word):
         return Effect()
@@ -35,7 +37,7 @@ def effect_of(word: int) -> Effect:
     if opcode == op.SUB:
         return Effect((r,), compares=(s, t))
     if opcode in (op.ADD, op.ADDX2, op.ADDX4, op.ADDX8):
-        return Effect((r,), indexes=(s, t))
+        return Effect((r,), adds=(s, t))
     if op.MEMW.fits(word) or op.NOP.fits(word):
         return Effect()
     return Effect((r, t) if op.may_write_t(word) else (r,))

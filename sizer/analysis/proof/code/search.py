@@ -1,0 +1,291 @@
+"""Find the partner of every item: by its name, by what points at it, or by what it lies beside.
+
+A pair that is found here is only a guess. It counts once `addresses` has accepted its operands.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from enum import IntEnum
+
+from sizer.analysis.proof.code.data import compare_bytes, compare_data
+from sizer.analysis.proof.code.functions import compare_functions
+from sizer.analysis.proof.code.labels import Labels
+from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing, Two
+from sizer.analysis.proof.code.side import FURTHEST_BIAS, Side
+from sizer.analysis.proof.code.unwind import Unwinding
+from sizer.arch.listing import Role
+from sizer.model.snapshot import Item, Kind
+
+_LONGEST_TEXT = 4096
+_MOST_TRIALS = 50  # for an item that nothing points at, among those of its name
+
+
+class _Trust(IntEnum):
+    """How surely an operand points at the same thing in both builds. The surest go first."""
+
+    CERTAIN = 0
+    CHANGED = 1  # it may be a number, but those seldom change
+    UNCHANGED = 2
+    LABEL = 3  # it may mean the edge of a section
+
+
+class Search:
+    def __init__(self, pairing: Pairing, labels: Labels, unwinding: Unwinding) -> None:
+        self._unwinding = unwinding
+        self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
+        self._waiting: list[deque[Operand]] = [deque() for _ in _Trust]
+        self._tried: set[Two] = set()
+        self._names = [
+            Counter(item.name for item in side.items if item.origin != "anonymous")
+            for side in self._sides
+        ]
+
+    def add(self, match: Match) -> None:
+        self._pairing.add(match)
+        for entry in self._unwinding.compare(match) if match.is_code and not match.fault else ():
+            self._pairing.add(entry)
+        for number, operand in enumerate(match.operands):
+            if operand.role is Role.JUMP:
+                value = tuple(map(_past_veneers, self._sides, operand.value))
+                operand = match.operands[number] = operand._replace(value=(value[0], value[1]))
+            self._waiting[self._trust(operand)].append(operand)
+
+    def _trust(self, operand: Operand) -> _Trust:
+        if operand.role is not Role.JUMP and self._labels.shared(operand.value):
+            return _Trust.LABEL
+        if operand.role in (Role.JUMP, Role.ACCESS):
+            return _Trust.CERTAIN
+        return _Trust.UNCHANGED if operand.value[0] == operand.value[1] else _Trust.CHANGED
+
+    def pair_by_name(self) -> None:
+        old, new = (
+            {
+                item.name: index
+                for index, item in enumerate(side.items)
+                if item.origin != "anonymous" and names[item.name] == 1
+            }
+            for side, names in zip(self._sides, self._names, strict=True)
+        )
+        for name in sorted(old.keys() & new.keys()):
+            self.add(self._compare((old[name], new[name])))
+
+    def _compare(self, items: Two) -> Match:
+        base, head = self._sides
+        is_code = base.items[items[0]].kind == Kind.CODE, head.items[items[1]].kind == Kind.CODE
+        match = (compare_functions if all(is_code) else compare_data)(self._sides, items)
+        old, new = base.section_of(items[0]).name, head.section_of(items[1]).name
+        if any(is_code) != all(is_code):
+            match.fault = Fault("content", match.start[1], "it is code in one build only")
+        elif old != new:
+            match.fault = Fault("content", match.start[1], f"it was in {old}")
+        return match
+
+    def follow(self) -> None:
+        """Pair what the operands point at, and so on."""
+        while queue := next(filter(None, self._waiting), None):
+            operand = queue.popleft()
+            if operand.role is Role.RUNS_ON or not self._may_point(operand):
+                continue
+            if not self._pairing.match_of(operand.value):
+                self._try(operand.value, operand)
+
+    def _may_point(self, operand: Operand) -> bool:
+        if operand.role is not Role.NUMBER or operand.value[0] != operand.value[1]:
+            return True
+        sites = zip(self._sides, operand.site, strict=True)
+        return any(site in side.pointers for side, site in sites)
+
+    def _try(self, value: Two, operand: Operand | None = None) -> bool:
+        base, head = self._sides
+        left, right = base.item_at(value[0]), head.item_at(value[1])
+        if left is None or right is None or value in self._tried:
+            return False
+        self._tried.add(value)
+        if base.is_whole(left) and head.is_whole(right):
+            match = self._match_items((left, right), value, operand)
+        elif (base.has_symbol(left) and base.is_whole(left)) or (
+            head.has_symbol(right) and head.is_whole(right)
+        ):
+            match = None
+        else:
+            match = self._match_nameless((left, right), value, operand)
+        if match:
+            self.add(match)
+        return match is not None
+
+    def _match_items(self, items: Two, value: Two, operand: Operand | None) -> Match | None:
+        partner = self._pairing.partner
+        if items[0] in partner[0] or items[1] in partner[1]:
+            return None
+        old, new = self._sides[0].items[items[0]], self._sides[1].items[items[1]]
+        is_named = "anonymous" not in (old.origin, new.origin)
+        # A variable may have been renamed, but one that keeps its name is not another.
+        if old.kind != Kind.CODE and old.name != new.name and self._names[1][old.name]:
+            return None
+        if old.kind != Kind.CODE and value[0] - old.address != value[1] - new.address:
+            return None
+        match = self._compare(items)
+        # A callee that was edited is still the callee, so that its callers are not blamed.
+        is_callee = is_named and old.name == new.name and operand and operand.role is Role.JUMP
+        return match if is_callee or not match.fault else None
+
+    def _match_nameless(self, items: Two, value: Two, operand: Operand | None) -> Match | None:
+        """From these addresses on, as far as both items reach."""
+        base, head = sides = self._sides
+        if base.section_of(items[0]).name != head.section_of(items[1]).name:
+            return None
+        old, new = base.items[items[0]], head.items[items[1]]
+        start = value
+        if base.has_symbol(items[0]) and head.has_symbol(items[1]):
+            if old.size == new.size and value[0] - old.address == value[1] - new.address:
+                start = old.address, new.address
+        size = min(base.end_of(items[0]) - start[0], head.end_of(items[1]) - start[1])
+        if operand and Kind.STRING in (old.kind, new.kind) and self._is_from_c(operand):
+            # A linker may store one C string as the end of another, so an item can end early.
+            text, ends, _ = base.read(start[0], _LONGEST_TEXT).partition(b"\0")
+            if head.read(start[1], len(text + ends)) != text + ends:
+                return None
+        match = Match(start, (start[0] + size, start[1] + size))
+        if not (base.is_constant(items[0]) and head.is_constant(items[1])) and self._overlaps(
+            match
+        ):
+            return None
+        return None if compare_bytes(sides, match, start, size) else match
+
+    def _is_from_c(self, operand: Operand) -> bool:
+        base = self._sides[0]
+        return base.is_from_c(base.item_at(operand.owner.start[0]))
+
+    def _overlaps(self, match: Match) -> bool:
+        """Whether some of its bytes have another partner already."""
+        shift = match.start[1] - match.start[0]
+        return any(
+            other.start[1] - other.start[0] != shift
+            and other.start[which] < match.end[which]
+            and match.start[which] < other.end[which]
+            for which, side in enumerate(self._sides)
+            for other in self._pairing.covering(which, side.item_at(match.start[which]))
+        )
+
+    def pair_the_rest(self) -> None:
+        """Whatever no operand leads to."""
+        self.follow()
+        self._pair_unreferenced(lambda item: (item.name, item.size, item.shape))
+        self._pair_unreferenced(lambda item: item.name if item.origin != "anonymous" else None)
+        self._pair_unreferenced(lambda item: (item.size, item.shape))
+        while self._extend() or self._pair_strays():
+            pass
+
+    def _pair_unreferenced(self, key: Callable[[Item], Hashable]) -> None:
+        base, head = self._sides
+        partner = self._pairing.partner
+        candidates = defaultdict(list)
+        for index in self._unpaired(1):
+            candidates[key(head.items[index])].append(index)
+        candidates.pop(None, None)
+        # Callers go first, since they tell which of several equal callees is which.
+        referred = set(base.snapshot.graph.targets)
+        for index in sorted(self._unpaired(0), key=referred.__contains__):
+            waiting = candidates.get(key(base.items[index]), [])
+            waiting[:_MOST_TRIALS] = [n for n in waiting[:_MOST_TRIALS] if n not in partner[1]]
+            for other in waiting[:_MOST_TRIALS] if index not in partner[0] else ():
+                if not (match := self._compare((index, other))).fault:
+                    self.add(match)
+                    self.follow()
+                    break
+
+    def _unpaired(self, which: int) -> list[int]:
+        side = self._sides[which]
+        return [
+            index
+            for index in side.objects()
+            if side.is_whole(index) and not self._pairing.covering(which, index)
+            if side.veneer(index) is None
+        ]
+
+    def leftovers(self, which: int) -> Iterator[tuple[int, Two]]:
+        """The items with bytes that have no partner and are no padding, and those bytes."""
+        side = self._sides[which]
+        for index in side.objects():
+            for start, end in self._pairing.gaps(which, index):
+                start = side.past_literals(start, end)
+                is_tail = start > side.items[index].address or not side.has_symbol(index)
+                is_spare = start >= end or (is_tail and side.is_padding(start, end))
+                if not is_spare and side.veneer(index) is None:
+                    yield index, (start, end)
+
+    def _extend(self) -> bool:
+        """Nameless bytes that nothing points at must keep the neighbour before or after them."""
+        found = False
+        for which in (0, 1):
+            gaps = [gap for _, gap in self.leftovers(which)]
+            for neighbours, order in (
+                (self._after_previous, gaps),
+                (self._before_next, gaps[::-1]),
+            ):
+                for start, end in order:
+                    for other in neighbours(which, start, end):
+                        value = (other, start) if which else (start, other)
+                        if not self._is_covered(which, start) and self._try(value):
+                            found = True
+            self.follow()
+        return found
+
+    def _is_covered(self, which: int, address: int) -> bool:
+        matches = self._pairing.covering(which, self._sides[which].item_at(address))
+        return any(match.start[which] <= address < match.end[which] for match in matches)
+
+    def _after_previous(self, which: int, start: int, end: int) -> Iterator[int]:
+        """Where in the other build these bytes would be, by what lies before them."""
+        side, other = self._sides[which], self._sides[1 - which]
+        edge = side.before_padding(start)
+        edges = [
+            match.end[1 - which]
+            for match in self._pairing.covering(which, side.item_at(edge - 1))
+            if match.end[which] == edge or side.is_padding(match.end[which], edge)
+        ]
+        edges += [pair[1 - which] for pair in self._labels.starts if pair[which] == edge]
+        for other_edge in edges:
+            yield other_edge + start - edge
+            yield other.past_padding(other_edge)
+
+    def _before_next(self, which: int, start: int, end: int) -> Iterator[int]:
+        side, other = self._sides[which], self._sides[1 - which]
+        edge = side.past_padding(end)
+        for match in list(self._pairing.covering(which, side.item_at(edge))):
+            if match.start[which] == edge:
+                yield match.start[1 - which] - (edge - start)
+                yield other.before_padding(match.start[1 - which]) - (end - start)
+
+    def _pair_strays(self) -> bool:
+        """A table that is only ever reached by an address a little before it, or after it."""
+        strays = sorted(start for _, (start, _) in self.leftovers(0))
+        if not strays:
+            return False
+        found = False
+        operands = [operand for match in self._pairing.matches for operand in match.operands]
+        for operand in operands:
+            if operand.role is Role.JUMP or not self._may_point(operand):
+                continue
+            old, new = operand.value
+            near = strays[
+                bisect_left(strays, old - FURTHEST_BIAS) : bisect_left(strays, old + FURTHEST_BIAS)
+            ]
+            for start in near if not self._pairing.match_of(operand.value) else ():
+                value = start, start + new - old
+                if not self._is_covered(0, start) and not self._is_covered(1, value[1]):
+                    found |= self._try(value)
+        self.follow()
+        return found
+
+
+def _past_veneers(side: Side, address: int) -> int:
+    for _ in range(3):  # a veneer may need a veneer
+        index = side.item_at(address)
+        if index is None or side.items[index].address != address:
+            break
+        if (target := side.veneer(index)) is None:
+            break
+        address = target
+    return address

@@ -1,0 +1,239 @@
+"""One of the two builds under comparison: its bytes and items by address, and its code as steps."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from sizer.analysis.proof.code.steps import Steps, steps_of
+from sizer.arch import architecture_of
+from sizer.arch.listing import Role
+from sizer.model.elf import Section
+from sizer.model.loaded import Loaded
+from sizer.model.snapshot import Item, Kind, Snapshot
+
+# Below this address, everyday integers look like pointers.
+LOW_MEMORY = 1 << 20
+# Compilers fold a loop's first step or its last into an array's address, up to about this far.
+FURTHEST_BIAS = 1024
+_LINE_AND_COLUMN = 8
+# What linkers and assemblers fill gaps with: zeros, erased flash, traps and no-ops.
+_FILLS = (b"\0", b"\xff", b"\xd4", b"\0\x01\x13", b"\0\xbf", b"\xc0\x46")
+_USUAL_ALIGNMENT = 16
+_C_FILES = (".c", ".cc", ".cpp", ".cxx")
+_MAKE_POINTERS = (Role.ADDRESS, Role.NUMBER)
+
+
+class Side:
+    def __init__(self, snapshot: Snapshot, loaded: Loaded, stamped: Collection[int] = ()) -> None:
+        """`stamped` are the items whose contents may differ."""
+        self.snapshot, self.loaded, self.items = snapshot, loaded, snapshot.items
+        self.architecture = architecture_of(snapshot.target.machine)
+        self.word_size = loaded.bits // 8
+        self.pointers = set(accumulate(loaded.pointer_steps))
+        self.by_address = sorted(range(len(self.items)), key=lambda n: self.items[n].address)
+        self._starts = [self.items[index].address for index in self.by_address]
+        self._sized = set(loaded.sized)
+
+        self.memory = [bytearray(section) for section in loaded.sections]
+        for location in loaded.panic_locations:
+            self._blank(location + 2 * self.word_size, _LINE_AND_COLUMN)
+        for item in (self.items[index] for index in stamped):
+            pointers = self.pointers_in(item.address, item.size)
+            kept = {byte for at in pointers for byte in range(at, at + self.word_size)}
+            for address in set(range(item.address, item.address + item.size)) - kept:
+                self._blank(address, 1)
+
+    def _blank(self, address: int, size: int) -> None:
+        if (index := self.item_at(address)) is not None:
+            memory = self.memory[self.items[index].section]
+            start = address - self.section_of(index).address
+            memory[start : start + size] = bytes(len(memory[start : start + size]))
+
+    @cached_property
+    def steps(self) -> Steps:
+        return steps_of(self.snapshot, self.loaded)
+
+    def section_of(self, index: int) -> Section:
+        return self.snapshot.sections[self.items[index].section].header
+
+    def end_of(self, index: int) -> int:
+        return self.items[index].address + self.items[index].size
+
+    def item_at(self, address: int) -> int | None:
+        place = bisect_right(self._starts, address) - 1
+        if place < 0 or address >= self.end_of(self.by_address[place]):
+            return None
+        return self.by_address[place]
+
+    def items_in(self, start: int, end: int) -> list[int]:
+        """The items that have a byte in this range, in order."""
+        first = bisect_right(self._starts, start) - 1
+        found = self.by_address[max(first, 0) : bisect_left(self._starts, end)]
+        return found[1:] if found and self.end_of(found[0]) <= start else found
+
+    def object_at(self, address: int) -> Item | None:
+        """The item there, unless it is padding."""
+        index = self.item_at(address)
+        is_object = index is not None and self.items[index].kind != Kind.PADDING
+        return self.items[index] if index is not None and is_object else None
+
+    def starts_object(self, address: int) -> bool:
+        item = self.object_at(address)
+        return item is not None and item.address == address
+
+    def is_whole(self, index: int) -> bool:
+        """Whether the item can only move as one, and has at most one partner in the other build."""
+        item = self.items[index]
+        return item.origin != "anonymous" or item.kind == Kind.CODE
+
+    def has_symbol(self, index: int) -> bool:
+        return self.items[index].origin != "anonymous" or index in self._sized
+
+    def is_constant(self, index: int) -> bool:
+        """Whether two users may share the item, and notice nothing."""
+        section = self.section_of(index)
+        if not section.has_contents:
+            return False
+        # Some linker scripts mark flash as writable, and some put constants among the variables.
+        in_ram = self.snapshot.sections[self.items[index].section].ram
+        is_literal = self.items[index].kind in (Kind.STRING, Kind.PANIC_LOCATION, Kind.LITERAL_POOL)
+        return is_literal or not (section.writable and in_ram) or "rodata" in section.name
+
+    def read(self, address: int, size: int) -> bytes:
+        """As many of these bytes as are stored in the section that holds the first."""
+        if (index := self.item_at(address)) is None:
+            return b""
+        start = address - self.section_of(index).address
+        return bytes(self.memory[self.items[index].section][start : start + size])
+
+    def word(self, address: int, size: int = 0, signed: bool = False) -> int:
+        return int.from_bytes(self.read(address, size or self.word_size), "little", signed=signed)
+
+    def may_be_address(self, value: int) -> bool:
+        """Whether a value lies in or near a section, or is that of a label."""
+        headers = (placed.header for placed in self.snapshot.sections)
+        is_near = any(h.address - FURTHEST_BIAS <= value <= h.end + FURTHEST_BIAS for h in headers)
+        return is_near or value in self._label_names
+
+    def pointers_in(self, start: int, size: int) -> list[int]:
+        """The words in this range that may hold an address, whatever the other build has there."""
+        sites = self._pointer_sites
+        return sites[bisect_left(sites, start) : bisect_left(sites, start + size)]
+
+    @cached_property
+    def _pointer_sites(self) -> list[int]:
+        return sorted(self.pointers | self.packed_pointers)
+
+    @cached_property
+    def packed_pointers(self) -> set[int]:
+        """Unaligned words that are the very address of a named item, as in a packed structure."""
+        code_bit, size = self.architecture.code_bit, self.word_size
+        named = [
+            item.address | code_bit * (item.kind == Kind.CODE)
+            for item in self.items
+            if item.origin != "anonymous" and item.address >= LOW_MEMORY and item.address & 0xFFFF
+        ]
+        found: set[int] = set()
+        for placed, data in zip(self.snapshot.sections, self.loaded.sections, strict=True):
+            words = np.ndarray(max(len(data) - size + 1, 0), f"<u{size}", data, strides=1)
+            found.update((np.flatnonzero(np.isin(words, named)) + placed.header.address).tolist())
+        holders = ((address, self.object_at(address)) for address in found if address % size)
+        return {at for at, item in holders if item and item.kind in (Kind.TABLE, Kind.VARIABLE)}
+
+    def is_padding(self, start: int, end: int) -> bool:
+        """Fill bytes, and fewer of them than the alignment that they lead up to."""
+        index = self.item_at(start)
+        if index is None:
+            return False
+        alignment = min(end & -end, max(self.section_of(index).align, _USUAL_ALIGNMENT))
+        if end - start >= alignment and self.items[index].kind != Kind.PADDING:
+            return False
+        return self.is_fill(start, end - start)
+
+    def is_fill(self, start: int, size: int) -> bool:
+        data = self.read(start, size)
+        return any(not data.strip(fill) for fill in _FILLS)
+
+    def before_padding(self, address: int) -> int:
+        while (index := self.item_at(address - 1)) is not None and not self.object_at(address - 1):
+            address = self.items[index].address
+        return address
+
+    def past_literals(self, address: int, end: int) -> int:
+        while address < end and address in self.steps.literals:
+            address += self.word_size
+        return address
+
+    def past_padding(self, address: int) -> int:
+        while (index := self.item_at(address)) is not None and not self.object_at(address):
+            address = self.end_of(index)
+        return address
+
+    @cached_property
+    def labels(self) -> dict[str, list[int]]:
+        addresses = defaultdict(list)
+        for label in self.loaded.labels:
+            addresses[label.name].append(label.address)
+        return dict(addresses)
+
+    def name_of(self, address: int) -> str:
+        """What lies at an address, such as "samples+0x8"."""
+        item = self.object_at(address)
+        if item is None:
+            return self._label_names.get(address) or f"{address:#x}"
+        offset = address - item.address
+        offset &= ~self.architecture.code_bit if item.kind == Kind.CODE else -1
+        return f"{item.name}+{offset:#x}" if offset else item.name
+
+    @cached_property
+    def _label_names(self) -> dict[int, str]:
+        return {label.address: label.name for label in reversed(self.loaded.labels)}
+
+    def veneer(self, index: int | None) -> int | None:
+        """Where the item leads, if it is a linker's veneer."""
+        if index is None or self.has_symbol(index) or self.items[index].kind != Kind.CODE:
+            return None
+        item = self.items[index]
+        veneer = self.architecture.read_veneer(self.read(item.address, item.size), item.address)
+        if veneer is None:
+            return None
+        end = item.address + veneer.size
+        is_all = veneer.size == item.size or self.is_padding(end, self.end_of(index))
+        return veneer.target if is_all else None
+
+    @cached_property
+    def relative_cases(self) -> dict[int, int]:
+        """The entries of jump tables that count from the table's start, and where each leads."""
+        steps, cases = self.steps, {}
+        for item, rows in steps.of_item.items():
+            roles = zip(rows, steps.role[rows.start : rows.stop], strict=True)
+            for table in {steps.target[step] for step, role in roles if role in _MAKE_POINTERS}:
+                entry = table
+                while self.item_at(entry) == self.item_at(table) != item and self.read(entry, 4):
+                    if self.item_at(case := table + self.word(entry, 4, signed=True)) != item:
+                        break
+                    cases[entry] = case
+                    entry += 4
+        return cases
+
+    def is_from_c(self, index: int | None) -> bool:
+        return not self._has_rust or index in self._from_c_files
+
+    @cached_property
+    def _has_rust(self) -> bool:
+        return self.snapshot.has_rust
+
+    @cached_property
+    def _from_c_files(self) -> set[int]:
+        spans = self.snapshot.spans[self.snapshot.basis]
+        return {span.item for span in spans if span.file.endswith(_C_FILES)}
+
+    def objects(self) -> Iterator[int]:
+        return (index for index in self.by_address if self.items[index].kind != Kind.PADDING)
+
+
+Sides = tuple[Side, Side]

@@ -1,0 +1,159 @@
+"""List what differs between two builds, item by item."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from sizer.analysis.matching import Matching
+from sizer.analysis.proof.code import Comparison, Finding
+from sizer.model.results import Difference, Residue
+from sizer.model.snapshot import PADDING, UNATTRIBUTED, Kind, Snapshot
+
+_ENTRY_POINT = "entry point"
+_NO_ANCHOR = "nothing is known to point at it, and it has other neighbours"
+
+
+def stored_sections(snapshot: Snapshot) -> dict[str, tuple[int, int]]:
+    return {p.header.name: (p.header.address, p.digest) for p in snapshot.sections if p.flash}
+
+
+def equal_sections(base: Snapshot, head: Snapshot) -> set[str]:
+    """Those with the same bytes at the same address."""
+    if not (base.sha256 and head.sha256):
+        return set()
+    names = Counter(placed.header.name for placed in head.sections)
+    equal = stored_sections(base).items() & stored_sections(head).items()
+    return {name for name, _ in equal if names[name] == 1}
+
+
+def resized(matching: Matching) -> list[Finding]:
+    """What is new, gone or of another size."""
+    base, head = matching.base.items, matching.head.items
+    found = [Finding(index, None, "gone") for index in matching.gone]
+    found += (Finding(None, index, "new") for index in matching.new)
+    found += (Finding(a, b, "size") for a, b in matching.pairs if base[a].size != head[b].size)
+    return _outside_equal_sections(matching, found)
+
+
+def rewritten(matching: Matching, stamped: set[int]) -> list[Finding]:
+    """What has the same size, but other bytes or another address. Only code can tell why."""
+    base, head = matching.base.items, matching.head.items
+    found = []
+    for left, right in matching.pairs:
+        old, new = base[left], head[right]
+        is_edited = old.digest != new.digest and right not in stamped
+        if old.size == new.size and (is_edited or old.address != new.address):
+            change: Difference = "content" if is_edited and old.shape != new.shape else "undecided"
+            found.append(Finding(left, right, change))
+    return _outside_equal_sections(matching, found)
+
+
+def _outside_equal_sections(matching: Matching, findings: list[Finding]) -> list[Finding]:
+    # Where the bytes are equal, a difference could only be in how sizer cut or named them.
+    equal = equal_sections(matching.base, matching.head)
+    if matching.base.is_stripped or matching.head.is_stripped:
+        equal |= {p.header.name for p in matching.head.sections if not p.flash}
+    return [each for each in findings if _place_of(matching, each)[2] not in equal]
+
+
+def in_code(matching: Matching, comparison: Comparison) -> list[Finding]:
+    """Why the code is not the same."""
+    base, head = matching.base.items, matching.head.items
+    found = []
+    for each in comparison.findings:
+        is_resized = each.base is not None and each.head is not None
+        if is_resized and each.change == "content":
+            is_resized = base[each.base or 0].size != head[each.head or 0].size
+            each = each._replace(change="size" if is_resized else "content")
+        found.append(each)
+
+    gone = {each.base for each in comparison.unpaired}
+    new = {each.head for each in comparison.unpaired}
+    unplaced = []
+    for left, right in matching.pairs:
+        if left in gone or right in new:
+            if base[left].size != head[right].size:
+                found.append(Finding(left, right, "size"))
+            elif base[left].shape != head[right].shape:
+                found.append(Finding(left, right, "content"))
+            else:
+                unplaced.append(Finding(left, right, "undecided", _NO_ANCHOR))
+    paired = [{pair[which] for pair in matching.pairs} for which in (0, 1)]
+    found += (f for f in comparison.unpaired if f.base not in paired[0] and f.head not in paired[1])
+    # What an edited function points at has no partner, but is not to blame.
+    return found or unplaced
+
+
+def explained(matching: Matching, changed: list[Finding], code: list[Finding]) -> list[Finding]:
+    """`changed`, once the code has been compared and `code` is what differs in it."""
+    base, head = matching.base.items, matching.head.items
+    by_size = [each for each in changed if each.change in ("new", "gone", "size")]
+    listed = {each.head for each in by_size} - {None}, {each.base for each in by_size} - {None}
+    edits = [each for each in code if each.head not in listed[0] and each.base not in listed[1]]
+    edited = {each.head for each in edits}
+    moves = []
+    for left, right, change, _ in changed:
+        if change in ("content", "undecided") and right not in edited:
+            old, new = base[left or 0], head[right or 0]
+            is_line = new.kind == Kind.PANIC_LOCATION and old.address == new.address
+            moves.append(Finding(left, right, "line numbers" if is_line else "addresses"))
+    return by_size + edits + moves
+
+
+def _place_of(matching: Matching, finding: Finding) -> tuple[str, str, str]:
+    """Its crate, name and section."""
+    if finding.head is not None:
+        snapshot, crates, index = matching.head, matching.head_crates, finding.head
+    else:
+        snapshot, crates, index = matching.base, matching.base_crates, finding.base or 0
+    item = snapshot.items[index]
+    return crates[index], item.name, snapshot.sections[item.section].header.name
+
+
+def rows_of(matching: Matching, findings: Iterable[Finding]) -> list[Residue]:
+    """One row for the findings of each name."""
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[*_place_of(matching, finding), finding.change].append(finding)
+
+    def total(snapshot: Snapshot, indexes: set[int | None]) -> int:
+        return sum(snapshot.items[index].size for index in indexes if index is not None)
+
+    return [
+        Residue(
+            crate=crate,
+            name=name,
+            section=section,
+            base=total(matching.base, {each.base for each in group}),
+            head=total(matching.head, {each.head for each in group}),
+            change=change,
+            detail=group[0].detail,
+        )
+        for (crate, name, section, change), group in groups.items()
+    ]
+
+
+def outside_items(matching: Matching, comparison: Comparison) -> Iterator[Residue]:
+    """What the code comparison found in the header, or in a stack or a heap."""
+    if comparison.other_entry:
+        yield Residue(UNATTRIBUTED, _ENTRY_POINT, "", 0, 0, "content")
+    for name in comparison.reserves:
+        old, new = (side.reserves.get(name, 0) for side in (matching.base, matching.head))
+        yield Residue(UNATTRIBUTED, name, name, old, new, "size")
+
+
+def other_padding(base: Snapshot, head: Snapshot) -> list[Residue]:
+    old, new = (
+        {
+            (s.sections[i.section].header.name, i.address, i.size, i.digest)
+            for i in s.items
+            if i.kind == Kind.PADDING
+        }
+        for s in (base, head)
+    )
+    unequal = stored_sections(head).keys() - equal_sections(base, head)
+    names = sorted({name for name, *_ in old ^ new} & unequal)
+    return [Residue(PADDING, PADDING, name, 0, 0, "content") for name in names]
+
+
+def ranked(rows: Iterable[Residue]) -> tuple[Residue, ...]:
+    return tuple(sorted(rows, key=lambda r: (-abs(r.head - r.base), r.crate, r.name, r.change)))
