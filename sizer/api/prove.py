@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from msgspec.structs import replace
+
 from sizer.analysis import proof as proofs
+from sizer.analysis.account import cut_account
 from sizer.api.answer import Answer
 from sizer.api.arguments import as_names, require_choice
 from sizer.api.builds import Build, Snapshot, StrPath, measured_pair
@@ -30,8 +33,13 @@ def answer_prove(
 ) -> Answer[Proof]:
     require_choice("level", level, get_args(Level))
     proof = proofs.prove(*measured_pair(base, head), level, as_names(stamps))
+    shown = replace(
+        proof,
+        account=cut_account(proof.account, top),
+        ram_account=cut_account(proof.ram_account, top),
+    )
     return Answer(
-        data=proof,
+        data=shown,
         document=lambda: proof_document(proof, top),
         records=lambda: proof_records(proof),
         notes=proof.notes,

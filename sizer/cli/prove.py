@@ -18,7 +18,8 @@ def command(
             "--level",
             case_sensitive=False,
             help="size: the image and every section are the same size. symbols: also every "
-            "symbol and table. bytes: also every loaded byte, apart from stamps.",
+            "symbol and table. bytes: also every loaded byte, apart from stamps. code: the same "
+            "instructions and data, wherever they lie.",
         ),
     ] = "symbols",
     stamps: Annotated[
@@ -42,6 +43,7 @@ def command(
     \b
     Examples:
       sizer prove main.elf feature-off.elf
+      sizer prove main.elf feature-off.elf --level code
       sizer prove main.elf feature-off.elf --level bytes --stamp BUILD_TIME --format markdown
     """
     packing = packing_of(chip, packer, page_size)

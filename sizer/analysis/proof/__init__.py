@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sizer.analysis.account import Accounts
 from sizer.analysis.causes import find_causes
 from sizer.analysis.diff import changed_sizes, comparison_notes, image_change
 from sizer.analysis.graph import successors
@@ -15,7 +16,7 @@ from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
 from sizer.model.results import Change, DiffRow, Level, Proof, Residue
 from sizer.model.sizes import signed
-from sizer.model.snapshot import Kind, Snapshot
+from sizer.model.snapshot import Kind, Medium, Placed, Snapshot
 
 _PASSED = {
     "size": "The image and every section are the same size.",
@@ -51,6 +52,7 @@ def prove(base: Snapshot, head: Snapshot, level: Level, stamps: Sequence[str] = 
     else:
         outcome = _prove_sizes(matching, level, stamps, _size_difference(sections, image))
     masked = (*dict.fromkeys(base.stamps + head.stamps), *stamps)
+    accounts = None if outcome.ok else Accounts(matching)
     return Proof(
         ok=outcome.ok,
         level=level,
@@ -66,6 +68,8 @@ def prove(base: Snapshot, head: Snapshot, level: Level, stamps: Sequence[str] = 
         sections=sections,
         residue=residue.ranked(outcome.residue),
         relaxed=residue.ranked(outcome.relaxed),
+        account=accounts.of("flash") if accounts else (),
+        ram_account=accounts.of("ram") if accounts else (),
         causes=() if outcome.ok else find_causes(matching, "flash"),
         notes=comparison_notes(matching) + outcome.notes,
     )
@@ -132,16 +136,19 @@ def _prove_sizes(matching: Matching, level: Level, stamps: Sequence[str], grown:
     return _Outcome(False, grown or _what_differs(rows, comparison.is_equal), rows)
 
 
+def _sections(snapshot: Snapshot) -> list[Placed]:
+    return [p for p in snapshot.sections if p.medium is not Medium.NONE and not p.left_out]
+
+
 def _sizes(snapshot: Snapshot) -> Counter[str]:
     sizes: Counter[str] = Counter()
-    for placed in snapshot.sections:
-        if placed.flash or placed.ram or placed.reserve:
-            sizes[placed.header.name] += placed.header.size
+    for placed in _sections(snapshot):
+        sizes[placed.header.name] += placed.header.size
     return sizes
 
 
 def _layout(snapshot: Snapshot) -> list[tuple[str, int, int]]:
-    headers = (placed.header for placed in snapshot.sections if placed.flash or placed.ram)
+    headers = (placed.header for placed in _sections(snapshot))
     return [("", snapshot.entry, 0), *((h.name, h.address, h.load_address) for h in headers)]
 
 

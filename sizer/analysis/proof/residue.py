@@ -13,7 +13,8 @@ _NO_ANCHOR = "nothing is known to point at it, and it has other neighbours"
 
 
 def stored_sections(snapshot: Snapshot) -> dict[str, tuple[int, int]]:
-    return {p.header.name: (p.header.address, p.digest) for p in snapshot.sections if p.flash}
+    stored = (placed for placed in snapshot.sections if placed.holds_bytes and not placed.left_out)
+    return {placed.header.name: (placed.header.address, placed.digest) for placed in stored}
 
 
 def equal_sections(base: Snapshot, head: Snapshot) -> set[str]:
@@ -51,20 +52,21 @@ def _outside_equal_sections(matching: Matching, findings: list[Finding]) -> list
     # Where the bytes are equal, a difference could only be in how sizer cut or named them.
     equal = equal_sections(matching.base, matching.head)
     if matching.base.is_stripped or matching.head.is_stripped:
-        equal |= {p.header.name for p in matching.head.sections if not p.flash}
-    return [each for each in findings if _place_of(matching, each)[2] not in equal]
+        equal |= {p.header.name for p in matching.head.sections if not p.holds_bytes}
+    sections = (*matching.base.sections, *matching.head.sections)
+    counted = {p.header.name for p in sections if (p.holds_bytes or p.ram) and not p.left_out}
+    counted -= equal
+    return [each for each in findings if _place_of(matching, each)[2] in counted]
 
 
 def in_code(matching: Matching, comparison: Comparison) -> list[Finding]:
     """Why the code is not the same."""
     base, head = matching.base.items, matching.head.items
     found = []
-    for each in comparison.findings:
-        is_resized = each.base is not None and each.head is not None
-        if is_resized and each.change == "content":
-            is_resized = base[each.base or 0].size != head[each.head or 0].size
-            each = each._replace(change="size" if is_resized else "content")
-        found.append(each)
+    for left, right, change, detail in comparison.findings:
+        is_resized = left is not None and right is not None and base[left].size != head[right].size
+        change = "size" if is_resized and change == "content" else change
+        found.append(Finding(left, right, change, detail))
 
     gone = {each.base for each in comparison.unpaired}
     new = {each.head for each in comparison.unpaired}

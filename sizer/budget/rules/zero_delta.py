@@ -30,10 +30,11 @@ def zero_delta(case: Case) -> Iterator[Verdict]:
         subject=proof.level,
         limit=0,
         value=proof.flash.delta,
-        excess=abs(proof.flash.delta),
+        excess=0 if proof.ok else abs(proof.flash.delta),
         message=f"{'proved' if proof.ok else 'not proved'} at the {proof.level} level. "
         f"{proof.summary}",
         blame=largest(crates) + largest(symbols),
         grown=not proof.ok,
+        account=proof.account[:1],
         causes=proof.causes[:SHOWN],
     )

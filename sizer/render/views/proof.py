@@ -15,15 +15,20 @@ from sizer.render.document import (
     Records,
     Table,
     Toned,
+    symbol,
 )
-from sizer.render.views.rows import cause_blocks, tone_of
+from sizer.render.views.account import account_blocks
+from sizer.render.views.rows import tone_of
 from sizer.render.views.sizes import build_label, change_line, totals_table
 
 _SHOWN = 8
+_LONGEST_NAME = 60
 
 
 def proof_document(proof: Proof, top: int | None = None) -> Document:
-    verdict = Toned("Zero delta proved", "good") if proof.ok else Toned("Not zero delta", "bad")
+    is_undecided = proof.residue and all(row.change == "undecided" for row in proof.residue)
+    failure = "Not proved" if is_undecided and proof.level == "code" else "Not zero delta"
+    verdict = Toned("Zero delta proved", "good") if proof.ok else Toned(failure, "bad")
     record = [
         Line(("base", build_label(proof.base))),
         Line(("", ("sha256 ", Name(proof.base_sha256)))),
@@ -39,10 +44,12 @@ def proof_document(proof: Proof, top: int | None = None) -> Document:
         Table((Column(""), Column("")), tuple(record), titled=False),
         totals_table(totals),
     ]
-    if proof.residue:
-        columns = (Column("residue"), Column("section"), Column(""), Column("change", True))
-        blocks.append(Table(columns, tuple(_residue_lines(proof.residue, top))))
-    return Document("Zero-delta proof", (*blocks, *cause_blocks(proof.causes, top)))
+    blocks += account_blocks(proof, top)
+    for title, rows in (("residue", proof.residue), ("relaxed", proof.relaxed)):
+        if rows:
+            columns = (Column(title), Column("section"), Column(""), Column("change", True))
+            blocks.append(Table(columns, tuple(_residue_lines(rows, top))))
+    return Document("Zero-delta proof", (*blocks, *_details(proof, top)))
 
 
 def _residue_lines(residue: tuple[Residue, ...], top: int | None) -> Iterator[Line]:
@@ -55,9 +62,22 @@ def _residue_lines(residue: tuple[Residue, ...], top: int | None) -> Iterator[Li
         # What was edited says more than all that merely moved because of it.
         rows.sort(key=lambda row: row.change == "addresses")
         for row in rows[:limit]:
-            yield Line((Name(row.name), Name(row.section), row.change, signed(_delta([row]))), 1)
+            yield Line((symbol(row.name), Name(row.section), row.change, signed(_delta([row]))), 1)
         if rest := rows[limit:]:
             yield Line((Toned(f"… {len(rest):,} more", "faint"), "", "", signed(_delta(rest))), 1)
+
+
+def _details(proof: Proof, top: int | None) -> Iterator[Block]:
+    """Where in each item the first difference lies."""
+    rows = [row for row in proof.residue if row.detail]
+    shown = rows[: _SHOWN if top is None else top or len(rows)]
+    for row in shown:
+        name = symbol(row.name, length=_LONGEST_NAME)
+        yield Paragraph((name, f" {row.detail}"), depth=1, tight=row is not shown[0])
+    if any(row.change == "undecided" for row in rows):
+        yield Paragraph(
+            ("Linking both builds with ", Name("--emit-relocs"), " tells numbers from addresses.")
+        )
 
 
 def _delta(rows: list[Residue]) -> int:
@@ -65,5 +85,8 @@ def _delta(rows: list[Residue]) -> int:
 
 
 def proof_records(proof: Proof) -> Records:
-    rows = ((r.crate, r.name, r.section, r.change, r.base, r.head) for r in proof.residue)
+    rows = (
+        (r.crate, r.name, r.section, r.change, r.base, r.head)
+        for r in (*proof.residue, *proof.relaxed)
+    )
     return [("crate", "symbol", "section", "change", "base", "head"), *rows]

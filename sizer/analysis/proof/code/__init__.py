@@ -21,7 +21,7 @@ from sizer.analysis.proof.code.unwind import Unwinding, is_sorted_table
 from sizer.arch.listing import Role
 from sizer.model.errors import SizerError
 from sizer.model.results import Difference
-from sizer.model.snapshot import Kind, Snapshot
+from sizer.model.snapshot import Kind, Medium, Snapshot
 
 
 class UndecidableError(SizerError):
@@ -89,9 +89,11 @@ def compare_code(base: Side, head: Side) -> Comparison:
     for match, fault in misplaced(pairing, labels, judge.pointed_at):
         faults[match] = faults[match] or fault
     other_entry = faults.pop(entry) is not None
+    findings = (_finding(sides, match, fault) for match, fault in faults.items() if fault)
+    unpaired = dict.fromkeys(_unpaired(search, sides))
     return Comparison(
-        findings=[_finding(sides, match, fault) for match, fault in faults.items() if fault],
-        unpaired=list(dict.fromkeys(_unpaired(search, sides))),
+        findings=[each for each in findings if _is_in_image(sides, each)],
+        unpaired=[each for each in unpaired if _is_in_image(sides, each)],
         relaxed=[m.items for m in faults if m.items and not faults[m] and _is_resized(m)],
         reserves=resized_reserves(sides),
         other_entry=other_entry,
@@ -100,7 +102,7 @@ def compare_code(base: Side, head: Side) -> Comparison:
 
 def _placement(side: Side) -> list[object]:
     snapshot = side.snapshot
-    headers = (p.header for p in snapshot.sections if p.flash or p.ram or p.reserve)
+    headers = (p.header for p in snapshot.sections if p.medium is not Medium.NONE)
     places = ((header.name, header.address, header.load_address, header.size) for header in headers)
     return [snapshot.target.machine, snapshot.entry, *places]
 
@@ -119,9 +121,8 @@ def require_decodable(side: Side) -> None:
             f"{name} is stripped, so its code cannot be told from its data",
             "Keep its symbols (in Cargo, strip = false). They are not flashed.",
         )
-    headers = sorted(
-        (p.header for p in snapshot.sections if p.flash or p.ram), key=lambda h: h.address
-    )
+    with_items = (snapshot.sections[index].header for index in {i.section for i in side.items})
+    headers = sorted(with_items, key=lambda header: (header.address, header.index))
     for first, second in pairwise(headers):
         if second.address < first.end:
             raise UndecidableError(
@@ -154,6 +155,14 @@ def _drop_wrong_guesses(pairing: Pairing, judge: Judge) -> bool:
     return bool(wrong)
 
 
+def _is_in_image(sides: Sides, finding: Finding) -> bool:
+    """A budget can leave sections to another image of the same file."""
+    return any(
+        index is not None and not side.snapshot.sections[side.items[index].section].left_out
+        for side, index in zip(sides, finding[:2], strict=True)
+    )
+
+
 def _is_resized(match: Match) -> bool:
     return match.end[0] - match.start[0] != match.end[1] - match.start[1]
 
@@ -161,7 +170,7 @@ def _is_resized(match: Match) -> bool:
 def _finding(sides: Sides, match: Match, fault: Fault) -> Finding:
     old, new = map(Side.item_at, sides, match.start)
     offset = fault.address - (sides[1].items[new].address if new is not None else 0)
-    detail = f"at +{offset:#x}: {fault.reason}" if offset and fault.reason else fault.reason
+    detail = f"at +{offset:#x}: {fault.reason}" if fault.reason else ""
     return Finding(old, new, fault.change, detail)
 
 

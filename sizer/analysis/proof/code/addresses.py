@@ -76,14 +76,14 @@ class Judge:
                 return self._fault("undecided", operand, "a number changed as {} moved")
         if operand.step is None or match.is_code or operand.role in (Role.JUMP, Role.ACCESS):
             return None
-        # gcc reaches a file's variables from the address of the first, and LLVM merges them.
+        # gcc reaches a file's variables from the address of the first.
         use = self.uses.of(operand.step)
-        for offset in sorted(use.accessed | {each for each in use.indexed if each > 0}):
-            reached = old + offset, new + offset
-            if match.items and not use.is_stepped and not self._pairing.match_of(reached):
-                if self._sides[0].object_at(reached[0]):
-                    further = operand._replace(value=reached)
-                    return self._fault("content", further, "it reaches {} in base and {} in head")
+        if not match.items or use.is_stepped:
+            return None
+        for reached in ((old + offset, new + offset) for offset in sorted(use.accessed)):
+            if self._sides[0].object_at(reached[0]) and not self._pairing.match_of(reached):
+                further = operand._replace(value=reached)
+                return self._fault("content", further, "it reaches {} in base and {} in head")
         return None
 
     def _is_same_number(self, operand: Operand) -> bool:
@@ -177,8 +177,7 @@ class Judge:
             return not is_start
         if use.accessed:
             return False
-        is_end = any(old == m.end[0] and self._is_used_by(m, operand.owner) for m in beside)
-        return is_end
+        return any(old == m.end[0] and self._is_used_by(m, operand.owner) for m in beside)
 
 
 def _is_short_float(value: int) -> bool:

@@ -90,7 +90,7 @@ def _word_around(sides: Sides, start: Two, size: int, offset: int, settled: set[
 
 def _relative_words(sides: Sides, start: Two, size: int) -> Iterator[tuple[int, Two]]:
     """The offsets and the targets of the words that hold a distance in both builds."""
-    base, head = sides
+    base = sides[0]
     item = base.object_at(start[0])
     if item is None or item.origin != "anonymous":
         return

@@ -87,7 +87,7 @@ def _places(
 ) -> dict[int, tuple[int, ...]]:
     """A step that only one build has counts as the place of the next that both have."""
     old, new = sides[0].steps.address, sides[1].steps.address
-    places = {match.end[0]: (match.end[1],)}
+    places: dict[int, tuple[int, ...]] = {match.end[0]: (match.end[1],)}
     before = left.start - 1, right.start - 1
     for i, j in pairs:
         heads = tuple(new[before[1] + 1 : j + 1])

@@ -82,9 +82,9 @@ def _padding(pairing: Pairing) -> Iterator[tuple[Match, Fault]]:
     base, head = pairing.sides
     for match in pairing.matches:
         start, end = match.end[0], base.past_padding(match.end[0])
-        if start == match.end[1] and start < end and pairing.match_of((end, end)):
-            if base.read(start, end - start) != head.read(start, end - start):
-                yield match, Fault("content", start, "other bytes follow it")
+        stayed = start == match.end[1] and start < end and pairing.match_of((end, end))
+        if stayed and base.read(start, end - start) != head.read(start, end - start):
+            yield match, Fault("content", start, "other bytes follow it")
 
 
 def resized_reserves(sides: Sides) -> list[str]:

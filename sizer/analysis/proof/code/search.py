@@ -137,9 +137,9 @@ class Search:
             return None
         old, new = base.items[items[0]], head.items[items[1]]
         start = value
-        if base.has_symbol(items[0]) and head.has_symbol(items[1]):
-            if old.size == new.size and value[0] - old.address == value[1] - new.address:
-                start = old.address, new.address
+        is_alike = old.size == new.size and value[0] - old.address == value[1] - new.address
+        if is_alike and base.has_symbol(items[0]) and head.has_symbol(items[1]):
+            start = old.address, new.address
         size = min(base.end_of(items[0]) - start[0], head.end_of(items[1]) - start[1])
         if operand and Kind.STRING in (old.kind, new.kind) and self._is_from_c(operand):
             # A linker may store one C string as the end of another, so an item can end early.
