@@ -85,8 +85,6 @@ def _delta(rows: list[Residue]) -> int:
 
 
 def proof_records(proof: Proof) -> Records:
-    rows = (
-        (r.crate, r.name, r.section, r.change, r.base, r.head)
-        for r in (*proof.residue, *proof.relaxed)
-    )
+    listed = (*proof.residue, *proof.relaxed)
+    rows = ((r.crate, r.name, r.section, r.change, r.base, r.head) for r in listed)
     return [("crate", "symbol", "section", "change", "base", "head"), *rows]
