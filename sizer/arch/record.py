@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sizer.arch.frames import Frames
-from sizer.arch.listing import Effect, Flow, Listing
+from sizer.arch.listing import Effect, Flow, Listing, Veneer
 from sizer.arch.scan import Program, Scan
 from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
@@ -30,7 +30,7 @@ class Architecture:
     # What comparing code needs. Without these, only equal bytes at equal addresses are equal code.
     list_steps: Callable[[Program], Listing] | None = None
     effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.END)
-    veneer_target: Callable[[bytes, int], int | None] = lambda code, address: None
+    read_veneer: Callable[[bytes, int], Veneer | None] = lambda code, address: None
     sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size
     frames: Frames | None = None  # how little-endian code uses the stack
     code_bit: int = 0  # set in every pointer to a function, and no part of its address

@@ -123,10 +123,13 @@ class ImageBudget:
         one_of("none", "single", "double"), "The chip's FPU. The ELF file must not claim more."
     )
     zero_delta: Level | None = key(
-        one_of("size", "symbols", "bytes"), "Prove at this level that nothing changed."
+        one_of("size", "symbols", "code", "bytes"), "Prove at this level that nothing changed."
     )
     stamps: tuple[str, ...] = key(
-        list_of(TEXT), "Symbols whose contents may differ at the bytes level.", (), adds=True
+        list_of(TEXT),
+        "Symbols whose contents may differ in a proof.",
+        (),
+        adds=True,
     )
     accept: tuple[Acceptance, ...] = key(
         list_of(record_of(Acceptance)), "Growth that is excused, once.", (), adds=True

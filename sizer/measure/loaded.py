@@ -12,8 +12,10 @@ from sizer.model.contents import Contents
 from sizer.model.elf import Symbol
 from sizer.model.loaded import Label, Loaded
 from sizer.model.snapshot import Placed
+from sizer.readers.names import parse_name
 
 _ARM_STATE = ord("a")
+_MERGED = ".L_MergedGlobals"
 
 
 def keep_loaded(
@@ -40,7 +42,8 @@ def keep_loaded(
         sections=sections,
         bits=elf.bits,
         little_endian=elf.little_endian,
-        labels=[Label(s.name, s.address, s.size) for s in elf.symbols if _is_label(s, counted)],
+        labels=[_label(s) for s in elf.symbols if _is_label(s, counted)],
+        merged=[(s.address, s.address + s.size) for s in elf.symbols if s.name.startswith(_MERGED)],
         sized=[n for n, extent in enumerate(items.extent) if extent and not extent.name.text],
         undecoded=distinct(undecoded[undecoded >= 0]).tolist(),
         data_in_code=list(zip(data_starts.tolist(), data_ends.tolist(), strict=True)),
@@ -51,6 +54,12 @@ def keep_loaded(
 
 
 def _is_label(symbol: Symbol, counted: set[int]) -> bool:
-    if symbol.name.startswith(".L"):
-        return symbol.name.startswith(".L_MergedGlobals")
+    if symbol.name.startswith(".L") and symbol.type != "object":
+        return False
     return not symbol.size or symbol.section not in counted
+
+
+def _label(symbol: Symbol) -> Label:
+    if symbol.type == "object" and not symbol.size:
+        return Label(parse_name(symbol.name).text, symbol.address, is_object=True)
+    return Label(symbol.name, symbol.address)

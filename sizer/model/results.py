@@ -11,8 +11,10 @@ from sizer.model.snapshot import Space
 
 SCHEMA = 1
 
-Level = Literal["size", "symbols", "bytes"]
-Difference = Literal["new", "gone", "size", "content", "addresses", "line numbers"]
+Level = Literal["size", "symbols", "code", "bytes"]
+Difference = Literal[
+    "new", "gone", "size", "content", "addresses", "line numbers", "undecided", "relaxed"
+]
 
 
 class Build(Struct, frozen=True, kw_only=True):
@@ -203,6 +205,7 @@ class Residue(Struct, frozen=True):
     base: int
     head: int
     change: Difference
+    detail: str = ""  # where and how it differs, if the code was compared
 
 
 class Proof(Struct, frozen=True, kw_only=True):
@@ -220,6 +223,7 @@ class Proof(Struct, frozen=True, kw_only=True):
     summary: str  # one sentence: what is equal, or what differs
     sections: tuple[DiffRow, ...]  # those whose size differs
     residue: tuple[Residue, ...]
+    relaxed: tuple[Residue, ...] = ()  # at the code level: equal functions of different sizes
     account: tuple[AccountRow, ...] = ()  # of flash, as in a diff
     ram_account: tuple[AccountRow, ...] = ()
     causes: tuple[Cause, ...]

@@ -114,8 +114,8 @@ def _validate_loaded(snapshot: Snapshot) -> None:
         return
     stored = [p.header.size if p.holds_bytes else 0 for p in snapshot.sections]
     addresses = [*loaded.panic_locations, *loaded.pointer_steps, sum(loaded.pointer_steps)]
-    addresses += (edge for edges in loaded.data_in_code for edge in edges)
-    addresses += (number for label in loaded.labels for number in (label.address, label.size))
+    addresses += (edge for edges in (*loaded.data_in_code, *loaded.merged) for edge in edges)
+    addresses += (label.address for label in loaded.labels)
     if not (
         list(map(len, loaded.sections)) == stored
         and loaded.bits in (32, 64)

@@ -7,7 +7,7 @@ from sizer.arch.thumb.frames import FRAMES
 from sizer.arch.thumb.listing import list_steps
 from sizer.arch.thumb.opcodes import address_bits
 from sizer.arch.thumb.references import scan
-from sizer.arch.thumb.veneers import veneer_target
+from sizer.arch.thumb.veneers import read_veneer
 
 R_ARM_ABS32, R_ARM_TARGET1, R_ARM_THM_MOVT_ABS = 2, 38, 48
 
@@ -24,8 +24,8 @@ THUMB = Architecture(
     address_bits=address_bits,
     list_steps=list_steps,
     effect_of=effect_of,
-    veneer_target=veneer_target,
-    sleigh_language="ARM:LE:32:Cortex",
+    read_veneer=read_veneer,
+    sleigh_language="ARM:LE:32:v8-m",
     encode_argument=_encode_argument,
     code_bit=1,
     instruction_alignment=2,

@@ -4,19 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizer.analysis.causes import causes_by_target
 from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
 from sizer.model.results import Cause, DiffRow, Row
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import PADDING
 from sizer.render.document import (
     Bar,
-    Block,
     Column,
-    Heading,
     Line,
     Name,
-    Paragraph,
     Part,
     Records,
     Table,
@@ -30,7 +26,6 @@ _SHOWN_BY_DEPTH = (12, 5, 4)
 _SHOWN_IF_FLAT = 25
 _ALWAYS_OPENED = 4
 _NOTABLE_SHARE = 0.1
-_SHOWN_CAUSES = 5
 _FEWEST_LINES = 5
 _FEWEST_STRINGS_TO_FOLD = 4
 
@@ -173,22 +168,6 @@ def referrer(cause: Cause, length: int) -> tuple[Name | str, ...]:
         return (symbol(cause.source, length=length),)
     host = symbol(cause.source, length=length // 2)
     return symbol(cause.inlined, length=length), ", inlined into ", host
-
-
-def cause_blocks(causes: Sequence[Cause], top: int | None = None) -> list[Block]:
-    groups = causes_by_target(causes)
-    keeping = sum(bool(first.together) for first, *_ in groups)
-    limit = min(keeping or len(groups), _SHOWN_CAUSES) if top is None else top or len(groups)
-    blocks: list[Block] = [Heading("Pulled in by")] if groups else []
-    for first, *others in groups[:limit]:
-        also = f" and {len(others):,} more" if others else ""
-        keeps = f"  (keep{'' if others else 's'} {exact(first.together)} linked)"
-        parts = (*referrer(first, 96), f"{also} → ", symbol(first.target, length=96), keeps)
-        blocks.append(Paragraph(parts, depth=1, tight=True))
-    if len(groups) > limit:
-        more = Toned(f"… {len(groups) - limit:,} more", "faint")
-        blocks.append(Paragraph((more,), depth=1, tight=True))
-    return blocks
 
 
 def row_records(rows: Sequence[AnyRow], by: Sequence[str], numbers: Sequence[str]) -> Records:
