@@ -10,6 +10,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.arch.scan import Program, Uses
@@ -46,7 +47,7 @@ class Operator(IntEnum):
     OTHER = auto()
 
 
-class Operation(NamedTuple):
+class Operation(Struct, frozen=True, gc=False):
     """How an instruction computes one register. `first` and `second` are registers."""
 
     operator: Operator

@@ -1,3 +1,4 @@
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -20,6 +21,7 @@ def command(
     top: o.TopOption = None,
     output_format: o.FormatOption = o.Format.text,
     output: o.OutputOption = None,
+    memory: o.MemoryOption = None,
     no_dwarf: o.NoDwarfOption = False,
     budget: project.BudgetOption = None,
     image_name: project.ImageOption = None,
@@ -33,8 +35,15 @@ def command(
       sizer stack fw.elf --entry uart::on_byte
       sizer stack fw.elf --budget sizer.toml    with the holes that the budget closes
     """
-    source = Input(elf or project.WORKING_TREE, dwarf=not no_dwarf, digests=False)
+    source = Input(
+        elf or project.WORKING_TREE, memory=tuple(memory or ()), dwarf=not no_dwarf, digests=False
+    )
     build = project.build_of(source, budget, image_name, no_build)
+    settings = StackSettings()
+    groups: Mapping[str, Sequence[str]] = {}
+    if budget or image_name or not elf:
+        image = project.project_of(budget, image_name).image_budget()
+        settings, groups = image.stack, image.groups
     with working("Measuring"):
-        answer = answer_stack(build, StackSettings(), entry or (), top)
+        answer = answer_stack(build, settings, entry or (), top, groups)
     emit(answer, output_format, output)

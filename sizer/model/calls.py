@@ -34,7 +34,8 @@ class Outside(Struct, frozen=True, array_like=True):
     """Code that is called, but is not in the file."""
 
     name: str
-    address: int | None  # None if it is read from a table that is not in the file either
+    address: int
+    is_pointer: bool = False  # only a pointer to it lies at that address
 
 
 class DoubtKind(IntEnum):

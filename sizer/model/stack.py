@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from sizer.model.results import SCHEMA, Build
 
 # Words that stand for many functions in the settings.
-FORMATTING, POINTERS, ROM = "formatting", "pointers", "rom"
+FORMATTING, POINTERS, ROM, INTERRUPTS = "formatting", "pointers", "rom", "interrupts"
 
 EntryKind = Literal["start", "interrupt", "task", "thread", "named"]
 HoleKind = Literal["recursion", "alloca", "rom", "pointer", "code"]
@@ -29,6 +29,15 @@ class StackSettings:
     frame: Mapping[str, int] = field(default_factory=dict)
     threads: Mapping[str, int] = field(default_factory=dict)
     interrupts: tuple[str, ...] = ()
+
+
+class Barrier(NamedTuple):
+    """An entry of `never_reach`."""
+
+    starts: tuple[str, ...]
+    forbidden: tuple[str, ...]
+    excepted: tuple[str, ...] = ()
+    new_only: bool = False
 
 
 class Frame(Struct, frozen=True, gc=False):

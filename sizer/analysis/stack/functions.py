@@ -69,7 +69,7 @@ class Functions:
         outside = [
             n for n in range(len(self.calls.items), len(self.names)) if matches(self.names[n])
         ]
-        return self._nodes(self._selector.select(Subject.ANY, pattern)) + outside
+        return self._nodes(self.selector.select(Subject.ANY, pattern)) + outside
 
     def typed(self, name: str) -> list[int]:
         """For the command line, which also takes a part of a name."""
@@ -108,7 +108,7 @@ class Functions:
         return dict(nodes)
 
     @cached_property
-    def _selector(self) -> Names:
-        # With DWARF, a crate's name would also find each function that it was inlined into.
+    def selector(self) -> Names:
+        """Without DWARF, by which a crate would also have the hosts of its inlined code."""
         has_map = "map" in self.snapshot.spans
         return Names(self.snapshot, "map" if has_map else "plain", self._groups)

@@ -136,7 +136,7 @@ class Network:
         """Whether a choice stands for nothing but pointers that lie outside the file."""
         functions, first = self.functions, len(self.functions.calls.items)
         return choice in self.kinds and all(
-            functions.is_outside(node) and functions.calls.outside[node - first].address is None
+            functions.is_outside(node) and functions.calls.outside[node - first].is_pointer
             for node in self.callees[choice]
         )
 

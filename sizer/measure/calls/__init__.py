@@ -27,7 +27,7 @@ from sizer.measure.calls.targets import Targets
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites, program_of
-from sizer.model.arrays import Ints, firsts, ints
+from sizer.model.arrays import Ints, distinct, firsts, ints
 from sizer.model.calls import Calls, Doubt, DoubtKind
 from sizer.model.contents import Contents
 from sizer.model.snapshot import Placed
@@ -153,9 +153,8 @@ def _neighbours(edges: _Edges, count: int) -> tuple[dict[int, set[int]], dict[in
     """The callers of each function, and its callees."""
     callers, callees = defaultdict(set), defaultdict(set)
     keep = (edges.callee < count) & (edges.caller != edges.callee)
-    for caller, callee in zip(
-        edges.caller[keep].tolist(), edges.callee[keep].tolist(), strict=True
-    ):
+    pairs = np.divmod(distinct(edges.caller[keep] * count + edges.callee[keep]), count)
+    for caller, callee in zip(*(column.tolist() for column in pairs), strict=True):
         callers[callee].add(caller)
         callees[caller].add(callee)
     return callers, callees

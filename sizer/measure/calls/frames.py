@@ -23,7 +23,7 @@ from sizer.measure.calls.listing import NO_ROW, Links, Listing
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.tracer import Tracer
 from sizer.measure.calls.walk import Walker
-from sizer.model.arrays import Flags, Ints, distinct, firsts, ints
+from sizer.model.arrays import Flags, Ints, among, distinct, firsts, ints
 from sizer.model.calls import DoubtKind
 
 _LONGEST_SAVING_ROUTINE = 64
@@ -51,8 +51,9 @@ def settle_saving_calls(machine: Machine) -> Ints:
     Returns those that go deeper for a moment than where they end.
     """
     listing = machine.listing
-    rows = np.flatnonzero(np.isin(listing.origin, listing.decoded.saving_calls))
-    rows = rows[(listing.flow[rows] == CALL) & (listing.goal[rows] != NO_ROW)]
+    rows = np.flatnonzero(listing.flow == CALL)
+    rows = rows[among(listing.origin[rows], listing.decoded.saving_calls)]
+    rows = rows[listing.goal[rows] != NO_ROW]
     deeper = [ints(())]
     for routine in distinct(listing.goal[rows]).tolist():
         if pushed := _pushed_by(machine, routine):
@@ -79,7 +80,10 @@ def _pushed_by(machine: Machine, row: int) -> tuple[int, int] | None:
             if register != sp:
                 numbers.pop(register, None)
                 numbers |= {register: made.constant} if made.operator is Operator.NUMBER else {}
-            elif made[:2] == (Operator.DIFFERENCE, sp) and made.second in numbers:
+            elif (made.operator, made.first) == (
+                Operator.DIFFERENCE,
+                sp,
+            ) and made.second in numbers:
                 depth += numbers[made.second]
             else:
                 break
@@ -119,11 +123,14 @@ def _runs_on(machine: Machine, arrivals: Links) -> Flags:
     listing, functions = machine.listing, machine.program.functions
     last = np.maximum(listing.end - 1, 0)
     is_label = np.array([not each.sized or each.runs_on for each in machine.extents])
-    is_call = np.isin(listing.flow, (CALL, CALL_REGISTER)) & ~listing.conditional
+
+    def is_call(rows: Ints) -> Flags:
+        return np.isin(listing.flow[rows], (CALL, CALL_REGISTER)) & ~listing.conditional[rows]
+
     # A compiler ends a function with a call only if it does not return, and may pad it with a nop.
-    leads_on = listing.goes_on[last] & (is_label | ~is_call[last])
-    is_reached = listing.goes_on[last - 1] & (is_label | ~is_call[last - 1])
-    is_reached |= (last == listing.first) | np.isin(last, arrivals.key)
+    leads_on = listing.goes_on[last] & (is_label | ~is_call(last))
+    is_reached = listing.goes_on[last - 1] & (is_label | ~is_call(last - 1))
+    is_reached |= (last == listing.first) | among(last, arrivals.key)
     site = listing.decoded.site[listing.host[last]]
     touches = np.append(functions.start[1:] - site[:-1] <= 8, False)
     runs_on: Flags = leads_on & is_reached & touches & (listing.first < listing.end)

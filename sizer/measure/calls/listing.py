@@ -4,7 +4,6 @@ An outlined piece may hold its caller's prologue, or load the pointer that its c
 call. With a copy of it in each caller, no later step needs to know of outlining.
 """
 
-from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,10 +44,10 @@ class Listing:
     end: Ints
 
     def functions_at(self, rows: Ints) -> Ints:
-        return np.searchsorted(self.end, rows, "right")
+        return self._function[rows].astype(np.int64)
 
     def function_at(self, row: int) -> int:
-        return bisect_right(self._ends, row)
+        return int(self._function[row])
 
     def rows_at(self, position: Ints) -> Ints:
         """The row of the instruction at each position, or NO_ROW."""
@@ -67,9 +66,8 @@ class Listing:
         return {}
 
     @cached_property
-    def _ends(self) -> list[int]:
-        ends: list[int] = self.end.tolist()
-        return ends
+    def _function(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(len(self.first), dtype=np.int32), self.end - self.first)
 
     @cached_property
     def is_first(self) -> Flags:
@@ -119,18 +117,24 @@ class Links:
     def __init__(self, key: Ints, value: Ints) -> None:
         order = np.argsort(key, kind="stable")
         self.key, self.value = key[order], value[order]
-        self._key, self._value = self.key.data, self.value.data
+        self._value = self.value.data
+        self._counts = np.cumsum(np.bincount(key + 1), dtype=np.int32).data  # of the smaller keys
 
     def of(self, row: int) -> list[int]:
-        start = bisect_left(self._key, row)
-        return self._value[start : bisect_right(self._key, row, start)].tolist()
+        if row >= len(self._counts) - 1:
+            return []
+        return self._value[self._counts[row] : self._counts[row + 1]].tolist()
 
 
 def make_listing(program: Program, decoded: Instructions) -> Listing:
     site = decoded.site
     direct = np.flatnonzero((decoded.flow == CALL) | (decoded.flow == JUMP))
+    row_at = np.full(site[-1] + 2, NO_ROW, np.int32)  # by position; the last stands for all others
+    row_at[site] = np.arange(len(site))
     goal = np.full(len(site), NO_ROW)
-    goal[direct] = _rows_at(site, program.contents.position(decoded.target[direct]))
+    goal[direct] = row_at[
+        program.contents.position(decoded.target[direct]).clip(-1, len(row_at) - 1)
+    ]
     rows = np.arange(len(site))
     listing = Listing(
         decoded=decoded,

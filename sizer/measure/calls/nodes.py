@@ -1,6 +1,7 @@
 """Number what can be called: the functions, then code outside the file, then the choices."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from sizer.measure.calls.machine import Machine
 from sizer.model.arrays import Ints
@@ -25,6 +26,7 @@ class Nodes:
             for symbol in sorted(symbols, key=lambda symbol: symbol.name, reverse=True)
             if symbol.address >= _LOWEST_SYMBOL
         }
+        self._name = cache(self._find_name)
         windows = set((called_outside >> _ROM_WINDOW).tolist())
         self.rom_symbols = frozenset(
             address
@@ -37,7 +39,7 @@ class Nodes:
 
     def outside_through(self, address: int) -> int:
         """Code whose address is read from a place outside the file."""
-        return self._node(Outside(f"a pointer at {self._name(address)}", None))
+        return self._node(Outside(f"a pointer at {self._name(address)}", address, True))
 
     def choice(self, kind: ChoiceKind, members: Iterable[int]) -> int:
         return ~self._choices.setdefault((kind, frozenset(members)), len(self._choices))
@@ -58,5 +60,5 @@ class Nodes:
     def _node(self, outside: Outside) -> int:
         return self._outside.setdefault(outside, self._functions + len(self._outside))
 
-    def _name(self, address: int) -> str:
+    def _find_name(self, address: int) -> str:
         return parse_name(self._names.get(address, "")).text or f"{address:#010x}"

@@ -10,6 +10,7 @@ Where it is not, the way in which it was loaded still rules most functions out:
 """
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -77,8 +78,10 @@ class Targets:
         rows = rows[listing.is_first[listing.goal[rows]]]
         self._callers = Links(listing.functions_at(listing.goal[rows]), rows)
         self._starts = machine.program.functions.start.data
+        self._ends = machine.program.functions.end.data
         self._passed: dict[tuple[int, Value], _Found] = {}
         self._levels = 0
+        self._in_function = cache(self._find_in_function)
         self._choices = cache(self._find_choices)
         self._name = cache(lambda function: generic_of(machine.program.names[function]))
 
@@ -96,11 +99,13 @@ class Targets:
         )
         if only_tasks:
             return tasks
-        function = self._machine.listing.function_at(row)
+        return tasks + self._in_function(self._machine.listing.function_at(row), values)
+
+    def _find_in_function(self, function: int, values: Values) -> tuple[int, ...]:
         found = self._by_name(function, values, self._classified(function, values))
         if len(found.known) == 1 and values == {number(next(iter(values)).offset)}:
             return tuple(found.known)
-        return tasks + self._choices(
+        return self._choices(
             frozenset(found.known),
             frozenset(found.slots),
             frozenset(found.writer_slots),
@@ -111,28 +116,27 @@ class Targets:
 
     def _polls(self, values: dict[int, Values]) -> dict[int, bool]:
         """The rows that may poll a task, each with whether it can do nothing else."""
-        listing, polls = self._machine.listing, {}
-        offsets = {row: self._offset_from_argument(row, each) for row, each in values.items()}
-        named = [row for row in values if _EXECUTOR.match(self._name(listing.function_at(row)))]
-        used = {offsets[row] for row in named} - {None}
-        for row, offset in offsets.items():
-            if offset is not None and (offset in used or not used):
-                polls[row] = row in named
-        if polls and (used or not named):
+        listing, names = self._machine.listing, self._machine.program.names
+        named = [row for row in values if _EXECUTOR.match(names[listing.function_at(row)])]
+        polls = {row: True for row in named if self._passes_its_base(row, values[row])}
+        offsets = {value.loads[-1] for row in polls for value in values[row]}
+        # An executor may also be inlined. It then loads the same field.
+        for row, each in values.items():
+            may_be = not offsets or any(v.loads and v.loads[-1] in offsets for v in each)
+            if row not in polls and may_be and self._passes_its_base(row, each):
+                polls[row] = False
+        if offsets or (polls and not named):
             return polls
         return dict.fromkeys(named or values, False) | polls
 
-    def _offset_from_argument(self, row: int, values: Values) -> int | None:
-        """For a call such as `task.poll(task)`: the offset of the field."""
+    def _passes_its_base(self, row: int, values: Values) -> bool:
+        """Whether it is a call such as `task.poll(task)`."""
         if not all(value.loads for value in values):
-            return None
+            return False
         listing = self._machine.listing
         register = self._machine.frames.first_argument + listing.decoded.window(listing.origin[row])
-        passed = {value[:3]: value.offset for value in self._tracer.before(row, register)}
-        for value in sorted(values, key=lambda value: value.loads):
-            if (base := (value.source, value.at, value.loads[:-1])) in passed:
-                return value.loads[-1] - passed[base]
-        return None
+        passed = {(each.source, each.at, each.loads) for each in self._tracer.before(row, register)}
+        return any((value.source, value.at, value.loads[:-1]) in passed for value in values)
 
     def _by_name(self, function: int, values: Values, found: _Found) -> _Found:
         """core::fmt's own code calls nothing but writers and the `fmt` methods of values."""
@@ -179,7 +183,8 @@ class Targets:
         is_code_pointer = value.offset & machine.code_bit == machine.code_bit and value.offset != 0
         function = -1
         if position is not None:
-            function = int(machine.program.functions.find(np.array([position]))[0])
+            function = bisect_right(self._starts, position) - 1
+            function = function if position < self._ends[function] else -1
         if function >= 0 and is_code_pointer and (is_alone or self._starts[function] == position):
             found.known.add(function)
         elif value.source is Source.TABLED:

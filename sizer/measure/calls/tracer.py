@@ -28,6 +28,7 @@ from sizer.measure.calls.values import (
 
 _MOST_STEPS = 24  # of one value's making; this also bounds Python's recursion
 _MOST_BLOCKS = 3000  # searched for one register
+_NEAR = 16  # rows
 _MOST_STORES = 8  # to one local
 _BLOCKS_PER_INSTRUCTION = 8  # in all: bounds the time that a damaged file can take
 
@@ -64,7 +65,8 @@ class Tracer:
             return frozenset([Value(Source.STACK, row)])
         writers = self._listing.writers(register)
         found: set[Value] = set()
-        pending, seen = [(row, row)], set()  # a row of a block, and where the search ends in it
+        seen: set[int] = set()
+        pending = [(row, row)]  # a row of a block, and where the search ends in it
         while pending:
             inside, end = pending.pop()
             start = self._starts_block.rfind(1, 0, inside + 1)
@@ -72,15 +74,17 @@ class Tracer:
                 found |= self._made_by(end, register)
                 if not self._conditional[end]:
                     break
-            if end >= 0 or start in seen:
+            if end >= 0:
                 continue
-            seen.add(start)
             self._allowance -= 1
             if len(seen) > _MOST_BLOCKS or self._allowance < 0:
                 return computed(row)
             if self._is_first[start]:
                 found.add(Value(Source.ARGUMENT, register))
-            pending += [(earlier, earlier + 1) for earlier in self._earlier(start)]
+            for earlier in self._earlier(start):
+                if earlier not in seen:
+                    seen.add(earlier)
+                    pending.append((earlier, earlier + 1))
         return frozenset(found) or computed(row)
 
     def _earlier(self, start: int) -> list[int]:
@@ -119,6 +123,8 @@ class Tracer:
                 return frozenset([Value(Source.POPPED)])
             case Operator.OTHER | Operator.LITERAL:
                 return computed(row)
+            case Operator.SHIFT if not self._follows_number(row, operation.first):
+                return computed(row)  # an index, which is not worth a search
         first = self.before(row, operation.first)
         match operator:
             case Operator.ADD:
@@ -140,6 +146,14 @@ class Tracer:
                 bases = {indexed(memory, base, row) for base in first}
                 return frozenset(v for base in bases for v in loaded(memory, base, 0))
         return self._applied(row, operation)
+
+    def _follows_number(self, row: int, register: int) -> bool:
+        """Whether the nearest row before this one that writes the register sets it to a number."""
+        writer = self._listing.writers(register).rfind(1, max(row - _NEAR, 0), row)
+        if writer < 0:
+            return False
+        made = self._listing.decoded.operation(self._origin[writer], register)
+        return made.operator is Operator.NUMBER
 
     def _applied(self, row: int, operation: Operation) -> Values:
         """An operation that is followed only for numbers."""

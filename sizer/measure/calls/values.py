@@ -1,7 +1,8 @@
 """What a register may hold, as far as finding a call's target or a frame's size needs."""
 
 from enum import IntEnum, auto
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sizer.measure.calls.memory import Memory
 
@@ -21,7 +22,7 @@ class Source(IntEnum):
     COMPUTED = auto()  # by the row `at`, in a way that is not followed
 
 
-class Value(NamedTuple):
+class Value(Struct, frozen=True, gc=False):
     """The source; then for each number in `loads`, the word at that offset; then plus `offset`."""
 
     source: Source

@@ -22,7 +22,7 @@ from sizer.render.document import (
 )
 
 _ENTRIES, _FRAMES, _HOLES, _STEPS, _NAMES = 6, 5, 8, 16, 3  # how many are shown by default
-_VIA = {"call": "", "pointer": "by pointer", "any pointer": "maybe, by pointer"}
+VIA_WORDS = {"call": "", "pointer": "by pointer", "any pointer": "maybe, by pointer"}
 _LONGEST_PLACE = 30
 
 
@@ -38,10 +38,10 @@ def stack_document(stack: Stack, top: int | None = None) -> Document:
         if len(asked) > 1:
             blocks.append(_entry_table(asked, "function", most(_ENTRIES)))
         reached = {title for entry in asked for title in entry.unknown}
-        blocks += _hole_blocks([h for h in stack.holes if h.title in reached], most(_HOLES))
+        blocks += hole_blocks([h for h in stack.holes if h.title in reached], most(_HOLES))
         return Document(stack.build.name, tuple(blocks))
 
-    blocks += (_verdict(stack), _sum(stack), *_path_blocks(stack.start, most(_STEPS)))
+    blocks += (*summary_blocks(stack), *_path_blocks(stack.start, most(_STEPS)))
     handlers = [entry for entry in stack.entries if entry.kind == "interrupt"]
     if handlers and handlers[0].depth > stack.start.depth:
         blocks += _path_blocks(handlers[0], most(_STEPS))
@@ -50,7 +50,7 @@ def stack_document(stack: Stack, top: int | None = None) -> Document:
     if stack.threads:
         blocks.append(_thread_table(stack))
     blocks.append(_frame_table(stack, most(_FRAMES)))
-    blocks += _hole_blocks(stack.holes, most(_HOLES))
+    blocks += hole_blocks(stack.holes, most(_HOLES))
     return Document(stack.build.name, tuple(blocks))
 
 
@@ -59,8 +59,12 @@ def stack_records(stack: Stack) -> Records:
     return [("function", "address", "bytes", "complete"), *rows]
 
 
-def _bounded(depth: int, complete: bool) -> str:
+def bounded(depth: int, complete: bool) -> str:
     return exact(depth) if complete else f"≥ {exact(depth)}"
+
+
+def summary_blocks(stack: Stack) -> list[Block]:
+    return [_verdict(stack), _sum(stack)]
 
 
 def _verdict(stack: Stack) -> Paragraph:
@@ -96,7 +100,7 @@ def _sum(stack: Stack) -> Table:
         lines.append(Line(("interrupts", exact(nesting.bytes), Toned(_assumed(stack), "faint"))))
     if stack.spill:
         lines.append(Line(("register windows", exact(stack.spill), "")))
-    lines.append(Line(("depth", Toned(_bounded(stack.depth, stack.complete), "strong"), "")))
+    lines.append(Line(("depth", Toned(bounded(stack.depth, stack.complete), "strong"), "")))
     if stack.available is None:
         lines.append(Line(("available", "unknown", Toned("set stack.size in the budget", "faint"))))
     else:
@@ -148,7 +152,7 @@ def _step_line(step: Step, times: int, is_first: bool) -> Line:
     name: tuple[Part, ...] = ("  " if is_first else "→ ", symbol(step.name, step.label))
     if times > 1:
         name += (f" × {times}",)
-    remark = "  ".join(filter(None, (_VIA[step.via], _place(step.at))))
+    remark = "  ".join(filter(None, (VIA_WORDS[step.via], _place(step.at))))
     return Line((name, exact(step.frame * times), Toned(remark, "faint")))
 
 
@@ -163,7 +167,7 @@ def _more(count: int, most: int | None, cells: int) -> Iterator[Line]:
 
 
 def _entry_table(entries: Sequence[Entry], title: str, most: int | None) -> Table:
-    lines = [Line((symbol(e.name, e.label), _bounded(e.depth, e.complete))) for e in entries[:most]]
+    lines = [Line((symbol(e.name, e.label), bounded(e.depth, e.complete))) for e in entries[:most]]
     lines += _more(len(entries), most, 2)
     return Table((Column(title), Column("depth", True)), tuple(lines))
 
@@ -174,7 +178,7 @@ def _thread_table(stack: Stack) -> Table:
             (
                 symbol(thread.entry.name, thread.entry.label),
                 Toned(
-                    _bounded(thread.depth, thread.complete),
+                    bounded(thread.depth, thread.complete),
                     "bad" if thread.depth > thread.available else "plain",
                 ),
                 exact(thread.available),
@@ -188,11 +192,11 @@ def _thread_table(stack: Stack) -> Table:
 
 def _frame_table(stack: Stack, most: int | None) -> Table:
     frames = stack.frames[:most]
-    lines = (Line((symbol(frame.name), _bounded(frame.bytes, frame.complete))) for frame in frames)
+    lines = (Line((symbol(frame.name), bounded(frame.bytes, frame.complete))) for frame in frames)
     return Table((Column("largest frames"), Column("frame", True)), tuple(lines))
 
 
-def _hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
+def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
     if not holes:
         return
     yield Heading("Not counted")

@@ -1,5 +1,7 @@
 """What one RISC-V instruction computes or stores."""
 
+from bisect import bisect_right
+
 from sizer.arch.frames import OTHER, Operation, Operator, Store
 from sizer.arch.listing import signed
 from sizer.arch.riscv.decode import Code
@@ -17,7 +19,8 @@ C_PUSH_POP, C_SWSP, C_SDSP = 0o25, 0o26, 0o27
 
 class Operations:
     def __init__(self, code: Code) -> None:
-        self._code = code
+        self._site, self._sections = code.site.data, code.contents.sections
+        self._starts: list[int] = code.contents.start.tolist()
         self._low, self._high = code.low.data, code.high.data
         self._is_64 = code.contents.word_size == 8
         self._word_access = 3 if self._is_64 else 2  # funct3 of a load or store of a pointer
@@ -49,6 +52,10 @@ class Operations:
             return [Store(low >> 2 & 31, SP, field & ~moved | (field & moved) << 6)]
         return []
 
+    def _address(self, row: int) -> int:
+        section = bisect_right(self._starts, self._site[row]) - 1
+        return self._sections[section].address + self._site[row] - self._starts[section]
+
     def _wide(self, row: int, word: int) -> Operation:
         major, funct3, funct7 = word & 0x7F, word >> 12 & 7, word >> 25
         first, second, constant = word >> 15 & 31, word >> 20 & 31, signed(word >> 20, 12)
@@ -57,8 +64,7 @@ class Operations:
         if major in (OP_IMM, OP_IMM_32) and funct3 == 0:
             return _added(first, constant)
         if major in (LUI, AUIPC):
-            here = self._code.contents.address_at(self._code.site[row : row + 1])
-            upper = signed(word & 0xFFFFF000, 32) + (int(here[0]) if major == AUIPC else 0)
+            upper = signed(word & 0xFFFFF000, 32) + (self._address(row) if major == AUIPC else 0)
             return Operation(Operator.NUMBER, constant=upper)
         if major == OP_IMM and funct3 == 7:
             return Operation(Operator.MASK, first, constant=constant)

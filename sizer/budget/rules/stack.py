@@ -1,0 +1,184 @@
+"""The stack's depth, what it leaves free, its growth, and the largest frame.
+
+A known path that breaks a limit fails. One that keeps to it passes only if there is no hole.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from sizer.budget.bounds import maximum, minimum, not_compared
+from sizer.budget.case import Case
+from sizer.budget.values import Amount, at_most
+from sizer.model.errors import SizerError
+from sizer.model.labels import label_of
+from sizer.model.sizes import exact, signed
+from sizer.model.stack import Entry, Hole, Stack
+from sizer.model.verdict import Verdict
+
+_BLAMED = 3
+_HOLES_SHOWN = 6
+_CHAIN_ENDS = 6
+
+
+def max_stack(case: Case) -> Iterator[Verdict]:
+    if (limit := case.budget.max_stack) is None:
+        return
+    stack = case.stack("max_stack", case.head)
+    verdict = maximum("max_stack", _depth_words(stack.complete), stack.depth, limit)
+    if verdict.ok:
+        _require_closed(case, "max_stack", _main_holes(stack), f"{exact(stack.depth)} are known")
+    yield _explained(verdict, _deepest(stack))
+    if verdict.ok and stack.available is not None and stack.depth > stack.available:
+        message = f"that is more than the {exact(stack.available)} that are available"
+        yield Verdict(rule="max_stack", ok=False, warn=True, message=message)
+
+
+def min_stack_headroom(case: Case) -> Iterator[Verdict]:
+    """A thread that is named must fit its stack, even without this key."""
+    rule, amount = "min_stack_headroom", case.budget.min_stack_headroom
+    if amount is None and not case.budget.stack.threads:
+        return
+    stack = case.stack(rule, case.head)
+    holes: list[Hole] = []
+    for thread in stack.threads:
+        what = f"the stack headroom of {thread.entry.label}"
+        verdict = _headroom(what, thread.depth, thread.available, thread.complete, amount or 0)
+        if thread.complete or not verdict.ok:
+            yield _explained(replace(verdict, subject=thread.entry.name), thread.entry)
+        else:
+            holes += _holes_of(stack, [thread.entry]) or _main_holes(stack)
+    if amount is not None:
+        if stack.available is None:
+            raise SizerError(
+                f"{rule} needs the size of the stack, which {case.head.name} does not tell",
+                f"Set stack.size {case.budget.where}.",
+            )
+        verdict = _headroom("stack headroom", stack.depth, stack.available, stack.complete, amount)
+        if stack.complete or not verdict.ok:
+            yield _explained(verdict, _deepest(stack))
+        else:
+            holes += _main_holes(stack)
+    _require_closed(case, rule, holes, "the known paths fit")
+
+
+def max_stack_growth(case: Case) -> Iterator[Verdict]:
+    rule, amount = "max_stack_growth", case.budget.max_stack_growth
+    if amount is None:
+        return
+    before = case.base_for(rule)
+    if before is None:
+        yield not_compared(rule)
+        return
+    head, base = case.stack(rule, case.head), case.stack(rule, before)
+    verdicts = [_growth("the stack's depth", base.depth, head.depth, amount, _deepest(head))]
+    threads = {thread.entry.name: thread.depth for thread in base.threads}
+    for thread in head.threads:
+        if (depth := threads.get(thread.entry.name)) is not None:
+            what = f"the depth of {thread.entry.label}"
+            verdict = _growth(what, depth, thread.depth, amount, thread.entry)
+            verdicts.append(replace(verdict, subject=thread.entry.name))
+    new = [hole for hole in head.holes if _is_new(hole, base.holes)]
+    yield from (verdict for verdict in verdicts if not (new and verdict.ok))
+    _require_closed(case, rule, new, "what is known has not grown too much", "new ")
+
+
+def max_frame(case: Case) -> Iterator[Verdict]:
+    if (limit := case.budget.max_frame) is None:
+        return
+    frames = case.stack("max_frame", case.head).frames
+    over = [frame for frame in frames if frame.bytes > limit]
+    unbounded = [frame.name for frame in frames if not frame.complete]
+    if unbounded and not over:
+        raise SizerError(
+            f"max_frame cannot be checked: the frame of {', '.join(unbounded[:_HOLES_SHOWN])} "
+            "is sized at run time, or its code is not understood",
+            f"State the most that it takes in stack.frame {case.budget.where}.",
+        )
+    what = f"the largest frame, that of {label_of(frames[0].name)},"
+    verdict = maximum("max_frame", what, frames[0].bytes, limit)
+    blame = tuple((frame.name, frame.bytes) for frame in over[:_HOLES_SHOWN] if len(over) > 1)
+    yield replace(verdict, subject=frames[0].name, blame=blame)
+
+
+def _depth_words(complete: bool) -> str:
+    return "the stack's depth" if complete else "the stack's deepest known path"
+
+
+def _headroom(what: str, depth: int, available: int, complete: bool, amount: Amount) -> Verdict:
+    verdict = minimum("min_stack_headroom", what, available - depth, amount, available)
+    used = f"{_depth_words(complete)} is {exact(depth)} of {exact(available)}"
+    return replace(verdict, message=f"{verdict.message}: {used}")
+
+
+def _growth(what: str, before: int, after: int, amount: Amount, entry: Entry) -> Verdict:
+    limit, delta = at_most(amount, before), after - before
+    excess = max(delta - limit, 0)
+    how = f"{exact(excess)} over" if excess else "within"
+    message = (
+        f"{what} changed by {signed(delta)} to {exact(after)}, {how} the limit of {exact(limit)}"
+    )
+    verdict = Verdict(
+        rule="max_stack_growth",
+        ok=not excess,
+        limit=limit,
+        value=delta,
+        excess=excess,
+        message=message,
+    )
+    return _explained(verdict, entry)
+
+
+def _deepest(stack: Stack) -> Entry:
+    counted = [entry for entry in stack.entries if entry.name in stack.interrupts.handlers]
+    return max((stack.start, *counted), key=lambda entry: entry.depth)
+
+
+def _explained(verdict: Verdict, entry: Entry) -> Verdict:
+    if verdict.ok:
+        return verdict
+    frames = {step.label: step.frame for step in sorted(entry.path, key=lambda step: step.frame)}
+    largest = sorted(frames.items(), key=lambda frame: -frame[1])[:_BLAMED]
+    chain = [label for label, _ in groupby(step.label for step in entry.path)]
+    if len(chain) > 2 * _CHAIN_ENDS + 1:
+        chain[_CHAIN_ENDS:-_CHAIN_ENDS] = ["…"]
+    return replace(verdict, blame=tuple(f for f in largest if f[1]), chain=tuple(chain))
+
+
+def _holes_of(stack: Stack, entries: Sequence[Entry]) -> list[Hole]:
+    titles = {title for entry in entries for title in entry.unknown}
+    return [hole for hole in stack.holes if hole.title in titles]
+
+
+def _main_holes(stack: Stack) -> list[Hole]:
+    return _holes_of(stack, stack.entries if stack.interrupts.levels else [stack.start])
+
+
+def _is_new(hole: Hole, old: Sequence[Hole]) -> bool:
+    """Each function in ROM is a hole of its own, though one line closes them all."""
+    if hole.kind == "rom":
+        return not set(hole.functions) <= {n for h in old if h.kind == "rom" for n in h.functions}
+    keys = {line.rpartition(" = ")[0] for each in old for line in each.lines}
+    return any(line.rpartition(" = ")[0] not in keys for line in hole.lines)
+
+
+def _require_closed(
+    case: Case, rule: str, holes: Sequence[Hole], known: str, age: str = ""
+) -> None:
+    holes = list({hole.title: hole for hole in holes}.values())
+    if not holes:
+        return
+    lines = [line for hole in holes for line in hole.lines]
+    rest = len(lines) - _HOLES_SHOWN
+    titles = "; ".join(hole.title for hole in holes[:_BLAMED]) + "; …" * (len(holes) > _BLAMED)
+    advice = [
+        f"Put these lines, with your values, {case.budget.where}:",
+        *lines[:_HOLES_SHOWN],
+        *([f"… and {rest:,} more"] if rest > 0 else []),
+        "`sizer stack` says what each one means.",
+    ]
+    raise SizerError(
+        f"{rule} cannot be confirmed: {known}, but the stack has {age}holes ({titles})",
+        "\n  ".join(advice),
+    )
