@@ -7,6 +7,7 @@ from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import prove
 from sizer.analysis.selection import Names
+from sizer.analysis.stack import analyse_stack
 from sizer.analysis.tally import View
 from sizer.budget.accepted import Excuse, excuses
 from sizer.budget.capacity import Room
@@ -14,6 +15,7 @@ from sizer.budget.keys import ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.results import Diff, Proof
 from sizer.model.snapshot import Basis, Snapshot, Space
+from sizer.model.stack import Stack
 
 BY = ("crate", "symbol")
 
@@ -27,6 +29,7 @@ class Case:
     new: bool  # a base was asked for, and it has no such image
     _diffs: dict[Space, Diff] = field(default_factory=dict)
     _names: dict[tuple[bool, Basis], Names] = field(default_factory=dict)
+    _stacks: dict[bool, Stack] = field(default_factory=dict)
 
     def base_for(self, rule: str) -> Snapshot | None:
         """None for a new image."""
@@ -58,6 +61,20 @@ class Case:
         if key not in self._names:
             self._names[key] = Names(snapshot, basis, self.budget.groups)
         return self._names[key]
+
+    def stack(self, rule: str, snapshot: Snapshot) -> Stack:
+        """The base may lack functions that the budget names."""
+        self.require_elf(rule, snapshot)
+        is_head, budget = snapshot is self.head, self.budget
+        if is_head not in self._stacks:
+            found = analyse_stack(snapshot, budget.stack, groups=budget.groups, strict=is_head)
+            self._stacks[is_head] = found
+        return self._stacks[is_head]
+
+    @property
+    def stack_notes(self) -> tuple[str, ...]:
+        """Those on head, if a rule has looked at its stack."""
+        return self._stacks[True].notes if True in self._stacks else ()
 
     def diff(self, space: Space) -> Diff | None:
         if self._matching and space not in self._diffs:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sizer.analysis.selection import group_named
 from sizer.budget.keys import Budget, ImageBudget
+from sizer.budget.stack_keys import with_defaults
 from sizer.budget.tables import keys_of, require_known
 from sizer.budget.values import TEXT, Kind, Place, list_of, table_of
 from sizer.files import read_text
@@ -143,6 +144,8 @@ def _merged(defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
                 replaced = {(limit.subject, limit.space) for limit in value}
                 shared = [old for old in shared if (old.subject, old.space) not in replaced]
             merged[name] = (*(entry for entry in shared if entry not in value), *value)
+    if own.get("stack") and defaults.get("stack"):
+        merged["stack"] = with_defaults(own["stack"], defaults["stack"])
     return {name: value for name, value in merged.items() if value is not False}
 
 

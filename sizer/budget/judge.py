@@ -75,6 +75,7 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         *(diff.notes if diff else notes_of(snapshot)),
         *(room.notes if room else _without_capacity(budget)),
         *guesses(case),
+        *case.stack_notes,
         *(excuse.doubt for excuse in case.excuses if excuse.doubt),
         *also_excused(case.excuses, verdicts),
         *_spent(case, verdicts),

@@ -7,6 +7,7 @@ from dataclasses import MISSING, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from sizer.budget.stack_keys import BARRIER, STACK
 from sizer.budget.tables import key, record_of
 from sizer.budget.values import (
     AMOUNT,
@@ -25,10 +26,12 @@ from sizer.image import CHIPS, PACKERS, normal_chip, normal_packer
 from sizer.model.image import ImageOptions
 from sizer.model.results import Level
 from sizer.model.snapshot import Space
+from sizer.model.stack import Barrier, StackSettings
 
 RULES = (
     "capacity", "memory", "min_headroom", "min_step", "max_flash", "max_ram", "max_growth",
-    "max_ram_growth", "limits", "forbid", "fpu", "zero_delta",
+    "max_ram_growth", "limits", "forbid", "fpu", "zero_delta", "max_stack", "min_stack_headroom",
+    "max_stack_growth", "max_frame", "never_reach",
 )  # fmt: skip
 SUBJECTS = ("region", "section", "crate", "group", "symbol")
 _SPACE = one_of("flash", "ram")
@@ -118,6 +121,14 @@ class ImageBudget:
     )
     forbid: tuple[str, ...] = key(
         list_of(TEXT), "Crates, symbols and groups that must not be linked.", (), adds=True
+    )
+    max_stack: int | None = key(SIZE, "The most stack, with interrupts.")
+    min_stack_headroom: Amount | None = key(AMOUNT, "The least stack that stays free.")
+    max_stack_growth: Amount | None = key(AMOUNT, "The most growth of the stack's depth.")
+    max_frame: int | None = key(SIZE, "The most stack that any one function takes itself.")
+    stack: StackSettings = key(STACK, "What the file cannot tell of the stack.", StackSettings())
+    never_reach: tuple[Barrier, ...] = key(
+        list_of(BARRIER), "What some code must not call or read.", (), adds=True
     )
     fpu: Literal["none", "single", "double"] | None = key(
         one_of("none", "single", "double"), "The chip's FPU. The ELF file must not claim more."

@@ -108,7 +108,10 @@ def _reasons(rule: Verdict | None) -> Iterator[tuple[Part, ...]]:
         links: list[Part] = [name(link) for link in rule.chain[: 2 * _CHAIN_ENDS + 1]]
         if len(rule.chain) > len(links):
             links[_CHAIN_ENDS:] = ("…", *map(name, rule.chain[-_CHAIN_ENDS:]))
-        yield "Linked by ", *joined(((link,) for link in links), " → ")
+        yield (
+            "Linked by " if rule.rule == "forbid" else "Path: ",
+            *joined(((link,) for link in links), " → "),
+        )
     if rule.account:
         yield "Cause: ", *bounded(headline(rule.account[0]))
     elif not rule.chain and (cause := largest_cause(rule.causes)):
