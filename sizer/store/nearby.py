@@ -15,9 +15,11 @@ from sizer.readers.archives.search import find_archives
 from sizer.readers.linkmap import read_map
 
 
-def read_nearby(elf: Elf, places: Sequence[Path], with_map: bool) -> Nearby:
+def read_nearby(
+    elf: Elf, places: Sequence[Path], map_path: Path | None, is_map_of_use: bool
+) -> Nearby:
     """`places` are ELF files: where this one was built, then others that share its libraries."""
-    link_map, map_notes = _read_map(places[0]) if with_map else (None, [])
+    link_map, map_notes = _read_map(map_path, is_map_of_use) if map_path else (None, [])
     archives, archive_notes = _read_archives(elf, places) if elf.symbols else (None, [])
     return Nearby(link_map, archives, (*map_notes, *archive_notes))
 
@@ -34,12 +36,13 @@ def map_beside(elf: Path) -> Path | None:
     return None
 
 
-def _read_map(elf: Path) -> tuple[LinkMap | None, list[str]]:
-    path = map_beside(elf)
+def _read_map(path: Path, is_of_use: bool) -> tuple[LinkMap | None, list[str]]:
+    if not is_of_use:
+        return None, [f"{path.name} is not used, because the other build has no map."]
     try:
-        return (read_map(path) if path else None), []
+        return read_map(path), []
     except SizerError as error:
-        problem = error.message.replace(str(path), path.name) if path else ""
+        problem = error.message.replace(str(path), path.name)
         return None, [f"The map beside it is not used: {problem}."]
 
 

@@ -60,9 +60,14 @@ def shortened(text: str, length: int) -> str:
         if length - len(tail) >= _LEAST_BESIDE_OWN_PART:
             return _cut(rest, length - len(tail)) + tail
         return _cut(f"…{own}", length)
+    last = shorter.rpartition("::")[2]
+    if "<" not in shorter and last != shorter and len(lead + last) + len("…::") <= length:
+        return f"{lead}…::{last}"
     if lead and len(shorter) + _LEAST_BESIDE_OWN_PART <= length:
         return f"{lead[: length - len(shorter) - 2]}… {shorter}"
-    return _cut(lead + shorter, length)
+    if "<" not in shorter and len("…::") + len(last) <= length and last != shorter:
+        return f"…::{last}"
+    return _cut(lead + shorter.replace("::…::", "::"), length)
 
 
 def _is_symbol(text: str) -> bool:

@@ -32,6 +32,7 @@ class Name(NamedTuple):
     role: Role
     module: str = ""  # a Rust path that starts with the crate, if the name tells it
     callee: str = ""  # of a thunk
+    mangled: str = ""  # of a C++ symbol, which unlike its text is the same on every host
 
 
 _NAMELESS = Name("", "anonymous")
@@ -75,7 +76,9 @@ def _demangled(symbol: str, v0: bool) -> Name | None:
 
 def _foreign(symbol: str) -> Name:
     bare = _SUFFIX.sub("", symbol) or symbol
-    return Name(demangle_cxx(bare) if bare.startswith("_Z") else bare, "symbol")
+    if bare.startswith("_Z"):
+        return Name(demangle_cxx(bare), "symbol", mangled=bare)
+    return Name(bare, "symbol")
 
 
 def demangle_cxx(symbol: str) -> str:

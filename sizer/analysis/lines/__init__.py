@@ -1,0 +1,140 @@
+"""Cut spans by the source lines that they come from, for `--by line` and `--by directory`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from posixpath import basename, dirname
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizer.analysis.lines.paths import project_root, shown_path
+from sizer.analysis.places import Referrers
+from sizer.model.snapshot import SHARED, Kind, Snapshot, Span
+from sizer.model.source import NO_CALL, SourceFile
+
+LINE, DIRECTORY = "line", "directory"
+NO_SOURCE = "[no source]"
+
+_DEEPEST_HOLDER = 4  # code, a table, a row of it, and a string in that
+
+
+class Run(NamedTuple):
+    """Bytes of one item that come from one line."""
+
+    path: str  # "" if it is not known
+    line: int  # 0 if the compiler gave none
+    crate: str  # of the inlined function that it is part of, or ""
+
+
+class SourceLines:
+    """The lines of one build's items. Paths are relative to `root` where they lie inside it."""
+
+    def __init__(self, snapshot: Snapshot, root: str | None = None) -> None:
+        self._snapshot = snapshot
+        root = project_root(snapshot.source.files) if root is None else root
+        self._paths = [shown_path(file, root) for file in snapshot.source.files]
+        # For an item of a diff: the numbers that its lines have on the other side.
+        self.renumbered: dict[int, dict[tuple[str, int], int]] = {}
+
+    @cached_property
+    def _referrers(self) -> Referrers:
+        return Referrers(self._snapshot.graph)
+
+    def runs_of(self, index: int) -> Counter[Run]:
+        """A variable has the line that defines it, and nameless data one that uses it."""
+        source, item = self._snapshot.source, self._snapshot.items[index]
+        lines, runs = source.lines, Counter[Run]()
+        if not lines.first or item.kind == Kind.PADDING:
+            return runs
+        rows = range(lines.first[index], lines.first[index + 1])
+        for row in rows:
+            end = lines.offset[row + 1] if row + 1 in rows else item.size
+            call = lines.call[row]
+            crate = "" if call == NO_CALL else source.function_of(call).crate
+            runs[Run(self._paths[lines.file[row]], lines.line[row], crate)] += (
+                end - lines.offset[row]
+            )
+        if item.origin == "anonymous" and not any(run.path for run in runs):
+            return Counter({self._user_of(index): item.size})
+        return runs
+
+    def _user_of(self, index: int) -> Run:
+        graph, source, items = self._snapshot.graph, self._snapshot.source, [index]
+        for _ in range(_DEEPEST_HOLDER):
+            rows = [row for item in items for row in self._referrers.rows_to(item)]
+            lines = (source.line_at(graph.sources[row], graph.sites[row]) for row in rows)
+            if runs := [Run(self._path_of[line.file], line.number, "") for line in lines if line]:
+                return min(runs)
+            items = sorted({graph.sources[row] for row in rows})
+        return Run("", 0, "")
+
+    @cached_property
+    def _path_of(self) -> dict[SourceFile, str]:
+        return dict(zip(self._snapshot.source.files, self._paths, strict=True))
+
+    def split(self, spans: Iterable[Span]) -> tuple[list[Span], dict[str, list[str]]]:
+        """The pieces of these spans, and for each of the two dimensions the pieces' labels."""
+        pieces: list[Span] = []
+        labels: dict[str, list[str]] = {LINE: [], DIRECTORY: []}
+        for index, of_item in groupby(spans, lambda span: span.item):
+            renumbered = self.renumbered.get(index, {})
+            for span, run, size in _shared_out(list(of_item), self.runs_of(index)):
+                pieces.append(span if size == span.size else replace(span, size=size))
+                if run.path:
+                    line = renumbered.get((run.path, run.line), run.line)
+                    labels[LINE].append(f"{run.path}:{line}")
+                    labels[DIRECTORY].append(dirname(run.path) or ".")
+                else:
+                    unknown = span.crate if span.crate[0] == "[" else f"{NO_SOURCE}/{span.crate}"
+                    labels[LINE].append(unknown)
+                    labels[DIRECTORY].append(unknown)
+        return pieces, labels
+
+
+def _shared_out(spans: Sequence[Span], runs: Counter[Run]) -> Iterator[tuple[Span, Run, int]]:
+    """A span has no offset, so a run goes to the span of its file, or else of its crate."""
+    left = [span.size for span in spans]
+    # Data that several crates use has no one line, and padding has none.
+    takers = [n for n, s in enumerate(spans) if s.kind != Kind.PADDING and not _is_shared_data(s)]
+    for fits in (_same_file, _same_crate, lambda span, run: True):
+        for number in takers:
+            for run in runs if left[number] else ():
+                size = min(left[number], runs[run])
+                if size and fits(spans[number], run):
+                    yield spans[number], run, size
+                    left[number] -= size
+                    runs[run] -= size
+    for span, size in zip(spans, left, strict=True):
+        if size:
+            yield span, Run("", 0, ""), size
+
+
+def _is_shared_data(span: Span) -> bool:
+    return span.crate == SHARED and span.kind != Kind.CODE
+
+
+def _same_file(span: Span, run: Run) -> bool:
+    return run.crate in ("", span.crate) and basename(run.path) == basename(span.file)
+
+
+def _same_crate(span: Span, run: Run) -> bool:
+    return run.crate == span.crate
+
+
+def wants_lines(by: Sequence[str]) -> bool:
+    return LINE in by or DIRECTORY in by
+
+
+def line_notes(by: Sequence[str], *snapshots: Snapshot) -> tuple[str, ...]:
+    """Why no row has a line or a folder."""
+    lacking = [each for each in snapshots if wants_lines(by) and not each.source.lines.line]
+    return tuple(dict.fromkeys(f"{each.name}: {_lack(each)}" for each in lacking))
+
+
+def _lack(snapshot: Snapshot) -> str:
+    if snapshot.format == 1:
+        return "It was saved without source lines. Take the snapshot again, or use the ELF file."
+    option = "debug = 1" if snapshot.has_rust else "-g"
+    return f"It has no source lines. Build it with {option}, and leave out --no-dwarf."

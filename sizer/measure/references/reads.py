@@ -1,0 +1,158 @@
+"""Move each reference to data from where its address is formed to where it is read.
+
+A compiler forms a table's address once, before the loop that reads it. If the reader was inlined
+into that loop, the two places belong to different functions, and often to different crates.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from sizer.arch import architecture_of
+from sizer.arch.listing import Effect, Flow, Listing, Role
+from sizer.arch.scan import Program
+from sizer.measure.layout.extents import Extents
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.owners.claims import Claims
+from sizer.measure.references.graph import References
+from sizer.measure.references.sites import program_of
+from sizer.model.arrays import Flags, Ints, among, ints
+from sizer.model.contents import Contents
+from sizer.model.graph import ReferenceKind
+from sizer.model.snapshot import Kind
+
+_READABLE = (Kind.TABLE, Kind.STRING, Kind.VARIABLE, Kind.BLOB)
+_LEAST_SIZE = 32  # following every short string would double the time that a large build takes
+_MOST_STEPS = 3000  # for one address
+_STEPS_PER_INSTRUCTION = 4  # for all of them: bounds the time that a damaged file can take
+
+
+def at_reads(
+    contents: Contents, extents: Extents, items: ItemTable, references: References, calls: Claims
+) -> References:
+    """`calls` claims the code of each inlined call for a number of its own."""
+    architecture = architecture_of(contents.elf.machine)
+    list_steps = architecture.list_branches or architecture.list_steps
+    if not (list_steps and contents.elf.little_endian):
+        return references
+    is_readable = np.any([items.of_kind(kind) for kind in _READABLE], axis=0)
+    is_readable &= items.ranges.end - items.ranges.start >= _LEAST_SIZE
+    function = extents.functions.find(references.site)
+    rows = np.flatnonzero(
+        (references.kind == ReferenceKind.ADDRESS)
+        & is_readable[references.target]
+        & np.isin(function, extents.functions.find(calls.start))
+        & (function >= 0)
+    )
+    if not len(rows):
+        return references
+    program = _only(program_of(contents, extents), function[rows])
+    listing = list_steps(program)
+    rows = rows[among(references.site[rows], listing.site)]
+    steps = np.searchsorted(listing.site, references.site[rows])
+    walker = _Walker(program, listing, architecture.effect_of)
+    in_reach = walker.may_be_hoisted(steps)
+    call_at = calls.at(listing.site)
+
+    kept = np.ones(len(references.site), bool)
+    moved: list[int] = []
+    sites: list[int] = []
+    for row, step in zip(rows[in_reach].tolist(), steps[in_reach].tolist(), strict=True):
+        first_by_call = {call_at[read]: read for read in reversed(walker.reads(step))}
+        if first_by_call.keys() - {call_at[step]}:
+            kept[row] = False
+            moved += [row] * len(first_by_call)
+            sites += first_by_call.values()
+    order = np.append(np.flatnonzero(kept), ints(moved))
+    return replace(
+        references,
+        site=np.append(references.site[kept], listing.site[ints(sites)]),
+        source=references.source[order],
+        target=references.target[order],
+        kind=references.kind[order],
+    )
+
+
+def _only(program: Program, functions: Ints) -> Program:
+    keep = np.bincount(functions, minlength=len(program.functions)) > 0
+    return replace(
+        program,
+        functions=program.functions.only(keep),
+        names=[program.names[number] for number in np.flatnonzero(keep).tolist()],
+        outlined=program.outlined[keep],
+        case_labels=lambda: ints(()),
+    )
+
+
+class _Walker:
+    """Follows an address from register to register, along every branch of its function."""
+
+    def __init__(self, program: Program, listing: Listing, effect_of: Callable[[int], Effect]):
+        site, functions = listing.site, program.functions
+        function = functions.find(site)
+        jumps = np.flatnonzero(listing.role == Role.JUMP)
+        landing = program.contents.position(listing.target[jumps])
+        is_inner = (functions.find(landing) == function[jumps]) & among(landing, site)
+        self._jumps, self._function = jumps, function
+        self._goal = np.full(len(site), -1)
+        self._goal[jumps[is_inner]] = np.searchsorted(site, landing[is_inner])
+        self._word = listing.word
+        self._loads_literal = np.isin(site, listing.literals.site)
+        self._effect_of = cache(effect_of)
+        self._allowance = _MOST_STEPS + _STEPS_PER_INSTRUCTION * len(site)
+
+    def may_be_hoisted(self, steps: Ints) -> Flags:
+        """Whether a loop follows each step, and no call takes its register first."""
+        jumps, goal = self._jumps, self._goal[self._jumps]
+        backward = jumps[(goal >= 0) & (goal <= jumps)]
+        loop = np.append(self._function[backward], -1)[np.searchsorted(backward, steps)]
+        found: Flags = loop == self._function[steps]
+        rows = np.flatnonzero(found)
+        transfer = jumps[np.searchsorted(jumps, steps[rows])]
+        words = zip(self._word[steps[rows]].tolist(), self._word[transfer].tolist(), strict=True)
+        found[rows] = [not self._spoils(*pair) for pair in words]
+        return found
+
+    def _spoils(self, forming: int, transfer: int) -> bool:
+        formed = self._effect_of(forming).writes
+        return not formed or formed[0] in self._effect_of(transfer).writes
+
+    def reads(self, start: int) -> list[int]:
+        """The steps that access or index the address which `start` forms, in order.
+
+        If there are none: those that copy it into a register for a call.
+        """
+        word, goal, function = self._word.data, self._goal.data, self._function.data
+        forming = self._effect_of(word[start])
+        is_read_already = forming.access and not self._loads_literal[start]
+        if is_read_already or forming.flow is not Flow.NEXT or not forming.writes:
+            return []
+        reads: set[int] = set()
+        passes: set[int] = set()
+        # A step, a register that holds the address there, and the step that put it in.
+        pending = [(start + 1, forming.writes[0], start)]
+        seen: set[tuple[int, int]] = set()
+        most = min(_MOST_STEPS, self._allowance)
+        while pending and len(seen) < most:
+            step, register, setter = pending.pop()
+            if not 0 <= step < len(word) or function[step] != function[start]:
+                continue
+            if (step, register) in seen:
+                continue
+            seen.add((step, register))
+            effect = self._effect_of(word[step])
+            if register in effect.indexes or (effect.access and effect.access.register == register):
+                reads.add(step)
+            if effect.copy and effect.copy.register == register:
+                pending.append((step + 1, effect.writes[0], step))
+            if register in effect.writes:
+                passes.update([setter] if effect.flow is Flow.CALL else [])
+                continue
+            if effect.flow in (Flow.BRANCH, Flow.JUMP):
+                pending.append((goal[step], register, setter))
+            if effect.flow not in (Flow.JUMP, Flow.END):
+                pending.append((step + 1, register, setter))
+        self._allowance -= len(seen)
+        return sorted(reads or passes)
