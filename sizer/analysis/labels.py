@@ -28,9 +28,8 @@ def item_label(snapshot: Snapshot, index: int) -> str:
         return _task_run_by(snapshot, index) or item.name
     if item.kind == Kind.VTABLE and item.holder and (impl := _impl_in(snapshot, index)):
         return f"vtable for <{impl}>"
-    if item.holder and index in snapshot.source.readers:
-        reader = snapshot.source.functions[snapshot.source.readers[index]].name
-        return item.name.removesuffix(item.holder) + function_label(snapshot, reader)
+    if item.holder and (reader := snapshot.source.reader_of(index)):
+        return item.name.removesuffix(item.holder) + function_label(snapshot, reader.name)
     if item.holder.endswith("}"):
         return label_of(item.name, _is_async(snapshot, item.holder))
     return function_label(snapshot, item.name)

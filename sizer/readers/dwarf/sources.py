@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sizer.model.arrays import Flags, Ints, among, ints
+from sizer.model.arrays import Flags, Ints, Ranges, among, ints
 from sizer.model.names import STANDARD_CRATES
 from sizer.model.source import NO_FILE, SourceFile
 from sizer.readers.dwarf import constants as dw
@@ -163,6 +163,10 @@ def find_sources(sections: DebugSections) -> Sources | None:
         line=columns[dw.DW_AT_call_line].value[rows],
     )
     lines = read_lines(entries, files)
+    is_own = ~is_inlined[entry] & held
+    source[entry[is_own]] = _without_prototypes(
+        sources, source[entry[is_own]], Ranges(start[is_own], end[is_own]), lines, files
+    )
     return Sources(
         sources=sources,
         start=start[keep],
@@ -180,6 +184,31 @@ def find_sources(sections: DebugSections) -> Sources | None:
         entries=entries,
         skipped=walked.skipped + [DAMAGED] * len(files.damaged),
     )
+
+
+def _without_prototypes(
+    sources: list[Source], source: Ints, code: Ranges, lines: LineRanges, files: Files
+) -> Ints:
+    """The functions' sources, but the compiled file where a header has none of their lines.
+
+    GCC gives a function the place of its prototype, if that is in a system header. What is not yet
+    among `sources` is appended.
+    """
+    in_header = np.array([bool(each.unit) and each.path != each.unit for each in sources], bool)
+    rows = np.flatnonzero(in_header[source])
+    if not len(rows):
+        return source
+    order = np.argsort(lines.start, kind="stable")
+    first, last = (np.searchsorted(lines.start[order], at[rows]) for at in (code.start, code.end))
+    paths, file = [each.whole for each in files.rows], lines.file[order]
+    numbers = {each: number for number, each in enumerate(sources)}
+    for row, begin, end in zip(rows.tolist(), first.tolist(), last.tolist(), strict=True):
+        declared = sources[source[row]]
+        found = {paths[number] for number in file[begin:end].tolist()}
+        if declared.unit in found and declared.path not in found:
+            source[row] = numbers.setdefault(declared._replace(path=declared.unit), len(numbers))
+    sources += list(numbers)[len(sources) :]
+    return source
 
 
 def _origins(entries: Entries) -> Ints:
