@@ -15,7 +15,7 @@ import msgspec
 import sizer
 from scripts.synthetic import synthetic_elf
 from sizer.analysis.diff import diff
-from sizer.analysis.dimensions import LABELLERS
+from sizer.analysis.dimensions import DIMENSIONS
 from sizer.analysis.proof import prove
 from sizer.analysis.report import report
 from sizer.analysis.tally import View
@@ -69,7 +69,7 @@ def known_good():
 
 
 def analyse(snapshot):
-    found = report(snapshot, View(tuple(LABELLERS)))
+    found = report(snapshot, View(tuple(DIMENSIONS)))
     assert sum(row.bytes for row in found.rows) == snapshot.flash
     draw_text(report_document(found))
     change = diff(known_good(), snapshot, View(("crate", "symbol")))

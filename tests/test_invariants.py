@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sizer
-from sizer.analysis.dimensions import LABELLERS
+from sizer.analysis.dimensions import DIMENSIONS
 from sizer.store.loading import Input, load
 from tests.builds import RAM, RODATA, TEXT, built, made, rust, words
 from tests.elf_writer import Sec, Sym
@@ -38,7 +38,7 @@ programs = st.tuples(
 machines = st.sampled_from(["ARM", "RISCV", "XTENSA", "X86_64", "MIPS"])
 views = st.fixed_dictionaries(
     {
-        "by": st.lists(st.sampled_from(list(LABELLERS)), min_size=1, max_size=4, unique=True),
+        "by": st.lists(st.sampled_from(list(DIMENSIONS)), min_size=1, max_size=4, unique=True),
         "space": st.sampled_from(["flash", "ram"]),
         "top": st.sampled_from([None, 1, 3]),
         "filter": st.sampled_from([None, None, "f", "a::*"]),

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from sizer.analysis.account import Accounts, cut_account
 from sizer.analysis.causes import find_causes
 from sizer.analysis.fields import field_notes, members_differ, with_same_types
+from sizer.analysis.lines import SourceLines, line_notes, wants_lines
+from sizer.analysis.lines.shifts import aligned_lines
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.regions import changed_regions
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
@@ -46,7 +48,8 @@ def diff_of(matching: Matching, view: View) -> Diff:
         same_contents=accounts.same_contents,
         notes=comparison_notes(matching)
         + ways_to_more(head, covered, view.space)
-        + field_notes(view.by, base, head),
+        + field_notes(view.by, base, head)
+        + line_notes(view.by, base, head),
     )
 
 
@@ -83,11 +86,14 @@ def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
     before, same_as_base = _divide(base.spans[matching.basis], by_base, by_head.values())
     after, same_as_head = _divide(head.spans[matching.basis], by_head, by_base.values())
 
-    def side(snapshot: Snapshot, spans: list[Span]) -> Side:
-        return Side(snapshot, group_spans(snapshot, spans, view))
+    changed = (pair for pair in matching.pairs if pair[0] not in by_base and pair[1] not in by_head)
+    old, new = aligned_lines(base, head, changed) if wants_lines(view.by) else (None, None)
 
-    same = (side(base, same_as_base), side(head, same_as_head))
-    return diff_rows(side(base, before), side(head, after), same, view)
+    def side(snapshot: Snapshot, spans: list[Span], lines: SourceLines | None) -> Side:
+        return Side(snapshot, group_spans(snapshot, spans, view, lines))
+
+    same = (side(base, same_as_base, old), side(head, same_as_head, new))
+    return diff_rows(side(base, before, old), side(head, after, new), same, view)
 
 
 def _unchanged(matching: Matching) -> tuple[dict[int, int], dict[int, int]]:

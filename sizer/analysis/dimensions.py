@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from sizer.analysis.fields import FIELD, field_labels
+from sizer.analysis.lines import DIRECTORY, LINE
 from sizer.model.errors import SizerError
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
 from sizer.model.names import generic_of
@@ -93,13 +94,14 @@ LABELLERS: dict[str, Labeller] = {
     "symbol": _symbols,
     FIELD: lambda snapshot, spans, space: field_labels(spans),
 }
+DIMENSIONS = (*LABELLERS, DIRECTORY, LINE)  # the last two cut spans, and label the pieces
 
 
 def parse_by(by: str | Sequence[str]) -> tuple[str, ...]:
     words = re.split(r"[,\s]+", by) if isinstance(by, str) else by
     names = tuple(dict.fromkeys(word.lower().removesuffix("s") for word in words if word))
     for name in names or ("",):
-        if name not in LABELLERS:
-            fix = f"{did_you_mean(name, LABELLERS)}Choose from: {', '.join(LABELLERS)}."
+        if name not in DIMENSIONS:
+            fix = f"{did_you_mean(name, DIMENSIONS)}Choose from: {', '.join(DIMENSIONS)}."
             raise SizerError(f'rows cannot be made by "{name}"', fix)
     return names

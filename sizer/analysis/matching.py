@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from sizer.analysis.common_terms.owners import with_same_owners
+from sizer.analysis.common_terms.spelling import with_same_spelling
 from sizer.model.names import generic_of
 from sizer.model.snapshot import OUTLINE_BITS, Basis, Item, Kind, Snapshot, Span, shared_basis
 
@@ -37,6 +39,8 @@ PASSES: tuple[Key, ...] = (
     ),
     lambda item, section, crate: (item.name, section, crate),
     lambda item, section, crate: item.name if item.origin != "anonymous" else None,
+    # Only one side may know the owner, as when the other is a snapshot of format 1.
+    lambda item, section, crate: (item.name, section) if item.holder else None,
 )
 
 
@@ -75,6 +79,7 @@ class Matching:
 def match(base: Snapshot, head: Snapshot) -> Matching:
     if base.format == 1 or head.format == 1:
         base, head = _in_outline(base), _in_outline(head)
+    base, head = with_same_spelling(base, head)
     basis = shared_basis(base, head)
     crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
     gone, new = (
@@ -84,7 +89,16 @@ def match(base: Snapshot, head: Snapshot) -> Matching:
     matching = Matching(base, head, basis, crates[0], crates[1], [], gone, new)
     for key in PASSES:
         matching = matching.then(key)
-    return matching.then(_same_instance)
+    return _with_same_owners(matching.then(_same_instance))
+
+
+def _with_same_owners(matching: Matching) -> Matching:
+    basis, pairs = matching.basis, matching.pairs
+    base, head = with_same_owners(matching.base, matching.head, basis, pairs)
+    if base is matching.base and head is matching.head:
+        return matching
+    base_crates, head_crates = (main_crates(side, side.spans[basis]) for side in (base, head))
+    return Matching(base, head, basis, base_crates, head_crates, pairs, matching.gone, matching.new)
 
 
 def _in_outline(snapshot: Snapshot) -> Snapshot:

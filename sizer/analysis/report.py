@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sizer.analysis.fields import field_notes
+from sizer.analysis.lines import line_notes
 from sizer.analysis.tally import View, ranked, report_rows, spans_in
 from sizer.model.results import Build, Coverage, Report, Row
 from sizer.model.snapshot import Evidence, Snapshot, Space, Span
@@ -30,7 +31,8 @@ def report(snapshot: Snapshot, view: View) -> Report:
         rows=report_rows(snapshot, spans, view),
         notes=notes_of(snapshot)
         + ways_to_more(snapshot, covered, view.space)
-        + field_notes(view.by, snapshot),
+        + field_notes(view.by, snapshot)
+        + line_notes(view.by, snapshot),
     )
 
 

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from sizer.analysis.dimensions import LABELLERS
 from sizer.analysis.fields import FIELD, copies_in, sharer_of, split_by_field
 from sizer.analysis.labels import common_label
+from sizer.analysis.lines import SourceLines, wants_lines
 from sizer.analysis.selection import Names
+from sizer.analysis.wholes import with_wholes
 from sizer.model.fields import WHOLE
 from sizer.model.results import Change, DiffRow, Row
 from sizer.model.snapshot import Evidence, Snapshot, Space, Span
@@ -38,7 +40,9 @@ def spans_in(snapshot: Snapshot, spans: Iterable[Span], space: Space) -> list[Sp
     return [span for span in spans if counted[items[span.item].section]]
 
 
-def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> Groups:
+def group_spans(
+    snapshot: Snapshot, spans: Iterable[Span], view: View, lines: SourceLines | None = None
+) -> Groups:
     counted = spans_in(snapshot, spans, view.space)
     groups: Groups = defaultdict(list)
     if view.only is not None:
@@ -48,14 +52,21 @@ def group_spans(snapshot: Snapshot, spans: Iterable[Span], view: View) -> Groups
             (counted if wanted(span) else groups[FILTERED_OUT,]).append(span)
     if view.has_fields:
         counted = split_by_field(snapshot, counted, view.by)
-    labels = [LABELLERS[name](snapshot, counted, view.space) for name in view.by]
+    by_line: dict[str, list[str]] = {}
+    if wants_lines(view.by):
+        counted, by_line = (lines or SourceLines(snapshot)).split(counted)
+    labels = [
+        by_line[name] if name in by_line else LABELLERS[name](snapshot, counted, view.space)
+        for name in view.by
+    ]
     for path, span in zip(zip(*labels, strict=True), counted, strict=True):
         groups[path].append(span)
     return groups
 
 
 def report_rows(snapshot: Snapshot, spans: Iterable[Span], view: View) -> tuple[Row, ...]:
-    return _report_level(snapshot, group_spans(snapshot, spans, view), view, 0)
+    rows = _report_level(snapshot, group_spans(snapshot, spans, view), view, 0)
+    return with_wholes(rows, view.by)
 
 
 def _report_level(snapshot: Snapshot, groups: Groups, view: View, depth: int) -> tuple[Row, ...]:
@@ -100,7 +111,8 @@ def diff_rows(base: Side, head: Side, same: Sequence[Side], view: View) -> tuple
         for path in (*base.groups, *head.groups)
         if _size(base.groups.get(path, ())) != _size(head.groups.get(path, ()))
     }
-    return _diff_level([side.above(changed) for side in (base, head, *same)], changed, view, 0)
+    sides = [side.above(changed) for side in (base, head, *same)]
+    return with_wholes(_diff_level(sides, changed, view, 0), view.by)
 
 
 def _diff_level(

@@ -29,6 +29,8 @@ class Architecture:
     address_bits: Callable[[Ints], Ints] | None = None
     # What comparing code needs. Without these, only equal bytes at equal addresses are equal code.
     list_steps: Callable[[Program], Listing] | None = None
+    # A quicker `list_steps`, for those who need only the instructions and their branches.
+    list_branches: Callable[[Program], Listing] | None = None
     effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.END)
     read_veneer: Callable[[bytes, int], Veneer | None] = lambda code, address: None
     sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size

@@ -48,7 +48,8 @@ ByOption = Annotated[
     typer.Option(
         "--by",
         metavar="NAMES",
-        help="Nest rows by any of section, region, crate, module, file, group, kind, generic, "
+        help="Nest rows by any of section, region, crate, module, directory, file, line, "
+        "group, kind, generic, "
         "symbol and field. Default: crate,symbol; for JSON and CSV, section,crate,symbol.",
     ),
 ]

@@ -47,7 +47,9 @@ def take_fingerprints(
     bounds = list(zip(items.ranges.start.tolist(), items.ranges.end.tolist(), strict=True))
     blanked = _blanked(contents, items, sites, unwind)
     crcs = ints(crc32(blanked[start:end]) for start, end in bounds)
-    names = ints(crc32(extent.name.text.encode()) if extent else 0 for extent in items.extent)
+    # A C++ name counts as it is mangled, since hosts spell it differently.
+    spelled = (extent.name.mangled or extent.name.text if extent else "" for extent in items.extent)
+    names = ints(crc32(name.encode()) for name in spelled)
     outline = _outlines(items, references, names, crcs)
     detail = _with_targets(items, references, names, outline, _details(contents, items, sites))
     # The highest bit stays clear, so that a shape fits a signed 64-bit number.

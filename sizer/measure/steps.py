@@ -1,5 +1,6 @@
 """Measure an ELF file: the steps from its bytes to a snapshot, in order."""
 
+import dataclasses
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
@@ -24,10 +25,11 @@ from sizer.measure.owners.bases import attribute_each_basis
 from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live_ranges
 from sizer.measure.owners.map_match import fitting_map, require_same_build
 from sizer.measure.owners.spans import Ground, ground_of
-from sizer.measure.records import make_items
-from sizer.measure.references.graph import build_graph, find_references
+from sizer.measure.records import make_items, mangled_names
+from sizer.measure.references.graph import References, build_graph, find_references
+from sizer.measure.references.reads import at_reads
 from sizer.measure.references.sites import Sites, find_sites, scan_code
-from sizer.measure.references.source_map import map_source
+from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
 from sizer.model.clues import Clues
@@ -90,6 +92,7 @@ def measure(
     ground = ground_of(contents, extents, sites, items, references, graph.roots, toolchain)
     dwarf = _from_dwarf(contents, extents, ground, graph) if wanted.dwarf else _FromDwarf(graph)
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
+    ground = dataclasses.replace(ground, references=dwarf.references or references)
     found_map, map_notes = fitting_map(contents, nearby.link_map)
     owned = attribute_each_basis(
         contents, ground, dwarf.claims, link_map or found_map, nearby.archives
@@ -108,6 +111,7 @@ def measure(
         items=records,
         graph=dwarf.graph,
         spans=owned.spans,
+        mangled=mangled_names(items),
         archives=owned.archives,
         source=dwarf.source,
         clues=find_clues(contents, items.ranges.start, records, graph, dwarf.clues),
@@ -131,6 +135,7 @@ class _FromDwarf:
     notes: tuple[str, ...] = ()
     entries: Entries | None = None
     clues: Clues = field(default_factory=Clues)
+    references: References | None = None  # with each one to data at the place that reads it
 
 
 def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Graph) -> _FromDwarf:
@@ -140,7 +145,10 @@ def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Gra
             return _FromDwarf(graph)
         live = live_ranges(contents, extents, sources)
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
-        source, graph = map_source(contents, ground.items, graph, sources, live, claims.crates)
+        inlined = inlined_code(contents, ground.items, sources, live)
+        references = at_reads(contents, extents, ground.items, ground.references, inlined)
+        at_read = build_graph(contents, ground.items, references)
+        source, graph = map_source(contents, ground.items, at_read, sources, live, claims.crates)
         clues = clues_from_dwarf(sources, live)
     except DwarfError as error:
         return _FromDwarf(graph, notes=(f"Its DWARF is not used, because {error}.",))
@@ -149,7 +157,7 @@ def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Gra
         f"because {why}."
         for why, count in Counter(sources.skipped).items()
     )
-    return _FromDwarf(graph, claims, source, notes, sources.entries, clues)
+    return _FromDwarf(graph, claims, source, notes, sources.entries, clues, references)
 
 
 def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[str, ...]]:

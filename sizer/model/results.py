@@ -40,6 +40,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
     more: int = 0  # in the row that carries a remainder: the rows that it stands for
     shares: str | None = None  # in a field row: a member of another variant in the same bytes
     label: str | None = None  # in a symbol row: what the text shows, if that is not `name`
+    whole: int | None = None  # in a row that has only a part of a function: all of it
 
 
 class Coverage(Struct, frozen=True):
@@ -109,6 +110,7 @@ class DiffRow(Struct, frozen=True, omit_defaults=True):
     more: int = 0
     shares: str | None = None
     label: str | None = None
+    whole: int | None = None
 
 
 class Cause(Struct, frozen=True):

@@ -173,6 +173,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     items: list[Item]
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
+    mangled: dict[str, str] = {}  # C++ symbols, and how the measuring host spells them
     archives: tuple[str, ...] = ()  # the static libraries, found near the file, that own bytes
     source: SourceMap = field(default_factory=SourceMap)
     calls: Calls | None = None  # None if frames were not read, or cannot be

@@ -77,11 +77,19 @@ class SourceMap(Struct, frozen=True, kw_only=True):
     functions: list[Function] = []
     calls: InlinedCalls = field(default_factory=InlinedCalls)
     lines: Lines = field(default_factory=Lines)
+    # Pairs of a nameless table and the inlined function that alone reads it, sorted.
+    readers: list[tuple[int, int]] = []
+    mangled: dict[str, str] = {}  # C++ symbols, and the names that they have in `functions`
     async_bodies: list[str] = []  # the closures that are async functions or blocks, sorted
     whole: bool = True  # false if some unit of the DWARF could not be read
 
     def function_of(self, call: int) -> Function:
         return self.functions[self.calls.function[call]]
+
+    def reader_of(self, item: int) -> Function | None:
+        row = bisect_right(self.readers, item, key=lambda pair: pair[0]) - 1
+        is_listed = row >= 0 and self.readers[row][0] == item
+        return self.functions[self.readers[row][1]] if is_listed else None
 
     def enclosing(self, call: int) -> Iterator[int]:
         """A call and those that it was inlined into, innermost first."""

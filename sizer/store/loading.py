@@ -102,7 +102,9 @@ def _from_elf(source: Input, data: bytes) -> Snapshot:
     digests = source.digests or source.bin is not None  # they come with the bytes to look for
     wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields, calls=source.calls)
     places = list(filter(None, (source.built_at or source.path, source.compared_with)))
-    nearby = read_nearby(elf, places, with_map=source.finds_map and not source.map)
+    nearby = read_nearby(
+        elf, places, None if source.map else map_beside(places[0]), source.finds_map
+    )
     return measure(elf, source.packing, link_map, wanted, nearby)
 
 

@@ -83,6 +83,7 @@ def _validate_source(snapshot: Snapshot) -> None:
         _same_length(calls.function, calls.host, calls.size, calls.parent, calls.file, calls.line)
         and _within(calls.function, 0, len(source.functions))
         and _within(calls.host, 0, count)
+        and _within([function for _, function in source.readers], 0, len(source.functions))
         and _within(calls.file, 0, files)
         and min(calls.size, default=1) > 0
         and all(NO_CALL <= parent < call for call, parent in enumerate(calls.parent))

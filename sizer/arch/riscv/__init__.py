@@ -4,7 +4,7 @@ from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.riscv.effects import effect_of
 from sizer.arch.riscv.floats import read_float_use
 from sizer.arch.riscv.frames import FRAMES
-from sizer.arch.riscv.listing import list_steps
+from sizer.arch.riscv.listing import list_branches, list_steps
 from sizer.arch.riscv.opcodes import address_bits
 from sizer.arch.riscv.references import scan
 
@@ -23,6 +23,7 @@ RISCV = Architecture(
     frames=FRAMES,
     address_bits=address_bits,
     list_steps=list_steps,
+    list_branches=list_branches,
     effect_of=effect_of,
     sleigh_language="RISCV:LE:{bits}:RV{bits}GC",
     encode_argument=_encode_argument,

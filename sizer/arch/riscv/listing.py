@@ -23,16 +23,25 @@ _COMPLETES = 1 << 32  # in a form: its base register and offset have become a ta
 
 def list_steps(program: Program) -> Listing:
     code = decode(program)
+    listing = _with_jumps(code)
+    _list_short_addresses(listing, code)
+    second_of_calls = _list_long_addresses(listing, code, program)
+    listing.remove(second_of_calls)
+    _join_long_branches(listing, program)
+    return listing
+
+
+def list_branches(program: Program) -> Listing:
+    return _with_jumps(decode(program))
+
+
+def _with_jumps(code: Code) -> Listing:
     word = code.word(np.arange(len(code.site)))
     word = np.where(op.is_wide(word), word, word & 0xFFFF)
     listing = Listing.plain(code.site, word)
     no_ops = np.flatnonzero((word == op.NOP) | (word == op.C_NOP))
     listing.role[no_ops] = Role.FILL
     _list_jumps(listing, code)
-    _list_short_addresses(listing, code)
-    second_of_calls = _list_long_addresses(listing, code, program)
-    listing.remove(second_of_calls)
-    _join_long_branches(listing, program)
     return listing
 
 

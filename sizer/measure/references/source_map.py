@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
-from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, ints
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.labels.rust import closure_path
@@ -56,18 +56,27 @@ def map_source(
     is_listed &= ~sources.calls.is_standard
     # The last entry lets NO_CALL, as an index, stay what it is.
     renumbered = np.append(np.where(is_listed, np.cumsum(is_listed) - 1, NO_CALL), NO_CALL)
-    functions, calls = _inlined_calls(sources, crates, ranges, is_listed, renumbered)
+    functions, calls, mangled = _inlined_calls(sources, crates, ranges, is_listed, renumbered)
     sites = items.ranges.start[ints(graph.sources)] + ints(graph.sites)
+    inlined = renumbered[ranges.innermost(sites, is_listed)]
     source_map = SourceMap(
         files=sources.files.rows,
         functions=functions,
         calls=calls,
         lines=_lines(contents, items, sources, ranges, renumbered),
+        readers=_readers(items, graph, np.append(ints(calls.function), NO_CALL)[inlined]),
+        mangled=mangled,
         async_bodies=sorted({closure_path(parse_name(s).text) for s in sources.async_bodies()}),
         whole=not sources.skipped,
     )
-    inlined = renumbered[ranges.innermost(sites, is_listed)]
     return source_map, replace(graph, inlined=inlined.tolist())
+
+
+def inlined_code(contents: Contents, items: ItemTable, sources: Sources, live: Flags) -> Claims:
+    """The code of each inlined call outside the standard library, under a number of its own."""
+    ranges = _call_ranges(contents, items.ranges, sources, live)
+    keep = ~sources.calls.is_standard[ranges.call]
+    return Claims(ranges.start[keep], ranges.end[keep], ranges.call[keep] + 1)
 
 
 def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flags) -> _CallRanges:
@@ -81,7 +90,7 @@ def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flag
 
 def _inlined_calls(
     sources: Sources, crates: list[str], ranges: _CallRanges, is_listed: Flags, renumbered: Ints
-) -> tuple[list[Function], InlinedCalls]:
+) -> tuple[list[Function], InlinedCalls, dict[str, str]]:
     calls, rows = sources.calls, np.flatnonzero(is_listed)
     host = np.zeros(len(is_listed), np.int64)
     host[ranges.call[::-1]] = ranges.host[::-1]
@@ -94,14 +103,13 @@ def _inlined_calls(
     written = np.where(through_standard, parent, rows)
 
     declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
+    names = [parse_name(symbol) for symbol in sources.symbols(declared)]
     named = [
-        Function(bare_name(parse_name(symbol).text), crates[source])
-        for symbol, source in zip(
-            sources.symbols(declared), calls.source[rows[first]].tolist(), strict=True
-        )
+        Function(bare_name(name.text), crates[source])
+        for name, source in zip(names, calls.source[rows[first]].tolist(), strict=True)
     ]
     numbers = {function: number for number, function in enumerate(sorted(set(named)))}
-    return list(numbers), InlinedCalls(
+    listed = InlinedCalls(
         function=ints(numbers[function] for function in named)[which].tolist(),
         host=host[rows].tolist(),
         size=size[rows].astype(np.int64).tolist(),
@@ -109,6 +117,19 @@ def _inlined_calls(
         file=calls.file[written].tolist(),
         line=np.maximum(calls.line[written], 0).tolist(),
     )
+    return list(numbers), listed, {n.mangled: bare_name(n.text) for n in names if n.mangled}
+
+
+def _readers(items: ItemTable, graph: Graph, function: Ints) -> list[tuple[int, int]]:
+    """`function` is the inlined function that makes each reference, or NO_CALL."""
+    target, count = ints(graph.targets), len(items.kind)
+    rows = np.flatnonzero(flag_at(items.of_kind(Kind.TABLE), target))
+    lowest, highest = np.full(count, 1 << 62), np.full(count, NO_CALL)
+    np.minimum.at(lowest, target[rows], function[rows])
+    np.maximum.at(highest, target[rows], function[rows])
+    tables = np.flatnonzero((lowest == highest) & (highest != NO_CALL)).tolist()
+    extents = ((table, items.extent[table]) for table in tables)
+    return [(table, int(highest[table])) for table, own in extents if not (own and own.name.text)]
 
 
 def _variables(contents: Contents, items: ItemTable, sources: Sources) -> tuple[Ints, Ints]:

@@ -143,6 +143,9 @@ def _label(row: Row | DiffRow) -> tuple[Part, ...]:
 
 def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
     counted = _count_or_users(row)
+    if row.whole is not None and not row.inlined:
+        whole = exact(row.whole) if isinstance(row, Row) else signed(row.whole)
+        return (*counted, ", " if counted else "", f"{whole} in all")
     if row.shares:
         return (*counted, " or " if counted else "or ", Name(shortened(row.shares, 28)))
     return counted
