@@ -7,8 +7,8 @@ from heapq import heapify, heappop, heappush
 from sizer.analysis.graph import inlined_maker
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import main_crates
-from sizer.analysis.places import is_users
 from sizer.model.graph import NO_TARGET, ReferenceKind, RootKind
+from sizer.model.origin import is_users
 from sizer.model.results import InlinedStep, Link
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import NO_CALL, SourceLine

@@ -1,34 +1,18 @@
 """Find the line of the user's own code behind a reference, a function or a variable."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from sizer.model.arrays import Ints, ints
 from sizer.model.graph import Graph
+from sizer.model.origin import is_users
 from sizer.model.snapshot import Snapshot
-from sizer.model.source import SourceFile, SourceLine
+from sizer.model.source import SourceLine
 
-# Where package managers, toolchains and SDKs keep their sources.
-_FOREIGN_FOLDER = re.compile(
-    r"/(?:registry/src|git/checkouts|rustc|rustlib|rust/deps|vendor|third_party"
-    r"|usr/(?:include|lib|share)|[\w-]+-(?:eabi|elf)/(?:include|sys-include)|lib/(?:gcc|clang)"
-    r"|(?:newlib|picolibc)(?:-[\d.]+|-nano)?|libgcc|libgloss|libstdc\+\+-v3|compiler-rt"
-    r"|esp-idf[^/]*/components|IDF|COMPONENT_(?!MAIN_)\w+_DIR|managed_components"
-    r"|\.platformio|\.pio/libdeps|\.arduino15|Arduino15|pico-sdk/(?:src|lib)|CMSIS|\w+_HAL_Driver"
-    r"|zephyr/(?:arch|drivers|include|kernel|lib|soc|subsys)|modules/hal"
-    r"|build/[\w-]+-[0-9a-f]{16}/out)/"
-)
 _MOST_CALLERS_TRIED = 200
-
-
-@cache
-def is_users(file: SourceFile) -> bool:
-    """Whether a source file is the project's own, as far as its path tells."""
-    return bool(file.path) and not _FOREIGN_FOLDER.search(f"/{file.whole}")
 
 
 def spelled(line: SourceLine | None) -> str | None:

@@ -6,7 +6,7 @@ The steps, in order. Each treats both builds alike, so swapping them negates the
     bodies     those items as source functions and data, and the uses between them
     moves      code that only moved out of a caller, where no name says so
     novelty    which bodies the other build lacks, and the uses that lead to them
-    keepers    what keeps the new bodies that no such use reaches
+    keepers    what keeps the new bodies that no such use reaches, with objects and anchors
     decisions  the rows for what only one build has
     changes    the rows for what both have
 """

@@ -12,11 +12,11 @@ from functools import cached_property
 from sizer.analysis.account.pairing import Side, sides_of
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import Matching
-from sizer.analysis.places import is_users
 from sizer.model.graph import NO_TARGET
 from sizer.model.names import bare_name
+from sizer.model.origin import is_users
 from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Space
-from sizer.model.source import NO_CALL, SourceLine
+from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceLine
 
 NO_ROW = -1
 
@@ -36,7 +36,7 @@ class Body:
 
     form: Form
     item: int  # for inlined code, its host
-    call: int
+    call: int  # of SourceMap.calls; NO_CALL for an item, and for the standard library's code
     name: str
     key: str  # what it is known by in both builds: no type arguments, and for nameless data a kind
     size: int  # without what is inlined into it
@@ -53,6 +53,10 @@ class Body:
     @property
     def function(self) -> "Body":
         return self.part_of or self
+
+    @property
+    def new_targets(self) -> "list[Body]":
+        return [use.target for use in self.uses if use.target and not use.target.is_old]
 
 
 @dataclass(eq=False, slots=True)
@@ -78,9 +82,9 @@ class Program:
             for index in sorted(side.alone | side.counterpart.keys())
         }
         self._of_call: dict[int, Body] = {}
+        self.bodies = list(self.of_item.values())
         if self.has_inlined:
             self._add_inlined_calls()
-        self.bodies = [*self.of_item.values(), *self._of_call.values()]
         for body in self.of_item.values():
             self._add_lines(body)
             self._add_references(body)
@@ -110,6 +114,8 @@ class Program:
 
     def line_leading_to(self, body: Body) -> SourceLine | None:
         places = self.side.places
+        if body.form is Form.INLINED and body.call == NO_CALL and body.used_by:
+            return body.used_by.line
         if body.form is Form.INLINED:
             return places.of_call(body.call) or places.leading_to(body.item)
         is_declared = self.item(body).kind is not Kind.CODE and places.of_definition(body.item)
@@ -144,17 +150,31 @@ class Program:
         )
 
     def _add_inlined_calls(self) -> None:
-        source, calls = self.snapshot.source, self.snapshot.source.calls
-        for call in [n for n, host in enumerate(calls.host) if host in self.of_item]:
-            host, size, function = calls.host[call], calls.size[call], source.function_of(call)
-            name, line = function.name, source.line_of_call(call)
-            body = Body(Form.INLINED, host, call, name, name, size, function.crate)
-            caller = self._body_at(host, calls.parent[call])
-            caller.size -= size
-            caller.is_users |= bool(line and is_users(line.file))
-            body.used_by = Use(caller, body, name, line, NO_ROW)
-            caller.uses.append(body.used_by)
-            self._of_call[call] = body
+        source = self.snapshot.source
+        for call in self._calls_in_bodies(source.calls):
+            function, line = source.function_of(call), source.line_of_call(call)
+            self._of_call[call] = body = self._inline(source.calls, call, function, line)
+            body.call = call
+        standard = source.standard.calls
+        for call in self._calls_in_bodies(standard):
+            function = source.standard.functions[standard.function[call]]
+            self._inline(standard, call, function, source.line_of_standard_call(call))
+
+    def _calls_in_bodies(self, calls: InlinedCalls) -> list[int]:
+        return [call for call, host in enumerate(calls.host) if host in self.of_item]
+
+    def _inline(
+        self, calls: InlinedCalls, call: int, function: Function, line: SourceLine | None
+    ) -> Body:
+        host, size, name = calls.host[call], calls.size[call], function.name
+        body = Body(Form.INLINED, host, NO_CALL, name, name, size, function.crate)
+        caller = self._body_at(host, calls.parent[call])
+        caller.size -= size
+        caller.is_users |= bool(line and is_users(line.file))
+        body.used_by = Use(caller, body, name, line, NO_ROW)
+        caller.uses.append(body.used_by)
+        self.bodies.append(body)
+        return body
 
     def _body_at(self, host: int, call: int) -> Body:
         body = self._of_call.get(call)

@@ -73,13 +73,16 @@ def _line(program: Program, door: Door) -> SourceLine | None:
     defined = program.side.places.of_definition(door.target.item)
     if door.root or not door.use:
         return defined
+    # An address that was hoisted may have no line, and the callers above say less than its target.
+    if not (door.use.line or door.use.source.is_nameless) and defined:
+        return defined
     return program.line_of(door.use) or defined
 
 
 def _decision(door: Door, line: SourceLine | None) -> Hashable:
     if door.root or not door.use:
         return door.root, None if door.root == EXCEPTIONS else door.target
-    if line and door.use.line:
+    if line and (door.use.line or door.use.source.is_by_product):
         return line
     # With no line to tell them apart, a function's or table's new constants go together.
     return door.use.source.function.key, None if door.target.is_nameless else door.target.key
@@ -177,6 +180,12 @@ def _outermost(body: Body) -> Body:
 def _name(program: Program, body: Body) -> str:
     """Nameless data is called after the source function that uses it, not after its host."""
     item = program.item(body)
+    # In newlib-nano snprintf is another name of sniprintf, and it is the one that people write.
+    if (
+        body.form is Form.ALONE
+        and (usual := item.name.replace("iprintf", "printf")) in item.aliases
+    ):
+        return usual
     if body.form is Form.ALONE and body.is_nameless and item.kind not in (Kind.STRING, Kind.CODE):
         for row in program.side.places.referrers.rows_to(body.item):
             if maker := program.snapshot.reference(row).inlined:

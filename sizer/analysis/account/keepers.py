@@ -1,12 +1,11 @@
 """Find what keeps each new body linked: a new reference, a root, or its object file."""
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from sizer.analysis.account.anchors import use_through_neighbour
 from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
+from sizer.analysis.account.objects import Companions, scope_of
 from sizer.model.account import EXCEPTIONS, LINK_OPTION
 from sizer.model.graph import RootKind
 from sizer.model.snapshot import Kind
@@ -17,6 +16,7 @@ _CLEAN_UP = frozenset(
 )
 # newlib-nano refers to these weakly, so only -u links them.
 _ON_REQUEST = frozenset({"_printf_float", "_scanf_float"})
+_WEAK_IN_NEWLIB = frozenset({"__sf_fake_stdin", "__sf_fake_stdout", "__sf_fake_stderr"})
 _HANDLER_TABLE = re.compile(r"vector|_INTERRUPTS$|_EXCEPTIONS$", re.IGNORECASE)
 _CONSTRUCTORS = re.compile(r"init_array|fini_array|[cd]tors")
 _ORDINARY_SECTION = re.compile(r"text|data|bss")
@@ -32,42 +32,91 @@ class Door:
     root: str | None = None  # what keeps it, if no reference that somebody wrote does
 
 
-@dataclass
 class Keepers:
-    doors: list[Door] = field(default_factory=list)
-    # For each new body that a door leads to, the new bodies that it keeps linked.
-    keeps: dict[Body, list[Body]] = field(default_factory=dict)
-    by_reference: set[Body] = field(default_factory=set)  # those that need no root
+    """The doors of one build, and all that they lead to."""
+
+    def __init__(self, companions: Companions) -> None:
+        self.doors: list[Door] = []
+        # For each new body that a door leads to, the new bodies that it keeps linked.
+        self.keeps: dict[Body, list[Body]] = {}
+        self.by_reference: set[Body] = set()  # those that need no root
+        self._companions = companions
+
+    def enter(self, doors: list[Door]) -> None:
+        """Add those of these doors that lead to something which no earlier one does."""
+        doors = [door for door in doors if door.target not in self.keeps]
+        self.doors += doors
+        self._spread([door.target for door in doors])
+
+    def enter_by(self, use: Use, target: Body) -> None:
+        """Follow a use that the graph lacks."""
+        if use.source.is_old:
+            self.enter([Door(target, use)])
+        elif use.source in self.keeps:
+            self.keeps[use.source].append(target)
+            self._spread([target])
+
+    def _spread(self, starts: list[Body]) -> None:
+        while reached := self._follow(starts):
+            starts = []
+            for body in reached:
+                along = [b for b in self._companions.of(body, self.keeps) if b not in self.keeps]
+                self.keeps[body] += along
+                starts += along
+
+    def _follow(self, starts: list[Body]) -> list[Body]:
+        reached, pending = [], list(starts)
+        for body in pending:
+            if body not in self.keeps:
+                self.keeps[body] = [b for b in body.new_targets if b.name not in _ON_REQUEST]
+                reached.append(body)
+                pending += self.keeps[body]
+        return reached
 
 
 def find_keepers(program: Program, other: Program, new_uses: list[Use]) -> Keepers:
-    doors = [
-        Door(use.target, use, _root_behind(program, other, use, use.target))
-        for use in new_uses
-        if use.target and not _is_section_bound(program, use, use.target)
-    ]
     new = [body for body in program.bodies if not body.is_old]
+    # A weak reference keeps nothing: it is filled in once something else links its target.
+    filled_in = dict.fromkeys(use for use in new_uses if _was_weak(program, other, use))
+    weak = {use.target: use for use in filled_in}
+    doors = _doors(program, new, [use for use in new_uses if use not in filled_in])
     used = {use.target for body in new for use in body.uses} | {door.target for door in doors}
-    doors += [
-        Door(body, None, root)
-        for body in new
-        if body.form is Form.ALONE and (root := _own_root(program, body, body in used))
-    ]
-    rooted = {door.target for door in doors}
-    orphans = [body for body in new if body not in used and body not in rooted]
-    constructors = [d.target for d in doors if d.root and _CONSTRUCTORS.search(d.root)]
-    walk = _Walk(program, orphans, constructors)
+    orphans = []
+    for body in new:
+        if body.form is not Form.ALONE:
+            continue
+        if root := _own_root(program, body, body in used):
+            doors.append(Door(body, weak.get(body), root))
+        elif body not in used:
+            orphans.append(body)
+    constructors = [door for door in doors if door.root and _CONSTRUCTORS.search(door.root)]
+    keepers = Keepers(Companions(program, orphans, [door.target for door in constructors]))
 
     # What both keep goes to the references: the roots that they bring along depend on them.
-    walk.enter(door for door in doors if not door.root)
-    walk.found.by_reference = set(walk.found.keeps)
-    walk.enter(door for door in doors if door.root and door.target not in walk.found.by_reference)
-    if _calls_are_known(program):
-        for orphan in _by_reach(orphans):
-            item = program.item(orphan)
-            if orphan not in walk.found.keeps and (item.kind, item.origin) == (Kind.CODE, "symbol"):
-                walk.enter([Door(orphan, None, LINK_OPTION)])
-    return walk.found
+    keepers.enter([door for door in doors if not door.root])
+    for orphan in orphans:
+        if orphan not in keepers.keeps and (use := use_through_neighbour(program, orphan)):
+            keepers.enter_by(use, orphan)
+    keepers.by_reference = set(keepers.keeps)
+    keepers.enter([door for door in doors if door.root and door not in constructors])
+    keepers.enter(constructors)
+    for orphan in _by_reach(orphans) if _calls_are_known(program) else ():
+        item = program.item(orphan)
+        if orphan in weak or (item.kind, item.origin) == (Kind.CODE, "symbol"):
+            keepers.enter([Door(orphan, weak.get(orphan), LINK_OPTION)])
+    return keepers
+
+
+def _doors(program: Program, new: list[Body], uses: list[Use]) -> list[Door]:
+    # A static inside a new function is that function's, wherever its address was hoisted to.
+    functions = {body.key for body in new if program.item(body).kind is Kind.CODE}
+    return [
+        Door(target, use, _root_behind(program, use, target))
+        for use in uses
+        if (target := use.target)
+        and not (program.item(target).kind is Kind.VARIABLE and scope_of(target) in functions)
+        and not _is_section_bound(program, use, target)
+    ]
 
 
 def _own_root(program: Program, body: Body, is_used: bool) -> str | None:
@@ -80,7 +129,7 @@ def _own_root(program: Program, body: Body, is_used: bool) -> str | None:
     return f"{RootKind.KEPT_SECTION} {section}" if is_kept else None
 
 
-def _root_behind(program: Program, other: Program, use: Use, target: Body) -> str | None:
+def _root_behind(program: Program, use: Use, target: Body) -> str | None:
     """The root that a new use stands for, if nobody wrote it as a call."""
     if use.row == NO_ROW:
         return None
@@ -93,21 +142,23 @@ def _root_behind(program: Program, other: Program, use: Use, target: Body) -> st
         return RootKind.VECTOR_TABLE.value
     if root and is_table:
         return program.snapshot.why_kept(root)
-    if target.name in _ON_REQUEST or _was_weak(program, other, use):
-        return LINK_OPTION
-    return None
+    return LINK_OPTION if target.name in _ON_REQUEST else None
 
 
 def _was_weak(program: Program, other: Program, use: Use) -> bool:
-    """Whether code gained a reference in place, as when a weak symbol comes to be defined."""
-    index = use.source.item
-    if index in program.side.resized or program.item(use.source).kind is not Kind.CODE:
+    """Whether a library gained a reference in place, as when a weak symbol comes to be defined."""
+    if use.key in _WEAK_IN_NEWLIB:
+        return True
+    index, item, side = use.source.item, program.item(use.source), program.side
+    if use.source.form is not Form.PAIRED or index in side.resized or index in side.roots:
         return False
-    if index not in program.side.counterpart or program.item(use.source).origin == "rust":
+    if item.origin != "symbol" or use.source.is_users or use.row == NO_ROW:
         return False
-    ours, theirs = _sites(program, index), _sites(other, program.side.counterpart[index])
+    # People fill in their own tables too, so a table must be known to be a library's.
+    if item.kind is not Kind.CODE and not program.snapshot.source.line_at(index, 0):
+        return False
     has_sites = min(program.snapshot.format, other.snapshot.format) > 1
-    return has_sites and theirs < ours and not use.source.is_users
+    return has_sites and _sites(other, side.counterpart[index]) < _sites(program, index)
 
 
 def _sites(program: Program, item: int) -> set[int]:
@@ -144,7 +195,7 @@ def _by_reach(orphans: list[Body]) -> list[Body]:
     def reach(start: Body) -> int:
         pending, seen = [start], {start}
         for body in pending:
-            for kept in _new_targets(body):
+            for kept in body.new_targets:
                 if kept not in seen:
                     seen.add(kept)
                     pending.append(kept)
@@ -152,75 +203,3 @@ def _by_reach(orphans: list[Body]) -> list[Body]:
 
     largest = sorted(orphans, key=lambda body: -body.size)
     return sorted(largest[:_MOST_RANKED], key=reach, reverse=True) + largest[_MOST_RANKED:]
-
-
-def _new_targets(body: Body) -> list[Body]:
-    return [use.target for use in body.uses if use.target and not use.target.is_old]
-
-
-class _Walk:
-    """Follows uses, and takes along what the linker could not leave out of an object file."""
-
-    def __init__(self, program: Program, orphans: list[Body], constructors: list[Body]) -> None:
-        self.found = Keepers()
-        self._program, self._orphans = program, set(orphans)
-        self._by_file: dict[str, list[Body]] = defaultdict(list)
-        for body in (*orphans, *constructors):
-            if file := self._file(body):
-                self._by_file[file].append(body)
-        # Without a file's name, a constructor is known by the variables that it sets up.
-        self._by_variable: dict[Body, list[Body]] = defaultdict(list)
-        for body in constructors:
-            for target in _new_targets(body):
-                if program.item(target).kind is Kind.VARIABLE and not body.is_users:
-                    self._by_variable[target].append(body)
-
-    def enter(self, doors: Iterable[Door]) -> None:
-        keeps, doors = self.found.keeps, list(doors)
-        self.found.doors += doors
-        starts = [door.target for door in doors]
-        while reached := self._follow(starts):
-            starts = []
-            for body in reached:
-                if body.form is Form.ALONE:
-                    along = [each for each in self._taken_along(body) if each not in keeps]
-                    keeps[body] += along
-                    starts += along
-
-    def _follow(self, starts: list[Body]) -> list[Body]:
-        keeps, reached, pending = self.found.keeps, [], list(starts)
-        for body in pending:
-            if body not in keeps:
-                keeps[body] = _new_targets(body)
-                reached.append(body)
-                pending += keeps[body]
-        return reached
-
-    def _taken_along(self, body: Body) -> Iterator[Body]:
-        yield from self._by_variable.pop(body, ())
-        if not body.is_nameless:
-            yield from self._by_file.pop(self._file(body), ())
-        for step in (1, -1) if self._orphans else ():
-            yield from self._unused_neighbours(body, step)
-
-    def _unused_neighbours(self, body: Body, step: int) -> Iterator[Body]:
-        items, file = self._program.snapshot.items, self._file(body)
-        index = body.item + step
-        while 0 <= index < len(items) and items[index].section == items[body.item].section:
-            if items[index].kind is not Kind.PADDING:
-                neighbour = self._program.of_item.get(index)
-                if not neighbour or neighbour.is_old or neighbour in self.found.keeps:
-                    return
-                its_file = self._file(neighbour)
-                if items[index].origin == "rust" or (file and its_file and file != its_file):
-                    return
-                if neighbour in self._orphans:
-                    yield neighbour
-            index += step
-
-    def _file(self, body: Body) -> str:
-        """The object's source, where known. Rust's functions are never linked as whole objects."""
-        if self._program.item(body).origin == "rust":
-            return ""
-        spans = self._program.snapshot.spans[self._program.basis]
-        return spans[bisect_left(spans, body.item, key=lambda span: span.item)].file

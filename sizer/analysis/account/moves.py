@@ -1,7 +1,7 @@
 """Fold into its caller the code that has a symbol in one build and no trace in the other.
 
-Without DWARF an inlined function leaves no name, and Rust's standard library never does. Such a
-function is known by what it took over: the references and the bytes that its caller lost.
+Without DWARF an inlined function leaves no name, nor does Rust's standard library inside another
+library. Such a function is known by what it took over: references and bytes that its caller lost.
 """
 
 from collections import Counter, defaultdict
@@ -27,8 +27,16 @@ class _Functions:
     def inlined(self) -> set[str]:
         """The functions that are inlined into items which differ."""
         source = self.program.snapshot.source
-        calls = zip(source.calls.function, source.calls.host, strict=True)
-        return {source.functions[n].name for n, host in calls if host in self.program.of_item}
+        tables = (
+            (source.functions, source.calls),
+            (source.standard.functions, source.standard.calls),
+        )
+        return {
+            functions[number].name
+            for functions, calls in tables
+            for number, host in zip(calls.function, calls.host, strict=True)
+            if host in self.program.of_item
+        }
 
 
 def fold_moved_code(base: Program, head: Program) -> None:
@@ -61,6 +69,8 @@ def _has_moved(use: Use, body: Body, here: _Functions, there: _Functions) -> boo
     has_dwarf = "dwarf" in program.basis
     if has_dwarf and not _is_standard(body) and (program.has_inlined or body.key in there.inlined):
         return not program.has_inlined
+    if body.key in there.callees[caller] and body.key in there.inlined:
+        return True
     shrank = 2 * (there.sizes[caller] - here.sizes[caller]) >= body.size
     callees = _callees(body)
     if not callees:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
 from sizer.analysis.account.shifts import Shift, profile_of
-from sizer.analysis.places import is_users
+from sizer.model.origin import is_users
 from sizer.model.snapshot import Kind
 
 # The compiler may leave no trace of a smaller inlined call, so its absence proves nothing.
@@ -29,7 +29,7 @@ def find_new(program: Program, other: Program) -> list[Use]:
             target = use.target
             if target is None or target.is_old:
                 continue
-            if target.is_by_product or target.part_of is body.function or known.has(use, target):
+            if target.is_by_product or known.has(use, target):
                 target.is_old, target.used_by = True, use
                 pending.append(target)
             else:
@@ -89,8 +89,12 @@ class _KnownUses:
         self._inlined_there = {body.key for body in other.bodies if body.form is Form.INLINED}
 
     def has(self, use: Use, target: Body) -> bool:
+        if target.item in self._program.side.replaced and target.form is Form.ALONE:
+            return False
         caller = use.source.function
         theirs = self._uses(self._other, caller.key).get(use.key, [])
+        if target.part_of is caller and not theirs:
+            return True
         # Another instance of a generic function, which both builds have, does not stand for this.
         if target.form is Form.ALONE and not any(each.target for each in theirs):
             # A library does not change, but DWARF may put the call under another of its functions.

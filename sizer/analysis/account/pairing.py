@@ -21,6 +21,7 @@ class Side:
     alone: set[int]  # items with no counterpart
     places: Places
     roots: dict[int, Root]
+    replaced: set[int] = field(default_factory=set)  # a weak default, or the handler in its place
     # Items that differ from their counterpart, or that refer to one that has none.
     counterpart: dict[int, int] = field(default_factory=dict)
     resized: set[int] = field(default_factory=set)  # those of them that take other room now
@@ -41,7 +42,12 @@ def sides_of(matching: Matching) -> tuple[Side, Side]:
         resized = old.size != new.size or base_spaces[old.section] != head_spaces[new.section]
         if not resized and (old.shape == new.shape or not shapes_compare):
             continue
-        if _are_unrelated(base, left, head, right):
+        if _replaces_stub(base, left, new) or _replaces_stub(head, right, old):
+            base.replaced.add(left)
+            head.replaced.add(right)
+        # Nameless data shares only the name of some user. Which function uses it tells more.
+        is_nameless = old.origin == new.origin == "anonymous" and left not in base.roots
+        if left in base.replaced or (is_nameless and right not in head.roots):
             base.alone.add(left)
             head.alone.add(right)
             continue
@@ -63,15 +69,6 @@ def _side(snapshot: Snapshot, crates: list[str], alone: Iterable[int], with_line
         snapshot = snapshot.without_dwarf()
     roots = {root.item: root for root in snapshot.graph.roots}
     return Side(snapshot, crates, set(alone), Places(snapshot), roots)
-
-
-def _are_unrelated(base: Side, left: int, head: Side, right: int) -> bool:
-    """Whether two items with different contents share no more than a name."""
-    old, new = base.snapshot.items[left], head.snapshot.items[right]
-    if old.origin == "anonymous":
-        # Its name is only that of some user. Which function uses it tells more.
-        return left not in base.roots and right not in head.roots
-    return _replaces_stub(base, left, new) or _replaces_stub(head, right, old)
 
 
 def _replaces_stub(side: Side, index: int, other: Item) -> bool:

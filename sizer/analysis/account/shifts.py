@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from sizer.analysis.account.bodies import Body, Form, Program
-from sizer.analysis.places import is_users
-from sizer.model.source import SourceFile, SourceLine
+from sizer.model.origin import is_users
+from sizer.model.source import NO_CALL, SourceFile, SourceLine
 
 # That two lines call the same function says as much as this many bytes in common.
 _WORTH_OF_A_CALL = 16
@@ -43,7 +43,8 @@ def profile_of(program: Program, key: str) -> Profile | None:
 
 
 def _whole_size(program: Program, inlined: Body) -> int:
-    return program.snapshot.source.calls.size[inlined.call]
+    """Nothing for the standard library's code, which is among its caller's lines already."""
+    return 0 if inlined.call == NO_CALL else program.snapshot.source.calls.size[inlined.call]
 
 
 class Shift:

@@ -142,7 +142,7 @@ def _lines(row: AccountRow, references: int) -> Iterator[Line]:
         return
     if row.kept_by:
         kept = "was kept" if row.reason is Reason.DROPPED else "kept"
-        yield Line(("", "", (Toned(f"{kept} by ", "faint"), *_root(row.kept_by)), ""))
+        yield Line(("", "", (Toned(f"{kept} by ", "faint"), *root_words(row.kept_by)), ""))
         return
     written = [each for each in row.through if not each.target.startswith('"')] or row.through
     for number, through in enumerate(written[:references], 1):
@@ -151,7 +151,7 @@ def _lines(row: AccountRow, references: int) -> Iterator[Line]:
         yield Line(("", "", _reference(through, rest), where))
 
 
-def _root(kept_by: str) -> tuple[Part, ...]:
+def root_words(kept_by: str) -> tuple[Part, ...]:
     if kept_by in _ROOT_WORDS:
         return (Toned(_ROOT_WORDS[kept_by], "faint"),)
     section = kept_by.removeprefix(f"{RootKind.KEPT_SECTION} ")
