@@ -1,7 +1,7 @@
 """Where code comes from: source files and lines, and the calls that were inlined.
 
-All of it is from DWARF, and empty without it. Code inlined from Rust's core, alloc and std is not
-listed: it counts as the line that calls it.
+All of it is from DWARF, and empty without it. Code inlined from Rust's core, alloc and std is
+listed apart: it counts as the line that calls it.
 """
 
 import posixpath
@@ -62,6 +62,16 @@ class InlinedCalls(Struct, frozen=True):
     line: list[int] = []
 
 
+class StandardCalls(Struct, frozen=True):
+    """The calls into core, alloc and std that are written in the project's own files.
+
+    A size leaves out the closures inlined into the call, and a parent is one of `SourceMap.calls`.
+    """
+
+    functions: list[Function] = []
+    calls: InlinedCalls = field(default_factory=InlinedCalls)
+
+
 class Lines(Struct, frozen=True):
     """Runs of code from one line. Those of item n are the rows `first[n]` to `first[n + 1]`."""
 
@@ -76,6 +86,7 @@ class SourceMap(Struct, frozen=True, kw_only=True):
     files: list[SourceFile] = []
     functions: list[Function] = []
     calls: InlinedCalls = field(default_factory=InlinedCalls)
+    standard: StandardCalls = field(default_factory=StandardCalls)
     lines: Lines = field(default_factory=Lines)
     # Pairs of a nameless table and the inlined function that alone reads it, sorted.
     readers: list[tuple[int, int]] = []
@@ -99,6 +110,9 @@ class SourceMap(Struct, frozen=True, kw_only=True):
 
     def line_of_call(self, call: int) -> SourceLine | None:
         return self._line(self.calls.file[call], self.calls.line[call])
+
+    def line_of_standard_call(self, call: int) -> SourceLine | None:
+        return self._line(self.standard.calls.file[call], self.standard.calls.line[call])
 
     def line_at(self, item: int, offset: int) -> SourceLine | None:
         lines = self.lines

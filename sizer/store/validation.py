@@ -7,7 +7,7 @@ from sizer.image import CHIPS
 from sizer.model.calls import Calls
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.snapshot import Snapshot
-from sizer.model.source import NO_CALL
+from sizer.model.source import NO_CALL, InlinedCalls
 
 
 def validate(snapshot: Snapshot) -> None:
@@ -79,14 +79,22 @@ def _validate_calls(calls: Calls, items: int) -> None:
 def _validate_source(snapshot: Snapshot) -> None:
     source, count = snapshot.source, len(snapshot.items)
     calls, lines, files = source.calls, source.lines, max(len(source.files), 1)
+
+    def fit(rows: InlinedCalls, functions: int) -> bool:
+        return (
+            _same_length(rows.function, rows.host, rows.size, rows.parent, rows.file, rows.line)
+            and _within(rows.function, 0, functions)
+            and _within(rows.host, 0, count)
+            and _within(rows.file, 0, files)
+            and _within(rows.parent, NO_CALL, len(calls.host))
+            and min(rows.size, default=1) > 0
+        )
+
     if not (
-        _same_length(calls.function, calls.host, calls.size, calls.parent, calls.file, calls.line)
-        and _within(calls.function, 0, len(source.functions))
-        and _within(calls.host, 0, count)
+        fit(calls, len(source.functions))
+        and fit(source.standard.calls, len(source.standard.functions))
         and _within([function for _, function in source.readers], 0, len(source.functions))
-        and _within(calls.file, 0, files)
-        and min(calls.size, default=1) > 0
-        and all(NO_CALL <= parent < call for call, parent in enumerate(calls.parent))
+        and all(parent < call for call, parent in enumerate(calls.parent))
     ):
         raise ValueError("its inlined calls do not fit its items")
     if not (

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from sizer.analysis.places import is_users
+from sizer.model.origin import is_users
 from sizer.model.source import SourceFile
 
 # A compiler may run in build/, or in ports/stm32/, below the folder that holds the sources.

@@ -59,7 +59,7 @@ class _Tables:
         self.entries: list[tuple[int, int, int]] = []  # start, end, the function's address
         self.onward: list[tuple[int, int]] = []  # site, address
         self.moving: list[int] = []
-        self._data = contents.data
+        self._data, self._position = contents.data, contents.position
         self._format = "<i" if contents.elf.little_endian else ">i"
 
     def _word(self, at: int) -> int:
@@ -67,7 +67,7 @@ class _Tables:
 
     def index_table(self, start: int, end: int, shift: int) -> None:
         def relative(at: int) -> int:
-            return at + shift + (self._word(at) & 0x7FFFFFFF ^ 1 << 30) - (1 << 30)
+            return at + shift + self._offset(at)
 
         for at in range(start, end - 7, 8):
             self.entries.append((at, at + 8, relative(at)))
@@ -75,6 +75,17 @@ class _Tables:
             if self._word(at + 4) > 1:  # neither "cannot unwind" nor instructions in place
                 self.onward.append((at + 4, relative(at + 4)))
                 self.moving.append(at + 4)
+                self._personality(relative(at + 4))
+
+    def _personality(self, address: int) -> None:
+        """An entry of .ARM.extab starts with its routine's offset, unless the top bit is set."""
+        (at,) = self._position(ints([address])).tolist()
+        if 0 <= at <= len(self._data) - 4 and self._word(at) > 0:
+            self.onward.append((at, address + self._offset(at)))
+            self.moving.append(at)
+
+    def _offset(self, at: int) -> int:
+        return (self._word(at) & 0x7FFFFFFF ^ 1 << 30) - (1 << 30)
 
     def search_table(self, start: int, end: int, address: int) -> None:
         for at in range(start + 12, end - 7, 8):

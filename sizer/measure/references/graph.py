@@ -9,6 +9,7 @@ import numpy as np
 from sizer.measure.layout.extents import Extent
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
+from sizer.measure.references.loop_starts import items_meant
 from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
 from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, ints
@@ -83,7 +84,7 @@ def _lowest(item: Ints, label: Ints, group_of: Ints) -> tuple[Ints, Ints]:
 def find_references(items: ItemTable, sites: Sites, unwind: Unwind) -> References:
     site = np.concatenate([sites.site, unwind.site])
     source = items.ranges.find(site)
-    target = items.ranges.find(np.concatenate([sites.target, unwind.target]))
+    target = np.concatenate([items_meant(items, sites), items.ranges.find(unwind.target)])
     kind = np.concatenate([sites.kind, np.full(len(unwind.site), ReferenceKind.UNWIND)])
     # A jump table's entries lead back into the function that it is part of.
     recursion = site[(source == target) & (source >= 0) & (kind == ReferenceKind.CALL)]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
+from sizer.measure.references.standard_calls import standard_calls
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
@@ -36,6 +37,14 @@ class _CallRanges:
         keep = counted[self.call]
         return Claims(self.start[keep], self.end[keep], self.call[keep] + 1).at(points) - 1
 
+    def hosts_and_sizes(self, count: int) -> tuple[Ints, Ints]:
+        """For each call, the item that holds it and its bytes there."""
+        host = np.zeros(count, np.int64)
+        host[self.call[::-1]] = self.host[::-1]
+        in_host = self.host == host[self.call]  # and not in a cold part with a symbol of its own
+        size = np.bincount(self.call, (self.end - self.start) * in_host, count)
+        return host, size.astype(np.int64)
+
 
 def map_source(
     contents: Contents,
@@ -56,13 +65,15 @@ def map_source(
     is_listed &= ~sources.calls.is_standard
     # The last entry lets NO_CALL, as an index, stay what it is.
     renumbered = np.append(np.where(is_listed, np.cumsum(is_listed) - 1, NO_CALL), NO_CALL)
-    functions, calls, mangled = _inlined_calls(sources, crates, ranges, is_listed, renumbered)
+    host, size = ranges.hosts_and_sizes(len(is_listed))
+    functions, calls, mangled = _inlined_calls(sources, crates, host, size, is_listed, renumbered)
     sites = items.ranges.start[ints(graph.sources)] + ints(graph.sites)
     inlined = renumbered[ranges.innermost(sites, is_listed)]
     source_map = SourceMap(
         files=sources.files.rows,
         functions=functions,
         calls=calls,
+        standard=standard_calls(sources, host, size, renumbered),
         lines=_lines(contents, items, sources, ranges, renumbered),
         readers=_readers(items, graph, np.append(ints(calls.function), NO_CALL)[inlined]),
         mangled=mangled,
@@ -89,13 +100,9 @@ def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flag
 
 
 def _inlined_calls(
-    sources: Sources, crates: list[str], ranges: _CallRanges, is_listed: Flags, renumbered: Ints
+    sources: Sources, crates: list[str], host: Ints, size: Ints, is_listed: Flags, renumbered: Ints
 ) -> tuple[list[Function], InlinedCalls, dict[str, str]]:
     calls, rows = sources.calls, np.flatnonzero(is_listed)
-    host = np.zeros(len(is_listed), np.int64)
-    host[ranges.call[::-1]] = ranges.host[::-1]
-    in_host = ranges.host == host[ranges.call]  # and not in a cold part with a symbol of its own
-    size = np.bincount(ranges.call, (ranges.end - ranges.start) * in_host, len(is_listed))
 
     # A closure that an iterator calls counts as called where the iterator is.
     parent = calls.parent[rows]
@@ -112,7 +119,7 @@ def _inlined_calls(
     listed = InlinedCalls(
         function=ints(numbers[function] for function in named)[which].tolist(),
         host=host[rows].tolist(),
-        size=size[rows].astype(np.int64).tolist(),
+        size=size[rows].tolist(),
         parent=renumbered[calls.parent[written]].tolist(),
         file=calls.file[written].tolist(),
         line=np.maximum(calls.line[written], 0).tolist(),
