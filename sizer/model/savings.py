@@ -50,6 +50,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     reached: bool
     steps: tuple[Step, ...]
 
+    @property
+    def figure(self) -> Figure:
+        """That of its least certain step."""
+        figures = {step.figure for step in self.steps}
+        return next((f for f in (Figure.AT_MOST, Figure.ESTIMATE) if f in figures), Figure.COUNTED)
+
 
 class Trial(Struct, frozen=True, kw_only=True):
     """A build with other settings."""

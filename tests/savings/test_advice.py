@@ -15,7 +15,6 @@ from tests.builds import built, made
 from tests.cli import run
 from tests.elf_writer import Sec, Sym
 from tests.paths import ROOT, elf
-from tests.savings.firmware import NANO
 
 FIRMWARE = ("c6-float", "m4-float", "c-base", "cpp-base", "xtensa-base")
 
@@ -71,12 +70,12 @@ def test_a_plan_prefers_settings_and_counts_overlaps_once(bench):
         char line[32];
         int main(void) { return snprintf(line, events.entries[line[0]], "%d", events.limit); }
     """)  # fmt: skip
-    before = bench.c(f"main.c {NANO} -u _printf_float")
-    assert [step.rule for step in sizer.advise(before, need="10K").plan.steps] == ["float-printf"]
+    before = bench.c("main.c")
+    assert [step.rule for step in sizer.advise(before, need="10K").plan.steps] == ["full-newlib"]
     advice = sizer.advise(before, need="1M")
     assert sum(saving.bytes for saving in advice.savings) > advice.total
     bench.write("main.c", "int main(void) { return 0; }")
-    real = bench.size(before) - bench.size(bench.c(f"main.c {NANO}"))
+    real = bench.size(before) - bench.size(bench.c("main.c"))
     assert 0.9 * real < advice.plan.bytes <= real
 
 

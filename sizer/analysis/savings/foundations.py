@@ -21,6 +21,7 @@ _SERVICE = re.compile(r"alloc|heap|log|defmt|print|panic|backtrace|critical_sect
 # The compiler merges short functions that are alike, under the name of any one of them.
 _LONGEST_MERGED = 128
 _MOST_OF_OWN_CODE = 1 / 3
+_FOLDERS_NAMED = 3
 _MOST_BORROWED = 8
 _MOST_PLATFORM_SHARE = 0.1
 
@@ -41,6 +42,7 @@ class Foundations:
         libraries = set(owners.crates).union(users) - own - RUNTIME - NO_OWNER
         started = {owners.crates[root.item] for root in self._snapshot.graph.roots}
         found = {crate for crate in libraries if crate in started or _PLATFORM.search(crate)}
+        found |= libraries & self._in_platform_folders()
         while more := {
             crate
             for crate in libraries - found
@@ -80,6 +82,16 @@ class Foundations:
     @cached_property
     def _drivers(self) -> set[str]:
         return {crate for crate in self.crates if not _SERVICE.search(crate)}
+
+    def _in_platform_folders(self) -> set[str]:
+        """A C library is named after its innermost folder, such as the f4 of lib/stm32/f4."""
+        files, owners = self._snapshot.source.files, self._owners
+        return {
+            crate
+            for crate, file in set(zip(owners.crates, owners.first_files, strict=True))
+            if file and not files[file].path.endswith(".rs")
+            if any(map(_PLATFORM.search, files[file].whole.split("/")[-_FOLDERS_NAMED - 1 : -1]))
+        }
 
     def _crate_uses(self) -> set[tuple[str, str]]:
         graph, source = self._snapshot.graph, self._snapshot.source

@@ -20,6 +20,8 @@ _FETCHED = re.compile(
     r"|managed_components|third_party|vendor|esp-idf|zephyr|modules/hal|pico-sdk|Drivers"
     r"|Middlewares|libgcc|newlib|libstdc\+\+-v3)/|^/usr/(?:lib|include)/|-\d+\.\d+\.\d+[^/]*/src/"
 )
+_TOOLCHAIN = re.compile(r"(?:^|/)(?:libgcc|newlib|picolibc|libstdc\+\+-v3)/")
+_CPP_RUNTIME = re.compile(r"(?:[a-z ]+ for )?(?:std|__cxxabiv1|__gnu_cxx)::[^<]*$|__cxa_|_Unwind_")
 _RUST_MAIN = re.compile(r"(\w+)::(?:\w*_)?main(?:_task)?\b")
 _MAINS = ("app_main", "setup()", "main")
 
@@ -39,10 +41,17 @@ class Ownership:
         self._writers = [span.crate for span in _last_of_each(snapshot, by_size)]  # of most bytes
         self.files = [span.file for span in owners]
 
+    def compiled_from(self, item: int) -> str:
+        """The file of a function's first line, or else of its owner. "" if neither is known."""
+        file = self.first_files[item]
+        return self._snapshot.source.files[file].path if file else self.files[item]
+
     def is_runtime(self, item: int) -> bool:
-        if self.crates[item] in RUNTIME or is_compiler_runtime(self._snapshot.items[item].name):
+        """Whether it came with the compiler."""
+        if self.crates[item] in RUNTIME or self._toolchain_files[self.first_files[item]]:
             return True
-        return self.files[item].partition("/")[0] in RUNTIME
+        name = self._snapshot.items[item].name
+        return is_compiler_runtime(name) or _CPP_RUNTIME.match(name) is not None
 
     def is_own(self, item: int) -> bool:
         """Whether the user wrote this function or variable."""
@@ -65,6 +74,11 @@ class Ownership:
         return self._own_by_file[file]
 
     @cached_property
+    def _toolchain_files(self) -> list[bool]:
+        files = self._snapshot.source.files
+        return [_TOOLCHAIN.search(file.whole) is not None for file in files] or [False]
+
+    @cached_property
     def _own_by_file(self) -> dict[SourceFile, bool]:
         return dict(zip(self._snapshot.source.files, self.own_files, strict=True))
 
@@ -72,7 +86,7 @@ class Ownership:
     def own_files(self) -> list[bool]:
         """For each of SourceMap.files. C is the user's if the same build compiled it as `main`."""
         source = self._snapshot.source
-        file_of_main = 0 if self.main is None else self._first_files[self.main]
+        file_of_main = 0 if self.main is None else self.first_files[self.main]
         project = _project_of(source.files[file_of_main]) if file_of_main else None
 
         def is_own(file: SourceFile) -> bool:
@@ -109,7 +123,7 @@ class Ownership:
     def own_crates(self) -> set[str]:
         """Those whose code is mostly in the user's files."""
         source, own = self._snapshot.source, self.own_files
-        seen = Counter(zip(self.crates, self._first_files, strict=True))
+        seen = Counter(zip(self.crates, self.first_files, strict=True))
         crate_of_call = [source.functions[function].crate for function in source.calls.function]
         seen.update(
             (crate_of_call[parent], file)
@@ -131,7 +145,7 @@ class Ownership:
         return (voted | {self.application}) - RUNTIME - NO_OWNER
 
     @cached_property
-    def _first_files(self) -> list[int]:
+    def first_files(self) -> list[int]:
         """For each item the file of its first line, or 0."""
         lines = self._snapshot.source.lines
         if not lines.first:
@@ -146,7 +160,7 @@ class Ownership:
         blind = not any(own_files) and not self._snapshot.has_rust
         own = []
         for index, (item, file) in enumerate(
-            zip(self._snapshot.items, self._first_files, strict=True)
+            zip(self._snapshot.items, self.first_files, strict=True)
         ):
             if item.origin == "symbol" and file:
                 own.append(own_files[file])

@@ -39,8 +39,8 @@ class Reach:
 
     def take_along(self, passengers: Passengers) -> None:
         """After this every item is linked: what is still not reached counts as a root."""
-        roots = [root.item for root in self._graph.roots]
-        if passengers.sources:
+        roots = [root.item for root in self._graph.roots] + passengers.roots
+        if passengers.sources or passengers.roots:
             self._grow(passengers, roots)
         for item in self.unreached():
             if not self._into[item]:

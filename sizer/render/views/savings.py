@@ -69,21 +69,22 @@ def brief(saving: Saving) -> tuple[Part, ...]:
 
 def _answer(advice: Advice) -> tuple[Part, ...]:
     build = (Name(advice.build.name), f" takes {exact(advice.total)} of {advice.space}. ")
-    if plan := advice.plan:
-        total = amount(plan.bytes, _weakest(plan))
-        if plan.reached:
-            steps = "1 change gives" if len(plan.steps) == 1 else f"{len(plan.steps)} changes give"
-            return *build, Toned(f"{steps} {total}", "good"), f", of {exact(plan.need)} needed."
-        short = f"That is {exact(plan.need - plan.bytes)} short of {exact(plan.need)}."
-        return *build, f"All savings together give {total}. ", Toned(short, "bad")
     if not advice.savings:
         return *build, "No saving was found."
-    return *build, "Savings can overlap: --need SIZE adds them up."
+    if advice.plan is None:
+        return *build, "Savings can overlap: --need SIZE adds them up."
+    return *build, *_outcome(advice.plan)
 
 
-def _weakest(plan: Plan) -> Figure:
-    figures = {step.figure for step in plan.steps}
-    return next((f for f in (Figure.AT_MOST, Figure.ESTIMATE) if f in figures), Figure.COUNTED)
+def _outcome(plan: Plan) -> tuple[Part, ...]:
+    total = amount(plan.bytes, plan.figure)
+    if not plan.reached:
+        short = f"That is {exact(plan.need - plan.bytes)} short of {exact(plan.need)}."
+        return f"All savings together give {total}. ", Toned(short, "bad")
+    steps = "1 change gives" if len(plan.steps) == 1 else f"{len(plan.steps)} changes give"
+    if plan.figure is Figure.AT_MOST:
+        return f"{steps} {total}, ", Toned(f"which may not reach {exact(plan.need)}.", "warn")
+    return Toned(f"{steps} {total}", "good"), f", of {exact(plan.need)} needed."
 
 
 def _plan_table(plan: Plan, savings: Sequence[Saving]) -> Table:

@@ -20,13 +20,15 @@ def find(program: Program) -> Iterator[Finding]:
     if program.snapshot.target.chips:
         how = "In sdkconfig, set CONFIG_COMPILER_OPTIMIZATION_ASSERTIONS_SILENT=y"
         cost = "A failed assert aborts without a message"
+        figure = Figure.AT_MOST  # the checks themselves stay, and so do prebuilt libraries' texts
     else:
         how, cost = "Compile with -DNDEBUG", "assert no longer checks anything"
+        figure = Figure.ESTIMATE
     yield Finding(
         rule="asserts",
         subject="assert",
         freed=program.without(checks.rows, parts=checks.code),
-        figure=Figure.ESTIMATE,
+        figure=figure,
         effort=Effort.DIAGNOSTICS,
         how=how,
         cost=cost,

@@ -30,7 +30,7 @@ def find(program: Program) -> Iterator[Finding]:
         how = "Use f32 in place of f64"
     else:
         how = "Write 1.0f for 1.0, and float for double. -Wdouble-promotion shows each place"
-    if called:
+    if called and not program.has_rust:
         how = f"Call {listed(f'{name}f' for name in called)} in place of {listed(called)}. {how}"
     yield Finding(
         rule="double-math",

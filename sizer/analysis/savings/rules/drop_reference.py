@@ -18,7 +18,12 @@ _LEAST_SHARE = 0.01
 _LEAST_OWN_SHARE = 0.02
 _LEAST_BYTES = 256
 _CALLS = (ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
-_SETS_UP = re.compile(r"(?:\b|_)(?:[Ii]nit\w*|[Ss]etup|[Ss]tart|[Cc]onfig\w*|begin)\b|[a-z]Init\b")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# A function with one of these words in its name brings the system up, or drives it.
+_VITAL_WORDS = frozenset({
+    "init", "initialize", "setup", "start", "begin", "config", "configure", "clock", "hal", "irq",
+    "isr", "handler",
+})  # fmt: skip
 _IMPLICIT = re.compile(
     r"mem(?:cpy|set|move|cmp)$|__|_Unwind|operator |.*drop_in_place|.*::fmt$|<?core::fmt"
 )
@@ -65,21 +70,24 @@ def _can_be_dropped(program: Program, target: int, rows: list[int]) -> bool:
         is_implicit = _IMPLICIT.match(item.name) or is_compiler_runtime(item.name)
         if program.owners.crates[target] in program.foundations.crates:
             return False
-        if (
-            is_implicit
-            or _SETS_UP.search(bare_name(item.name))
-            or group_of_name(item.name) == "panics"
-        ):
+        if is_implicit or _is_vital(item.name) or group_of_name(item.name) == "panics":
             return False
         if not all(graph.kinds[row] in _CALLS for row in rows):
             return False
     elif item.kind not in (Kind.TABLE, Kind.BLOB, Kind.STRING):
+        return False
+    if program.owners.is_own(target) and all(_is_vital(program.items[n].name) for n in users):
         return False
     # What a much-used function needs, such as an allocator, all of its callers need.
     is_basic = any(len(program.reach.rows_into(user)) > _MOST_CALLERS for user in users)
     if (len(users) > _MOST_USERS or is_basic) and not program.owners.is_runtime(target):
         return False
     return all(map(program.owners.is_own_row, rows))
+
+
+def _is_vital(name: str) -> bool:
+    words = _WORD.findall(bare_name(name).rpartition("::")[2])
+    return name != "_start" and not _VITAL_WORDS.isdisjoint(map(str.lower, words))
 
 
 def _is_addition(program: Program, gone: set[int], size: int) -> bool:

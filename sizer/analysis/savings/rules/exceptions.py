@@ -23,6 +23,9 @@ def find(program: Program) -> Iterator[Finding]:
         *(name for name in program.symbols if group_of_name(name) == "unwinding")
     )
     tables = {index for index, item in enumerate(items) if item.kind is Kind.UNWIND}
+    # The personality routine's helpers have no telling names, and nothing that is seen calls them.
+    needing = {graph.sources[row] for row in program.rows_into(support)}
+    support |= {n for n in needing.intersection(program.unreached) if owners.is_runtime(n)}
     rows = [
         row
         for row in program.rows_into(support | tables)
@@ -32,10 +35,9 @@ def find(program: Program) -> Iterator[Finding]:
         return
     cleanups = statements(program, (row for row in rows if graph.targets[row] in support))
     freed = program.without(rows, support | tables, parts=cleanups.code)
-    needing = (graph.sources[row] for row in program.rows_into(support))
     throwers = [
         items[n].name
-        for n in needing
+        for n in sorted(needing)
         if n not in freed and items[n].kind is Kind.CODE and owners.is_runtime(n)
     ]
     how = "Compile C++ with -fno-exceptions: your code neither throws nor catches"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sizer.analysis.savings.program import Effort, Finding, Program, listed
+from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.savings import Figure
 
 _PICOLIBC_FLOAT_ENGINES = ("__dtoa_engine", "__ftoa_engine")
@@ -14,7 +15,7 @@ def find(program: Program) -> Iterator[Finding]:
     first = (
         f"Print the floats in {listed(program.items[n].name for n in formats)} as integers. Then "
     )
-    for name in ("_printf_float", "_scanf_float"):
+    for name in LINKED_ON_REQUEST:
         if converter := program.named(name):
             edit = f"drop -u {name} from the linker's flags"
             yield Finding(

@@ -15,11 +15,13 @@ def find(program: Program) -> Iterator[Finding]:
         return  # rustc asks for both by itself
     items, owners = program.items, program.owners
     unused = [n for n in program.unreached if items[n].origin == "symbol" and owners.is_own(n)]
-    code = sum(items[index].size for index in unused if items[index].kind is Kind.CODE)
+    # A virtual function is not unused just because the way to its table is not seen.
+    uncalled = (n for n in unused if items[n].kind is Kind.CODE and not program.reach.rows_into(n))
+    code = sum(items[index].size for index in uncalled)
     options = [each.options for each in program.own_compiled]
     is_split = bool(options) and all(_SPLIT in each or "-flto" in each for each in options)
     # Otherwise these are more likely reached in a way that the references do not show.
-    if not code or (is_split and program.clues.collected):
+    if not code or owners.main in unused or (is_split and program.clues.collected):
         return
     if (is_split or not options) and code < _LEAST_BLIND_SHARE * program.snapshot.flash:
         return
