@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 
 NO_GROUP = "[other]"
+# newlib-nano refers to these weakly, so only -u links them.
+LINKED_ON_REQUEST = ("_printf_float", "_scanf_float")
 
 _FLOAT_MODE = r"(?:[sdtxhb]f)"
 _SOFT_FLOAT = (
