@@ -72,6 +72,7 @@ class Targets:
     ) -> None:
         listing = machine.listing
         self._machine, self._tracer, self._nodes, self._taken = machine, tracer, nodes, taken
+        self._slots = {*taken.slots, _ANY_SLOT}
         self._formatting, self._writers = formatting, taken.writers
         self._entered = entered | taken.plain | taken.methods
         rows = np.append(listing.calls, listing.leaving_jumps)
@@ -107,7 +108,7 @@ class Targets:
             return tuple(found.known)
         return self._choices(
             frozenset(found.known),
-            frozenset(found.slots),
+            frozenset(found.slots & self._slots),
             frozenset(found.writer_slots),
             found.any_taken,
             found.unknown,

@@ -46,6 +46,8 @@ class Tracer:
         self._is_first, self._conditional = listing.is_first.data, listing.conditional.data
         self._flow, self._origin = listing.flow.data, listing.origin.data
         self._made: dict[tuple[int, int], Values] = {}
+        self._at_start: dict[tuple[int, int], Values] = {}  # by block and register
+        self._frame_registers = {frames.stack_pointer, *frames.frame_pointers}
         self._steps = 0
         self._allowance = _MOST_BLOCKS + _BLOCKS_PER_INSTRUCTION * len(listing.flow)
         self._locals = cache(self._find_locals)
@@ -63,10 +65,21 @@ class Tracer:
                 if upper.operator is Operator.NUMBER:  # the first half of `la sp, top`
                     return frozenset([number(upper.constant)])
             return frozenset([Value(Source.STACK, row)])
+        start = self._starts_block.rfind(1, 0, row + 1)
+        writer = self._listing.writers(register).rfind(1, start, row)
+        if writer < 0:
+            if (start, register) not in self._at_start:
+                self._at_start[start, register] = self._search(start, start, register)
+            return self._at_start[start, register]
+        if self._conditional[writer]:
+            return self._search(start, row, register)
+        return self._made_by(writer, register)
+
+    def _search(self, block: int, row: int, register: int) -> Values:
         writers = self._listing.writers(register)
         found: set[Value] = set()
         seen: set[int] = set()
-        pending = [(row, row)]  # a row of a block, and where the search ends in it
+        pending = [(block, row)]  # a row of a block, and where the search ends in it
         while pending:
             inside, end = pending.pop()
             start = self._starts_block.rfind(1, 0, inside + 1)
@@ -75,6 +88,9 @@ class Tracer:
                 if not self._conditional[end]:
                     break
             if end >= 0:
+                continue
+            if known := self._at_start.get((start, register)):
+                found |= known
                 continue
             self._allowance -= 1
             if len(seen) > _MOST_BLOCKS or self._allowance < 0:
@@ -96,13 +112,15 @@ class Tracer:
         return self._switches(self._listing.function_at(start))  # a case whose table is not known
 
     def _made_by(self, row: int, register: int) -> Values:
+        key = row, register
+        if known := self._made.get(key):
+            return known
         if self._flow[row] in (CALL, CALL_REGISTER):
             return frozenset([Value(Source.STORED, row)])
-        if (row, register) not in self._made:
-            self._made[row, register] = computed(row)  # for a loop that leads back here
-            operation = self._listing.decoded.operation(self._origin[row], register)
-            self._made[row, register] = self.result(row, operation)
-        return self._made[row, register]
+        self._made[key] = computed(row)  # for a loop that leads back here
+        operation = self._listing.decoded.operation(self._origin[row], register)
+        values = self._made[key] = self.result(row, operation)
+        return values
 
     def result(self, row: int, operation: Operation) -> Values:
         if self._steps == _MOST_STEPS:
@@ -129,7 +147,7 @@ class Tracer:
         match operator:
             case Operator.ADD:
                 return frozenset(value.plus(constant) for value in first) if constant else first
-            case Operator.LOAD if all(value.is_on_stack for value in first):
+            case Operator.LOAD if self._is_frame(operation.first, first):
                 return self._local(row, operation)
             case Operator.LOAD:
                 return frozenset(v for base in first for v in loaded(memory, base, constant))
@@ -175,11 +193,13 @@ class Tracer:
                 numbers = [constant << 16 | each & 0xFFFF for each in numbers]
         return frozenset(map(number, numbers))
 
+    def _is_frame(self, register: int, values: Values) -> bool:
+        return register in self._frame_registers and all(value.is_on_stack for value in values)
+
     def _local(self, row: int, load: Operation) -> Values:
         """All that the function stores in a local, and what a callee may have put there."""
         stores = self._locals(self._listing.function_at(row)).get((load.first, load.constant), [])
-        is_frame = load.first in (self._frames.stack_pointer, *self._frames.frame_pointers)
-        if not (is_frame and 0 < len(stores) <= _MOST_STORES):
+        if not 0 < len(stores) <= _MOST_STORES:
             return frozenset([Value(Source.STACK, row, (load.constant,))])
         found = {Value(Source.LOCAL)}
         for store, register in stores:

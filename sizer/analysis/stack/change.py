@@ -1,0 +1,109 @@
+"""The frames and depths that changed much between two builds."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sizer.analysis.matching import Matching
+from sizer.analysis.stack import nesting_of
+from sizer.analysis.stack.depths import Depths
+from sizer.analysis.stack.functions import Functions
+from sizer.analysis.stack.network import Network
+from sizer.analysis.stack.room import available_stack
+from sizer.model.calls import ChoiceKind
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import Snapshot
+from sizer.model.stack import StackSettings
+from sizer.model.stack_change import StackChange, StackRow
+
+# A change is worth a mention from this many bytes, and this share of the larger figure.
+_NOTABLE_BYTES, _NOTABLE_SHARE = 256, 0.2
+
+
+class _Side:
+    def __init__(
+        self, snapshot: Snapshot, settings: StackSettings, groups: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.functions = Functions(snapshot, groups)
+        calls = self.calls = self.functions.calls
+        network = Network(self.functions, settings, strict=False)
+        self.entries = [*network.handlers, *calls.tasks, *network.threads]
+        depths = Depths(network, [*calls.starts, *self.entries])
+        self.routes = depths.routes
+        self.depth = max(depths.routes[start].depth for start in calls.starts)
+        self.depth += nesting_of(network, depths, settings).bytes + calls.spills_below
+        holes = {*network.doubts, *network.without_cost, *network.choices(ChoiceKind.UNKNOWN)}
+        self.complete = not depths.open_cycles and holes.isdisjoint(depths.routes)
+        self.available = settings.size or available_stack(snapshot, calls).bytes
+
+
+def stack_change(
+    matching: Matching,
+    settings: StackSettings | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> StackChange | None:
+    """None if nothing changed much, or if the stack of either build cannot be read."""
+    old, new = matching.base.calls, matching.head.calls
+    if not (old and old.starts and new and new.starts):
+        return None
+    if (old.frames, old.callees, old.held, old.choices) == (
+        new.frames,
+        new.callees,
+        new.held,
+        new.choices,
+    ):
+        return None
+    try:
+        base, head = (
+            _Side(snapshot, settings or StackSettings(), groups or {})
+            for snapshot in (matching.base, matching.head)
+        )
+    except SizerError:  # a stated bound is too large to work through, which its rule reports
+        return None
+    pairing = _Pairing(matching, base.functions, head.functions)
+    frames = pairing.rows(enumerate(old.frames), enumerate(new.frames))
+    entries = pairing.rows(*([(n, s.routes[n].depth) for n in s.entries] for s in (base, head)))
+    change = StackChange(
+        depth=StackRow("depth", "depth", base.depth, head.depth, head.depth - base.depth),
+        complete=base.complete and head.complete,
+        available=head.available,
+        entries=entries,
+        frames=frames,
+    )
+    crosses = change.overflows != (base.available is not None and base.depth > base.available)
+    return change if frames or entries or crosses or _is_notable(base.depth, head.depth) else None
+
+
+def _is_notable(base: int, head: int) -> bool:
+    return abs(head - base) >= max(_NOTABLE_BYTES, _NOTABLE_SHARE * max(base, head))
+
+
+class _Pairing:
+    """Functions are the same if the diff has paired them, or else if they have one name."""
+
+    def __init__(self, matching: Matching, base: Functions, head: Functions) -> None:
+        self._base, self._head = base, head
+        self._in_base = {new: old for old, new in matching.pairs}
+
+    def rows(
+        self, base: Iterable[tuple[int, int]], head: Iterable[tuple[int, int]]
+    ) -> tuple[StackRow, ...]:
+        """Each side gives functions, with a figure for each. The largest change comes first."""
+        before = {self._base.calls.items[node]: (node, size) for node, size in base}
+        rows, new = [], []
+        for node, size in head:
+            if old := before.pop(self._in_base.get(self._head.calls.items[node], -1), None):
+                rows.append((self._head, node, old[1], size))
+            else:
+                new.append((node, size))
+        gone: dict[str, list[tuple[int, int]]] = {}
+        for node, size in sorted(before.values(), key=lambda each: each[1]):
+            gone.setdefault(self._base.names[node], []).append((node, size))
+        for node, size in sorted(new, key=lambda each: -each[1]):
+            namesakes = gone.get(self._head.names[node])
+            rows.append((self._head, node, namesakes.pop()[1] if namesakes else 0, size))
+        rows += ((self._base, node, size, 0) for left in gone.values() for node, size in left)
+        found = (
+            StackRow(side.names[node], side.label(node), old, new, new - old)
+            for side, node, old, new in rows
+            if _is_notable(old, new)
+        )
+        return tuple(sorted(found, key=lambda row: (-abs(row.delta), row.name)))

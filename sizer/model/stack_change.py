@@ -1,0 +1,23 @@
+"""What a diff says of the stack: only what changed much."""
+
+from msgspec import Struct
+
+
+class StackRow(Struct, frozen=True):
+    name: str
+    label: str
+    base: int  # 0 for what is new
+    head: int
+    delta: int
+
+
+class StackChange(Struct, frozen=True, kw_only=True):
+    depth: StackRow  # of the main stack, with interrupts
+    complete: bool  # false if either depth is only that of the deepest known path
+    available: int | None  # in head
+    entries: tuple[StackRow, ...]  # the depths of interrupt handlers, async tasks and threads
+    frames: tuple[StackRow, ...]
+
+    @property
+    def overflows(self) -> bool:
+        return self.available is not None and self.depth.head > self.available

@@ -1,0 +1,41 @@
+"""Lay out what a diff says of the stack."""
+
+from collections.abc import Sequence
+
+from sizer.model.sizes import exact, signed
+from sizer.model.stack_change import StackChange, StackRow
+from sizer.render.document import Block, Cell, Column, Line, Paragraph, Table, Toned, symbol
+from sizer.render.views.rows import tone_of
+
+_SHOWN = 2  # of the frames, and of the entries
+_LONGEST_NAME = 50
+
+
+def stack_change_blocks(change: StackChange | None, top: int | None = None) -> list[Block]:
+    if change is None:
+        return []
+    most = _SHOWN if top is None else top or None
+    lines = [
+        _line("depth" if change.complete else "deepest known path", change.depth),
+        *_lines("frame of ", change.frames, most),
+        *_lines("depth of ", change.entries, most),
+    ]
+    numbers = (Column("base", True), Column("head", True), Column("change", True))
+    blocks: list[Block] = [Table((Column("stack"), *numbers), tuple(lines))]
+    if change.overflows:
+        room = f": there are {exact(change.available or 0)}. `sizer stack` shows the path."
+        blocks.append(Paragraph((Toned("The stack can overflow", "bad"), room), tight=True))
+    return blocks
+
+
+def _lines(what: str, rows: Sequence[StackRow], most: int | None) -> list[Line]:
+    shown = rows if len(rows) - 1 == most else rows[:most]
+    lines = [_line((what, symbol(r.name, r.label, _LONGEST_NAME)), r) for r in shown]
+    if rest := len(rows) - len(lines):
+        lines.append(Line((Toned(f"… and of {rest:,} more", "faint"), "", "", "")))
+    return lines
+
+
+def _line(name: Cell, row: StackRow) -> Line:
+    delta = Toned(signed(row.delta), tone_of(row.delta))
+    return Line((name, f"{row.base:,}", f"{row.head:,}", delta))
