@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from sizer.analysis.diff import cut_diff, diff_of
 from sizer.analysis.matching import match
+from sizer.analysis.stack.change import stack_change
 from sizer.analysis.tally import View
 from sizer.api.answer import Answer
 from sizer.api.arguments import FULL, view_of
@@ -33,8 +36,8 @@ def diff(
 
 
 def answer_diff(base: Build, head: Build, view: View, top: int | None) -> Answer[Diff]:
-    matching = match(*measured_pair(base, head, fields=view.has_fields))
-    whole = diff_of(matching, view)
+    matching = match(*measured_pair(base, head, fields=view.has_fields, calls=True))
+    whole = replace(diff_of(matching, view), stack=stack_change(matching))
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)
     return Answer(

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import prove
 from sizer.analysis.selection import Names
 from sizer.analysis.stack import analyse_stack
+from sizer.analysis.stack.change import stack_change
 from sizer.analysis.tally import View
 from sizer.budget.accepted import Excuse, excuses
 from sizer.budget.capacity import Room
@@ -16,6 +19,7 @@ from sizer.model.errors import SizerError
 from sizer.model.results import Diff, Proof
 from sizer.model.snapshot import Basis, Snapshot, Space
 from sizer.model.stack import Stack
+from sizer.model.stack_change import StackChange
 
 BY = ("crate", "symbol")
 
@@ -78,8 +82,14 @@ class Case:
 
     def diff(self, space: Space) -> Diff | None:
         if self._matching and space not in self._diffs:
-            self._diffs[space] = diff_of(self._matching, View(BY, space))
+            whole = diff_of(self._matching, View(BY, space))
+            self._diffs[space] = replace(whole, stack=self._stack_change)
         return self._diffs.get(space)
+
+    @cached_property
+    def _stack_change(self) -> StackChange | None:
+        matching, budget = self._matching, self.budget
+        return stack_change(matching, budget.stack, budget.groups) if matching else None
 
     @cached_property
     def _matching(self) -> Matching | None:

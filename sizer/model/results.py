@@ -8,6 +8,7 @@ from sizer.model.account import AccountRow, Through
 from sizer.model.image import Image
 from sizer.model.ledger import RegionPart, RegionUse
 from sizer.model.snapshot import Space
+from sizer.model.stack_change import StackChange
 
 SCHEMA = 1
 
@@ -142,6 +143,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     causes: tuple[Cause, ...]
     # Where no size differs: whether the contents are the same but for addresses and panic lines.
     same_contents: bool | None = None
+    stack: StackChange | None = None  # None unless a frame or a depth changed much
     notes: tuple[str, ...] = ()
 
 

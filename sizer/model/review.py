@@ -57,7 +57,8 @@ class Review:
     @property
     def uneventful(self) -> bool:
         calm = all(entry.state == "passed" and entry.unchanged for entry in self.images)
-        return calm and not self.incomplete
+        stack_moved = any(entry.image.diff and entry.image.diff.stack for entry in self.images)
+        return calm and not (self.incomplete or stack_moved)
 
 
 def reviewed(image: ImageVerdict) -> Reviewed:

@@ -21,6 +21,7 @@ from sizer.render.comment.parts import (
     sentence,
 )
 from sizer.render.comment.savings import saving_blocks
+from sizer.render.comment.stack import stack_blocks
 from sizer.render.comment.table import image_blocks, page_blocks, page_warning
 from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned
 from sizer.render.formats.markdown import draw_markdown
@@ -110,6 +111,7 @@ def _document(
         *finding_blocks("Warnings", warnings(review.images), detail.entries),
         *finding_blocks("Accepted growth", acceptances(review.images), detail.entries),
         *finding_blocks("Proofs", proofs(review.images), detail.entries),
+        *stack_blocks(review.images, detail.changes),
         *_change_blocks(changes, detail),
         *saving_blocks(review.images, detail.changes),
         *_footer(review, min(detail.entries, 50), commit),

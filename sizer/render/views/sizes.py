@@ -21,6 +21,7 @@ from sizer.render.views.account import account_blocks, no_change
 from sizer.render.views.directories import rows_for_reading
 from sizer.render.views.regions import changed_region_blocks, region_blocks
 from sizer.render.views.rows import change_table, in_lines, size_table, tone_of
+from sizer.render.views.stack_change import stack_change_blocks
 
 _SECTIONS_SHOWN = 4
 _SCREEN = 30
@@ -71,6 +72,7 @@ def report_document(report: Report, top: int | None = None) -> Document:
 def diff_document(diff: Diff, top: int | None = None) -> Document:
     blocks: list[Block] = [*side_labels(diff.base, diff.head), _totals(diff)]
     blocks += changed_region_blocks(diff.regions)
+    blocks += stack_change_blocks(diff.stack, top)
     if not diff.rows:
         blocks.append(Paragraph((no_change(diff),)))
     blocks += account_blocks(diff, top)
