@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sizer.model.errors import SizerError
 from sizer.model.partitions import Partition
 from sizer.readers.partitions import app_partition, read_partitions
+from sizer.readers.partitions.dialects import EITHER, ESP_IDF, ESPFLASH
 
 CLEAN = """\
 # Name,Type,SubType,Offset,Size,Flags
@@ -45,10 +46,10 @@ def each_line(change):
 
 @pytest.fixture
 def read(tmp_path):
-    def write_and_read(content, table_offset=None):
+    def write_and_read(content, table_offset=None, dialects=(ESP_IDF,)):
         path = tmp_path / "partitions.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_partitions(path, table_offset)
+        return read_partitions(path, table_offset, dialects)
 
     return write_and_read
 
@@ -175,6 +176,45 @@ def test_invalid_row(read, row, reason):
 def test_invalid_table(read, content, reason):
     with pytest.raises(SizerError, match=reason):
         read(content)
+
+
+APP = "a,app,factory,0x10000,1M\n"
+# Whether gen_esp32part.py and `espflash partition-table` take each table.
+TAKEN_BY = {
+    "an app of 1750K": ("a,app,factory,0x10000,1750K", False, True),
+    "rows out of order": (APP + "n,data,nvs,0x9000,0x6000", False, True),
+    "an unaligned custom row": ("k,0x40,0,0x9100,0x100\n" + APP, False, True),
+    "a leading zero": ("a,app,factory,,0512K", False, True),
+    "readonly OTA data": ("o,data,ota,,8K,readonly\n" + APP, False, True),
+    "a component's subtype": (APP + "c,data,calibration,,64K", True, False),
+    "a blank subtype": (APP + "c,data,,,64K", True, False),
+    "a data subtype by number": (APP + "c,data,0x99,,64K", True, False),
+    "a size up to an address": ("a,app,factory,,-2M", True, False),
+    "a unit on a hex number": ("a,app,factory,,0x400K", True, False),
+    "a blank offset after an odd size": ("k,0x40,0,,0x100\nn,data,nvs,,16K\n" + APP, True, False),
+    "two factory apps": (APP + "b,app,factory,,1M", True, False),
+    "20M of data": (APP + "m,data,fat,,20M", True, True),
+    "a misspelt app subtype": ("a,app,factroy,,1M", False, False),
+    "an overlap, out of order": (APP + "n,data,nvs,0x9000,0x8000", False, False),
+}
+
+
+@pytest.mark.parametrize("form", TAKEN_BY)
+def test_each_program_takes_what_the_real_one_does(read, form):
+    table, by_idf, by_espflash = TAKEN_BY[form]
+    expected = {(ESP_IDF,): by_idf, (ESPFLASH,): by_espflash, EITHER: by_idf or by_espflash}
+    for dialects, is_taken in expected.items():
+        if is_taken:
+            assert read(table, dialects=dialects).partitions
+        else:
+            with pytest.raises(SizerError, match="line"):
+                read(table, dialects=dialects)
+
+
+def test_no_app_has_more_than_16_mib(read):
+    assert app_partition(read("a,app,factory,,16M", dialects=EITHER)).size == 16 << 20
+    with pytest.raises(SizerError, match="16 MiB at most"):
+        read("a,app,factory,,20M", dialects=EITHER)
 
 
 def test_different_slots_need_a_choice(read):

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from sizer.budget.keys import ImageBudget
 from sizer.budget.regions import memory_name, require_window, window_named
 from sizer.budget.values import at_least
-from sizer.image.ledger.names import GROWING
+from sizer.image.ledger.names import C_SDK_SECTIONS, GROWING
+from sizer.image.ledger.regions import mcuboot_trailer
+from sizer.image.packers import APP_DESCRIPTOR, ESPTOOL
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionPart, RegionUse
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.readers.partitions import app_partition, read_partitions
+from sizer.readers.partitions.dialects import EITHER, ESP_IDF, ESPFLASH, Dialect
 
 NOT_A_PARTITION = "an ESP image goes into a partition, and a MEMORY region is only address space"
 
@@ -49,9 +52,11 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
     if budget.capacity is not None:
         return Room(budget.capacity, length, f"capacity in {budget.file.name}")
     if budget.partitions:
-        table = read_partitions(budget.partitions, budget.table_offset)
+        table = read_partitions(budget.partitions, budget.table_offset, dialects_of(head))
         slot = app_partition(table, budget.partition, budget.where)
-        return Room(slot.size, length, f"{slot.name} in {budget.partitions.name}")
+        return _less_trailer(
+            Room(slot.size, length, f"{slot.name} in {budget.partitions.name}"), head
+        )
     if budget.memory and not is_partitioned(head):
         return _region_room(budget, head) if head.sections else _bare_room(budget, head, length)
     if budget.memory and budget.region:
@@ -59,7 +64,49 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
             f'region "{budget.region}" cannot be the capacity of {head.name}: {NOT_A_PARTITION}',
             f"Set partitions or capacity in place of region {budget.where}.",
         )
-    return None
+    return _slot_room(head, length)
+
+
+def dialects_of(head: Snapshot | None) -> tuple[Dialect, ...]:
+    """The programs that may have read this build's partition table."""
+    names = {placed.header.name for placed in head.sections} if head else set()
+    if head is None or not names:
+        return EITHER
+    packer, on_c_sdk = head.image.packer or head.target.packer, not names.isdisjoint(C_SDK_SECTIONS)
+    if packer == ESPTOOL:
+        return (ESP_IDF,) if on_c_sdk and APP_DESCRIPTOR in names else EITHER
+    # Rust on ESP-IDF can hand its table to either.
+    return EITHER if on_c_sdk or head.image.format == "bin" else (ESPFLASH,)
+
+
+def _slot_room(head: Snapshot, length: int) -> Room | None:
+    slot = head.target.slot
+    if slot is None or not slot.size:
+        return None
+    first = min((p.header.load_address for p in head.sections if p.flash), default=slot.start)
+    # Zephyr leaves room for the header in its first section. A signed file always has it.
+    lacks_header = head.image.format != "bin" and first == slot.start + slot.header
+    room = Room(slot.size - (slot.header if lacks_header else 0), length, "MCUboot's slot")
+    return _less_trailer(room, head)
+
+
+def _less_trailer(room: Room, head: Snapshot) -> Room:
+    slot = head.target.slot
+    if slot is None:
+        return room
+    kept = slot.kept_free(is_signed=head.image.format == "bin")
+    source = f"{room.source}, less {exact(kept)} at its end"
+    return Room(room.capacity - kept, room.image, source, _trailer_notes(head))
+
+
+def _trailer_notes(head: Snapshot) -> tuple[str, ...]:
+    slot = head.target.slot
+    if slot is None or slot.is_stated:
+        return ()
+    return (
+        f"The build does not state MCUboot's trailer, so imgtool's usual {exact(slot.trailer)} "
+        "are kept free for it. Sysbuild states it, as CONFIG_ROM_END_OFFSET.",
+    )
 
 
 def _region_room(budget: ImageBudget, head: Snapshot) -> Room:
@@ -84,7 +131,7 @@ def _region_room(budget: ImageBudget, head: Snapshot) -> Room:
     tightest, *roomier = sorted(
         rooms, key=lambda room: (room.headroom >= at_least(wanted, room.capacity), room.headroom)
     )
-    notes = []
+    notes = list(_trailer_notes(head))
     if tightest.image != head.image.length:
         notes.append(
             f"The image is counted within {tightest.source}. As one file, with its gaps and what "
@@ -134,7 +181,12 @@ def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:
         end == region.end and not region.headroom
     )
     image = end - start - (region.headroom if is_inside else 0)
-    return Room(image + region.headroom, image + _surplus(head, end), source)
+    headroom = region.headroom
+    if trailer := mcuboot_trailer(region.start, region.end, stored, head):
+        headroom = min(
+            headroom, trailer.start - end
+        )  # the linker does not keep the image out of it
+    return Room(image + headroom, image + _surplus(head, end), source)
 
 
 def _surplus(head: Snapshot, end: int) -> int:
@@ -186,7 +238,10 @@ def _bare_room(budget: ImageBudget, head: Snapshot, length: int) -> Room:
     inside = [each for each in head.image.ranges if region.start <= each[0] < region.end]
     if not inside:
         return Room(region.length, length, source)
-    return Room(region.end - inside[0][0], inside[-1][1] - inside[0][0], source)
+    others = ", ".join(f"{each[0]:#x}" for each in head.image.ranges if each not in inside)
+    notes = (f"What {head.name} stores at {others} is outside {region.name}, and is not checked.",)
+    start, end = inside[0][0], inside[-1][1]
+    return Room(region.end - start, end - start, source, notes if others else ())
 
 
 def _elsewhere(budget: ImageBudget, head: Snapshot, place: str) -> SizerError:

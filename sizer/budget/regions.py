@@ -16,9 +16,8 @@ from sizer.store.loading import read_plan
 def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
     """The build as the budget sees it: its `sections` only, in the regions of its `memory`."""
     names = dict.fromkeys(placed.header.name for placed in snapshot.sections)
-    if budget.sections and not any(
-        name_pattern(p).match(n) for p in budget.sections for n in names
-    ):
+    matches = (name_pattern(pattern).match(name) for pattern in budget.sections for name in names)
+    if budget.sections and not any(matches):
         raise SizerError(
             f"{snapshot.name} has no section that matches {', '.join(budget.sections)}",
             f"{did_you_mean(budget.sections[0], names)}Its sections are: {', '.join(names)}. "

@@ -2,6 +2,8 @@
 
 from sizer.image.chips import CHIPS
 from sizer.image.detect import METADATA, possible_chips
+from sizer.image.ledger.names import C_SDK_SECTIONS
+from sizer.image.mcuboot import read_slot
 from sizer.image.packers import APP_DESCRIPTOR, BOOT_DESCRIPTOR, ESPFLASH3, ESPFLASH4, ESPTOOL
 from sizer.image.raw import stored_sections
 from sizer.model.elf import SHN_ABS, Elf
@@ -11,13 +13,11 @@ _DESCRIPTOR_MAGIC = (0xABCD5432).to_bytes(4, "little")
 _DESCRIPTOR_PAGE_BYTE = 180
 _DIRECT_BOOT_MAGIC = (0xAEDB041D).to_bytes(4, "little") * 2
 _PAGE_SYMBOLS = ("_esp_mmu_page_size", "_esp_mmu_block_size")
-# ESP-IDF's and Zephyr's linker scripts have these. esp-hal's have none of them.
-_C_SDK_SECTIONS = (".iram0.text", ".iram0.vectors", ".dram0.data", ".flash.text")
 
 
 def read_target(elf: Elf) -> Target:
     if all(chip.machine != elf.machine for chip in CHIPS.values()):
-        return Target(machine=elf.machine)
+        return Target(machine=elf.machine, slot=read_slot(elf))
     absolute = {s.name: s.address for s in elf.symbols if s.section == SHN_ABS}
     chips = possible_chips(elf, absolute)
     return Target(
@@ -27,6 +27,7 @@ def read_target(elf: Elf) -> Target:
         page_size=_descriptor_page_size(elf),
         linked_page_size=next((absolute[s] for s in _PAGE_SYMBOLS if s in absolute), None),
         boot=_boot(elf, absolute) if chips else "app",
+        slot=read_slot(elf),
     )
 
 
@@ -45,7 +46,7 @@ def _packer(elf: Elf) -> str:
 def _built_by_cargo(elf: Elf) -> bool:
     if elf.section_named(METADATA) or elf.section_named(".rwtext"):
         return True
-    if elf.symbols and any(elf.section_named(name) for name in _C_SDK_SECTIONS):
+    if elf.symbols and any(elf.section_named(name) for name in C_SDK_SECTIONS):
         # A Rust library in a C project has no Rust `main`, and is packed by that project's build.
         return any("lang_start" in symbol.name for symbol in elf.symbols)
     comment = elf.section_named(".comment")

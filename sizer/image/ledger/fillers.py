@@ -12,6 +12,7 @@ from sizer.model.snapshot import Medium, Placed
 
 SMALLEST_RESERVE = 64
 _RAM_END_ALIGNMENT = 1024
+_LEAST_ALIGNMENT = 16
 
 
 def find_fillers(sections: Sequence[Placed], plan: Plan, homes: Homes, is_esp: bool) -> set[int]:
@@ -72,8 +73,7 @@ def _reserves(tail: Sequence[int], sections: Sequence[Placed], in_region: bool) 
     return [
         index
         for index in takewhile(is_reserve, tail)
-        if sections[index].header.size >= SMALLEST_RESERVE
-        and sections[index].header.name != names.LEAST_HEAP_AND_STACK
+        if sections[index].header.name != names.LEAST_HEAP_AND_STACK
     ]
 
 
@@ -94,8 +94,14 @@ def _likeliest(
 
     best = max(reserves, key=likelihood)
     header, home = sections[best].header, homes.get((best, False))
-    if is_esp or best != run[0]:
-        return [best]
+    if is_esp:
+        return [best] if header.size >= SMALLEST_RESERVE else []  # ESP-IDF marks its heap's start
+    if best != run[0]:
+        gap = header.address - sections[run[run.index(best) - 1]].header.end
+        # A round size is chance only in one that reaches from the last section to the very end.
+        adjoins = gap < max(header.align, _LEAST_ALIGNMENT)
+        to_the_end = not home or sections[run[-1]].header.end == home.end
+        return [best] if gap >= 0 and (header.size % ROUND or (adjoins and to_the_end)) else []
     # Nothing comes before it. Either it has a memory to itself, or it is pinned to the top of one.
     if home:
         return [best] if header.address == home.origin else []

@@ -66,8 +66,6 @@ def find_homes(spots: Sequence[Spot], regions: Sequence[Region]) -> Homes:
                 home = before
             else:
                 home = _by_address(spot, run[-1].end, before, regions)
-                if home is None and (spot.is_copy or not told.pinned):
-                    home = before
             if home:
                 homes[spot.key] = home
             before, reached = home, max(reached, spot.end)
@@ -97,6 +95,8 @@ def _by_address(
     opened = [region for region in holding if spot.follows(region.origin)]
     if before in holding and not any(spot.end <= region.end for region in opened):
         return before
+    if before and not opened and not spot.statement.pinned:
+        return before  # it was pushed out of that region, whatever lies beyond
     return min(
         opened or holding,
         key=lambda region: (spot.end > region.end, run_end > region.end, region.length),

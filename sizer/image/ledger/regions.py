@@ -1,6 +1,6 @@
 """Draw up the ledger: what is used, reserved and free in each region."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from sizer.image.chips.record import Holds
 from sizer.image.ledger import names
 from sizer.image.ledger.banks import Named, draw_up_banks, view_at, views_of
 from sizer.image.ledger.charges import is_set_aside
+from sizer.image.ledger.heaps import with_heaps
 from sizer.image.ledger.homes import Homes, Spot, find_homes, spots_of
 from sizer.image.ledger.media import medium_at, of_region
 from sizer.image.ledger.tiling import Ground, Stretch, taken_part, tile, use_of
@@ -47,7 +48,7 @@ def draw_up(snapshot: Snapshot) -> Ledger:
     homes = by_script if scripted else by_chip
     runs_in = [_name(homes.get((n, False)) or homes.get((n, True))) for n in range(len(sections))]
     return Ledger(
-        regions=tuple(regions),
+        regions=with_heaps(regions, snapshot),
         windows=tuple(windows),
         runs_in=tuple(runs_in),
         loads_from=tuple(_name(homes.get((n, True))) or name for n, name in enumerate(runs_in)),
@@ -139,9 +140,25 @@ def _region(region: Region, held: Held, snapshot: Snapshot) -> RegionUse:
         else:
             taken += [taken_part(other.name, s.part.start, s.part.end) for s in held[other]]
     own = held[region]
+    if trailer := mcuboot_trailer(region.origin, region.end, (s.part for s in own), snapshot):
+        taken.append(trailer)
     ground = Ground(region, _space(region, own or inner, snapshot), taken, _placeholders(snapshot))
     tiling = tile(ground, own)
     return use_of(ground, tiling, tiling.room_of(own))
+
+
+def mcuboot_trailer(
+    start: int, end: int, parts: Iterable[RegionPart], snapshot: Snapshot
+) -> RegionPart | None:
+    """What MCUboot needs at the end of a region, if that has the program and reaches so far."""
+    slot = snapshot.target.slot
+    has_program = any(part.stored and names.GROWING.fullmatch(part.name) for part in parts)
+    if slot is None or slot.is_stated or not has_program:
+        return None
+    slot_end = slot.start + slot.size
+    last = slot_end if slot.size and start < slot_end <= end else end
+    first = last - slot.kept_free(is_signed=snapshot.image.format == "bin")
+    return taken_part("MCUboot's trailer", max(first, start), end)
 
 
 def _window(use: RegionUse, held: Held, snapshot: Snapshot) -> RegionUse:

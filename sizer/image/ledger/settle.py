@@ -1,6 +1,7 @@
 """Bring a snapshot's charges and ledger in line with its plan."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 
 from msgspec.structs import replace
 
@@ -17,6 +18,8 @@ from sizer.model.snapshot import (
     Snapshot,
     Span,
 )
+
+_NO_BYTES = int.from_bytes(blake2b(digest_size=8).digest())  # an Item.digest
 
 
 def settle(snapshot: Snapshot, plan: Plan | None = None) -> Snapshot:
@@ -46,25 +49,19 @@ def _informed(snapshot: Snapshot, other: Snapshot) -> Snapshot:
         plan = other.plan
     twins = {placed.header.name: placed for placed in other.sections}
     sections = tuple(
-        _sized_like(placed, twins.get(placed.header.name), snapshot.format < other.format)
-        for placed in snapshot.sections
+        _sized_like(placed, twins.get(placed.header.name)) for placed in snapshot.sections
     )
     if plan == snapshot.plan and sections == snapshot.sections:
         return snapshot
     return settle(replace(snapshot, sections=sections), plan)
 
 
-def _sized_like(placed: Placed, twin: Placed | None, knows_less: bool) -> Placed:
-    """A section that kept its end while it changed its size takes the rest, and the reverse."""
+def _sized_like(placed: Placed, twin: Placed | None) -> Placed:
+    """A section that kept its size is fixed. One that kept only its end takes the rest."""
     if not (twin and placed.bare and twin.bare and placed.fills != twin.fills):
         return placed
     own, other = placed.header, twin.header
-    if (own.address, own.size) == (other.address, other.size):
-        fills = twin.fills if knows_less else placed.fills
-    elif own.size == other.size:
-        fills = False
-    else:
-        fills = placed.fills or own.end == other.end
+    fills = own.size != other.size and (placed.fills or own.end == other.end)
     if fills == placed.fills:
         return placed
     return replace(placed, sizing=Sizing.FILLS if fills else Sizing.FIXED)
@@ -73,8 +70,11 @@ def _sized_like(placed: Placed, twin: Placed | None, knows_less: bool) -> Placed
 def _with_missing_items(snapshot: Snapshot) -> Snapshot:
     """Give one item to each section that counts now and did not when it was measured."""
     cut = {item.section for item in snapshot.items}
+    digest = _NO_BYTES if snapshot.sha256 else 0
     added = [
-        Item(n, p.header.address, p.header.size, UNATTRIBUTED, Kind.VARIABLE, "anonymous", 0, 0)
+        Item(
+            n, p.header.address, p.header.size, UNATTRIBUTED, Kind.VARIABLE, "anonymous", 0, digest
+        )
         for n, p in enumerate(snapshot.sections)
         if (p.flash or p.ram) and n not in cut
     ]
@@ -91,6 +91,7 @@ def _with_missing_items(snapshot: Snapshot) -> Snapshot:
         items=snapshot.items + added,
         spans={basis: own + spans for basis, own in snapshot.spans.items()},
         source=replace(snapshot.source, lines=lines),
+        fields=snapshot.fields and snapshot.fields + [()] * len(added),
     )
 
 

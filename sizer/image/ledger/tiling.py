@@ -128,17 +128,21 @@ def tile(ground: Ground, stretches: Sequence[Stretch]) -> Tiling:
 
 def _overlays(solid: Sequence[Stretch]) -> list[tuple[int, int]]:
     """The ranges in which sections share addresses by design, because they start at the same."""
-    starts = Counter((stretch.part.start, stretch.window) for stretch in solid)
-    return [(s.part.start, s.part.end) for s in solid if starts[s.part.start, s.window] > 1]
+    running = [stretch for stretch in solid if not stretch.spot.is_copy]
+    starts = Counter((stretch.part.start, stretch.window) for stretch in running)
+    return [(s.part.start, s.part.end) for s in running if starts[s.part.start, s.window] > 1]
 
 
 def _add_overlapping(
     tiling: Tiling, stretch: Stretch, reached: int, overlays: Sequence[tuple[int, int]]
 ) -> None:
     part, run = stretch.part, tiling.runs[-1]
-    is_fixed = part.share == "reserved" or stretch.pinned or stretch.spot.is_copy
-    is_overlay = any(start <= part.start < end for start, end in overlays)
-    if stretch.window != run.stretches[-1].window or (is_fixed and not is_overlay):
+    if part.share == "reserved" or stretch.spot.is_copy:
+        collides = all(start != part.start for start, _ in overlays)
+    else:
+        is_overlay = any(start <= part.start < end for start, end in overlays)
+        collides = bool(stretch.pinned) and not is_overlay
+    if collides or stretch.window != run.stretches[-1].window:
         # What comes before has run into it. Both need their bytes, which the range lacks.
         tiling.parts.append(part)
         tiling.overrun += min(reached, part.end) - part.start

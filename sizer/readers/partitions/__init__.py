@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sizer.files import MAX_TEXT, read_bytes, read_text
@@ -11,6 +11,7 @@ from sizer.model.partitions import APP, FLAGS, SECTOR, Partition, PartitionTable
 from sizer.model.sizes import round_size
 from sizer.model.suggestions import nearest
 from sizer.readers.partitions.csv_table import parse_csv
+from sizer.readers.partitions.dialects import EITHER, Dialect
 from sizer.readers.partitions.rules import Row, check_rows, check_table_offset
 
 DEFAULT_TABLE_OFFSET = 0x8000
@@ -23,8 +24,10 @@ _BUILD_AGAIN = "Build the table again, or give the CSV file that it is made from
 _GIVE_TABLE = "Give the project's partitions.csv, or the partition-table.bin of its build."
 
 
-def read_partitions(path: Path, table_offset: int | None = None) -> PartitionTable:
-    """Read and check a table as ESP-IDF does.
+def read_partitions(
+    path: Path, table_offset: int | None = None, dialects: Sequence[Dialect] = EITHER
+) -> PartitionTable:
+    """Read and check a table as the first of these programs that takes it does.
 
     `table_offset` is where the table itself is flashed (CONFIG_PARTITION_TABLE_OFFSET). Blank
     offsets in a CSV file are counted from there; a binary table does not need it.
@@ -38,16 +41,30 @@ def read_partitions(path: Path, table_offset: int | None = None) -> PartitionTab
     data = read_bytes(path, MAX_TEXT)
     if data.startswith((b"\x7fELF", b"\xe9")):
         raise SizerError(f"{path} is firmware, not a partition table", _GIVE_TABLE)
-    if data.startswith((_ENTRY_MAGIC, _END)):
-        rows = list(_binary_rows(data, path))
+    is_built = data.startswith((_ENTRY_MAGIC, _END))
+    errors = []
+    # Either program may have made a binary table, whichever one flashes it.
+    for dialect in EITHER if is_built else dialects:
+        try:
+            return _table(path, data if is_built else read_text(path), table_offset, dialect)
+        except SizerError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _table(
+    path: Path, contents: bytes | str, table_offset: int | None, dialect: Dialect
+) -> PartitionTable:
+    if isinstance(contents, bytes):
+        rows = list(_binary_rows(contents, path))
     else:
         table_offset = table_offset or DEFAULT_TABLE_OFFSET
-        rows = parse_csv(read_text(path), path, table_offset)
+        rows = parse_csv(contents, path, table_offset, dialect)
     if not rows:
         raise SizerError(f"{path} lists no partitions", _GIVE_TABLE)
     if table_offset is not None:
         check_table_offset(rows, table_offset)
-    check_rows(rows)
+    check_rows(rows, dialect)
     return PartitionTable(str(path), tuple(row.partition for row in rows))
 
 

@@ -23,6 +23,7 @@ from sizer.model.partitions import (
 )
 from sizer.model.sizes import align_up
 from sizer.model.suggestions import nearest
+from sizer.readers.partitions.dialects import Dialect
 from sizer.readers.partitions.rules import MAX_ROWS, Row, check_follows, is_primary
 
 MAX_LINES = 10_000
@@ -31,6 +32,7 @@ MAX_LINE = 4096
 _COLUMNS = ("name", "type", "subtype", "offset", "size", "flags")
 _LAYOUT = "Name, Type, SubType, Offset, Size, Flags"
 _UNITS = {"k": 1 << 10, "m": 1 << 20}
+_EXTRA_SUBTYPE = 0xFE
 _NUMBER_FIX = "Write a whole number such as 0x10000, 65536, 64K or 1M."
 
 
@@ -38,6 +40,7 @@ _NUMBER_FIX = "Write a whole number such as 0x10000, 65536, 64K or 1M."
 class _Line:
     place: str
     cells: list[str]
+    dialect: Dialect
 
     def cell(self, column: str) -> str:
         index = _COLUMNS.index(column)
@@ -45,7 +48,17 @@ class _Line:
 
     def value(self, column: str) -> str:
         """ESP-IDF fills in environment variables. Messages quote the cell, never their values."""
-        return os.path.expandvars(self.cell(column)).strip().lower()
+        cell = self.cell(column)
+        return (os.path.expandvars(cell) if self.dialect.extended else cell).strip().lower()
+
+    def number(self, column: str) -> int | None:
+        text = self.value(column)
+        if not self.dialect.extended:
+            if text.startswith(("0x", "-")) and text.endswith(tuple(_UNITS)):
+                return None
+            text = re.sub(r"^0+(?=\d)", "", text)
+        number = _integer(text)
+        return None if number is not None and number < 0 and not self.dialect.extended else number
 
     def error(self, problem: str, fix: str) -> SizerError:
         return SizerError(f"{self.place}: {problem}", fix)
@@ -63,8 +76,8 @@ class _Line:
         return next(filter(None, self.cells)).startswith("#")
 
 
-def parse_csv(text: str, path: Path, table_offset: int) -> list[Row]:
-    lines = _partition_lines(_split(text, path))
+def parse_csv(text: str, path: Path, table_offset: int, dialect: Dialect) -> list[Row]:
+    lines = _partition_lines(_split(text, path, dialect))
     if len(lines) > MAX_ROWS:
         raise lines[MAX_ROWS].error(
             f"a table holds at most {MAX_ROWS} partitions", "Check that this is the right file."
@@ -75,7 +88,7 @@ def parse_csv(text: str, path: Path, table_offset: int) -> list[Row]:
     return rows
 
 
-def _split(text: str, path: Path) -> list[_Line]:
+def _split(text: str, path: Path, dialect: Dialect) -> list[_Line]:
     """The cells of each line that has any."""
     lines = text.splitlines()
     if "\0" in text:
@@ -96,7 +109,7 @@ def _split(text: str, path: Path) -> list[_Line]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         cells = [cell.strip().strip('"').strip() for cell in cells]
         if any(cells) and not line.lower().startswith("sep="):
-            found.append(_Line(f"{path}, line {number}", cells))
+            found.append(_Line(f"{path}, line {number}", cells, dialect))
     return found
 
 
@@ -123,6 +136,8 @@ def _is_title(line: _Line) -> bool:
 
 def _row(line: _Line, earlier: list[Row], table_offset: int) -> Row:
     partition = _unplaced(line)
+    if not line.dialect.extended:
+        return _plain_row(line, partition, earlier, table_offset)
     if partition.type == TABLE and is_primary(partition):
         return Row(line.place, replace(partition, offset=table_offset, size=SECTOR))
     if is_primary(partition):
@@ -138,9 +153,18 @@ def _row(line: _Line, earlier: list[Row], table_offset: int) -> Row:
     size = sizes.get(partition.type) or _size(line, offset, exact)
     exact = exact and partition.type != BOOTLOADER
     row = Row(line.place, replace(partition, offset=offset, size=size), exact)
-    if before := [other.partition for other in earlier if other.exact]:
+    if line.dialect.in_order and (before := [other.partition for other in earlier if other.exact]):
         check_follows(row, before[-1])
     return row
+
+
+def _plain_row(line: _Line, partition: Partition, earlier: list[Row], table_offset: int) -> Row:
+    """espflash aligns a blank offset only to a word, unless it is an app's."""
+    offset = _offset(line, partition)
+    if offset is None:
+        free = earlier[-1].partition.end if earlier else table_offset + SECTOR
+        offset = align_up(free, partition.alignment if partition.type == APP else 4)
+    return Row(line.place, replace(partition, offset=offset, size=_size(line, offset, True)))
 
 
 def _unplaced(line: _Line) -> Partition:
@@ -149,9 +173,10 @@ def _unplaced(line: _Line) -> Partition:
             f'"{line.cell("name")[:60]}" has no type, so it is not a partition',
             f"Write rows as {_LAYOUT}, and start titles and comments with #.",
         )
-    kind = _code(line, "type", TYPES)
-    if line.value("subtype"):
-        subtype = _code(line, "subtype", SUBTYPES.get(kind, {}))
+    extended = line.dialect.extended
+    kind = _code(line, "type", {n: code for n, code in TYPES.items() if extended or code <= DATA})
+    if line.value("subtype") or (kind != APP and not extended):
+        subtype = _subtype(line, kind)
     elif kind == APP:
         raise line.error("an app partition needs a subtype", 'Write "factory" or "ota_0".')
     else:
@@ -159,9 +184,24 @@ def _unplaced(line: _Line) -> Partition:
     return Partition(line.cell("name"), kind, subtype, 0, 0, _flags(line))
 
 
+def _subtype(line: _Line, kind: int) -> int:
+    text, names = line.value("subtype"), SUBTYPES.get(kind, {})
+    if line.dialect.extended:
+        # A component can add subtypes with EXTRA_PARTITION_SUBTYPES. Their numbers do not matter.
+        is_extra = kind not in (APP, BOOTLOADER, TABLE) and text.isidentifier()
+        return names.get(text, _EXTRA_SUBTYPE) if is_extra else _code(line, "subtype", names)
+    is_custom = kind not in (APP, DATA)
+    names = SUBTYPES[APP] | SUBTYPES[DATA] if is_custom else names
+    names = {name: code for name, code in names.items() if not name.startswith("tee_")}
+    code = _code(line, "subtype", names)
+    if not is_custom and code not in names.values():
+        raise _bad_cell(line, "subtype", "Use a named one, or a type of your own such as 0x40.")
+    return code
+
+
 def _code(line: _Line, column: str, names: Mapping[str, int]) -> int:
     text = line.value(column)
-    code = names.get(text, _integer(text))
+    code = names.get(text, line.number(column))
     if code is None or not 0 <= code <= 0xFF:
         near = nearest(text, names)
         choices = [near] if near else list(names)
@@ -179,9 +219,10 @@ def _flags(line: _Line) -> tuple[str, ...]:
 
 def _offset(line: _Line, partition: Partition) -> int | None:
     text = line.value("offset")
-    if not text or (partition.type == BOOTLOADER and partition.subtype_name == "recovery"):
+    is_recovery = partition.type == BOOTLOADER and partition.subtype_name == "recovery"
+    if not text or (is_recovery and line.dialect.extended):
         return None
-    offset = _integer(text)
+    offset = line.number("offset")
     if offset is None or offset < 0:
         raise _bad_cell(line, "offset", _NUMBER_FIX)
     return offset
@@ -190,7 +231,7 @@ def _offset(line: _Line, partition: Partition) -> int | None:
 def _size(line: _Line, offset: int, offset_is_exact: bool) -> int:
     if not line.value("size"):
         raise line.error(f'"{line.cell("name")}" has no size', f"Write rows as {_LAYOUT}.")
-    size = _integer(line.value("size"))
+    size = line.number("size")
     if size is None:
         raise _bad_cell(line, "size", _NUMBER_FIX)
     if size >= 0:
@@ -216,6 +257,8 @@ def _integer(text: str) -> int | None:
 
 
 def _bad_cell(line: _Line, column: str, fix: str) -> SizerError:
-    if "$" in line.value(column):
+    if "$" in line.value(column) and line.dialect.extended:
         fix = "Set that environment variable, or give the partition-table.bin of the build."
-    return line.error(f'"{line.cell(column)[:60]}" is not valid in the {column} column', fix)
+    reader = "" if line.dialect.extended else f" for {line.dialect.name}"
+    cell = line.cell(column)[:60]
+    return line.error(f'"{cell}" is not valid in the {column} column{reader}', fix)

@@ -1,13 +1,16 @@
-"""What ESP-IDF demands of a partition table, in either format."""
+"""What ESP-IDF and espflash demand of a partition table, in either format."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
 from sizer.model.errors import SizerError
 from sizer.model.partitions import APP, BOOTLOADER, DATA, SECTOR, TABLE, Partition
-from sizer.model.sizes import align_up
+from sizer.model.sizes import align_up, round_size
+from sizer.readers.partitions.dialects import Dialect
 
 MAX_ROWS = 95  # 3 KiB of 32-byte entries, less the end marker
+MAX_APP = 16 << 20  # no bootloader maps more
+_LONGEST_NAME = 16
 _OTA_DATA = ("ota", "tee_ota")
 _OTA_DATA_SIZE = 2 * SECTOR
 
@@ -39,16 +42,20 @@ def check_table_offset(rows: list[Row], table_offset: int) -> None:
             )
 
 
-def check_rows(rows: list[Row]) -> None:
+def check_rows(rows: list[Row], dialect: Dialect) -> None:
     for index, row in enumerate(rows):
-        _check_extent(row)
+        _check_extent(row, dialect)
         earlier = [other.partition for other in rows[:index]]
-        if any(other.name == row.partition.name for other in earlier):
+        name = row.partition.name[:_LONGEST_NAME]
+        if any(other.name[:_LONGEST_NAME] == name for other in earlier):
             raise row.error("is the name of an earlier partition too", "Rename one of them.")
         if is_primary(row.partition) and _repeats(row.partition, earlier):
             raise row.error("is a second primary row of its type", "Keep only one.")
+        is_factory = row.partition.type == APP and row.partition.subtype_name == "factory"
+        if is_factory and not dialect.extended and _repeats(row.partition, earlier):
+            raise row.error(f"is a second factory app, which {dialect.name} refuses", "Keep one.")
         if row.partition.type == DATA:
-            _check_data(row, earlier)
+            _check_data(row, earlier, dialect)
     placed = sorted((row for row in rows if row.exact), key=lambda row: row.partition.offset)
     for before, row in pairwise(placed):
         check_follows(row, before.partition)
@@ -74,28 +81,35 @@ def _repeats(partition: Partition, earlier: list[Partition]) -> bool:
     return (partition.type, partition.subtype) in [(other.type, other.subtype) for other in earlier]
 
 
-def _check_extent(row: Row) -> None:
+def _check_extent(row: Row, dialect: Dialect) -> None:
     partition = row.partition
     if partition.end > 1 << 32:
         raise row.error("ends beyond 4 GiB", "Correct its offset or size.")
-    if partition.offset % partition.alignment:
+    is_aligned = dialect.whole_sectors or partition.type in (APP, DATA)
+    if is_aligned and partition.offset % partition.alignment:
         raise row.error(
             f"starts at {partition.offset:#x}, which is not aligned to {partition.alignment:#x}",
             f"Move it to {align_up(partition.offset, partition.alignment):#x}, "
-            "or leave its offset blank.",
+            f"or {'leave its offset blank' if dialect.whole_sectors else 'pad the row above'}.",
         )
-    if partition.type == APP and partition.size % SECTOR:
+    if partition.type == APP and partition.size > MAX_APP:
+        raise row.error(
+            f"has {round_size(partition.size)}, but an app partition can have "
+            f"{round_size(MAX_APP)} at most",
+            "Correct its size.",
+        )
+    if dialect.whole_sectors and partition.type == APP and partition.size % SECTOR:
         raise row.error(
             f"has the size {partition.size:#x}, which is not aligned to {SECTOR:#x}",
             "Make the size of an app partition a multiple of 4K.",
         )
 
 
-def _check_data(row: Row, earlier: list[Partition]) -> None:
+def _check_data(row: Row, earlier: list[Partition], dialect: Dialect) -> None:
     # ESP-IDF also wants 12 KiB in a writable nvs partition. espflash builds smaller ones.
     partition = row.partition
     subtype = partition.subtype_name
-    if "readonly" in partition.flags and subtype in ("ota", "coredump"):
+    if dialect.extended and "readonly" in partition.flags and subtype in ("ota", "coredump"):
         raise row.error(f"is readonly, but {subtype} data must be writable", "Remove the flag.")
     if subtype not in _OTA_DATA:
         return

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sizer.budget import ImageBudget
-from sizer.budget.capacity import Room, is_partitioned
+from sizer.budget.capacity import Room, dialects_of, is_partitioned
 from sizer.budget.judge import Base, judge, place_head
 from sizer.model.errors import SizerError
 from sizer.model.sizes import round_size
 from sizer.model.snapshot import Snapshot
-from sizer.projects.clues import Clues, existing
+from sizer.projects.clues import Clues, Stated, existing
 from sizer.projects.esp import BUILT_TABLE, tables_near
 from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import DEFAULT_TABLE_OFFSET, app_partition, read_partitions
@@ -33,15 +33,27 @@ class Capacity:
 def find_capacity(clues: Clues, snapshot: Snapshot | None, home: Path) -> Capacity:
     """`home` is the budget file's folder. Without a snapshot, the image is not built yet."""
     budget = ImageBudget(name=clues.name, file=home / BUDGET_FILE, elf=clues.elf)
+    if snapshot and snapshot.target.slot and snapshot.target.slot.size and not any(clues.memory):
+        return _tried(Capacity((), "MCUboot's slot, as the build states it"), budget, snapshot)
     if snapshot and snapshot.target.chips and snapshot.target.boot not in ("app", "direct-boot"):
+        if clues.capacity:
+            return _stated(clues.capacity, budget, snapshot)
         return _missing("this image does not go into an app partition", _NUMBER_EXAMPLE)
     flashing = clues.flashing
     in_table = is_partitioned(snapshot) if snapshot else bool(flashing.chip or flashing.table)
+    if clues.capacity and not in_table:
+        return _stated(clues.capacity, budget, snapshot)
     try:
         return (_from_table if in_table else _from_memory)(clues, budget, snapshot)
     except SizerError as error:
         reason = error.message.replace(f"{home}/", "")
         return _missing(reason, _TABLE_EXAMPLE if in_table else _MEMORY_EXAMPLE, _NUMBER_EXAMPLE)
+
+
+def _stated(stated: Stated, budget: ImageBudget, snapshot: Snapshot | None) -> Capacity:
+    setting = Setting("capacity", size_value(stated.size), f"Copied from {stated.source}.")
+    capacity = Capacity((setting,), f"{round_size(stated.size)}, from {stated.source}")
+    return _tried(capacity, replace(budget, capacity=stated.size), snapshot)
 
 
 def _missing(reason: str, *examples: Setting) -> Capacity:
@@ -59,6 +71,8 @@ def _tried(capacity: Capacity, budget: ImageBudget, snapshot: Snapshot | None) -
     if not broken:
         return replace(capacity, room=head.room)
     doubt = f"The capacity is left as a comment, because the image does not fit: {broken[0]}."
+    if not capacity.settings:
+        return replace(capacity, doubt=f"The image does not fit: {broken[0]}.")
     first, *rest = (replace(setting, active=False) for setting in capacity.settings)
     return Capacity((replace(first, comment=doubt), *rest), "not checked", doubt=doubt)
 
@@ -70,7 +84,7 @@ def _from_table(clues: Clues, budget: ImageBudget, snapshot: Snapshot | None) ->
     if snapshot is None and path.match(BUILT_TABLE) and not existing([path]):
         setting = Setting("partitions", shown, "The build writes the table that gets flashed.")
         return Capacity((setting,), f"the app partition in {shown}, once it is built")
-    table = read_partitions(path, flashing.table_offset)
+    table = read_partitions(path, flashing.table_offset, dialects_of(snapshot))
     slots = [partition for partition in table.partitions if partition.is_app_slot]
     name, doubt = flashing.partition, ""
     if name is None and len({slot.size for slot in slots}) > 1:

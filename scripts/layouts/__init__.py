@@ -1,0 +1,1 @@
+"""Hold the ledger of memory against GNU ld, on seeded layouts: `python -m scripts.layouts`."""
