@@ -4,6 +4,7 @@ import struct
 from dataclasses import dataclass
 
 MACHINES = {"ARM": 40, "RISCV": 243, "XTENSA": 94, "X86_64": 62, "MIPS": 8, "PPC64": 21}
+MACHINES |= {"AVR": 83}
 TYPES = {"PROGBITS": 1, "NOTE": 7, "NOBITS": 8, "INIT_ARRAY": 14, "FINI_ARRAY": 15}
 TYPES |= {"PREINIT_ARRAY": 16, "ARM_EXIDX": 0x70000001, "ATTRIBUTES": 0x70000003}
 FLAGS = {"W": 1, "A": 2, "X": 4, "T": 0x400, "C": 0x800}

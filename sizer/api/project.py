@@ -100,4 +100,6 @@ def _named(builds: Builds, image: ImageBudget, name: Path) -> model.Snapshot:
 def _finished(snapshot: model.Snapshot, image: ImageBudget, options: Input) -> Snapshot:
     if not snapshot.sections:
         raise SizerError(f"{snapshot.name} is only a flash image", f"Set elf {image.where}.")
+    if options.memory:
+        image = replace(image, memory=options.memory)
     return Snapshot(with_memory(image, snapshot if options.dwarf else snapshot.without_dwarf()))

@@ -11,6 +11,7 @@ from sizer.api.arguments import FULL, view_of
 from sizer.api.builds import Build, Snapshot, StrPath, measured
 from sizer.model.results import Report
 from sizer.model.snapshot import Space
+from sizer.render.charts import save_report_chart
 from sizer.render.html import report_page
 from sizer.render.views.rows import row_records
 from sizer.render.views.sizes import report_document
@@ -39,5 +40,6 @@ def answer_report(build: Build, view: View, top: int | None) -> Answer[Report]:
         document=lambda: report_document(whole, top),
         records=lambda: row_records(shown.rows, view.by, ("bytes",)),
         page=lambda: report_page(shown),
+        chart=lambda path: save_report_chart(whole, path),
         notes=whole.notes,
     )

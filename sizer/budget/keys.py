@@ -91,7 +91,7 @@ class ImageBudget:
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     elf: Path | None = key(PATH, "The ELF file, or a snapshot.")
-    bin: Path | None = key(PATH, "A ready-made image, whose length replaces the computed one.")
+    bin: Path | None = key(PATH, "A .bin, .hex or .uf2, whose length replaces the computed one.")
     map: Path | None = key(PATH, "The GNU ld or lld map, for better attribution.")
     build: str | None = key(TEXT, "A shell command that builds it, run in this file's folder.")
     base: Path | None = key(PATH, "An ELF file or snapshot to compare with. --base overrides it.")

@@ -105,7 +105,9 @@ MemoryOption = Annotated[
     list[Path] | None,
     _file("--memory", "A linker script or GNU ld map, for regions. Repeat it for several scripts."),
 ]
-BinOption = Annotated[Path | None, _file("--bin", "A ready-made image, for its length.")]
+BinOption = Annotated[
+    Path | None, _file("--bin", "A ready-made .bin, .hex or .uf2, for its length.")
+]
 BaseMapOption = Annotated[Path | None, _file("--base-map", "The map of BASE; --map is HEAD's.")]
 BaseBinOption = Annotated[Path | None, _file("--base-bin", "The image of BASE; --bin is HEAD's.")]
 

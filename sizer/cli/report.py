@@ -14,6 +14,7 @@ def command(
     only: o.FilterOption = None,
     output_format: o.FormatOption = o.Format.text,
     output: o.OutputOption = None,
+    chart: o.ChartOption = None,
     chip: o.ChipOption = None,
     packer: o.PackerOption = None,
     page_size: o.PageSizeOption = None,
@@ -33,7 +34,7 @@ def command(
       sizer report --image c6
       sizer report fw.elf --by kind,crate --top 5
       sizer report fw.elf --space ram --by symbol
-      sizer report fw.elf --memory memory.x
+      sizer report fw.elf --memory memory.x --chart memory.png
       sizer report fw.elf --format html -o size.html
     """
     view = view_of(o.rows_by(by, output_format), space.space, top, only)
@@ -51,4 +52,4 @@ def command(
     build = project.build_of(source, budget, image_name, no_build)
     with working("Measuring"):
         answer = answer_report(build, view, top)
-    emit(answer, output_format, output)
+    emit(answer, output_format, output, chart)

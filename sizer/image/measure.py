@@ -150,8 +150,8 @@ def _raw_image(
 ) -> Image:
     in_flash = [s for s in sections if medium_at(s.address, target.machine) is not Medium.OTHER]
     length, gap_notes = raw_length(in_flash)
-    if target.boot == "mcuboot":
-        notes.append("MCUboot's signature is not counted. Give the signed file with --bin.")
+    if target.boot == "mcuboot" or target.slot:
+        notes.append("MCUboot's signature is not in the image. Give the signed file with --bin.")
     return Image(
         length=length,
         format="esp-direct-boot" if target.boot == "direct-boot" else "raw",

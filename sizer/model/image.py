@@ -8,6 +8,21 @@ from msgspec import Struct
 Boot = Literal["app", "bootloader", "direct-boot", "simple-boot", "mcuboot"]
 
 
+class Slot(Struct, frozen=True, kw_only=True):
+    """The part of flash from which MCUboot starts a program."""
+
+    start: int
+    size: int  # 0 if the build does not tell
+    header: int
+    trailer: int
+    signature: int  # what signing is expected to add, unless `trailer` has room for it
+    is_stated: bool  # the build gave the trailer's size, and has kept it out of its flash region
+
+    def kept_free(self, is_signed: bool) -> int:
+        """The bytes at the slot's end that an image must leave."""
+        return self.trailer + (0 if is_signed else self.signature)
+
+
 class Target(Struct, frozen=True, kw_only=True):
     """What an ELF file tells about its packing.
 
@@ -21,6 +36,7 @@ class Target(Struct, frozen=True, kw_only=True):
     page_size: int | None = None  # as the app descriptor states it
     linked_page_size: int | None = None  # as ESP-IDF's linker script states it
     boot: Boot = "app"
+    slot: Slot | None = None
 
 
 class ImageOptions(Struct, frozen=True, kw_only=True):

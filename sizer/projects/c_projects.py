@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sizer.model.errors import SizerError
 from sizer.projects import esp
+from sizer.projects.boards import board_capacity
 from sizer.projects.clues import Clues, Flashing, existing, files_in, text_of
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -115,6 +116,8 @@ def _platformio(folder: Path) -> Iterator[Clues]:
                 esp.from_sdkconfig(folder, f"sdkconfig.{name}").table_offset,
             ),
             memory=(existing([elf.with_suffix(".map")]), existing([folder / script])),
+            # A framework's script may allow more than the board has. The project's own knows best.
+            capacity=None if existing([folder / script]) else board_capacity(ini, name, folder),
             map=_map_of(elf),
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from sizer.files import read_text
 from sizer.model.errors import SizerError
@@ -37,6 +38,13 @@ class Flashing:
         )
 
 
+class Stated(NamedTuple):
+    """A capacity that a project gives as a number."""
+
+    size: int
+    source: str
+
+
 @dataclass(frozen=True)
 class Clues:
     name: str
@@ -50,6 +58,7 @@ class Clues:
     memory: tuple[tuple[Path, ...], ...] = ()
     unstable: tuple[Path, ...] = ()  # those of `memory` whose path changes between builds
     map: Path | None = None
+    capacity: Stated | None = None
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from sizer.files import read_bytes, write_atomic
 from sizer.image.ledger.settle import settle
-from sizer.image.repack import repacked
+from sizer.image.repack import only_sections, repacked
 from sizer.measure.steps import Wanted, measure
 from sizer.model.errors import SizerError
-from sizer.model.image import Image, ImageOptions
+from sizer.model.image import ImageOptions
 from sizer.model.memory import Plan
 from sizer.model.snapshot import Snapshot
 from sizer.readers.elf import parse_elf
+from sizer.readers.flash_file import read_flash_file
 from sizer.readers.linkmap import read_map
 from sizer.store.file import decode_snapshot, encode_snapshot, is_json
 from sizer.store.nearby import map_beside, read_nearby
@@ -32,6 +33,7 @@ class Input:
     map: Path | None = None
     memory: tuple[Path, ...] = ()  # linker scripts or a GNU map, whose regions replace those of map
     dwarf: bool = True
+    sections: tuple[str, ...] = ()  # patterns, if the image is only a part of the file
     digests: bool = True  # only saved snapshots and proofs need them
     calls: bool = True  # frames and calls, which only what shows the stack needs
     fields: bool = True  # only saved snapshots, pages and `--by field` need them
@@ -44,11 +46,13 @@ def load(source: Input) -> Snapshot:
     data = read_bytes(source.path)
     snapshot = _from_snapshot(source, data) if is_json(data) else _from_elf(source, data)
     require_contents(snapshot, source.path)
+    if source.sections:
+        snapshot = settle(only_sections(snapshot, source.sections))
     image = snapshot.image
     if source.bin:
-        image = Image(length=bin_length(source.bin), format="bin", chip=image.chip)
+        image = read_flash_file(source.bin).image(image.chip)
         if reason := foreign_image(snapshot, source.path, source.bin):
-            image = replace(image, notes=(f"{reason}.",))
+            image = replace(image, notes=(*image.notes, f"{reason}."))
     plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
     return settle(replace(snapshot, image=image), plan)
 
@@ -76,24 +80,6 @@ def paired(source: Input, other: Input) -> Input:
 
 def save(snapshot: Snapshot, path: Path) -> None:
     write_atomic(path, encode_snapshot(snapshot))
-
-
-def bin_length(path: Path) -> int:
-    data = read_bytes(path)
-    if not data:
-        raise SizerError(f"{path} is empty", "Build the image again.")
-    for start, what in (
-        (b"\x7fELF", "an ELF file"),
-        (b"version https://git-lfs", "a Git LFS pointer"),
-        (b":10", "an Intel HEX file"),
-        (b":02", "an Intel HEX file"),
-        (b"UF2\n", "a UF2 file"),
-    ):
-        if data.startswith(start):
-            raise SizerError(
-                f"{path} is {what}, not a flash image", "Give the .bin that is flashed."
-            )
-    return len(data)
 
 
 def _from_elf(source: Input, data: bytes) -> Snapshot:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sizer.files import read_bytes
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
+from sizer.readers.flash_file import read_flash_file
 from sizer.store.same_build import is_opaque, mismatch
 
 
@@ -21,7 +21,7 @@ def require_contents(snapshot: Snapshot, path: Path) -> None:
 
 def foreign_image(snapshot: Snapshot, elf: Path, image: Path) -> str | None:
     """Why `image` is not that of the build in `elf`, or None if it is."""
-    data = read_bytes(image)
+    data = read_flash_file(image).as_binary()
     reason = mismatch(snapshot, data)
     if reason and is_opaque(data):
         is_older = image.stat().st_mtime < elf.stat().st_mtime

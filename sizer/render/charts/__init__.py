@@ -9,7 +9,7 @@ from sizer.model.errors import SizerError
 
 if TYPE_CHECKING:
     from sizer.model.features import Prices
-    from sizer.model.results import Diff
+    from sizer.model.results import Diff, Report
     from sizer.model.trend import Trend
     from sizer.model.verdict import Check
     from sizer.render.charts.sheet import Sheet
@@ -24,6 +24,18 @@ def require_chart_path(path: Path) -> None:
             f"{path} is not a name for a chart, which is PNG or SVG",
             "End the name with .png or .svg.",
         )
+
+
+def save_report_chart(report: "Report", path: Path) -> None:
+    """The memory map."""
+    if not report.regions:
+        raise SizerError(
+            f"{path} would show the regions of {report.build.name}, which are not known",
+            "Give its linker script or GNU ld map as --memory, or name an ESP chip with --chip.",
+        )
+    from sizer.render.charts.memory import draw_memory_map
+
+    _save(draw_memory_map, report, path)
 
 
 def save_diff_chart(diff: "Diff", path: Path) -> None:

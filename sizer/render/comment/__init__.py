@@ -12,6 +12,7 @@ from sizer.model.results import Diff, DiffRow
 from sizer.model.review import Review, Reviewed, State
 from sizer.model.sizes import exact, signed
 from sizer.render.comment.findings import acceptances, failures, finding_blocks, proofs, warnings
+from sizer.render.comment.memory import memory_blocks
 from sizer.render.comment.parts import (
     bounded,
     counted,
@@ -114,6 +115,7 @@ def _document(
         *stack_blocks(review.images, detail.changes),
         *_change_blocks(changes, detail),
         *saving_blocks(review.images, detail.changes),
+        *memory_blocks(review.images, detail.entries),
         *_footer(review, min(detail.entries, 50), commit),
     )
     return Document("", blocks)

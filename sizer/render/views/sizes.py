@@ -38,7 +38,12 @@ _EVIDENCE = {
     "relocation": "relocations",
     "reference": "references",
 }
-_FORMATS = {"raw": "raw image", "bin": "from the .bin file", "esp-direct-boot": "direct boot"}
+_FORMATS = {
+    "raw": "raw image",
+    "bin": "from the .bin file",
+    "hex": "from the HEX or UF2 file",
+    "esp-direct-boot": "direct boot",
+}
 _PACKERS = {"espflash3": "espflash 3", "espflash4": "espflash 4"}
 
 
@@ -114,7 +119,11 @@ def packed(image: Image) -> str:
     """What an image's length rests on."""
     packer = _PACKERS.get(image.packer or "", image.packer)
     pages = f"{round_size(image.page_size)} pages" if image.page_size else None
-    return ", ".join(filter(None, (image.chip, _FORMATS.get(image.format), packer, pages)))
+    return ", ".join(
+        filter(
+            None, (image.chip, _FORMATS.get("hex" if image.ranges else image.format), packer, pages)
+        )
+    )
 
 
 def _with_packing(build: Build) -> tuple[Part, ...]:

@@ -11,10 +11,11 @@ from sizer.files import is_same_file
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Origin
+from sizer.readers.flash_file import SUFFIXES
 from sizer.vcs.checkout import base_commit, find_checkout, names_a_commit, why_no_checkout
 from sizer.workflows.building import Builds, NoSuchImage
 
-BASE_SUFFIXES = (".json", ".elf", ".bin")
+BASE_SUFFIXES = (".json", ".elf", *SUFFIXES)
 _SNAPSHOT_MARK = b'"sizer-snapshot"'
 _FILL = "Fill it with `sizer check --save DIR` at the base commit."
 
@@ -52,7 +53,7 @@ def holds_a_base(folder: Path, budget: Budget) -> bool:
     """A source folder may hold data.json or a blob that happens to have an image's name."""
     for image in budget.images.values():
         file = _file_for(image, folder)
-        is_build = file and (_is_build(file) or (file.suffix == ".bin" and not image.elf))
+        is_build = file and (_is_build(file) or (file.suffix in SUFFIXES and not image.elf))
         if file and is_build and not _is_heads(file, image):
             return True
     return any(_starts_with_mark(file) for file in folder.glob("*.json"))
