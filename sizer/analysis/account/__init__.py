@@ -45,7 +45,7 @@ class Accounts:
         programs = self._base, self._head
         if any(p.snapshot.format == 1 or p.snapshot.is_stripped for p in programs):
             return None
-        return not any(program.bodies for program in programs)
+        return not any(program.side.differs or program.bodies for program in programs)
 
     def of(self, space: Space, every_part: bool = False) -> tuple[AccountRow, ...]:
         """With `every_part`, a row's parts are not only the largest, and add up to it."""

@@ -3,7 +3,7 @@
 A call is the same `Use` whether the compiler inlined it or not.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -48,7 +48,7 @@ class Body:
     part_of: "Body | None" = None  # the function whose code this is, though it lies elsewhere
     used_by: "Use | None" = None  # how it is reached, unless it is paired
     uses: "list[Use]" = field(default_factory=list)
-    lines: Counter[SourceLine] = field(default_factory=Counter)  # its own bytes
+    lines: list[tuple[SourceLine, int]] = field(default_factory=list)  # the user's, with bytes
 
     @property
     def function(self) -> "Body":
@@ -75,6 +75,7 @@ class Program:
 
     def __init__(self, side: Side, other: Snapshot, basis: Basis) -> None:
         self.side, self.snapshot, self.basis = side, side.snapshot, basis
+        self._other = other
         # Format 1 does not say which inlined call holds which.
         self.has_inlined = "dwarf" in basis and min(self.snapshot.format, other.format) > 1
         self.of_item = {
@@ -120,6 +121,11 @@ class Program:
             return places.of_call(body.call) or places.leading_to(body.item)
         is_declared = self.item(body).kind is not Kind.CODE and places.of_definition(body.item)
         return is_declared or places.leading_to(body.item)
+
+    @cached_property
+    def inlined_in_other(self) -> set[str]:
+        """The functions that are inlined anywhere in the other build."""
+        return {function.name for function in self._other.source.functions}
 
     @cached_property
     def by_key(self) -> dict[str, list[Body]]:
@@ -189,7 +195,7 @@ class Program:
         for row, end in zip(rows, ends, strict=False):
             if lines.line[row] and is_users(file := source.files[lines.file[row]]):
                 body = self._body_at(host.item, lines.call[row])
-                body.lines[SourceLine(file, lines.line[row])] += end - lines.offset[row]
+                body.lines.append((SourceLine(file, lines.line[row]), end - lines.offset[row]))
                 body.is_users = True
 
     def _add_references(self, host: Body) -> None:

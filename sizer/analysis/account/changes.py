@@ -104,11 +104,7 @@ def _line(base: Program, old: _Tally, head: Program, new: _Tally) -> SourceLine 
     before, after = profile_of(base, body.key), profile_of(head, body.key)
     if before and after:
         return _edited_line(before, after, grew=new.names.total() > old.names.total())
-    return (
-        program.side.places.of_definition(body.item)
-        if body.is_users
-        else (program.line_leading_to(body))
-    )
+    return body.lines[0][0] if body.lines else program.line_leading_to(body)
 
 
 def _edited_line(before: Profile, after: Profile, grew: bool) -> SourceLine:

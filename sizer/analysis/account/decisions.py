@@ -8,13 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
+from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.account.keepers import Door, Keepers
+from sizer.analysis.account.naming import Passage, name_of, passage_of
 from sizer.analysis.graph import postorder
 from sizer.analysis.places import spelled
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
 from sizer.model.labels import label_of
-from sizer.model.names import held_name
 from sizer.model.snapshot import NO_OWNER, Kind, Space
 from sizer.model.source import SourceLine
 
@@ -33,8 +33,8 @@ class _Group:
 
 def decision_rows(program: Program, keepers: Keepers, space: Space) -> Iterator[AccountRow]:
     doors = keepers.doors
-    lines = [_line(program, door) for door in doors]
-    decisions = [_decision(door, line) for door, line in zip(doors, lines, strict=True)]
+    passages = [passage_of(program, door) for door in doors]
+    decisions = [_decision(program, passage) for passage in passages]
     groups: dict[frozenset[Hashable], _Group] = {}
     of_mask: dict[int, _Group] = {}
     for body, mask in _doors_to(keepers).items():
@@ -50,7 +50,7 @@ def decision_rows(program: Program, keepers: Keepers, space: Space) -> Iterator[
         for mask, size in group.by_doors.items():
             behind.update(dict.fromkeys(_numbers(mask), size))
         order = _in_order(program, doors, behind)
-        yield _row(program, group, [(doors[number], lines[number]) for number in order])
+        yield _row(program, group, [passages[number] for number in order])
 
 
 def unexplained_rows(
@@ -69,23 +69,16 @@ def unexplained_rows(
         yield AccountRow(Reason.UNEXPLAINED, name, size, at=spelled(lines[name]))
 
 
-def _line(program: Program, door: Door) -> SourceLine | None:
-    defined = program.side.places.of_definition(door.target.item)
-    if door.root or not door.use:
-        return defined
-    # An address that was hoisted may have no line, and the callers above say less than its target.
-    if not (door.use.line or door.use.source.is_nameless) and defined:
-        return defined
-    return program.line_of(door.use) or defined
-
-
-def _decision(door: Door, line: SourceLine | None) -> Hashable:
+def _decision(program: Program, passage: Passage) -> Hashable:
+    door = passage.door
     if door.root or not door.use:
         return door.root, None if door.root == EXCEPTIONS else door.target
-    if line and (door.use.line or door.use.source.is_by_product):
-        return line
+    source = door.use.source
+    is_call = door.use.line and program.item(source).kind is Kind.CODE
+    if passage.line and (is_call or source.is_by_product):
+        return passage.line
     # With no line to tell them apart, a function's or table's new constants go together.
-    return door.use.source.function.key, None if door.target.is_nameless else door.target.key
+    return source.function.key, None if door.target.is_nameless else door.target.key
 
 
 def _in_order(program: Program, doors: list[Door], behind: Counter[int]) -> list[int]:
@@ -139,28 +132,26 @@ def _merged(groups: list[_Group]) -> list[_Group]:
     return [row for _, row in rows]
 
 
-def _row(
-    program: Program, group: _Group, doors: list[tuple[Door, SourceLine | None]]
-) -> AccountRow:
+def _row(program: Program, group: _Group, passages: list[Passage]) -> AccountRow:
     parts: Counter[str] = Counter()
     crates: Counter[str] = Counter()
     bodies: dict[str, Body] = {}
     for body, size in group.sizes.items():
         part = _outermost(body)
-        name = _name(program, part)
+        name = name_of(program, part)
         parts[name] += size
         bodies.setdefault(name, part)
         if body.crate not in NO_OWNER:
             crates[body.crate] += size
-    first, line = doors[0]
-    name = _row_name(program, first, parts, bodies)
+    first, line = passages[0].door, passages[0].line
+    name = _row_name(program, passages[0], parts, bodies)
     named = bodies.get(name, first.target)
     label = program.label(named) if name == named.name else label_of(name)
     return AccountRow(
         reason=Reason.FORCED if first.root else Reason.PULLED_IN,
         name=name,
         bytes=parts.total(),
-        through=_through(program, doors),
+        through=_through(passages),
         label=None if label == name else label,
         at=spelled(line),
         kept_by=first.root,
@@ -177,49 +168,34 @@ def _outermost(body: Body) -> Body:
     return body
 
 
-def _name(program: Program, body: Body) -> str:
-    """Nameless data is called after the source function that uses it, not after its host."""
-    item = program.item(body)
-    # In newlib-nano snprintf is another name of sniprintf, and it is the one that people write.
-    if (
-        body.form is Form.ALONE
-        and (usual := item.name.replace("iprintf", "printf")) in item.aliases
-    ):
-        return usual
-    if body.form is Form.ALONE and body.is_nameless and item.kind not in (Kind.STRING, Kind.CODE):
-        for row in program.side.places.referrers.rows_to(body.item):
-            if maker := program.snapshot.reference(row).inlined:
-                return held_name(item.kind, maker.name)
-    return body.name
+def _row_name(
+    program: Program, first: Passage, parts: Counter[str], bodies: dict[str, Body]
+) -> str:
+    """What the first door leads to, unless the row lacks it or it says less than another part."""
+    door, ranked = first.door, _ranked(parts)
+    name, (largest, size) = name_of(program, door.target), ranked[0]
+    if door.root == EXCEPTIONS:
+        return name
+    is_most = 2 * size > parts.total()
+    if name not in parts or door.target.is_nameless:
+        named = (part for part, _ in ranked if not bodies[part].is_nameless)
+        return largest if is_most else next(named, largest)
+    # A library's front door is often a thin wrapper in another crate.
+    is_function = (
+        program.item(bodies[largest]).kind is Kind.CODE and not bodies[largest].is_nameless
+    )
+    return largest if is_most and is_function and not (door.target.is_users or door.root) else name
 
 
-def _row_name(program: Program, first: Door, parts: Counter[str], bodies: dict[str, Body]) -> str:
-    """What the first door leads to, unless the row lacks it or it is a library's thin wrapper."""
-    name, (largest, size) = _name(program, first.target), _ranked(parts)[0]
-    if name not in parts and first.root != EXCEPTIONS:
-        return largest
-    is_wrapper = not (first.target.is_users or first.root) and 2 * size > parts.total()
-    is_function = program.item(bodies[largest]).kind is Kind.CODE
-    return largest if is_wrapper and is_function and not bodies[largest].is_nameless else name
-
-
-def _through(program: Program, doors: list[tuple[Door, SourceLine | None]]) -> tuple[Through, ...]:
+def _through(passages: list[Passage]) -> tuple[Through, ...]:
     places: dict[tuple[str, str], dict[str | None, None]] = defaultdict(dict)
-    for door, line in doors:
-        if door.use:
-            ends = _maker(program, door.use), _name(program, door.target)
-            places[ends][None if door.root else spelled(line)] = None
+    for door, source, target, line in passages:
+        if source is not None:
+            places[source, target][None if door.root else spelled(line)] = None
+    # One that has no line is the same reference as those that have.
     return tuple(
         Through(*ends, at) for ends, ats in places.items() for at in ats if at or len(ats) == 1
     )
-
-
-def _maker(program: Program, use: Use) -> str:
-    """The source function that a use is written in."""
-    is_coarse = use.row != NO_ROW and not program.has_inlined
-    if is_coarse and (inlined := program.snapshot.reference(use.row).inlined):
-        return inlined.name
-    return (use.source.function if use.source.is_by_product else use.source).name
 
 
 def _ranked(sizes: Counter[str]) -> list[tuple[str, int]]:

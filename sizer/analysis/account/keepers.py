@@ -8,14 +8,14 @@ from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
 from sizer.analysis.account.objects import Companions, scope_of
 from sizer.model.account import EXCEPTIONS, LINK_OPTION
 from sizer.model.graph import RootKind
+from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.snapshot import Kind
 
 # Compilers call these from the clean-up code that they add when exceptions are on.
 _CLEAN_UP = frozenset(
     {"_Unwind_Resume", "__cxa_end_cleanup", "__cxa_call_terminate", "__clang_call_terminate"}
 )
-# newlib-nano refers to these weakly, so only -u links them.
-_ON_REQUEST = frozenset({"_printf_float", "_scanf_float"})
+# newlib-nano refers to these weakly, and they come with its streams.
 _WEAK_IN_NEWLIB = frozenset({"__sf_fake_stdin", "__sf_fake_stdout", "__sf_fake_stderr"})
 _HANDLER_TABLE = re.compile(r"vector|_INTERRUPTS$|_EXCEPTIONS$", re.IGNORECASE)
 _CONSTRUCTORS = re.compile(r"init_array|fini_array|[cd]tors")
@@ -68,7 +68,7 @@ class Keepers:
         reached, pending = [], list(starts)
         for body in pending:
             if body not in self.keeps:
-                self.keeps[body] = [b for b in body.new_targets if b.name not in _ON_REQUEST]
+                self.keeps[body] = [b for b in body.new_targets if b.name not in LINKED_ON_REQUEST]
                 reached.append(body)
                 pending += self.keeps[body]
         return reached
@@ -120,7 +120,7 @@ def _doors(program: Program, new: list[Body], uses: list[Use]) -> list[Door]:
 
 
 def _own_root(program: Program, body: Body, is_used: bool) -> str | None:
-    if body.name in _ON_REQUEST:
+    if body.name in LINKED_ON_REQUEST:
         return LINK_OPTION
     if root := program.side.roots.get(body.item):
         return program.snapshot.why_kept(root)
@@ -142,7 +142,7 @@ def _root_behind(program: Program, use: Use, target: Body) -> str | None:
         return RootKind.VECTOR_TABLE.value
     if root and is_table:
         return program.snapshot.why_kept(root)
-    return LINK_OPTION if target.name in _ON_REQUEST else None
+    return LINK_OPTION if target.name in LINKED_ON_REQUEST else None
 
 
 def _was_weak(program: Program, other: Program, use: Use) -> bool:

@@ -72,13 +72,14 @@ def _has_moved(use: Use, body: Body, here: _Functions, there: _Functions) -> boo
     if body.key in there.callees[caller] and body.key in there.inlined:
         return True
     shrank = 2 * (there.sizes[caller] - here.sizes[caller]) >= body.size
+    # rustc moves small functions in and out of line far more often than people replace code.
+    is_likely = shrank and program.item(body).origin == "rust"
     callees = _callees(body)
-    if not callees:
-        return shrank and has_dwarf and _is_standard(body)
     taken_over = callees & there.callees[caller]
+    if callees and 2 * len(taken_over) <= len(callees):
+        return False
     lost = taken_over - here.callees[caller]
-    is_sure = shrank or has_dwarf or len(lost) > 1
-    return 2 * len(taken_over) > len(callees) and bool(lost) and is_sure
+    return is_likely or (bool(lost) and (shrank or has_dwarf or len(lost) > 1))
 
 
 def _is_standard(body: Body) -> bool:

@@ -35,9 +35,8 @@ def find_new(program: Program, other: Program) -> list[Use]:
             else:
                 unknown.append(use)
 
-    inlined_there = {function.name for function in other.snapshot.source.functions}
     for use in unknown:
-        if use.target and use.row == NO_ROW and _is_noise(use, use.target, inlined_there):
+        if use.target and use.row == NO_ROW and _is_noise(program, use, use.target):
             for inner in _inside(use.target):
                 if inner.target and not inner.target.is_old:
                     inner.target.is_old, inner.target.used_by = True, inner
@@ -66,7 +65,7 @@ def _inside(inlined: Body) -> Iterator[Use]:
         pending += [use.target for use in body.uses if use.target and use.row == NO_ROW]
 
 
-def _is_noise(use: Use, inlined: Body, inlined_there: set[str]) -> bool:
+def _is_noise(program: Program, use: Use, inlined: Body) -> bool:
     """Whether an inlined call that the other build lacks says nothing about the source."""
     size = inlined.size
     for inner in _inside(inlined):
@@ -76,7 +75,8 @@ def _is_noise(use: Use, inlined: Body, inlined_there: set[str]) -> bool:
             size += body.size if body.form is Form.INLINED else 0
     if not (use.line and is_users(use.line.file)):
         return True
-    return size < _LEAST_TELLING_CALL and (inlined.key in inlined_there or not inlined.is_users)
+    is_new_function = inlined.is_users and inlined.key not in program.inlined_in_other
+    return size < _LEAST_TELLING_CALL and not is_new_function
 
 
 class _KnownUses:
@@ -96,7 +96,9 @@ class _KnownUses:
         if target.part_of is caller and not theirs:
             return True
         # Another instance of a generic function, which both builds have, does not stand for this.
-        if target.form is Form.ALONE and not any(each.target for each in theirs):
+        is_plain_c = self._program.item(target).origin == "symbol" and target.name == target.key
+        stand_ins = [each for each in theirs if each.target or is_plain_c]
+        if target.form is Form.ALONE and not stand_ins:
             # A library does not change, but DWARF may put the call under another of its functions.
             return bool(use.line) and not caller.is_users and use.key in self._inlined_there
         if not theirs or not (use.line and caller.is_users):

@@ -22,9 +22,10 @@ class Side:
     places: Places
     roots: dict[int, Root]
     replaced: set[int] = field(default_factory=set)  # a weak default, or the handler in its place
-    # Items that differ from their counterpart, or that refer to one that has none.
+    differs: bool = False  # whether any pair does, if only in its contents
+    # Items that take other room than their counterpart, or that refer to one that has none.
     counterpart: dict[int, int] = field(default_factory=dict)
-    resized: set[int] = field(default_factory=set)  # those of them that take other room now
+    resized: set[int] = field(default_factory=set)  # the first of these
 
 
 def sides_of(matching: Matching) -> tuple[Side, Side]:
@@ -36,7 +37,6 @@ def sides_of(matching: Matching) -> tuple[Side, Side]:
         [(placed.flash, placed.ram) for placed in side.snapshot.sections] for side in (base, head)
     )
     shapes_compare = base.snapshot.format == head.snapshot.format
-    differing = set()
     for left, right in matching.pairs:
         old, new = base_items[left], head_items[right]
         resized = old.size != new.size or base_spaces[old.section] != head_spaces[new.section]
@@ -50,13 +50,12 @@ def sides_of(matching: Matching) -> tuple[Side, Side]:
         if left in base.replaced or (is_nameless and right not in head.roots):
             base.alone.add(left)
             head.alone.add(right)
-            continue
-        differing.add(left)
-        if resized:
+        elif resized:
             base.resized.add(left)
             head.resized.add(right)
+        base.differs = head.differs = True
 
-    differing |= _referring_to_alone(base)
+    differing = base.resized | _referring_to_alone(base)
     in_head = _referring_to_alone(head)
     for left, right in matching.pairs:
         if (left in differing or right in in_head) and left not in base.alone:

@@ -25,7 +25,8 @@ def profile_of(program: Program, key: str) -> Profile | None:
     sizes: Counter[SourceLine] = Counter()
     callees: dict[int, set[str]] = defaultdict(set)
     for body in program.by_key.get(key, ()):
-        sizes.update(body.lines)
+        for line, size in body.lines:
+            sizes[line] += size
         for use in body.uses:
             if not (use.line and is_users(use.line.file)):
                 continue
