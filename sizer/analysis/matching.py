@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.common_terms.owners import with_same_owners
 from sizer.analysis.common_terms.spelling import with_same_spelling
+from sizer.analysis.namesakes import likely_pairs
 from sizer.model.names import generic_of
 from sizer.model.snapshot import OUTLINE_BITS, Basis, Item, Kind, Snapshot, Span, shared_basis
 
@@ -27,7 +28,7 @@ def _is_rust_code(item: Item) -> bool:
     return item.origin == "rust" and item.kind == Kind.CODE
 
 
-PASSES: tuple[Key, ...] = (
+STRICT_PASSES: tuple[Key, ...] = (
     lambda item, section, crate: (item.shape, item.size, item.name, section, crate),
     lambda item, section, crate: (item.shape, item.size, item.name, section),
     # Anonymous data is named after a user, and another may come first now.
@@ -37,6 +38,8 @@ PASSES: tuple[Key, ...] = (
     lambda item, *place: (
         _same_content(item, *place) if _is_rust_code(item) or item.aliases else None
     ),
+)
+LOOSE_PASSES: tuple[Key, ...] = (
     lambda item, section, crate: (item.name, section, crate),
     lambda item, section, crate: item.name if item.origin != "anonymous" else None,
     # Only one side may know the owner, as when the other is a snapshot of format 1.
@@ -67,6 +70,9 @@ class Matching:
             for index, found in _keys(self.head, self.head_crates, self.new, key)
             if (candidates := waiting.get(found))
         ]
+        return self.with_pairs(pairs)
+
+    def with_pairs(self, pairs: list[tuple[int, int]]) -> "Matching":
         in_base, in_head = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
         return Matching(
             self.base, self.head, self.basis, self.base_crates, self.head_crates,
@@ -87,7 +93,11 @@ def match(base: Snapshot, head: Snapshot) -> Matching:
         for side in (base, head)
     )
     matching = Matching(base, head, basis, crates[0], crates[1], [], gone, new)
-    for key in PASSES:
+    for key in STRICT_PASSES:
+        matching = matching.then(key)
+    alike = likely_pairs(base, matching.gone, head, matching.new, "dwarf" in basis)
+    matching = matching.with_pairs(alike)
+    for key in LOOSE_PASSES:
         matching = matching.then(key)
     return _with_same_owners(matching.then(_same_instance))
 
