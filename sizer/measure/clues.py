@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizer.arch import architecture_of
 from sizer.model.arrays import Flags, Ints, ints
-from sizer.model.clues import Clues, Compiled, LogLevel
+from sizer.model.clues import Clues, Compiled, LogCall, LogLevel
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.names import is_log_call
@@ -44,7 +44,10 @@ def find_clues(
         paths=list(paths.items()),
         float_formats=_float_formats(data, starts, items),
         nonzero_words=list(_nonzero_words(contents, start, items).items()),
-        log_levels=list(_log_levels(contents, start, items, graph).items()),
+        log_calls=[
+            LogCall(graph.sources[row], graph.sites[row], level)
+            for row, level in _log_levels(contents, start, items, graph).items()
+        ],
     )
 
 

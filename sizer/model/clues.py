@@ -15,6 +15,14 @@ class LogLevel(IntEnum):
     TRACE = 5
 
 
+class LogCall(Struct, frozen=True, array_like=True):
+    """A call of Rust's log crate."""
+
+    item: int
+    site: int  # as in Graph.sites
+    level: LogLevel
+
+
 class Compiled(Struct, frozen=True, array_like=True):
     """The C and C++ files that were compiled with the same options."""
 
@@ -23,11 +31,11 @@ class Compiled(Struct, frozen=True, array_like=True):
 
 
 class Clues(Struct, frozen=True, kw_only=True):
-    """Each entry starts with an index into Snapshot.items, unless a comment says otherwise."""
+    """An item is an index into Snapshot.items, and comes first in each pair."""
 
     paths: list[tuple[int, str]] = []  # the whole text of each string that names a source file
     float_formats: list[int] = []  # strings with a conversion such as %f
     nonzero_words: list[tuple[int, int]] = []  # of large variables that start as mostly zeros
-    log_levels: list[tuple[int, LogLevel]] = []  # for the graph's rows that call the log crate
+    log_calls: list[LogCall] = []
     compiled: list[Compiled] = []
     collected: bool = False  # DWARF shows that the linker threw some function away

@@ -55,6 +55,14 @@ def statements(
     return found
 
 
+def last_argument(program: Program, row: int) -> int:
+    """The end of the run of references to constants that this one is in."""
+    rows = len(program.graph.sources)
+    while row + 1 < rows and _follows(program, row + 1) and _is_argument(program, row + 1):
+        row += 1
+    return row
+
+
 def _start_of_line(program: Program, first: int, last: int) -> int:
     """Where the code of a statement's lines begins, but not before an earlier call like its own."""
     graph, source = program.graph, program.snapshot.source

@@ -17,12 +17,13 @@ _WORTH_A_LEVEL = 1.1  # a stricter level is listed if it saves this much more
 
 
 def find(program: Program) -> Iterator[Finding]:
-    levels = dict(program.clues.log_levels) if program.has_rust else _idf_levels(program)
+    calls = program.rows_into(program.named(*filter(is_log_call, program.symbols)))
+    levels = _rust_levels(program, calls) if program.has_rust else _idf_levels(program)
     choices = {
         kept.name.lower(): [row for row, level in levels.items() if level > kept]
         for kept in (LogLevel.INFO, LogLevel.WARN, LogLevel.ERROR)
     }
-    choices["off"] = program.rows_into(program.named(*filter(is_log_call, program.symbols)))
+    choices["off"] = calls
     milder = 0
     for kept, rows in choices.items():
         if rows and (finding := _finding(program, rows, kept)).bytes > _WORTH_A_LEVEL * milder:
@@ -48,6 +49,13 @@ def _finding(program: Program, rows: list[int], kept: str) -> Finding:
         how=how,
         cost="These lines cannot be turned on at run time",
     )
+
+
+def _rust_levels(program: Program, calls: list[int]) -> dict[int, LogLevel]:
+    """For each call whose level is known, that level."""
+    known = {(call.item, call.site): call.level for call in program.clues.log_calls}
+    places = {row: (program.graph.sources[row], program.graph.sites[row]) for row in calls}
+    return {row: known[place] for row, place in places.items() if place in known}
 
 
 def _idf_levels(program: Program) -> dict[int, LogLevel]:
