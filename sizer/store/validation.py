@@ -139,7 +139,7 @@ def _validate_clues(snapshot: Snapshot) -> None:
     items = [*dict(clues.paths), *clues.float_formats, *dict(clues.nonzero_words)]
     if not (
         _within(items, 0, len(snapshot.items))
-        and _within([row for row, _ in clues.log_levels], 0, len(snapshot.graph.sources))
+        and _within([call.item for call in clues.log_calls], 0, len(snapshot.items))
         and all(count >= 0 for _, count in clues.nonzero_words)
     ):
         raise ValueError("its clues for savings do not fit its items")
