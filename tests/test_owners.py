@@ -245,3 +245,35 @@ def test_the_library_of_a_file(path, library):
 def test_the_library_of_an_archive():
     archives = ("/x/libc_nano.a", r"esp-idf\log\liblog.a", "deps/libop_ids-0123456789abcdef.rlib")
     assert [library_of_archive(path) for path in archives] == ["libc", "log", "op_ids"]
+
+
+@pytest.mark.parametrize("name", ["c6-base", "m4-base"])
+def test_start_up_code_has_a_row_and_little_is_left_without_an_owner(name):
+    found = sizer.report(built(name), by="crate,symbol")
+    assert {"_start", "Reset"} & set(sizes(under(found.rows, "[start-up]")))
+    assert found.coverage.unattributed <= found.flash // 100
+
+
+def test_an_unmangled_function_has_the_crate_of_its_closure(tmp_path):
+    closure = rust("hal::irq::on_edge::_$u7b$$u7b$closure$u7d$$u7d$")
+    functions = {rust("app::main"): [], "on_edge": [closure], closure: [], "other": []}
+    rows = sizer.report(thumb(tmp_path, functions), by="crate,symbol").rows
+    assert "on_edge" in sizes(under(rows, "hal"))
+    assert list(sizes(under(rows, "[unattributed]"))) == ["other"]
+
+
+@pytest.mark.parametrize(
+    ("reader", "owner"), [("core::fmt::hex", "[shared]"), ("app::hex", "json")]
+)
+def test_a_named_constant_that_core_reads_was_merged_with_cores_own(tmp_path, reader, owner):
+    functions = {rust("json::escape"): [RODATA], rust(reader): [RODATA]}
+    code = read_elf(thumb(tmp_path, functions, {"digits": b"0123456789abcdef"}))
+    text, rodata = (code.section_named(name) for name in (".text", ".rodata"))
+    sections = [
+        Sec(".text", TEXT, bytes(code.contents(text)), "AX"),
+        Sec(".rodata", RODATA, bytes(code.contents(rodata))),
+    ]
+    symbols = [Sym(name, TEXT + 12 * n | 1, 12, ".text") for n, name in enumerate(functions)]
+    symbols.append(Sym(rust("json::DIGITS"), RODATA, 16, ".rodata", "object"))
+    rows = sizer.report(made(tmp_path, sections, symbols), by="symbol,crate").rows
+    assert sizes(under(rows, "json::DIGITS")) == {owner: 16}

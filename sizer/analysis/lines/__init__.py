@@ -1,5 +1,6 @@
 """Cut spans by the source lines that they come from, for `--by line` and `--by directory`."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from sizer.analysis.lines.paths import project_root, shown_path
 from sizer.analysis.places import Referrers
 from sizer.model.snapshot import SHARED, Kind, Snapshot, Span
-from sizer.model.source import NO_CALL, SourceFile
+from sizer.model.source import NO_CALL
 
 LINE, DIRECTORY = "line", "directory"
 NO_SOURCE = "[no source]"
@@ -61,18 +62,21 @@ class SourceLines:
         return runs
 
     def _user_of(self, index: int) -> Run:
-        graph, source, items = self._snapshot.graph, self._snapshot.source, [index]
+        graph, items = self._snapshot.graph, [index]
         for _ in range(_DEEPEST_HOLDER):
             rows = [row for item in items for row in self._referrers.rows_to(item)]
-            lines = (source.line_at(graph.sources[row], graph.sites[row]) for row in rows)
-            if runs := [Run(self._path_of[line.file], line.number, "") for line in lines if line]:
-                return min(runs)
+            runs = (self._run_at(graph.sources[row], graph.sites[row]) for row in rows)
+            if known := [run for run in runs if run.path]:
+                return min(known, key=lambda run: (not run.line, run))
             items = sorted({graph.sources[row] for row in rows})
         return Run("", 0, "")
 
-    @cached_property
-    def _path_of(self) -> dict[SourceFile, str]:
-        return dict(zip(self._snapshot.source.files, self._paths, strict=True))
+    def _run_at(self, index: int, offset: int) -> Run:
+        lines = self._snapshot.source.lines
+        row = bisect_right(lines.offset, offset, lines.first[index], lines.first[index + 1]) - 1
+        if row < lines.first[index]:
+            return Run("", 0, "")
+        return Run(self._paths[lines.file[row]], lines.line[row], "")
 
     def split(self, spans: Iterable[Span]) -> tuple[list[Span], dict[str, list[str]]]:
         """The pieces of these spans, and for each of the two dimensions the pieces' labels."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from pathlib import PurePosixPath
 from posixpath import dirname
 from typing import NamedTuple
 
@@ -81,12 +82,12 @@ def claims_from_dwarf(
     main_files = [sources.sources[number].unit for number in at_main.tolist()]
     libraries = _Libraries(sources.sources, main_files, extents.is_rust)
     declaring = [
-        _rust_owner(source) if source.rust else libraries.owner(source.path)
+        _rust_owner(source) if source.rust else libraries.declaring(source)
         for source in sources.sources
     ]
-    in_system_header = np.array([is_system_header(s.path) for s in sources.sources], bool)
+    is_callers = np.array(list(map(libraries.inlines_for_caller, sources.sources)), bool)
     is_standard = flag_at(sources.calls.is_standard, sources.call)
-    is_standard |= (sources.call >= 0) & in_system_header[sources.source]
+    is_standard |= (sources.call >= 0) & is_callers[sources.source]
     return DwarfClaims(
         declared=claims(declaring, ~is_standard),
         compiled=claims([libraries.owner(s.unit) for s in sources.sources], sources.call < 0),
@@ -125,10 +126,29 @@ class _Libraries:
             # Vendors build a library as the `main` component of a project of their own.
             if library == "main" and has_main and _main_folder(unit) not in homes:
                 self._library[unit] = crate_spelling(unit.rpartition("/")[2].partition(".")[0])
+        self._compiled = set(self._library.values())
+        self._folders = {str(folder) for unit in units for folder in PurePosixPath(unit).parents}
         by_folder = {dirname(unit): library for unit, library in self._library.items()}
         for header in {s.path for s in sources if not s.rust and s.path} - set(units):
             self._library[header] = by_folder.get(dirname(header)) or library_of_header(header)
         self._files = file_names((library, path) for path, library in self._library.items())
+
+    def inlines_for_caller(self, source: Source) -> bool:
+        """Whether code inlined from here is an accessor of an SDK's or the compiler's headers.
+
+        Only a library that is all headers owns what is inlined from it.
+        """
+        library = self._library.get(source.path)
+        if source.rust or library == self._library.get(source.unit):
+            return False
+        root, found, _ = source.path.rpartition("/include/")
+        is_compiled = library in self._compiled or (bool(found) and root in self._folders)
+        return is_compiled or is_system_header(source.path)
+
+    def declaring(self, source: Source) -> Owner:
+        """An SDK's static inline function in C is the caller's, also where it was not inlined."""
+        is_copy = source.unit.endswith(".c") and self.inlines_for_caller(source)
+        return self.owner(source.unit if is_copy else source.path)
 
     def owner(self, path: str) -> Owner:
         library = self._library.get(path)

@@ -15,9 +15,9 @@ from sizer.arch.listing import Effect, Flow, Listing, Role
 from sizer.arch.scan import Program
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
-from sizer.measure.owners.claims import Claims
 from sizer.measure.references.graph import References
 from sizer.measure.references.sites import program_of
+from sizer.measure.references.source_map import InlinedCode
 from sizer.model.arrays import Flags, Ints, among, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import ReferenceKind
@@ -30,9 +30,13 @@ _STEPS_PER_INSTRUCTION = 4  # for all of them: bounds the time that a damaged fi
 
 
 def at_reads(
-    contents: Contents, extents: Extents, items: ItemTable, references: References, calls: Claims
+    contents: Contents,
+    extents: Extents,
+    items: ItemTable,
+    references: References,
+    inlined: InlinedCode,
 ) -> References:
-    """`calls` claims the code of each inlined call for a number of its own."""
+    """The same references, with one for each inlined call that reads a hoisted address."""
     architecture = architecture_of(contents.elf.machine)
     list_steps = architecture.list_branches or architecture.list_steps
     if not (list_steps and contents.elf.little_endian):
@@ -43,7 +47,7 @@ def at_reads(
     rows = np.flatnonzero(
         (references.kind == ReferenceKind.ADDRESS)
         & is_readable[references.target]
-        & np.isin(function, extents.functions.find(calls.start))
+        & np.isin(function, extents.functions.find(inlined.claims.start))
         & (function >= 0)
     )
     if not len(rows):
@@ -54,14 +58,21 @@ def at_reads(
     steps = np.searchsorted(listing.site, references.site[rows])
     walker = _Walker(program, listing, architecture.effect_of)
     in_reach = walker.may_be_hoisted(steps)
-    call_at = calls.at(listing.site)
+    call_at = inlined.claims.at(listing.site) - 1
 
     kept = np.ones(len(references.site), bool)
     moved: list[int] = []
     sites: list[int] = []
     for row, step in zip(rows[in_reach].tolist(), steps[in_reach].tolist(), strict=True):
-        first_by_call = {call_at[read]: read for read in reversed(walker.reads(step))}
-        if first_by_call.keys() - {call_at[step]}:
+        # A function that reads through a string was given it: only a call shows whose it is.
+        is_text = items.kind[references.target[row]] == Kind.STRING
+        first_by_call = {
+            int(call_at[read]): read
+            for read in reversed(walker.uses(step, only_calls=is_text))
+            if _is_callers(inlined, call_at[read], call_at[walker.loops_after(step, read)])
+        }
+        # An inlined function that forms an address and returns it has chosen the data itself.
+        if first_by_call.keys() - inlined.enclosing(int(call_at[step])):
             kept[row] = False
             moved += [row] * len(first_by_call)
             sites += first_by_call.values()
@@ -73,6 +84,14 @@ def at_reads(
         target=references.target[order],
         kind=references.kind[order],
     )
+
+
+def _is_callers(inlined: InlinedCode, reader: int, loops: Ints) -> bool:
+    """Whether one of these loops, given by the calls that close them, is outside the reader.
+
+    What a function reads in a loop of its own may as well be an argument, which is its caller's.
+    """
+    return any(reader not in inlined.enclosing(call) for call in set(loops.tolist()))
 
 
 def _only(program: Program, functions: Ints) -> Program:
@@ -98,6 +117,9 @@ class _Walker:
         self._jumps, self._function = jumps, function
         self._goal = np.full(len(site), -1)
         self._goal[jumps[is_inner]] = np.searchsorted(site, landing[is_inner])
+        self._loop_bottom = jumps[is_inner & (self._goal[jumps] <= jumps)]
+        self._loop_top = self._goal[self._loop_bottom]
+        self._loop_function = function[self._loop_bottom]
         self._word = listing.word
         self._loads_literal = np.isin(site, listing.literals.site)
         self._effect_of = cache(effect_of)
@@ -105,9 +127,8 @@ class _Walker:
 
     def may_be_hoisted(self, steps: Ints) -> Flags:
         """Whether a loop follows each step, and no call takes its register first."""
-        jumps, goal = self._jumps, self._goal[self._jumps]
-        backward = jumps[(goal >= 0) & (goal <= jumps)]
-        loop = np.append(self._function[backward], -1)[np.searchsorted(backward, steps)]
+        jumps = self._jumps
+        loop = np.append(self._loop_function, -1)[np.searchsorted(self._loop_bottom, steps)]
         found: Flags = loop == self._function[steps]
         rows = np.flatnonzero(found)
         transfer = jumps[np.searchsorted(jumps, steps[rows])]
@@ -119,10 +140,10 @@ class _Walker:
         formed = self._effect_of(forming).writes
         return not formed or formed[0] in self._effect_of(transfer).writes
 
-    def reads(self, start: int) -> list[int]:
-        """The steps that access or index the address which `start` forms, in order.
+    def uses(self, start: int, only_calls: bool) -> list[int]:
+        """The steps that access the address which `start` forms, in order.
 
-        If there are none: those that copy it into a register for a call.
+        If there are none, or with `only_calls`: those that copy it into a register for a call.
         """
         word, goal, function = self._word.data, self._goal.data, self._function.data
         forming = self._effect_of(word[start])
@@ -145,7 +166,8 @@ class _Walker:
             effect = self._effect_of(word[step])
             if register in effect.indexes or (effect.access and effect.access.register == register):
                 reads.add(step)
-            if effect.copy and effect.copy.register == register:
+            is_copied = effect.copy and effect.copy.register == register
+            if effect.writes and (is_copied or register in effect.adds):
                 pending.append((step + 1, effect.writes[0], step))
             if register in effect.writes:
                 passes.update([setter] if effect.flow is Flow.CALL else [])
@@ -155,4 +177,12 @@ class _Walker:
             if effect.flow not in (Flow.JUMP, Flow.END):
                 pending.append((step + 1, register, setter))
         self._allowance -= len(seen)
-        return sorted(reads or passes)
+        return sorted(passes if only_calls else reads or passes)
+
+    def loops_after(self, start: int, step: int) -> Ints:
+        """The closing branches of the loops that hold `step` and not `start`."""
+        first, last = np.searchsorted(self._loop_function, self._function[start] + np.arange(2))
+        top, bottom = self._loop_top[first:last], self._loop_bottom[first:last]
+        holds_start = (top <= start) & (start <= bottom)
+        found: Ints = bottom[(top <= step) & (step <= bottom) & ~holds_start]
+        return found

@@ -136,7 +136,7 @@ def _ever_shorter(symbol: str, own: str) -> Iterator[str]:
     if not is_ours:
         symbol = _outside_lists(symbol, _TYPE_MODULES, "")
         yield symbol
-    for kept in (2, 1):
+    for kept in (4, 3, 2, 1):
         middle = re.compile(rf"(?<![\w:])(\w+::)(?:…::)?(?:\w+::)+(?=(?:\w+::){{{kept - 1}}}\w)")
         symbol = _outside_lists(symbol, middle, r"\1…::")
         yield symbol

@@ -1,0 +1,118 @@
+"""Names as people read them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sizer
+from sizer.model.labels import label_of
+from sizer.model.labels.shortening import shortened
+from tests.builds import built, rust, thumb, under
+
+BODY = "app::ota::__update_task::__update_task_inner_function::{closure}"
+POLL = f"<embassy_executor::raw::TaskStorage<{BODY}>>::poll"
+MAIN = "app::__main::____embassy_main_task::____embassy_main_task_inner_function::{closure}"
+STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char>>"
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        (POLL, "task app::ota::update"),
+        (f"jump table in {POLL}", "jump table in task app::ota::update"),
+        (f"<embassy_executor::raw::TaskStorage<{MAIN}>>::poll", "task app::main"),
+        ("app::__blink_task::{{closure}}", "task app::blink"),
+        (f"{BODY}::{{closure}}", "closure in task app::ota::update"),
+        (f"{BODY}::BUFFER", "app::ota::update::BUFFER"),
+        ("<app::Peer>::send::{closure}::{closure}", "closure in app::Peer::send"),
+        ("core::ptr::drop_in_place::<app::Request>", "drop of app::Request"),
+        ("app::__cortex_m_rt_TIM3", "interrupt app::TIM3"),
+        ("app::__cortex_m_rt_main", "app::main"),
+        ("app::io::__esp_hal_internal_on_edge", "interrupt app::io::on_edge"),
+        (
+            "<rtic::export::executor::AsyncTaskExecutor<fw::app::blink::{closure}>>::poll",
+            "task fw::app::blink",
+        ),
+        ("fw::app::__rtic_internal_blink_spawn", "spawn of task fw::app::blink"),
+        ("fw::app::__rtic_internal_shared_resource_led", "shared resource fw::app::led"),
+        ("app::run(int)::{lambda(int)#1}::operator()(int) const", "lambda in app::run"),
+        ("app::run(int)::'lambda'(int)::operator()(int) const", "lambda in app::run"),
+        (
+            f"std::vector<{STRING}, std::allocator<{STRING}>>::clear()",
+            "std::vector<std::string>::clear()",
+        ),
+        ("__vector_16", "interrupt 16"),
+        ("<app::Peer as core::fmt::Debug>::fmt", "<app::Peer as core::fmt::Debug>::fmt"),
+        ('"app::run::{closure}"', '"app::run::{closure}"'),
+    ],
+)
+def test_the_label_of_a_name(name, label):
+    assert label_of(name) == label
+
+
+def test_an_async_function_is_told_from_a_closure_only_by_dwarf():
+    assert label_of("app::serve::{closure}", is_async=True) == "async app::serve"
+
+
+@pytest.mark.parametrize("length", [30, 45, 60])
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        (
+            "<serde_json::de::Deserializer<serde_json::read::SliceRead> as "
+            "serde::de::Deserializer>::deserialize_struct::<app::api::Command>",
+            "app::api::Command",
+        ),
+        (
+            "<esp_sync::Mutex<esp_hal::clocks::ClockTree>>::with::<(), app::tick::{closure}>",
+            "app::tick",
+        ),
+        (
+            "<<app::Request as serde::de::Deserialize>::deserialize::__Visitor as "
+            "serde::de::Visitor>::visit_enum",
+            "visit_enum",
+        ),
+        (
+            "void std::vector<Sensor>::_M_realloc_insert<Sensor const&>("
+            "__gnu_cxx::__normal_iterator<Sensor*, std::vector<Sensor>>, Sensor const&)",
+            "Sensor",
+        ),
+        ("jump table in app::drivers::display::panel::controller::ili9341::write_row", "write_row"),
+    ],
+)
+def test_a_shortened_name_keeps_the_users_part(name, own, length):
+    assert own in shortened(name, length)
+
+
+PIECES = ["a", "Bcd", "::", "<", ">", "(", ")", " as ", ", ", "{closure}", "table in ", "operator<"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join), st.integers(1, 60))
+def test_any_text_is_made_to_fit(text, length):
+    assert len(shortened(label_of(text), length)) <= length
+
+
+def test_tasks_with_legacy_names_are_told_apart_by_the_body_that_each_runs(tmp_path):
+    poll = "embassy_executor::raw::TaskStorage$LT$F$GT$::poll"
+    blink, serve = (
+        rust(f"app::__{task}_task::_$u7b$$u7b$closure$u7d$$u7d$") for task in ("blink", "serve")
+    )
+    one = {rust(poll): [blink], blink: []}
+    base = thumb(tmp_path, one, name="base.elf")
+    head = thumb(tmp_path, one | {rust(poll, 2): [serve], serve: []}, name="head.elf")
+    (row,) = under(sizer.diff(base, head, by="crate,symbol").rows, "embassy_executor")
+    assert (row.name, row.label) == (
+        "embassy_executor::raw::TaskStorage<F>::poll",
+        "task app::serve",
+    )
+
+
+def test_a_vtable_is_labelled_by_its_methods():
+    rows = under(sizer.report(built("m4-leak-v0"), by="kind,symbol").rows, "vtable")
+    assert any((row.label or "").endswith(" as core::fmt::Write>") for row in rows)
+
+
+def test_a_row_with_part_of_a_function_gives_its_whole_size():
+    whole = {row.name: row.bytes for row in sizer.report(built("m4-base"), by="symbol").rows}
+    parts = under(sizer.report(built("m4-base"), by="crate,symbol").rows, "checksum")
+    assert [row.whole for row in parts] == [whole[row.name] for row in parts]
