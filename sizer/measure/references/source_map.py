@@ -83,11 +83,29 @@ def map_source(
     return source_map, replace(graph, inlined=inlined.tolist())
 
 
-def inlined_code(contents: Contents, items: ItemTable, sources: Sources, live: Flags) -> Claims:
-    """The code of each inlined call outside the standard library, under a number of its own."""
+@dataclass(frozen=True)
+class InlinedCode:
+    """The code of each inlined call outside the standard library. Calls index `Sources.calls`."""
+
+    claims: Claims  # for a call's index plus one
+    parent: Ints
+
+    def enclosing(self, call: int) -> set[int]:
+        """A call, those that it was inlined into, and NO_CALL for their host."""
+        found = {NO_CALL}
+        while call not in found:
+            found.add(call)
+            call = int(self.parent[call])
+        return found
+
+
+def inlined_code(
+    contents: Contents, items: ItemTable, sources: Sources, live: Flags
+) -> InlinedCode:
     ranges = _call_ranges(contents, items.ranges, sources, live)
     keep = ~sources.calls.is_standard[ranges.call]
-    return Claims(ranges.start[keep], ranges.end[keep], ranges.call[keep] + 1)
+    claims = Claims(ranges.start[keep], ranges.end[keep], ranges.call[keep] + 1)
+    return InlinedCode(claims, sources.calls.parent)
 
 
 def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flags) -> _CallRanges:

@@ -77,7 +77,7 @@ def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:
             r for r in kept if r.name.startswith('"') and weight(r) * sign > 0 and not r.rows
         ]
         if len(strings) >= _FEWEST_STRINGS_TO_FOLD:
-            name = f"{len(strings):,} strings {shortened(strings[0].name, 40)} …"
+            name = f"{len(strings):,} strings {shortened(strings[0].name, 32)} …"
             folded = set(strings)
             kept = [row for row in kept if row not in folded]
             kept.append(merged(strings, name))
@@ -144,7 +144,7 @@ def _label(row: Row | DiffRow) -> tuple[Part, ...]:
 def _remark(row: Row | DiffRow) -> tuple[Part, ...]:
     counted = _count_or_users(row)
     if row.whole is not None and not row.inlined:
-        whole = exact(row.whole) if isinstance(row, Row) else signed(row.whole)
+        whole = f"{row.whole:,}" if isinstance(row, Row) else f"{row.whole:+,}"
         return (*counted, ", " if counted else "", f"{whole} in all")
     if row.shares:
         return (*counted, " or " if counted else "or ", Name(shortened(row.shares, 28)))
