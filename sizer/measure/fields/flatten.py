@@ -11,6 +11,8 @@ from sizer.readers.dwarf.types.records import Array, Composite, Member, Type
 
 NOT_KNOWN = "[not known]"
 MAX_WORK = 1_000_000
+# Structs only to the compiler: Rust's slices and trait objects, and an array built as a tree.
+_NOT_OPENED = ("&", "*", "GenericArray<")
 
 
 class Flattener:
@@ -38,8 +40,7 @@ class Flattener:
             element = filled(self.pieces(type_.element), type_.element.size)
             has_members = any(piece.name for piece in element)
             return inside(ELEMENT, repeated(element, type_.count)) if has_members else None
-        # Rust describes a slice or a trait object as a struct of two words.
-        if not isinstance(type_, Composite) or type_.name.startswith(("&", "*")):
+        if not isinstance(type_, Composite) or type_.name.startswith(_NOT_OPENED):
             return None
         if type_.variants:
             pieces = self._variants(type_)

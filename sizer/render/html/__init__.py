@@ -1,5 +1,52 @@
-"""A report, a diff or the gate's verdict as one HTML file that needs no network."""
+"""A report, a diff or the gate's verdict as one HTML file that needs no network.
 
-from sizer.render.html.pages import check_page, diff_page, report_page
+Python writes all that can be read without scripts, and the modules in scripts/ add the explorer.
+A page draws on nearly every analysis, so those are imported only when one is made.
+"""
 
-__all__ = ["check_page", "diff_page", "report_page"]
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from sizer.analysis.matching import Matching
+from sizer.analysis.tally import View
+from sizer.model.results import Diff, Report
+from sizer.model.snapshot import Snapshot
+from sizer.model.verdict import Check
+
+if TYPE_CHECKING:
+    from sizer.budget import ImageBudget
+
+
+class Checked(NamedTuple):
+    """What one image of a check was judged on."""
+
+    budget: "ImageBudget"
+    head: Snapshot
+    base: Snapshot | None
+
+
+def report_page(snapshot: Snapshot, report: Report, view: View, top: int | None) -> str:
+    from sizer.analysis.survey import Stated, survey_of_build
+    from sizer.render.html.pages import survey_page
+
+    return survey_page(survey_of_build(snapshot, report, view, Stated()), top)
+
+
+def diff_page(matching: Matching, diff: Diff, view: View, top: int | None) -> str:
+    from sizer.analysis.survey import Stated, survey_of_pair
+    from sizer.render.html.pages import survey_page
+
+    return survey_page(survey_of_pair(matching, diff, view, Stated()), top)
+
+
+def check_page(check: Check, builds: Mapping[str, Checked], top: int | None) -> str:
+    from sizer.analysis.survey import Stated, survey_of_image
+    from sizer.render.html.gate import gate_page
+
+    changes = {image.name: image.diff for image in check.images}
+    surveys = {
+        name: survey_of_image(head, base, changes[name], Stated(budget.stack, budget.groups))
+        for name, (budget, head, base) in builds.items()
+        if head.sections
+    }
+    return gate_page(check, surveys, top)

@@ -1,65 +1,112 @@
-"""Draw the blocks of a document as HTML, in which nothing can become markup."""
+"""Build HTML in which no text can become markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 
 from sizer.model.text import printable
-from sizer.render.document import Bar, Block, Cell, Fold, Heading, Name, Table, Toned, parts_of
+from sizer.render.document import (
+    Bar,
+    Block,
+    Cell,
+    Column,
+    Fold,
+    Heading,
+    Name,
+    Table,
+    Toned,
+)
 
 
-def draw_blocks(blocks: Iterable[Block]) -> str:
-    return "".join(f"{_block(block)}\n" for block in blocks)
+@dataclass(frozen=True)
+class Html:
+    """Markup that `element` made. Anything else is text."""
+
+    markup: str
 
 
-def draw_cell(cell: Cell) -> str:
-    drawn = []
-    for part in parts_of(cell):
-        if isinstance(part, Name):
-            drawn.append(f"<code>{_text(part.text)}</code>")
-        elif isinstance(part, Toned):
-            drawn.append(f'<span class="{part.tone}">{_text(part.text)}</span>')
-        else:
-            drawn.append(_bar(part) if isinstance(part, Bar) else _text(part))
-    return "".join(drawn)
+Content = Html | Cell | Iterable["Content"]
+NOTHING = Html("")
 
 
-def draw_fold(summary: Cell, inner_html: str, opened: bool = False) -> str:
-    start = "<details open>" if opened else "<details>"
-    return f"{start}<summary>{draw_cell(summary)}</summary>\n{inner_html}</details>"
+def element(tag: str, *content: Content, **attributes: str | bool) -> Html:
+    """`class_` and `data_tab` are the attributes class and data-tab. A false one is left out."""
+    start = [tag]
+    for key, value in attributes.items():
+        name = key.rstrip("_").replace("_", "-")
+        if value:
+            start.append(name if value is True else f'{name}="{_text(value)}"')
+    return Html(f"<{' '.join(start)}>{joined(content).markup}</{tag}>")
+
+
+def joined(content: Content) -> Html:
+    if isinstance(content, Html):
+        return content
+    if isinstance(content, str):
+        return Html(_text(content))
+    if isinstance(content, Name):
+        return element("code", content.text)
+    if isinstance(content, Toned):
+        return element("span", content.text, class_=content.tone)
+    if isinstance(content, Bar):
+        return _bar(content)
+    return Html("".join(joined(part).markup for part in content))
+
+
+def draw_blocks(blocks: Iterable[Block]) -> Html:
+    return joined(map(_block, blocks))
+
+
+def fold(summary: Content, *content: Content, **attributes: str | bool) -> Html:
+    return element("details", element("summary", summary), *content, **attributes)
+
+
+def table(
+    columns: Sequence[Column], rows: Iterable[Sequence[Content]], titled: bool = True
+) -> Html:
+    """Each cell names its column, for a narrow window in which the titles have no room."""
+
+    def line(tag: str, cells: Iterable[Content]) -> Html:
+        drawn = (
+            element(
+                tag,
+                cell,
+                class_=column.numeric and "numeric",
+                data_title=titled and column.numeric and column.title,
+            )
+            for column, cell in zip(columns, cells, strict=True)
+        )
+        return element("tr", drawn)
+
+    head = element("thead", line("th", (column.title for column in columns))) if titled else NOTHING
+    return element("table", head, element("tbody", (line("td", row) for row in rows)))
+
+
+def symbol_link(name: str, label: Content) -> Html:
+    """A click finds the function or variable in the explorer."""
+    return element("button", label, type="button", class_="link", data_symbol=name)
 
 
 def _text(text: str) -> str:
     return escape(printable(text)).replace("##[", "#&num;[")  # or a CI log would obey it
 
 
-def _bar(bar: Bar) -> str:
+def _bar(bar: Bar) -> Html:
     """As SVG, since the page's policy forbids the style attribute that a width would need."""
     share = min(max(bar.share, 0.0), 1.0)
-    return (
-        f'<svg class="bar {bar.tone}{" gauge" * bar.gauge}" role="img" aria-label="{share:.0%}">'
-        f'<rect width="{share:.1%}" height="100%"/></svg>'
-    )
+    classes = f"bar {bar.tone} gauge" if bar.gauge else f"bar {bar.tone}"
+    fill = element("rect", width=f"{share:.1%}", height="100%")
+    return element("svg", fill, class_=classes, role="img", aria_label=f"{share:.0%}")
 
 
-def _block(block: Block) -> str:
+def _block(block: Block) -> Html:
     if isinstance(block, Heading):
-        return f"<h3>{_text(block.text)}</h3>"
+        return element("h3", block.text)
     if isinstance(block, Table):
-        return _table(block)
+        rows = (
+            ((Html("&emsp;" * line.depth), line.cells[0]), *line.cells[1:]) for line in block.lines
+        )
+        return table(block.columns, rows, block.titled)
     if isinstance(block, Fold):
-        return draw_fold(block.summary, draw_blocks(block.blocks))
-    start = ("<p>", '<p class="entry">', '<p class="entry inner">')[min(block.depth, 2)]
-    return f"{start}{draw_cell(block.parts)}</p>"
-
-
-def _table(table: Table) -> str:
-    classes = [' class="numeric"' * column.numeric for column in table.columns]
-
-    def row(tag: str, cells: Iterable[Cell], depth: int = 0) -> str:
-        first, *others = map(draw_cell, cells)
-        drawn = zip(classes, ("&emsp;" * depth + first, *others), strict=True)
-        return "<tr>" + "".join(f"<{tag}{kind}>{cell}</{tag}>" for kind, cell in drawn) + "</tr>\n"
-
-    head = row("th", (column.title for column in table.columns)) if table.titled else ""
-    body = "".join(row("td", line.cells, line.depth) for line in table.lines)
-    return f'<div class="wide"><table>\n{head}{body}</table></div>'
+        return fold(block.summary, draw_blocks(block.blocks))
+    return element("p", block.parts, class_=("", "entry", "entry inner")[min(block.depth, 2)])

@@ -1,48 +1,58 @@
-"""The file around a page: its policy, style, scripts and data."""
+"""The file around a page: its policy, style and script."""
 
 import base64
 import hashlib
-from collections.abc import Sequence
+import re
+from graphlib import TopologicalSorter
 from importlib.resources import files
 
-import msgspec
+from sizer.render.html.markup import Content, element, joined
 
-from sizer.render.html.markup import draw_cell
+_STYLES = ("base.css", "panel.css", "explorer.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
-_SCRIPTS = ("rows.js", "treemap.js", "tree.js", "explorer.js")
 
-
-def whole_page(title: str, body_html: str, explorers: Sequence[object]) -> str:
-    """`explorers` holds the data for each explorer in the body, in order."""
-    style = _source("page.css")
-    script = "\n".join(('"use strict";', *map(_source, _SCRIPTS)))
+def whole_page(title: str, body: Content) -> str:
+    style, script = "".join(_source("styles", name) for name in _STYLES), _bundle("main.js")
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    # Without "<", nothing in the data can end its element or start a comment.
-    data = msgspec.json.encode(explorers).decode().replace("<", "\\u003c")
-    data = data.replace("##[", "#\\u0023[")  # printed in a CI log, this would be a command
     return f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{draw_cell(title)} · sizer</title>
+{element("title", f"{title} · sizer").markup}
 <link rel="icon" href="data:,">
 <style>{style}</style>
 </head>
 <body>
-{body_html}<script type="application/json" id="data">{data}</script>
-<script>{script}</script>
+{joined(body).markup}
+<script type="module">{script}</script>
 </body>
 </html>
 """
 
 
-def _source(name: str) -> str:
-    return (files("sizer.render.html") / name).read_text(encoding="utf-8")
+def _bundle(entry: str) -> str:
+    """The modules as one, each after those that it imports. Their top-level names must differ."""
+    sources: dict[str, str] = {}
+    imports: dict[str, list[str]] = {}
+    waiting = [entry]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name] = _source("scripts", name)
+            imports[name] = _IMPORT.findall(sources[name])
+            waiting += imports[name]
+    ordered = (sources[name] for name in TopologicalSorter(imports).static_order())
+    return _EXPORT.sub("", _IMPORT.sub("", "".join(ordered)))
+
+
+def _source(folder: str, name: str) -> str:
+    return (files("sizer.render.html") / folder / name).read_text(encoding="utf-8")
 
 
 def _hash(text: str) -> str:

@@ -1,0 +1,128 @@
+// The explorer's controls, and the lines that say what its rows are.
+
+import { button, make, replaceButtons, withAttributes } from "./dom.js";
+import { counted, number, SPACE_NAMES, SPACES } from "./format.js";
+import { rootOf } from "./rows.js";
+import { sidesOf } from "./tags.js";
+import { groupingsOf } from "./view.js";
+
+/**
+ * @import { Store } from "./address.js"
+ * @import { Reading } from "./search.js"
+ * @import { View, Zoom } from "./view.js"
+ */
+
+/** Rows have other places in another grouping. @type {Partial<State>} */
+export const FROM_THE_TOP = { zoom: "", skip: "", row: "", open: "", shut: "" };
+
+/** Such as "1,200 B flash, 16 B RAM". @type {(leaves: Leaf[], grouping: Grouping) => string} */
+function totalsOf(leaves, grouping) {
+  const total = rootOf("", leaves, grouping);
+  const spaces = SPACES.filter((space) => space === grouping.space || total.sizeIn(space));
+  const amounts = spaces.map((space) => {
+    const sides = sidesOf(total, space);
+    return `${total.amountIn(space)} ${SPACE_NAMES[space]}${sides ? ` (${sides})` : ""}`;
+  });
+  return amounts.join(", ");
+}
+
+/** @type {(reading: Reading, grouping: Grouping) => string} */
+function summaryOf({ query, title, leaves }, grouping) {
+  const changed = grouping.isChange ? leaves.filter((leaf) => leaf.base !== leaf.head) : leaves;
+  const rows = new Set(changed.map((leaf) => `${leaf.names.crate}\n${leaf.identity}`)).size;
+  const isOneThing = /^(crate|section|file|symbol):\S+$|^symbol:/.test(query);
+  return `${title}: ${isOneThing ? "" : `${counted(rows, "row")}, `}${totalsOf(leaves, grouping)}`;
+}
+
+/** @type {(text: string, isChosen: boolean, choose: () => void) => HTMLElement} */
+const choice = (text, isChosen, choose) =>
+  withAttributes(button("", text, choose), { "aria-pressed": isChosen });
+
+/** @type {(className: string, label: string) => HTMLElement} */
+const group = (className, label) =>
+  withAttributes(make("div", className), { role: "group", "aria-label": label });
+
+export class Toolbar {
+  field = withAttributes(make("input"), {
+    type: "text",
+    role: "searchbox",
+    spellcheck: false,
+    autocapitalize: "off",
+    placeholder: "Search: a name, a crate, esp_*, a tag  ( / )",
+    "aria-label": "Search",
+  });
+  spaces = group("switch spaces", "Memory");
+  shows = group("switch shows", "Sizes");
+  by = withAttributes(make("select"), { "aria-label": "Group by" });
+  readings = withAttributes(make("div", "readings"), { role: "status" });
+  trail = withAttributes(make("nav", "trail"), { "aria-label": "Zoom" });
+  searchBar = make("div", "search", this.field);
+  controls = make("div", "controls", this.spaces, this.shows, this.by);
+
+  /**
+   * @param {Subject} subject
+   * @param {Store} store
+   * @param {(changes: Partial<State>, step?: string) => void} refine Keeps the selected row.
+   */
+  constructor(subject, store, refine) {
+    this.store = store;
+    this.refine = refine;
+    const names = [...groupingsOf(subject).keys()];
+    this.by.append(...names.map((name) => new Option(`by ${name}`, name)));
+    this.by.addEventListener("change", () => store.change({ ...FROM_THE_TOP, by: this.by.value }));
+    this.field.addEventListener("input", () => this.find(this.field.value, "type"));
+  }
+
+  /** @type {(q: string, step?: string) => void} */
+  find(q, step = "") {
+    // A blank stands for a search that was cleared, where the page starts with one.
+    this.refine({ q: q || (this.field.defaultValue ? " " : ""), zoom: "", skip: "" }, step);
+  }
+
+  /** @type {(view: View, query: string) => void} */
+  draw(view, query) {
+    const { grouping, cause, canShowChange, by } = view.scope;
+    if (this.field.value.trim() !== query.trim()) this.field.value = query.trim();
+    this.by.value = by;
+    this.controls.hidden = cause !== null;
+    this.shows.hidden = !canShowChange;
+    const spaces = SPACES.map((space) =>
+      choice(SPACE_NAMES[space], space === grouping.space, () => this.refine({ space, skip: "" })),
+    );
+    replaceButtons(this.spaces, spaces);
+    replaceButtons(this.shows, [
+      choice("change", grouping.isChange, () => this.refine({ show: "", skip: "" })),
+      choice("all of head", !grouping.isChange, () => this.refine({ show: "head", skip: "" })),
+    ]);
+    replaceButtons(this.readings, [...this.causeOf(view), ...this.readingsOf(view)]);
+  }
+
+  /** @param {View} view */
+  causeOf({ scope: { cause, whole, grouping } }) {
+    if (!cause) return [];
+    const text = `${cause.title}: ${totalsOf(whole.leaves, grouping)}`;
+    const chip = choice(text, true, () => this.store.change({ ...FROM_THE_TOP, cause: "" }));
+    return [withAttributes(chip, { class: "removable", title: "Show all changes" })];
+  }
+
+  /** @param {View} view */
+  readingsOf({ found, scope }) {
+    if (!found) return [];
+    const chips = found.all.map((reading) =>
+      choice(summaryOf(reading, scope.grouping), reading === found.chosen, () =>
+        this.find(reading.query),
+      ),
+    );
+    return found.chosen.leaves.length ? chips : [make("span", "", "No match"), ...chips];
+  }
+
+  /** @param {Zoom} zoom */
+  drawTrail(zoom) {
+    const steps = zoom.row.lineage.map((row) =>
+      button("", row.label, () => this.refine({ zoom: row.id, skip: "" })),
+    );
+    if (zoom.skip) steps.push(button("", `${number(zoom.rows.length)} small`, () => {}));
+    steps.at(-1)?.setAttribute("aria-current", "location");
+    replaceButtons(this.trail, steps);
+  }
+}
