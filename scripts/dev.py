@@ -2,7 +2,8 @@
 
     python scripts/dev.py demo    check the test firmware against budgets/demo.toml
     python scripts/dev.py test    run the tests; further arguments go to pytest
-    python scripts/dev.py lint    run ruff, mypy and import-linter
+    python scripts/dev.py lint    run ruff, mypy and import-linter, and with npx from Node.js also
+                                  Biome and TypeScript on the scripts of the HTML page
 
 SIZER_VENV names another folder for the environment. With SIZER_OLDEST set, a new one gets the
 oldest version of each library that pyproject.toml allows.
@@ -10,6 +11,7 @@ oldest version of each library that pyproject.toml allows.
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +28,11 @@ JOBS = {
         [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"]],
     ),
 }
+# The tools for the HTML page's scripts, as npx runs them.
+SCRIPT_CHECKS = [
+    ["--package=@biomejs/biome@2.6.11", "biome", "check", "--error-on-warnings"],
+    ["--package=typescript@7.1.2", "tsc", "--project", "jsconfig.json"],
+]
 
 
 def run(*command: object) -> None:
@@ -62,6 +69,12 @@ def install(requirement: str) -> None:
     done.touch()
 
 
+def check_scripts() -> None:
+    npx = shutil.which("npx") or sys.exit("npx is not on PATH. Install Node.js 20 or later.")
+    for command in SCRIPT_CHECKS:
+        run(npx, "--yes", *command)
+
+
 def main(arguments: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("sizer needs Python 3.11 or later.")
@@ -71,6 +84,8 @@ def main(arguments: list[str]) -> None:
     install(requirement)
     for program, *options in commands:
         run(PROGRAMS / program, *options, *arguments[1:])
+    if arguments[0] == "lint":
+        check_scripts()
 
 
 if __name__ == "__main__":

@@ -77,6 +77,12 @@ def changed_sizes(base: Mapping[str, int], head: Mapping[str, int]) -> tuple[Dif
 
 
 def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
+    before, after, *same = sides_of(matching, view)
+    return diff_rows(before, after, same, view)
+
+
+def sides_of(matching: Matching, view: View) -> tuple[Side, Side, Side, Side]:
+    """What may differ, in base and in head. Then what is in both, as base and as head label it."""
     base, head = matching.base, matching.head
     by_base, by_head = _unchanged(matching)
     if view.has_fields:
@@ -93,7 +99,7 @@ def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
         return Side(snapshot, group_spans(snapshot, spans, view, lines))
 
     same = (side(base, same_as_base, old), side(head, same_as_head, new))
-    return diff_rows(side(base, before, old), side(head, after, new), same, view)
+    return side(base, before, old), side(head, after, new), *same
 
 
 def _unchanged(matching: Matching) -> tuple[dict[int, int], dict[int, int]]:

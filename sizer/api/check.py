@@ -8,9 +8,11 @@ from sizer.analysis.diff import cut_diff
 from sizer.api.answer import Answer
 from sizer.api.arguments import as_names
 from sizer.api.builds import StrPath
+from sizer.budget import ImageBudget
+from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import Check
 from sizer.render.charts import save_check_chart
-from sizer.render.html import check_page
+from sizer.render.html import Checked, check_page
 from sizer.render.views.check import check_document, check_records
 from sizer.workflows.check import run_check
 
@@ -41,8 +43,15 @@ def answer_check(
     top: int | None = None,
     progress: Callable[[str], None] | None = None,
     notes: Sequence[str] = (),
+    for_page: bool = False,
 ) -> Answer[Check]:
     """With `progress`, builds also write to stderr. `notes` are the caller's, for the report."""
+    builds: dict[str, Checked] = {}
+
+    def keep_for_page(image: ImageBudget, head: Snapshot, before: Snapshot | None) -> None:
+        if for_page:
+            builds[image.name] = Checked(image, head, before)
+
     whole = run_check(
         budget_file,
         base=base,
@@ -52,6 +61,7 @@ def answer_check(
         build=build,
         progress=progress or (lambda message: None),
         show_builds=progress is not None,
+        on_judged=keep_for_page,
     )
     whole = replace(whole, notes=(*notes, *whole.notes))
     shown = _cut(whole, top) if top else whole
@@ -60,7 +70,7 @@ def answer_check(
         data=shown,
         document=lambda: check_document(whole, top),
         records=lambda: check_records(whole),
-        page=lambda: check_page(shown),
+        page=lambda: check_page(whole, builds, top),
         chart=lambda path: save_check_chart(whole, path),
         notes=(*whole.notes, *image_notes),
         ok=whole.ok,

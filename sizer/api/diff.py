@@ -35,8 +35,10 @@ def diff(
     return answer_diff(base, head, view_of(by, space, top, filter), top).data
 
 
-def answer_diff(base: Build, head: Build, view: View, top: int | None) -> Answer[Diff]:
-    matching = match(*measured_pair(base, head, fields=view.has_fields, calls=True))
+def answer_diff(
+    base: Build, head: Build, view: View, top: int | None, for_page: bool = False
+) -> Answer[Diff]:
+    matching = match(*measured_pair(base, head, fields=view.has_fields or for_page, calls=True))
     whole = replace(diff_of(matching, view), stack=stack_change(matching))
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)
@@ -44,7 +46,7 @@ def answer_diff(base: Build, head: Build, view: View, top: int | None) -> Answer
         data=shown,
         document=lambda: diff_document(whole, top),
         records=lambda: row_records(shown.rows, view.by, ("base", "head", "delta")),
-        page=lambda: diff_page(shown),
+        page=lambda: diff_page(matching, whole, view, top),
         chart=lambda path: save_diff_chart(diff_of(matching, by_crate), path),
         notes=whole.notes,
     )

@@ -44,12 +44,12 @@ def answer_bisect(
         raise SizerError("--growth is 0, which every commit has grown by", "Give 1 or more.")
     question = Question(good=good, bad=bad, growth=size, view=view)
     with project.opened() as (builds, image):
-        whole = bisect(builds, require_build(image), question, project.progress)
+        whole, matching = bisect(builds, require_build(image), question, project.progress)
     shown = replace(whole, diff=cut_diff(whole.diff, top))
     return Answer(
         data=shown,
         document=lambda: bisection_document(whole, top),
         records=lambda: row_records(shown.diff.rows, view.by, ("base", "head", "delta")),
-        page=lambda: diff_page(shown.diff),
+        page=lambda: diff_page(matching, whole.diff, view, top),
         notes=whole.notes,
     )

@@ -32,14 +32,17 @@ def report(
     return answer_report(build, view_of(by, space, top, filter), top).data
 
 
-def answer_report(build: Build, view: View, top: int | None) -> Answer[Report]:
-    whole = reports.report(measured(build, fields=view.has_fields), view)
+def answer_report(
+    build: Build, view: View, top: int | None, for_page: bool = False
+) -> Answer[Report]:
+    snapshot = measured(build, fields=view.has_fields or for_page, calls=for_page)
+    whole = reports.report(snapshot, view)
     shown = replace(whole, rows=cut(whole.rows, top)) if top else whole
     return Answer(
         data=shown,
         document=lambda: report_document(whole, top),
         records=lambda: row_records(shown.rows, view.by, ("bytes",)),
-        page=lambda: report_page(shown),
+        page=lambda: report_page(snapshot, whole, view, top),
         chart=lambda path: save_report_chart(whole, path),
         notes=whole.notes,
     )

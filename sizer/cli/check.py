@@ -67,5 +67,6 @@ def command(
         cache=cache,
         top=top,
         progress=say,
+        for_page=output_format is o.Format.html,
     )
     emit(answer, output_format, output, chart, also_text=True)

@@ -72,5 +72,5 @@ def command(
     if not (head and is_file(base) and is_file(head)):
         pair = project.project_of(budget, image_name, no_build).pair(before, after, bool(head))
     with working("Comparing"):
-        answer = answer_diff(*pair, view, top)
+        answer = answer_diff(*pair, view, top, for_page=output_format is o.Format.html)
     emit(answer, output_format, output, chart)

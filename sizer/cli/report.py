@@ -51,5 +51,5 @@ def command(
     )
     build = project.build_of(source, budget, image_name, no_build)
     with working("Measuring"):
-        answer = answer_report(build, view, top)
+        answer = answer_report(build, view, top, for_page=output_format is o.Format.html)
     emit(answer, output_format, output, chart)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from sizer.analysis.bisection import find_boundary
-from sizer.analysis.diff import diff
+from sizer.analysis.diff import diff_of
+from sizer.analysis.matching import Matching, match
 from sizer.analysis.tally import View
 from sizer.analysis.trend import commit_label
 from sizer.budget import ImageBudget
@@ -31,14 +32,16 @@ class Question:
 
 def bisect(
     builds: Builds, image: ImageBudget, question: Question, progress: Callable[[str], None]
-) -> Bisection:
+) -> tuple[Bisection, Matching]:
+    """The answer, and the two builds that its diff compares."""
     hashes = first_parents(builds.require_checkout().root, question.good, question.bad)
     search = _Search(builds, image, question, hashes, progress)
     search.require_good_start()
     good, bad = find_boundary(0, search.bad_end(), search.is_bad)
     commit, unbuilt = search.commit(bad), tuple(hashes[good + 1 : bad])
-    change = diff(search.snapshots[good], search.snapshots[bad], question.view)
-    return Bisection(
+    matching = match(search.snapshots[good], search.snapshots[bad])
+    change = diff_of(matching, question.view)
+    found = Bisection(
         commit=commit.id,
         subject=commit.subject,
         image=image.name,
@@ -48,6 +51,7 @@ def bisect(
         unbuilt=unbuilt,
         notes=(*search.notes, *change.notes),
     )
+    return found, matching
 
 
 @dataclass
