@@ -68,16 +68,16 @@ runs:
         SOURCE: ${{ github.action_path }}
       run: |
         # In a container or on a self-hosted runner, that Python does not find its own library.
-        libraries=${LD_LIBRARY_PATH:-}
-        if [ -n "$FROM_SETUP" ]; then libraries=${FROM_SETUP%/*/*}/lib${libraries:+:$libraries}; fi
-        export LD_LIBRARY_PATH=$libraries
+        own=${LD_LIBRARY_PATH:-}
+        if [ -n "$FROM_SETUP" ]; then export LD_LIBRARY_PATH=${FROM_SETUP%/*/*}/lib${own:+:$own}; fi
         home=$RUNNER_TEMP/sizer
         # -I keeps the checkout's own files from being imported.
         "$PYTHON" -I -m venv "$home/venv"
         bin=$home/venv/bin
         [ -d "$bin" ] || bin=$home/venv/Scripts
         "$bin/python" -I -m pip install --quiet --disable-pip-version-check "$SOURCE"
-        printf 'LD_LIBRARY_PATH=%q exec %q "$@"\n' "$libraries" "$bin/sizer" > "$home/run"
+        printf 'LD_LIBRARY_PATH=%q SIZER_CI_LIBRARY_PATH=%q exec %q "$@"\n' \
+          "${LD_LIBRARY_PATH:-}" "$own" "$bin/sizer" > "$home/run"
         echo "out=$(mktemp -d "$home/run.XXXXXX")" >> "$GITHUB_OUTPUT"
 
     # What goes wrong in the next steps is in the report, and the last step fails the job for it.

@@ -118,7 +118,7 @@ def write_atomic(path: Path, data: bytes, *, renew: bool = False) -> None:
             _require_replaceable(path)
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+        partial = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.partial")
         try:
             partial.write_bytes(data)
             partial.replace(target)

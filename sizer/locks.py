@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -15,12 +16,18 @@ else:
     import fcntl
 
 _GLANCE = 0.05
+_PASSED = "SIZER_BUILDING_IN"
+_held: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())
 
 
 @contextmanager
 def turn_in(folder: Path, progress: Callable[[str], None]) -> Iterator[None]:
     """Wait until no other run has its turn in `folder`. The turn ends with the process, too."""
+    if folder in _held.get() or os.environ.get(_PASSED) == str(folder):
+        yield
+        return
     descriptor = _open(folder)
+    token = _held.set((*_held.get(), folder))
     try:
         if not _take(descriptor):
             progress(f"Waiting for another run of sizer in {folder}")
@@ -28,7 +35,13 @@ def turn_in(folder: Path, progress: Callable[[str], None]) -> Iterator[None]:
                 time.sleep(_GLANCE)
         yield
     finally:
+        _held.reset(token)
         os.close(descriptor)
+
+
+def passing_turn(folder: Path) -> dict[str, str]:
+    """Variables for a build, which may itself call sizer, and must not wait for its own end."""
+    return {_PASSED: str(folder)}
 
 
 def _open(folder: Path) -> int:

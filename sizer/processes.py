@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -44,6 +44,20 @@ def run(
             _end_all(process.pid)
             raise
     return subprocess.CompletedProcess(command, process.returncode, stdout or "", stderr or "")
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A signal that comes during a clean-up takes effect after it."""
+    if sys.platform == "win32":
+        yield
+        return
+    endings = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, endings)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _end_all(leader: int) -> None:

@@ -63,6 +63,7 @@ def run_check_step(job: CiJob, build: bool, say: Say) -> Answer[Check]:
     """Leave a report whatever happens, so that an earlier commit's pass is not left standing."""
     write_atomic(job.report, draw_json(_NO_RESULT).encode(), renew=True)
     _set_outputs({"report": str(job.report), "snapshots": str(job.snapshots)})
+    _restore_library_path()
     event = read_ci_event(os.environ)
     with trusting_the_job(job.budget_file.parent.absolute()):
         budget = read_budget(job.budget_file)
@@ -118,6 +119,15 @@ def run_comment_step(
             say(f"error: {error}")
             return Told(comment, decides=True, is_unposted=True)
     return Told(comment, decides=event.verdict_waits)
+
+
+def _restore_library_path() -> None:
+    """The action has added to it so that Python can start. The builds get the job's own."""
+    own = os.environ.pop("SIZER_CI_LIBRARY_PATH", None)
+    if own:
+        os.environ["LD_LIBRARY_PATH"] = own
+    elif own is not None:
+        os.environ.pop("LD_LIBRARY_PATH", None)
 
 
 def _set_outputs(outputs: Mapping[str, str]) -> None:

@@ -24,9 +24,9 @@ class Checkout:
 
 def find_checkout(folder: Path) -> Checkout | None:
     root = ask(folder, "rev-parse", "--show-toplevel")
-    if not root or not commit_of(folder, "HEAD"):
+    head = describe_commit(folder, "HEAD") if root else None
+    if not root or not head or head.time is None:
         return None
-    head = describe_commit(folder, "HEAD")
     # In a shallow clone, only the commit's own text still lists its parents.
     header = git(folder, "cat-file", "commit", head.id).partition("\n\n")[0]
     parents = re.findall(rf"^parent ({_HASH})$", header, re.MULTILINE)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sizer.model.errors import SizerError
+from sizer.processes import uninterrupted
 from sizer.vcs.git import ask, commit_of, git
 
 _PREFIX = ".sizer-"
@@ -28,7 +29,8 @@ def twin_folder(original: Path) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        remove_tree(folder)
+        with uninterrupted():
+            remove_tree(folder)
 
 
 def _make_twin(original: Path) -> Path:
@@ -60,7 +62,9 @@ def worktree(root: Path, commit: str) -> Iterator[Path]:
             )
             yield folder
         finally:
-            ask(root, "worktree", "remove", "--force", "--force", str(folder))
+            with uninterrupted():
+                remove_tree(folder)  # git gives up on a folder that a build has made read-only
+                ask(root, "worktree", "remove", "--force", "--force", str(folder))
 
 
 def switch(root: Path, folder: Path, commit: str) -> None:

@@ -11,18 +11,22 @@ from pathlib import Path
 
 import yaml
 
+from tests.cargo_projects import lay_out
 from tests.paths import ROOT
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 
 # Stands in for Python in the install step: "pip install" links the sizer under test.
+# As in a container, it starts only if it is told where its library is.
 _PYTHON = """#!/bin/sh
+[ -f "${LD_LIBRARY_PATH%%:*}/libpython" ] || exit 127
 case "$3" in
   venv) mkdir -p "$4/bin" && cp "$0" "$4/bin/python" ;;
   pip)
     for source; do :; done
     test -f "$source/pyproject.toml" || exit 1
-    printf '#!/bin/sh\\nexec "%s" -m sizer "$@"\\n' "$REAL_PYTHON" > "${0%/*}/sizer"
+    head -n 2 "$0" > "${0%/*}/sizer"
+    printf 'exec "%s" -m sizer "$@"\\n' "$REAL_PYTHON" >> "${0%/*}/sizer"
     chmod +x "${0%/*}/sizer" ;;
 esac
 """
@@ -104,8 +108,8 @@ class Job:
         given = {name: self.filled(value) for name, value in step["with"].items()}
         action = step["uses"].partition("@")[0]
         if action == "actions/setup-python":
-            python = self.temp / "python"
-            python.write_text(_PYTHON)
+            lay_out(self.temp, {"python/bin/python": _PYTHON, "python/lib/libpython": ""})
+            python = self.temp / "python/bin/python"
             python.chmod(0o755)
             return {"python-path": str(python)}
         if action == "actions/cache/save":

@@ -1,5 +1,6 @@
 """The action's shell steps in a simulated job, and the example workflows."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import yaml
 
 from tests.bot.runner import ACTION, Job
 from tests.bot.stand_in import NUMBER, REPO, TOKEN
+from tests.cargo_projects import lay_out
 from tests.paths import ROOT, elf
 
 EXAMPLES = ROOT / "examples"
@@ -47,7 +49,7 @@ class Project:
         self.git("merge", "--no-ff", "topic", "-m", f"Merge {self.head} into {self.base}")
         self.merge = self.git("rev-parse", "HEAD")
         self.git("update-ref", f"refs/pull/{NUMBER}/merge", self.merge)
-        self.runs = 0
+        self.runs, self.left_by_a_step, self.variables = 0, None, {}
 
     def git(self, *arguments, cwd=None):
         command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
@@ -68,6 +70,7 @@ class Project:
         self.git("remote", "add", "origin", self.origin.as_uri(), cwd=workspace)
         self.git("fetch", "--depth=1", "origin", checkout or sha, cwd=workspace)
         self.git("checkout", "FETCH_HEAD", cwd=workspace)
+        lay_out(workspace, {self.left_by_a_step: ""} if self.left_by_a_step else {})
         (self.folder / "builds").write_text("")
         variables = self.forge.environment() | {
             "BUILD_LOG": str(self.folder / "builds"),
@@ -77,6 +80,7 @@ class Project:
             "GITHUB_REPOSITORY": REPO,
             "GITHUB_RUN_ID": str(self.runs),
             "GITHUB_SHA": sha,
+            **self.variables,
         }
         event = {"repository": {"default_branch": "main"}, **event}
         return Job(workspace, self.folder / "caches", variables, event, inputs).run()
@@ -121,6 +125,29 @@ def test_a_push_to_main_caches_the_base(project, github):
     assert (pushed.code, github.requests) == (0, []), pushed.log
     assert f"Base `{project.first[:12]}`" in pushed.summary
     assert f"Taking m4 at {project.base[:12]} from the cache" in project.pull_request().log
+
+
+def test_a_push_caches_the_base_also_where_an_earlier_step_has_left_files(project):
+    project.left_by_a_step = "out/restored.o"
+    project.job("push", "refs/heads/main", project.base, {"before": project.first}, {})
+    project.left_by_a_step = None
+    assert f"Taking m4 at {project.base[:12]} from the cache" in project.pull_request().log
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_the_commit_before_a_force_push(project, is_kept):
+    project.git("switch", "--detach", project.first)
+    dropped = project.commit("m4-leak") if is_kept else "d" * 40
+    pushed = project.job("push", "refs/heads/main", project.base, {"before": dropped}, {})
+    assert pushed.code == 0, pushed.log
+    assert f"Base `{project.first[:12]}`" in pushed.summary
+    assert ("The push has replaced" in pushed.log) != is_kept
+
+
+def test_a_checkout_that_another_user_owns(project):
+    project.variables = {"CI": "true", "GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
+    job = project.pull_request()
+    assert job.code == 1 and f"Base `{project.base[:12]}`" in job.summary, job.log
 
 
 def test_a_checkout_of_the_head_is_deepened_to_the_merge_base(project):
@@ -204,3 +231,19 @@ def test_the_gitlab_examples_scripts(tmp_path, gitlab, program):
         done = subprocess.run([program("bash"), "-ec", script], cwd=project.origin, env=variables)
         assert done.returncode == code
     assert "**❌ Over budget:** `m4`." in gitlab.comments[0]["body"]
+
+
+def test_a_report_of_another_commit_is_not_posted_as_this_ones(project, github, comment, tmp_path):
+    report = project.pull_request(images="twin", comment="false").output("report")
+    pull = {"pull_request": {"number": NUMBER, "head": {"sha": project.head}}}
+    relay = {"workflow_run": {"id": 1, "head_sha": project.head}}
+
+    def code(event, *options, sha=project.merge):
+        (tmp_path / "event.json").write_text(json.dumps(event))
+        job = {"GITHUB_EVENT_PATH": tmp_path / "event.json", "GITHUB_SHA": sha}
+        return comment(report, "--dry-run", *options, GITHUB_REF="refs/pull/1/merge", **job).code
+
+    assert (code(pull), code(relay)) == (0, 0)
+    assert code(pull, sha="e" * 40) == 2  # the same head, merged into a newer target
+    assert code(pull, "--commit", project.merge[:12], sha="e" * 40) == 0
+    assert code({"workflow_run": {"id": 1, "head_sha": "e" * 40}}) == 2

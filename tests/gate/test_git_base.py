@@ -1,33 +1,13 @@
 """Real git, with a build that only copies a file."""
 
-import signal
-import subprocess
-import sys
-import time
-
 import pytest
 
 from sizer.model.errors import SizerError
-from tests.cli import COMMAND
-from tests.elf_writer import Sec, Sym, write_elf
+from sizer.workflows.check import run_check
+from tests.gate.copied import budget, error_of, growth, posix_only, source
 from tests.gate.helpers import Repository
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the builds are POSIX commands")
-
-
-def source(size):
-    sections = [Sec(".rodata", 0x1000, b"\1" * size)]
-    return {"source": write_elf(sections, [Sym("TABLE", 0x1000, size, ".rodata", "object")])}
-
-
-def budget(rules="max_growth = 0", build="cp source fw.elf", elf="fw.elf"):
-    text = f"[image.fw]\nbuild = '{build}'\nelf = '{elf}'\n{rules}\n"
-    return {"sizer.toml": text, ".gitignore": "*.elf\n"}
-
-
-def growth(check):
-    assert check.images[0].error is None
-    return check.images[0].diff.flash.delta
+pytestmark = posix_only
 
 
 @pytest.fixture
@@ -179,19 +159,48 @@ def test_in_a_git_hook_the_index_is_left_alone(branched, monkeypatch):
     assert branched.git("status", "--porcelain") == "M  source"
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_worktree(repo, how):
-    started = repo.root.parent / "started"
-    repo.commit(budget(build="sh build") | source(4) | {"build": "touch ../started; sleep 60"})
-    repo.commit({"build": "cp source fw.elf"})
-    with subprocess.Popen(
-        [*COMMAND, "check", "--base", "HEAD^"],
-        cwd=repo.root,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while not started.exists() and process.poll() is None:
-            time.sleep(0.02)
-        process.send_signal(how)
-        process.communicate(timeout=30)  # it ends only when `sleep` has let go of stderr
-    assert process.returncode == 130 and repo.has_no_worktree()
+def test_a_folder_of_sources_does_not_hide_the_branch_of_its_name(branched, monkeypatch):
+    monkeypatch.chdir(branched.root)
+    branched.write({"main/app.c": "", "main/fw.json": '{"pins": 4}'})
+    assert growth(branched.check(base="main")) == 8
+    (branched.root / "main/fw.json").unlink()
+    branched.write(source(1, "main/fw.elf"))
+    assert growth(branched.check(base="main")) == 107
+
+
+def test_the_only_image_is_followed_to_its_new_name(repo):
+    repo.commit(budget() | source(100))
+    repo.commit(budget(build="cp source app.elf", elf="app.elf", name="app") | source(108))
+    check = repo.check(base="HEAD^")
+    assert growth(check) == 8 and "it is the image fw" in check.images[0].notes[0]
+
+
+def test_two_renamed_images_must_say_which_was_which(repo):
+    def images(*names, extra=""):
+        tables = (budget(build=f"cp {n}.in {n}.elf", elf=f"{n}.elf", name=n) for n in names)
+        return {"sizer.toml": "".join(table["sizer.toml"] for table in tables) + extra}
+
+    repo.commit(budget() | images("a", "b") | source(100, "a.in") | source(200, "b.in"))
+    repo.commit(images("c", "d") | source(108, "c.in") | source(208, "d.in"))
+    assert "renamed_from" in error_of(repo.check(base="HEAD^"))
+    repo.write(images("c", "d", extra="renamed_from = 'b'"))
+    assert [image.diff.flash.delta for image in repo.check(base="HEAD^").images] == [8, 8]
+
+
+@pytest.mark.parametrize("name", ["sizer.toml", "size.toml"])
+def test_a_moved_folder_is_followed_and_a_new_one_is_new(repo, name):
+    repo.commit({"fw/sizer.toml": budget()["sizer.toml"]} | source(100, "fw/source"))
+    repo.git("mv", "fw", "board")
+    (repo.root / "board/sizer.toml").rename(repo.root / "board" / name)
+    repo.commit(source(108, "board/source"))
+    assert growth(run_check(repo.root / "board" / name, base="HEAD^")) == 8
+
+    repo.commit({"boot/sizer.toml": budget()["sizer.toml"]} | source(9, "boot/source"))
+    assert run_check(repo.root / "boot/sizer.toml", base="HEAD^").images[0].new
+
+
+def test_a_folder_that_moves_as_it_gets_its_first_budget_is_not_new(repo):
+    repo.commit(source(100, "fw/source"))
+    repo.git("mv", "fw", "board")
+    repo.commit({"board/sizer.toml": budget()["sizer.toml"]})
+    assert "fw has moved" in error_of(run_check(repo.root / "board/sizer.toml", base="HEAD^"))

@@ -11,6 +11,12 @@ from sizer.model.errors import SizerError
 from sizer.projects.cargo.metadata import MANIFEST, nearest_manifest, read_workspace
 
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|()=])+""")
+_FOLDER_IN_COMMAND = {
+    "CARGO_TARGET_DIR": re.compile(
+        rf"(?:--target-dir[=\s]\s*|CARGO_(?:BUILD_)?TARGET_DIR=)({_WORD.pattern})"
+    ),
+    "CARGO_BUILD_BUILD_DIR": re.compile(rf"CARGO_BUILD_BUILD_DIR=({_WORD.pattern})"),
+}
 _TOOLCHAIN = re.compile(r"\bcargo\s+(\+[\w.-]+)")
 
 
@@ -33,6 +39,10 @@ def cargo_folders(
     toolchain = _TOOLCHAIN.findall(command)[:1]
     # A guess at a workspace must not make rustup download the toolchain that it asks for.
     env = {**env, "RUSTUP_AUTO_INSTALL": "0"}
+    for variable, pattern in _FOLDER_IN_COMMAND.items():
+        for named in pattern.findall(command)[:1]:
+            if not set(named) & set("$`~"):
+                env[variable] = _unquoted(named)
     places = _places(command, folder, output)
     found = _ask(places, toolchain, env)
     if not any(output.is_relative_to(folders.target) for folders in found):
@@ -56,11 +66,15 @@ def _ask(
     return found
 
 
+def _unquoted(word: str) -> str:
+    return re.sub("[\"']", "", word)
+
+
 def _places(command: str, folder: Path, output: Path) -> dict[Path, Path | None]:
     """Manifests, by the folder in which Cargo would be run for them."""
     places: dict[Path, Path | None] = {}
     here = folder
-    words = [re.sub("[\"']", "", word) for word in _WORD.findall(command)]
+    words = [_unquoted(word) for word in _WORD.findall(command)]
     for before, word in zip(["", *words], words, strict=False):
         named = Path(os.path.normpath(here / word))
         if named.name == MANIFEST and os.path.isfile(named):  # noqa: PTH113

@@ -2,21 +2,21 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from sizer.image import CHIPS
 from sizer.projects import esp
 from sizer.projects.cargo.build import Recipe
 from sizer.projects.cargo.features import Selection, baseline_of, enabled
-from sizer.projects.cargo.metadata import CONFIG_FILES, Program, find_programs, read_workspace
-from sizer.projects.clues import Clues, Flashing, existing, read_toml, value_at
+from sizer.projects.cargo.link_map import map_asked_for
+from sizer.projects.cargo.metadata import Program, find_programs, read_workspace
+from sizer.projects.cargo.settings import ask_rustc, config_files, read_config
+from sizer.projects.clues import Clues, Flashing, existing, value_at
 
 _PROFILE_FOLDERS = {"dev": "debug", "test": "debug", "bench": "release"}
+_HOST = "host-tuple"  # what Cargo takes in place of this machine's own triple
 _BARE_TRIPLE = re.compile(r"-none\b|-espidf|^avr")
 
 Configs = Sequence[Mapping[str, object]]
@@ -43,11 +43,10 @@ def cargo_images(manifest: Path, choice: Choice) -> list[Clues]:
 
 
 def _image(program: Program, manifest: Path, choice: Choice) -> tuple[Clues, bool]:
-    if program.folder != manifest.parent:  # its own settings may name another target folder
-        own = read_workspace(Path(program.package.manifest_path)).target_directory
-        workspace = replace(program.workspace, target_directory=own)
+    if program.folder != manifest.parent:  # its own settings may name other folders
+        workspace = read_workspace(Path(program.package.manifest_path))
         program = Program(workspace, program.package, program.target, program.folder)
-    configs = _configs(program.folder)
+    configs = [read_config(file) for file in config_files(program.folder)]
     configured = _configured_triple(configs)
     triple = choice.triple or configured or _built_triple(program, choice.profile)
     flashing = (
@@ -58,8 +57,13 @@ def _image(program: Program, manifest: Path, choice: Choice) -> tuple[Clues, boo
     selection = _with_chip(program, baseline_of(program, choice.features), flashing.chip)
     chip = _chip_feature(program, selection) or _chip_setting(configs, triple)
     recipe = Recipe(program, choice.profile, None if triple == configured else triple)
+    if triple == _HOST:
+        triple = ask_rustc(["--print=host-tuple"], program.folder, os.environ)
     elf = _elf(program, triple, choice.profile)
-    generated = _generated_scripts(program, _output(program, triple, choice.profile))
+    intermediate = program.workspace.build_directory or program.workspace.target_directory
+    built = Path(intermediate, _subfolder(triple, choice.profile))
+    generated = _generated_scripts(program, built)
+    link_map = map_asked_for(program, configs, triple, built)
     clues = Clues(
         name=program.target.name,
         system=f"Cargo, {triple or 'for the host'}",
@@ -70,6 +74,7 @@ def _image(program: Program, manifest: Path, choice: Choice) -> tuple[Clues, boo
         flashing=Flashing(chip).or_else(flashing).or_else(_table_in(program.package.folder)),
         memory=(*_written_memory(program, elf), *((path,) for path in generated)),
         unstable=generated,
+        map=link_map,
     )
     return clues, bool(triple and _BARE_TRIPLE.search(triple)) and program.package.name != "xtask"
 
@@ -78,25 +83,13 @@ def _has_library(folder: Path, triple: str | None, configs: Configs) -> bool:
     """Whether plain `cargo build` finds `core` here. If not, the user builds some other way."""
     if triple is None or _setting(configs, "unstable", "build-std"):
         return True
-    command = ["rustc", "--print=target-libdir", f"--target={triple}"]
-    try:
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError:
-        return False
-    return done.returncode == 0 and Path(os.fsdecode(done.stdout.strip())).is_dir()
+    library = ask_rustc(["--print=target-libdir", f"--target={triple}"], folder, os.environ)
+    return bool(library) and Path(library).is_dir()
 
 
 def _table_in(folder: Path) -> Flashing:
     tables = esp.tables_near(folder)
     return Flashing(table=tables[0] if len(tables) == 1 else None)
-
-
-def _configs(folder: Path) -> Configs:
-    """Cargo's settings, those that win first."""
-    home = Path(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))  # noqa: PTH111
-    places = [[parent / name for name in CONFIG_FILES] for parent in (folder, *folder.parents)]
-    places.append([home / Path(name).name for name in CONFIG_FILES])
-    return [read_toml(path) for paths in places for path in existing(paths)[:1]]
 
 
 def _setting(configs: Configs, *keys: str) -> object:
@@ -116,13 +109,14 @@ def _built_triple(program: Program, profile: str) -> str | None:
     return max(built, key=lambda name: _elf(program, name, profile).stat().st_mtime, default=None)
 
 
-def _output(program: Program, triple: str | None, profile: str) -> Path:
+def _subfolder(triple: str | None, profile: str) -> Path:
     folder = Path(triple or "").name.removesuffix(".json")
-    return Path(program.workspace.target_directory, folder, _PROFILE_FOLDERS.get(profile, profile))
+    return Path(folder, _PROFILE_FOLDERS.get(profile, profile))
 
 
 def _elf(program: Program, triple: str | None, profile: str) -> Path:
-    folder = _output(program, triple, profile) / ("examples" if program.is_example else "")
+    folder = Path(program.workspace.target_directory, _subfolder(triple, profile))
+    folder /= "examples" if program.is_example else ""
     return folder / f"{program.target.name}{'.elf' * (triple or '').startswith('avr')}"
 
 
@@ -182,9 +176,12 @@ def _generated_scripts(program: Program, output: Path) -> tuple[Path, ...]:
     makers = {package.name, *(dependency.name for dependency in package.dependencies)}
 
     def maker(script: Path) -> str:
-        return script.parent.parent.name.rpartition("-")[0]
+        folder, *inner = script.parent.parent.relative_to(output / "build").parts
+        return folder if inner else folder.rpartition("-")[0]
 
-    scripts = (path for path in output.glob("build/*/out/memory.x") if maker(path) in makers)
+    # Cargo's newer layout has build/NAME/HASH in place of build/NAME-HASH.
+    found = (*output.glob("build/*/out/memory.x"), *output.glob("build/*/*/out/memory.x"))
+    scripts = (path for path in found if maker(path) in makers)
     return tuple(
         sorted(existing(scripts), key=lambda p: (maker(p) != package.name, -p.stat().st_mtime))
     )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,8 +68,9 @@ def env_table(folder: Path) -> dict[str, object]:
     return merged
 
 
-def compiler_version(folder: Path, env: Mapping[str, str]) -> str:
-    return _ask(["rustc", "--version"], folder, env)
+def ask_rustc(arguments: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
+    """What the folder's compiler prints, or nothing if there is none."""
+    return _ask(["rustc", *arguments], folder, env).strip()
 
 
 def toolchain_override(folder: Path, env: Mapping[str, str]) -> Override | None:

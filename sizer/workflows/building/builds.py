@@ -108,8 +108,7 @@ class Builds:
                 if built:
                     self._shell.progress(f"Taking {image.name} at {commit.id[:12]} from the cache")
                 else:
-                    siblings = past.siblings_of(recipe) if recipe is then else self._images
-                    built = self._build_commit(recipe, image, commit, siblings)
+                    built = self._build_commit(recipe, image, commit, past)
             except SizerError as error:
                 errors.append(error)
                 continue
@@ -149,11 +148,12 @@ class Builds:
 
     def _build_in_place(self, image: ImageBudget) -> Snapshot:
         env = self._project.env_in_place(image)
-        is_vouched_for = self._in_place.build(image, env)
+        copied = self._project.cargo_programs_named(image)
+        is_vouched_for = self._in_place.build(image, env, copied)
         if self._watch.sources_changed():
             self._shell.progress("Sources changed during the build, so it is run again.")
             self._in_place.forget()
-            is_vouched_for = self._in_place.build(image, env)
+            is_vouched_for = self._in_place.build(image, env, copied)
             self._watch.sources_changed()
         return measure_build(image) if is_vouched_for else self._confirmed_by_a_clean_build(image)
 
@@ -182,17 +182,19 @@ class Builds:
         return Built(replace(found[0], commit=commit), origin, cache_file=found[1])
 
     def _build_commit(
-        self, recipe: ImageBudget, image: ImageBudget, commit: Commit, siblings: list[ImageBudget]
+        self, recipe: ImageBudget, image: ImageBudget, commit: Commit, past: Past
     ) -> Built:
         sandbox = self._commits.at(commit.id)
+        siblings = self._images if recipe is image else past.siblings_of(recipe)
         job = self._project.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})
         job = replace_field(job, compiled=self._commits.compiled or job.compiled)
         snapshot = replace(sandbox.measure(job, siblings), commit=commit)
+        is_given = not recipe.build and past.has(main_output(recipe))
         origin = Origin(
-            how="built" if recipe.build else "given", commit=commit.id, file=main_name(recipe)
+            how="given" if is_given else "built", commit=commit.id, file=main_name(recipe)
         )
         built = Built(snapshot, origin, sandbox.notes)
-        return built if sandbox.notes or not recipe.build else self._kept(built, recipe, image)
+        return built if sandbox.notes else self._kept(built, recipe, image)
 
     def _kept(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
         """A cache that cannot be written costs only time."""

@@ -32,28 +32,36 @@ class InPlace:
     _before: dict[Path, Stamp] = field(default_factory=dict)
     _after: dict[Path, Stamp] = field(default_factory=dict)
 
-    def build(self, image: ImageBudget, env: Mapping[str, str]) -> bool:
+    def build(self, image: ImageBudget, env: Mapping[str, str], copied: Sequence[Path]) -> bool:
         """Return whether the build vouches for the image's file. Raises BuildFailed.
 
-        Images in a row that share a command are built once.
+        It must vouch for the programs in `copied` too, from which it makes that file. Images in
+        a row that share a command are built once.
         """
         assert image.build
         file = main_output(image)
         is_untouched = file in self._after and self._after[file] == _stamp(file)
         if self._command != image.build or not is_untouched:
-            self._run(image, image.build, env)
+            self._run(image, image.build, env, copied)
         if self._failure:
             raise self._failure
-        if _stamp(file) is None:
-            return False
-        return _stamp(file) != self._before[file] or self._makes_again(image, image.build, env)
+        for program in copied:
+            if _stamp(program) and not self._vouches_for(program, image, env):
+                raise BuildFailed(
+                    f"the build succeeded, but uses {program}, which it did not write",
+                    f"Name the program that Cargo builds now in build {image.where}.",
+                )
+        return _stamp(file) is not None and self._vouches_for(file, image, env)
 
     def forget(self) -> None:
         """The sources have changed, so the last run no longer counts."""
         self._command = None
 
-    def _run(self, image: ImageBudget, command: str, env: Mapping[str, str]) -> None:
+    def _run(
+        self, image: ImageBudget, command: str, env: Mapping[str, str], copied: Sequence[Path]
+    ) -> None:
         files = [main_output(each) for each in (image, *self.images) if each.build == command]
+        files += copied
         self._command, self._failure = command, None
         self._before = {file: _stamp(file) for file in files}
         try:
@@ -62,10 +70,11 @@ class InPlace:
             self._failure = failure
         self._after = {file: _stamp(file) for file in files}
 
-    def _makes_again(self, image: ImageBudget, command: str, env: Mapping[str, str]) -> bool:
-        file = main_output(image)
+    def _vouches_for(self, file: Path, image: ImageBudget, env: Mapping[str, str]) -> bool:
+        if _stamp(file) != self._before.get(file):
+            return True
         with _moved_aside(file.resolve()), suppress(BuildFailed):
-            self.shell.run(command, folder_of(image), env, image.name, show=False)
+            self.shell.run(image.build or "", folder_of(image), env, image.name, show=False)
             self._after = {each: _stamp(each) for each in self._after}
             return file.is_file()
         return False
@@ -121,12 +130,10 @@ def newer_programs(file: Path, target: Path | None) -> list[Path]:
         ]
     stamps = {path: stamp for path in candidates if (stamp := _stamp(path))}
     newer = [path for path, stamp in stamps.items() if stamp > stamps.get(file, (0, 0, 0))]
-    return sorted(filter(_is_program, newer), key=stamps.__getitem__, reverse=True)[
-        :_MOST_SUGGESTED
-    ]
+    return sorted(filter(is_program, newer), key=stamps.__getitem__, reverse=True)[:_MOST_SUGGESTED]
 
 
-def _is_program(path: Path) -> bool:
+def is_program(path: Path) -> bool:
     if path.suffix in (".o", ".obj", ".so") or not path.is_file():
         return False
     with suppress(OSError), path.open("rb") as file:

@@ -117,7 +117,7 @@ def require_no_way_back(twins: Twins, command: str, folder: Path, cargo: Sequenc
 
     They are those that `command` names, and the configuration of Cargo in the folders `cargo`.
     """
-    for file in _named_files(command, folder, twins.env):
+    for file in filter(os.path.isfile, named_paths(command, folder, twins.env)):
         if not (twins.holds(file) or twins.is_own(file)):
             _refuse(file, next(twins.own_paths(text_of(file)), None))
     for file in (file for place in cargo for file in config_files(place)):
@@ -128,10 +128,11 @@ def require_no_way_back(twins: Twins, command: str, folder: Path, cargo: Sequenc
             _refuse(file, next(twins.own_paths(value), None))
 
 
-def _named_files(command: str, folder: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def named_paths(command: str, folder: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    """The files and folders that exist, and that a word of `command` names."""
     expanded = re.sub(r"\$\{?(\w+)\}?", lambda found: env.get(found[1], ""), command)
     for word in re.findall(r"""[^\s"';&|()=<>]+""", expanded):
-        if os.path.isfile(path := folder / os.path.expanduser(word)):  # noqa: PTH111, PTH113
+        if os.path.exists(path := folder / os.path.expanduser(word)):  # noqa: PTH110, PTH111
             yield path.resolve()
 
 

@@ -48,16 +48,21 @@ class Past:
         budget = self._own if recipe.file == self.budget.path else self._read(recipe.file)
         return list(budget.images.values()) if budget else []
 
+    def has(self, path: Path) -> bool:
+        if not path.is_relative_to(self.root):
+            return False
+        return ask(self.root, "cat-file", "-e", f"{self.commit}:{self._inside(path)}") is not None
+
     @property
     def is_unreadable(self) -> bool:
         """Whether the commit has the budget file, in a form that this sizer cannot read."""
-        return self._own is None and self._exists(self._file)
+        return self._own is None and self.has(self._file)
 
     def require_newer(self, image: ImageBudget, failure: SizerError) -> None:
         """For an image that no budget had, and that does not build: raise unless it is new."""
         if self._own:
             return
-        if self._exists(folder_of(image)):
+        if self.has(folder_of(image)):
             raise failure
         if moved := next(self._moved_in(folder_of(image)), None):
             raise SizerError(
@@ -95,9 +100,6 @@ class Past:
             return parse_budget(text.removeprefix("\ufeff"), shown_as or file) if text else None
         except SizerError:
             return None
-
-    def _exists(self, path: Path) -> bool:
-        return ask(self.root, "cat-file", "-e", f"{self.commit}:{self._inside(path)}") is not None
 
     def _moved_in(self, folder: Path) -> Iterator[str]:
         """Folders that are gone, and whose files git finds again in `folder`."""

@@ -8,19 +8,18 @@ from functools import cached_property
 from pathlib import Path
 
 from sizer.budget import Budget, ImageBudget
-from sizer.locks import turn_in
+from sizer.locks import passing_turn, turn_in
 from sizer.projects.cargo.folders import CargoFolders, cargo_folders
-from sizer.projects.cargo.settings import compiler_version, toolchain_override
+from sizer.projects.cargo.settings import ask_rustc, toolchain_override
 from sizer.vcs.checkout import Checkout
 from sizer.vcs.git import ask, plain_environment
 from sizer.workflows.building.cache import Setting
 from sizer.workflows.building.cargo_twin import Compiled
+from sizer.workflows.building.in_place import is_program
+from sizer.workflows.building.isolation import named_paths
 from sizer.workflows.building.outputs import folder_of, main_output
 from sizer.workflows.building.sandbox import Job
 from sizer.workflows.building.variables import DATE
-
-# Set for a build, which may itself call sizer, and must not wait for its own turn to end.
-_HAS_TURN = "SIZER_BUILDING_IN"
 
 
 @dataclass
@@ -51,15 +50,25 @@ class Project:
             self._cargo[key] = found[0] if found else None
         return self._cargo[key]
 
+    def cargo_programs_named(self, image: ImageBudget) -> list[Path]:
+        """Cargo's programs that the command names, as objcopy or espflash would need them."""
+        cargo, command = self.cargo(image), image.build or ""
+        if cargo is None:
+            return []
+        folders = (folder_of(image), cargo.run_in)
+        named = {path for folder in folders for path in named_paths(command, folder, self.env)}
+        made = {path for path in named if path.is_relative_to(cargo.target.resolve())}
+        return sorted(filter(is_program, made - {main_output(image).resolve()}))
+
     def env_in_place(self, image: ImageBudget) -> dict[str, str]:
-        return self.env | self._dated(image) | {_HAS_TURN: str(self.root)}
+        return self.env | self._dated(image) | passing_turn(self.root)
 
     def setting(self, image: ImageBudget) -> Setting:
         if image.name not in self._settings:
             cargo = self.cargo(image)
             self._settings[image.name] = Setting(
                 env=self.env | self._dated(image) | self._toolchain(image),
-                rustc=compiler_version(cargo.run_in, self.env) if cargo else "",
+                rustc=ask_rustc(["--version"], cargo.run_in, self.env) if cargo else "",
                 exact=image.zero_delta not in (None, "size", "symbols"),
             )
         return self._settings[image.name]
@@ -81,7 +90,7 @@ class Project:
         if not output.is_relative_to(self.root) and os.path.isdir(output.parent):  # noqa: PTH112
             folders.append(output.parent)  # other checkouts may build there too
         with ExitStack() as turns:
-            for folder in () if self.env.get(_HAS_TURN) == str(self.root) else sorted(folders):
+            for folder in sorted(folders):
                 turns.enter_context(turn_in(folder, progress))
             yield
 

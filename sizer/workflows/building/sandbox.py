@@ -4,20 +4,29 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sizer.budget import ImageBudget
 from sizer.budget.measure import measure_build
+from sizer.locks import turn_in
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.projects.cargo.folders import CargoFolders, cargo_folders
 from sizer.vcs.git import ask
 from sizer.workflows.building import cargo_twin, isolation
 from sizer.workflows.building.cargo_twin import Compiled
-from sizer.workflows.building.outputs import OUTPUT_KEYS, folder_of, main_key, outputs_of
+from sizer.workflows.building.outputs import (
+    OUTPUT_KEYS,
+    folder_of,
+    main_key,
+    main_output,
+    outputs_of,
+)
 from sizer.workflows.building.results import BuildFailed
 from sizer.workflows.building.shell import Shell
+from sizer.workflows.building.strays import require_no_strays
 from sizer.workflows.building.twins import Twins
 
 _MOST_WORKSPACES = 8
@@ -50,7 +59,7 @@ class Sandbox:
         self._survey = isolation.redirect_files(self._twins)
         self._mark_rewritten("--assume-unchanged")  # or `git describe` would add "-dirty"
         self._last: tuple[str, Path] | None = None
-        self._failure: BuildFailed | None = None
+        self._failure: SizerError | None = None
         self._written: set[Path] = set()
         self.cargo: CargoFolders | None = None  # of the last build
 
@@ -68,6 +77,11 @@ class Sandbox:
         recipe = job.recipe
         if recipe.build:
             self._build(job, recipe.build, siblings)
+        elif not self._twins.moved(main_output(recipe)).exists():
+            # As in the checkout, it may be made by the command of an image before it.
+            before = takewhile(lambda each: each.name != recipe.name, siblings)
+            for maker in [each for each in before if each.build][-1:]:
+                self._build(replace(job, recipe=maker), maker.build or "", siblings)
         with TemporaryDirectory() as scratch:
             files: dict[str, Path | None] = dict.fromkeys(OUTPUT_KEYS)
             for key in outputs_of(recipe):
@@ -78,22 +92,33 @@ class Sandbox:
     def _build(self, job: Job, command: str, siblings: list[ImageBudget]) -> None:
         twins, recipe = self._twins, job.recipe
         folder = twins.moved(folder_of(recipe))
-        output = outputs_of(recipe)[main_key(recipe)]
+        output = main_output(recipe)
         if self._last != (command, folder) or output not in self._written:
             env = self._prepare(job, command, folder, output)
             # Whatever is there afterwards was made by this command.
             built = [each for each in siblings if each.build == command and each != recipe]
-            self._output(recipe, main_key(recipe))
-            self._written = {outputs_of(each)[main_key(each)] for each in (recipe, *built)}
+            for key in outputs_of(recipe):
+                self._output(recipe, key)
+            self._written = {main_output(each) for each in (recipe, *built)}
             for file in filter(twins.holds, map(twins.moved, self._written)):
                 file.unlink(missing_ok=True)
             self._last, self._failure = (command, folder), None
             try:
-                self._shell.build(twins.redirected(command, folder), folder, env, job.what)
-            except BuildFailed as failure:
+                self._run(twins.redirected(command, folder), folder, env, job.what)
+            except SizerError as failure:
                 self._failure = failure
         if self._failure:
             raise self._failure
+
+    def _run(self, command: str, folder: Path, env: Mapping[str, str], what: str) -> None:
+        folder.touch()  # the file system's clock is coarser than the process's, and may be another
+        start = folder.stat().st_mtime_ns
+        try:
+            self._shell.build(command, folder, env, what)
+        except BuildFailed:
+            require_no_strays(self._twins, command, folder, env, start, what)
+            raise
+        require_no_strays(self._twins, command, folder, env, start, what)
 
     def _prepare(self, job: Job, command: str, folder: Path, output: Path) -> dict[str, str]:
         """Return the build's variables."""
@@ -114,14 +139,15 @@ class Sandbox:
             return env
         self.cargo, private = cargo_twin.twin_shared_folders(found, twins, self._cleanup)
         if job.compiled and not any(self.cargo.build.glob("*")):
-            cargo_twin.reuse_pinned(
-                job.compiled,
-                self.cargo,
-                twins,
-                harmless=self._build_folders(job),
-                variables={*moved, *added},
-                output=output,
-            )
+            with turn_in(twins.root, self._shell.progress):
+                cargo_twin.reuse_pinned(
+                    job.compiled,
+                    self.cargo,
+                    twins,
+                    harmless=self._build_folders(job),
+                    variables={*moved, *added},
+                    output=output,
+                )
         return env | private
 
     def _build_folders(self, job: Job) -> list[Path]:

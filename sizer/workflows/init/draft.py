@@ -5,20 +5,25 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sizer.budget import parse_budget
+from sizer.budget import ImageBudget, parse_budget
+from sizer.budget.judge import place_head
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
-from sizer.model.sizes import align_up, exact
+from sizer.model.sizes import align_up, exact, round_size
 from sizer.model.snapshot import Snapshot
 from sizer.projects.clues import Clues, existing
 from sizer.store.loading import Input, load
+from sizer.store.nearby import map_beside
+from sizer.vcs.checkout import find_checkout
 from sizer.workflows.init.capacity import Capacity, find_capacity
-from sizer.workflows.init.settings import Setting, comment, relative, size_value
+from sizer.workflows.init.settings import BUDGET_FILE, Setting, comment, relative, size_value
 
 _KIB = 1024
+_MOST_MAPS = 8
 _INTRODUCTION = (
     "The size budget that `sizer check` enforces. Paths are relative to this file. A size is a "
     'number of bytes, or text such as "64 KiB". Remove the # before a key to turn it on.'
@@ -66,13 +71,13 @@ def draft_image(clues: Clues, home: Path) -> Draft:
             f"{clues.elf} does not tell its chip",
             f"Name it with --chip. Its addresses fit {', '.join(snapshot.target.chips)}.",
         )
-    capacity = find_capacity(clues, snapshot, home)
+    capacity = _within_bound(find_capacity(clues, snapshot, home), clues, snapshot, home)
     build = _build(clues, home, built=snapshot is not None)
     elf = relative(clues.elf, home)
 
     settings = [Setting("elf", elf)]
     if clues.map:
-        settings.append(Setting("map", relative(clues.map, home)))
+        settings.append(_map(clues.map, clues.elf, home))
     if chip:
         settings.append(Setting("chip", chip))
         if clues.flashing.page_size:
@@ -88,14 +93,42 @@ def draft_image(clues: Clues, home: Path) -> Draft:
 
 
 def _measured(clues: Clues) -> tuple[Clues, Snapshot]:
-    flashing = clues.flashing
-    packing = ImageOptions(chip=flashing.chip, page_size=flashing.page_size)
-    try:
-        return clues, load(Input(clues.elf, packing, map=clues.map, dwarf=False, digests=False))
-    except SizerError:
-        if clues.map is None:
-            raise
-    return _measured(replace(clues, map=None))  # a map of another build, or of another linker
+    """With the first of the project's maps that is this build's, if any is."""
+    packing = ImageOptions(chip=clues.flashing.chip, page_size=clues.flashing.page_size)
+    build = Input(clues.elf, packing, dwarf=False, digests=False)
+    others = (file for group in clues.memory for file in group if file.suffix.lower() == ".map")
+    for link_map in existing(filter(None, (clues.map, map_beside(clues.elf), *others)))[
+        :_MOST_MAPS
+    ]:
+        with suppress(SizerError):  # a map of another build, or of another linker
+            return replace(clues, map=link_map), load(replace(build, map=link_map))
+    return replace(clues, map=None), load(build)
+
+
+def _map(path: Path, elf: Path, home: Path) -> Setting:
+    checkout = find_checkout(home)
+    if checkout is None or any(map(path.is_relative_to, (checkout.root, elf.parent))):
+        return Setting("map", relative(path, home))
+    why = "Turn this on once the map is inside the repository, where a base's build has its own."
+    return Setting("map", relative(path, home), why, active=False)
+
+
+def _within_bound(found: Capacity, clues: Clues, snapshot: Snapshot | None, home: Path) -> Capacity:
+    """A bootloader's linker script often allows it the whole flash."""
+    if not (clues.bound and snapshot) or (found.room and found.room.capacity <= clues.bound[0]):
+        return found
+    size, neighbour = clues.bound
+    budget = ImageBudget(name=clues.name, file=home / BUDGET_FILE, elf=clues.elf, capacity=size)
+    room = place_head(budget, snapshot).room
+    if room is None or room.headroom < 0:
+        return found
+    summary = f"{round_size(size)}, up to {neighbour}"
+    regions = [
+        replace(each, comment="") for each in found.settings if each.key == "memory" and each.active
+    ]
+    return Capacity(
+        (Setting("capacity", size_value(size), f"The room is {summary}."), *regions), summary, room
+    )
 
 
 def _build(clues: Clues, home: Path, built: bool) -> Setting:

@@ -1,6 +1,7 @@
 """Decide which images a folder holds."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,11 @@ from sizer.projects.c_projects import MAKEFILES, loose_elfs, plain_image, sdk_im
 from sizer.projects.cargo.images import Choice, cargo_images
 from sizer.projects.cargo.metadata import MANIFEST, brief
 from sizer.projects.clues import Clues, existing, files_in
+from sizer.workflows.init.bootloader import (
+    bounded_by_neighbours,
+    side_by_side,
+    with_idf_bootloaders,
+)
 from sizer.workflows.init.settings import relative
 
 _PROJECT_FILES = (MANIFEST, "platformio.ini", "CMakeLists.txt")
@@ -20,11 +26,19 @@ _LONGEST_NAME = 60
 def find_images(folder: Path, elfs: Sequence[Path], choice: Choice) -> list[Clues]:
     """The images with these ELF files, or else all. Each has a name of its own."""
     if not elfs:
-        return _named_apart(_known_images(folder, choice) or [_loose_image(folder)])
+        found = _known_images(folder, choice) or _loose_images(folder)
+        return bounded_by_neighbours(_with_own_maps(_named_apart(found)))
     known: list[Clues] = []
     with suppress(SizerError):  # naming the file is the way past a project that cannot be read
         known = _known_images(folder, choice)
-    return _named_apart([_image_of(elf, known, folder) for elf in elfs])
+    found = [_image_of(elf, known, folder) for elf in elfs]
+    return bounded_by_neighbours(_with_own_maps(_named_apart(found)))
+
+
+def _with_own_maps(images: Sequence[Clues]) -> list[Clues]:
+    """A map that several links write over is the last one's only."""
+    uses = Counter(clues.map for clues in images)
+    return [clues if uses[clues.map] == 1 else replace(clues, map=None) for clues in images]
 
 
 def _known_images(folder: Path, choice: Choice) -> list[Clues]:
@@ -42,10 +56,11 @@ def _project_images(folder: Path, choice: Choice) -> list[Clues]:
     found = sdk_images(folder) if choice == Choice() else []
     if not found and existing([folder / MANIFEST]):
         return cargo_images(folder / MANIFEST, choice)
-    return found
+    return list(with_idf_bootloaders(found))
 
 
-def _loose_image(folder: Path) -> Clues:
+def _loose_images(folder: Path) -> list[Clues]:
+    """The one ELF file, or several that are flashed side by side."""
     elfs = loose_elfs(folder)
     elfs = [elf for elf in elfs if elf.suffix] or elfs
     if not elfs:
@@ -53,12 +68,12 @@ def _loose_image(folder: Path) -> Clues:
             f"{folder} has no ELF file, and no Cargo, ESP-IDF, Zephyr or PlatformIO program",
             "Build it first, or name the file with --elf (a Cargo example with --example).",
         )
-    if len(elfs) > 1:
+    if len(elfs) > 1 and not side_by_side(elfs):
         names = brief(", ".join(relative(elf, folder) for elf in elfs))
         raise SizerError(
             f"{folder} has several ELF files: {names}", "Give --elf for each one to check."
         )
-    return plain_image(folder, elfs[0])
+    return [plain_image(folder, elf) for elf in elfs]
 
 
 def _image_of(elf: Path, known: Sequence[Clues], folder: Path) -> Clues:
@@ -69,6 +84,7 @@ def _image_of(elf: Path, known: Sequence[Clues], folder: Path) -> Clues:
         if clues.elf.resolve() == path.resolve():
             return clues
     plain = plain_image(folder, path)
+    known = [clues for clues in known if not clues.bound]
     if len(known) != 1:
         return plain
     # Another build of the project's one program is for the same board.
