@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sizer.image.raw import HUGE_GAP, stored_sections
 from sizer.model.errors import SizerError
-from sizer.projects.clues import Clues, Flashing, existing, text_of, value_at
+from sizer.projects.clues import Clues, Flashing, Stated, existing, text_of, value_at
 from sizer.readers.elf import read_elf
 
 _FLASHER_ARGS = "flasher_args.json"
@@ -27,7 +27,7 @@ def with_idf_bootloaders(images: Sequence[Clues]) -> Iterator[Clues]:
                 elf=elf,
                 map=elf.with_suffix(".map"),
                 flashing=Flashing(chip=app.flashing.chip),
-                bound=(room, "the partition table"),
+                bound=Stated(room, "the partition table"),
             )
 
 
@@ -64,7 +64,7 @@ def bounded_by_neighbours(images: Sequence[Clues]) -> list[Clues]:
     places = side_by_side([clues.elf for clues in images]) if len(images) > 1 else None
     names = {clues.elf: clues.name for clues in images}
     bounds = {
-        first: (places[second].start - places[first].start, names[second])
+        first: Stated(places[second].start - places[first].start, names[second])
         for first, second in (pairwise(places) if places else ())
         if places and places[second].start - places[first].start <= HUGE_GAP
     }

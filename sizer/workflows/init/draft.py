@@ -115,7 +115,7 @@ def _map(path: Path, elf: Path, home: Path) -> Setting:
 
 def _within_bound(found: Capacity, clues: Clues, snapshot: Snapshot | None, home: Path) -> Capacity:
     """A bootloader's linker script often allows it the whole flash."""
-    if not (clues.bound and snapshot) or (found.room and found.room.capacity <= clues.bound[0]):
+    if not (clues.bound and snapshot) or (found.room and found.room.capacity <= clues.bound.size):
         return found
     size, neighbour = clues.bound
     budget = ImageBudget(name=clues.name, file=home / BUDGET_FILE, elf=clues.elf, capacity=size)
