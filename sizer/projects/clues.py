@@ -59,6 +59,7 @@ class Clues:
     unstable: tuple[Path, ...] = ()  # those of `memory` whose path changes between builds
     map: Path | None = None
     capacity: Stated | None = None
+    bound: Stated | None = None  # the room before what is flashed next, and what that is
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -137,8 +137,11 @@ def _other_processor(base: Snapshot, head: Snapshot) -> str:
     old, new = base.target, head.target
     if old.machine and new.machine and old.machine != new.machine:
         return f"is for {old.machine}, and head for {new.machine}"
-    if old.chips and new.chips and set(old.chips).isdisjoint(new.chips):
-        return f"is for {' or '.join(old.chips)}, and head for {' or '.join(new.chips)}"
+    if old.machine and new.machine and (old.chips or new.chips) and not {*old.chips} & {*new.chips}:
+        before, now = (" or ".join(side.chips) or "another chip" for side in (old, new))
+        return f"is for {before}, and head for {now}"
+    if base.loaded and head.loaded and base.loaded.bits != head.loaded.bits:
+        return f"is {base.loaded.bits}-bit code, and head {head.loaded.bits}-bit"
     return ""
 
 
