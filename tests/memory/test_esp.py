@@ -66,6 +66,15 @@ def test_a_scripts_region_can_be_overrun_while_the_sram_is_not(tmp_path):
     assert [(verdict.subject, verdict.excess) for verdict in broken(image)] == [("iram", 1000)]
 
 
+def test_an_empty_region_of_the_script_is_free_unless_the_chip_takes_it(tmp_path):
+    regions = "ram : o = 0x40800000, l = 0x6E610\nreclaimed : o = 0x4086E610, l = 64K\n"
+    regions += "lp : o = 0x50000000, l = 16K - 24\nlp_kept : o = 0x50003FE8, l = 24"
+    sections = [code(".text", 0x4080_0000, 100), zeros(".rtc_reserved", 0x5000_3FE8, 24)]
+    head = linked(tmp_path, sections, machine="RISCV")
+    image = check_one(tmp_path, script(tmp_path, regions) + 'chip = "c6"', head)
+    assert (figures(image, "RAM")[2], figures(image, "RTC")[2]) == (0x6E610 - 100, 16 * K - 24)
+
+
 def test_code_and_data_in_the_same_cells_fail(tmp_path):
     image = check_one(tmp_path, 'chip = "c3"', c3(tmp_path, 10_000, 50_000, dummy=False))
     assert [(verdict.subject, verdict.excess) for verdict in broken(image)] == [("SRAM", 10_000)]
@@ -95,7 +104,12 @@ def test_growth_below_a_stack_and_a_heap_is_seen(tmp_path):
     change = image.diff.regions[0]
     assert (change.used.delta, change.reserved.delta, change.free.delta) == (5000, 0, -5000)
     kinds = [(part.name, part.kind) for part in image.regions[0].parts]
-    assert kinds == [(".bss", "data"), (".stack", "stack"), ("HEAP", "heap"), ("ROM", "taken")]
+    assert kinds == [
+        (".bss", "data"),
+        (".stack", "stack"),
+        ("HEAP in .dram2_uninit", "heap"),
+        ("ROM", "taken"),
+    ]
 
 
 def test_a_real_build_has_the_whole_sram():

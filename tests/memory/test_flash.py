@@ -98,6 +98,11 @@ def test_of_two_regions_with_one_origin_the_script_names_one(tmp_path, named, ca
     assert checked(tmp_path, usual(), "", regions, statements).capacity == capacity
 
 
+def test_an_image_that_runs_into_what_is_stored_above_it_fails(tmp_path):
+    image = checked(tmp_path, [*usual(), constants(".version", TEXT + 1004, 256)])
+    assert (image.ok, image.headroom) == (False, -4)
+
+
 def test_a_signed_file_starts_where_the_image_does(tmp_path):
     (tmp_path / "fw.bin").write_bytes(b"\x11" * 1000 + b"\x33" * 8 + b"S" * 512)
     image = checked(tmp_path, usual(at=TEXT + 32 * K), 'bin = "fw.bin"')

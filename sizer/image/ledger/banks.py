@@ -1,5 +1,6 @@
 """The RAM of an ESP chip, of which several ranges of addresses can show the same bytes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as changed
@@ -11,7 +12,6 @@ from sizer.image.ledger.tiling import (
     Ground,
     Stretch,
     Tiling,
-    growing_among,
     taken_part,
     tile,
     use_of,
@@ -20,6 +20,7 @@ from sizer.model.ledger import RegionPart, RegionUse
 from sizer.model.memory import Region
 
 _OFF_CHIP = "PSRAM"  # its size depends on the board
+_KEPT = re.compile("reserve|cache", re.IGNORECASE)
 _UNCOVERED = "outside the linker script"
 
 
@@ -91,11 +92,10 @@ def draw_up_banks(
         whole = use_of(ground, tiling, tiling.room_of(held))
         shown = [_window(each, inside, tiling, whole) for each in onto]
         # A script's region may end before the free bytes do.
-        growing = {piece.spot for piece in growing_among(held)}
         limits = [
             window.headroom
             for each, window in zip(onto, shown, strict=True)
-            if each.is_scripted and any(stretch.spot in growing for stretch in each.stretches)
+            if each.is_scripted and any(stretch.grows for stretch in each.stretches)
         ]
         regions.append(replace(whole, headroom=min([whole.headroom, *limits])))
         windows += shown
@@ -131,13 +131,18 @@ def _taken(
     if not scripted:
         return always + usual
     ranges = [(each, _range(each.region, views)) for each in scripted]
-    in_use = [covered for each, covered in ranges if each.stretches]
-    unused = [taken_part(each.region.name, *covered) for each, covered in ranges if in_use]
-    rest = taken_part(bank.below or _UNCOVERED, bank.start, min(start for _, (start, _) in ranges))
+    covered = [extent for _, extent in ranges]
+    in_use = [extent for each, extent in ranges if each.stretches]
+    # An empty region is free, unless it only names what the chip's row or the script keeps back.
+    kept = [taken_part(e.region.name, *at) for e, at in ranges if _KEPT.search(e.region.name)]
+    below = taken_part(bank.below or _UNCOVERED, bank.start, min(covered)[0])
     whole = taken_part(_UNCOVERED, bank.start, bank.start + bank.length)
-    usable = in_use or [covered for _, covered in ranges]
-    others = [rest, *usual, *unused, whole]
-    return always + [piece for part in others for piece in _without(part, usable)]
+    return [
+        *always,
+        below,
+        *(piece for part in (*usual, *kept) for piece in _without(part, in_use)),
+        *_without(whole, covered),
+    ]
 
 
 def _range(region: Region, views: Sequence[View]) -> tuple[int, int]:

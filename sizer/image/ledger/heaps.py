@@ -32,7 +32,8 @@ def _cut(part: RegionPart, heaps: Sequence[Item]) -> Iterator[RegionPart]:
         if start <= heap.address and heap.address + heap.size <= part.end:
             if start < heap.address:
                 yield replace(part, start=start, bytes=heap.address - start)
-            yield RegionPart(heap.name, Purpose.HEAP, "used", heap.address, heap.size)
+            name = f"{heap.name.rpartition('::')[2]} in {part.name}"
+            yield RegionPart(name, Purpose.HEAP, "used", heap.address, heap.size)
             start = heap.address + heap.size
     if start < part.end:
         yield replace(part, start=start, bytes=part.end - start)

@@ -66,12 +66,12 @@ class Tiling:
         """How far the program can grow among these. None if there are none."""
         if self.overrun:
             return -self.overrun
-        growing = set(growing_among(stretches))
+        growing = set(_growing_among(stretches))
         rooms = (run.room for run in self.runs if not growing.isdisjoint(run.stretches))
         return min(rooms, default=None)
 
 
-def growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
+def _growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
     """The usual sections, or else the largest code, or else the largest of all."""
     used = [stretch for stretch in stretches if stretch.part.share == "used"]
     if growing := [stretch for stretch in used if stretch.grows]:
@@ -137,7 +137,9 @@ def _add_overlapping(
     tiling: Tiling, stretch: Stretch, reached: int, overlays: Sequence[tuple[int, int]]
 ) -> None:
     part, run = stretch.part, tiling.runs[-1]
-    if part.share == "reserved" or stretch.spot.is_copy:
+    if part.stored:
+        collides = True
+    elif part.share == "reserved":
         collides = all(start != part.start for start, _ in overlays)
     else:
         is_overlay = any(start <= part.start < end for start, end in overlays)
@@ -223,7 +225,7 @@ def _settle_start(tiling: Tiling, ground: Ground, has_fillers: bool) -> None:
     has_stack = has_fillers or any(s.part.kind is Purpose.STACK for s in first.stretches)
     if lead[0].is_filler or (ground.space == "ram" and at_top and not has_stack):
         # As with flip-link, the variables sit on top of the stack and grow downwards.
-        if is_program and at_top:
+        if at_top:
             first.room += lead[0].bytes
     elif is_program or ground.below or any(stretch.part.stored for stretch in first.stretches):
         name = ground.below or f"before {first.stretches[0].part.name}"
