@@ -5,9 +5,11 @@ from collections import Counter
 
 import cxxfilt
 import pytest
+from msgspec.structs import replace
 
 import sizer
 from sizer.measure.owners.libraries import library_of_header, library_of_object
+from sizer.store.loading import Input, load, save
 from tests.builds import built, deltas, sizes, under
 from tests.c_programs import ARM, busy, main_calling, owner_of, project_for, rows_by
 from tests.cli import run
@@ -119,6 +121,19 @@ def test_a_second_file_of_the_same_name_gets_a_row_and_is_the_only_change_of_nam
     }
 
 
+def test_a_format_1_base_that_named_a_library_by_its_archive_shows_only_the_growth(tmp_path):
+    base = load(Input(elf("c-base")))
+    spans = [
+        replace(span, crate="bsp", module="bsp", file="bsp/sensor.c")
+        if span.crate == "sensor"
+        else span
+        for span in base.spans["dwarf"]
+    ]
+    save(replace(base, format=1, spans=base.spans | {"dwarf": spans}), tmp_path / "base.json")
+    change = sizer.diff(tmp_path / "base.json", elf("c-grown"), by="crate")
+    assert deltas(change.rows) == {"sensor": 192 + 28 + 8}
+
+
 def test_lines_are_addr2lines(program):
     path = elf("c-base")
     listed = subprocess.check_output([program("llvm-nm"), "-S", path], text=True).splitlines()
@@ -154,6 +169,11 @@ def test_a_new_line_is_the_only_row_although_it_shifts_the_others(project):
     change = sizer.diff(base, head, by="line")
     assert deltas(change.rows) == {"main.c:4": change.flash.delta}
     assert deltas(sizer.diff(head, base, by="line").rows) == {"main.c:4": -change.flash.delta}
+
+
+@pytest.mark.parametrize(("name", "heading"), [("c-base", "library"), ("m4-base", "crate")])
+def test_the_heading_says_library_without_rust(name, heading):
+    assert f"\n{heading}, symbol " in run("report", elf(name)).stdout
 
 
 def test_without_dwarf_a_note_says_why_there_are_no_lines():

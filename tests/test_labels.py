@@ -41,6 +41,7 @@ STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocato
             f"std::vector<{STRING}, std::allocator<{STRING}>>::clear()",
             "std::vector<std::string>::clear()",
         ),
+        ("_GLOBAL__sub_I__ZN5Motor4stopEv", "static constructors near Motor"),
         ("__vector_16", "interrupt 16"),
         ("<app::Peer as core::fmt::Debug>::fmt", "<app::Peer as core::fmt::Debug>::fmt"),
         ('"app::run::{closure}"', '"app::run::{closure}"'),

@@ -153,7 +153,7 @@ def test_a_map_beside_the_file_is_used(tmp_path, link_map, name):
     shutil.copy(link_map("c-base"), tmp_path / name)
     report = sizer.report(path)
     assert report.coverage.unattributed == 0
-    assert report.notes == (f"fw.elf: {name} lies beside it and is its map.",)
+    assert report.notes == (f"fw.elf: Libraries are named from {name}, which lies beside it.",)
 
 
 @pytest.mark.parametrize("fault", ["another build", "cut short", "no map"])

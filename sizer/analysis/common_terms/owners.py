@@ -61,13 +61,16 @@ def _following(
     }
     renamed = _renamed_libraries(own, adopted, other.spans[basis]) if is_older else {}
     spans = [
-        replace(span, crate=renamed[span.crate], module=renamed[span.crate])
-        if span.crate in renamed
-        else span
+        _in_library(span, renamed[span.crate]) if span.crate in renamed else span
         for item, of_item in own.items()
         for span in adopted.get(item, of_item)
     ]
     return replace(snapshot, spans=snapshot.spans | {basis: spans}) if adopted else snapshot
+
+
+def _in_library(span: Span, library: str) -> Span:
+    file = span.file and f"{library}/{basename(span.file)}"
+    return replace(span, crate=library, module=library, file=file)
 
 
 def _owners(spans: Sequence[Span]) -> set[tuple[str, str, str]]:

@@ -6,8 +6,8 @@ relocations rewrite and what relaxation removes.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from posixpath import basename, commonpath, dirname
+from collections.abc import Sequence
+from posixpath import basename
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +78,7 @@ def match_archives(
         objects=objects,
     )
     stale = [path for path, wanted in misfits.items() if (source[ints(wanted)] == _NONE).any()]
-    return ArchiveMatch(ranges, used, tuple(_notes(used, stale)))
+    return ArchiveMatch(ranges, used, (_note_on(stale),) if stale else ())
 
 
 def _linked_symbols(
@@ -191,16 +191,9 @@ def _between_items_of_one(contents: Contents, items: ItemTable, source: Ints) ->
     return np.where(agree & (left < index) & (index < right), source[left], _NONE)
 
 
-def _notes(used: Sequence[str], stale: Sequence[str]) -> Iterator[str]:
-    if len(used) > _MOST_LISTED:
-        is_near = not any(path.startswith("/") or path[1:2] == ":" for path in used)
-        folder = commonpath([dirname(path) for path in used]) if is_near else ""
-        yield f"Libraries are named from {len(used)} archives in {folder or 'its build'}."
-    elif used:
-        yield f"Libraries are named from {', '.join(used)}."
-    if stale:
-        more = f" and {len(stale) - _MOST_LISTED} more" if len(stale) > _MOST_LISTED else ""
-        yield (
-            f"Objects in {', '.join(stale[:_MOST_LISTED])}{more} are not used, because they define "
-            "its names with other contents. They may be from another build."
-        )
+def _note_on(stale: Sequence[str]) -> str:
+    more = f" and {len(stale) - _MOST_LISTED} more" if len(stale) > _MOST_LISTED else ""
+    return (
+        f"Objects in {', '.join(stale[:_MOST_LISTED])}{more} are not used, because they define "
+        "its names with other contents. They may be from another build."
+    )

@@ -24,6 +24,7 @@ from sizer.model.names import crate_spelling
 from sizer.model.snapshot import SHARED, Evidence, Kind
 from sizer.readers.dwarf import Source, Sources
 
+_MAIN_COMPONENT = re.compile(r"/(?:components/main|COMPONENT_MAIN_DIR)/")
 _MAIN_FUNCTIONS = ("main", "app_main")
 
 
@@ -124,7 +125,8 @@ class _Libraries:
         self._library = {unit: library_of_file(unit) for unit in units}
         for unit, library in self._library.items():
             # Vendors build a library as the `main` component of a project of their own.
-            if library == "main" and has_main and _main_folder(unit) not in homes:
+            is_component = bool(main_files) and _MAIN_COMPONENT.search(unit)
+            if library == "main" and (has_main or is_component) and _main_folder(unit) not in homes:
                 self._library[unit] = crate_spelling(unit.rpartition("/")[2].partition(".")[0])
         self._compiled = set(self._library.values())
         self._folders = {str(folder) for unit in units for folder in PurePosixPath(unit).parents}

@@ -21,13 +21,13 @@ def require_same_build(contents: Contents, link_map: LinkMap) -> None:
 def fitting_map(
     contents: Contents, found: LinkMap | None
 ) -> tuple[LinkMap | None, tuple[str, ...]]:
-    """A map that nobody named, if it is this build's, and a note that says which it is."""
+    """A map that nobody named, if it is this build's, or else a note that says why not."""
     if found is None:
         return None, ()
     name = PurePath(found.path).name
     if difference := next(_differences(contents, found), None):
         return None, (f"{name} is not used, because it is from another build: {difference}.",)
-    return found, (f"{name} lies beside it and is its map.",)
+    return found, ()
 
 
 def _differences(contents: Contents, link_map: LinkMap) -> Iterator[str]:
