@@ -100,6 +100,7 @@ DIMENSIONS = (*LABELLERS, DIRECTORY, LINE)  # the last two cut spans, and label 
 def parse_by(by: str | Sequence[str]) -> tuple[str, ...]:
     words = re.split(r"[,\s]+", by) if isinstance(by, str) else by
     names = tuple(dict.fromkeys(word.lower().removesuffix("s") for word in words if word))
+    names = tuple(dict.fromkeys("crate" if name == "library" else name for name in names))
     for name in names or ("",):
         if name not in DIMENSIONS:
             fix = f"{did_you_mean(name, DIMENSIONS)}Choose from: {', '.join(DIMENSIONS)}."

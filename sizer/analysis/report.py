@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from sizer.analysis.evidence import found_evidence
 from sizer.analysis.fields import field_notes
 from sizer.analysis.lines import line_notes
 from sizer.analysis.tally import View, ranked, report_rows, spans_in
 from sizer.model.results import Build, Coverage, Report, Row
-from sizer.model.snapshot import Evidence, Snapshot, Space, Span
+from sizer.model.snapshot import Evidence, Snapshot, Space, Span, shared_basis
 
 _MUCH_UNATTRIBUTED = 0.2
 _START_UP_CODE = 4096  # vectors and assembly, which are much of a tiny program
@@ -43,14 +44,21 @@ def describe(snapshot: Snapshot) -> Build:
         commit=snapshot.commit.id if snapshot.commit else None,
         features=snapshot.features,
         toolchain=snapshot.toolchain,
+        has_rust=snapshot.has_rust,
     )
 
 
 def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
     """Each note once, after the names of the builds that it is about."""
     about: dict[str, dict[str, None]] = {}
+    basis = shared_basis(*snapshots)
     for snapshot in snapshots:
-        for note in (*snapshot.notes, *snapshot.image.notes, *map(str, snapshot.ledger.strays)):
+        for note in (
+            *found_evidence(snapshot, basis),
+            *snapshot.notes,
+            *snapshot.image.notes,
+            *map(str, snapshot.ledger.strays),
+        ):
             about.setdefault(note, {})[snapshot.name] = None
     return tuple(f"{' and '.join(names)}: {note}" for note, names in about.items())
 

@@ -112,6 +112,7 @@ def measure(
         graph=dwarf.graph,
         spans=owned.spans,
         mangled=mangled_names(items),
+        found_map=PurePath(found_map.path).name if found_map else "",
         archives=owned.archives,
         source=dwarf.source,
         clues=find_clues(contents, items.ranges.start, records, graph, dwarf.clues),

@@ -26,6 +26,7 @@ class Build(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     features: tuple[str, ...] | None = None
     toolchain: tuple[str, ...] = ()
+    has_rust: bool = True  # if not, text says "library" for "crate"
 
 
 class Row(Struct, frozen=True, omit_defaults=True):

@@ -174,6 +174,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
     mangled: dict[str, str] = {}  # C++ symbols, and how the measuring host spells them
+    found_map: str = ""  # the name of the map, if it lay beside the file and was not asked for
     archives: tuple[str, ...] = ()  # the static libraries, found near the file, that own bytes
     source: SourceMap = field(default_factory=SourceMap)
     calls: Calls | None = None  # None if frames were not read, or cannot be

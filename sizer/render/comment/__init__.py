@@ -27,7 +27,7 @@ from sizer.render.comment.table import image_blocks, page_blocks, page_warning
 from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned
 from sizer.render.formats.markdown import draw_markdown
 from sizer.render.views.account import SPACE_WORDS, account_table, accounts_of, headline
-from sizer.render.views.rows import change_table, for_reading
+from sizer.render.views.rows import change_table, for_reading, headings
 
 # GitHub's limit in characters, taken as bytes to be safe. GitLab's is higher.
 MAX_COMMENT = 65_536
@@ -224,7 +224,8 @@ def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> list[Block]:
 
 def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
     rows = _trimmed(change.rows, detail)
-    table = change_table(rows, [sentence(word, 12) for word in change.diff.by[:2]])
+    words = headings(change.diff.by[:2], change.diff.base, change.diff.head)
+    table = change_table(rows, [sentence(word, 12) for word in words])
     blocks: list[Block] = []
     for space, account in accounts_of(change.diff):
         blocks.append(Paragraph((f"Why {SPACE_WORDS[space]} changed:",)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
-from sizer.model.results import Cause, DiffRow, Row
+from sizer.model.results import Build, Cause, DiffRow, Row
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import PADDING
 from sizer.render.document import (
@@ -82,6 +82,12 @@ def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:
             kept = [row for row in kept if row not in folded]
             kept.append(merged(strings, name))
     return ranked(kept)
+
+
+def headings(by: Sequence[str], *builds: Build) -> list[str]:
+    """A program without Rust has libraries, and no crates."""
+    has_rust = any(build.has_rust for build in builds)
+    return ["library" if name == "crate" and not has_rust else name for name in by]
 
 
 def size_table(rows: Sequence[Row], by: Sequence[str], total: int) -> Table:

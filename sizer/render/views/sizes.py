@@ -20,7 +20,7 @@ from sizer.render.document import (
 from sizer.render.views.account import account_blocks, no_change
 from sizer.render.views.directories import rows_for_reading
 from sizer.render.views.regions import changed_region_blocks, region_blocks
-from sizer.render.views.rows import change_table, in_lines, size_table, tone_of
+from sizer.render.views.rows import change_table, headings, in_lines, size_table, tone_of
 from sizer.render.views.stack_change import stack_change_blocks
 
 _SECTIONS_SHOWN = 4
@@ -68,7 +68,9 @@ def report_document(report: Report, top: int | None = None) -> Document:
         Paragraph(_with_packing(report.build)),
         Table((Column(""), Column("size", True), Column("")), lines, titled=False),
         *region_blocks(report.regions, with_parts=report.space == "ram"),
-        size_table(rows_for_reading(report.rows, report.by, top), report.by, total),
+        size_table(
+            rows_for_reading(report.rows, report.by, top), headings(report.by, report.build), total
+        ),
         coverage_line(report.coverage, report.space),
     ]
     return Document(report.build.name, tuple(blocks))
@@ -91,7 +93,10 @@ def _owners_table(diff: Diff, top: int | None, room: int) -> Table:
     """The usual view is cut to the room that the account leaves. One that was asked for is not."""
     rows = rows_for_reading(diff.rows, diff.by, top)
     is_usual = diff.by == ("crate", "symbol") and all(row.name != FILTERED_OUT for row in rows)
-    return change_table(in_lines(rows, room) if is_usual and top is None else rows, diff.by)
+    return change_table(
+        in_lines(rows, room) if is_usual and top is None else rows,
+        headings(diff.by, diff.base, diff.head),
+    )
 
 
 def _height(blocks: Sequence[Block]) -> int:

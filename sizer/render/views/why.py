@@ -19,7 +19,7 @@ from sizer.render.document import (
     symbol,
 )
 from sizer.render.views.account import SPACE_WORDS, place
-from sizer.render.views.rows import for_reading, size_table
+from sizer.render.views.rows import for_reading, headings, size_table
 
 _SHOWN = 6
 
@@ -40,7 +40,13 @@ def why_document(why: Why, top: int | None = None) -> Document:
         blocks.append(Table(columns_of_cuts, tuple(_cut_lines(why, top)), titled=False))
     if why.rows:
         blocks.append(Heading("What that frees"))
-        blocks.append(size_table(for_reading(why.rows, 2, top), ("crate", "symbol"), why.retained))
+        blocks.append(
+            size_table(
+                for_reading(why.rows, 2, top),
+                headings(("crate", "symbol"), why.build),
+                why.retained,
+            )
+        )
     return Document(why.name, tuple(blocks))
 
 
