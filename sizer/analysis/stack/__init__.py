@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
 from sizer.analysis.report import describe
-from sizer.analysis.stack.depths import Depths, Route
+from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.holes import Holes
 from sizer.analysis.stack.network import BROAD, Network
 from sizer.analysis.stack.room import available_stack
+from sizer.analysis.stack.routes import Route
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import (

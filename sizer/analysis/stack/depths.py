@@ -1,61 +1,27 @@
 """The deepest path from each node.
 
 Without a cycle that is exact. Where every cycle has a bound, it is the deepest walk that keeps to
-the bounds. Otherwise there is no deepest, and it is a deep path that has no function twice.
+the bounds. Otherwise there is no deepest, and it is the deepest that is known.
 """
 
-import re
-from bisect import insort
-from collections.abc import Iterable, Iterator
-from itertools import product
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain, product
 from math import prod
 from operator import attrgetter
 
-from msgspec import Struct
-
 from sizer.analysis.stack.cycles import components, depth_first
-from sizer.analysis.stack.network import BROAD, Bound, Network
-from sizer.model.calls import ChoiceKind
+from sizer.analysis.stack.known_paths import is_wide, known_paths
+from sizer.analysis.stack.network import Bound, Network
+from sizer.analysis.stack.routes import Edges, Route
 from sizer.model.errors import SizerError
 
 _MOST_STEPS = 5_000_000  # for the bounds of one cycle: calls, times what is left of the bounds
-# In a cycle without a bound: the calls through pointers that a path may make, and how many of them
-# may be broad. Each broad one may be false, and a long row of them tells nobody anything.
-_ROUNDS, _MOST_BROAD = 8, 3
-_WIDE = 32  # a broad choice with more members than this is no knowledge of a path
-_KEPT_OF_A_CHOICE = 4
-# Nested values go through core::fmt's own functions again, so a known path may have those twice.
-_FORMATTING_GLUE = re.compile(
-    r"<?core::fmt::(?:builders::|Formatter\b|write$|Write::)|<&(?:mut )?T as core::fmt::"
-)
-
-
-class Route(Struct):
-    """A path, as a linked list."""
-
-    depth: int
-    node: int
-    held: int
-    rest: "Route | None"
-
-    def __iter__(self) -> Iterator["Route"]:
-        route: Route | None = self
-        while route:
-            yield route
-            route = route.rest
-
-
-class _Trail(Struct):
-    """A route within a cycle, with a bit for each member that it uses."""
-
-    route: Route
-    depth: int
-    used: int
-    broad: int
 
 
 class Depths:
-    def __init__(self, network: Network, roots: Iterable[int]) -> None:
+    def __init__(self, network: Network, roots: Sequence[int]) -> None:
         self._network = network
         self.routes: dict[int, Route] = {}
         self.components: list[list[int]] = []  # callees first
@@ -79,47 +45,58 @@ class Depths:
         return Route(depth, node, most_held, deepest)
 
     def _settle_cycle(self, members: list[int]) -> None:
-        network = self._network
-        # By name, so that the result does not change when the linker moves something.
-        members.sort(key=lambda node: (network.name(node), network.frames[node], node))
-        place = {node: n for n, node in enumerate(members)}
+        inner = self._edges_within(members)
+        leaving = {node: self._leaving(node) for node in inner}
+        if bounds := bounds_within(self._network, members):
+            counted = {node for bound in bounds for node in bound.nodes}
+            free = (node for node in inner if node not in counted)
+            search = depth_first(lambda node: (callee for callee, _ in inner[node]), free)
+            if not search.back_edges:
+                self.routes |= _within_bounds(self._network, inner, leaving, bounds, search.order)
+                return
+        self.open_cycles.append(members)
+        for node in members:
+            if is_wide(self._network, node):
+                self._narrow(node, inner, leaving)
+        self.routes |= known_paths(self._network, inner, leaving)
+
+    def _edges_within(self, members: list[int]) -> Edges:
+        """In an order that stays when the linker moves something: what is entered, then by name."""
+        network, inside = self._network, set(members)
         inner = {
-            node: sorted(
-                (
-                    e
-                    for e in zip(network.callees[node], network.held[node], strict=True)
-                    if e[0] in place
-                ),
-                key=lambda edge: place[edge[0]],
-            )
+            node: [
+                edge
+                for edge in zip(network.callees[node], network.held[node], strict=True)
+                if edge[0] in inside
+            ]
             for node in members
         }
-        leaving = {node: self._leaving(node) for node in members}
-        bounds = bounds_within(network, members)
-        counted = {node for bound in bounds for node in bound.nodes}
+        from_inside = Counter(callee for edges in inner.values() for callee, _ in edges)
 
-        def callees(node: int) -> list[int]:
-            return [callee for callee, _ in inner[node]]
-
-        search = depth_first(callees, (n for n in members if n not in counted)) if bounds else None
-        if search and not search.back_edges:
-            self.routes |= _within_bounds(network, inner, leaving, bounds, search.order)
-            return
-        self.open_cycles.append(members)
-        # A wide choice still leads to the functions that nothing else is known to call.
-        for node in (node for node in members if _is_wide(network, node)):
-            inner[node] = [edge for edge in inner[node] if edge[0] not in network.surely_called]
-            beyond = (
-                self.routes.get(n) for n in network.callees[node] if n not in network.surely_called
+        def rank(node: int) -> tuple[bool, str, int]:
+            return (
+                from_inside[node] == self._callers[node],
+                network.name(node),
+                network.frames[node],
             )
-            deepest = max(filter(None, beyond), key=attrgetter("depth"), default=None)
-            leaving[node] = Route(deepest.depth if deepest else 0, node, 0, deepest)
-        direct = depth_first(callees, (node for node in members if node not in network.kinds))
-        self.routes |= _without_repeats(network, inner, leaving, direct.order)
 
+        place = {node: n for n, node in enumerate(sorted(members, key=rank))}
+        return {node: sorted(inner[node], key=lambda edge: place[edge[0]]) for node in place}
 
-def _is_wide(network: Network, node: int) -> bool:
-    return network.kinds.get(node) in BROAD and len(network.callees[node]) > _WIDE
+    @cached_property
+    def _callers(self) -> Counter[int]:
+        network = self._network
+        return Counter(chain(network.functions.calls.starts, network.handlers, *network.callees))
+
+    def _narrow(self, choice: int, inner: Edges, leaving: dict[int, Route]) -> None:
+        """A wide choice is no knowledge of a path, unless nothing else leads to the function."""
+        surely_called = self._network.surely_called
+        inner[choice] = [edge for edge in inner[choice] if edge[0] not in surely_called]
+        beyond = (
+            self.routes.get(n) for n in self._network.callees[choice] if n not in surely_called
+        )
+        deepest = max(filter(None, beyond), key=attrgetter("depth"), default=None)
+        leaving[choice] = Route(deepest.depth if deepest else 0, choice, 0, deepest)
 
 
 def bounds_within(network: Network, members: Iterable[int]) -> list[Bound]:
@@ -131,12 +108,9 @@ def bounds_within(network: Network, members: Iterable[int]) -> list[Bound]:
     return bounds
 
 
-_Edges = dict[int, list[tuple[int, int]]]  # each node's callees in the cycle, with the bytes held
-
-
 def _within_bounds(
     network: Network,
-    inner: _Edges,
+    inner: Edges,
     leaving: dict[int, Route],
     bounds: list[Bound],
     order: list[int],
@@ -170,74 +144,3 @@ def _deepest(best: Route, edges: list[tuple[int, int]], routes: dict[int, Route]
         if (route := routes.get(callee)) and held + route.depth > best.depth:
             best = Route(held + route.depth, best.node, held, route)
     return best
-
-
-def _without_repeats(
-    network: Network, inner: _Edges, leaving: dict[int, Route], order: list[int]
-) -> dict[int, Route]:
-    """Lengthen paths in rounds. The longest path without repeats takes exponential time to find.
-
-    Each node keeps its earlier paths too, for the callers that its best one already goes through.
-    """
-    tasks = 1 << 2 * len(inner)  # no task polls another
-    is_glue = _FORMATTING_GLUE.match
-    bits = {n: (3 if is_glue(network.name(n)) else 1) << 2 * at for at, n in enumerate(order)}
-    choices = [node for node in inner if node in network.kinds]
-    bits |= {node: tasks * (network.kinds[node] is ChoiceKind.TASKS) for node in choices}
-    broad = {
-        n: _MOST_BROAD if _is_wide(network, n) else int(network.kinds[n] in BROAD) for n in choices
-    }
-    trails = {
-        n: [_Trail(r, r.depth, _with(0, bits[n]), broad.get(n, 0))] for n, r in leaving.items()
-    }
-    best = {node: route.depth for node, route in leaving.items()}
-    for _ in range(_ROUNDS):
-        changed = False
-        for node in order:
-            bit, depth, found = bits[node], best[node], None
-            for callee, held in inner[node]:
-                if held + best[callee] <= depth:
-                    continue
-                for trail in reversed(trails[callee]):
-                    if held + trail.depth <= depth:
-                        break
-                    if ~trail.used & bit:
-                        depth, found = held + trail.depth, (held, trail)
-                        break
-            if found:
-                held, trail = found
-                route = Route(depth, node, held, trail.route)
-                trails[node].append(_Trail(route, depth, _with(trail.used, bit), trail.broad))
-                best[node], changed = depth, True
-        for node in choices:
-            changed |= _offer(node, bits[node], broad[node], inner[node], trails)
-            best[node] = trails[node][-1].depth
-        if not changed:
-            break
-    return {node: each[-1].route for node, each in trails.items()}
-
-
-def _with(used: int, bits: int) -> int:
-    """Use the lowest of a node's bits that is free."""
-    free = bits & ~used
-    return used | free & -free
-
-
-def _offer(
-    choice: int, bit: int, broad: int, edges: list[tuple[int, int]], trails: dict[int, list[_Trail]]
-) -> bool:
-    """Add the deepest paths of a choice's members to its own, and say whether any is new."""
-    offered = []
-    for member, _ in edges:
-        for trail in reversed(trails[member]):
-            if not trail.used & bit and trail.broad + broad <= _MOST_BROAD:
-                offered.append(trail)
-                break
-    offered.sort(key=attrgetter("depth"), reverse=True)
-    known = {id(trail.route.rest) for trail in trails[choice]}
-    new = [trail for trail in offered[:_KEPT_OF_A_CHOICE] if id(trail.route) not in known]
-    for trail in new:
-        route = Route(trail.depth, choice, 0, trail.route)
-        longer = _Trail(route, trail.depth, trail.used | bit, trail.broad + broad)
-        insort(trails[choice], longer, key=attrgetter("depth"))
-    return bool(new)

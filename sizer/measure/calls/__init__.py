@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
 from sizer.arch import architecture_of
-from sizer.arch.frames import CALL_REGISTER, JUMP_REGISTER
+from sizer.arch.frames import CALL, CALL_REGISTER, JUMP, JUMP_REGISTER, Instructions
+from sizer.arch.scan import Program
 from sizer.measure.calls.entries import (
     find_floor,
     find_initial_sp,
@@ -24,13 +26,14 @@ from sizer.measure.calls.nodes import Nodes
 from sizer.measure.calls.switches import make_tracer, settle_jumps
 from sizer.measure.calls.taken import find_taken
 from sizer.measure.calls.targets import Targets
-from sizer.measure.layout.extents import Extents
+from sizer.measure.layout.extents import Extent, Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites, program_of
 from sizer.model.arrays import Ints, distinct, firsts, ints
 from sizer.model.calls import Calls, Doubt, DoubtKind
 from sizer.model.contents import Contents
-from sizer.model.snapshot import Placed
+from sizer.model.snapshot import Kind, Placed
+from sizer.readers.names import Name
 
 
 class _Edges(NamedTuple):
@@ -51,16 +54,33 @@ def find_calls(
     decoded = architecture.frames.decode(program)
     if not len(decoded.site):
         return None
+    if nameless := _nameless_code(program, decoded, items):
+        extents = replace(extents, rows=sorted(extents.rows + nameless, key=attrgetter("start")))
+        program = program_of(contents, extents)
+        decoded = architecture.frames.decode(program)
     machine = Machine(
         program=program,
         extents=[row for row in extents.rows if row.code],
         frames=architecture.frames,
         code_bit=architecture.code_bit,
         listing=make_listing(program, decoded),
-        memory=Memory(contents, placed, items, sites),
+        memory=Memory(program, placed, items, sites),
     )
     calls = _find(machine, items, sites)
     return structs.replace(calls, floor=find_floor(contents.elf, extents.edges, calls.initial_sp))
+
+
+def _nameless_code(program: Program, decoded: Instructions, items: ItemTable) -> list[Extent]:
+    """Code without a symbol that functions lead to, as at the top of newlib's strcmp."""
+    goal = program.contents.position(
+        decoded.target[(decoded.flow == CALL) | (decoded.flow == JUMP)]
+    )
+    item = distinct(items.ranges.find(goal[~program.functions.holds(goal)]))
+    return [
+        Extent(int(items.ranges.start[n]), int(items.ranges.end[n]), True, Name("", "anonymous"))
+        for n in item[item >= 0].tolist()
+        if items.kind[n] is Kind.CODE and not items.extent[n]
+    ]
 
 
 def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:

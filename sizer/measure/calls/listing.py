@@ -18,6 +18,7 @@ from sizer.arch.frames import (
     NEXT,
     RESUME,
     RETURN,
+    STOP,
     SWITCH,
     Instructions,
 )
@@ -153,7 +154,19 @@ def make_listing(program: Program, decoded: Instructions) -> Listing:
         if not len(users):
             break
         listing = _with_copies(listing, users)
+    if program.outlined.any():
+        _blank_spent_pieces(listing, program.outlined)
     return listing
+
+
+def _blank_spent_pieces(listing: Listing, outlined: Flags) -> None:
+    """A piece that lives on only in its copies must not pass for a caller of anything."""
+    is_used = np.zeros(len(outlined), bool)
+    is_used[listing.functions_at(listing.goal[listing.goal != NO_ROW])] = True
+    spent = np.flatnonzero(outlined & ~is_used)
+    rows = expand(listing.first[spent], (listing.end - listing.first)[spent])
+    listing.flow[rows], listing.goal[rows] = STOP, NO_ROW
+    listing.grows[rows] = listing.writes[rows] = 0
 
 
 def _rows_at(site: Ints, position: Ints) -> Ints:

@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from sizer.arch.scan import Program
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites
 from sizer.model.arrays import among, distinct
-from sizer.model.contents import Contents
 from sizer.model.snapshot import Kind, Placed
 
 _LARGEST_TABLE = 1 << 16
@@ -17,8 +17,9 @@ _LOW_MEMORY = 1 << 20
 
 class Memory:
     def __init__(
-        self, contents: Contents, placed: tuple[Placed, ...], items: ItemTable, sites: Sites
+        self, program: Program, placed: tuple[Placed, ...], items: ItemTable, sites: Sites
     ) -> None:
+        contents, self._data_in_code = program.contents, program.data_in_code
         self.mask = (1 << 8 * contents.word_size) - 1
         self._contents, self._items = contents, items
         order = np.argsort(contents.address, kind="stable").tolist()
@@ -27,6 +28,8 @@ class Memory:
         self._starts = items.ranges.start.data
         used = distinct(items.ranges.find(sites.target))
         self._is_used = among(np.arange(len(items.kind)), used).tolist()
+        edges = (edge for s in contents.elf.sections if s.allocated for edge in (s.address, s.end))
+        self._ends = {edge + offset for edge in edges for offset in (0, contents.word_size)}
         self.table = cache(self._table)
 
     def position(self, address: int) -> int | None:
@@ -44,6 +47,10 @@ class Memory:
         found = self._find(address)
         return self._word(found[1]) if found and _is_constant(found[0]) else None
 
+    def is_outside(self, address: int) -> bool:
+        """An empty array, such as .init_array, lies just past a section and is not outside."""
+        return not self.holds(address) and address not in self._ends
+
     def is_address(self, number: int) -> bool:
         """Whether a number that code adds to another is a place in the image, and no offset."""
         position = self.position(number)
@@ -51,7 +58,8 @@ class Memory:
             return position is not None
         item = bisect_right(self._starts, position) - 1
         is_table = self._items.kind[item] in (Kind.TABLE, Kind.JUMP_TABLE)
-        return number > 0 and is_table and self._starts[item] == position and self._is_used[item]
+        is_table = is_table and self._starts[item] == position and self._is_used[item]
+        return number > 0 and (is_table or bool(self._table_in_code(position)))
 
     def _table(self, address: int) -> tuple[int, ...]:
         """Every word of the constant table that is read at this address plus an index."""
@@ -62,9 +70,9 @@ class Memory:
         item = bisect_right(self._starts, position) - 1
         start, end = int(ranges.start[item]), int(ranges.end[item])
         kind = self._items.kind[item]
-        if kind in (Kind.CODE, Kind.PADDING) or not (
-            _is_constant(found[0]) or kind is Kind.JUMP_TABLE
-        ):
+        if kind is Kind.CODE:
+            return self._table_in_code(position)
+        if kind is Kind.PADDING or not (_is_constant(found[0]) or kind is Kind.JUMP_TABLE):
             return ()
         # Compilers fold the constant of table[i - 1] into the address, which then lies before it.
         if 2 * (position - start) >= end - start:
@@ -79,6 +87,15 @@ class Memory:
         if end - start > _LARGEST_TABLE or position % size:
             return ()
         return tuple(set(self._contents.words[-(-start // size) : end // size].tolist()))
+
+    def _table_in_code(self, position: int) -> tuple[int, ...]:
+        ranges, size = self._data_in_code, self._contents.word_size
+        index = bisect_right(ranges.start.data, position) - 1
+        if index < 0 or position % size or position - ranges.start[index] >= size:
+            return ()
+        return tuple(
+            set(self._contents.words[position // size : ranges.end[index] // size].tolist())
+        )
 
     def _find(self, address: int) -> tuple[Placed, int] | None:
         address &= self.mask

@@ -159,9 +159,10 @@ class Targets:
     def _classified(self, function: int, values: Values) -> _Found:
         found = _Found()
         local = [value for value in values if value.source is Source.LOCAL]
+        are_numbers = all(value.is_number for value in values)
         for value in values.difference(local):
             if value.is_number:
-                self._add_number(found, value, is_alone=len(values) == 1)
+                self._add_number(found, value, len(values) == 1, are_numbers)
             elif value.source is Source.ARGUMENT and not value.offset:
                 found.add(self._passed_to(function, value))
             else:
@@ -177,28 +178,24 @@ class Targets:
             found.any_taken = True
         return found
 
-    def _add_number(self, found: _Found, value: Value, is_alone: bool) -> None:
+    def _add_number(self, found: _Found, value: Value, is_alone: bool, are_numbers: bool) -> None:
+        """Among other values, a number may be what the register holds when no call is made."""
         machine = self._machine
         address = value.offset & machine.code_mask
         position = machine.memory.position(address)
-        is_code_pointer = value.offset & machine.code_bit == machine.code_bit and value.offset != 0
-        function = -1
-        if position is not None:
-            function = bisect_right(self._starts, position) - 1
-            function = function if position < self._ends[function] else -1
-        if function >= 0 and is_code_pointer and (is_alone or self._starts[function] == position):
+        is_pointer = value.offset != 0 and value.offset & machine.code_bit == machine.code_bit
+        function = -1 if position is None else bisect_right(self._starts, position) - 1
+        in_function = function >= 0 and (position or 0) < self._ends[function]
+        if is_pointer and in_function and (is_alone or self._starts[function] == position):
             found.known.add(function)
         elif value.source is Source.TABLED:
             if address in self._nodes.rom_symbols:
                 found.known.add(self._nodes.outside_at(address))
-        elif (
-            position is None
-            and address
-            and (is_alone or (is_code_pointer and address >= _LOWEST_ROM))
-        ):
-            found.known.add(self._nodes.outside_at(address))
-        elif address and (is_alone or (is_code_pointer and address >= _LOWEST_ROM)):
-            found.unknown = True
+        elif address and (is_alone or (is_pointer and address >= _LOWEST_ROM)):
+            if position is None:
+                found.known.add(self._nodes.outside_at(address))
+            else:
+                found.unknown |= are_numbers  # code that is copied to a buffer, and run there
 
     def _add_loaded(self, found: _Found, value: Value) -> None:
         source, loads = value.source, value.loads
@@ -212,7 +209,7 @@ class Targets:
             found.slots.add(loads[-1])
         # A read at a small address is one through a null pointer, on a way that is never taken.
         address = loads[0] if source is Source.NUMBER and loads else 0
-        if address >= _LOWEST_ROM and not self._machine.memory.holds(address):
+        if address >= _LOWEST_ROM and self._machine.memory.is_outside(address):
             found.known.add(self._nodes.outside_through(address))
 
     def _passed_to(self, function: int, value: Value) -> _Found:

@@ -204,6 +204,8 @@ class Tracer:
         found = {Value(Source.LOCAL)}
         for store, register in stores:
             found |= self.result(store, Operation(Operator.ADD, register))
+        if len(stores) > 1:  # the place may serve other variables at other times
+            found = {Value(Source.TABLED, offset=v.offset) if v.is_number else v for v in found}
         return frozenset(found)
 
     def _find_locals(self, function: int) -> dict[tuple[int, int], list[tuple[int, int]]]:

@@ -12,7 +12,7 @@ _MOST_VALUES = 4096
 
 class Source(IntEnum):
     NUMBER = auto()
-    TABLED = auto()  # a number from a table, which may be of another field than the one read
+    TABLED = auto()  # a number from a table or a local, which may be one that is not meant
     ARGUMENT = auto()  # a register on entry to the function; `at` is the register
     STACK = auto()  # the stack pointer before the row `at`
     TABLE = auto()  # the address `at`, plus an index that is not known

@@ -116,7 +116,7 @@ class Walker:
                 self._transfer(walk, row, after)
             if flow < JUMP:
                 depth = after
-            if self._is_last[row] and row in self._runs_on:
+            if row in self._runs_on and not only_new:  # what nothing leads to there is padding
                 walk.exits[~row] = max(walk.exits.get(~row, 0), depth)
             if not self._goes_on[row] or self._is_last[row]:
                 return

@@ -23,7 +23,7 @@ from sizer.render.document import (
 
 _ENTRIES, _FRAMES, _HOLES, _STEPS, _NAMES = 6, 5, 8, 16, 3  # how many are shown by default
 VIA_WORDS = {"call": "", "pointer": "by pointer", "any pointer": "maybe, by pointer"}
-_LONGEST_PLACE = 30
+_LONGEST_PLACE, _LONGEST_NAME = 30, 50
 
 
 def stack_document(stack: Stack, top: int | None = None) -> Document:
@@ -116,10 +116,7 @@ def _sum(stack: Stack) -> Table:
 
 def _assumed(stack: Stack) -> str:
     nesting = stack.interrupts
-    if nesting.levels == 1:
-        text = "one handler at a time"
-    else:
-        text = f"{'' if nesting.stated else 'all '}{nesting.levels} handlers nested"
+    text = "one handler at a time" if nesting.levels == 1 else f"{nesting.levels} handlers nested"
     if nesting.pushed:
         text += f", each with {exact(nesting.pushed)} from the core"
     return f"{'' if nesting.stated else 'assumes '}{text} (stack.nesting)"
@@ -127,7 +124,8 @@ def _assumed(stack: Stack) -> str:
 
 def _path_blocks(entry: Entry, most: int | None) -> list[Block]:
     """A long path keeps its ends and its largest frames."""
-    steps = [(step, len(list(run))) for step, run in groupby(entry.path)]
+    runs = (list(run) for _, run in groupby(entry.path, lambda step: (step.label, step.frame)))
+    steps = [(run[0], len(run)) for run in runs]
     by_size = sorted(range(len(steps)), key=lambda n: -steps[n][0].frame * steps[n][1])
     is_cut = most is not None and len(steps) > most + 2
     shown = {0, len(steps) - 1, *by_size[: most if is_cut else None]}
@@ -205,7 +203,7 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
     )
     yield Paragraph((advice,), tight=True)
     for hole in holes[:most]:
-        yield Paragraph((_described(hole, most),), 1, tight=True)
+        yield Paragraph(_described(hole, most), 1, tight=True)
         lines = hole.lines[:most]
         yield from (Paragraph((Name(line),), 2, tight=True) for line in lines)
         rest = f"… and {len(hole.lines) - len(lines)} more; " if lines != hole.lines else ""
@@ -215,10 +213,12 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
         yield Paragraph((Toned(more, "faint"),), 1, tight=True)
 
 
-def _described(hole: Hole, most: int | None) -> str:
+def _described(hole: Hole, most: int | None) -> tuple[Part, ...]:
     text = hole.title + (f" ({_place(hole.at)})" if hole.at else "")
-    if len(hole.functions) <= len(hole.lines) and hole.title.endswith(hole.functions or ""):
-        return text
-    names = hole.functions[: most and _NAMES]
+    if not hole.functions or hole.title.endswith(hole.functions[0]):
+        return (text,)
+    # The shortest names say the most in one line.
+    names = sorted(hole.functions, key=len)[:_NAMES] if most else hole.functions
+    parts = [part for name in names for part in (", ", symbol(name, length=most and _LONGEST_NAME))]
     rest = len(hole.functions) - len(names)
-    return f"{text}: {', '.join(names)}" + (f" and {rest:,} more" if rest else "")
+    return f"{text}: ", *parts[1:], f" and {rest:,} more" if rest else ""

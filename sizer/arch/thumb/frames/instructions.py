@@ -1,5 +1,6 @@
 """Control flow and the stack pointer's moves, for all Thumb instructions at once."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -201,17 +202,22 @@ def _add_wide_transfers(
 
 
 def _add_conditions(found: Instructions, first: Ints) -> None:
-    """Mark what an `it` governs. A pop there counts only for a transfer that shares its fate."""
+    """Mark what an `it` governs. A pop there counts only for a transfer on the same condition.
+
+    An epilogue of more than four instructions goes on in a second block, right after the first.
+    """
     blocks = np.flatnonzero((first & 0xFF00 == 0xBF00) & (first & 15 != 0))
-    for row, mask in zip(blocks.tolist(), (first[blocks] & 31).tolist(), strict=True):
-        length = 5 - (mask & -mask).bit_length()
-        last = min(row + length, len(first) - 1)
+    released: Counter[int] = Counter()  # by condition
+    last = -1
+    for row, it in zip(blocks.tolist(), first[blocks].tolist(), strict=True):
+        if row != last + 1:
+            released.clear()
+        last = min(row + 5 - (it & -it).bit_length(), len(first) - 1)
         found.conditional[row + 1 : last + 1] = True
-        # Bit 4 stands for the first instruction; equal bits mean the same condition.
-        for step in range(last - row):
-            at = row + 1 + step
-            if found.grows[at] < 0 and found.flow[at] < frames.JUMP:
-                same = mask >> 4 - step & 1 == mask >> 5 - length & 1
-                if same and found.flow[last] >= frames.JUMP:
-                    found.grows[last] += found.grows[at]
+        for step, at in enumerate(range(row + 1, last + 1)):
+            condition = it >> 4 & 14 | it >> 4 - step & 1
+            if found.flow[at] >= frames.JUMP:
+                found.grows[at] += released.pop(condition, 0)
+            elif found.grows[at] < 0:
+                released[condition] += int(found.grows[at])
                 found.grows[at] = 0

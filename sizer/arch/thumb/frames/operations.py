@@ -82,6 +82,8 @@ def _listed(registers: int) -> list[int]:
 def _narrow(op: int, register: int, literals: int) -> Operation:
     group, source, third, byte = op >> 11, op >> 3 & 7, op >> 6 & 7, op & 0xFF
     match group:
+        case 0b00000 if op < 0x40:  # movs
+            return _added(source, 0)
         case 0b00000 | 0b00001:  # lsls and lsrs
             amount = op >> 6 & 31
             return Operation(Operator.SHIFT, source, constant=-(amount or 32) if group else amount)
@@ -155,7 +157,9 @@ def _wide_load(first: int, second: int, register: int, literals: int) -> Operati
 def _with_register(first: int, second: int) -> Operation:
     code, source, other = first >> 5 & 15, first & 15, second & 15
     amount, shift = second >> 10 & 28 | second >> 6 & 3, second >> 4 & 3
-    if code == _ORR and source == PC and (shift == 0 or (shift == 1 and amount)):
+    if code == _ORR and source == PC and amount == shift == 0:  # mov.w
+        return _added(other, 0)
+    if code == _ORR and source == PC and shift <= 1 and amount:
         return Operation(Operator.SHIFT, other, constant=-amount if shift else amount)
     if code in (_ADD, _SUB) and amount == shift == 0:
         return Operation(Operator.SUM if code == _ADD else Operator.DIFFERENCE, source, other)

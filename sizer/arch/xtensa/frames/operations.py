@@ -9,7 +9,7 @@ SP = 1
 # op0, the lowest four bits.
 QRST, L32R, LSAI, LSCI, MAC16, CALLN, SI, B, L32I_N, S32I_N, ADD_N, ADDI_N, ST2, ST3 = range(14)
 L32I, S32I, MOVI, ADDI, ADDMI = 2, 6, 10, 12, 13  # r, under LSAI
-_OR, _ADD, _SUB = 0x20, 0x80, 0xC0  # op2 and op1, under QRST
+_L32E, _OR, _ADD, _SUB = 0x09, 0x20, 0x80, 0xC0  # op2 and op1, under QRST
 _SCALED_ADDS = (0x90, 0xA0, 0xB0)
 
 
@@ -25,6 +25,8 @@ class Operations:
             return Operation(Operator.LITERAL, constant=literal)
         if op0 == L32I_N or (op0 == LSAI and r == L32I):
             return Operation(Operator.LOAD, s, constant=4 * (r if op0 == L32I_N else byte))
+        if op0 == QRST and byte == _L32E:
+            return Operation(Operator.LOAD, s, constant=4 * r - 64)
         if op0 == LSAI and r == MOVI:
             return Operation(Operator.NUMBER, constant=signed(s << 8 | byte, 12))
         if op0 == LSAI and r in (ADDI, ADDMI):

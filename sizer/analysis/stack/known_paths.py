@@ -1,0 +1,151 @@
+"""Deep paths through a cycle that has no bound.
+
+A known path has no function twice. Finding the longest takes exponential time, so paths are
+lengthened in rounds. Each node keeps its earlier paths too, for the callers that its deepest one
+already goes through.
+"""
+
+import re
+from bisect import insort
+from collections import deque
+from heapq import nlargest
+from operator import attrgetter
+
+from msgspec import Struct
+
+from sizer.analysis.stack.cycles import depth_first
+from sizer.analysis.stack.network import BROAD, Network
+from sizer.analysis.stack.routes import Edges, Route
+from sizer.model.calls import ChoiceKind
+
+_ROUNDS = 8  # each adds one more call through a pointer
+# Each broad choice on a path may be false, and a long row of them tells nobody anything.
+_MOST_GUESSES = 3
+_WIDE = 32  # a broad choice with more members than this takes all the guesses
+_KEPT_OF_A_CHOICE = 4  # in each round
+_HEAVIEST = 3  # the nodes to which a way is found in any case
+# Nested values go through core::fmt's own functions again, so a known path may have those twice.
+_FORMATTING_GLUE = re.compile(
+    r"<?core::fmt::(?:builders::|Formatter\b|write$|Write::)|<&(?:mut )?T as core::fmt::"
+    r"|.* as core::fmt::Write>::write_fmt$"
+)
+_DEPTH = attrgetter("depth")
+
+
+class _Trail(Struct):
+    route: Route
+    depth: int
+    used: int  # the bits of the nodes on it
+    guesses: int
+
+
+def is_wide(network: Network, node: int) -> bool:
+    return network.kinds.get(node) in BROAD and len(network.callees[node]) > _WIDE
+
+
+def known_paths(network: Network, inner: Edges, leaving: dict[int, Route]) -> dict[int, Route]:
+    """`leaving` has each node's deepest way out. The nodes that are entered first come first."""
+    search = _Search(network, inner, leaving)
+    # What direct calls give is exact where they make no cycle, so it is settled first.
+    search.lengthen_functions(only_forward=True)
+    for node in nlargest(_HEAVIEST, search.functions, key=lambda node: leaving[node].depth):
+        search.add_shortest_ways_to(node)
+    for _ in range(_ROUNDS):
+        if not search.lengthen_choices() | search.lengthen_functions():
+            break
+    return {node: trails[-1].route for node, trails in search.trails.items()}
+
+
+class _Search:
+    def __init__(self, network: Network, inner: Edges, leaving: dict[int, Route]) -> None:
+        self._inner = inner
+        self._choices = [node for node in inner if node in network.kinds]
+        self.functions = depth_first(
+            lambda node: (callee for callee, _ in inner[node]),
+            (node for node in inner if node not in network.kinds),
+        ).order
+        # A node has a bit for each time that a path may have it. A choice has none, and no limit.
+        self._bits = {
+            node: (3 if _FORMATTING_GLUE.match(network.name(node)) else 1) << 2 * place + 1
+            for place, node in enumerate(self.functions)
+        }
+        self._guesses = dict.fromkeys(inner, 0)
+        for node in self._choices:
+            self._bits[node] = network.kinds[node] is ChoiceKind.TASKS  # no task polls another
+            is_broad = network.kinds[node] in BROAD
+            self._guesses[node] = _MOST_GUESSES if is_wide(network, node) else is_broad
+        self._ends = {
+            node: _Trail(route, route.depth, _lowest(self._bits[node]), self._guesses[node])
+            for node, route in leaving.items()
+        }
+        self.trails = {node: [end] for node, end in self._ends.items()}  # the deepest is last
+        self._callers: Edges = {node: [] for node in inner}
+        for node, edges in inner.items():
+            for callee, held in edges:
+                self._callers[callee].append((node, held))
+        self._stale = set(inner)  # those with a callee that has a new trail
+
+    def lengthen_functions(self, only_forward: bool = False) -> bool:
+        trails, changed = self.trails, False
+        waiting = set(self._inner) if only_forward else set()
+        for node in self.functions:
+            if node not in self._stale:
+                continue
+            if not only_forward:
+                self._stale.remove(node)
+            bits, depth, found = self._bits[node], trails[node][-1].depth, None
+            for callee, held in self._inner[node]:
+                for trail in () if callee in waiting else reversed(trails[callee]):
+                    if held + trail.depth <= depth:
+                        break
+                    if bits & ~trail.used:
+                        depth, found = held + trail.depth, (held, trail)
+                        break
+            waiting.discard(node)
+            if found:
+                self._add(node, *found)
+                changed = True
+        return changed
+
+    def lengthen_choices(self) -> bool:
+        changed = False
+        for choice in self._choices:
+            offered = []
+            for member, _ in self._inner[choice]:
+                for trail in reversed(self.trails[member]):
+                    if self._may_add(choice, trail):
+                        offered.append(trail)
+                        break
+            known = {id(trail.route.rest) for trail in self.trails[choice]}
+            for trail in nlargest(_KEPT_OF_A_CHOICE, offered, key=_DEPTH):
+                if id(trail.route) not in known:
+                    self._add(choice, 0, trail)
+                    changed = True
+        return changed
+
+    def add_shortest_ways_to(self, end: int) -> None:
+        """So that no large frame is lost behind a longer path that its callers are already on."""
+        seen, queue = {end}, deque([self._ends[end]])
+        while queue:
+            trail = queue.popleft()
+            for node, held in self._callers[trail.route.node]:
+                if node not in seen and self._may_add(node, trail):
+                    seen.add(node)
+                    queue.append(self._add(node, held, trail))
+
+    def _may_add(self, node: int, trail: _Trail) -> bool:
+        bits = self._bits[node]
+        has_room = trail.guesses + self._guesses[node] <= _MOST_GUESSES
+        return has_room and (not bits or bits & ~trail.used != 0)
+
+    def _add(self, node: int, held: int, trail: _Trail) -> _Trail:
+        route = Route(held + trail.depth, node, held, trail.route)
+        used = trail.used | _lowest(self._bits[node] & ~trail.used)
+        longer = _Trail(route, route.depth, used, trail.guesses + self._guesses[node])
+        insort(self.trails[node], longer, key=_DEPTH)
+        self._stale.update(caller for caller, _ in self._callers[node])
+        return longer
+
+
+def _lowest(bits: int) -> int:
+    return bits & -bits
