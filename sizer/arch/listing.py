@@ -94,7 +94,8 @@ class Flow(Enum):
     BRANCH = auto()  # to the target, or to the next step
     JUMP = auto()  # to the target
     CALL = auto()  # to the next step, if the callee returns
-    END = auto()  # to somewhere that the step does not tell, such as the caller
+    RETURN = auto()
+    INDIRECT = auto()  # to an address in a register or a table
     TRAP = auto()
 
 
@@ -116,6 +117,8 @@ class Effect(NamedTuple):
     compares: tuple[int, ...] = ()  # also by subtracting one from the other
     adds: tuple[int, ...] = ()  # the destination becomes their sum
     indexes: tuple[int, ...] = ()  # it loads or stores at their sum
+    stack_slot: int | None = None  # the offset from the stack pointer of the word that it moves
+    stores: int | None = None  # the register that it puts there
     flow: Flow = Flow.NEXT
 
 

@@ -19,6 +19,7 @@ _EXTEND_OR_REVERSE = Encoding(0xF700, 0xB200)
 _MISCELLANEOUS = Encoding(0xF000, 0xB000)
 _MULTIPLE = Encoding(0xF000, 0xC000)
 _UDF, _BKPT = Encoding(0xFF00, 0xDE00), Encoding(0xFF00, 0xBE00)
+_BX_LR = 0x4770
 _STR_SP = Encoding(0xF800, 0x9000)
 
 _MULTIPLE_W = Encoding(0xFE40, 0xE800)
@@ -27,6 +28,7 @@ _SHIFTED_REGISTER = Encoding(0xFE00, 0xEA00)
 _IMMEDIATE = Encoding(0x8000F800, 0xF000)
 _SINGLE_ACCESS = Encoding(0xFE00, 0xF800)
 _VLDR_OR_VSTR = Encoding(0x0E00FF20, 0x0A00ED00)
+_COPROCESSOR = Encoding(0xEC00, 0xEC00)
 _UDF_W = Encoding(0xF000FFF0, 0xA000F7F0)
 _ADD, _SUB = 0x8, 0xD  # the op field of 32-bit data processing
 _ADDW, _SUBW = 0xF200, 0xF2A0
@@ -40,13 +42,16 @@ def effect_of(word: int) -> Effect:
     if any(encoding.fits(word) for encoding in (_UDF, _UDF_W, _BKPT)):
         return Effect(flow=Flow.TRAP)
     if any(encoding.fits(word) for encoding in (op.BX, op.ADD_PC, op.MOV_PC, op.TBB_OR_TBH)):
-        return Effect(flow=Flow.END)
+        return Effect(flow=Flow.RETURN if word == _BX_LR else Flow.INDIRECT)
     if op.UDF_OR_SVC.fits(word) or op.MISC_CONTROL.fits(word):
         return Effect(writes=(word >> 24 & 0xF,) if word >> 24 & 0xF != op.PC else ())
     if any(encoding.fits(word) for encoding in op.TRANSFERS):
         return Effect(flow=Flow.BRANCH)
     effect = _wide(word & 0xFFFF, word >> 16) if word & 0xFFFF >= op.FIRST_WIDE else _narrow(word)
-    return effect._replace(flow=Flow.END) if op.PC in effect.writes else effect
+    if op.PC not in effect.writes:
+        return effect
+    is_pop = _POP.fits(word) or (effect.access is not None and effect.access.register == op.SP)
+    return effect._replace(flow=Flow.RETURN if is_pop else Flow.INDIRECT)
 
 
 def _registers(mask: int) -> tuple[int, ...]:
@@ -72,7 +77,7 @@ def _narrow(word: int) -> Effect:
     if _HIGH_REGISTERS.fits(word):
         rd, rm = word >> 4 & 8 | rd, word >> 3 & 0xF
         add, cmp = Effect((rd,), adds=(rd, rm)), Effect(compares=(rd, rm))
-        return (add, cmp, Effect((rd,), copy=Offset(rm, 0)), Effect(flow=Flow.END))[word >> 8 & 3]
+        return (add, cmp, Effect((rd,), copy=Offset(rm, 0)), _CALL)[word >> 8 & 3]
     if _ACCESS_BY_REGISTER.fits(word):
         return Effect((rd,) if word >> 9 & 7 >= 3 else (), indexes=(rn, rm))
     if size := _ACCESS_SIZES.get(word >> 12):
@@ -117,6 +122,11 @@ def _wide(first: int, second: int) -> Effect:
         return Effect(writes, compares=compares, adds=adds if writes else ())
     if _IMMEDIATE.fits(word):
         return Effect(writes, copy=_added_immediate(first, second) if writes else None)
+    if _COPROCESSOR.fits(word):
+        # Only a move from a float register writes a core register, or two.
+        one = (rt,) if first & 0xF10 == 0xE10 and second & 0x10 else ()
+        written = (rt, rn) if first & 0xFF0 == 0xC50 else one
+        return Effect(tuple(register for register in written if register != op.PC))
     return Effect(tuple(register for register in (rd, rt) if register != op.PC))
 
 

@@ -3,9 +3,12 @@
 import numpy as np
 
 from sizer.arch.listing import Listing, Role
+from sizer.arch.paths import Paths, users_of_half
 from sizer.arch.scan import Program, Uses
 from sizer.arch.thumb import opcodes as op
-from sizer.arch.thumb.decode import decode, half_values, pair_moves, relative_targets
+from sizer.arch.thumb.decode import decode, half_values, relative_targets
+from sizer.arch.thumb.effects import effect_of
+from sizer.model.arrays import Ints
 
 
 def list_steps(program: Program) -> Listing:
@@ -29,8 +32,23 @@ def list_steps(program: Program) -> Listing:
 
     halves = np.flatnonzero(is_half)
     listing.describe(halves, Role.HALF, blanked[halves], half_values(word[halves]))
-    top, bottom, value = pair_moves(program, site, word)
+    top, bottom = _pair_halves(listing, program)
+    value = half_values(word[top]) << 16 | half_values(word[bottom])
     listing.describe(top, Role.NUMBER, blanked[top], value)
-    listing.scratch[top] = 1 + (word[top] >> 24 & 0xF)
     listing.halves, listing.half_sites = Uses(site[top], value), site[bottom]
     return listing
+
+
+def _pair_halves(listing: Listing, program: Program) -> tuple[Ints, Ints]:
+    """Each movt, and a movw whose register reaches it."""
+    word = listing.word
+    tops = np.flatnonzero(op.MOVT.matches(word))
+    register = dict(zip(tops.tolist(), (word[tops] >> 24 & 0xF).tolist(), strict=True))
+    paths = Paths(listing, program, effect_of)
+    pairs = [
+        (top, bottom)
+        for bottom in np.flatnonzero(op.MOVW.matches(word)).tolist()
+        for top in users_of_half(paths, bottom, lambda step, held: register.get(step) == held)
+    ]
+    top, bottom = np.array(pairs, np.int64).reshape(-1, 2).T
+    return top, bottom

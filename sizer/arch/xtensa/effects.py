@@ -16,8 +16,10 @@ def effect_of(word: int) -> Effect:
         return Effect(tuple(range(turned, 16) if turned else range(12)), flow=Flow.CALL)
     if op.ILL.fits(word) or op.ILL_N.fits(word):
         return Effect(flow=Flow.TRAP)
-    if any(each.fits(word) for each in (*op.NO_WAY_ON, op.RFE_OR_RFI)):
-        return Effect(flow=Flow.JUMP if op.J.fits(word) else Flow.END)
+    if op.J.fits(word) or op.JX.fits(word):
+        return Effect(flow=Flow.JUMP if op.J.fits(word) else Flow.INDIRECT)
+    if any(each.fits(word) for each in (op.RET, op.RETW, op.RFE_OR_RFI)):
+        return Effect(flow=Flow.RETURN)
     if op.ENTRY.fits(word):
         return Effect()
     if any(each.fits(word) for each in op.BRANCHES):

@@ -6,12 +6,12 @@ such reading needs evidence, and without it the operand is undecided.
 """
 
 import struct
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from sizer.analysis.proof.code.labels import Labels
 from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing, Two
 from sizer.analysis.proof.code.side import FURTHEST_BIAS, LOW_MEMORY, Side
-from sizer.analysis.proof.code.uses import Use, Uses
+from sizer.analysis.proof.code.uses import Use, use_of
 from sizer.arch.listing import Role
 from sizer.model.results import Difference
 
@@ -23,7 +23,7 @@ _FLOAT_DIGITS = 4
 class Judge:
     def __init__(self, pairing: Pairing, labels: Labels) -> None:
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
-        self.uses = Uses(pairing.sides[1])
+        self._use_of = cache(partial(use_of, pairing.sides[1].steps.paths))
 
     def fault_of(self, operand: Operand) -> Fault | None:
         if match := self._pairing.match_of(operand.value):
@@ -34,7 +34,7 @@ class Judge:
             return None
         if operand.role is Role.JUMP:
             return self._fault("content", operand, "it leads to {} in base and to {} in head")
-        use = self.uses.of(operand.step) if operand.role is not Role.ACCESS else Use({0})
+        use = self._use_of(operand.step) if operand.role is not Role.ACCESS else Use({0})
         if self._is_label(operand, use) or self._is_in_reserve(operand.value):
             return None
         beside = self._neighbours(operand.value) if operand.role is not Role.ACCESS else []
@@ -77,7 +77,7 @@ class Judge:
         if operand.step is None or match.is_code or operand.role in (Role.JUMP, Role.ACCESS):
             return None
         # gcc reaches a file's variables from the address of the first.
-        use = self.uses.of(operand.step)
+        use = self._use_of(operand.step)
         if not match.items or use.is_stepped:
             return None
         for reached in ((old + offset, new + offset) for offset in sorted(use.accessed)):
@@ -98,7 +98,7 @@ class Judge:
         believers = self._believers(operand)
         if not any(believers):
             return True
-        use = self.uses.of(operand.step)
+        use = self._use_of(operand.step)
         if use.accessed or use.indexed or self._is_relocated:
             return False
         starts = [side.starts_object(value) for side in self._sides]

@@ -211,7 +211,9 @@ class Search:
             for start, end in self._pairing.gaps(which, index):
                 start = side.past_literals(start, end)
                 is_tail = start > side.items[index].address or not side.has_symbol(index)
-                is_spare = start >= end or (is_tail and side.is_padding(start, end))
+                is_spare = start >= end or (
+                    is_tail and side.is_padding(start, side.past_padding(end))
+                )
                 if not is_spare and side.veneer(index) is None:
                     yield index, (start, end)
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sizer.arch import architecture_of
 from sizer.arch.listing import Listing, Role
+from sizer.arch.paths import Paths
 from sizer.arch.scan import Program
 from sizer.model.arrays import Ints, Ranges, distinct, ints
 from sizer.model.contents import Contents
@@ -32,6 +33,7 @@ class Steps:
     targets: dict[int, list[int]]  # for those steps, the address that each HALF gives them
     literal: dict[int, int]  # for a step that loads its target, the address of that word
     literals: set[int]
+    paths: Paths
 
 
 def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
@@ -39,7 +41,8 @@ def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
     code = [n for n, item in enumerate(snapshot.items) if item.kind == Kind.CODE]
     code.sort(key=lambda n: snapshot.items[n].address)
     program = _program(snapshot, loaded, contents, code)
-    list_steps = architecture_of(snapshot.target.machine).list_steps
+    architecture = architecture_of(snapshot.target.machine)
+    list_steps = architecture.list_steps
     listing = list_steps(program) if list_steps else Listing.plain(ints(()), ints(()))
     listing = _with_data(listing, program)
     functions = program.functions
@@ -70,6 +73,7 @@ def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
         targets=dict(targets),
         literal=dict(zip(steps_at(listing.literals.site), slots, strict=True)),
         literals=set(slots),
+        paths=Paths(listing, program, architecture.effect_of),
     )
 
 

@@ -125,7 +125,7 @@ def _compare_frames(sides: Sides, function: Match, entry: Two) -> list[Match]:
         function.fault = function.fault or unread
         return []
     places = zip(old.places, new.places, strict=False)
-    if old.text != new.text or not all(at == function.end or function.maps(at) for at in places):
+    if old.text != new.text or not all(_is_same_place(function, at) for at in places):
         function.fault = function.fault or Fault("content", function.start[1], _OTHER_RULES)
     for value in zip(old.pointers, new.pointers, strict=False):
         function.operands.append(Operand(function, Role.ADDRESS, value, function.start))
@@ -133,6 +133,12 @@ def _compare_frames(sides: Sides, function: Match, entry: Two) -> list[Match]:
         Match((left[0], right[0]), (left[1], right[1]), is_derived=True)
         for left, right in zip(old.extents, new.extents, strict=True)
     ]
+
+
+def _is_same_place(function: Match, place: Two) -> bool:
+    # In assembly, one entry may cover several entry points that run on into each other.
+    beyond = place[0] - function.end[0], place[1] - function.end[1]
+    return function.maps(place) or 0 <= beyond[0] == beyond[1]
 
 
 def _read_frame(side: Side, fde: int) -> _Frame:
