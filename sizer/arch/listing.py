@@ -112,6 +112,7 @@ class Effect(NamedTuple):
 
     writes: tuple[int, ...] = ()  # the destination comes first
     access: Offset | None = None  # where it loads or stores
+    words: int = 1  # how many in a row it moves there
     copy: Offset | None = None  # what the destination becomes
     advance: Offset | None = None  # what it adds to the base register, besides the access
     compares: tuple[int, ...] = ()  # also by subtracting one from the other

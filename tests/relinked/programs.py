@@ -102,7 +102,9 @@ class Program:
         if seed:
             chance = random.Random(seed)
             chance.shuffle(inputs)
-            first = {g: chance.sample(names, len(names)) for g, names in self._inputs().items()}
+            first = {
+                g: chance.sample(names, len(names)) for g, names in self._inputs(options).items()
+            }
         for name in reversed(order):
             first[next(g for g in GROUPS if re.match(rf"\.{GROUPS[g]}\b", name))].insert(0, name)
         patterns = {group: " ".join(map(_pattern, names)) for group, names in first.items()}
@@ -114,10 +116,15 @@ class Program:
         run(*self._gcc, "-T", script, link, *options, *inputs, *self._libraries, "-o", elf)
         return elf
 
-    def _inputs(self):
+    def _inputs(self, options):
         """The names of the input sections in each group, from a map."""
         if self._sections is None:
-            placed = self.link().with_suffix(".map").read_text().partition("and memory map")[2]
+            placed = (
+                self.link(0, *options)
+                .with_suffix(".map")
+                .read_text()
+                .partition("and memory map")[2]
+            )
             self._sections = {
                 group: sorted(set(re.findall(rf"^ (\.{start}\.\S+)", placed, re.M)))
                 for group, start in GROUPS.items()

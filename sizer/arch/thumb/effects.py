@@ -89,7 +89,7 @@ def _narrow(word: int) -> Effect:
     if _MULTIPLE.fits(word):
         moved = _registers(word & 0xFF)
         advance = Offset(upper_rd, 4 * len(moved))
-        return Effect(moved if loads else (), access=Offset(upper_rd, 0), advance=advance)
+        return Effect(moved if loads else (), Offset(upper_rd, 0), len(moved), advance=advance)
     return Effect(() if _STR_SP.fits(word) else (upper_rd,))
 
 
@@ -102,6 +102,7 @@ def _wide(first: int, second: int) -> Effect:
         return Effect(
             _registers(second) if loads else (),
             access=Offset(rn, 0 if up > 0 else -length),
+            words=second.bit_count(),
             advance=Offset(rn, up * length) if writes_back else None,
         )
     if _DUAL_OR_EXCLUSIVE.fits(word):
@@ -110,7 +111,7 @@ def _wide(first: int, second: int) -> Effect:
             return Effect(tuple(r for r in results if r != op.PC), access=Offset(rn, 0))
         offset = Offset(rn, up * (second & 0xFF) * 4)
         access = offset if first & 0x100 else Offset(rn, 0)
-        return Effect((rt, rd) if loads else (), access, advance=offset if writes_back else None)
+        return Effect((rt, rd) if loads else (), access, 2, advance=offset if writes_back else None)
     if _VLDR_OR_VSTR.fits(word):
         return Effect(access=Offset(rn, up * (second & 0xFF) * 4))
     if _SINGLE_ACCESS.fits(word):

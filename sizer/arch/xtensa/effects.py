@@ -18,7 +18,7 @@ def effect_of(word: int) -> Effect:
         return Effect(flow=Flow.TRAP)
     if op.J.fits(word) or op.JX.fits(word):
         return Effect(flow=Flow.JUMP if op.J.fits(word) else Flow.INDIRECT)
-    if any(each.fits(word) for each in (op.RET, op.RETW, op.RFE_OR_RFI)):
+    if any(each.fits(word) for each in op.RETURNS):
         return Effect(flow=Flow.RETURN)
     if op.ENTRY.fits(word):
         return Effect()

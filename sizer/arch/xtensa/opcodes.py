@@ -25,6 +25,7 @@ RETW = Encoding(0xFFFFFF, 0x000090)
 RET_N = Encoding(0xFFFF, 0xF00D)
 RETW_N = Encoding(0xFFFF, 0xF01D)
 RFE_OR_RFI = Encoding(0xFFF0EF, 0x003000)  # returns from an exception or an interrupt
+RFWO_OR_RFWU = Encoding(0xFFFEFF, 0x003400)  # returns from a window's overflow or underflow
 ILL = Encoding(0xFFFFFF, 0x000000)
 ILL_N = Encoding(0xFFFF, 0xF06D)
 NOP = Encoding(0xFFFFFF, 0x0020F0)
@@ -32,7 +33,8 @@ NOP_N = Encoding(0xFFFF, 0xF03D)
 MEMW = Encoding(0xFFFFFF, 0x0020C0)
 
 BRANCHES = (J, BZ, BZ_N, BI, B)
-NO_WAY_ON = (J, JX, RET, RETW, RET_N, RETW_N, ILL)
+RETURNS = (RET, RETW, RET_N, RETW_N, RFE_OR_RFI, RFWO_OR_RFWU)
+NO_WAY_ON = (J, JX, ILL, *RETURNS)
 
 # The bits that tell instructions of one format apart, and those instructions.
 RRI8 = 0x00F00F

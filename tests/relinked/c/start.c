@@ -2,6 +2,7 @@
 extern unsigned data_start[], data_end[], data_load[], bss_start[], bss_end[], stack_top[];
 extern void (*ctors_start[])(void), (*ctors_end[])(void);
 int main(void);
+void *__dso_handle;
 
 void boot(void) {
     unsigned *from = data_load;

@@ -5,6 +5,7 @@ Usage: python build.py [RUSTC_OPTION ...], such as --sysroot.
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -12,11 +13,16 @@ TARGETS = {
     "thumb": ("thumbv7em-none-eabihf", ()),
     "riscv": ("riscv32imac-unknown-none-elf", ("-Ctarget-feature=+relax",)),
 }
-OPTIONS = ("--edition=2024", "-Copt-level=z", "-Clto", "-Cpanic=abort", "--emit=obj")
+# Only a crate that is linked gets LTO, which puts what it needs of core into its object.
+OPTIONS = (
+    "--edition=2024", "--crate-type=staticlib", "--emit=link,obj", "-Copt-level=z", "-Clto",
+    "-Cpanic=abort",
+)  # fmt: skip
 
 if __name__ == "__main__":
     for name, (target, extra) in TARGETS.items():
-        command = ["rustc", f"--target={target}", *OPTIONS, *extra, *sys.argv[1:]]
-        output = ["meter.rs", "-o", f"meter-{name}.o"]
-        subprocess.run([*command, *output], cwd=HERE, check=True)
-        subprocess.run(["llvm-objcopy", "--strip-debug", output[-1]], cwd=HERE, check=True)
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["rustc", f"--target={target}", *OPTIONS, *extra, *sys.argv[1:]]
+            subprocess.run([*command, "meter.rs", f"--out-dir={folder}"], cwd=HERE, check=True)
+            kept = [f"{folder}/meter.o", f"meter-{name}.o"]
+            subprocess.run(["llvm-objcopy", "--strip-debug", *kept], cwd=HERE, check=True)

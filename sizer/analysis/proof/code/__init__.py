@@ -86,7 +86,7 @@ def compare_code(base: Side, head: Side) -> Comparison:
             break
 
     faults = {match: match.fault or _first_fault(match, judge) for match in pairing.matches}
-    for match, fault in misplaced(pairing, labels, judge.pointed_at):
+    for match, fault in misplaced(pairing, labels, judge.bounds.pointed_at):
         faults[match] = faults[match] or fault
     other_entry = faults.pop(entry) is not None
     findings = (_finding(sides, match, fault) for match, fault in faults.items() if fault)

@@ -14,7 +14,7 @@ def compare_functions(sides: Sides, items: Two) -> Match:
     base, head = sides
     start = base.items[items[0]].address, head.items[items[1]].address
     match = Match(start, (base.end_of(items[0]), head.end_of(items[1])), items, is_code=True)
-    left, right = base.steps.of_item[items[0]], head.steps.of_item[items[1]]
+    left, right = map(_steps_of, sides, items)
     pairs = _aligned(sides, match, left, right)
     if match.fault:
         return match
@@ -30,6 +30,16 @@ def compare_functions(sides: Sides, items: Two) -> Match:
         following = base.past_padding(match.end[0]), head.past_padding(match.end[1])
         match.operands.append(Operand(match, Role.RUNS_ON, following, match.end))
     return match
+
+
+def _steps_of(side: Side, item: int) -> range:
+    """Code without a symbol takes in the zeros that align it."""
+    steps = side.steps.of_item[item]
+    while len(steps) > 1 and not side.has_symbol(item) and not side.steps.word[steps[0]]:
+        if side.steps.role[steps[0]] != Role.PLAIN:
+            break
+        steps = steps[1:]
+    return steps
 
 
 def _aligned(sides: Sides, match: Match, left: range, right: range) -> list[Two]:
@@ -119,12 +129,13 @@ def _compare_step(sides: Sides, match: Match, i: int, j: int) -> Fault | None:
     ):
         return Fault("content", site[1], _OTHER_INSTRUCTION)
 
+    if roles == (Role.JUMP, Role.JUMP) and match.maps(value) and j not in new.targets:
+        return None
     role = Role(min(roles))  # the surer of the two
+    is_access = j not in new.literal and new.paths.effect(j).access is not None
     holder = old.literal.get(i, site[0]), new.literal.get(j, site[1])
     for each in _values(old.targets.get(i) or [value[0]], new.targets.get(j) or [value[1]]):
-        if role is Role.JUMP and match.maps(each):
-            continue
-        match.operands.append(Operand(match, role, each, holder, j))
+        match.operands.append(Operand(match, role, each, holder, j, is_access))
     return None
 
 

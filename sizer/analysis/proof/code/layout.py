@@ -22,10 +22,6 @@ def misplaced(
     yield from _padding(pairing)
 
 
-def _shift(match: Match) -> int:
-    return match.start[1] - match.start[0]
-
-
 def _fixed_places(pairing: Pairing) -> Iterator[tuple[Match, Fault]]:
     """Vectors and thread-local variables are found by their offset in their section."""
     base = pairing.sides[0]
@@ -37,7 +33,7 @@ def _fixed_places(pairing: Pairing) -> Iterator[tuple[Match, Fault]]:
         is_first = base.items[index].address == section.address
         if section in fixed or (index in tables and is_first):
             matches = pairing.covering(0, index)
-            if matches and all(_shift(match) != shifts.get(section) for match in matches):
+            if matches and all(match.shift != shifts.get(section) for match in matches):
                 reason = f"it has another place in {section.name}"
                 yield matches[0], Fault("content", matches[0].start[1], reason)
 
@@ -49,7 +45,7 @@ def _merged_variables(pairing: Pairing) -> Iterator[tuple[Match, Fault]]:
         members = base.items_in(start, end)
         matches = [match for index in members for match in pairing.covering(0, index)]
         for before, match in pairwise(matches):
-            if _shift(before) != _shift(match):
+            if before.shift != match.shift:
                 yield match, Fault("content", match.start[1], "it was merged with other variables")
 
 

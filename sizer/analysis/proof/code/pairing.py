@@ -37,6 +37,10 @@ class Match:
     is_code: bool = False
     is_derived: bool = False  # it was not guessed, but follows from another match or the header
 
+    @property
+    def shift(self) -> int:
+        return self.start[1] - self.start[0]
+
     def maps(self, value: Two) -> bool:
         if self.places is not None:
             return value[1] in self.places.get(value[0], ())
@@ -52,6 +56,7 @@ class Operand(NamedTuple):
     value: Two
     site: Two  # the instruction or the word that holds it
     step: int | None = None  # of head, if the value is left in a register
+    is_access: bool = False  # the step loads or stores there
 
 
 class Pairing:

@@ -47,8 +47,8 @@ class Search:
             self._pairing.add(entry)
         for number, operand in enumerate(match.operands):
             if operand.role is Role.JUMP:
-                value = tuple(map(_past_veneers, self._sides, operand.value))
-                operand = match.operands[number] = operand._replace(value=(value[0], value[1]))
+                old, new = map(Side.past_veneers, self._sides, operand.value)
+                operand = match.operands[number] = operand._replace(value=(old, new))
             self._waiting[self._trust(operand)].append(operand)
 
     def _trust(self, operand: Operand) -> _Trust:
@@ -159,9 +159,8 @@ class Search:
 
     def _overlaps(self, match: Match) -> bool:
         """Whether some of its bytes have another partner already."""
-        shift = match.start[1] - match.start[0]
         return any(
-            other.start[1] - other.start[0] != shift
+            other.shift != match.shift
             and other.start[which] < match.end[which]
             and match.start[which] < other.end[which]
             for which, side in enumerate(self._sides)
@@ -280,14 +279,3 @@ class Search:
                     found |= self._try(value)
         self.follow()
         return found
-
-
-def _past_veneers(side: Side, address: int) -> int:
-    for _ in range(3):  # a veneer may need a veneer
-        index = side.item_at(address)
-        if index is None or side.items[index].address != address:
-            break
-        if (target := side.veneer(index)) is None:
-            break
-        address = target
-    return address

@@ -23,6 +23,7 @@ _LINE_AND_COLUMN = 8
 # What linkers and assemblers fill gaps with: zeros, erased flash, traps and no-ops.
 _FILLS = (b"\0", b"\xff", b"\xd4", b"\0\x01\x13", b"\0\xbf", b"\xc0\x46")
 _USUAL_ALIGNMENT = 16
+_MOST_VENEERS = 3  # in a row: a veneer may need a veneer
 _C_FILES = (".c", ".cc", ".cpp", ".cxx")
 _MAKE_POINTERS = (Role.ADDRESS, Role.NUMBER)
 
@@ -83,7 +84,8 @@ class Side:
 
     def starts_object(self, address: int) -> bool:
         item = self.object_at(address)
-        return item is not None and item.address == address
+        code_bit = self.architecture.code_bit if item and item.kind == Kind.CODE else 0
+        return item is not None and item.address == address & ~code_bit
 
     def is_whole(self, index: int) -> bool:
         """Whether the item can only move as one, and has at most one partner in the other build."""
@@ -231,6 +233,18 @@ class Side:
     def _from_c_files(self) -> set[int]:
         spans = self.snapshot.spans[self.snapshot.basis]
         return {span.item for span in spans if span.file.endswith(_C_FILES)}
+
+    def past_veneers(self, address: int) -> int:
+        for _ in range(_MOST_VENEERS):
+            target = self.veneer(self.item_at(address)) if self.starts_object(address) else None
+            if target is None:
+                break
+            address = target
+        return address
+
+    def is_pointer(self, holder: int, value: int) -> bool:
+        """Whether the word or instruction at `holder` is taken to hold an address."""
+        return holder in self.pointers or (value >= LOW_MEMORY and value in self._label_names)
 
     def objects(self) -> Iterator[int]:
         return (index for index in self.by_address if self.items[index].kind != Kind.PADDING)

@@ -19,6 +19,7 @@ class Use:
 
     accessed: set[int] = field(default_factory=set)  # by loads and stores
     indexed: set[int] = field(default_factory=set)  # the same, with an unknown amount added
+    derived: set[int] = field(default_factory=set)  # the pointers that are made from it
     is_compared: bool = False
     is_stepped: bool = False  # a loop moves it on, or an index is added to it
 
@@ -34,7 +35,9 @@ def use_of(paths: Paths, first: int | None) -> Use:
 
     def visit(step: int, effect: Effect, register: int, held: _Held) -> Iterator[tuple[int, _Held]]:
         if effect.access and effect.access.register == register:
-            (use.accessed if held.is_exact else use.indexed).add(held.offset + effect.access.amount)
+            start = held.offset + effect.access.amount
+            words = range(start, start + 4 * effect.words, 4)
+            (use.accessed if held.is_exact else use.indexed).update(words)
         if register in effect.indexes:
             use.indexed.add(held.offset)
         use.is_compared |= register in effect.compares
@@ -43,6 +46,7 @@ def use_of(paths: Paths, first: int | None) -> Use:
             yield effect.writes[0], _Held(held.offset, is_exact=False)
         if effect.copy and effect.copy.register == register:
             use.is_stepped |= effect.writes[0] == register and effect.copy.amount != 0
+            use.derived.update([held.offset + effect.copy.amount] if held.is_exact else [])
             yield effect.writes[0], held._replace(offset=held.offset + effect.copy.amount)
         if effect.advance and effect.advance.register == register:
             use.is_stepped = True

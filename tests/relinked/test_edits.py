@@ -1,0 +1,221 @@
+"""Edits that change little more than addresses. No level may put them down to a move."""
+
+import pytest
+
+import sizer
+from tests.relinked.programs import SMALL
+
+TARGETS = ("thumb", "riscv", "xtensa")
+PRINT = """
+__attribute__((noipa)) void print(const char *s) { while (*s) *(volatile char *)0x4000 = *s++; }
+"""
+
+
+def assert_differs(base, head, *names, change="content"):
+    base, head = sizer.load(base), sizer.load(head)
+    proof = sizer.prove(base, head, level="code")
+    assert not proof.ok
+    assert {(name, change) for name in names} <= {(r.name, r.change) for r in proof.residue}
+    assert not sizer.prove(base, head, level="bytes").summary.startswith("Only")
+
+
+def variants(compiled, source, target, *edits, **options):
+    return [compiled(source, target, *edit.split(), **options) for edit in edits]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_variables_that_trade_both_places_and_roles(compiled, target):
+    source = """
+        int first, second, kept;
+        __attribute__((noipa)) void set(int *at) { *at = 1; }
+        __attribute__((noipa)) int get(void) { return first - 2 * second; }
+        int main(void) { set(&kept); set(&WHICH); return get(); }
+    """
+    base, head = variants(compiled, source, target, "-DWHICH=first", "-DWHICH=second")
+    section = ".sbss" if target == "riscv" else ".bss"
+    # They lie at the label that starts .bss, and then at the end of `kept`, which could be meant.
+    for start, change in (((), "content"), (("kept",), "undecided")):
+        links = [
+            built.link(order=[f"{section}.{name}" for name in (*start, *order)])
+            for built, order in ((base, ("first", "second")), (head, ("second", "first")))
+        ]
+        assert_differs(*links, "main", change=change)
+
+
+def test_statics_of_one_name_are_told_apart_by_their_users(compiled):
+    part = (
+        "static int count; int *{0}_count(void) {{ return &count; }} void {0}(void) {{ count++; }}"
+    )
+    main = """
+        int *left_count(void), *right_count(void); void left(void), right(void);
+        int main(void) { left(); right(); return *left_count() - *right_count(); }
+    """
+    sources = {"main.c": main, "left.c": part.format("left"), "right.c": part.format("right")}
+    built = compiled(sources)
+    base = built.link()
+    assert all(sizer.prove(base, built.link(seed), level="code").ok for seed in (1, 2))
+    # Now `right` counts in the other file's variable.
+    sources["left.c"] += " void right(void) { count++; }"
+    sources["right.c"] = "static int count; int *right_count(void) { return &count; }"
+    assert_differs(base, compiled(sources).link())
+
+
+def test_variables_behind_a_section_anchor(compiled):
+    source = """
+        int anchor = 1, ORDER;
+        __attribute__((noipa)) void store(void) { anchor = 5; WRITTEN = 6; }
+        int main(void) { store(); return load(); }
+    """
+    user = "extern int one, two; int load(void) { return one - 2 * two; }"
+    edits = ("-DORDER=one=2,two=2 -DWRITTEN=one", "-DORDER=two=2,one=2 -DWRITTEN=two")
+    sources = {"main.c": f"int load(void);{source}", "user.c": user}
+    base, head = variants(compiled, sources, "thumb", *edits, base=("-O2", "-ffunction-sections"))
+    assert_differs(base.link(), head.link(), "store")
+
+
+def test_strings_that_share_their_ends(compiled):
+    source = PRINT + "int main(void) { print(A); print(B); print(C); print(D); }"
+    base, head = (
+        compiled(
+            source,
+            "thumb",
+            *(f'-D{macro}="{word}"' for macro, word in zip("ABCD", words, strict=True)),
+        )
+        for words in (("reopen", "open", "unlock", "lock"), ("relock", "open", "unopen", "lock"))
+    )
+    assert_differs(base.link(), head.link())
+
+
+def test_rows_of_text_that_nothing_points_at(compiled):
+    source = PRINT + "volatile int key; int main(void) { print(TEXT + 6 * key); }"
+    texts = (r'"north\0south\0east \0west "', r'"north\0east \0south\0west "')
+    base, head = (compiled(source, "thumb", f"-DTEXT={text}") for text in texts)
+    assert_differs(base.link(), head.link(1))
+
+
+@pytest.mark.parametrize("options", ["", "-mcmodel=medany"])
+def test_the_cases_of_a_jump_table(compiled, options):
+    cases = "".join(
+        f"case {label}: key = {n * 7 + 1}; tick(); break;" for n, label in enumerate("AB23456")
+    )
+    source = "volatile int key; __attribute__((noipa)) void tick(void) {}\n"
+    source += f"int main(void) {{ for (;;) switch (key) {{ {cases} }} }}"
+    edits = (f"{options} -O1 -DA=0 -DB=1", f"{options} -O1 -DA=1 -DB=0")
+    base, head = variants(compiled, source, "riscv", *edits)
+    assert sizer.prove(base.link(0, "-Wl,--no-relax"), base.link(1), level="code").ok
+    assert_differs(base.link(), head.link(1))
+
+
+@pytest.mark.parametrize(
+    ("edit", "name", "change"),
+    [
+        ("-DGAIN=4", "gain", "content"),
+        ("-DENTRY=2", "chosen", "content"),
+        ("-DLENGTH=12", "buffer", "size"),
+        ("-DPACKED=table", "packed", "content"),
+    ],
+)
+def test_initial_values_and_sizes_of_variables(compiled, edit, name, change):
+    defaults = {"GAIN": 3, "ENTRY": 1, "LENGTH": 8, "PACKED": "buffer"}
+    source = "".join(f"#ifndef {k}\n#define {k} {v}\n#endif\n" for k, v in defaults.items())
+    source += """
+        int gain = GAIN, table[4] = {1, 1, 1, 1}, *chosen = &table[ENTRY], buffer[LENGTH];
+        struct __attribute__((packed)) { char tag; int *at; } packed = {1, PACKED};
+        int main(void) { return gain + *chosen + buffer[gain] + *packed.at; }
+    """
+    base, head = variants(compiled, source, "thumb", "", edit)
+    assert sizer.prove(base.link(), base.link(3), level="code").ok
+    assert_differs(base.link(), head.link(1), name, change=change)
+
+
+def test_a_handler_in_another_slot_of_the_vector_table(compiled):
+    source = "volatile int key; void HANDLER(void) { key++; } int main(void) { return key; }"
+    base, head = variants(compiled, source, "thumb", "-DHANDLER=timer_irq", "-DHANDLER=uart_irq")
+    assert_differs(base.link(), head.link(), "vectors")
+
+
+def test_a_setting_of_the_linker_script_is_no_move(compiled):
+    built = compiled("int level = 1, count; int main(void) { return level + count; }")
+    assert sizer.prove(built.link(), built.link(ram=0x400), level="code").ok
+    assert_differs(built.link(), built.link(ram_size=0x10000), "vectors")
+
+
+@pytest.mark.parametrize("entry", ["constructor", "command"])
+def test_the_order_of_a_table_that_the_linker_collects(compiled, entry):
+    texts = {
+        "constructor": "__attribute__((constructor)) void {0}(void) {{ key = key * {1}; }}",
+        "command": '__attribute__((section(".commands"))) const int {0} = {1};',
+    }
+    main = """
+        volatile int key; extern const int commands_start[], commands_end[];
+        int main(void) { for (const int *at = commands_start; at < commands_end; at++) key = *at; }
+    """
+    parts = {
+        f"{name}.c": "extern volatile int key;" + texts[entry].format(name, value)
+        for name, value in (("one", 3), ("two", 5))
+    }
+    base = compiled({"main.c": main, **parts})
+    head = compiled({"main.c": main, **dict(reversed(parts.items()))})
+    assert_differs(base.link(), head.link())
+
+
+def test_a_function_that_moves_to_ram(compiled):
+    source = "__attribute__((noipa PLACE)) int f(void) { return 7; } int main(void) { return f(); }"
+    base, head = variants(compiled, source, "riscv", "-DPLACE=", '-DPLACE=,section(".ram_code")')
+    assert_differs(base.link(), head.link(), "f")
+
+
+def test_assembly_that_runs_on_into_another_function(compiled):
+    def function(name, body):
+        return f".globl {name}; .type {name}, @function; {name}: {body}; .size {name}, . - {name}\n"
+
+    main = function("main", "call one; call two; li a0, 5")
+    one, two = function("one", "li a0, 1; ret"), function("two", "li a0, 2; ret")
+    base, head = (compiled({"main.S": main + rest}, "riscv") for rest in (one + two, two + one))
+    assert_differs(base.link(), head.link(), "main", change="undecided")
+
+
+def test_a_no_op_that_was_written_is_no_alignment(compiled):
+    source = "volatile int key; int main(void) { key = 1; __asm__ volatile(WAIT); return key; }"
+    base, head = variants(compiled, source, "riscv", '-DWAIT="nop"', '-DWAIT="nop;nop"')
+    assert_differs(base.link(), head.link(), "main", change="size")
+
+
+def test_bytes_that_no_symbol_covers(compiled):
+    source = 'int main(void) { return 0; } __asm__(".section .vectors; .word MARK");'
+    base, head = (compiled(source.replace("MARK", mark)) for mark in ("0x1234", "0x1235"))
+    assert_differs(base.link(), head.link())
+
+
+def test_a_constant_that_looks_like_an_address_needs_relocations(compiled):
+    built = compiled(
+        """
+        int first[4], second[4];
+        __attribute__((noipa)) void send(unsigned value) { first[value & 3] = second[value & 3]; }
+        int main(void) { send(0x20000008); }
+        """,
+        base=SMALL,
+    )
+    orders = ((".bss.first", ".bss.second"), (".bss.second", ".bss.first"))
+    proof = sizer.prove(*(built.link(order=order) for order in orders), level="code")
+    assert [(row.name, row.change) for row in proof.residue] == [("main", "undecided")]
+    assert (proof.ok, "cannot be decided" in proof.summary) == (False, True)
+    links = (built.link(0, "-Wl,--emit-relocs", order=order) for order in orders)
+    assert sizer.prove(*links, level="code").ok
+
+
+@pytest.mark.parametrize("use", ["at == WHICH", "WHICH[key + 2]", "last(WHICH + 2)"])
+def test_an_edited_pointer_is_not_taken_for_a_bound(compiled, use):
+    source = f"""
+        int kept[8], first[4], second[4], *volatile at;
+        volatile int key;
+        __attribute__((noipa)) int last(int *of) {{ return *of + first[key] - second[key]; }}
+        int main(void) {{ return last(kept) + ({use}); }}
+    """
+    base, head = variants(compiled, source, "riscv", "-DWHICH=first", "-DWHICH=second")
+    orders = (("kept", "first", "second"), ("kept", "second", "first"))
+    links = [
+        built.link(0, "-Wl,--no-relax", order=[f".bss.{name}" for name in order])
+        for built, order in zip((base, head), orders, strict=True)
+    ]
+    assert_differs(*links)
