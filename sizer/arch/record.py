@@ -31,7 +31,7 @@ class Architecture:
     list_steps: Callable[[Program], Listing] | None = None
     # A quicker `list_steps`, for those who need only the instructions and their branches.
     list_branches: Callable[[Program], Listing] | None = None
-    effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.END)
+    effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.TRAP)
     read_veneer: Callable[[bytes, int], Veneer | None] = lambda code, address: None
     sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size
     frames: Frames | None = None  # how little-endian code uses the stack

@@ -8,14 +8,15 @@ through the result of a lui.
 import numpy as np
 
 from sizer.arch.listing import Listing, Role
+from sizer.arch.paths import Paths, users_of_half
 from sizer.arch.riscv import opcodes as op
 from sizer.arch.riscv.decode import Code, decode
-from sizer.arch.riscv.flow import find_users
+from sizer.arch.riscv.effects import effect_of
 from sizer.arch.riscv.references import global_pointer
 from sizer.arch.scan import Program, Uses
 from sizer.model.arrays import Ints
 
-_RD, _RS1 = 31 << 7, 31 << 15
+_RD, _FUNCT3, _RS1 = 31 << 7, 7 << 12, 31 << 15
 _OPPOSITE = 1 << 12  # beq and bne, blt and bge, and bltu and bgeu differ in this bit
 _NOWHERE = -2
 _COMPLETES = 1 << 32  # in a form: its base register and offset have become a target
@@ -25,7 +26,8 @@ def list_steps(program: Program) -> Listing:
     code = decode(program)
     listing = _with_jumps(code)
     _list_short_addresses(listing, code)
-    second_of_calls = _list_long_addresses(listing, code, program)
+    second_of_calls = _list_calls(listing, code)
+    _list_long_addresses(listing, code, program)
     listing.remove(second_of_calls)
     _join_long_branches(listing, program)
     return listing
@@ -79,16 +81,31 @@ def _list_short_addresses(listing: Listing, code: Code) -> None:
         listing.describe(rows, Role.ADDRESS, _completing_form(word[rows]), gp + code.offsets(rows))
 
 
-def _list_long_addresses(listing: Listing, code: Code, program: Program) -> Ints:
-    """Each lui and auipc, and what completes them. Returns the jalr of each call."""
+def _list_calls(listing: Listing, code: Code) -> Ints:
+    """Each auipc with a jalr right after it. Returns those jalr."""
+    word = listing.word
+    is_pair = (word[:-1] & op.OPCODE == op.AUIPC) & (word[1:] & op.OPCODE == op.JALR)
+    is_pair &= (code.writes[:-1] == code.base[1:]) & (code.base[1:] != op.ZERO)
+    first = np.flatnonzero(is_pair & (np.diff(code.site) == 4))
+    second = first + 1
+    # A jalr whose funct3 is not zero is no instruction, so those bits stay in the form.
+    form = word[second] & (_RD | _FUNCT3) | op.JAL
+    target = code.upper_values(first) + code.offsets(second) & code.address_mask
+    listing.describe(first, Role.JUMP, form, target)
+    listing.scratch[first] = code.base[second]
+    listing.word[first], listing.word[second] = form, op.NOP
+    return second
+
+
+def _list_long_addresses(listing: Listing, code: Code, program: Program) -> None:
+    """Each other lui and auipc, and what completes them."""
     word, upper = listing.word, code.uppers()
+    upper = upper[listing.role[upper] == Role.PLAIN]
     value = code.upper_values(upper)
     is_relative = op.opcode_of(word[upper]) == op.AUIPC
     listing.describe(upper, Role.HALF, op.LUI | word[upper] & _RD, value)
 
-    origin, user = find_users(code, program, upper, value, program.case_labels())
-    has_room = op.is_wide(word[user])
-    origin, user = origin[has_room], user[has_room]
+    origin, user = _find_users(listing, code, program, upper)
     target = (value[origin] + code.offsets(user)) & code.address_mask
     opcode = op.opcode_of(word[user])
     role = np.select(
@@ -101,18 +118,23 @@ def _list_long_addresses(listing: Listing, code: Code, program: Program) -> Ints
     target[sets_gp & (target == global_pointer(code.contents))] = _NOWHERE
     listing.describe(user, role, _completing_form(word[user]), target)
     listing.scratch[user] = code.base[user]
-
-    is_call = (opcode == op.JALR) & is_relative[origin] & (user == upper[origin] + 1)
-    first, second = upper[origin[is_call]], user[is_call]
-    # A jalr whose funct3 is not zero is no instruction, so those bits stay in the form.
-    form = word[second] & 0x7F80 | op.JAL
-    listing.describe(first, Role.JUMP, form, target[is_call])
-    listing.scratch[first] = code.base[second]
-    listing.word[first] = form
-    listing.halves = Uses(code.site[user], target).only(~is_call)
-    listing.half_sites = code.site[upper[origin[~is_call]]]
+    listing.halves, listing.half_sites = Uses(code.site[user], target), code.site[upper[origin]]
     listing.role[np.setdiff1d(upper[is_relative], upper[origin])] = Role.OPAQUE
-    return np.asarray(second)
+
+
+def _find_users(listing: Listing, code: Code, program: Program, upper: Ints) -> tuple[Ints, Ints]:
+    """Pairs: an index into `upper`, and a step that adds an offset to it."""
+    # A compressed instruction has no room for a lower half.
+    has_room = op.adds_offset(listing.word) & (listing.word != op.NOP) & (code.base != op.ZERO)
+    base = np.where(has_room, code.base.astype(np.int64), _NOWHERE).tolist()
+    paths = Paths(listing, program, effect_of)
+    pairs = [
+        (origin, user)
+        for origin, half in enumerate(upper.tolist())
+        for user in users_of_half(paths, half, lambda step, register: base[step] == register)
+    ]
+    origin, user = np.array(pairs, np.int64).reshape(-1, 2).T
+    return origin, user
 
 
 def _join_long_branches(listing: Listing, program: Program) -> None:

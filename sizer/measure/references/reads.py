@@ -164,7 +164,8 @@ class _Walker:
                 continue
             seen.add((step, register))
             effect = self._effect_of(word[step])
-            if register in effect.indexes or (effect.access and effect.access.register == register):
+            is_indexed = register in effect.indexes or register in effect.adds
+            if is_indexed or (effect.access and effect.access.register == register):
                 reads.add(step)
             is_copied = effect.copy and effect.copy.register == register
             if effect.writes and (is_copied or register in effect.adds):
@@ -174,7 +175,7 @@ class _Walker:
                 continue
             if effect.flow in (Flow.BRANCH, Flow.JUMP):
                 pending.append((goal[step], register, setter))
-            if effect.flow not in (Flow.JUMP, Flow.END):
+            if effect.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL):
                 pending.append((step + 1, register, setter))
         self._allowance -= len(seen)
         return sorted(passes if only_calls else reads or passes)
