@@ -61,6 +61,9 @@ def read_state(root: Path) -> TreeState:
         for entry in entries:
             if entry.mode != SUBMODULE_MODE:
                 stamps[repository / entry.name] = _stamp(repository / entry.name)
+            elif not (repository / entry.name / ".git").exists():
+                # git does not look into the folder of a submodule that is not checked out.
+                untracked.update((repository / entry.name).glob("*"))
     return TreeState(edited, frozenset(untracked), frozenset(ignored), stamps)
 
 

@@ -40,7 +40,14 @@ def test_a_path_in_the_command_or_a_tracked_file(repo, monkeypatch, path, place)
     monkeypatch.setenv("HOME", str(repo.root.parent))
     line = f"git diff --quiet && cp {path.format(root=repo.root)}/app/source fw.elf"
     check = grown(repo, line if place == "build" else "sh script", {"script": line})
-    assert growth(check) == 8 and not any("another length" in n for n in check.images[0].notes)
+    assert growth(check) == 8
+
+
+def test_a_longer_path_in_the_bases_firmware_does_not_hide_growth(repo, monkeypatch):
+    repo.root.with_name("l").symlink_to(repo.root)
+    monkeypatch.setenv("APP", str(repo.root.with_name("l") / "app"))
+    text = "[image.fw]\nbuild = 'echo $APP > fw.bin'\nbin = 'fw.bin'\nmax_growth = 0"
+    assert "is longer than" in error_of(grown(repo, "", {"sizer.toml": text}))
 
 
 def test_a_tracked_link(repo):

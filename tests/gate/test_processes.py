@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from sizer.locks import turn_in
 from sizer.workflows.check import run_check
-from tests.cargo_projects import lay_out
+from tests.cargo_projects import lay_out, main_rs, manifest
 from tests.cli import COMMAND, run
 from tests.gate.copied import budget, posix_only, source
 
@@ -49,6 +50,29 @@ def test_two_checks_at_once_each_measure_their_own_build(tmp_path):
     with ThreadPoolExecutor() as pool:
         checks = pool.map(run_check, [tmp_path / "small.toml", tmp_path / "large.toml"])
         assert [check.images[0].flash for check in checks] == [100, 999]
+
+
+def test_features_waits_its_turn_and_ends_its_build_on_a_signal(tmp_path, program):
+    program("cargo")
+    script = """fn main() {
+        std::fs::write("pid", std::process::id().to_string()).unwrap();
+        std::fs::rename("pid", "script").unwrap();
+        std::thread::sleep(std::time::Duration::from_secs(60));
+    }"""
+    files = {"Cargo.toml": manifest("fw", "[features]\na = []"), "src/main.rs": main_rs()}
+    lay_out(tmp_path, files | {"build.rs": script, "target/sizer/other-run": ""})
+    env = os.environ | {"CARGO_TARGET_DIR": str(tmp_path / "target")}
+    with turn_in(tmp_path / "target/sizer", print):
+        process = subprocess.Popen(
+            [*COMMAND, "features"], cwd=tmp_path, env=env, stderr=subprocess.PIPE
+        )
+        assert process.stderr.readline().startswith(b"Waiting for another run")
+    while not (tmp_path / "script").exists() and process.poll() is None:
+        time.sleep(0.02)
+    sleeper = psutil.Process(int((tmp_path / "script").read_text()))
+    process.terminate()
+    process.communicate(timeout=30)
+    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
 
 
 def fill(descriptor):

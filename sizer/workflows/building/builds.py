@@ -26,6 +26,7 @@ from sizer.workflows.building.sandbox import Sandbox
 from sizer.workflows.building.shell import Shell
 from sizer.workflows.building.tree_copy import tree_copy
 from sizer.workflows.building.watch import Watch
+from sizer.workflows.project import require_build
 
 DEFAULT_CACHE = Path(".sizer", "cache")
 
@@ -88,11 +89,9 @@ class Builds:
             )
             # A file that sizer did not build may be left from any commit.
             built = Built(replace(snapshot, commit=head) if is_built else snapshot, origin)
-            return (
-                self._kept(built, image, image)
-                if is_built and self._watch.saw_only_the_commit(image)
-                else built
-            )
+            if is_built and self._watch.saw_only_the_commit(image):
+                return self._kept(built, image, image)
+            return built
 
     def at(self, image: ImageBudget, commit: Commit, like: Snapshot | None = None) -> Built:
         """The image at `commit`, as that commit's budget builds it, or else as today's does.
@@ -129,22 +128,19 @@ class Builds:
     def variant(self, image: ImageBudget, variables: Mapping[str, str], label: str = "") -> Built:
         """The image from a clean copy of the working tree, with these variables added."""
         project, what = self._project, f"{image.name} ({label})" if label else image.name
-        if not image.build:
-            raise SizerError(
-                f"there is no command to build {image.name}", f"Set build {image.where}."
-            )
+        require_build(image)
         root = project.root_of(image)
         outputs = [path for each in (image, *self._images) for path in outputs_of(each).values()]
         self._watch.start()
         with ExitStack() as cleanup:
             twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs))
             sandbox = Sandbox(root, twin, project.env, self._shell, cleanup)
-            snapshot = sandbox.measure(project.job(image, image, what, variables), [])
+            snapshot, notes = sandbox.measure(project.job(image, image, what, variables), [])
         commit = self.checkout.head.id if self.checkout else None
         origin = Origin(
             how="built", commit=commit, edited=self._watch.edited, file=main_name(image)
         )
-        return Built(snapshot, origin, sandbox.notes)
+        return Built(snapshot, origin, notes)
 
     def _build_in_place(self, image: ImageBudget) -> Snapshot:
         env = self._project.env_in_place(image)
@@ -168,8 +164,8 @@ class Builds:
                 clean = self.variant(image, {}, "from clean, to confirm its file").snapshot
             except SizerError:
                 clean = None
-            if clean and _contents(clean) == _contents(found):
-                return found
+            if clean and _sizes(clean) == _sizes(found):
+                return clean
         raise not_written(image, instead, target)
 
     def _from_cache(
@@ -188,13 +184,13 @@ class Builds:
         siblings = self._images if recipe is image else past.siblings_of(recipe)
         job = self._project.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})
         job = replace_field(job, compiled=self._commits.compiled or job.compiled)
-        snapshot = replace(sandbox.measure(job, siblings), commit=commit)
+        snapshot, notes = sandbox.measure(job, siblings)
         is_given = not recipe.build and past.has(main_output(recipe))
         origin = Origin(
             how="given" if is_given else "built", commit=commit.id, file=main_name(recipe)
         )
-        built = Built(snapshot, origin, sandbox.notes)
-        return built if sandbox.notes else self._kept(built, recipe, image)
+        built = Built(replace(snapshot, commit=commit), origin, notes)
+        return built if notes else self._kept(built, recipe, image)
 
     def _kept(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
         """A cache that cannot be written costs only time."""
@@ -206,14 +202,11 @@ class Builds:
 
 
 def _recipes(then: ImageBudget | None, now: ImageBudget) -> list[ImageBudget]:
+    """Those to try, in order."""
     if then is None:
         return [now]
-    is_same = (then.build, then.packing, outputs_of(then)) == (
-        now.build,
-        now.packing,
-        outputs_of(now),
-    )
-    return [then] if is_same else [then, now]
+    old, new = ((each.build, each.packing, outputs_of(each)) for each in (then, now))
+    return [then] if old == new else [then, now]
 
 
 def _with_lineage(
@@ -227,6 +220,6 @@ def _with_lineage(
     return replace_field(built, snapshot=snapshot, notes=(*built.notes, *notes))
 
 
-def _contents(snapshot: Snapshot) -> object:
-    sections = [(each.header.name, each.header.size, each.digest) for each in snapshot.sections]
+def _sizes(snapshot: Snapshot) -> object:
+    sections = [(each.header.name, each.header.size) for each in snapshot.sections]
     return snapshot.image.length, sections

@@ -20,6 +20,7 @@ _TOOL_HOME = re.compile(
     r"|PLATFORMIO_(CORE|PACKAGES|PLATFORMS)_DIR|LIBCLANG_PATH|\w*TOOLCHAIN_(PATH|DIR|ROOT)"
 )
 _NEVER_MOVED = ("HOME", "TMPDIR", "TMP", "TEMP")
+_OF_THE_SHELL = ("PWD", "OLDPWD", "_")
 _NOT_FOR_BUILDS = (".md", ".rst", ".html")
 _SOURCES = (".c", ".h", ".cc", ".cpp", ".hpp", ".rs")
 _FIX = "Make that path relative to the checkout, or give --base DIR."
@@ -57,12 +58,9 @@ def shared_tools(twins: Twins) -> set[Path]:
 
 def redirected_variables(twins: Twins, folder: Path) -> dict[str, str]:
     """Those variables that lead into the user's folders, with values that lead into the twins."""
-    values = {name: twins.redirected(value, folder) for name, value in twins.env.items()}
-    return {
-        name: value
-        for name, value in values.items()
-        if value != twins.env[name] and name not in _NEVER_MOVED
-    }
+    movable = twins.env.keys() - {*_NEVER_MOVED, *_OF_THE_SHELL}
+    values = {name: twins.redirected(twins.env[name], folder) for name in sorted(movable)}
+    return {name: value for name, value in values.items() if value != twins.env[name]}
 
 
 def redirect_files(twins: Twins) -> Survey:

@@ -30,10 +30,6 @@ from sizer.workflows.building.strays import require_no_strays
 from sizer.workflows.building.twins import Twins
 
 _MOST_WORKSPACES = 8
-_OTHER_LENGTH = (
-    "It was built at a path of another length than the checkout's, so paths in the firmware may "
-    "differ in size."
-)
 
 
 @dataclass(frozen=True)
@@ -63,17 +59,15 @@ class Sandbox:
         self._written: set[Path] = set()
         self.cargo: CargoFolders | None = None  # of the last build
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Why its builds are not quite what the checkout would give."""
-        return () if self._twins.keeps_lengths else (_OTHER_LENGTH,)
-
     def leave(self) -> None:
         """Let git restore the files that were redirected."""
         self._mark_rewritten("--no-assume-unchanged")
 
-    def measure(self, job: Job, siblings: list[ImageBudget]) -> Snapshot:
-        """`siblings` are the images of its budget. Those with its command are built with it."""
+    def measure(self, job: Job, siblings: list[ImageBudget]) -> tuple[Snapshot, tuple[str, ...]]:
+        """Return the build, and notes on how it is not quite what the checkout would give.
+
+        `siblings` are the images of its budget. Those with its command are built with it.
+        """
         recipe = job.recipe
         if recipe.build:
             self._build(job, recipe.build, siblings)
@@ -87,7 +81,10 @@ class Sandbox:
             for key in outputs_of(recipe):
                 files[key] = self._as_if_built_in_place(job, key, Path(scratch, key))
             copied = replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
-            return measure_build(copied, built_at=self._output(recipe, main_key(recipe)))
+            original = self._output(recipe, main_key(recipe))
+            snapshot = measure_build(copied, built_at=original)
+        stored = b"\0".join(snapshot.loaded.sections) if snapshot.loaded else original.read_bytes()
+        return snapshot, _about_lengths(self._twins.uneven(stored), job.what)
 
     def _build(self, job: Job, command: str, siblings: list[ImageBudget]) -> None:
         twins, recipe = self._twins, job.recipe
@@ -130,7 +127,7 @@ class Sandbox:
         moved = cargo_twin.twin_named_folders(twins, folder, self._cleanup)
         moved = isolation.redirected_variables(twins, folder) | moved
         added = {name: twins.redirected(value, folder) for name, value in job.variables.items()}
-        env = {**twins.env, **moved, **added}
+        env = {**twins.env, **moved, **added, "OLDPWD": str(folder)}
         others = self._survey.cargo_places[:_MOST_WORKSPACES]
         command = twins.redirected(command, folder)
         found = cargo_folders(command, folder, twins.moved(output), env, others)
@@ -181,6 +178,20 @@ class Sandbox:
     def _mark_rewritten(self, option: str) -> None:
         for file in self._survey.rewritten:
             ask(file.parent, "update-index", option, "--", file.name)
+
+
+def _about_lengths(uneven: tuple[str, str] | None, what: str) -> tuple[str, ...]:
+    """A longer path would make the base larger than it is, and so hide growth."""
+    if uneven is None:
+        return ()
+    twin, own = uneven
+    if len(twin) > len(own):
+        raise SizerError(
+            f"{what} holds the path {twin}, which is longer than {own} and so changes its size",
+            "Make the checkout's parent folder writable, name the checkout without links, or "
+            "keep paths out of the firmware with -ffile-prefix-map or --remap-path-prefix.",
+        )
+    return (f"{what} holds {twin} in place of {own}, and so is a little smaller than it was.",)
 
 
 def _missing(job: Job, key: str) -> SizerError:

@@ -26,10 +26,6 @@ class Twins:
     shared: set[Path] = field(default_factory=set)  # tools in the checkout, used where they are
     _respelled: dict[str, str] = field(default_factory=dict)  # the user's spelling, by the new
 
-    @property
-    def keeps_lengths(self) -> bool:
-        return all(_same_length(new, old) for new, old in self._spellings())
-
     def moved(self, path: Path) -> Path:
         own = next((own for own in self.folders if path.is_relative_to(own)), None)
         return self.folders[own] / path.relative_to(own) if own else path
@@ -73,6 +69,11 @@ class Twins:
             if _same_length(new, old):
                 data = data.replace(os.fsencode(new), os.fsencode(old))
         return data
+
+    def uneven(self, data: bytes) -> tuple[str, str] | None:
+        """A twin's path in `data` that is not as long as the user's, with the user's."""
+        found = (pair for pair in self._spellings() if os.fsencode(pair[0]) in data)
+        return next((pair for pair in found if not _same_length(*pair)), None)
 
     def _spellings(self) -> Iterator[tuple[str, str]]:
         for own, twin in self.folders.items():
