@@ -89,6 +89,15 @@ def test_float_printf(bench, options):
     assert not offered(after, "float-printf")
 
 
+def test_float_printf_of_picolibc(bench):
+    bench.write("main.c", PRINTS % TO_STRING)
+    link = "riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32 --specs=picolibc.specs -Os main.c"
+    before, after = bench.link(link), bench.link(f"{link} -DPICOLIBC_INTEGER_PRINTF_SCANF")
+    (saving,) = offered(before, "float-printf")
+    bench.holds(saving, before, after)
+    assert not offered(after, "float-printf")
+
+
 def test_float_printf_names_the_formats_that_need_it(bench):
     bench.write("main.c", PRINTS % 'snprintf(line, 32, "100%%f: %5.1f V", (double)ticks)')
     (saving,) = offered(bench.c(f"main.c {NANO} -u _printf_float"), "float-printf")

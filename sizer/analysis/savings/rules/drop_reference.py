@@ -13,6 +13,7 @@ from sizer.model.snapshot import Kind
 _MOST = 8
 _MOST_TRIED = 200
 _MOST_USERS = 3
+_MOST_OWN_CALLS = 2
 _MOST_CALLERS = 8
 _LEAST_SHARE = 0.01
 _LEAST_OWN_SHARE = 0.02
@@ -76,8 +77,10 @@ def _can_be_dropped(program: Program, target: int, rows: list[int]) -> bool:
             return False
     elif item.kind not in (Kind.TABLE, Kind.BLOB, Kind.STRING):
         return False
-    if program.owners.is_own(target) and all(_is_vital(program.items[n].name) for n in users):
-        return False
+    if program.owners.is_own(target):
+        is_called_often = item.kind is Kind.CODE and len(rows) > _MOST_OWN_CALLS
+        if is_called_often or all(_is_vital(program.items[user].name) for user in users):
+            return False
     # What a much-used function needs, such as an allocator, all of its callers need.
     is_basic = any(len(program.reach.rows_into(user)) > _MOST_CALLERS for user in users)
     if (len(users) > _MOST_USERS or is_basic) and not program.owners.is_runtime(target):

@@ -24,7 +24,10 @@ def find(program: Program) -> Iterator[Finding]:
     for index in sorted(large, key=lambda index: -program.sizes[index])[:_MOST]:
         item = program.items[index]
         if item.name.endswith("::POOL"):
-            how = "Halve the buffers that this task holds across an await, or its pool_size"
+            how = (
+                "Halve its pool_size, or the buffers that it holds across an await, which "
+                "`sizer report --space ram --by field` lists"
+            )
         else:
             how = f"Halve its {item.size:,} B"
         yield Finding(
