@@ -75,6 +75,8 @@ def run_pair(
         PLAIN: [*SIZER, "diff", "--no-dwarf", *pair],
         INLINE: [*SIZER, "diff", *pair],
         "sizer diff, of snapshots": [*SIZER, "diff", *snapshots],
+        "sizer report, of the base": [*SIZER, "report", pair[0]],
+        "sizer advise, of the base": [*SIZER, "advise", pair[0]],
     }
     if peers and shutil.which("bloaty"):
         commands |= {name: [*name.split(), pair[1], "--", pair[0]] for name in PEERS.values()}

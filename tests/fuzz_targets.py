@@ -18,6 +18,7 @@ from sizer.analysis.diff import diff
 from sizer.analysis.dimensions import DIMENSIONS
 from sizer.analysis.proof import prove
 from sizer.analysis.report import report
+from sizer.analysis.savings import advise
 from sizer.analysis.tally import View
 from sizer.analysis.why import Questions
 from sizer.budget import read_budget
@@ -29,6 +30,7 @@ from sizer.render.comment import draw_comment
 from sizer.render.formats.data import draw_json
 from sizer.render.formats.markdown import draw_markdown
 from sizer.render.formats.text import draw_text
+from sizer.render.views.savings import advice_document
 from sizer.render.views.sizes import diff_document, report_document
 from sizer.store.file import decode_snapshot, encode_snapshot
 from sizer.store.loading import Input, load
@@ -78,6 +80,7 @@ def analyse(snapshot):
     draw_json(change)
     assert prove(snapshot, snapshot, "size").ok
     prove(known_good(), snapshot, "bytes")
+    draw_text(advice_document(advise(snapshot, "flash", need=1000)))
     Questions(snapshot).why("main")
 
 
