@@ -82,6 +82,8 @@ class Instructions:
     operation: Callable[[int, int], Operation]  # for one of the registers that it writes
     destination: Callable[[int], Operation]  # of a CALL_REGISTER or a JUMP_REGISTER
     stored: Callable[[int], list[Store]]
+    # False only if it surely does not read the register.
+    may_read: Callable[[int, int], bool] = lambda _row, _register: True
     # How many registers higher the caller has what the callee sees as its arguments.
     window: Callable[[int], int] = lambda _: 0
     cases: Uses = field(default_factory=lambda: Uses.joined(()))  # of each SWITCH
@@ -111,7 +113,7 @@ class Frames:
     stack_pointer: int
     frame_pointers: tuple[int, ...]
     links: tuple[int, ...]  # the registers that may hold the return address on entry
-    first_argument: int  # the second is in the next register
+    arguments: range  # the registers, as a callee sees them; the first two also hold results
     read_vectors: Callable[[Program], Vectors | None] = lambda _: None
     interrupts_nest: bool = False  # whether the core itself lets one handler interrupt another
     # What the core pushes for an interrupt: without an FPU in use, and with one.

@@ -5,19 +5,16 @@ the bounds. Otherwise there is no deepest, and it is the deepest that is known.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, product
-from math import prod
+from itertools import chain
 from operator import attrgetter
 
-from sizer.analysis.stack.cycles import components, depth_first
+from sizer.analysis.stack.bounded import bounded_routes, bounds_within
+from sizer.analysis.stack.cycles import components
 from sizer.analysis.stack.known_paths import is_wide, known_paths
-from sizer.analysis.stack.network import Bound, Network
+from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.routes import Edges, Route
-from sizer.model.errors import SizerError
-
-_MOST_STEPS = 5_000_000  # for the bounds of one cycle: calls, times what is left of the bounds
 
 
 class Depths:
@@ -47,13 +44,10 @@ class Depths:
     def _settle_cycle(self, members: list[int]) -> None:
         inner = self._edges_within(members)
         leaving = {node: self._leaving(node) for node in inner}
-        if bounds := bounds_within(self._network, members):
-            counted = {node for bound in bounds for node in bound.nodes}
-            free = (node for node in inner if node not in counted)
-            search = depth_first(lambda node: (callee for callee, _ in inner[node]), free)
-            if not search.back_edges:
-                self.routes |= _within_bounds(self._network, inner, leaving, bounds, search.order)
-                return
+        bounds = bounds_within(self._network, members)
+        if bounds and (routes := bounded_routes(self._network, inner, leaving, bounds)):
+            self.routes |= routes
+            return
         self.open_cycles.append(members)
         for node in members:
             if is_wide(self._network, node):
@@ -97,50 +91,3 @@ class Depths:
         )
         deepest = max(filter(None, beyond), key=attrgetter("depth"), default=None)
         leaving[choice] = Route(deepest.depth if deepest else 0, choice, 0, deepest)
-
-
-def bounds_within(network: Network, members: Iterable[int]) -> list[Bound]:
-    free, bounds = set(members), []
-    for bound in network.bounds:
-        if nodes := bound.nodes & free:
-            free -= nodes
-            bounds.append(Bound(nodes, bound.times))
-    return bounds
-
-
-def _within_bounds(
-    network: Network,
-    inner: Edges,
-    leaving: dict[int, Route],
-    bounds: list[Bound],
-    order: list[int],
-) -> dict[int, Route]:
-    """One pass for each mix of what is left of the bounds. `order` has the nodes without one."""
-    edges = sum(map(len, inner.values()))
-    # Taking two bounds as one allows more walks, never fewer.
-    while len(bounds) > 1 and prod(bound.times + 1 for bound in bounds) * edges > _MOST_STEPS:
-        first, second, *bounds = bounds
-        bounds.insert(0, Bound(first.nodes | second.nodes, first.times + second.times))
-    if (bounds[0].times + 1) * edges > _MOST_STEPS:
-        name = next(filter(None, map(network.name, inner)))
-        raise SizerError(
-            f"the bounds on the recursion through {name} are too large to work through",
-            "Lower them, or give a function that enters it a stack.cost.",
-        )
-    layers: dict[tuple[int, ...], dict[int, Route]] = {}
-    for left in product(*(range(bound.times + 1) for bound in bounds)):
-        layer = layers[left] = {}
-        for n, bound in enumerate(bounds):
-            for node in bound.nodes if left[n] else ():
-                below = layers[(*left[:n], left[n] - 1, *left[n + 1 :])]
-                layer[node] = _deepest(leaving[node], inner[node], below)
-        for node in order:
-            layer[node] = _deepest(leaving[node], inner[node], layer)
-    return layer
-
-
-def _deepest(best: Route, edges: list[tuple[int, int]], routes: dict[int, Route]) -> Route:
-    for callee, held in edges:
-        if (route := routes.get(callee)) and held + route.depth > best.depth:
-            best = Route(held + route.depth, best.node, held, route)
-    return best

@@ -5,8 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from sizer.analysis.stack.bounded import bounds_within
 from sizer.analysis.stack.cycles import components, depth_first
-from sizer.analysis.stack.depths import Depths, bounds_within
+from sizer.analysis.stack.depths import Depths
+from sizer.analysis.stack.known_paths import USUAL_NESTING
 from sizer.analysis.stack.network import BROAD, Network
 from sizer.model.calls import ChoiceKind, Doubt, DoubtKind
 from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole
@@ -158,7 +160,7 @@ _FORMATTING = Hole(
     kind="recursion",
     title="recursion in formatting",
     functions=(),
-    lines=(f"stack.recursion.{FORMATTING} = 3",),
+    lines=(f"stack.recursion.{FORMATTING} = {USUAL_NESTING}",),
     meaning="how deep formatted values nest, and that reporting a panic does not panic",
 )
 

@@ -1,34 +1,33 @@
 """Deep paths through a cycle that has no bound.
 
-A known path has no function twice. Finding the longest takes exponential time, so paths are
-lengthened in rounds. Each node keeps its earlier paths too, for the callers that its deepest one
-already goes through.
+A known path has no function twice, but for the small ones through which nested values are
+formatted. Finding the longest takes exponential time, so paths are lengthened in rounds. Each node
+keeps its earlier paths too, for the callers that its deepest one already goes through.
 """
 
-import re
 from bisect import insort
 from collections import deque
+from collections.abc import Iterable
 from heapq import nlargest
 from operator import attrgetter
 
 from msgspec import Struct
 
+from sizer.analysis.stack.bounded import bounded_routes
 from sizer.analysis.stack.cycles import depth_first
-from sizer.analysis.stack.network import BROAD, Network
+from sizer.analysis.stack.network import BROAD, Bound, Network
 from sizer.analysis.stack.routes import Edges, Route
 from sizer.model.calls import ChoiceKind
 
-_ROUNDS = 8  # each adds one more call through a pointer
+_ROUNDS, _FEWEST_ROUNDS = 8, 3  # each adds one more call through a pointer
+_STEPS = 10_000  # calls times rounds
 # Each broad choice on a path may be false, and a long row of them tells nobody anything.
 _MOST_GUESSES = 3
 _WIDE = 32  # a broad choice with more members than this takes all the guesses
 _KEPT_OF_A_CHOICE = 4  # in each round
 _HEAVIEST = 3  # the nodes to which a way is found in any case
-# Nested values go through core::fmt's own functions again, so a known path may have those twice.
-_FORMATTING_GLUE = re.compile(
-    r"<?core::fmt::(?:builders::|Formatter\b|write$|Write::)|<&(?:mut )?T as core::fmt::"
-    r"|.* as core::fmt::Write>::write_fmt$"
-)
+USUAL_NESTING = 3  # of formatted values
+_LARGEST_REPEATED = 160  # frame in formatting: a larger one counts once
 _DEPTH = attrgetter("depth")
 
 
@@ -50,10 +49,29 @@ def known_paths(network: Network, inner: Edges, leaving: dict[int, Route]) -> di
     search.lengthen_functions(only_forward=True)
     for node in nlargest(_HEAVIEST, search.functions, key=lambda node: leaving[node].depth):
         search.add_shortest_ways_to(node)
-    for _ in range(_ROUNDS):
+    for route in _nested_values(network, inner, leaving):
+        search.add_route(route)
+    # A large cycle gets fewer rounds. Its long paths are mostly false, and a diff must be quick.
+    calls = sum(map(len, inner.values()))
+    for _ in range(max(_FEWEST_ROUNDS, min(_ROUNDS, _STEPS // (calls + 1)))):
         if not search.lengthen_choices() | search.lengthen_functions():
             break
     return {node: trails[-1].route for node, trails in search.trails.items()}
+
+
+def _nested_values(network: Network, inner: Edges, leaving: dict[int, Route]) -> Iterable[Route]:
+    """The deepest routes through formatting alone, for values that nest as deep as is usual."""
+    bounds = network.formatting_bounds(USUAL_NESTING)
+    choices = {node for bound in bounds for node in bound.nodes} & inner.keys()
+    nodes = choices.union(*(network.callees[choice] for choice in choices))
+    nodes.update(node for node in inner if choices and "core::fmt::" in network.name(node))
+    nodes = {node for node in nodes if network.frames[node] <= _LARGEST_REPEATED}
+    part = {
+        n: [edge for edge in edges if edge[0] in nodes] for n, edges in inner.items() if n in nodes
+    }
+    bounds = [Bound(bound.nodes & choices, bound.times) for bound in bounds]
+    routes = bounded_routes(network, part, leaving, bounds) or {}
+    return (routes[node] for node in part if node in routes)
 
 
 class _Search:
@@ -64,18 +82,14 @@ class _Search:
             lambda node: (callee for callee, _ in inner[node]),
             (node for node in inner if node not in network.kinds),
         ).order
-        # A node has a bit for each time that a path may have it. A choice has none, and no limit.
-        self._bits = {
-            node: (3 if _FORMATTING_GLUE.match(network.name(node)) else 1) << 2 * place + 1
-            for place, node in enumerate(self.functions)
-        }
+        self._bits = {node: 2 << place for place, node in enumerate(self.functions)}
         self._guesses = dict.fromkeys(inner, 0)
         for node in self._choices:
-            self._bits[node] = network.kinds[node] is ChoiceKind.TASKS  # no task polls another
+            self._bits[node] = network.kinds[node] is ChoiceKind.TASKS  # only that may not repeat
             is_broad = network.kinds[node] in BROAD
             self._guesses[node] = _MOST_GUESSES if is_wide(network, node) else is_broad
         self._ends = {
-            node: _Trail(route, route.depth, _lowest(self._bits[node]), self._guesses[node])
+            node: _Trail(route, route.depth, self._bits[node], self._guesses[node])
             for node, route in leaving.items()
         }
         self.trails = {node: [end] for node, end in self._ends.items()}  # the deepest is last
@@ -93,12 +107,12 @@ class _Search:
                 continue
             if not only_forward:
                 self._stale.remove(node)
-            bits, depth, found = self._bits[node], trails[node][-1].depth, None
+            bit, depth, found = self._bits[node], trails[node][-1].depth, None
             for callee, held in self._inner[node]:
                 for trail in () if callee in waiting else reversed(trails[callee]):
                     if held + trail.depth <= depth:
                         break
-                    if bits & ~trail.used:
+                    if not bit & trail.used:
                         depth, found = held + trail.depth, (held, trail)
                         break
             waiting.discard(node)
@@ -133,19 +147,20 @@ class _Search:
                     seen.add(node)
                     queue.append(self._add(node, held, trail))
 
+    def add_route(self, route: Route) -> None:
+        used = 0
+        for step in route:
+            used |= self._bits.get(step.node, 0)
+        insort(self.trails[route.node], _Trail(route, route.depth, used, 0), key=_DEPTH)
+
     def _may_add(self, node: int, trail: _Trail) -> bool:
-        bits = self._bits[node]
         has_room = trail.guesses + self._guesses[node] <= _MOST_GUESSES
-        return has_room and (not bits or bits & ~trail.used != 0)
+        return has_room and not self._bits[node] & trail.used
 
     def _add(self, node: int, held: int, trail: _Trail) -> _Trail:
         route = Route(held + trail.depth, node, held, trail.route)
-        used = trail.used | _lowest(self._bits[node] & ~trail.used)
+        used = trail.used | self._bits[node]
         longer = _Trail(route, route.depth, used, trail.guesses + self._guesses[node])
         insort(self.trails[node], longer, key=_DEPTH)
         self._stale.update(caller for caller, _ in self._callers[node])
         return longer
-
-
-def _lowest(bits: int) -> int:
-    return bits & -bits

@@ -65,7 +65,6 @@ class Network:
             self.held.append([0] * len(members))
         self._state_calls(settings)
         self._state_sizes(settings)
-        self.bounds_formatting = FORMATTING in settings.recursion
         self.bounds = self._bounds(settings)
 
     @cached_property
@@ -86,6 +85,11 @@ class Network:
 
     def choices(self, *kinds: ChoiceKind) -> frozenset[int]:
         return frozenset(node for node, kind in self.kinds.items() if kind in kinds)
+
+    def formatting_bounds(self, nesting: int) -> list[Bound]:
+        """Each value that is printed over several lines wraps the writer in one more."""
+        values, writers = self.choices(ChoiceKind.FORMATTERS), self.choices(ChoiceKind.WRITERS)
+        return [Bound(values, nesting), Bound(writers, nesting + 1)]
 
     def panic_reporters(self) -> list[int]:
         """The functions that run again only if reporting a panic panics."""
@@ -168,8 +172,7 @@ class Network:
             for node in self._described("stack.recursion", name)
         ]
         if formatting is not None:
-            bounds.append(Bound(self.choices(ChoiceKind.FORMATTERS), formatting))
-            bounds.append(Bound(self.choices(ChoiceKind.WRITERS), formatting + 1))
+            bounds += self.formatting_bounds(formatting)
             bounds += (Bound(frozenset([node]), 1) for node in self.panic_reporters())
         if pointers is not None:
             bounds.append(Bound(self.choices(*BROAD), pointers))

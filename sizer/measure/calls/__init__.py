@@ -11,6 +11,7 @@ from msgspec import structs
 from sizer.arch import architecture_of
 from sizer.arch.frames import CALL, CALL_REGISTER, JUMP, JUMP_REGISTER, Instructions
 from sizer.arch.scan import Program
+from sizer.measure.calls.constant_calls import settle_constant_calls
 from sizer.measure.calls.entries import (
     find_floor,
     find_initial_sp,
@@ -88,6 +89,9 @@ def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
     saving = settle_saving_calls(machine)
     cases = settle_jumps(machine)
     tracer = make_tracer(machine, cases)
+    constant_calls = settle_constant_calls(machine, tracer)
+    machine = replace(machine, listing=replace(listing))  # without what it has cached
+    listing = machine.listing
     found = find_frames(machine, tracer, cases)
     is_indirect = np.isin(listing.flow[found.exits.row], (CALL_REGISTER, JUMP_REGISTER))
     is_indirect &= found.exits.row >= 0
@@ -98,13 +102,12 @@ def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
     vectors = machine.frames.read_vectors(program)
     starts = find_starts(machine, vectors)
     interrupts = find_interrupts(machine, tracer, vectors, callers, starts)
-    taken = find_taken(machine, nodes, items, sites, vectors)
+    taken = find_taken(machine, nodes, items, sites, vectors, constant_calls)
     taken = replace(taken, plain=taken.plain - find_resumers(machine))
     run_into = listing.functions_at(~found.exits.row[found.exits.row < 0] + 1)
     entered = {*starts, *interrupts.handlers, *run_into.tolist()}
-    formatting = _formatting(machine, taken.formatters, callees)
     indirect = _indirect_edges(
-        Targets(machine, tracer, nodes, taken, formatting, entered),
+        Targets(machine, tracer, nodes, taken, callees, entered),
         Exits(*(column[is_indirect] for column in found.exits)),
     )
     brief = _Edges(listing.functions_at(saving), saver, saving * 0, saving)
@@ -178,23 +181,6 @@ def _neighbours(edges: _Edges, count: int) -> tuple[dict[int, set[int]], dict[in
         callers[callee].add(caller)
         callees[caller].add(callee)
     return callers, callees
-
-
-def _formatting(
-    machine: Machine, formatters: frozenset[int], callees: dict[int, set[int]]
-) -> set[int]:
-    """The functions that can have a Formatter. It does not go into a panic."""
-    names = machine.program.names
-    if "core::fmt::write" not in names:  # it makes the first one, and may be inlined anywhere
-        return set(range(len(names))) if formatters else set()
-    found = {*formatters, names.index("core::fmt::write")}
-    pending = list(found)
-    while pending:
-        for callee in callees.get(pending.pop(), ()):
-            if callee not in found and machine.listing.may_return[callee]:
-                found.add(callee)
-                pending.append(callee)
-    return found
 
 
 def _offsets(machine: Machine, function: Ints, row: Ints) -> list[int]:

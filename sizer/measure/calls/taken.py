@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sizer.arch.frames import Vectors
+from sizer.arch.scan import Uses
+from sizer.measure.calls.constant_calls import is_only_called
+from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.nodes import Nodes
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites
-from sizer.model.arrays import Ints, among, distinct, expand, ints
+from sizer.model.arrays import Flags, Ints, among, distinct, expand, ints
 from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind
 
@@ -19,6 +22,7 @@ _WRITER = re.compile(r"core::fmt::Write\b")
 _TASK = re.compile(r"embassy_executor::raw::TaskStorage\b.*::poll$")
 _FUTURE = re.compile(r"\{(?:closure|async_\w+|coroutine)\}+$|::Future>::poll$")
 _DATA = (Kind.TABLE, Kind.VARIABLE, Kind.VTABLE)
+_WRITER_METHODS = 3
 _FIRST_METHOD = 3  # after a Rust vtable's drop glue, size and alignment
 
 
@@ -27,6 +31,7 @@ class Taken:
     """All are nodes. Slots are by their offset in a Rust vtable."""
 
     plain: frozenset[int]  # in code, or in data other than a Rust vtable
+    in_data: frozenset[int]  # in a vtable or any other data
     slots: dict[int, set[int]]
     writer_slots: dict[int, set[int]]  # those of core::fmt::Write alone
     formatters: frozenset[int]  # `fmt` methods, whether their address is taken or not
@@ -43,12 +48,20 @@ class Taken:
 
 
 def find_taken(
-    machine: Machine, nodes: Nodes, items: ItemTable, sites: Sites, vectors: Vectors | None
+    machine: Machine,
+    nodes: Nodes,
+    items: ItemTable,
+    sites: Sites,
+    vectors: Vectors | None,
+    constant_calls: Ints,
 ) -> Taken:
     program, word = machine.program, machine.program.contents.word_size
     functions, names = program.functions, program.names
     is_taken = np.isin(sites.kind, (ReferenceKind.ADDRESS, ReferenceKind.POINTER))
     is_taken &= among(sites.target, functions.start)
+    is_taken[is_taken] = ~_are_only_called(
+        machine, Uses(sites.site, sites.target).only(is_taken), constant_calls
+    )
     stray_site, stray, outside = _words_that_point_at_code(machine, nodes, items)
     site = np.append(sites.site[is_taken], stray_site)
     function = np.append(functions.find(sites.target[is_taken]), stray)
@@ -82,8 +95,13 @@ def find_taken(
         if max(vtable) == _FIRST_METHOD * word:
             futures.update(method for method in methods if _FUTURE.search(names[method]))
     plain = frozenset(function[~in_vtable].tolist())
+    # A writer's vtable that was not recognised must not leave core::fmt without its writer.
+    if loose := {each for each in plain if _WRITER.search(names[each])}:
+        for slot in range(_FIRST_METHOD, _FIRST_METHOD + _WRITER_METHODS):
+            writer_slots[slot * word] |= loose
     return Taken(
         plain=plain | outside,
+        in_data=frozenset(function[~functions.holds(site)].tolist()),
         slots=dict(slots),
         writer_slots=dict(writer_slots),
         formatters=frozenset(
@@ -94,6 +112,22 @@ def find_taken(
         tasks=frozenset(each for each in plain if _TASK.search(names[each])),
         futures=frozenset(futures),
     )
+
+
+def _are_only_called(machine: Machine, loads: Uses, constant_calls: Ints) -> Flags:
+    listing, functions = machine.listing, machine.program.functions
+    called = distinct(functions.start[listing.functions_at(listing.goal[constant_calls])])
+    only_called, calls = among(loads.target, called), set(constant_calls.tolist())
+    only_called &= functions.holds(loads.site)
+    if only_called.any():
+        rows = np.flatnonzero(
+            among(listing.decoded.site, distinct(loads.site[only_called]))[listing.origin]
+        )
+        copies = Links(listing.decoded.site[listing.origin[rows]], rows)  # in outlined code
+        for n in np.flatnonzero(only_called).tolist():
+            live = [row for row in copies.of(loads.site[n]) if listing.writes[row]]
+            only_called[n] = bool(live) and all(is_only_called(machine, row, calls) for row in live)
+    return only_called
 
 
 def _words_that_point_at_code(

@@ -9,5 +9,5 @@ FRAMES = Frames(
     stack_pointer=SP,
     frame_pointers=(S0,),
     links=(RA, T0),
-    first_argument=A0,
+    arguments=range(A0, A0 + 8),
 )

@@ -10,7 +10,7 @@ FRAMES = Frames(
     stack_pointer=SP,
     frame_pointers=(7, 11),
     links=(LR,),
-    first_argument=0,
+    arguments=range(4),
     read_vectors=read_vectors,
     interrupts_nest=True,
     # Eight words, or 26 with the FPU's registers, and one more that aligns them.

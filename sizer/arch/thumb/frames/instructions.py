@@ -37,6 +37,7 @@ def decode_instructions(program: Program) -> Instructions:
         operation=operations.operation,
         destination=operations.destination,
         stored=operations.stored,
+        may_read=operations.may_read,
         uses_fpu=bool(((first & 0xEC00 == 0xEC00) & (second & 0xE00 == 0xA00)).any()),
     )
     here = contents.address_at(site) + 4

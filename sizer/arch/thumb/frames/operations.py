@@ -48,6 +48,10 @@ class Operations:
             return [Store(each, base, 4 * n) for n, each in enumerate(_listed(second))]
         return []
 
+    def may_read(self, row: int, register: int) -> bool:
+        first, second = self._halves(row)
+        return register in (_narrow_reads(first) if first < 0xE800 else _wide_reads(first, second))
+
     def _halves(self, row: int) -> tuple[int, int]:
         index = self._site[row] // 2
         return self._half[index], self._half[index + 1]
@@ -77,6 +81,44 @@ def _loaded(base: int, offset: int, literals: int) -> Operation:
 
 def _listed(registers: int) -> list[int]:
     return [register for register in range(16) if registers >> register & 1]
+
+
+def _narrow_reads(op: int) -> list[int]:
+    low, middle, third, upper = op & 7, op >> 3 & 7, op >> 6 & 7, op >> 8 & 7
+    match op >> 11:
+        case 0b00100 | 0b01001 | 0b10011 | 0b10100 | 0b10101 | 0b11010 | 0b11011 | 0b11100:
+            return []  # constants, literals, locals and branches
+        case 0b00000 | 0b00001 | 0b00010 | 0b01101 | 0b01111 | 0b10001:  # shifts and loads
+            return [middle]
+        case 0b00101 | 0b00110 | 0b00111 | 0b10010 | 0b11001:
+            return [upper]
+        case 0b00011:
+            return [middle] if op & 0x400 else [middle, third]
+        case 0b01000 if op & 0x400:  # add and cmp, then mov and bx, of any register
+            return [op >> 3 & 15] if op & 0x200 else [op >> 3 & 15, op >> 4 & 8 | low]
+        case 0b01010 | 0b01011:
+            return [low, middle, third]
+        case 0b11000:  # stm
+            return [upper, *_listed(op & 0xFF)]
+        case 0b10110 if op & 0x600 == 0x400:  # push
+            return _listed(op & 0xFF)
+        case 0b10110 | 0b10111 if op >> 8 in (0xB0, 0xBC, 0xBD, 0xBF):  # add sp, pop and it
+            return []
+    return [low, middle]
+
+
+def _wide_reads(first: int, second: int) -> list[int]:
+    base = first & 15
+    if first & 0xF800 == 0xF000:
+        is_branch = second >= 0x8000 and first & 0xFFE0 != 0xF380  # but for msr
+        keeps_some = first & 0xFBF0 in (0xF2C0, 0xF360)  # movt and bfi
+        is_movw = first & 0xFBF0 == 0xF240
+        return [] if is_branch or is_movw else [base, second >> 8 & 15][: 1 + keeps_some]
+    if first & 0xFE40 == 0xE800:  # ldm and stm
+        return [base] if first & 0x10 else [base, *_listed(second)]
+    if first & 0xFE90 == 0xF890 or first & 0xFF50 == 0xE950:  # loads with a constant offset
+        return [base]
+    return [base, second >> 12, second >> 8 & 15, second & 15]
 
 
 def _narrow(op: int, register: int, literals: int) -> Operation:

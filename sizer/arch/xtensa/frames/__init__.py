@@ -9,5 +9,5 @@ FRAMES = Frames(
     stack_pointer=SP,
     frame_pointers=(7, 15),
     links=(0,),
-    first_argument=2,
+    arguments=range(2, 8),
 )

@@ -31,6 +31,7 @@ def decode_instructions(program: Program) -> Instructions:
         operation=operations.operation,
         destination=operations.destination,
         stored=operations.stored,
+        may_read=operations.may_read,
         window=operations.window,
         spills_below=_BASE_SAVE_AREA if (word & 0xFF == _ENTRY).any() else 0,
     )

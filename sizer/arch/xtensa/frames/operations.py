@@ -2,6 +2,7 @@
 
 from sizer.arch.frames import OTHER, Operation, Operator, Store
 from sizer.arch.listing import signed
+from sizer.arch.xtensa.opcodes import CALLXN, J
 from sizer.model.arrays import Ints
 
 SP = 1
@@ -10,6 +11,7 @@ SP = 1
 QRST, L32R, LSAI, LSCI, MAC16, CALLN, SI, B, L32I_N, S32I_N, ADD_N, ADDI_N, ST2, ST3 = range(14)
 L32I, S32I, MOVI, ADDI, ADDMI = 2, 6, 10, 12, 13  # r, under LSAI
 _L32E, _OR, _ADD, _SUB = 0x09, 0x20, 0x80, 0xC0  # op2 and op1, under QRST
+_STORES = (4, 5, S32I, 14, 15)  # r, under LSAI
 _SCALED_ADDS = (0x90, 0xA0, 0xB0)
 
 
@@ -55,7 +57,16 @@ class Operations:
         words = word >> 12 & 15 if word & 15 == S32I_N else word >> 16
         return [Store(word >> 4 & 15, word >> 8 & 15, 4 * words)]
 
+    def may_read(self, row: int, register: int) -> bool:
+        word = self._word[row]
+        op0, t, s, r = word & 15, word >> 4 & 15, word >> 8 & 15, word >> 12 & 15
+        is_movi = (op0 == LSAI and r == MOVI) or (op0 == ST2 and t < 8)
+        if op0 in (L32R, CALLN) or is_movi or J.fits(word):
+            return False
+        has_t = op0 in (QRST, B, S32I_N, ADD_N) or (op0 == LSAI and r in _STORES)
+        return register == s or (register == t and has_t and not CALLXN.fits(word))
+
     def window(self, row: int) -> int:
         word = self._word[row]
-        is_call = word & 15 == CALLN or word & 0xFFF0CF == 0xC0
+        is_call = word & 15 == CALLN or CALLXN.fits(word)
         return 4 * (word >> 4 & 3) if is_call else 0
