@@ -9,6 +9,7 @@ import sizer
 from tests.builds import sizes
 
 ARM = "arm-none-eabi-", "-mcpu=cortex-m4 -mthumb"
+XTENSA = "xtensa-lx106-elf-", "-mlongcalls"
 RISCV = "riscv64-unknown-elf-", "-march=rv32imac -mabi=ilp32"
 
 

@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 import sizer
-from tests.builds import deltas
-from tests.c_programs import ARM, RISCV, busy, main_calling, owner_of, project_for, rows_by
+from tests.builds import deltas, sizes, under
+from tests.c_programs import ARM, RISCV, XTENSA, busy, main_calling, owner_of, project_for, rows_by
 from tests.cli import run
-from tests.paths import elf
+from tests.paths import FIRMWARE, elf
 
 CARGO_OUT = "release/build/vendor-sys-5f1c/out"
 RADIO = "static " + busy("tune", 8) + busy("rf_start", 5, calls="tune(x + 1) + tune")
@@ -35,6 +35,16 @@ def test_an_archive_owns_its_functions_and_their_statics(tmp_path, program, targ
     report = sizer.report(path, by="crate")
     assert rows_by(path)["radio"] == project.sizes(path)["rf_start"] + larger_tune
     assert report.notes == ("fw: Libraries are named from build/vendor-sys-5f1c/out/libradio.a.",)
+
+
+def test_code_that_xtensas_linker_recodes_still_fits_its_archive(tmp_path, program):
+    project = project_for(XTENSA, tmp_path, program)
+    sources = FIRMWARE / "xtensa"
+    project.compile(f"-c {sources}/driver.c {sources}/effects.c {sources}/text.c")
+    project.run("ar", "rcs libfx.a driver.o effects.o text.o")
+    project.compile(f"-nostdlib -T{sources}/link.ld {sources}/main.c libfx.a -lgcc -o fw.elf")
+    owned = under(sizer.report(tmp_path / "fw.elf", by="crate,symbol").rows, "fx")
+    assert {"rainbow", "sparkle", "put_hex", "get_number"} <= set(sizes(owned))
 
 
 @pytest.mark.parametrize(
@@ -145,6 +155,22 @@ def test_archives_that_only_one_side_has_are_used_for_neither(project):
     change = sizer.diff(elf("xtensa-base-relocs"), head, by="crate")
     assert "radio" not in deltas(change.rows)
     assert any(note.startswith("Only head was measured beside its arch") for note in change.notes)
+
+
+def test_a_limit_on_a_librarys_growth_does_not_pass_if_the_base_cannot_see_it(project):
+    archive = project.archive("out/libradio.a", "rf.c", RADIO)
+    base = project.link("out/fw.elf", "-g app/main.c out/libradio.a")
+    archive.unlink()
+    (project.folder / "saved").mkdir()
+    sizer.load(base).save(project.folder / "saved/fw.json")
+    project.archive("out/libradio.a", "rf.c", RADIO.replace("  return", "  x *= x + 77;\n  return"))
+    project.link("out/fw.elf", "-g app/main.c out/libradio.a")
+    budget = (
+        '[image.fw]\nelf = "out/fw.elf"\n[[image.fw.limits]]\ncrate = "radio"\nmax_growth = 0\n'
+    )
+    project.write("sizer.toml", budget)
+    done = run("check", "--base", "saved", cwd=project.folder)
+    assert (done.returncode, "its growth cannot be measured" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("name", ["fw.map", "fw.elf.map", "output.map"])

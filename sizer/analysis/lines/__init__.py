@@ -106,7 +106,7 @@ def _shared_out(spans: Sequence[Span], runs: Counter[Run]) -> Iterator[tuple[Spa
         for number in takers:
             for run in runs if left[number] else ():
                 size = min(left[number], runs[run])
-                if size and fits(spans[number], run):
+                if size > 0 and fits(spans[number], run):
                     yield spans[number], run, size
                     left[number] -= size
                     runs[run] -= size

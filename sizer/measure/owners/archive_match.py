@@ -6,12 +6,14 @@ relocations rewrite and what relaxation removes.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from posixpath import basename
 from typing import NamedTuple
 
 import numpy as np
 
+from sizer.arch import architecture_of
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.objects import LinkedObject, ObjectRanges
 from sizer.measure.references.graph import References
@@ -20,8 +22,10 @@ from sizer.model.arrays import Flags, Ints, ints
 from sizer.model.contents import Contents
 from sizer.model.snapshot import Kind
 
-# Xtensa's linker also widens and narrows instructions that have no relocation.
-_LEAST_SHARE_THAT_FITS = 0.75
+_LEAST_SHARE_THAT_FITS = 0.75  # of an object's global bytes
+# For code that the linker recodes
+_LEAST_SHARE_OF_PAIRS = 0.6
+_MOST_GROWTH = 8
 _MOST_LISTED = 3
 _NONE, _SEVERAL = -1, -2
 
@@ -32,6 +36,7 @@ class _Linked(NamedTuple):
     item: int
     size: int
     is_global: bool
+    is_code: bool
     data: bytes  # empty for a variable that is not stored
 
 
@@ -50,12 +55,13 @@ def match_archives(
     contents: Contents, items: ItemTable, references: References, archives: Sequence[Archive]
 ) -> ArchiveMatch:
     linked = _linked_symbols(contents, items, archives)
+    fits = _resembles if architecture_of(contents.elf.machine).linker_recodes else _is_linked_as
     objects: list[LinkedObject] = []
     offers: dict[int, list[tuple[bool, int]]] = defaultdict(list)
     misfits: dict[str, set[int]] = defaultdict(set)
     for archive in archives:
         for member in archive.members:
-            matches = _matches(member, linked)
+            matches = _matches(member, linked, fits)
             if matches is None:
                 exported = (d.name for d in member.definitions if d.binding == "global")
                 misfits[archive.path].update(s.item for name in exported for s in linked[name])
@@ -93,12 +99,14 @@ def _linked_symbols(
         if holder >= 0:  # and not in ROM
             data = contents.data[at : at + symbol.size]
             linked[symbol.name].append(
-                _Linked(holder, symbol.size, symbol.binding != "local", data)
+                _Linked(holder, symbol.size, symbol.binding != "local", symbol.type == "func", data)
             )
     return linked
 
 
-def _matches(member: Member, linked: dict[str, list[_Linked]]) -> list[_Match] | None:
+def _matches(
+    member: Member, linked: dict[str, list[_Linked]], fits: Callable[[Definition, _Linked], bool]
+) -> list[_Match] | None:
     """The program's items that are this member's. None if the link did not use the member."""
     matches: list[_Match] = []
     fitting = compared = 0
@@ -107,7 +115,7 @@ def _matches(member: Member, linked: dict[str, list[_Linked]]) -> list[_Match] |
         namesakes = linked[definition.name]
         if definition.binding == "local":
             namesakes = [symbol for symbol in namesakes if not symbol.is_global]
-        same = [symbol for symbol in namesakes if _is_linked_as(definition, symbol)]
+        same = [symbol for symbol in namesakes if fits(definition, symbol)]
         is_strong = definition.binding == "global"
         if is_strong and len(namesakes) == 1:
             weight = max(definition.size, 1)
@@ -134,6 +142,19 @@ def _is_linked_as(definition: Definition, symbol: _Linked) -> bool:
             return False
         at += len(data)
     return True
+
+
+def _resembles(definition: Definition, symbol: _Linked) -> bool:
+    """Whether most pairs of neighbouring bytes are still there, if some instructions are not."""
+    if _is_linked_as(definition, symbol):
+        return True
+    if not (
+        symbol.is_code and definition.size // 2 <= symbol.size <= definition.size + _MOST_GROWTH
+    ):
+        return False
+    pairs = [pair for stretch in definition.stretches for pair in pairwise(stretch.data)]
+    linked = set(pairwise(symbol.data))
+    return sum(pair in linked for pair in pairs) >= len(pairs) * _LEAST_SHARE_OF_PAIRS
 
 
 def _chosen(offered: list[tuple[bool, int]], objects: list[LinkedObject]) -> int:
