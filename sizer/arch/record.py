@@ -37,6 +37,7 @@ class Architecture:
     frames: Frames | None = None  # how little-endian code uses the stack
     code_bit: int = 0  # set in every pointer to a function, and no part of its address
     instruction_alignment: int = 1
+    linker_recodes: bool = False  # it may widen or narrow any instruction, to keep alignment
     has_mapping_symbols: bool = False
     relocations: RelocationTypes = field(default_factory=RelocationTypes)
     read_float_use: Callable[[Elf], FloatUse] | None = None  # from ELF flags and attributes

@@ -14,7 +14,7 @@ from sizer.image.ledger.settle import settle
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose
 from sizer.model.names import name_pattern
-from sizer.model.snapshot import Basis, Placed, Snapshot, Space, shared_basis
+from sizer.model.snapshot import UNATTRIBUTED, Basis, Kind, Placed, Snapshot, Space, shared_basis
 from sizer.model.suggestions import did_you_mean
 
 
@@ -69,6 +69,7 @@ def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     diff = case.diff(after.space)
     if not (limit.crate and diff):
         return Growth((before.size, after.size), symbols)
+    _require_seen_in_both(case, limit.crate, basis)
     # The diff does not count bytes that only changed owner, and the limit must agree with it.
     crates = {
         span.crate
@@ -80,6 +81,19 @@ def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
         if row.name in crates:
             symbols.update({inner.name: inner.delta for inner in row.rows})
     return Growth((before.size, before.size + symbols.total()), symbols)
+
+
+def _require_seen_in_both(case: Case, crate: str, basis: Basis) -> None:
+    """Raise if only evidence that the base lacks tells that some code is this library's."""
+    head = case.head
+    items = {span.item for span in case.names(head, head.basis).select(Subject.CRATE, crate)}
+    unowned = (span for span in head.spans[basis] if span.crate == UNATTRIBUTED)
+    if basis != head.basis and any(s.item in items and s.kind == Kind.CODE for s in unowned):
+        raise SizerError(
+            f"the base was measured without the DWARF, map or archives that name {crate}, "
+            "so its growth cannot be measured",
+            "Measure the base again in its build folder, with the same settings as head.",
+        )
 
 
 def unmatched(case: Case, limit: Limit) -> tuple[str, str]:

@@ -26,5 +26,6 @@ XTENSA = Architecture(
     sleigh_language="Xtensa:LE:32:default",
     encode_argument=_encode_argument,
     relocations=RelocationTypes(absolute_word=(R_XTENSA_32,)),
+    linker_recodes=True,
     has_one_fpu=True,
 )
