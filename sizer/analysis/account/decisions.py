@@ -180,11 +180,11 @@ def _row_name(
     if name not in parts or door.target.is_nameless:
         named = (part for part, _ in ranked if not bodies[part].is_nameless)
         return largest if is_most else next(named, largest)
-    # A library's front door is often a thin wrapper in another crate.
-    is_function = (
-        program.item(bodies[largest]).kind is Kind.CODE and not bodies[largest].is_nameless
-    )
-    return largest if is_most and is_function and not (door.target.is_users or door.root) else name
+    # A library's front door may be a thin wrapper around another crate.
+    inner = bodies[largest]
+    is_function = program.item(inner).kind is Kind.CODE and not inner.is_nameless
+    is_wrapper = not (door.target.is_users or door.root or door.target.crate == inner.crate)
+    return largest if is_most and is_function and is_wrapper else name
 
 
 def _through(passages: list[Passage]) -> tuple[Through, ...]:

@@ -144,11 +144,20 @@ def _lines(row: AccountRow, references: int) -> Iterator[Line]:
         kept = "was kept" if row.reason is Reason.DROPPED else "kept"
         yield Line(("", "", (Toned(f"{kept} by ", "faint"), *root_words(row.kept_by)), ""))
         return
-    written = [each for each in row.through if not each.target.startswith('"')] or row.through
+    written = _one_for_each_line(row.through)
     for number, through in enumerate(written[:references], 1):
         rest = len(written) - number if number == references else 0
         where = "" if through.at == row.at and number == 1 else place(through.at)
         yield Line(("", "", _reference(through, rest), where))
+
+
+def _one_for_each_line(references: Sequence[Through]) -> list[Through]:
+    """The first reference of a line says the most. Those to strings say too little."""
+    telling = [each for each in references if not each.target.startswith('"')] or references
+    firsts: dict[object, Through] = {}
+    for each in telling:
+        firsts.setdefault(each.at or each, each)
+    return list(firsts.values())
 
 
 def root_words(kept_by: str) -> tuple[Part, ...]:

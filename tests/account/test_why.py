@@ -1,0 +1,82 @@
+"""`why`: through the code that calls, with lines, in the right space, for several names."""
+
+import json
+
+import pytest
+
+import sizer
+from tests.account.programs import busy
+from tests.builds import built, rust, thumb
+from tests.cli import run
+from tests.paths import FIRMWARE, elf
+
+
+def test_a_crate_is_reached_through_its_code_and_not_through_a_nearer_scrap(tmp_path):
+    """Of identical functions one is kept, so the nearest may only carry the crate's name."""
+    main, serve = rust("app::main"), rust("app::serve")
+    tiny, parse, scan = (rust(f"json::{name}") for name in ("tiny", "parse", "scan"))
+    functions = {main: [tiny, serve], serve: [parse], tiny: [], parse: [scan], scan: [1, 2, 3]}
+    found = sizer.why(thumb(tmp_path, functions), "json")
+    assert [link.name for link in found.chain] == ["app::main", "app::serve", "json::parse"]
+    assert [each.target for each in found.through] == ["json::parse", "json::tiny"]
+
+
+def test_each_step_has_the_line_of_the_next_call():
+    *_, serve, resolve, _ = sizer.why(built("m4-leak"), "opcodes").chain
+    for link, callee in ((serve, "resolve"), (resolve, "float_code")):
+        file, _, number = link.at.rpartition(":")
+        assert callee in (FIRMWARE / "rust" / file).read_text().splitlines()[int(number) - 1]
+
+
+@pytest.fixture
+def firmware(project):
+    project.write(
+        "main.c",
+        f"""
+        {busy("shared", 20)}
+        __attribute__((noinline)) unsigned left(unsigned x) {{ return shared(x) + 1; }}
+        __attribute__((noinline)) unsigned right(unsigned x) {{ return shared(x) * 3; }}
+        volatile unsigned char buffer[3000];
+        int main(void) {{ return left(buffer[7]) + right(buffer[9]); }}
+        """,
+    )
+    project.build("head", "main.c")
+    return project.folder / "head.elf"
+
+
+def test_a_variable_is_found_in_ram_unless_flash_is_asked_for(firmware):
+    found = sizer.why(firmware, "buffer")
+    assert (found.space, found.bytes, found.chain[-2].at) == ("ram", 3000, "main.c:5")
+    assert "takes 0 B of flash" in run("why", firmware, "buffer", "--space", "flash").stdout
+
+
+def test_several_names_keep_more_together_than_each_alone(project, firmware):
+    sizes = project.sizes()
+    each = json.loads(run("why", firmware, "left", "right", "--format", "json").stdout)
+    assert [(a["name"], a["retained"]) for a in each["answers"]] == [
+        ("left", sizes["left"]),
+        ("right", sizes["right"]),
+    ]
+    assert each["retained"] == sizes["left"] + sizes["right"] + sizes["shared"]
+    assert json.loads(run("why", firmware, "left", "--format", "json").stdout) == each["answers"][0]
+
+
+def test_a_name_is_needed_and_each_must_exist():
+    assert run("why", elf("m4-base")).returncode == 2
+    done = run("why", elf("m4-base"), "opcodes", "opcdoes")
+    assert (done.returncode, 'Did you mean "opcodes' in done.stderr) == (2, True)
+
+
+def test_an_array_that_a_loop_enters_early_has_its_user(project):
+    project.write(
+        "main.c",
+        """
+        volatile char before[500], pool[96], after[500];
+        int main(void) {
+            __asm__ volatile("ldr r0, =pool - 48" ::: "r0");
+            return before[0] + after[0];
+        }
+        """,
+    )
+    project.build("head", "main.c")
+    assert sizer.why(project.folder / "head.elf", "pool").referrers == ("main",)
