@@ -43,7 +43,7 @@ def test_the_verdict_the_cost_and_the_reason_come_first():
     assert verdict == "**✅ Size check passed:** the image fits."
     # The figures are those of tests/firmware/README.md.
     assert gist.startswith("`c6` grew by 2,612 B of flash: `opcodes` +2,5")
-    assert "`engine::resolve` → `opcodes::float_code`" in gist
+    assert "`engine::resolve` → `opcodes::float_code` (`engine/src/lib.rs:44`)" in gist
     (rows,) = Rendered(table).tables
     assert column(rows, "Δ flash") == ["+2,612 B"]
     assert number(column(rows, "size")[0]) + number(column(rows, "headroom")[0]) == 1 << 20

@@ -110,7 +110,8 @@ def find_extents(contents: Contents) -> Extents:
 
 
 def _is_edge(symbol: Symbol) -> bool:
-    return not symbol.size and symbol.name[0] == "_" and _EDGE.search(symbol.name) is not None
+    is_the_scripts = symbol.name.startswith(("_", "data_", "bss_"))
+    return not symbol.size and is_the_scripts and _EDGE.search(symbol.name) is not None
 
 
 def without_literals(extents: Extents, literals: Ints) -> Extents:

@@ -112,8 +112,11 @@ def _table(table: Table, width: int) -> Iterator[list[Run]]:
 
     for row in rows:
         line: list[Run] = []
-        for cell, column, size in zip(row, table.columns, widths, strict=True):
-            if size:
+        last = max((n for n, cell in enumerate(row) if _length(cell)), default=0)
+        for n, (cell, column, size) in enumerate(zip(row, table.columns, widths, strict=True)):
+            if n == last and not column.numeric:  # it may run on into the empty cells after it
+                size += sum(width + 2 for width in widths[n + 1 :] if width)
+            if size and n <= last:
                 runs = _fitted(cell, size)
                 gap: Run = (" " * (size - sum(len(text) for text, _ in runs)), "plain")
                 line += [gap, *runs] if column.numeric else [*runs, gap]

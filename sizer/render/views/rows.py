@@ -26,7 +26,6 @@ _SHOWN_BY_DEPTH = (12, 5, 4)
 _SHOWN_IF_FLAT = 25
 _ALWAYS_OPENED = 4
 _NOTABLE_SHARE = 0.1
-_FEWEST_LINES = 5
 _FEWEST_STRINGS_TO_FOLD = 4
 
 
@@ -52,17 +51,18 @@ def for_reading(rows: Sequence[AnyRow], levels: int, top: int | None) -> tuple[A
 
 
 def in_lines(rows: Sequence[DiffRow], lines: int) -> tuple[DiffRow, ...]:
-    """Cut two levels of rows to so many lines: the small go first, and then the inner."""
+    """Cut two levels of rows to so many lines: the small go first. Empty if too few would fit."""
     for outer, opened, inner in (
         (12, 12, 5), (8, 4, 4), (6, 3, 3), (5, 2, 3), (4, 2, 2), (4, 1, 2), (3, 1, 2), (3, 1, 1),
+        (4, 0, 0), (3, 0, 0),
     ):  # fmt: skip
         shown = tuple(
             replace(row, rows=_all_or_cut(row.rows, inner) if number < opened else ())
             for number, row in enumerate(_all_or_cut(rows, outer))
         )
-        if sum(1 + len(row.rows) for row in shown) <= max(lines, _FEWEST_LINES):
+        if sum(1 + len(row.rows) for row in shown) <= lines:
             return shown
-    return tuple(replace(row, rows=()) for row in _all_or_cut(rows, _FEWEST_LINES - 1))
+    return ()
 
 
 def _all_or_cut(rows: Sequence[DiffRow], count: int) -> tuple[DiffRow, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sizer.analysis.tally import FILTERED_OUT, weight
+from sizer.analysis.tally import FILTERED_OUT, cut, weight
 from sizer.model.image import Image
 from sizer.model.results import Build, Change, Coverage, Diff, DiffRow, Report, Row
 from sizer.model.sizes import exact, round_size, signed
@@ -17,6 +17,7 @@ from sizer.render.document import (
     Table,
     Toned,
 )
+from sizer.render.formats.text import draw_text
 from sizer.render.views.account import account_blocks, no_change
 from sizer.render.views.directories import rows_for_reading
 from sizer.render.views.regions import changed_region_blocks, region_blocks
@@ -25,7 +26,8 @@ from sizer.render.views.stack_change import stack_change_blocks
 
 _SECTIONS_SHOWN = 4
 _SCREEN = 30
-_BELOW_THE_OWNERS = 5  # the lines of the coverage, the titles and the gaps
+_AROUND_THE_OWNERS = 2  # a gap, and the titles
+_OWNERS_IN_A_LINE = 3
 _BESIDE_SIZE, _BESIDE_CHANGE = 78, 54  # what the totals leave of 100 columns
 _ASK_FOR_CHIP = "name the chip with --chip"
 _EVIDENCE = {
@@ -78,30 +80,32 @@ def report_document(report: Report, top: int | None = None) -> Document:
 
 def diff_document(diff: Diff, top: int | None = None) -> Document:
     blocks: list[Block] = [*side_labels(diff.base, diff.head), _totals(diff)]
-    blocks += changed_region_blocks(diff.regions)
-    blocks += stack_change_blocks(diff.stack, top)
     if not diff.rows:
         blocks.append(Paragraph((no_change(diff),)))
     blocks += account_blocks(diff, top)
+    blocks += changed_region_blocks(diff.regions)
+    blocks += stack_change_blocks(diff.stack, top)
     if diff.rows:
-        blocks.append(_owners_table(diff, top, _SCREEN - _height(blocks) - _BELOW_THE_OWNERS))
-        blocks.append(coverage_line(diff.coverage, f"head's {diff.space}"))
+        coverage = coverage_line(diff.coverage, f"head's {diff.space}")
+        others = draw_text(Document("", (*blocks, coverage))).count("\n")
+        blocks += (_owners(diff, top, _SCREEN - others - _AROUND_THE_OWNERS), coverage)
     return Document(f"{diff.base.name} → {diff.head.name}", tuple(blocks))
 
 
-def _owners_table(diff: Diff, top: int | None, room: int) -> Table:
+def _owners(diff: Diff, top: int | None, room: int) -> Block:
     """The usual view is cut to the room that the account leaves. One that was asked for is not."""
     rows = rows_for_reading(diff.rows, diff.by, top)
     is_usual = diff.by == ("crate", "symbol") and all(row.name != FILTERED_OUT for row in rows)
-    return change_table(
-        in_lines(rows, room) if is_usual and top is None else rows,
-        headings(diff.by, diff.base, diff.head),
-    )
-
-
-def _height(blocks: Sequence[Block]) -> int:
-    """About the lines that these take as text."""
-    return sum(len(block.lines) + 1 if isinstance(block, Table) else 1 for block in blocks)
+    titles = headings(diff.by, diff.base, diff.head)
+    if not is_usual or top is not None:
+        return change_table(rows, titles)
+    if shown := in_lines(rows, room):
+        return change_table(shown, titles)
+    shares = [
+        (", ", f"{row.more:,} more" if row.more else Name(row.name), f" {signed(row.delta)}")
+        for row in cut(diff.rows, _OWNERS_IN_A_LINE)
+    ]
+    return Paragraph(("By owner: ", *[part for share in shares for part in share][1:]))
 
 
 def side_labels(base: Build, head: Build) -> list[Block]:
