@@ -103,3 +103,15 @@ def test_a_snapshot_whose_tables_cannot_be_looked_up_is_refused(tmp_path, column
     path.write_bytes(encode_snapshot(damaged(load(Input(elf("m4-base"))), *column.split("."))))
     with pytest.raises(sizer.SizerError, match="damaged or cut-short snapshot"):
         sizer.load(path)
+
+
+def test_one_without_code_still_compares_but_proves_no_code(saved):
+    path = saved(built("m4-base"), code=False)
+    assert load(Input(path)).loaded is None
+    assert (
+        sizer.diff(path, built("m4-leak")).account
+        == sizer.diff(built("m4-base"), built("m4-leak")).account
+    )
+    assert sizer.prove(path, built("m4-unused"), level="bytes").ok
+    with pytest.raises(sizer.SizerError, match="--no-code"):
+        sizer.prove(path, built("m4-unused"), level="code")

@@ -49,11 +49,17 @@ class Snapshot:
         return self._measured.image.length
 
     def save(
-        self, path: StrPath, *, commit: str | None = None, features: Sequence[str] | None = None
+        self,
+        path: StrPath,
+        *,
+        commit: str | None = None,
+        features: Sequence[str] | None = None,
+        code: bool = True,
     ) -> None:
-        """Write what `sizer snapshot` writes."""
+        """Write what `sizer snapshot` writes. Without `code`, the firmware's bytes are left out."""
         recorded = describe_commit(Path.cwd(), commit) if commit else None
-        loading.save(self._measured.labelled(recorded, features), Path(path))
+        kept = self._measured if code else self._measured.without_code()
+        loading.save(kept.labelled(recorded, features), Path(path))
 
     def __repr__(self) -> str:
         name = self._measured.name
@@ -109,11 +115,11 @@ def measured_pair(
 
 
 def save_snapshot(
-    source: Input, path: Path, commit: str | None, features: str | None
+    source: Input, path: Path, commit: str | None, features: str | None, code: bool
 ) -> tuple[str, ...]:
     """Measure and save a build, and return the notes on it."""
     snapshot = measured(source, fields=True, calls=True)
-    Snapshot(snapshot).save(path, commit=commit, features=features)
+    Snapshot(snapshot).save(path, commit=commit, features=features, code=code)
     return notes_of(snapshot)
 
 

@@ -29,6 +29,7 @@ def command(
     link_map: o.MapOption = None,
     memory: o.MemoryOption = None,
     no_dwarf: o.NoDwarfOption = False,
+    no_code: o.NoCodeOption = False,
 ) -> None:
     """Save a measurement, which then works wherever an ELF file does.
 
@@ -40,6 +41,6 @@ def command(
     packing = packing_of(chip, packer, page_size)
     build = Input(elf, packing, image, link_map, tuple(memory or ()), dwarf=not no_dwarf)
     with working(f"Measuring {elf.name}"):
-        notes = save_snapshot(build, output, commit, features)
+        notes = save_snapshot(build, output, commit, features, code=not no_code)
     for note in notes:
         say(f"note: {note}")

@@ -242,6 +242,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             clues=replace(self.clues, compiled=[], collected=False),
         )
 
+    def without_code(self) -> "Snapshot":
+        """With hashes of the firmware's bytes, but not the bytes themselves."""
+        return replace(self, loaded=None)
+
     def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":
         """With what the user says was built. Features may be lists, as Cargo takes them."""
         listed = [features] if isinstance(features, str) else features
