@@ -1,9 +1,11 @@
 """Chromium and Firefox, headless and without a network, behind one small interface."""
 
 import time
+from itertools import count
+from urllib.parse import urlsplit
 
 from selenium import webdriver
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 DESKTOP, PHONE = (1280, 900), (390, 800)
@@ -22,6 +24,7 @@ _CHROMIUM_FLAGS = (
     "--disable-component-update",
     "--disable-sync",
     "--disable-smooth-scrolling",
+    "--disable-back-forward-cache",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 )
 _FIREFOX_PREFERENCES = {
@@ -30,7 +33,10 @@ _FIREFOX_PREFERENCES = {
     "network.connectivity-service.enabled": False,
     "services.settings.server": "data:,#remote-settings-dummy/v1",
     "general.smoothScroll": False,
+    # Starting a process for each page would take most of the tests' time.
     "dom.ipc.processPrelaunch.enabled": False,
+    "fission.autostart": False,
+    "browser.sessionhistory.max_total_viewers": 0,
 }
 _WATCH_FOR_PROBLEMS = """() => {
   window.problems = [];
@@ -61,7 +67,7 @@ class Page:
     """The one tab of a browser."""
 
     def __init__(self, driver):
-        self.driver, self.size = driver, None
+        self.driver, self.size, self._loads = driver, None, count()
         driver.script.add_preload_script(_WATCH_FOR_PROBLEMS)
 
     def open(self, address, size=DESKTOP, scheme="light"):
@@ -70,15 +76,19 @@ class Page:
             context = self.driver.current_window_handle
             self.driver.browsing_context.set_viewport(context=context, viewport=viewport)
             self.size = size
-        if self.driver.current_url.partition("#")[0] == address.partition("#")[0]:
-            self.driver.get("about:blank")  # or the browser would keep the page that it has
-        self.driver.get(address)
+        # With a new query, the browser cannot keep the page that it has.
+        fresh = urlsplit(address)._replace(query=str(next(self._loads))).geturl()
+        self._load(lambda: self.driver.get(fresh))
         self.run("document.documentElement.style.colorScheme = arguments[0]", scheme)
-        return self.ready()
-
-    def ready(self):
-        self.until(lambda: self.run("return document.querySelector('.ready') || problems[0]"))
         return self
+
+    def reload(self):
+        self._load(self.driver.refresh)
+
+    def _load(self, navigate):
+        self.run("document.documentElement.classList.remove('ready'); window.problems = []")
+        navigate()
+        self.until(lambda: self.run("return !!document.querySelector('.ready') || problems[0]"))
 
     def until(self, condition):
         deadline = time.monotonic() + 30
@@ -131,13 +141,13 @@ class Page:
         element.click()
 
     def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
+        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 
     def search(self, text):
         field = self.find("[role=searchbox]")
         self.run("arguments[0].select()", field)
         self.run("arguments[0].focus({preventScroll: true})", field)
-        self.press(text or "\b")
+        self.press(text or Keys.BACKSPACE)
 
     def sizes(self, level, space="flash"):
         cells = self.texts(f'.row[aria-level="{level}"] .size.{space}')

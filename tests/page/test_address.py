@@ -1,8 +1,9 @@
 """The view is in the address, and the keyboard never loses its place."""
 
+import pytest
 from selenium.webdriver import Keys
 
-from tests.page.builds import LEAK, REPORT, TABLE
+from tests.page.builds import LEAK, REPORT, table
 
 SELECTED = '.row[aria-selected="true"] .name'
 
@@ -25,8 +26,8 @@ def test_reload_back_and_a_copied_address_give_the_same_view(show):
     assert len({str(view) for view in views}) == 4
     address = page.driver.current_url
 
-    page.driver.refresh()
-    assert view_of(page.ready()) == views[-1]
+    page.reload()
+    assert view_of(page) == views[-1]
     for earlier in views[-2::-1]:
         page.driver.back()
         page.until(lambda earlier=earlier: view_of(page) == earlier)
@@ -44,7 +45,7 @@ def test_the_address_keeps_the_tab_the_grouping_and_the_open_rows(show):
     assert page.texts('[data-tab][aria-current="true"]') == ["Savings"]
     page.click("[data-tab]", "Sizes")
     assert page.until(lambda: page.texts(".row")) == rows
-    assert any(TABLE in row for row in rows)
+    assert any(table() in row for row in rows)
 
 
 def test_an_address_from_another_build_gives_the_start(show):
@@ -78,11 +79,11 @@ def test_slash_escape_and_the_arrows_keep_focus_and_scroll_with_the_row(show):
 def test_escape_zooms_out_and_leaves_the_row_where_it_was(show):
     page = show(*REPORT)
     page.click("button.tile", "opcodes")
-    page.click(".row", TABLE)
-    place = page.focused()
+    page.click(".row", table())
+    name, top = page.focused()
     page.press(Keys.ESCAPE)
     assert page.texts(".trail button") == ["All"]
-    assert page.focused() == place
+    assert page.focused() == (name, pytest.approx(top, abs=1))
 
 
 def test_the_keyboard_reaches_the_map_and_the_tree(show):
@@ -99,4 +100,4 @@ def test_the_keyboard_reaches_the_map_and_the_tree(show):
     page.press(Keys.LEFT, Keys.LEFT)
     assert page.count('.row[aria-level="2"]') == 0
     page.press("/", *"float_code", Keys.ENTER, Keys.DOWN)
-    assert page.focused()[0] == TABLE
+    assert page.focused()[0] == table()

@@ -4,7 +4,7 @@ import pytest
 
 import sizer
 from tests.builds import built, deltas, sizes, under
-from tests.page.builds import LEAK, REPORT, TABLE
+from tests.page.builds import LEAK, REPORT, table
 from tests.paths import elf
 
 CHOSEN = '.readings [aria-pressed="true"]'
@@ -19,6 +19,7 @@ def test_ram_stands_beside_flash(show):
     for space in ("flash", "ram"):
         expected = sizer.report(built("c-base"), by="crate", space=space).rows
         assert nonzero(page.rows(1, space)) == sizes(expected)
+    assert page.text(".heads").startswith("library, symbol")
     page.click(".spaces button", "RAM")
     assert page.sizes(1, "ram") == sorted(page.sizes(1, "ram"), reverse=True)
 
@@ -32,10 +33,14 @@ def test_a_diff_has_the_rows_of_the_command(by, show):
 def test_source_folders_nest(show):
     page = show("report", elf("c-base"), at="#by=folder")
     assert sum(page.sizes(1)) == built("c-base").flash
+    expected = sizer.report(built("c-base"), by="directory").rows
+    assert page.rows(1)["components"] == sum(
+        row.bytes for row in expected if row.name.startswith("components/")
+    )
     page.search("sensor_read")
     names = page.texts(".row .name")
     assert names[-2:] == ["sensor.c", "sensor_read"]
-    assert "components" in "/".join(names[:-2])
+    assert names[:-2] == ["components/sensor"]
 
 
 def test_a_variable_opens_to_its_fields(show):
@@ -94,8 +99,8 @@ def test_any_row_gives_the_chain_that_keeps_it_linked(show):
     page = show(*REPORT)
     page.click(".row", "opcodes")
     assert page.texts(".chain button")[-1].startswith("opcodes::")
-    page.click(".row", TABLE)
-    assert page.texts(".chain button") == [*(k.label or k.name for k in expected.chain), TABLE]
+    page.click(".row", table())
+    assert page.texts(".chain button") == [*(k.label or k.name for k in expected.chain), table()]
     assert expected.root in page.text(".chain")
     assert "engine::resolve" in page.text(".chain")
     page.click(".chain button", "opcodes::float_code")
@@ -104,9 +109,9 @@ def test_any_row_gives_the_chain_that_keeps_it_linked(show):
 
 def test_a_row_that_is_gone_has_its_chain_from_base(show):
     page = show("diff", elf("c6-leak"), elf("c6-base"))
-    page.click(".row", TABLE)
+    page.click(".row", table())
     assert page.text(".detail h4") == "In base, it was linked through"
-    assert page.texts(".chain button")[-2:] == ["opcodes::float_code", TABLE]
+    assert page.texts(".chain button")[-2:] == ["opcodes::float_code", table()]
 
 
 def test_the_options_set_how_the_page_starts(show):

@@ -10,7 +10,7 @@ from sizer.model.text import printable
 from tests.builds import TEXT, made
 from tests.elf_writer import Sec, Sym
 from tests.page.browsers import PHONE
-from tests.page.builds import LEAK, REPORT, TABLE
+from tests.page.builds import LEAK, REPORT, table
 from tests.pictured import HOSTILE
 
 TABS = ("sizes", "memory", "stack", "savings")
@@ -57,7 +57,7 @@ def test_nothing_is_cut_at_390_px(show, budget):
     page = show("check", budget, size=PHONE)
     assert len(page.texts('td[data-title="headroom"]')) == 3
     assert {"table", "new"} <= set(page.texts(".row .tag"))
-    page.click(".row", TABLE)
+    page.click(".row", table())
     assert page.texts(".chain button")
     for tab in each_tab(page):
         assert page.run(CUT) == [], tab

@@ -5,7 +5,7 @@ import re
 import sizer
 from tests.builds import RAM, TEXT, built, made
 from tests.elf_writer import Sec, Sym
-from tests.page.builds import LEAK, REPORT, TABLE
+from tests.page.builds import LEAK, REPORT, table
 from tests.paths import elf
 
 
@@ -53,7 +53,7 @@ def test_every_failing_image_is_open_and_linked_from_an_overview_of_flash_growth
     assert "max_growth" in page.text(".verdict.failed")
     assert figures(page.text('td[data-title="flash change"]')) == [228, 2612, 2556]
     assert page.texts("details.panel[open] > summary") == ["c6: fails", "m4: fails"]
-    assert page.texts(".row .name").count(TABLE) == 2
+    assert page.texts(".row .name").count(table()) == 2
 
     page.click("main > table a", "fits")
     page.until(lambda: "sensor_smooth" in page.text(".row"))

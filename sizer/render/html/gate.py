@@ -93,6 +93,8 @@ def _folds(
 
 def _rules(image: ImageVerdict) -> Html:
     """The gate's own layout, less its verdict and heading, and less what the panel shows."""
-    alone = Check(ok=image.ok, images=(replace(image, diff=None, regions=()),))
-    notes = element("div", draw_blocks(note_blocks(image.notes)), class_="notes")
+    alone = Check(ok=image.ok, images=(replace(image, diff=None, regions=(), savings=()),))
+    count = len(image.notes)
+    summary = "1 note" if count == 1 else f"{count} notes"
+    notes = fold(summary, draw_blocks(note_blocks(image.notes)), class_="notes") if count else ""
     return element("div", draw_blocks(check_document(alone).blocks[2:]), notes, class_="rules")

@@ -45,7 +45,7 @@ def joined(content: Content) -> Html:
     if isinstance(content, str):
         return Html(_text(content))
     if isinstance(content, Name):
-        return element("code", content.text)
+        return element("code", Html(_text(content.text).replace("::", "::<wbr>")))
     if isinstance(content, Toned):
         return element("span", content.text, class_=content.tone)
     if isinstance(content, Bar):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sizer.model.ledger import Purpose, RegionPart, RegionUse, Share
 from sizer.model.sizes import exact, round_size, signed
-from sizer.render.document import Column, Name, Toned
+from sizer.render.document import Column, Name, Toned, symbol
 from sizer.render.html.markup import Content, Html, element, table
 from sizer.render.views.regions import SHARES, remark_on
 from sizer.render.views.rows import tone_of
@@ -94,4 +94,4 @@ def _part(
         words.append("takes what is left" if share == "free" else share)
     delta = sizes[key] - old[key]
     change = Toned(signed(delta), "plain" if share == "free" else tone_of(delta)) if delta else ""
-    return [(swatch, Name(name)), Toned(", ".join(words), "faint"), exact(sizes[key]), change]
+    return [(swatch, symbol(name)), Toned(", ".join(words), "faint"), exact(sizes[key]), change]

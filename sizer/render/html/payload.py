@@ -114,6 +114,7 @@ def payload(survey: Survey, top: int | None) -> str:
     leaves, links = _leaves_and_links(survey, texts)
     packed = {
         "isDiff": survey.base is not None,
+        "hasRust": any(side.has_rust for side in (survey.head, survey.base) if side),
         "start": {"space": view.space, "by": view.by, "filter": view.only or "", "top": top or 0},
         "dimensions": survey.inventory.dimensions,
         "leaves": leaves,

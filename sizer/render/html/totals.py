@@ -31,7 +31,7 @@ def change_of(change: Change | None) -> Cell:
 
 
 def _sizes(survey: Survey, report: Report) -> Iterator[Html]:
-    reserves = (f"{name} reserves {exact(size)}" for name, size in report.reserves.items())
+    reserves = (f"{name} reserves {size:,}" for name, size in report.reserves.items())
     length = "unknown" if report.image is None else exact(report.image)
     yield _card("Flash", exact(report.flash), _sections(survey, "flash"))
     yield _card("RAM", exact(report.ram), _sections(survey, "ram"), *reserves)
@@ -39,7 +39,7 @@ def _sizes(survey: Survey, report: Report) -> Iterator[Html]:
 
 
 def _changes(survey: Survey, diff: Diff) -> Iterator[Html]:
-    reserves = (f"{name} reserve {signed(c.delta)}" for name, c in diff.reserves.items() if c.delta)
+    reserves = (f"{name} reserve {c.delta:+,}" for name, c in diff.reserves.items() if c.delta)
     yield _card("Flash", *_change(diff.flash), _sections(survey, "flash"))
     yield _card("RAM", *_change(diff.ram), _sections(survey, "ram"), *reserves)
     yield _card("Image", *_change(diff.image), *_packing(diff.head.packing))

@@ -1,7 +1,7 @@
 // All about the selected row: its whole name, where it is, and the chain that keeps it linked.
 
-import { button, make, withAttributes } from "./dom.js";
-import { counted, SPACE_NAMES, SPACES } from "./format.js";
+import { breakable, button, make, withAttributes } from "./dom.js";
+import { counted, SPACE_NAMES, SPACES, wordFor } from "./format.js";
 import { rootOf } from "./rows.js";
 import { sidesOf } from "./tags.js";
 
@@ -73,8 +73,8 @@ function stopsOf(links) {
 /** @type {(stop: Stop, actions: Actions) => HTMLElement} */
 function drawStop({ label, at, link }, actions) {
   const name = link
-    ? button("link name", label, () => actions.findSymbol(link.name))
-    : make("code", "", label);
+    ? button("link name", breakable(label), () => actions.findSymbol(link.name))
+    : make("code", "", breakable(label));
   const root = link?.before ? "" : link?.root || "no reference to it was found";
   const tag = link ? root : "inlined";
   return make("li", "", name, " ", tag && make("span", "tag", tag), placeOf(at));
@@ -122,7 +122,8 @@ function factsOf(row, view) {
   else if (!symbols.has(row.label)) facts.push(["symbol", listed([...symbols], "symbol")]);
   for (const place of PLACES.filter((dimension) => dimension !== row.dimension)) {
     const names = [...new Set(row.leaves.map((leaf) => leaf.names[place]))].filter(Boolean);
-    if (names.length) facts.push([place, listed(names, place)]);
+    const word = wordFor(place, row.grouping);
+    if (names.length) facts.push([word, listed(names, word)]);
   }
   return facts;
 }
@@ -150,11 +151,11 @@ export class Detail {
     const { actions } = this;
     const facts = factsOf(row, view).flatMap(([term, text]) => [
       make("dt", "", term),
-      make("dd", "", text),
+      make("dd", "", breakable(text)),
     ]);
     this.element.replaceChildren(
       withAttributes(button("close", "×", actions.close), { "aria-label": "Close" }),
-      make("h3", "name", row.label),
+      make("h3", "name", breakable(row.label)),
       make("dl", "", ...facts),
       row.children.length ? button("link", "Zoom in", () => actions.zoomTo(row)) : "",
       ...chainOf(row, actions),

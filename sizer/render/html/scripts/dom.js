@@ -24,6 +24,12 @@ export function withAttributes(element, attributes) {
   return element;
 }
 
+/** A name that breaks between its parts, where it must break. @param {string} name */
+export function breakable(name) {
+  const parts = name.split(/(?<=::|[./])/).flatMap((part) => [make("wbr"), part]);
+  return make("span", "", ...parts.slice(1));
+}
+
 /** @type {(className: string, text: Node | string, onClick: () => void) => HTMLButtonElement} */
 export const button = (className, text, onClick) => {
   const element = withAttributes(make("button", className, text), { type: "button" });

@@ -21,18 +21,27 @@ const FURTHER_PAGE = 100;
 const OPENED_AT_FIRST = 60; // lines that a search or a diff shows without a click
 
 /**
- * Changes and matches are few, so the largest start open. So does a row that is alone.
+ * Changes and matches are few, so they start open. So does a row that is alone.
+ * @type {(row: Row, view: View, isAlone: boolean) => boolean}
+ */
+function opensAtFirst(row, view, isAlone) {
+  if (row.dimension === "strings") return false;
+  if (isAlone || (row.grouping.isChange && row.areaIn())) return true;
+  // A variable that matches as a whole is an answer without its fields.
+  return view.found !== null && (row.dimension !== "symbol" || view.isPartial(row));
+}
+
+/**
+ * The largest such rows, until they fill a window or two.
  * @type {(view: View, zoom: Zoom) => Set<string>}
  */
-function openAtFirst(view, zoom) {
-  const opensAll = view.found !== null || view.scope.grouping.isChange;
+function firstOpened(view, zoom) {
   const opened = new Set();
   let left = OPENED_AT_FIRST;
   /** @param {Row[]} rows */
   const visit = (rows) => {
     for (const row of rows.slice(0, INNER_PAGE)) {
-      const isWorthIt = row.areaIn() ? opensAll || rows.length === 1 : view.found !== null;
-      if (left <= 0 || row.dimension === "strings" || !isWorthIt) continue;
+      if (left <= 0 || !opensAtFirst(row, view, rows.length === 1)) continue;
       opened.add(row.id);
       left -= Math.min(row.children.length, INNER_PAGE);
       visit(row.children);
@@ -50,7 +59,7 @@ function openAtFirst(view, zoom) {
  */
 export function outline(view, zoom, state, top) {
   const shut = new Set(listOf(state.shut));
-  const opened = new Set([...openAtFirst(view, zoom), ...listOf(state.open)]);
+  const opened = new Set([...firstOpened(view, zoom), ...listOf(state.open)]);
   /** @type {Line[]} */
   const lines = [];
   /** @type {(parent: Row, rows: Row[], level: number) => void} */

@@ -125,7 +125,19 @@ export class Row {
       return new Row(step, leaves, this.grouping, this, id, this.depth + 1);
     });
     if (rows.every((row) => row.dimension === "field" && NO_FIELDS.includes(row.name))) return [];
-    return rows.filter((row) => SPACES.some((space) => row.areaIn(space)));
+    const shown = rows.filter((row) => SPACES.some((space) => row.areaIn(space)));
+    return shown.map((row) => row.#joinedWithOnlyFolder());
+  }
+
+  /** A folder that holds just one other is one row with it, such as "core/src". @returns {Row} */
+  #joinedWithOnlyFolder() {
+    const [only, other] = this.dimension === "directory" ? this.children : [];
+    if (other || only?.dimension !== "directory" || only.leaves.length < this.leaves.length) {
+      return this;
+    }
+    only.label = `${this.label}/${only.label}`;
+    only.parent = this.parent;
+    return only;
   }
 
   /** @type {(rows: Row[]) => Row[]} */

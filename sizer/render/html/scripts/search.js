@@ -1,16 +1,16 @@
 // What a search means. A word can be read in several ways, and each has a total of its own.
 
-import { counted } from "./format.js";
-
 /**
+ * @typedef {{way: string, word: string, leaves: Leaf[]}} Term One word, read in one way.
+ *
  * @typedef {object} Reading
  * @property {string} query The text that asks for just this reading.
- * @property {string} title
+ * @property {Term[]} terms
  * @property {Leaf[]} leaves
  */
 
-const WHOLE_NAMES = ["crate", "section", "file", "symbol"];
-const PREFIXED = /^(is|crate|section|file|symbol|text):(?!:)(.*)$/s;
+export const WHOLE_NAMES = ["crate", "section", "file", "symbol"];
+const PREFIXED = /^(is|crate|library|section|file|symbol|text):(?!:)(.*)$/s;
 
 /** Cargo writes esp-hal for the crate that symbols spell esp_hal. @param {string} text */
 const searchable = (text) => text.toLowerCase().replaceAll("-", "_");
@@ -67,13 +67,7 @@ function matching(leaves, way, word) {
 /** @type {(leaves: Leaf[], way: string, word: string) => Reading} */
 function readingOf(leaves, way, word) {
   const found = matching(leaves, way, word);
-  const query = `${way}:${word}`;
-  if (way === "is") return { query, title: `tagged ${word}`, leaves: found };
-  if (way === "text") return { query, title: `names with “${word}”`, leaves: found };
-  const names = [...new Set(found.map((leaf) => leaf.names[way]))];
-  const only = way === "symbol" ? found[0]?.label : names[0];
-  const title = names.length === 1 ? `${way} ${only}` : `${counted(names.length, way)} ${word}`;
-  return { query, title, leaves: found };
+  return { query: `${way}:${word}`, terms: [{ way, word, leaves: found }], leaves: found };
 }
 
 /**
@@ -90,8 +84,9 @@ function readingsOf(leaves, term) {
     const family = readingOf(leaves, "crate", `${word}*`);
     if (family.leaves.length > found[crate].leaves.length) found.splice(crate + 1, 0, family);
   }
-  const chosen = way ? found.find((reading) => reading.query === term) : found[0];
-  return { chosen: chosen ?? { query: term, title: term, leaves: [] }, all: found };
+  const asked = `${way === "library" ? "crate" : way}:${word}`;
+  const chosen = way ? found.find((reading) => reading.query === asked) : found[0];
+  return { chosen: chosen ?? { query: term, terms: [], leaves: [] }, all: found };
 }
 
 /**
@@ -108,7 +103,6 @@ export function search(leaves, text) {
   const found = readings
     .map((reading) => new Set(reading.leaves))
     .reduce((left, kept) => left.filter((leaf) => kept.has(leaf)), leaves);
-  const title = readings.map((reading) => reading.title).join(", ");
-  const chosen = { query, title, leaves: found };
+  const chosen = { query, terms: readings.flatMap((reading) => reading.terms), leaves: found };
   return { chosen, all: found.length ? [chosen] : [] };
 }

@@ -47,7 +47,7 @@ export function tagsOf(row, isPartial) {
   const kind = row.dimension === "symbol" ? leaves[0].names.kind : "";
   const tags = [
     kind === "code" || row.parent?.dimension === "strings" ? "" : kind,
-    noveltyTag(row),
+    row.dimension === "field" && row.parent && noveltyTag(row.parent) ? "" : noveltyTag(row),
     countTag(row),
     remarkOf(row),
   ];

@@ -1,14 +1,15 @@
 // The explorer's controls, and the lines that say what its rows are.
 
 import { button, make, replaceButtons, withAttributes } from "./dom.js";
-import { counted, number, SPACE_NAMES, SPACES } from "./format.js";
+import { counted, number, SPACE_NAMES, SPACES, wordFor } from "./format.js";
 import { rootOf } from "./rows.js";
+import { WHOLE_NAMES } from "./search.js";
 import { sidesOf } from "./tags.js";
 import { groupingsOf } from "./view.js";
 
 /**
  * @import { Store } from "./address.js"
- * @import { Reading } from "./search.js"
+ * @import { Reading, Term } from "./search.js"
  * @import { View, Zoom } from "./view.js"
  */
 
@@ -26,12 +27,22 @@ function totalsOf(leaves, grouping) {
   return amounts.join(", ");
 }
 
+/** Such as "crate serde" or "3 crates esp_*". @type {(term: Term, grouping: Grouping) => string} */
+function titleOf({ way, word, leaves }, grouping) {
+  if (way === "is") return `tagged ${word}`;
+  if (way === "text") return `names with “${word}”`;
+  const names = new Set(leaves.map((leaf) => (way === "symbol" ? leaf.label : leaf.names[way])));
+  const noun = wordFor(way, grouping);
+  return names.size === 1 ? `${noun} ${[...names][0]}` : `${counted(names.size, noun)} ${word}`;
+}
+
 /** @type {(reading: Reading, grouping: Grouping) => string} */
-function summaryOf({ query, title, leaves }, grouping) {
+function summaryOf({ terms, leaves }, grouping) {
   const changed = grouping.isChange ? leaves.filter((leaf) => leaf.base !== leaf.head) : leaves;
   const rows = new Set(changed.map((leaf) => `${leaf.names.crate}\n${leaf.identity}`)).size;
-  const isOneThing = /^(crate|section|file|symbol):\S+$|^symbol:/.test(query);
-  return `${title}: ${isOneThing ? "" : `${counted(rows, "row")}, `}${totalsOf(leaves, grouping)}`;
+  const isWhole = terms.length === 1 && WHOLE_NAMES.includes(terms[0].way);
+  const title = terms.map((term) => titleOf(term, grouping)).join(", ");
+  return `${title}: ${isWhole ? "" : `${counted(rows, "row")}, `}${totalsOf(leaves, grouping)}`;
 }
 
 /** @type {(text: string, isChosen: boolean, choose: () => void) => HTMLElement} */
@@ -48,7 +59,6 @@ export class Toolbar {
     role: "searchbox",
     spellcheck: false,
     autocapitalize: "off",
-    placeholder: "Search: a name, a crate, esp_*, a tag  ( / )",
     "aria-label": "Search",
   });
   spaces = group("switch spaces", "Memory");
@@ -67,8 +77,9 @@ export class Toolbar {
   constructor(subject, store, refine) {
     this.store = store;
     this.refine = refine;
+    this.field.placeholder = `Search a name, ${wordFor("crate", subject)} or tag ( / )`;
     const names = [...groupingsOf(subject).keys()];
-    this.by.append(...names.map((name) => new Option(`by ${name}`, name)));
+    this.by.append(...names.map((name) => new Option(`by ${wordFor(name, subject)}`, name)));
     this.by.addEventListener("change", () => store.change({ ...FROM_THE_TOP, by: this.by.value }));
     this.field.addEventListener("input", () => this.find(this.field.value, "type"));
   }

@@ -1,8 +1,8 @@
 // The rows as a tree, with flash and RAM side by side.
 
 import { withItems } from "./address.js";
-import { around, hasFocus, isShortcut, make, withAttributes } from "./dom.js";
-import { exact, number, percent, SPACE_NAMES, SPACES, signed, sum } from "./format.js";
+import { around, breakable, hasFocus, isShortcut, make, withAttributes } from "./dom.js";
+import { exact, number, percent, SPACE_NAMES, SPACES, signed, sum, wordFor } from "./format.js";
 import { isInlinedInto, sidesOf, tagsOf } from "./tags.js";
 
 /**
@@ -22,7 +22,11 @@ function cellsOf(line, view, largest) {
   /** @param {number} size */
   const toneOf = (size) => (isChange && size ? (size > 0 ? "grew" : "shrank") : "");
   const isPartial = !more.length && view.isPartial(row);
-  const name = make("span", "name", more.length ? `… ${number(more.length)} more` : row.label);
+  const name = make(
+    "span",
+    "name",
+    more.length ? `… ${number(more.length)} more` : breakable(row.label),
+  );
   const tags = more.length ? [] : tagsOf(row, isPartial).map((tag) => make("span", "tag", tag));
   const before = !more.length && isInlinedInto(row) ? make("span", "faint", "inlined into ") : "";
   const size = sizeOf(line, space);
@@ -101,7 +105,7 @@ export class Tree {
     this.element.replaceChildren(...this.drawn);
     this.heads.hidden = !this.drawn.length;
     this.heads.replaceChildren(
-      make("span", "", by.join(", ")),
+      make("span", "", by.map((each) => wordFor(each, view.scope.grouping)).join(", ")),
       make("span", "sides", hasSides ? "base → head" : isChange ? "" : "share"),
       ...SPACES.map((each) => make(each === space ? "b" : "span", "size", SPACE_NAMES[each])),
     );

@@ -5,6 +5,7 @@ type Space = "flash" | "ram";
 /** Strings are numbers here: indexes into `texts`. */
 interface Packed {
   isDiff: boolean;
+  hasRust: boolean;
   start: { space: Space; by: string[]; filter: string; top: number };
   texts: string[];
   dimensions: string[];
@@ -76,6 +77,7 @@ interface Leaf {
 /** One build, or one pair. */
 interface Subject {
   isDiff: boolean;
+  hasRust: boolean;
   start: Packed["start"];
   leaves: Leaf[];
   causes: Cause[];
@@ -86,6 +88,7 @@ interface Grouping {
   by: string[];
   space: Space;
   isChange: boolean; // sizes are head minus base, and not head's
+  hasRust: boolean;
   hasSides: boolean; // base and head are known, and not only their difference
 }
 

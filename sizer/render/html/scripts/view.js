@@ -1,7 +1,7 @@
 // What the explorer shows: the rows that follow from a subject and the state in the address.
 
 import { leavesOfCause } from "./data.js";
-import { SPACES } from "./format.js";
+import { SPACES, sum } from "./format.js";
 import { byArea, rootOf } from "./rows.js";
 import { search } from "./search.js";
 
@@ -29,8 +29,21 @@ export function groupingsOf(subject) {
 }
 
 /** @type {(subject: Subject, space: Space) => boolean} */
-export const changesIn = (subject, space) =>
+const changesIn = (subject, space) =>
   subject.leaves.some((leaf) => leaf.space === space && leaf.base !== leaf.head);
+
+/**
+ * A diff starts on the space that moved more, as its account does, unless RAM was asked for.
+ * @type {(subject: Subject, changed: Space[]) => Space}
+ */
+function usualSpace({ isDiff, start, leaves }, changed) {
+  if (!isDiff) return start.space;
+  if (changed.length === 1) return changed[0];
+  /** @param {Space} space */
+  const moved = (space) =>
+    Math.abs(sum(leaves, (leaf) => (leaf.space === space ? leaf.head - leaf.base : 0)));
+  return moved("ram") > moved("flash") ? "ram" : start.space;
+}
 
 /** The rows before any search. Making them is the slow part, so they outlive a keystroke. */
 export class Scope {
@@ -40,22 +53,24 @@ export class Scope {
    */
   constructor(subject, state) {
     const changed = SPACES.filter((space) => changesIn(subject, space));
-    const usual = subject.isDiff && changed.length === 1 ? changed[0] : subject.start.space;
+    const usual = usualSpace(subject, changed);
     const groupings = groupingsOf(subject);
     this.cause = subject.causes.find((cause) => cause.key === state.cause) ?? null;
     this.by = groupings.has(state.by) ? state.by : [...groupings.keys()][0];
     this.canShowChange = subject.isDiff && changed.length > 0;
 
+    const { hasRust } = subject;
     const by = groupings.get(this.by) ?? [];
     const isChange = this.canShowChange && state.show !== "head";
     /** @type {Grouping} */
     this.grouping = this.cause
-      ? { by: GROUPINGS.crate, space: this.cause.space, isChange: true, hasSides: false }
+      ? { by: GROUPINGS.crate, space: this.cause.space, isChange: true, hasSides: false, hasRust }
       : {
           by: by.at(-1) === "symbol" ? [...by, "field"] : by,
           space: SPACES.find((space) => space === state.space) ?? usual,
           isChange,
           hasSides: isChange,
+          hasRust,
         };
     const leaves = this.cause ? leavesOfCause(subject, this.cause) : subject.leaves;
     const shown = this.grouping.isChange ? leaves : leaves.filter((leaf) => leaf.head);
