@@ -9,7 +9,7 @@ from bisect import insort
 from collections import deque
 from collections.abc import Iterable
 from heapq import nlargest
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from msgspec import Struct
 
@@ -28,7 +28,7 @@ _KEPT_OF_A_CHOICE = 4  # in each round
 _HEAVIEST = 3  # the nodes to which a way is found in any case
 USUAL_NESTING = 3  # of formatted values
 _LARGEST_REPEATED = 160  # frame in formatting: a larger one counts once
-_DEPTH = attrgetter("depth")
+_DEPTH, _NODE = attrgetter("depth"), itemgetter(0)
 
 
 class _Trail(Struct):
@@ -118,6 +118,7 @@ class _Search:
             waiting.discard(node)
             if found:
                 self._add(node, *found)
+                self._stale.update(map(_NODE, self._callers[node]))
                 changed = True
         return changed
 
@@ -134,6 +135,7 @@ class _Search:
             for trail in nlargest(_KEPT_OF_A_CHOICE, offered, key=_DEPTH):
                 if id(trail.route) not in known:
                     self._add(choice, 0, trail)
+                    self._stale.update(map(_NODE, self._callers[choice]))
                     changed = True
         return changed
 
@@ -162,5 +164,4 @@ class _Search:
         used = trail.used | self._bits[node]
         longer = _Trail(route, route.depth, used, trail.guesses + self._guesses[node])
         insort(self.trails[node], longer, key=_DEPTH)
-        self._stale.update(caller for caller, _ in self._callers[node])
         return longer

@@ -39,7 +39,8 @@ class Reach:
         self._network, self._snapshot = network, network.functions.snapshot
         self._count = len(self._snapshot.items)
         self._excepted = self._all(excepted)
-        self._whole_starts = starts.items - self._excepted
+        code = {item for item in starts.items if self._snapshot.items[item].kind == Kind.CODE}
+        self._whole_starts = (code or starts.items) - self._excepted
         self._starts = self._whole_starts | starts.hosts - self._excepted
         self._hosts = forbidden.hosts - self._excepted - excepted.hosts
         self._forbidden = (self._all(forbidden) - self._excepted) | self._hosts

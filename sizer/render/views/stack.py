@@ -71,10 +71,10 @@ def _verdict(stack: Stack) -> Paragraph:
     depth, available = exact(stack.depth), stack.available
     parts: tuple[Part, ...]
     if available is not None and stack.depth > available:
-        over = exact(stack.depth - available)
+        condition = _condition(stack, available)
         parts = (
-            Toned("can overflow its stack", "bad"),
-            f": a path takes {depth}, which is {over} more than there is.",
+            Toned(f"{'may' if condition else 'can'} overflow its stack", "bad"),
+            f"{condition}: a path takes {depth}, {exact(stack.depth - available)} too much.",
         )
     elif not stack.complete:
         of = "" if available is None else f" of {exact(available)}"
@@ -93,6 +93,19 @@ def _verdict(stack: Stack) -> Paragraph:
     return Paragraph((Name(stack.build.name), " ", *parts))
 
 
+def _condition(stack: Stack, available: int) -> str:
+    """What an overflow hangs on, if the file does not show it for sure."""
+    nesting, start = stack.interrupts, stack.start
+    counted = [start]
+    if start.depth + stack.spill <= available:
+        counted += (entry for entry in stack.entries if entry.name in nesting.handlers[:1])
+        one_handler = sum(entry.depth for entry in counted) + nesting.pushed + stack.spill
+        if not nesting.stated and one_handler <= available:
+            return " if its handlers nest"
+    is_guessed = any(step.via == "any pointer" for entry in counted for step in entry.path)
+    return " through a pointer" if is_guessed else ""
+
+
 def _sum(stack: Stack) -> Table:
     start, nesting = stack.start, stack.interrupts
     lines = [Line((symbol(start.name, start.label), exact(start.depth), ""))]
@@ -102,7 +115,15 @@ def _sum(stack: Stack) -> Table:
         lines.append(Line(("register windows", exact(stack.spill), "")))
     lines.append(Line(("depth", Toned(bounded(stack.depth, stack.complete), "strong"), "")))
     if stack.available is None:
-        lines.append(Line(("available", "unknown", Toned("set stack.size in the budget", "faint"))))
+        lines.append(
+            Line(
+                (
+                    "available",
+                    "unknown",
+                    Toned("give --memory, or stack.size in the budget", "faint"),
+                )
+            )
+        )
     else:
         gauge = Bar(
             stack.depth / max(stack.available, 1),
@@ -118,7 +139,7 @@ def _assumed(stack: Stack) -> str:
     nesting = stack.interrupts
     text = "one handler at a time" if nesting.levels == 1 else f"{nesting.levels} handlers nested"
     if nesting.pushed:
-        text += f", each with {exact(nesting.pushed)} from the core"
+        text += f", and the core's {exact(nesting.pushed)}{' each' * (nesting.levels > 1)}"
     return f"{'' if nesting.stated else 'assumes '}{text} (stack.nesting)"
 
 
@@ -199,7 +220,8 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
         return
     yield Heading("Not counted")
     advice = (
-        "To close these holes, put the lines under [image.NAME] in sizer.toml, with your values."
+        "To close these holes, put the lines under [image.NAME] in sizer.toml, with your values. "
+        "`sizer check` and `sizer stack --budget sizer.toml` take them."
     )
     yield Paragraph((advice,), tight=True)
     for hole in holes[:most]:

@@ -2,7 +2,8 @@
 
 from sizer.arch.frames import Frames
 from sizer.arch.riscv.frames.instructions import decode_instructions
-from sizer.arch.riscv.frames.operations import A0, RA, S0, SP, T0
+from sizer.arch.riscv.frames.operations import A0, S0
+from sizer.arch.riscv.opcodes import RA, SP, T0
 
 FRAMES = Frames(
     decode=decode_instructions,

@@ -13,17 +13,37 @@ from sizer.arch.riscv.decode import (
     Code,
     decode,
 )
-from sizer.arch.riscv.frames.operations import A0, A1, RA, SP, T0, Operations
-from sizer.arch.riscv.opcodes import C_LWSP, JALR, LOAD, OP_IMM, STORE, opcode_of
+from sizer.arch.riscv.frames.operations import A0, A1, C_LDSP, Operations
+from sizer.arch.riscv.opcodes import (
+    AUIPC,
+    C_ADDI,
+    C_EBREAK,
+    C_LUI,
+    C_LWSP,
+    C_OPCODE,
+    EBREAK,
+    JALR,
+    LOAD,
+    LUI,
+    MRET,
+    OP_FP,
+    OP_IMM,
+    OPCODE,
+    RA,
+    SP,
+    SRET,
+    STORE,
+    SYSTEM,
+    T0,
+    UNIMP,
+    opcode_of,
+)
 from sizer.arch.scan import Program
 from sizer.model.arrays import Flags, Ints, among, distinct, sign_extend
 
-_OP_FP, _SYSTEM = 0x53, 0x73
 _CUSTOM = (0x0B, 0x2B, 0x5B, 0x7B, 0x1F, 0x3F, 0x5F, 0x7F)  # and those of more than 32 bits
 _FP_TO_INTEGER = (0x14, 0x18, 0x1C)  # funct5: compare, convert, move
-_MRET, _SRET, _URET, _UNIMP = 0x30200073, 0x10200073, 0x00200073, 0xC0001073
-_EBREAK, _C_EBREAK = 0x00100073, 0x9002
-_C_LDSP = 0x6002
+_C_FSDSP = 0xA002
 _MTVEC, _STVEC = 0x305, 0x105
 _SAVED_BY_PUSH = 0x0FFC0302  # ra and s0 to s11
 
@@ -63,7 +83,7 @@ def _add_transfers(found: Instructions, program: Program, code: Code) -> None:
     found.flow[code.jumps] = np.where(code.writes[code.jumps] != 0, frames.CALL, frames.JUMP)
 
     rows = np.flatnonzero(code.role == INDIRECT)
-    is_wide, links = code.low[rows] & 0x7F == JALR, code.writes[rows] != 0
+    is_wide, links = code.low[rows] & OPCODE == JALR, code.writes[rows] != 0
     register = np.where(is_wide, code.base[rows], code.low[rows] >> 7 & 31)
     flow = np.where(links, frames.CALL_REGISTER, frames.JUMP_REGISTER)
     flow[~links & _returns(program, code, rows, register)] = frames.RETURN
@@ -79,7 +99,7 @@ def _add_transfers(found: Instructions, program: Program, code: Code) -> None:
 
     calls = np.flatnonzero((found.flow == frames.CALL) | (found.flow == frames.CALL_REGISTER))
     found.writes[calls[code.writes[calls] == RA]] |= 1 << A0 | 1 << A1
-    found.flow[(code.role == STOP) | (code.low == _C_EBREAK)] = frames.STOP
+    found.flow[(code.role == STOP) | (code.low == C_EBREAK)] = frames.STOP
 
 
 def _returns(program: Program, code: Code, rows: Ints, register: Ints) -> Flags:
@@ -95,7 +115,7 @@ def _returns(program: Program, code: Code, rows: Ints, register: Ints) -> Flags:
     to_ra = np.flatnonzero(code.writes == RA)
     opcode = opcode_of(code.low[to_ra].astype(np.int64))
     sets_ra = in_function_with(to_ra[(opcode == OP_IMM) & (code.base[to_ra] == RA)])
-    sets_ra &= ~in_function_with(to_ra[np.isin(opcode, (LOAD, C_LWSP, _C_LDSP))])
+    sets_ra &= ~in_function_with(to_ra[np.isin(opcode, (LOAD, C_LWSP, C_LDSP))])
     sets_t0 = in_function_with(np.flatnonzero(code.writes == T0))
     returns: Flags = ((register == RA) & ~sets_ra) | ((register == T0) & ~sets_t0)
     return returns
@@ -105,7 +125,7 @@ def _add_stack_moves(found: Instructions, code: Code) -> None:
     rows = np.flatnonzero(code.writes == SP)
     word = code.word(rows)
     is_addi = word & 0xFF07F == SP << 15 | OP_IMM
-    is_short_addi, is_addi16sp = word & 0xE003 == 0x0001, word & 0xE003 == 0x6001
+    is_short_addi, is_addi16sp = word & C_OPCODE == C_ADDI, word & C_OPCODE == C_LUI
     sixteens = word >> 3 & 0x200 | word >> 2 & 16 | word << 1 & 64 | word << 4 & 0x180
     added = np.select(
         [is_addi, is_short_addi, is_addi16sp],
@@ -116,29 +136,29 @@ def _add_stack_moves(found: Instructions, code: Code) -> None:
         ],
     )
     # In `la sp, top`, the addi completes an address.
-    completes = np.isin(rows - 1, rows[np.isin(word & 0x7F, (0x17, 0x37))])
+    completes = np.isin(rows - 1, rows[np.isin(word & OPCODE, (AUIPC, LUI))])
     constant = (is_addi | is_short_addi | is_addi16sp) & ~completes
     found.grows[rows[constant]] = -added[constant]
     found.writes[rows[constant]] = 0
 
 
 def _add_rare(found: Instructions, code: Code, major: NDArray[np.uint8]) -> None:
-    is_rare = np.isin(np.arange(128), (_OP_FP, _SYSTEM, *_CUSTOM))
+    is_rare = np.isin(np.arange(128), (OP_FP, SYSTEM, *_CUSTOM))
     rows = np.flatnonzero(is_rare[major])
     word, major = code.word(rows), major[rows]
     found.flow[rows[np.isin(major, _CUSTOM)]] = frames.NOT_UNDERSTOOD
-    found.flow[rows[np.isin(word, (_MRET, _SRET, _URET))]] = frames.RESUME
-    found.flow[rows[np.isin(word, (_UNIMP, _EBREAK))]] = frames.STOP
-    to_integer = (major == _OP_FP) & np.isin(word >> 27, _FP_TO_INTEGER)
+    found.flow[rows[np.isin(word, (MRET, SRET))]] = frames.RESUME
+    found.flow[rows[np.isin(word, (UNIMP, EBREAK))]] = frames.STOP
+    to_integer = (major == OP_FP) & np.isin(word >> 27, _FP_TO_INTEGER)
     found.writes[rows[to_integer]] = 1 << (word[to_integer] >> 7 & 31)
-    sets_vector = (word & 0x707F == 0x1000 | _SYSTEM) & np.isin(word >> 20, (_MTVEC, _STVEC))
+    sets_vector = (word & 0x707F == 0x1000 | SYSTEM) & np.isin(word >> 20, (_MTVEC, _STVEC))
     registers = word[sets_vector] >> 15 & 31
     found.trap_setters.extend(zip(rows[sets_vector].tolist(), registers.tolist(), strict=True))
 
 
 def _add_pushes_and_pops(found: Instructions, code: Code) -> None:
     """The Zcmp extension, which takes over the encodings of c.fsdsp."""
-    rows = np.flatnonzero(code.low & 0xE003 == 0xA002)
+    rows = np.flatnonzero(code.low & C_OPCODE == _C_FSDSP)
     low = code.low[rows].astype(np.int64)
     is_stack = low & 0x1900 == 0x1800
     is_move = low & 0x1C20 == 0x0C20

@@ -5,16 +5,32 @@ from bisect import bisect_right
 from sizer.arch.frames import OTHER, Operation, Operator, Store
 from sizer.arch.listing import signed
 from sizer.arch.riscv.decode import Code
-from sizer.arch.riscv.opcodes import AUIPC, JALR, LOAD, LUI, OP_IMM, OP_IMM_32, STORE
+from sizer.arch.riscv.opcodes import (
+    AUIPC,
+    C_ADDI,
+    C_ADDI4SPN,
+    C_JR_MV_ADD,
+    C_LI,
+    C_LUI,
+    C_LW,
+    C_LWSP,
+    C_MISC_ALU,
+    C_OPCODE,
+    C_SLLI,
+    C_SW,
+    C_SWSP,
+    JALR,
+    LOAD,
+    LUI,
+    OP,
+    OP_IMM,
+    OP_IMM_32,
+    SP,
+    STORE,
+)
 
-RA, SP, T0, S0, A0, A1 = 1, 2, 5, 8, 10, 11
-OP = 0x33
-
-# Compressed instructions by quadrant and funct3, as two octal digits.
-C_ADDI4SPN, C_LW, C_LD, C_SW, C_SD = 0o00, 0o02, 0o03, 0o06, 0o07
-C_ADDI, C_LI, C_LUI, C_ALU = 0o10, 0o12, 0o13, 0o14
-C_SLLI, C_LWSP, C_LDSP, C_MOVE = 0o20, 0o22, 0o23, 0o24
-C_PUSH_POP, C_SWSP, C_SDSP = 0o25, 0o26, 0o27
+S0, A0, A1 = 8, 10, 11
+C_LD, C_SD, C_LDSP, C_SDSP = 0x6000, 0xE000, 0x6002, 0xE002  # on RV64
 
 
 class Operations:
@@ -43,10 +59,10 @@ class Operations:
             offset = signed(word >> 25 << 5 | word >> 7 & 31, 12)
             is_pointer = low & 0x7F == STORE and low >> 12 & 7 == self._word_access
             return [Store(word >> 20 & 31, word >> 15 & 31, offset)] if is_pointer else []
-        group = (low & 3) << 3 | low >> 13
-        if group == (C_SD if self._is_64 else C_SW):
+        opcode = low & C_OPCODE
+        if opcode == (C_SD if self._is_64 else C_SW):
             return [Store(8 + (low >> 2 & 7), 8 + (low >> 7 & 7), self._short_offset(low))]
-        if group == (C_SDSP if self._is_64 else C_SWSP):
+        if opcode == (C_SDSP if self._is_64 else C_SWSP):
             field = low >> 7 & 63
             moved = 7 if self._is_64 else 3
             return [Store(low >> 2 & 31, SP, field & ~moved | (field & moved) << 6)]
@@ -77,28 +93,28 @@ class Operations:
         return OTHER
 
     def _short(self, low: int) -> Operation:
-        group, register, second = (low & 3) << 3 | low >> 13, low >> 7 & 31, low >> 2 & 31
+        opcode, register, second = low & C_OPCODE, low >> 7 & 31, low >> 2 & 31
         small, constant = 8 + (register & 7), signed(low >> 7 & 32 | second, 6)
-        if group == (C_LD if self._is_64 else C_LW):
+        if opcode == (C_LD if self._is_64 else C_LW):
             return Operation(Operator.LOAD, small, constant=self._short_offset(low))
-        if group == (C_LDSP if self._is_64 else C_LWSP):
+        if opcode == (C_LDSP if self._is_64 else C_LWSP):
             moved = 7 if self._is_64 else 3
             offset = low >> 7 & 32 | second & ~moved | (second & moved) << 6
             return Operation(Operator.LOAD, SP, constant=offset)
-        if group == C_MOVE and second:
+        if opcode == C_JR_MV_ADD and second:
             is_add = low >> 12 & 1
             return Operation(Operator.SUM, register, second) if is_add else _added(second, 0)
-        if group in (C_ADDI, C_LI):
-            return _added(register if group == C_ADDI else 0, constant)
-        if group == C_LUI:
+        if opcode in (C_ADDI, C_LI):
+            return _added(register if opcode == C_ADDI else 0, constant)
+        if opcode == C_LUI:
             return Operation(Operator.NUMBER, constant=constant << 12)
-        if group == C_ADDI4SPN:
+        if opcode == C_ADDI4SPN:
             return _added(SP, low >> 7 & 48 | low >> 1 & 0x3C0 | low >> 4 & 4 | low >> 2 & 8)
-        if group == C_SLLI:
+        if opcode == C_SLLI:
             return Operation(Operator.SHIFT, register, constant=constant & 63)
-        if group == C_ALU and low >> 10 & 3 == 2:
+        if opcode == C_MISC_ALU and low >> 10 & 3 == 2:
             return Operation(Operator.MASK, small, constant=constant)
-        if group == C_ALU and low & 0x1C60 == 0x0C00:
+        if opcode == C_MISC_ALU and low & 0x1C60 == 0x0C00:
             return Operation(Operator.DIFFERENCE, small, 8 + (second & 7))
         return OTHER
 

@@ -2,8 +2,8 @@
 
 from sizer.arch.frames import Frames
 from sizer.arch.thumb.frames.instructions import decode_instructions
-from sizer.arch.thumb.frames.operations import LR, SP
 from sizer.arch.thumb.frames.vectors import read_vectors
+from sizer.arch.thumb.opcodes import LR, SP
 
 FRAMES = Frames(
     decode=decode_instructions,

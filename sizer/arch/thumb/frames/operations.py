@@ -2,10 +2,11 @@
 
 from sizer.arch.frames import OTHER, Operation, Operator, Store
 from sizer.arch.scan import halfwords
+from sizer.arch.thumb.frames.registers import listed, narrow_reads, wide_reads
+from sizer.arch.thumb.opcodes import FIRST_WIDE, PC, SP
 from sizer.model.arrays import Ints
 from sizer.model.contents import Contents
 
-SP, LR, PC = 13, 14, 15
 _AND, _BIC, _ORR, _ORN, _ADD, _SUB = 0, 1, 2, 3, 8, 13  # of a 32-bit data-processing instruction
 
 
@@ -17,7 +18,7 @@ class Operations:
     def operation(self, row: int, register: int) -> Operation:
         first, second = self._halves(row)
         literals = self._address[row] + 4 & ~3
-        if first < 0xE800:
+        if first < FIRST_WIDE:
             return _narrow(first, register, literals)
         if first & 0xFE00 in (0xE800, 0xF800):
             return _wide_load(first, second, register, literals)
@@ -45,12 +46,14 @@ class Operations:
             offset = _dual_offset(first, second)
             return [Store(register, base, offset), Store(second >> 8 & 15, base, offset + 4)]
         if first & 0xFFD0 == 0xE880:  # stm
-            return [Store(each, base, 4 * n) for n, each in enumerate(_listed(second))]
+            return [Store(each, base, 4 * n) for n, each in enumerate(listed(second))]
         return []
 
     def may_read(self, row: int, register: int) -> bool:
         first, second = self._halves(row)
-        return register in (_narrow_reads(first) if first < 0xE800 else _wide_reads(first, second))
+        return register in (
+            narrow_reads(first) if first < FIRST_WIDE else wide_reads(first, second)
+        )
 
     def _halves(self, row: int) -> tuple[int, int]:
         index = self._site[row] // 2
@@ -77,48 +80,6 @@ def _loaded(base: int, offset: int, literals: int) -> Operation:
     if base == PC:
         return Operation(Operator.LITERAL, constant=literals + offset)
     return Operation(Operator.LOAD, base, constant=offset)
-
-
-def _listed(registers: int) -> list[int]:
-    return [register for register in range(16) if registers >> register & 1]
-
-
-def _narrow_reads(op: int) -> list[int]:
-    low, middle, third, upper = op & 7, op >> 3 & 7, op >> 6 & 7, op >> 8 & 7
-    match op >> 11:
-        case 0b00100 | 0b01001 | 0b10011 | 0b10100 | 0b10101 | 0b11010 | 0b11011 | 0b11100:
-            return []  # constants, literals, locals and branches
-        case 0b00000 | 0b00001 | 0b00010 | 0b01101 | 0b01111 | 0b10001:  # shifts and loads
-            return [middle]
-        case 0b00101 | 0b00110 | 0b00111 | 0b10010 | 0b11001:
-            return [upper]
-        case 0b00011:
-            return [middle] if op & 0x400 else [middle, third]
-        case 0b01000 if op & 0x400:  # add and cmp, then mov and bx, of any register
-            return [op >> 3 & 15] if op & 0x200 else [op >> 3 & 15, op >> 4 & 8 | low]
-        case 0b01010 | 0b01011:
-            return [low, middle, third]
-        case 0b11000:  # stm
-            return [upper, *_listed(op & 0xFF)]
-        case 0b10110 if op & 0x600 == 0x400:  # push
-            return _listed(op & 0xFF)
-        case 0b10110 | 0b10111 if op >> 8 in (0xB0, 0xBC, 0xBD, 0xBF):  # add sp, pop and it
-            return []
-    return [low, middle]
-
-
-def _wide_reads(first: int, second: int) -> list[int]:
-    base = first & 15
-    if first & 0xF800 == 0xF000:
-        is_branch = second >= 0x8000 and first & 0xFFE0 != 0xF380  # but for msr
-        keeps_some = first & 0xFBF0 in (0xF2C0, 0xF360)  # movt and bfi
-        is_movw = first & 0xFBF0 == 0xF240
-        return [] if is_branch or is_movw else [base, second >> 8 & 15][: 1 + keeps_some]
-    if first & 0xFE40 == 0xE800:  # ldm and stm
-        return [base] if first & 0x10 else [base, *_listed(second)]
-    if first & 0xFE90 == 0xF890 or first & 0xFF50 == 0xE950:  # loads with a constant offset
-        return [base]
-    return [base, second >> 12, second >> 8 & 15, second & 15]
 
 
 def _narrow(op: int, register: int, literals: int) -> Operation:
@@ -158,7 +119,7 @@ def _narrow(op: int, register: int, literals: int) -> Operation:
         case 0b10111 if op & 0x600 == 0x400:
             return Operation(Operator.POP)
         case 0b11001 if byte >> register & 1:  # ldm
-            return _loaded(op >> 8 & 7, 4 * _listed(byte).index(register), literals)
+            return _loaded(op >> 8 & 7, 4 * listed(byte).index(register), literals)
     return OTHER
 
 
@@ -192,7 +153,7 @@ def _wide_load(first: int, second: int, register: int, literals: int) -> Operati
     if first & 0xFFD0 == 0xE890 and second >> register & 1:  # ldm
         if base == SP and first & 0x20:
             return Operation(Operator.POP)
-        return _loaded(base, 4 * _listed(second).index(register), literals)
+        return _loaded(base, 4 * listed(second).index(register), literals)
     return OTHER
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sizer.arch import frames
 from sizer.arch.frames import Instructions
 from sizer.arch.scan import Program, Uses
+from sizer.arch.thumb.opcodes import FIRST_WIDE
 from sizer.model.arrays import Ints
 
 _LONGEST_TABLE = 1 << 16
@@ -48,7 +49,7 @@ def add_switches(found: Instructions, program: Program, first: Ints, second: Int
 
     cases = []
     for row, form in forms.items():
-        targets = _cases(program, int(site[row]), first[row] >= 0xE800, form)
+        targets = _cases(program, int(site[row]), first[row] >= FIRST_WIDE, form)
         if len(targets):
             cases.append(Uses(np.full(len(targets), site[row]), targets))
             # A helper has a small frame of its own, so its call stays one.

@@ -3,37 +3,52 @@
 import numpy as np
 
 from sizer.arch import frames
+from sizer.arch.encoding import Encoding
 from sizer.arch.frames import Instructions
 from sizer.arch.scan import Program
+from sizer.arch.xtensa import opcodes as op
 from sizer.arch.xtensa.decode import decode
-from sizer.arch.xtensa.frames import operations as op
-from sizer.arch.xtensa.frames.operations import SP, Operations
-from sizer.model.arrays import Ints, among, distinct, first_match, sign_extend
+from sizer.arch.xtensa.frames.operations import L32E, MOVSP, SP, Operations
+from sizer.model.arrays import Flags, Ints, among, distinct, first_match, ints, sign_extend
 
-_ENTRY, _LOOPS = 0x36, (0x8076, 0x9076, 0xA076)
 # When register windows overflow, four of the caller's registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
 
+# op0, the lowest four bits. The last three are for extensions that sizer does not read.
+_QRST, _LSAI, _LSCI, _MAC16, _WIDE_FORMATS = 0, 2, 3, 4, 14
+_CUSTOM_OP1 = (6, 7, 12, 13, 14, 15)
+_ROTW = Encoding(0xFFFF0F, 0x408000)
+_RSIL = Encoding(0xFFF00F, 0x006000)
+_GCC_TRAP = Encoding(0xFFFFFF, 0x0041F0)  # break 1, 15
+_RETURN_THROUGH_JX = Encoding(0xFFFFFF, op.JX.bits)  # jx a0
+
 
 def decode_instructions(program: Program) -> Instructions:
-    contents = program.contents
-    site, word, _ = decode(program)
-    count, here = len(site), contents.address_at(site)
-    operations = Operations(word, here)
+    site, stored, width = decode(program)
+    count, here = len(site), program.contents.address_at(site)
+    has_target = _any_of(stored, op.L32R, op.CALLN, *op.BRANCHES)
+    target = np.zeros(count, np.int64)
+    target[has_target] = op.targets(stored[has_target], here[has_target])
+    word = stored.copy()
+    narrow = distinct(stored[width == 2])
+    word[width == 2] = ints(map(op.widened, narrow.tolist()))[
+        np.searchsorted(narrow, stored[width == 2])
+    ]
+    operations = Operations(word, target)
     found = Instructions(
         site=site,
         flow=np.zeros(count, np.uint8),
         conditional=np.zeros(count, bool),
-        target=np.zeros(count, np.int64),
+        target=target.copy(),
         grows=np.zeros(count, np.int32),
         writes=_writes(word).astype(np.uint32),
-        stores=(word & 15 == op.S32I_N) | (word & 0xF00F == op.S32I << 12 | op.LSAI),
+        stores=word & op.RRI8 == op.S32I,
         operation=operations.operation,
         destination=operations.destination,
         stored=operations.stored,
         may_read=operations.may_read,
         window=operations.window,
-        spills_below=_BASE_SAVE_AREA if (word & 0xFF == _ENTRY).any() else 0,
+        spills_below=_BASE_SAVE_AREA if op.ENTRY.matches(word).any() else 0,
     )
     _add_stack_moves(found, word)
     _add_transfers(found, word, here)
@@ -41,71 +56,66 @@ def decode_instructions(program: Program) -> Instructions:
     return found
 
 
+def _any_of(word: Ints, *encodings: Encoding) -> Flags:
+    found: Flags = np.any([encoding.matches(word) for encoding in encodings], axis=0)
+    return found
+
+
 def _writes(word: Ints) -> Ints:
     op0, op1, op2, field_r = word & 15, word >> 16 & 15, word >> 20, word >> 12 & 15
     t, s, r = 1 << (word >> 4 & 15), 1 << (word >> 8 & 15), 1 << field_r
-    is_qrst, code, none = op0 == op.QRST, word >> 16, word * 0
-    is_call = (op0 == op.CALLN) | (word & 0xFFF0CF == 0xC0)
+    code, none = word >> 16, word * 0  # op2 and op1 together
+    link_and_results = 0b111101 << 4 * (word >> 4 & 3) & 0xFFFF
     choices = (
-        (is_call, 0b111101 << 4 * (word >> 4 & 3) & 0xFFFF),  # the link and four results
-        (np.isin(op0, (op.L32R, op.L32I_N)), t),
-        ((op0 == op.LSAI) & np.isin(field_r, (0, 1, 2, 9, 10, 11, 12, 13, 14)), t),
-        ((op0 == op.LSCI) & (field_r >= 8), s),
-        (np.isin(op0, (op.ADD_N, op.ADDI_N)), r),
-        ((op0 == op.ST2) & (word & 0x80 == 0), s),
-        ((op0 == op.ST3) & (field_r == 0), t),
-        (~is_qrst, none),
-        (code == 0x00, t * np.isin(field_r, (1, 6))),  # movsp and rsil
-        (word & 0xFFFF0F == 0x408000, none + (0xFFFF & ~(1 << SP))),  # rotw
+        (_any_of(word, op.CALLN, op.CALLXN), link_and_results),
+        (_any_of(word, op.L32R, L32E, MOVSP, _RSIL), t),
+        ((op0 == _LSAI) & ~np.isin(field_r, (4, 5, 6, 7, 15)), t),  # all but stores and caches
+        ((op0 == _LSCI) & (field_r >= 8), s),  # float accesses that update their base
+        ((op0 != _QRST) | (code == 0x00), none),
+        (_ROTW.matches(word), none + (0xFFFF & ~(1 << SP))),
         (code == 0x40, t * np.isin(field_r, (6, 14, 15))),  # rer, nsa and nsau
         (code == 0x50, t * np.isin(field_r & 7, (3, 5, 7))),  # reads of the TLB
-        (np.isin(code, (0x61, 0x03, 0x09)), t),  # xsr, rsr and l32e
+        (np.isin(code, (0x61, 0x03)), t),  # xsr and rsr
         (np.isin(code, (0x13, 0xF3)) | ((op1 == 2) & (op2 <= 4)), none),  # wsr, wur and booleans
-        (op1 <= 5, r),
-        (np.isin(code, (0x18, 0x58)), s),  # float accesses that update their base
-        ((op1 == 10) & (np.isin(op2, (8, 9, 10, 11, 14)) | (word & 0xF000F0 == 0xF00040)), r),
+        (op1 <= 5, r),  # arithmetic
+        (np.isin(code, (0x18, 0x58)), s),  # indexed float accesses that update their base
+        ((op1 == 10) & np.isin(op2, (8, 9, 10, 11, 14)), r),  # from a float to an integer
+        (word & 0xFF00F0 == 0xFA0040, r),  # rfr
     )
     return first_match(choices)
 
 
 def _add_stack_moves(found: Instructions, word: Ints) -> None:
-    byte, small = sign_extend(word >> 16, 8), word >> 4 & 15
+    on_sp, byte = word & 0xFF0 == SP << 8 | SP << 4, sign_extend(word >> 16, 8)
     choices = (
-        (word & 0xFFF == SP << 8 | _ENTRY, 8 * (word >> 12)),
-        (word & 0xFFFF == 0xC112, -byte),  # addi a1, a1
-        (word & 0xFFFF == 0xD112, -256 * byte),  # addmi a1, a1
-        (word & 0xFF0F == 0x110B, np.where(small, -small, 1)),  # addi.n a1, a1
+        (op.ENTRY.matches(word) & (word >> 8 & 15 == SP), 8 * (word >> 12)),
+        (on_sp & (word & op.RRI8 == op.ADDI), -byte),
+        (on_sp & (word & op.RRI8 == op.ADDMI), -256 * byte),
+        (word == op.OR_A1_A1_A1, word * 0),  # a nop
     )
-    matches = [holds for holds, _ in choices]
     found.grows[:] = first_match(choices)
-    found.writes[np.any(matches, axis=0)] = 0
+    found.writes[np.any([holds for holds, _ in choices], axis=0)] = 0
 
 
 def _add_transfers(found: Instructions, word: Ints, here: Ints) -> None:
-    op0, low, far = word & 15, word & 0xFF, sign_extend(word >> 6, 18)
-    is_loop = np.isin(word & 0xF0FF, _LOOPS)
-    is_branch = (op0 == op.B) | ((op0 == op.SI) & (low & 0x20 != 0) & (low != _ENTRY))
-    for keep, flow, target, conditional in (
-        (op0 == op.CALLN, frames.CALL, (here & ~3) + 4 + 4 * far, False),
-        (word & 63 == 0x06, frames.JUMP, here + 4 + far, False),
-        (word & 63 == 0x16, frames.JUMP, here + 4 + sign_extend(word >> 12, 12), True),
-        (is_branch, frames.JUMP, here + 4 + sign_extend(word >> 16, 8), True),
-        (is_loop, frames.JUMP, here + 4 + (word >> 16), True),
-        (word & 0x8F == 0x8C, frames.JUMP, here + 4 + (word & 0x30 | word >> 12), True),
+    op0 = word & 15
+    is_branch = _any_of(word, *op.BRANCHES) & ~op.ENTRY.matches(word)
+    is_custom = (op0 == _QRST) & np.isin(word >> 16 & 15, _CUSTOM_OP1)
+    for rows, flow in (
+        (is_branch, frames.JUMP),
+        (op.CALLN.matches(word), frames.CALL),
+        (op.CALLXN.matches(word), frames.CALL_REGISTER),
+        (op.JX.matches(word), frames.JUMP_REGISTER),
+        (_any_of(word, *op.RETURNS, _RETURN_THROUGH_JX), frames.RETURN),
+        (op.RFE_OR_RFI.matches(word) & ~op.RFWO_OR_RFWU.matches(word), frames.RESUME),
+        (_any_of(word, op.ILL, op.ILL_N, _GCC_TRAP), frames.STOP),
+        (is_custom | (op0 == _MAC16) | (op0 >= _WIDE_FORMATS), frames.NOT_UNDERSTOOD),
     ):
-        found.flow[keep], found.conditional[keep] = flow, conditional
-        found.target[keep] = target[keep]
-    found.flow[word & 0xFFF0CF == 0xC0] = frames.CALL_REGISTER
-    found.flow[word & 0xFFF0FF == 0xA0] = frames.JUMP_REGISTER
-    found.flow[np.isin(word, (0x80, 0x90, 0xA0, 0xF00D, 0xF01D))] = frames.RETURN
-    found.flow[word & 0xFFF0EF == 0x3000] = frames.RESUME  # rfe, rfi and their like
-    found.flow[np.isin(word, (0x3400, 0x3500))] = frames.RETURN  # from saving a window
-    found.flow[np.isin(word, (0, 0xF06D, 0x41F0))] = frames.STOP  # ill, and gcc's trap
-    is_custom = (op0 == op.QRST) & np.isin(word >> 16 & 15, (6, 7, 12, 13, 14, 15))
-    found.flow[is_custom | (op0 == op.MAC16) | (op0 > op.ST3)] = frames.NOT_UNDERSTOOD
+        found.flow[rows] = flow
+    found.conditional[is_branch & ~op.J.matches(word)] = True
 
     # The core itself jumps back from the last instruction of a loop.
-    loops = np.flatnonzero(is_loop[:-1])
+    loops = np.flatnonzero(op.LOOP.matches(word[:-1]))
     last = np.searchsorted(found.site, found.site[loops] + 4 + (word[loops] >> 16)) - 1
     is_plain = found.flow[last] == frames.NEXT
     loops, last = loops[is_plain], last[is_plain]
@@ -117,9 +127,8 @@ def _add_far_calls(found: Instructions, program: Program, word: Ints, here: Ints
     """An l32r and, right after it, a callx or jx of the same register."""
     contents = program.contents
     rows = np.flatnonzero(np.isin(found.flow[1:], (frames.CALL_REGISTER, frames.JUMP_REGISTER))) + 1
-    load = word[rows - 1]
-    literal = contents.position((here[rows - 1] + 3 & ~3) + ((load >> 8) - 0x10000) * 4)
-    is_far = (load & 15 == op.L32R) & (load >> 4 & 15 == word[rows] >> 8 & 15)
+    load, literal = word[rows - 1], contents.position(found.target[rows - 1])
+    is_far = op.L32R.matches(load) & (load >> 4 & 15 == word[rows] >> 8 & 15)
     is_far &= (literal >= 0) & (literal < len(contents.data))
     is_far &= ~among(here[rows], distinct(found.target[found.flow == frames.JUMP]))
     rows, literal = rows[is_far], literal[is_far]
