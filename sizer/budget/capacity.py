@@ -21,10 +21,11 @@ NOT_A_PARTITION = "an ESP image goes into a partition, and a MEMORY region is on
 
 # Memories whose contents do not grow with the program.
 _SET_ONCE = re.compile(
-    r"boot|config|cfg|option|fuse|lock|signature|eeprom|otp|uicr|vector|isr|interrupt|header|ivt",
+    r"boot|config|cfg|option|fuse|(?<![bc])lock|signature|eeprom|otp|uicr|vector|isr|interrupt|header|ivt",
     re.IGNORECASE,
 )
-_LARGEST_SET_ONCE = 4096
+_LARGEST_SET_ONCE = 4 << 10
+_LARGEST_NAMED = 128 << 10
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,8 @@ def _is_set_once(region: RegionUse, budget: ImageBudget) -> bool:
         return False
     if region.length <= max(_LARGEST_SET_ONCE, at_least(budget.min_headroom or 0, region.length)):
         return True
-    return bool(_SET_ONCE.search(region.name)) or all(map(_SET_ONCE.search, names))
+    is_named = bool(_SET_ONCE.search(region.name)) or all(map(_SET_ONCE.search, names))
+    return is_named and region.length <= _LARGEST_NAMED
 
 
 def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:

@@ -75,12 +75,19 @@ def test_the_script_tells_whether_a_stack_at_the_end_gives_way(tmp_path, move, f
     assert any("by its name and place" in note for note in image.notes) is is_guessed
 
 
+def test_a_stack_at_the_start_of_its_own_region_is_fixed(tmp_path):
+    image = checked(tmp_path, [*usual(), zeros(".stack", 0x1000_0000, 2 * K)], regions=WITH_SRAM2)
+    assert figures(image, "SRAM2") == (0, 2 * K, 14 * K)
+
+
+@pytest.mark.parametrize("at", [0x1000_0000, END], ids=["apart", "adjoining"])
 @pytest.mark.parametrize("has_script", [True, False])
-def test_a_second_heap_hides_no_growth(tmp_path, has_script):
+def test_a_second_heap_hides_no_growth(tmp_path, has_script, at):
     first = zeros(".heap", RAM + 1008, 20 * K - 1008)
-    base = linked(tmp_path, [*usual(), first, zeros(".heap2", 0x1000_0000, 16 * K)], "base.elf")
-    second = [zeros(".sram2", 0x1000_0000, 3000), zeros(".heap2", 0x1000_0BB8, 16 * K - 3000)]
-    rules = (script(tmp_path, WITH_SRAM2) if has_script else "") + "max_ram_growth = 0"
+    base = linked(tmp_path, [*usual(), first, zeros(".heap2", at, 16 * K)], "base.elf")
+    second = [zeros(".sram2", at, 3000), zeros(".heap2", at + 3000, 16 * K - 3000)]
+    regions = WITH_SRAM2.replace("0x10000000", hex(at))
+    rules = (script(tmp_path, regions) if has_script else "") + "max_ram_growth = 0"
     image = check_one(tmp_path, rules, linked(tmp_path, [*usual(), first, *second]), base)
     assert (image.diff.ram.base, value_of(image, "max_ram_growth")) == (1008, 3000)
 

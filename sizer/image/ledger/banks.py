@@ -85,7 +85,7 @@ def draw_up_banks(
             Region(bank.name, bank.start, bank.length, aliases=_aliases(bank)),
             "ram",
             _taken(bank, own, scripted, applying),
-            [v.in_bank(*gap) for gap in placeholders if (v := view_at(own, gap[0]))],
+            sorted(v.in_bank(*gap) for gap in placeholders if (v := view_at(own, gap[0]))),
             bank.below,
         )
         tiling = tile(ground, held)

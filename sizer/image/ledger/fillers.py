@@ -1,34 +1,65 @@
 """Find the stacks, heaps and stores that take whatever is left, and shrink as the program grows."""
 
-from collections.abc import Sequence
-from itertools import takewhile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from sizer.image.ledger import names
 from sizer.image.ledger.facts import ROUND
 from sizer.image.ledger.homes import Homes
 from sizer.image.ledger.media import neighbours
-from sizer.model.memory import Plan, Sizing
+from sizer.model.elf import Section
+from sizer.model.memory import Plan, Region, Sizing
 from sizer.model.snapshot import Medium, Placed
 
 SMALLEST_RESERVE = 64
 _RAM_END_ALIGNMENT = 1024
 _LEAST_ALIGNMENT = 16
+_MOST_RESERVES = 8  # in a row
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A bare section of which nothing says how it is sized, and its surroundings."""
+
+    header: Section
+    before: Section | None  # its neighbour in the same memory
+    after: Sequence[Placed]  # the next few that follow it
+    region: Region | None
+
+    @property
+    def is_round(self) -> bool:
+        return self.header.size % ROUND == 0
+
+    @property
+    def is_stack(self) -> bool:
+        return bool(names.STACK.search(self.header.name))
+
+    @property
+    def room_end(self) -> int | None:
+        """Where its neighbours end, if only reserves follow it."""
+        if all(p.bare and names.STACK_OR_HEAP.search(p.header.name) for p in self.after):
+            return self.after[-1].header.end if self.after else self.header.end
+        return None
 
 
 def find_fillers(sections: Sequence[Placed], plan: Plan, homes: Homes, is_esp: bool) -> set[int]:
     """What the script says holds. Otherwise it is told by its place, its name and its size."""
     told = stated_sizings(sections, plan)
     fillers = {n for n, sizing in told.items() if sizing is Sizing.FILLS}
-    for medium in (Medium.RAM, Medium.FLASH):
-        headers = {n: p.header for n, p in enumerate(sections) if p.medium is medium}
-        for run in neighbours(headers):
-            for last in _ends_of_room(run, sections, homes, is_esp):
-                upwards = run[: run.index(last) + 1]
-                in_region = (last, False) in homes and not is_esp
-                tail = list(takewhile(lambda n: sections[n].bare, reversed(upwards)))
-                if fillers.isdisjoint(tail):
-                    unknown = [n for n in _reserves(tail, sections, in_region) if n not in told]
-                    fillers.update(_likeliest(unknown, sections, upwards, homes, is_esp))
+    for region, run in _runs(sections, {} if is_esp else homes):
+        follows_filler = False
+        for place, index in enumerate(run):
+            placed = sections[index]
+            if placed.bare and index not in told and _may_fill(placed, region):
+                before = sections[run[place - 1]].header if place else None
+                after = [sections[n] for n in run[place + 1 : place + 1 + _MOST_RESERVES]]
+                candidate = _Candidate(placed.header, before, after, region)
+                # A stack above a heap that takes the rest has a size of its own.
+                is_fixed = follows_filler and candidate.is_stack
+                if not is_fixed and (_fills_on_esp if is_esp else _fills)(candidate):
+                    fillers.add(index)
+            follows_filler = index in fillers
     return fillers
 
 
@@ -43,67 +74,48 @@ def stated_sizings(sections: Sequence[Placed], plan: Plan) -> dict[int, Sizing]:
     return {n: sizing for n, sizing in sizings.items() if sizing is not Sizing.UNKNOWN}
 
 
-def _ends_of_room(
-    run: Sequence[int], sections: Sequence[Placed], homes: Homes, is_esp: bool
-) -> list[int]:
-    """The sections of a run that end where their memory does."""
-    ends = []
-    for index in run:
-        placed, home = sections[index], homes.get((index, False))
-        header, is_last, in_ram = placed.header, index == run[-1], placed.medium is Medium.RAM
-        if is_esp:
-            # RAM ends where the bootloader's begins. After esp-hal's stack a heap may have that.
-            at_end = in_ram and (is_last or header.name == ".stack")
-        else:
-            # A script may keep the top of RAM for a stack that has no section.
-            at_end = in_ram and is_last and header.end % _RAM_END_ALIGNMENT == 0
-            at_end |= home is not None and header.end == home.end
-        if at_end and placed.bare:
-            ends.append(index)
-    return ends
+def _runs(sections: Sequence[Placed], homes: Homes) -> Iterator[tuple[Region | None, list[int]]]:
+    """Neighbouring sections of one medium and one region."""
+    groups: dict[tuple[Medium, Region | None], dict[int, Section]] = defaultdict(dict)
+    for index, placed in enumerate(sections):
+        if placed.medium in (Medium.RAM, Medium.FLASH):
+            groups[placed.medium, homes.get((index, False))][index] = placed.header
+    for (_, region), headers in groups.items():
+        yield from ((region, run) for run in neighbours(headers))
 
 
-def _reserves(tail: Sequence[int], sections: Sequence[Placed], in_region: bool) -> list[int]:
-    def is_reserve(index: int) -> bool:
-        header = sections[index].header
-        if names.STACK_OR_HEAP.search(header.name):
-            return True
-        return in_region and header.size % ROUND != 0 and sections[index].medium is Medium.FLASH
-
-    return [
-        index
-        for index in takewhile(is_reserve, tail)
-        if sections[index].header.name != names.LEAST_HEAP_AND_STACK
-    ]
+def _may_fill(placed: Placed, region: Region | None) -> bool:
+    header = placed.header
+    if placed.medium is Medium.FLASH:
+        return region is not None and header.end == region.end and header.size % ROUND != 0
+    is_named = bool(names.STACK_OR_HEAP.search(header.name))
+    return is_named and header.name != names.LEAST_HEAP_AND_STACK
 
 
-def _likeliest(
-    reserves: Sequence[int],
-    sections: Sequence[Placed],
-    run: Sequence[int],
-    homes: Homes,
-    is_esp: bool,
-) -> list[int]:
-    """Of neighbouring reserves one at most takes the rest. Return that one, or none."""
-    if not reserves:
-        return []
+def _fills_on_esp(candidate: _Candidate) -> bool:
+    """RAM ends where the bootloader's begins. After esp-hal's stack a heap may have that."""
+    header = candidate.header
+    is_marker = header.size < SMALLEST_RESERVE  # such as ESP-IDF's .dram0.heap_start
+    return not is_marker and (header.name == ".stack" or candidate.room_end is not None)
 
-    def likelihood(index: int) -> tuple[bool, bool, int]:
-        header = sections[index].header
-        return header.size % ROUND != 0, not names.STACK.search(header.name), header.size
 
-    best = max(reserves, key=likelihood)
-    header, home = sections[best].header, homes.get((best, False))
-    if is_esp:
-        return [best] if header.size >= SMALLEST_RESERVE else []  # ESP-IDF marks its heap's start
-    if best != run[0]:
-        gap = header.address - sections[run[run.index(best) - 1]].header.end
-        # A round size is chance only in one that reaches from the last section to the very end.
-        adjoins = gap < max(header.align, _LEAST_ALIGNMENT)
-        to_the_end = not home or sections[run[-1]].header.end == home.end
-        return [best] if gap >= 0 and (header.size % ROUND or (adjoins and to_the_end)) else []
-    # Nothing comes before it. Either it has a memory to itself, or it is pinned to the top of one.
-    if home:
-        return [best] if header.address == home.origin else []
-    is_pinned = header.size % ROUND == 0 and names.STACK.search(header.name)
-    return [] if is_pinned else [best]
+def _fills(candidate: _Candidate) -> bool:
+    header, region, end = candidate.header, candidate.region, candidate.room_end
+    at_end = end is not None and (end == region.end if region else end % _RAM_END_ALIGNMENT == 0)
+    gap = header.address - candidate.before.end if candidate.before else 0
+    if gap < 0:
+        return False
+    if not candidate.is_round:
+        # A script may keep the top of RAM for a stack that has no section.
+        is_aligned = header.end % _RAM_END_ALIGNMENT == 0
+        return is_aligned or (at_end and all(p.header.size % ROUND == 0 for p in candidate.after))
+    # A round size is chance only if it has all the room, and no odd-sized one has a better claim.
+    if not at_end or gap >= max(header.align, _LEAST_ALIGNMENT):
+        return False
+    if any(placed.header.size % ROUND for placed in candidate.after):
+        return False
+    if candidate.is_stack and candidate.after:
+        return False
+    if candidate.before:
+        return True
+    return header.address == region.origin if region else not candidate.is_stack

@@ -38,9 +38,11 @@ def draw_up(snapshot: Snapshot) -> Ledger:
         regions, windows = _on_chip(snapshot, chip, in_script, in_chip)
     views = views_of(chip) if chip else []
     plain = {r: held for r, held in in_script.items() if not view_at(views, r.origin)}
-    plain_regions = [_region(region, plain, snapshot) for region in plain]
-    regions += [use for use in plain_regions if not _is_address_space(use, snapshot)]
-    windows += [_window(use, plain, snapshot) for use in plain_regions]
+    occupied = {region: held for region, held in plain.items() if held}
+    for region in plain:
+        use = _region(region, occupied, snapshot)
+        regions += [] if _is_address_space(use, snapshot) else [use]
+        windows.append(_window(region, occupied, snapshot) or use)
     # Where the script and the chip use one name, the script's meaning holds.
     ranges = {(region.name, region.origin, region.length) for region in scripted}
     windows.sort(key=lambda use: (use.name, use.start, use.length) not in ranges)
@@ -109,7 +111,8 @@ def _part(spot: Spot, placed: Placed) -> RegionPart:
 
 
 def _placeholders(snapshot: Snapshot) -> list[tuple[int, int]]:
-    return [(p.header.address, p.header.end) for p in snapshot.sections if p.medium is Medium.NONE]
+    headers = (placed.header for placed in snapshot.sections if placed.medium is Medium.NONE)
+    return sorted((header.address, header.end) for header in headers)
 
 
 def _space(region: Region, stretches: Sequence[Stretch], snapshot: Snapshot) -> Space:
@@ -139,7 +142,7 @@ def _region(region: Region, held: Held, snapshot: Snapshot) -> RegionUse:
             inner += held[other]
         else:
             taken += [taken_part(other.name, s.part.start, s.part.end) for s in held[other]]
-    own = held[region]
+    own = held.get(region, [])
     if trailer := mcuboot_trailer(region.origin, region.end, (s.part for s in own), snapshot):
         taken.append(trailer)
     ground = Ground(region, _space(region, own or inner, snapshot), taken, _placeholders(snapshot))
@@ -161,9 +164,8 @@ def mcuboot_trailer(
     return taken_part("MCUboot's trailer", max(first, start), end)
 
 
-def _window(use: RegionUse, held: Held, snapshot: Snapshot) -> RegionUse:
-    """The region with all that lies at its addresses, whichever region the script puts it in."""
-    region = next(region for region in held if region.name == use.name)
+def _window(region: Region, held: Held, snapshot: Snapshot) -> RegionUse | None:
+    """The region with all that lies at its addresses, if another region has some of that."""
     others = [
         stretch
         for other in _overlapping(region, held)
@@ -171,10 +173,11 @@ def _window(use: RegionUse, held: Held, snapshot: Snapshot) -> RegionUse:
         if region.origin <= stretch.part.start and stretch.part.end <= region.end
     ]
     if not others:
-        return use
-    ground = Ground(region, use.space, (), _placeholders(snapshot))
-    tiling = tile(ground, held[region] + others)
-    return use_of(ground, tiling, tiling.room_of(held[region] or others))
+        return None
+    own = held.get(region, [])
+    ground = Ground(region, _space(region, own or others, snapshot), (), _placeholders(snapshot))
+    tiling = tile(ground, own + others)
+    return use_of(ground, tiling, tiling.room_of(own or others))
 
 
 def _is_address_space(use: RegionUse, snapshot: Snapshot) -> bool:

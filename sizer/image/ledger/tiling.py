@@ -1,8 +1,10 @@
 """Tile one range of addresses with what lies in it, and find the room that is left."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -43,7 +45,7 @@ class Ground:
     region: Region
     space: Space
     taken: Sequence[RegionPart] = ()  # where they overlap, the first holds
-    placeholders: Sequence[tuple[int, int]] = ()  # a gap that one reaches into is only padding
+    placeholders: Sequence[tuple[int, int]] = ()  # in order; a gap that one covers is padding
     below: str = ""  # what lies before the first section, if that is known
 
 
@@ -111,12 +113,14 @@ def tile(ground: Ground, stretches: Sequence[Stretch]) -> Tiling:
     solid.sort(key=lambda s: (s.part.start, s.part.share != "used", -s.part.bytes))
     end = max(region.end, *(stretch.part.end for stretch in stretches), 0)
     tiling = Tiling(overrun=end - region.end)
-    overlays = _overlays(solid)
+    shared, overlay = _shared_starts(solid), (-1, -1)
     reached = region.origin
     for stretch in solid:
         part = stretch.part
+        if part.start in shared:
+            overlay = part.start, max(overlay[1], part.end)
         if part.start < reached:
-            _add_overlapping(tiling, stretch, reached, overlays)
+            _add_overlapping(tiling, stretch, reached, overlay)
         else:
             _add_next(tiling, stretch, reached, ground, fillers)
         reached = tiling.runs[-1].end = max(reached, part.end)
@@ -126,24 +130,23 @@ def tile(ground: Ground, stretches: Sequence[Stretch]) -> Tiling:
     return tiling
 
 
-def _overlays(solid: Sequence[Stretch]) -> list[tuple[int, int]]:
-    """The ranges in which sections share addresses by design, because they start at the same."""
-    running = [stretch for stretch in solid if not stretch.spot.is_copy]
-    starts = Counter((stretch.part.start, stretch.window) for stretch in running)
-    return [(s.part.start, s.part.end) for s in running if starts[s.part.start, s.window] > 1]
+def _shared_starts(solid: Sequence[Stretch]) -> set[int]:
+    """The addresses at which sections take turns by design, as they start at the same."""
+    starts = Counter((s.part.start, s.window) for s in solid if not s.spot.is_copy)
+    return {start for (start, _), count in starts.items() if count > 1}
 
 
 def _add_overlapping(
-    tiling: Tiling, stretch: Stretch, reached: int, overlays: Sequence[tuple[int, int]]
+    tiling: Tiling, stretch: Stretch, reached: int, overlay: tuple[int, int]
 ) -> None:
+    """`overlay` is where the latest overlay starts and ends."""
     part, run = stretch.part, tiling.runs[-1]
     if part.stored:
         collides = True
     elif part.share == "reserved":
-        collides = all(start != part.start for start, _ in overlays)
+        collides = part.start != overlay[0]
     else:
-        is_overlay = any(start <= part.start < end for start, end in overlays)
-        collides = bool(stretch.pinned) and not is_overlay
+        collides = bool(stretch.pinned) and part.start >= overlay[1]
     if collides or stretch.window != run.stretches[-1].window:
         # What comes before has run into it. Both need their bytes, which the range lacks.
         tiling.parts.append(part)
@@ -177,7 +180,8 @@ def _add_next(
 def _is_pushed(stretch: Stretch, reached: int, run: Run | None, ground: Ground) -> bool:
     """Whether it lies where it does only because of what comes before, and of alignment."""
     start, spot = stretch.part.start, stretch.spot
-    if any(first <= reached and start <= last for first, last in ground.placeholders):
+    before = bisect_right(ground.placeholders, reached, key=itemgetter(0))
+    if before and start <= ground.placeholders[before - 1][1]:
         return True
     if stretch.pinned:
         return False

@@ -13,6 +13,7 @@ from sizer.model.errors import SizerError
 from sizer.readers.ldscript.syntax import ScriptParser
 from sizer.readers.linkmap import read_linker_text
 
+MAX_ASSIGNMENTS = 25_000
 MAX_INCLUDES = 1000
 MAX_INCLUDE_DEPTH = 20  # GNU ld stops at 10
 
@@ -149,6 +150,11 @@ class Loader:
 
     def _assign(self, target: Mention, expression: Node | None, provide: bool) -> None:
         count = len(self.script.assignments)
+        if count >= MAX_ASSIGNMENTS:
+            raise target.error(
+                f"the scripts have more than {MAX_ASSIGNMENTS:,} assignments, the limit",
+                "Give only the scripts that have MEMORY and the symbols that it uses.",
+            )
         formula = Formula(target, expression, count, count)
         if provide:
             self.script.provided.setdefault(target.name, formula)

@@ -13,6 +13,7 @@ _AFTER = re.compile(
 )
 _COMMAND = re.compile(r"\b(?:ASSERT|PROVIDE\w*+|ENTRY)\s*+\(.*|\bINCLUDE\s++\S++")
 _HEADER = re.compile(rf"\s*+({_NAME})([^:]*+):")
+_OVERLAID = re.compile(r"(?<![\w.$/-])([\w.$/-]++)\s*+\{")
 _TYPE = re.compile(r"\(\s*+(?:NOLOAD|COPY|INFO|DSECT|OVERLAY|READONLY)?\s*+\)")
 _ALIGNED = re.compile(r"\s*+(?:(?:ALIGN|BLOCK)\s*+\([^()]*+\)|\.)?\s*+")
 _LONGEST_HEADER = 1000
@@ -39,8 +40,8 @@ def read_statements(text: str, constants: Container[str]) -> Iterator[Statement]
             pinned = None  # it may follow another section
         region, load_region = after[1] or "", after[2] or ""
         if header[1] == "OVERLAY":
-            for name in re.findall(rf"({_NAME})\s*+\{{", body):
-                yield Statement(name.strip('"'), region, load_region)
+            for name in _OVERLAID.findall(body):
+                yield Statement(name, region, load_region)
         else:
             sizing = sizing_of(body, constants)
             yield Statement(header[1].strip('"'), region, load_region, pinned, sizing)
