@@ -83,6 +83,8 @@ def measure(
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
     graph = build_graph(contents, items, references)
+    # Before DWARF is read, so that the two do not need their memory at once.
+    calls = find_calls(contents, placed, extents, items, sites) if wanted.calls else None
 
     stamped, stamps = mask_stamps(contents)
     hashed = stamped if wanted.digests else None
@@ -119,7 +121,7 @@ def measure(
         locals_discarded=elf.locals_discarded,
         calls_nameless_code=sites.calls_nameless_code,
         fields=fields,
-        calls=find_calls(contents, placed, extents, items, sites) if wanted.calls else None,
+        calls=calls,
         stamps=stamps,
         loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
         regions=link_map.regions if link_map else (),
