@@ -59,7 +59,7 @@ def run_base_step(job: CiJob) -> str | None:
     return commit
 
 
-def run_check_step(job: CiJob, build: bool, say: Say) -> Answer[Check]:
+def run_check_step(job: CiJob, build: bool, save_code: bool, say: Say) -> Answer[Check]:
     """Leave a report whatever happens, so that an earlier commit's pass is not left standing."""
     write_atomic(job.report, draw_json(_NO_RESULT).encode(), renew=True)
     _set_outputs({"report": str(job.report), "snapshots": str(job.snapshots)})
@@ -73,6 +73,7 @@ def run_check_step(job: CiJob, build: bool, say: Say) -> Answer[Check]:
             base=base.ref,
             images=job.images,
             save=job.snapshots,
+            save_code=save_code,
             build=build,
             cache=job.cache,
             progress=say,

@@ -10,6 +10,7 @@ import pytest
 
 from sizer.cli import main
 from sizer.model.errors import SizerError
+from sizer.store.loading import Input, load
 from sizer.workflows.check import run_check
 from tests.cargo_projects import lay_out
 from tests.elf_writer import Sec, write_elf
@@ -52,6 +53,12 @@ def test_save_does_not_replace_the_base(tmp_path, by_key):
     with pytest.raises(SizerError, match="--save would write"):
         run_check(file, base=None if by_key else saved, save=saved / ".." / "saved")
     assert (saved / "fw.json").read_bytes() == before
+
+
+def test_a_snapshot_without_code_still_serves_as_a_base(tmp_path):
+    run_check(write_budget(tmp_path, "", "m4-base"), save=tmp_path, save_code=False)
+    assert load(Input(tmp_path / "fw.json")).loaded is None
+    assert check_one(tmp_path, "", base=tmp_path / "fw.json").diff.flash.delta == 2556
 
 
 def with_bin(folder, image):

@@ -31,6 +31,7 @@ def run_check(
     base: StrPath | None = None,
     images: Sequence[str] = (),
     save: StrPath | None = None,
+    save_code: bool = True,
     cache: StrPath | None = None,
     build: bool = True,
     progress: Callable[[str], None] = lambda message: None,
@@ -69,7 +70,7 @@ def run_check(
     measured = [head for _, head in heads if not isinstance(head, SizerError)]
     head_commit = builds.checkout.head if builds.checkout else None
     if save:
-        _save(measured, Path(save), head_commit)
+        _save(measured, Path(save), head_commit, save_code)
 
     notes = [note for built, _ in measured for note in built.notes]
     if head_commit and (save or commit) and any(built.origin.edited for built, _ in measured):
@@ -99,10 +100,10 @@ def _verdict(image: ImageBudget, measured: Measured, found: FoundBase) -> ImageV
     return replace(judge(image, head, found.base), head=built.origin, base=found.origin)
 
 
-def _save(measured: Sequence[Measured], folder: Path, commit: Commit | None) -> None:
+def _save(measured: Sequence[Measured], folder: Path, commit: Commit | None, code: bool) -> None:
     """A build of edited sources is not any commit's."""
     for built, head in measured:
-        snapshot = head.snapshot
+        snapshot = head.snapshot if code else head.snapshot.without_code()
         labelled = replace(
             snapshot, commit=None if built.origin.edited else snapshot.commit or commit
         )
