@@ -114,6 +114,6 @@ def _edited_line(before: Profile, after: Profile, grew: bool) -> SourceLine:
     gains = Counter(larger.sizes)
     for line in larger.sizes:
         gains[line] -= 0 if shift.is_inserted(line) else smaller.sizes[shift.there(line)]
-    inserted = [line for line in sorted(gains) if shift.is_inserted(line) and gains[line]]
+    inserted = [line for line in sorted(gains) if shift.is_inserted(line)]
     line = max(inserted or sorted(gains), key=gains.__getitem__)
     return SourceLine(after.file, line if grew else max(shift.there(line), 1))

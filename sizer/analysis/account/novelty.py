@@ -36,7 +36,9 @@ def find_new(program: Program, other: Program) -> list[Use]:
                 unknown.append(use)
 
     for use in unknown:
-        if use.target and use.row == NO_ROW and _is_noise(program, use, use.target):
+        if use.row != NO_ROW or known.is_on_new_line(use):
+            continue
+        if use.target and _is_noise(program, use, use.target):
             for inner in _inside(use.target):
                 if inner.target and not inner.target.is_old:
                     inner.target.is_old, inner.target.used_by = True, inner
@@ -44,7 +46,22 @@ def find_new(program: Program, other: Program) -> list[Use]:
     for body in program.bodies:
         if body.part_of and not (body.is_old and body.part_of.is_old):
             body.part_of = body.used_by.source.function if body.is_old and body.used_by else None
-    return [use for use in unknown if use.target and not use.target.is_old]
+    new_uses = [use for use in unknown if use.target and not use.target.is_old]
+    _undo_hoisting(new_uses, known)
+    return new_uses
+
+
+def _undo_hoisting(new_uses: list[Use], known: "_KnownUses") -> None:
+    """A new constant alone on an old line was hoisted there from a new line further down."""
+    by_function: dict[str, list[Use]] = defaultdict(list)
+    for use in new_uses:
+        by_function[use.source.function.key].append(use)
+    for uses in by_function.values():
+        new_lines = list({use.line for use in uses if use.line and known.is_on_new_line(use)})
+        edited = {use.line for use in uses if use.target and not use.target.is_nameless}
+        for use in uses if len(new_lines) == 1 else ():
+            if use.line and use.line not in edited and use.line.number < new_lines[0].number:
+                use.line = new_lines[0]
 
 
 def _surely_old(program: Program, other: Program) -> Iterator[Body]:
@@ -85,6 +102,7 @@ class _KnownUses:
     def __init__(self, program: Program, other: Program) -> None:
         self._program, self._other = program, other
         self._callees: dict[tuple[Program, str], dict[str, list[Use]]] = {}
+        self._shifts: dict[str, Shift | None] = {}
         self._added: dict[tuple[str, str], set[int]] = {}
         self._inlined_there = {body.key for body in other.bodies if body.form is Form.INLINED}
 
@@ -104,6 +122,18 @@ class _KnownUses:
         if not theirs or not (use.line and caller.is_users):
             return bool(theirs)
         return use.line.number not in self._added_lines(caller.key, use.key)
+
+    def is_on_new_line(self, use: Use) -> bool:
+        if not (use.line and is_users(use.line.file)):
+            return False
+        shift = self._shift(use.source.function.key)
+        return shift is not None and shift.is_inserted(use.line.number)
+
+    def _shift(self, caller: str) -> Shift | None:
+        if caller not in self._shifts:
+            here, there = profile_of(self._program, caller), profile_of(self._other, caller)
+            self._shifts[caller] = Shift(here, there) if here and there else None
+        return self._shifts[caller]
 
     def _uses(self, program: Program, caller: str) -> dict[str, list[Use]]:
         if (program, caller) not in self._callees:
@@ -125,10 +155,8 @@ class _KnownUses:
         return self._added[caller, callee]
 
     def _furthest(self, caller: str, ours: set[int], theirs: set[int]) -> set[int]:
-        here, there = profile_of(self._program, caller), profile_of(self._other, caller)
-        if not (here and there):
+        if not (shift := self._shift(caller)):
             return set()
-        shift = Shift(here, there)
 
         def distance(line: int) -> tuple[bool, int, int]:
             nearest = min(abs(shift.there(line) - their) for their in theirs)
