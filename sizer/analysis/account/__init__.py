@@ -6,9 +6,9 @@ The steps, in order. Each treats both builds alike, so swapping them negates the
     bodies     those items as source functions and data, and the uses between them
     moves      code that only moved out of a caller, where no name says so
     novelty    which bodies the other build lacks, and the uses that lead to them
-    keepers    what keeps the new bodies that no such use reaches, with objects and anchors
-    decisions  the rows for what only one build has
-    changes    the rows for what both have
+    keepers    the doors into new bodies: such uses, and roots (helped by objects and anchors)
+    decisions  the rows for what only one build has (in the words of naming)
+    changes    the rows for what both have (with the edited line from shifts)
 """
 
 from collections import defaultdict

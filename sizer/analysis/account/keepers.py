@@ -79,7 +79,15 @@ def find_keepers(program: Program, other: Program, new_uses: list[Use]) -> Keepe
     # A weak reference keeps nothing: it is filled in once something else links its target.
     filled_in = dict.fromkeys(use for use in new_uses if _was_weak(program, other, use))
     weak = {use.target: use for use in filled_in}
-    doors = _doors(program, new, [use for use in new_uses if use not in filled_in])
+    statics = _statics_of_new_functions(program, new)
+    for body in new if statics else ():
+        body.uses = [use for use in body.uses if use.target not in statics]
+    doors = [
+        Door(target, use, _root_behind(program, use, target))
+        for use in new_uses
+        if (target := use.target)
+        and not (use in filled_in or target in statics or _is_section_bound(program, use, target))
+    ]
     used = {use.target for body in new for use in body.uses} | {door.target for door in doors}
     orphans = []
     for body in new:
@@ -107,16 +115,11 @@ def find_keepers(program: Program, other: Program, new_uses: list[Use]) -> Keepe
     return keepers
 
 
-def _doors(program: Program, new: list[Body], uses: list[Use]) -> list[Door]:
-    # A static inside a new function is that function's, wherever its address was hoisted to.
+def _statics_of_new_functions(program: Program, new: list[Body]) -> set[Body]:
+    """Such a static comes with its function, wherever the compiler has put its address."""
     functions = {body.key for body in new if program.item(body).kind is Kind.CODE}
-    return [
-        Door(target, use, _root_behind(program, use, target))
-        for use in uses
-        if (target := use.target)
-        and not (program.item(target).kind is Kind.VARIABLE and scope_of(target) in functions)
-        and not _is_section_bound(program, use, target)
-    ]
+    variables = (body for body in new if program.item(body).kind is Kind.VARIABLE)
+    return {body for body in variables if scope_of(body) in functions}
 
 
 def _own_root(program: Program, body: Body, is_used: bool) -> str | None:

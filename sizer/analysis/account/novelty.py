@@ -20,10 +20,26 @@ _LEAST_TELLING_CALL = 32
 def find_new(program: Program, other: Program) -> list[Use]:
     """Set `is_old` on the program's bodies, and return the uses from old bodies to new ones."""
     known = _KnownUses(program, other)
-    pending = [*_surely_old(program, other)]
-    for body in pending:
+    unknown = _spread_age([*_surely_old(program, other)], known)
+    for use in unknown.copy():
+        is_doubtful = use.row == NO_ROW and not known.is_on_new_line(use)
+        if use.target and is_doubtful and _is_noise(program, use, use.target):
+            inlined = [inner.target for inner in _inside(use.target) if inner.row == NO_ROW]
+            unknown += _spread_age([use.target, *filter(None, inlined)], known)
+    # Code that turns out to be new is not part of an old function, nor the other way round.
+    for body in program.bodies:
+        if body.part_of and not (body.is_old and body.part_of.is_old):
+            body.part_of = body.used_by.source.function if body.is_old and body.used_by else None
+    new_uses = [use for use in unknown if use.target and not use.target.is_old]
+    _undo_hoisting(new_uses, known)
+    return new_uses
+
+
+def _spread_age(old: list[Body], known: "_KnownUses") -> list[Use]:
+    """Mark these as old with all that known uses lead to, and return the other uses met."""
+    for body in old:
         body.is_old = True
-    unknown: list[Use] = []
+    pending, unknown = list(old), []
     for body in pending:
         for use in body.uses:
             target = use.target
@@ -34,21 +50,7 @@ def find_new(program: Program, other: Program) -> list[Use]:
                 pending.append(target)
             else:
                 unknown.append(use)
-
-    for use in unknown:
-        if use.row != NO_ROW or known.is_on_new_line(use):
-            continue
-        if use.target and _is_noise(program, use, use.target):
-            for inner in _inside(use.target):
-                if inner.target and not inner.target.is_old:
-                    inner.target.is_old, inner.target.used_by = True, inner
-            use.target.is_old = True
-    for body in program.bodies:
-        if body.part_of and not (body.is_old and body.part_of.is_old):
-            body.part_of = body.used_by.source.function if body.is_old and body.used_by else None
-    new_uses = [use for use in unknown if use.target and not use.target.is_old]
-    _undo_hoisting(new_uses, known)
-    return new_uses
+    return unknown
 
 
 def _undo_hoisting(new_uses: list[Use], known: "_KnownUses") -> None:
@@ -57,11 +59,14 @@ def _undo_hoisting(new_uses: list[Use], known: "_KnownUses") -> None:
     for use in new_uses:
         by_function[use.source.function.key].append(use)
     for uses in by_function.values():
-        new_lines = list({use.line for use in uses if use.line and known.is_on_new_line(use)})
+        new_lines = {use.line for use in uses if use.line and known.is_on_new_line(use)}
         edited = {use.line for use in uses if use.target and not use.target.is_nameless}
-        for use in uses if len(new_lines) == 1 else ():
-            if use.line and use.line not in edited and use.line.number < new_lines[0].number:
-                use.line = new_lines[0]
+        if len(new_lines) != 1:
+            continue
+        (new_line,) = new_lines
+        for use in uses:
+            if use.line and use.line not in edited and use.line.file == new_line.file:
+                use.line = new_line if use.line.number < new_line.number else use.line
 
 
 def _surely_old(program: Program, other: Program) -> Iterator[Body]:
