@@ -1,5 +1,7 @@
 """Small made-up programs and their scripts."""
 
+import struct
+
 from tests.builds import RAM, TEXT, made
 from tests.elf_writer import Sec, Sym
 from tests.gate.helpers import check_one
@@ -35,6 +37,15 @@ def linked(folder, sections, name="fw.elf", bare=(), absolute=None, **header):
     ]
     symbols += [Sym(key, value, 0, "ABS", "label") for key, value in (absolute or {}).items()]
     return made(folder, sections, symbols, name, **header)
+
+
+def as_armlink(path):
+    """Make the file of `usual()` one segment that also stores the data."""
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<II", data, 52 + 16, 1008, 2008)  # the first segment's two sizes
+    struct.pack_into("<H", data, 44, 1)  # the number of segments
+    path.write_bytes(data)
+    return path
 
 
 def size_of(section):

@@ -7,7 +7,7 @@ import pytest
 import sizer
 from tests.builds import RAM, TEXT
 from tests.elf_writer import Sec
-from tests.memory.programs import K, code, constants, linked, usual, zeros
+from tests.memory.programs import K, as_armlink, code, constants, linked, usual, zeros
 
 FOLDER = Path(__file__).with_name("format-1")
 # That release counted the smaller overlay, the second heap and the EEPROM, and not the top stack.
@@ -19,6 +19,7 @@ BUILDS = {
         zeros(".stack", RAM + 18 * K, 2 * K),
         zeros(".heap2", 0x1000_0000, 16 * K),
     ],
+    "armlink": usual(),
     "cube": [*usual(), zeros("._user_heap_stack", RAM + 1008, 2 * K)],
     "log": [code(".text", TEXT, 100), zeros(".bss", RAM, 1000), zeros(".log", TEXT + 60 * K, K)],
     "avr": [
@@ -30,7 +31,8 @@ BUILDS = {
 
 
 def build(folder, name):
-    return linked(folder, BUILDS[name], machine="AVR" if name == "avr" else "ARM")
+    path = linked(folder, BUILDS[name], machine="AVR" if name == "avr" else "ARM")
+    return as_armlink(path) if name == "armlink" else path
 
 
 @pytest.mark.parametrize("name", BUILDS)

@@ -1,7 +1,5 @@
 """The headroom of images in one flash memory and in several."""
 
-import struct
-
 import pytest
 
 import sizer
@@ -11,6 +9,7 @@ from tests.gate.helpers import broken, check_one
 from tests.memory.programs import (
     USUAL,
     K,
+    as_armlink,
     checked,
     code,
     constants,
@@ -130,6 +129,27 @@ def test_a_part_cannot_grow_into_the_other(tmp_path):
     sections = [*usual(), code(".engine", TEXT + 16 * K, 100)]
     image = checked(tmp_path, sections, 'sections = [".text", ".data", ".bss"]')
     assert image.headroom == 16 * K - 1008
+    image = checked(tmp_path, sections, 'sections = ".engine"')
+    assert (image.image, image.headroom) == (100, 48 * K - 100)
+    assert figures(image, "FLASH") == (1108, 0, 64 * K - 1108)
+
+
+@pytest.mark.parametrize(("name", "ok"), [("in_engine", False), ("in_text", True)])
+def test_a_part_is_searched_and_proved_alone(tmp_path, name, ok):
+    base = linked(tmp_path, [*usual(), code(".engine", QSPI, 100)], "base.elf")
+    head = linked(tmp_path, [*usual(2000), code(".engine", QSPI, 100)])
+    rules = f'sections = ".engine"\nzero_delta = "bytes"\nforbid = "{name}"'
+    assert [v.rule for v in broken(check_one(tmp_path, rules, head, base))] == ["forbid"] * (not ok)
+
+
+def test_a_proof_sees_eeprom(tmp_path):
+    base, head = (
+        linked(
+            tmp_path, [code(".text", 0, 8), Sec(".eeprom", 0x81_0000, data)], name, machine="AVR"
+        )
+        for name, data in (("a.elf", b"ab"), ("b.elf", b"cd"))
+    )
+    assert not sizer.prove(base, head, level="bytes").ok
 
 
 def test_an_avrs_eeprom_and_mapped_flash_are_neither_image_nor_ram(tmp_path):
@@ -155,12 +175,7 @@ def test_flash_that_runs_through_a_second_window_is_no_ram(tmp_path):
 
 
 def test_armlinks_one_segment_stores_the_data_after_the_code(tmp_path):
-    path = linked(tmp_path, usual())
-    data = bytearray(path.read_bytes())
-    struct.pack_into("<II", data, 52 + 16, 1008, 2008)  # the first segment's two sizes
-    struct.pack_into("<H", data, 44, 1)  # the number of segments
-    path.write_bytes(data)
-    build = sizer.load(path)
+    build = sizer.load(as_armlink(linked(tmp_path, usual())))
     assert (build.image, build.ram) == (1008, 1008)
 
 

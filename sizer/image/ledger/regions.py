@@ -92,15 +92,14 @@ def _held(
     held: Held = {region: [] for region in regions}
     for spot in spots:
         if home := homes.get(spot.key):
-            held[home].append(Stretch(_part(spot, sections[spot.index]), spot, home.origin))
+            placed = sections[spot.index]
+            held[home].append(Stretch(_part(spot, placed), spot, home.origin, placed.left_out))
     return held
 
 
 def _part(spot: Spot, placed: Placed) -> RegionPart:
     header = placed.header
     name, size = header.name, header.size
-    if placed.left_out:
-        return taken_part(name, spot.start, spot.end)
     if is_set_aside(placed):
         in_ram = Purpose.STACK if names.STACK.search(name) else Purpose.HEAP
         kind = in_ram if placed.medium is Medium.RAM else Purpose.STORAGE

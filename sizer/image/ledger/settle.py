@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.items import with_borrowed_names, with_missing_items, with_named_reserves
 from sizer.image.ledger.regions import draw_up
+from sizer.image.repack import repacked
 from sizer.model.memory import Plan, Sizing
 from sizer.model.snapshot import (
     Placed,
@@ -30,6 +31,8 @@ def on_equal_terms(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
 
 
 def _informed(snapshot: Snapshot, other: Snapshot) -> Snapshot:
+    if snapshot.format < other.format:
+        snapshot = _loaded_like(snapshot, other)
     plan = snapshot.plan
     lies_in = (
         region.origin <= placed.header.address < region.end
@@ -45,6 +48,29 @@ def _informed(snapshot: Snapshot, other: Snapshot) -> Snapshot:
     if plan == snapshot.plan and sections == snapshot.sections:
         return snapshot
     return settle(replace(snapshot, sections=sections), plan)
+
+
+def _loaded_like(snapshot: Snapshot, other: Snapshot) -> Snapshot:
+    """Format 1 lacks the load addresses that only a place in armlink's one segment tells."""
+    stored = [placed.header for placed in snapshot.sections if placed.flash]
+    if not stored or any(header.load_address != header.address for header in stored):
+        return snapshot
+    first = min(stored, key=lambda header: header.offset)
+    shift = first.address - first.offset
+    copied = {
+        header.name
+        for header in (placed.header for placed in other.sections if placed.flash)
+        if header.address != header.load_address == header.offset + shift
+    }
+    if not copied:
+        return snapshot
+    sections = tuple(
+        replace(p, header=replace(p.header, load_address=p.header.offset + shift))
+        if p.flash and p.header.name in copied
+        else p
+        for p in snapshot.sections
+    )
+    return settle(repacked(replace(snapshot, sections=sections), snapshot.name))
 
 
 def _sized_like(placed: Placed, twin: Placed | None) -> Placed:

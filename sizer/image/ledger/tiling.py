@@ -27,6 +27,7 @@ class Stretch:
     part: RegionPart
     spot: Spot
     home: int  # the origin of its region, which it may have run over
+    left_out: bool  # it belongs to another image of the same ELF file
     window: str = ""  # the chip's address range that it is placed through
 
     @property
@@ -74,8 +75,9 @@ class Tiling:
 
 
 def _growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
-    """The usual sections, or else the largest code, or else the largest of all."""
+    """Of the image's own: the usual sections, or else the largest code, or else the largest of all."""
     used = [stretch for stretch in stretches if stretch.part.share == "used"]
+    used = [stretch for stretch in used if not stretch.left_out] or used
     if growing := [stretch for stretch in used if stretch.grows]:
         return growing
     return sorted(used, key=lambda s: (s.part.kind is Purpose.CODE, s.part.bytes))[-1:]
