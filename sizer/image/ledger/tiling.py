@@ -75,7 +75,7 @@ class Tiling:
 
 
 def _growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
-    """Of the image's own: the usual sections, or else the largest code, or else the largest of all."""
+    """Of the image's own sections: the usual ones, or else the largest code, or the largest."""
     used = [stretch for stretch in stretches if stretch.part.share == "used"]
     used = [stretch for stretch in used if not stretch.left_out] or used
     if growing := [stretch for stretch in used if stretch.grows]:
