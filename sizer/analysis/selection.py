@@ -58,7 +58,12 @@ class Names:
 
     @cached_property
     def spans(self) -> list[Span]:
-        return [span for span in self.snapshot.spans[self._basis] if span.kind != Kind.PADDING]
+        sections, items = self.snapshot.sections, self.snapshot.items
+        return [
+            span
+            for span in self.snapshot.spans[self._basis]
+            if span.kind != Kind.PADDING and not sections[items[span.item].section].left_out
+        ]
 
     @cached_property
     def _spellings(self) -> list[tuple[str, ...]]:
@@ -122,7 +127,8 @@ class Names:
             return {span.crate for span in self.spans} - NO_OWNER
         if subject is Subject.GROUP:
             return {*GROUPS, *self._groups}
-        named = (item for item in self.snapshot.items if item.origin != "anonymous")
+        own = (i for i in self.snapshot.items if not self.snapshot.sections[i.section].left_out)
+        named = (item for item in own if item.origin != "anonymous")
         return {bare_name(name) for item in named for name in (item.name, *item.aliases)}
 
     def _name_of(self, span: Span) -> str:
