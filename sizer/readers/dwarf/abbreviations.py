@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from sizer.model.leb128 import read_uleb
@@ -100,6 +101,11 @@ class Layout:
     children: bool
     attributes: tuple[Attribute, ...]
     steps: tuple[int, ...]  # the widths, with neighbouring fixed ones summed
+
+    @cached_property
+    def stride(self) -> int:
+        """The size of an entry whose code takes one byte, or 0 if the size varies."""
+        return 1 + sum(self.steps) if min(self.steps, default=0) >= 0 else 0
 
 
 class Abbreviations:

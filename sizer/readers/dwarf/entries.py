@@ -1,12 +1,11 @@
 """Decode the entries that say where code and data come from, a column for each attribute."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sizer.model.arrays import Ints
+from sizer.model.arrays import Ints, ints
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import (
     BLOCK,
@@ -127,7 +126,7 @@ def read_entries(sections: DebugSections, walked: Walk) -> Entries:
     columns[dw.DW_AT_specification] = columns[dw.DW_AT_abstract_origin]
 
     reader = _BulkReader(sections)
-    order = np.argsort(layout, kind="stable")
+    order = np.argsort(layout.astype(np.uint16), kind="stable")  # 16 bits are sorted in one pass
     for rows in np.split(order, np.flatnonzero(np.diff(layout[order])) + 1):
         attributes = list(layouts[layout[rows[0]]].attributes)
         while attributes and attributes[-1].name not in columns:
@@ -149,7 +148,7 @@ def read_entries(sections: DebugSections, walked: Walk) -> Entries:
         walked.units,
         offset,
         np.array([layout.tag for layout in layouts])[layout],
-        np.searchsorted(walked.first, kept, "right") - 1,
+        np.repeat(np.arange(len(unit_entry)), np.diff(unit_entry, append=len(kept))),
         _parents(walked, kept, unit_entry),
         unit_entry,
         columns,
@@ -180,40 +179,40 @@ def _is_wanted(tag: int, attributes: tuple[Attribute, ...]) -> bool:
 
 def _parents(walked: Walk, kept: Ints, unit_entry: Ints) -> Ints:
     change = np.array([-1] + [layout.children for layout in walked.layouts[1:]], np.int8)
-    after = np.cumsum(change[walked.layout], dtype=np.int64)
-    depth = after - change[walked.layout]
+    change = change[walked.layout]
+    depth = np.cumsum(change, dtype=np.int32) - change
     count = len(depth)
+    is_kept = np.zeros(count, bool)
+    is_kept[kept] = True
     # An entry's parent is the last one before it that has children and is one level up.
-    openers = np.flatnonzero(after > depth)
-    keys = np.sort(depth[openers] * count + openers)
-    index = np.full(count, -1)
-    index[kept] = np.arange(len(kept))
-    own_unit = unit_entry[np.searchsorted(walked.first, kept, "right") - 1]
-    parent = own_unit.copy()
-    rows, at = np.arange(len(kept)), kept
-    for _ in range(256):
-        if not len(rows) or not len(keys):
-            break
-        found = keys[np.searchsorted(keys, (depth[at] - 1) * count + at) - 1]
-        valid = found // count == depth[at] - 1
-        rows, at = rows[valid], found[valid] % count
-        done = index[at] >= 0
-        parent[rows[done]] = index[at[done]]
-        rows, at = rows[~done], at[~done]
+    rows = np.flatnonzero(is_kept | (change > 0))
+    keys = np.sort(depth[rows].astype(np.int64) * count + rows)
+    rows = keys % count
+    openers = np.append(keys[change[rows] > 0], np.iinfo(np.int64).max)
+    found = openers[np.searchsorted(openers, keys - count) - 1]
+    has_parent = found // count == depth[rows] - 1
+    # From here on an entry is known by its place in `rows`, and the place after the last is none.
+    own, none = np.arange(len(rows)), len(rows)
+    place = np.empty(count, np.int64)
+    place[rows] = own
+    above = np.where(has_parent, place[found % count], none)
+    nearest_kept = follow(np.append(np.where(is_kept[rows], own, above), none))
+    among_kept = np.append(np.cumsum(is_kept, dtype=np.int32)[rows] - 1, 0)
+    parent = among_kept[nearest_kept[above[place[kept]]]]
+    own_unit = np.repeat(unit_entry, np.diff(unit_entry, append=len(kept)))
     # In a damaged file levels may not balance; a parent still comes first, in the same unit.
-    return np.clip(parent, own_unit, np.maximum(np.arange(len(kept)) - 1, own_unit))
+    latest = np.maximum(np.arange(len(kept)) - 1, own_unit)
+    clipped: Ints = np.clip(parent, own_unit, latest)
+    return clipped
 
 
 class _BulkReader:
     """Reads one attribute from many entries at once."""
 
     def __init__(self, sections: DebugSections) -> None:
+        self._info = sections.info
         self._raw = np.frombuffer(sections.info, np.uint8)
         self._order = "<" if sections.order == "little" else ">"
-
-    @cached_property
-    def _zeros(self) -> Ints:
-        return np.flatnonzero(self._raw == 0)
 
     def read(self, attribute: Attribute, cursor: Ints) -> tuple[Ints, Ints]:
         width = attribute.width
@@ -224,7 +223,7 @@ class _BulkReader:
         if width == LEB:
             return self.uleb(cursor)
         if width == STRING:
-            return cursor, self._zeros[np.searchsorted(self._zeros, cursor)] + 1
+            return cursor, ints(self._info.index(0, at) + 1 for at in cursor.tolist())
         if width == LEB_BLOCK:
             length, start = self.uleb(cursor)
         else:

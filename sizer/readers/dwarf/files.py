@@ -1,11 +1,12 @@
 """The headers of line programs, and the source files that they list."""
 
 import posixpath
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from sizer.model.arrays import Ints, ints
+from sizer.model.arrays import Ints, firsts, ints
 from sizer.model.leb128 import read_uleb
 from sizer.model.source import NO_FILE, SourceFile
 from sizer.readers.dwarf import constants as dw
@@ -25,7 +26,7 @@ class LineHeader(NamedTuple):
     line_base: int
     line_range: int
     operand_counts: bytes  # of each standard opcode, from 1 on
-    paths: list[str]  # by file number; those in the unit's own folder stay relative
+    paths: list[tuple[str, str]]  # a folder and a name by file number; the unit's own folder is ""
 
 
 class Files:
@@ -37,6 +38,10 @@ class Files:
         self._entries = entries
         self._numbers = {NO_FILE: 0}
         self._headers: dict[int, LineHeader | None] = {}
+        self._folder_of = cache(
+            lambda unit: entries.text(int(entries.unit_entry[unit]), dw.DW_AT_comp_dir)
+        )
+        self._compiled_in = cache(_source_file)
 
     def header(self, unit: int) -> LineHeader | None:
         if unit not in self._headers:
@@ -49,20 +54,25 @@ class Files:
 
     def file(self, unit: int, number: int) -> SourceFile:
         """The file that a unit knows by this number."""
-        header, entries = self.header(unit), self._entries
+        header = self.header(unit)
         if header is None or number >= len(header.paths):
             return NO_FILE
-        folder = entries.text(int(entries.unit_entry[unit]), dw.DW_AT_comp_dir)
-        return SourceFile.compiled_in(folder, header.paths[number])
+        return self._compiled_in(self._folder_of(unit), *header.paths[number])
 
     def numbers(self, unit: Ints, number: Ints) -> Ints:
         """For pairs of a unit and its own file number, the indexes into `rows`."""
         mask = (1 << _FILE_BITS) - 1
-        keys, inverse = np.unique(unit << _FILE_BITS | number & mask, return_inverse=True)
+        pairs = unit << _FILE_BITS | number & mask
+        is_new = firsts(pairs)  # most rows repeat the one before
+        keys, inverse = np.unique(pairs[is_new], return_inverse=True)
         files = (self.file(key >> _FILE_BITS, key & mask) for key in keys.tolist())
         found = ints(self._numbers.setdefault(file, len(self._numbers)) for file in files)
         self.rows = list(self._numbers)
-        return found[inverse]
+        return np.repeat(found[inverse], np.diff(np.flatnonzero(is_new), append=len(pairs)))
+
+
+def _source_file(compiled_in: str, folder: str, name: str) -> SourceFile:
+    return SourceFile.compiled_in(compiled_in, posixpath.join(folder, name))
 
 
 def _read_header(entries: Entries, unit: int) -> LineHeader | None:
@@ -94,7 +104,7 @@ def _read_header(entries: Entries, unit: int) -> LineHeader | None:
         line_base=line_base - 256 if line_base >= 128 else line_base,
         line_range=line_range,
         operand_counts=operand_counts,
-        paths=[posixpath.join(folders[folder], name) for name, folder in files],
+        paths=[(folders[folder], name) for name, folder in files],
     )
 
 

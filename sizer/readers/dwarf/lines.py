@@ -1,17 +1,17 @@
 """Run the line programs, which say from which source line each instruction comes.
 
-Only the search for where each opcode starts is a Python loop. The state machine's registers are
-then running sums over all opcodes at once.
+First the start of each opcode is found. The state machine's registers are then running sums over
+all opcodes at once.
 """
 
-from array import array
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sizer.model.arrays import Flags, Ints, firsts, ints
+from sizer.model.arrays import Ints, distinct, firsts, ints
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.files import Files, LineHeader
@@ -19,8 +19,12 @@ from sizer.readers.dwarf.sections import DwarfLimitError
 
 MAX_OPCODES = 20_000_000
 _LONGEST_NUMBER = 10
-_MOST_DIALECTS = 8  # different lists of standard opcodes
+_MOST_DIALECTS = 256
+_MOST_OPCODE_LISTS = 8
+_TOO_MANY_DIALECTS = "its line programs have more dialects than the limit"
 _MARGIN = 16
+_SPECIAL = -1  # in place of a standard opcode
+_LEAP_DOUBLINGS = 3
 
 Bytes = NDArray[np.uint8]
 
@@ -38,108 +42,151 @@ class LineRanges:
 def read_lines(entries: Entries, files: Files) -> LineRanges:
     raw = np.frombuffer(entries.sections.line + bytes(_MARGIN), np.uint8)
     at, headers, counts = _find_opcodes(raw, files, len(entries.units))
-    program = np.repeat(np.arange(len(headers)), counts)
-
-    def parameter(values: list[int]) -> Ints:
-        return ints(values)[program]
-
-    opcode = raw[at].astype(np.int64)
-    opcode_base = parameter([len(header.operand_counts) + 1 for header in headers.values()])
-    is_special = opcode >= opcode_base
-    standard = np.where(is_special, -1, opcode)
-    extended = np.where(standard == dw.DW_LNS_extended_op, raw[at + 2], 0)
-    ends_sequence = extended == dw.DW_LNE_end_sequence
-    starts_sequence = firsts(program) | np.roll(ends_sequence, 1)
+    dialects = [_Dialect.of(header) for header in headers.values()]
+    numbers = {dialect: number for number, dialect in enumerate(dict.fromkeys(dialects))}
+    if len(numbers) > _MOST_DIALECTS:
+        raise DwarfLimitError(_TOO_MANY_DIALECTS)
+    effects = _Effects(list(numbers))
+    program_starts = np.cumsum(counts) - counts
+    opcode = raw[at] + np.repeat(ints(numbers[dialect] << 8 for dialect in dialects), counts)
+    standard = effects.standard.take(opcode)
 
     def operands(wanted: int, signed: bool = False) -> tuple[Ints, Ints]:
         rows = np.flatnonzero(standard == wanted)
         return rows, _leb128(raw, at[rows] + 1, signed)
 
-    # DW_LNS_const_add_pc advances the address as the special opcode 255 does.
-    advances = is_special | (standard == dw.DW_LNS_const_add_pc)
-    address_step, line_step = np.divmod(
-        (np.where(is_special, opcode, 255) - opcode_base) * advances,
-        parameter([header.line_range for header in headers.values()]),
-    )
-    line_step += parameter([header.line_base for header in headers.values()])
-    line_step *= is_special
+    extended = np.flatnonzero(standard == dw.DW_LNS_extended_op)
+    ends = extended[raw[at[extended] + 2] == dw.DW_LNE_end_sequence]
+    starts = distinct(program_starts, ends + 1)  # of sequences
+    starts = starts[starts < len(at)]
+    emits = (standard == _SPECIAL) | (standard == dw.DW_LNS_copy)
+    emits[ends] = True
+    emitted = np.flatnonzero(emits)
+
+    line_step = effects.line_step.take(opcode)
     rows, line_step_there = operands(dw.DW_LNS_advance_line, signed=True)
     line_step[rows] = line_step_there
-    rows, address_step_there = operands(dw.DW_LNS_advance_pc)
-    address_step[rows] = address_step_there
-    address_step *= parameter([header.minimum_instruction_length for header in headers.values()])
-    order = entries.sections.order
-    rows = np.flatnonzero(standard == dw.DW_LNS_fixed_advance_pc)
-    address_step[rows] = _fixed(raw, at[rows] + 1, np.full(len(rows), 2), order)
+    line = 1 + _running_sum(line_step, starts, emitted)
 
-    emitted = np.flatnonzero(is_special | (standard == dw.DW_LNS_copy) | ends_sequence)
-    sets_address = extended == dw.DW_LNE_set_address
-    rows = np.flatnonzero(sets_address)
+    address_step, order = effects.address_step.take(opcode), entries.sections.order
+    rows, address_step_there = operands(dw.DW_LNS_advance_pc)
+    address_step[rows] = address_step_there * effects.instruction_length[opcode[rows] >> 8]
+    rows = np.flatnonzero(standard == dw.DW_LNS_fixed_advance_pc)
+    address_step[rows] = _fixed(raw, at[rows] + 1, np.array(2), order)
+    rows = extended[raw[at[extended] + 2] == dw.DW_LNE_set_address]
     address_step[rows] = _fixed(raw, at[rows] + 3, raw[at[rows] + 1].astype(np.int64) - 1, order)
-    address = _running_sum(address_step, starts_sequence | sets_address, emitted)
-    line = 1 + _running_sum(line_step, starts_sequence, emitted)
-    file = np.ones(len(at), np.int64)
-    rows, file_there = operands(dw.DW_LNS_set_file)
-    file[rows] = file_there
-    file = file[_last(starts_sequence | (standard == dw.DW_LNS_set_file), emitted)]
+    address = _running_sum(address_step, distinct(starts, rows), emitted)
 
     # A linker points the sequences of what it discarded at address 0 or 1.
-    sequence = _last(starts_sequence, emitted)
-    opens = firsts(sequence)
+    opens = firsts(_last(starts, emitted))
     is_live = (address[opens] > 1)[np.cumsum(opens) - 1]
     keep = np.flatnonzero(~opens[1:] & is_live[:-1] & (address[1:] > address[:-1]))
-    unit = ints(headers)[program[emitted[keep]]]
-    return LineRanges(address[keep], address[keep + 1], files.numbers(unit, file[keep]), line[keep])
+
+    rows, file_there = operands(dw.DW_LNS_set_file)
+    changes = distinct(starts, rows)
+    file = np.ones(len(changes), np.int64)
+    file[np.searchsorted(changes, rows)] = file_there
+    file = file[_last(changes, emitted[keep])]
+    unit = ints(headers)[_last(program_starts, emitted[keep])]
+    return LineRanges(address[keep], address[keep + 1], files.numbers(unit, file), line[keep])
 
 
-def _find_opcodes(
-    raw: Bytes, files: Files, units: int
-) -> tuple[Ints, dict[int, LineHeader], list[int]]:
+class _Dialect(NamedTuple):
+    opcode_base: int
+    line_base: int
+    line_range: int
+    instruction_length: int
+
+    @staticmethod
+    def of(header: LineHeader) -> "_Dialect":
+        opcode_base = len(header.operand_counts) + 1
+        length = header.minimum_instruction_length
+        return _Dialect(opcode_base, header.line_base, header.line_range, length)
+
+
+class _Effects:
+    """What each opcode does without its operands: 256 entries for each dialect."""
+
+    def __init__(self, dialects: list[_Dialect]) -> None:
+        columns = np.array(dialects, np.int64).reshape(-1, len(_Dialect._fields), 1)
+        opcode_base, line_base, line_range, instruction_length = columns.swapaxes(0, 1)
+        opcode = np.arange(256)
+        is_special = opcode >= opcode_base
+        # DW_LNS_const_add_pc advances the address as the special opcode 255 does.
+        advances = is_special | (opcode == dw.DW_LNS_const_add_pc)
+        adjusted = (np.where(is_special, opcode, 255) - opcode_base) * advances
+        self.standard = np.where(is_special, _SPECIAL, opcode).astype(np.int16)
+        self.instruction_length: Ints = instruction_length.ravel()
+        self.address_step: Ints = adjusted // line_range * instruction_length
+        self.line_step: Ints = (adjusted % line_range + line_base) * is_special
+
+
+def _find_opcodes(raw: Bytes, files: Files, units: int) -> tuple[Ints, dict[int, LineHeader], Ints]:
     """Return where all opcodes start, the header of each unit, and how many opcodes each has."""
-    lengths_for = cache(lambda operand_counts: _opcode_lengths(raw, operand_counts))
-    starts = array("q")
-    note = starts.append
+    chain_for = cache(lambda operand_counts: _Chain(_opcode_lengths(raw, operand_counts)))
+    starts: list[Ints] = []
     headers: dict[int, LineHeader] = {}
-    counts: list[int] = []
     seen: set[int] = set()
+    total = 0
     for unit in range(units):
         header = files.header(unit)
         if header is None or header.start in seen:
             continue
         seen.add(header.start)
-        if len(starts) + (header.end - header.start) // 3 > MAX_OPCODES:
+        if total + (header.end - header.start) // 3 > MAX_OPCODES:
             raise DwarfLimitError("its line programs are longer than the limit")
-        if lengths_for.cache_info().currsize > _MOST_DIALECTS:
-            raise DwarfLimitError("its line programs have more dialects than the limit")
-        at, end, before = header.start, header.end, len(starts)
-        lengths = lengths_for(header.operand_counts)
-        while at < end:
-            note(at)
-            at += lengths[at]
-        if at == end and header.line_range:
+        if chain_for.cache_info().currsize > _MOST_OPCODE_LISTS:
+            raise DwarfLimitError(_TOO_MANY_DIALECTS)
+        found = chain_for(header.operand_counts).between(header.start, header.end)
+        if found is not None and header.line_range:
             headers[unit] = header
-            counts.append(len(starts) - before)
+            starts.append(found)
+            total += len(found)
         else:
             files.damaged.add(unit)
-            del starts[before:]
-    return np.array(starts, np.int64), headers, counts
+    return np.concatenate([ints(()), *starts]), headers, ints(map(len, starts))
 
 
-def _opcode_lengths(raw: Bytes, operand_counts: bytes) -> bytes:
+class _Chain:
+    """Each opcode's length leads to the next. Python leaps over several, and NumPy fills in."""
+
+    def __init__(self, lengths: Bytes) -> None:
+        last = len(lengths) - 1
+        self._next = leap = np.minimum(np.arange(last + 1, dtype=np.int32) + lengths, last)
+        for _ in range(_LEAP_DOUBLINGS):
+            leap = leap.take(leap)
+        self._leap = leap.data
+
+    def between(self, at: int, end: int) -> Ints | None:
+        """The starts of the opcodes, or None if the last does not stop at `end`."""
+        landings, leap = [at], self._leap
+        while at < end:
+            landings.append(at := leap[at])
+        if at == landings[0]:
+            return ints(()) if at == end else None
+        steps = [ints(landings)]
+        while len(steps) < 1 << _LEAP_DOUBLINGS:
+            steps.append(self._next.take(steps[-1]))
+        starts: Ints = np.stack(steps, axis=1).ravel()
+        count = np.searchsorted(starts, end)
+        return starts[:count] if starts[count] == end else None
+
+
+def _opcode_lengths(raw: Bytes, operand_counts: bytes) -> Bytes:
     """For every byte, the length of the opcode that would start there."""
     following = np.roll(raw, -1)
     operand = np.ones(len(raw), np.uint8)
-    goes_on = following >= 0x80
+    goes_on, is_continued = following >= 0x80, raw >= 0x80
     for further in range(2, _LONGEST_NUMBER + 1):
         operand += goes_on
-        goes_on[:-further] &= raw[further:] >= 0x80
+        goes_on[:-further] &= is_continued[further:]
     has_operand = np.zeros(256, np.uint8)
     has_operand[1 : 1 + len(operand_counts)] = [count > 0 for count in operand_counts]
-    lengths = 1 + has_operand[raw] * operand
-    lengths[raw == dw.DW_LNS_fixed_advance_pc] = 3
     is_extended = raw == dw.DW_LNS_extended_op
-    lengths[is_extended] = 2 + (following[is_extended] & 0x7F)
-    return lengths.tobytes()
+    operand *= np.frombuffer(raw.tobytes().translate(has_operand.tobytes()), np.uint8)
+    np.copyto(operand, 2, where=raw == dw.DW_LNS_fixed_advance_pc)
+    np.copyto(operand, 1 + (following & 0x7F), where=is_extended)
+    return operand + np.uint8(1)
 
 
 def _leb128(raw: Bytes, at: Ints, signed: bool) -> Ints:
@@ -161,14 +208,15 @@ def _fixed(raw: Bytes, at: Ints, width: Ints, order: str) -> Ints:
     return value
 
 
-def _last(flags: Flags, rows: Ints) -> Ints:
-    """For each of these rows, the last one at or before it that is flagged."""
-    last: Ints = np.flatnonzero(flags)[np.cumsum(flags)[rows] - 1]
-    return last
+def _last(marked: Ints, rows: Ints) -> Ints:
+    """For each of these rows, the index of the last marked one at or before it. Both are sorted."""
+    return np.repeat(
+        np.arange(len(marked)), np.diff(np.searchsorted(rows, marked), append=len(rows))
+    )
 
 
-def _running_sum(step: Ints, restarts: Flags, rows: Ints) -> Ints:
+def _running_sum(step: Ints, restarts: Ints, rows: Ints) -> Ints:
     """At each of these rows, the sum of the steps from the last restart on."""
-    total, first = np.cumsum(step), _last(restarts, rows)
-    since: Ints = total[rows] - total[first] + step[first]
+    total = np.cumsum(step)
+    since: Ints = total[rows] - (total[restarts] - step[restarts])[_last(restarts, rows)]
     return since

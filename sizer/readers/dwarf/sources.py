@@ -234,12 +234,13 @@ def _sources_of(
     ]
 
     @cache
-    def names(namespace: int) -> tuple[str, ...]:
-        found: list[str] = []
-        while tag[namespace] == dw.DW_TAG_namespace and len(found) < _MAX_SCOPES:
-            found.append(entries.text(namespace, dw.DW_AT_name))
-            namespace = int(scope[parent[namespace]])
-        return tuple(reversed(found))
+    def names(namespace: int, room: int = _MAX_SCOPES) -> tuple[str, ...]:
+        if not room or tag[namespace] != dw.DW_TAG_namespace:
+            return ()
+        return (*names(int(scope[parent[namespace]]), room - 1), name_of(namespace))
+
+    name_of = cache(lambda entry: entries.text(entry, dw.DW_AT_name))
+    module_of = cache(lambda parts: module_path(list(parts)))
 
     def describe(namespace: int, file: int, entry: int) -> Source:
         unit = int(entries.unit[namespace])
@@ -249,10 +250,12 @@ def _sources_of(
             compiled = "" if name.startswith("<") else SourceFile.compiled_in(folder, name).whole
             source = files.file(unit, file) if file != _NO_FILE_NUMBER else NO_FILE
             return Source(False, "", source.whole if source.path else compiled, compiled)
-        parts = list(names(namespace))
-        if len(parts) > 1 and entries.text(entry, dw.DW_AT_name).startswith("{"):
-            parts.pop()  # a closure's scope is named after its function
-        return Source(True, module_path(parts), files.file(unit, file).path)
+        parts = names(namespace)
+        module = module_of(parts)
+        # A closure's scope is named after its function.
+        if len(parts) > 1 and module != module_of(parts[:-1]) and name_of(entry).startswith("{"):
+            module = module_of(parts[:-1])
+        return Source(True, module, files.file(unit, file).path)
 
     where = np.where(rust[declared], scope[declared], entries.unit_entry[entries.unit[defined]])
     column, placed = (

@@ -131,11 +131,12 @@ def _step(
     root = layouts[table[read_uleb(info, position)[0]]]
     if any(attribute.name == dw.DW_AT_GNU_dwo_name for attribute in root.attributes):
         raise DwarfError(_SPLIT_OFF)
-    steps = {code: layouts[number].steps for code, number in table.items()}
     strides = [0] * 256
-    for code, sizes in steps.items():
-        if code < 0x80 and min(sizes, default=0) >= 0:
-            strides[code] = 1 + sum(sizes)
+    short_steps: list[tuple[int, ...]] = [()] * 256  # for the codes that their first byte tells
+    numbers = np.zeros(256, np.int32)
+    for code, number in table.items():
+        if code < 0x80 and INDIRECT not in (layout := layouts[number]).steps:
+            strides[code], short_steps[code], numbers[code] = layout.stride, layout.steps, number
     first = len(offsets)
     unusual: dict[int, int] = {}  # the layouts that an entry's first byte does not tell
     while position < end:
@@ -147,24 +148,33 @@ def _step(
             if stride := strides[info[position]]:
                 position += stride
                 continue
-            code, position = read_uleb(info, position)
-            if INDIRECT in steps[code]:
-                layout = layouts[table[code]]
-                attributes, position = _resolve_forms(sections, position, layout, widths)
-                unusual[len(offsets) - 1 - first] = abbreviations.resolved(layout, attributes)
-                continue
-            if info[offsets[-1]] >= 0x80:
-                unusual[len(offsets) - 1 - first] = table[code]
-            for width in steps[code]:
-                position = position + width if width >= 0 else skip(sections, info, position, width)
+            if steps := short_steps[info[position]]:
+                position += 1
+            else:
+                code, position = read_uleb(info, position)
+                number = table[code]
+                steps = layouts[number].steps
+                if INDIRECT in steps:
+                    attributes, position = _resolve_forms(
+                        sections, position, layouts[number], widths
+                    )
+                    number, steps = abbreviations.resolved(layouts[number], attributes), ()
+                unusual[len(offsets) - 1 - first] = number
+            # Most numbers take one byte, and a call for each would double the time of the walk.
+            for width in steps:
+                if width >= 0:
+                    position += width
+                elif width == LEB and info[position] < 0x80:
+                    position += 1
+                elif width == LEB_BLOCK and info[position] < 0x80:
+                    position += 1 + info[position]
+                else:
+                    position = skip(sections, info, position, width)
     if position != end:
         raise IndexError(position)
-    codes = np.frombuffer(info, np.uint8)[np.array(offsets[first:])]
-    numbers: NDArray[np.int32] = np.array([table.get(code, 0) for code in range(256)], np.int32)[
-        codes
-    ]
-    numbers[list(unusual)] = list(unusual.values())
-    return numbers
+    found: NDArray[np.int32] = numbers[np.frombuffer(info, np.uint8)[np.array(offsets[first:])]]
+    found[list(unusual)] = list(unusual.values())
+    return found
 
 
 def _resolve_forms(

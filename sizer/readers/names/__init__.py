@@ -12,6 +12,8 @@ from sizer.readers.names.rust_paths import rust_module
 Role = Literal["rust", "symbol", "anonymous", "outlined", "thunk"]
 
 _MAX_CXX = 4096
+_RUST_PREFIXES = ("_ZN", "_R", "__ZN")
+_BLANK_HASH = f"17h{'0' * 16}E"
 
 # What compilers append to keep copies of one function or variable apart.
 _SUFFIX = re.compile(
@@ -42,7 +44,7 @@ _FRAGMENT = Name(OUTLINED, "outlined")
 def parse_name(symbol: str) -> Name:
     if symbol.startswith(".L"):
         return _NAMELESS
-    if symbol.startswith(("_ZN", "_R", "__ZN")) and (rust := _rust(symbol)):
+    if symbol.startswith(_RUST_PREFIXES) and (rust := _rust(symbol)):
         return rust
     if _ANONYMOUS.match(symbol):
         return _NAMELESS
@@ -55,23 +57,37 @@ def parse_name(symbol: str) -> Name:
     return _foreign(symbol)
 
 
+def parse_without_module(symbol: str) -> Name:
+    """As `parse_name`, for callers that need only the text. Finding the module takes as long."""
+    text = _rust_text(symbol) if symbol.startswith(_RUST_PREFIXES) else None
+    return parse_name(symbol) if text is None else Name(text, "rust")
+
+
 def _rust(symbol: str) -> Name | None:
-    if symbol.startswith("_R"):
-        return _demangled(symbol.partition(".")[0], True)
-    path, found, rest = symbol.rpartition("17h")
-    # The instances of one generic differ only in their hash.
-    return _demangled(f"{path}17h{'0' * 16}E", False) if found and _HASH.match(rest) else None
+    text = _rust_text(symbol)
+    return None if text is None else _rust_name(text, symbol if symbol.startswith("_R") else "")
 
 
 @lru_cache(maxsize=4096)
-def _demangled(symbol: str, v0: bool) -> Name | None:
+def _rust_name(text: str, v0: str) -> Name:
+    return Name(text, "rust", rust_module(text, v0.partition(".")[0]))
+
+
+def _rust_text(symbol: str) -> str | None:
+    if symbol.startswith("_R"):
+        return _demangled(symbol.partition(".")[0])
+    path, found, rest = symbol.rpartition("17h")
+    # The instances of one generic differ only in their hash.
+    return _demangled(path + _BLANK_HASH) if found and _HASH.match(rest) else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _demangled(symbol: str) -> str | None:
     try:
         text = pyderust.demangle(symbol)
     except ValueError:
         return None  # a C name such as _RL
-    if "#" in text:
-        text = _NUMBERED.sub(r"\1}", text)
-    return Name(text, "rust", rust_module(text, symbol if v0 else ""))
+    return _NUMBERED.sub(r"\1}", text) if "#" in text else text
 
 
 def _foreign(symbol: str) -> Name:
