@@ -204,9 +204,11 @@ def _cause(head: Snapshot, space: Space, number: int, row: AccountRow) -> dict[s
 
     rest = Share(row.name, row.bytes - sum(part.bytes for part in row.parts))
     nameless = row.name if row.name.startswith("[") else UNATTRIBUTED
+    subject = printable(shortened(row.label, _LONGEST_LABEL)) if row.label else label(row.name)
+    more = f" and {row.count - 1:,} more" if row.count > 1 else ""
     return {
         "key": cause_key(space, number),
-        "title": f"{REASON_WORDS[row.reason]} {label(row.name)}",
+        "title": f"{REASON_WORDS[row.reason]} {subject}{more}",
         "space": space,
         "parts": [
             (printable(part.crate or nameless), printable(part.name), label(part.name), part.bytes)

@@ -67,8 +67,9 @@ def _card(title: str, *lines: Cell) -> Html:
 def _change(change: Change | None) -> tuple[Cell, ...]:
     if change is None:
         return (change_of(change),)
-    sides = f"{change.base:,} → {exact(change.head)}" if change.delta else exact(change.head)
-    return change_of(change), sides
+    if not change.delta:
+        return "no change", exact(change.head)
+    return change_of(change), f"{change.base:,} → {exact(change.head)}"
 
 
 def _sections(survey: Survey, space: Space) -> Cell:

@@ -85,7 +85,7 @@ function chainOf(row, actions) {
   const steps = chainInto(row);
   if (!steps.length) {
     const isPadding = row.leaves.every((leaf) => leaf.names.symbol === "[padding]");
-    const why = isPadding ? "Padding aligns what follows it." : "It has no symbol of its own.";
+    const why = isPadding ? "Padding aligns what follows it." : "It has no symbol, or was inlined.";
     return [make("p", "faint", why)];
   }
   const items = stopsOf(steps).map((stop) => drawStop(stop, actions));
