@@ -57,7 +57,8 @@ def test_holes_stop_a_pass_until_the_printed_lines_are_pasted(compiled, tmp_path
         "recursion",
         "rom",
     ]
-    assert broken(check_one(tmp_path, "max_stack = 20", head))
+    sure, unsure = broken(check_one(tmp_path, "max_stack = 20\nmin_stack_headroom = 1", head))
+    assert (sure.warn, unsure.warn) == (False, True)
     error = check_one(tmp_path, "max_stack = 2000", head).error
     lines = "\n".join(line for line in error.split("\n  ") if line.startswith("stack."))
     assert broken(check_one(tmp_path, f"max_stack = 2000\n{lines}", head)) == []

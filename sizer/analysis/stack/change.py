@@ -101,9 +101,15 @@ class _Pairing:
             namesakes = gone.get(self._head.names[node])
             rows.append((self._head, node, namesakes.pop()[1] if namesakes else 0, size))
         rows += ((self._base, node, size, 0) for left in gone.values() for node, size in left)
-        found = (
-            StackRow(side.names[node], side.label(node), old, new, new - old)
-            for side, node, old, new in rows
-            if _is_notable(old, new)
-        )
+        # Functions may share a label, as a task's `poll` and its body do. The larger then counts.
+        merged: dict[str, StackRow] = {}
+        for side, node, old_size, size in rows:
+            if _is_notable(old_size, size):
+                label = side.label(node)
+                other = merged.get(label) or StackRow(side.names[node], label, 0, 0, 0)
+                first, second = max(other.base, old_size), max(other.head, size)
+                merged[label] = StackRow(
+                    min(other.name, side.names[node]), label, first, second, second - first
+                )
+        found = (row for row in merged.values() if _is_notable(row.base, row.head))
         return tuple(sorted(found, key=lambda row: (-abs(row.delta), row.name)))

@@ -25,6 +25,7 @@ class Violation(NamedTuple):
     start: str
     target: str
     chain: tuple[str, ...]  # labels, from the start to the target
+    is_inlined: bool  # the target only hosts what is forbidden
     pointers: int  # how many calls on the way go through a pointer
     guesser: str | None  # the function on the way whose call through a pointer only may lead there
 
@@ -97,11 +98,11 @@ class Reach:
             chain.reverse()
             guessers = (chain[n - 1] for n, node in enumerate(chain) if node in self._broad)
             labels = list(filter(None, map(self._label, chain)))
-            labels[-1] += " (by inlined code)" if target in self._hosts else ""
             yield Violation(
                 start=self._name(chain[0]),
                 target=self._name(target),
                 chain=tuple(labels),
+                is_inlined=target in self._hosts,
                 pointers=sum(node - self._count in self._network.kinds for node in chain),
                 guesser=next(map(self._name, guessers), None),
             )

@@ -138,9 +138,14 @@ def _described(violations: list[Violation], others: int, forbidden: str) -> str:
     first = violations[0]
     start = first.chain[0] + (f", like {others:,} more," if others else "")
     if len(first.chain) == len(violations) == 1:
-        return f"{start} is itself in {forbidden}"
+        return (
+            f"{start} {'has inlined code of' if first.is_inlined else 'is itself in'} {forbidden}"
+        )
     sure = [each for each in violations if not each.pointers]
-    targets = [shortened(each.chain[-1], _LONGEST_NAME) for each in sure or violations]
+    targets = [
+        "inlined in " * each.is_inlined + shortened(each.chain[-1], _LONGEST_NAME)
+        for each in sure or violations
+    ]
     listed = ", ".join(targets[:_TARGETS_SHOWN])
     if rest := len(violations) - len(targets[:_TARGETS_SHOWN]):
         listed += f" and {rest:,} more"

@@ -3,7 +3,9 @@
 A known path that breaks a limit fails. One that keeps to it passes only if there is no hole.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -22,7 +24,14 @@ _HOLES_SHOWN = 6
 _CHAIN_ENDS = 6
 
 
-def max_stack(case: Case) -> Iterator[Verdict]:
+Rule = Callable[[Case], Iterator[Verdict]]
+
+
+class _UnconfirmedError(SizerError):
+    """What is known keeps to a limit, but there are holes."""
+
+
+def _max_stack(case: Case) -> Iterator[Verdict]:
     if (limit := case.budget.max_stack) is None:
         return
     stack = case.stack("max_stack", case.head)
@@ -35,7 +44,7 @@ def max_stack(case: Case) -> Iterator[Verdict]:
         yield Verdict(rule="max_stack", ok=False, warn=True, message=message)
 
 
-def min_stack_headroom(case: Case) -> Iterator[Verdict]:
+def _min_stack_headroom(case: Case) -> Iterator[Verdict]:
     """A thread that is named must fit its stack, even without this key."""
     rule, amount = "min_stack_headroom", case.budget.min_stack_headroom
     if amount is None and not case.budget.stack.threads:
@@ -63,7 +72,7 @@ def min_stack_headroom(case: Case) -> Iterator[Verdict]:
     _require_closed(case, rule, holes, "the known paths fit")
 
 
-def max_stack_growth(case: Case) -> Iterator[Verdict]:
+def _max_stack_growth(case: Case) -> Iterator[Verdict]:
     rule, amount = "max_stack_growth", case.budget.max_stack_growth
     if amount is None:
         return
@@ -79,19 +88,20 @@ def max_stack_growth(case: Case) -> Iterator[Verdict]:
             what = f"the depth of {thread.entry.label}"
             verdict = _growth(what, depth, thread.depth, amount, thread.entry)
             verdicts.append(replace(verdict, subject=thread.entry.name))
-    new = [hole for hole in head.holes if _is_new(hole, base.holes)]
-    yield from (verdict for verdict in verdicts if not (new and verdict.ok))
-    _require_closed(case, rule, new, "what is known has not grown too much", "new ")
+    if all(verdict.ok for verdict in verdicts):
+        new = [part for hole in head.holes if (part := _new_part(hole, base.holes))]
+        _require_closed(case, rule, new, "what is known has not grown too much", "new ")
+    yield from verdicts
 
 
-def max_frame(case: Case) -> Iterator[Verdict]:
+def _max_frame(case: Case) -> Iterator[Verdict]:
     if (limit := case.budget.max_frame) is None:
         return
     frames = case.stack("max_frame", case.head).frames
     over = [frame for frame in frames if frame.bytes > limit]
     unbounded = [frame.name for frame in frames if not frame.complete]
     if unbounded and not over:
-        raise SizerError(
+        raise _UnconfirmedError(
             f"max_frame cannot be checked: the frame of {', '.join(unbounded[:_HOLES_SHOWN])} "
             "is sized at run time, or its code is not understood",
             f"State the most that it takes in stack.frame {case.budget.where}.",
@@ -100,6 +110,38 @@ def max_frame(case: Case) -> Iterator[Verdict]:
     verdict = maximum("max_frame", what, frames[0].bytes, limit)
     blame = tuple((frame.name, frame.bytes) for frame in over[:_HOLES_SHOWN] if len(over) > 1)
     yield replace(verdict, subject=frames[0].name, blame=blame)
+
+
+_RULES: dict[str, Rule] = {
+    "max_stack": _max_stack,
+    "min_stack_headroom": _min_stack_headroom,
+    "max_stack_growth": _max_stack_growth,
+    "max_frame": _max_frame,
+}
+
+
+def _applied(name: str, case: Case) -> Iterator[Verdict]:
+    """Where one of these rules fails for sure, the holes that stop another only warn."""
+    try:
+        yield from _RULES[name](case)
+    except _UnconfirmedError as error:
+        if not any(
+            _fails(rule, case) for other, rule in _RULES.items() if other not in case.budget.warn
+        ):
+            raise
+        yield Verdict(rule=name, ok=False, warn=True, message=error.message)
+
+
+def _fails(rule: Rule, case: Case) -> bool:
+    with suppress(SizerError):
+        return any(not (verdict.ok or verdict.warn) for verdict in rule(case))
+    return False
+
+
+max_stack = partial(_applied, "max_stack")
+min_stack_headroom = partial(_applied, "min_stack_headroom")
+max_stack_growth = partial(_applied, "max_stack_growth")
+max_frame = partial(_applied, "max_frame")
 
 
 def _depth_words(complete: bool) -> str:
@@ -155,12 +197,15 @@ def _main_holes(stack: Stack) -> list[Hole]:
     return _holes_of(stack, stack.entries if stack.interrupts.levels else [stack.start])
 
 
-def _is_new(hole: Hole, old: Sequence[Hole]) -> bool:
+def _new_part(hole: Hole, old: Sequence[Hole]) -> Hole | None:
     """Each function in ROM is a hole of its own, though one line closes them all."""
     if hole.kind == "rom":
-        return not set(hole.functions) <= {n for h in old if h.kind == "rom" for n in h.functions}
+        known = {name for each in old if each.kind == "rom" for name in each.functions}
+        names = [name for name in hole.functions if name not in known][:_BLAMED]
+        return replace(hole, title=f"calls into ROM: {', '.join(names)}") if names else None
     keys = {line.rpartition(" = ")[0] for each in old for line in each.lines}
-    return any(line.rpartition(" = ")[0] not in keys for line in hole.lines)
+    lines = tuple(line for line in hole.lines if line.rpartition(" = ")[0] not in keys)
+    return replace(hole, lines=lines) if lines else None
 
 
 def _require_closed(
@@ -173,12 +218,11 @@ def _require_closed(
     rest = len(lines) - _HOLES_SHOWN
     titles = "; ".join(hole.title for hole in holes[:_BLAMED]) + "; …" * (len(holes) > _BLAMED)
     advice = [
-        f"Put these lines, with your values, {case.budget.where}:",
+        f"Put these lines, which sizer stack explains, with your values {case.budget.where}",
         *lines[:_HOLES_SHOWN],
         *([f"… and {rest:,} more"] if rest > 0 else []),
-        "`sizer stack` says what each one means.",
     ]
-    raise SizerError(
+    raise _UnconfirmedError(
         f"{rule} cannot be confirmed: {known}, but the stack has {age}holes ({titles})",
         "\n  ".join(advice),
     )

@@ -69,10 +69,15 @@ class Classifier:
         self._passed: dict[tuple[int, Value], Candidates] = {}
         self._levels = 0
         self._name = cache(lambda function: generic_of(machine.program.names[function]))
-        self.candidates = cache(self._find_candidates)
+        self._known: dict[tuple[int | None, Values], Candidates] = {}
 
-    def _find_candidates(self, function: int, values: Values) -> Candidates:
-        return self._by_name(function, values, self._classified(function, values))
+    def candidates(self, function: int, values: Values) -> Candidates:
+        # Many functions call through the same table, and only an argument is a function's own.
+        key = function if any(each.source is Source.ARGUMENT for each in values) else None, values
+        if key not in self._known:
+            self._known[key] = self._classified(function, values)
+        is_rust = self._machine.extents[function].name.role == "rust"
+        return self._by_name(function, values, self._known[key]) if is_rust else self._known[key]
 
     def _by_name(self, function: int, values: Values, found: Candidates) -> Candidates:
         """core::fmt's own code calls nothing but writers and the `fmt` methods of values."""

@@ -48,7 +48,7 @@ class Listing:
         return self._function[rows].astype(np.int64)
 
     def function_at(self, row: int) -> int:
-        return int(self._function[row])
+        return self._function.item(row)
 
     def rows_at(self, position: Ints) -> Ints:
         """The row of the instruction at each position, or NO_ROW."""

@@ -8,6 +8,7 @@ import re
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.tracer import Tracer
 from sizer.measure.calls.values import Values
+from sizer.model.arrays import ints
 
 _EXECUTOR = re.compile(r"<?(?:embassy_executor|esp_rtos|esp_hal_embassy)::.*(?:Executor|RunQueue)")
 
@@ -15,7 +16,8 @@ _EXECUTOR = re.compile(r"<?(?:embassy_executor|esp_rtos|esp_hal_embassy)::.*(?:E
 def find_polls(machine: Machine, tracer: Tracer, values: dict[int, Values]) -> dict[int, bool]:
     """The rows that may poll a task, each with whether it can do nothing else."""
     listing, names = machine.listing, machine.program.names
-    named = [row for row in values if _EXECUTOR.match(names[listing.function_at(row)])]
+    functions = listing.functions_at(ints(values)).tolist()
+    named = [row for row, n in zip(values, functions, strict=True) if _EXECUTOR.match(names[n])]
     polls = {row: True for row in named if _passes_its_base(machine, tracer, row, values[row])}
     offsets = {value.loads[-1] for row in polls for value in values[row]}
     # An executor may also be inlined. It then loads the same field.

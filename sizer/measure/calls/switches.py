@@ -45,6 +45,8 @@ def settle_jumps(machine: Machine) -> Links:
 
 def stays_inside(machine: Machine, row: int, values: Values) -> bool:
     """Whether a transfer goes some way into its own function, as in an unrolled memset."""
+    if next(iter(values)).source is not Source.TABLE:
+        return False
     functions, function = machine.program.functions, machine.listing.function_at(row)
     return all(
         value.source is Source.TABLE

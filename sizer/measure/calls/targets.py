@@ -30,6 +30,11 @@ class Targets:
         self._machine, self._tracer, self._nodes, self._taken = machine, tracer, nodes, taken
         self._callees, self._writers = callees, taken.writers
         self._classifier = Classifier(machine, tracer, nodes, taken, entered)
+        plain = taken.plain - taken.tasks
+        self._plain = {
+            True: plain,
+            False: plain - taken.formatters,
+        }  # by whether it has a Formatter
         self._choices = cache(self._find_choices)
 
     def of(self, rows: list[int]) -> dict[int, tuple[int, ...]]:
@@ -97,10 +102,10 @@ class Targets:
         has_formatter: bool,
     ) -> tuple[int, ...]:
         taken = self._taken
-        methods = _in_slots(taken.slots, slots)
-        plain = taken.plain - taken.tasks if any_taken else frozenset()
-        if not has_formatter:
-            methods, plain = methods - taken.formatters, plain - taken.formatters
+        methods = _in_slots(taken.slots, slots) - (
+            frozenset() if has_formatter else taken.formatters
+        )
+        plain = self._plain[has_formatter] if any_taken else frozenset()
         known |= _in_slots(taken.writer_slots, writer_slots)
         everything = known | methods | plain
         formatters = everything & taken.formatters

@@ -76,14 +76,14 @@ class Tracer:
         return self._made_by(writer, register)
 
     def _search(self, block: int, row: int, register: int) -> Values:
-        writers = self._listing.writers(register)
+        last_writer, last_start = self._listing.writers(register).rfind, self._starts_block.rfind
         found: set[Value] = set()
         seen: set[int] = set()
         pending = [(block, row)]  # a row of a block, and where the search ends in it
         while pending:
             inside, end = pending.pop()
-            start = self._starts_block.rfind(1, 0, inside + 1)
-            while (end := writers.rfind(1, start, end)) >= 0:
+            start = last_start(1, 0, inside + 1)
+            while (end := last_writer(1, start, end)) >= 0:
                 found |= self._made_by(end, register)
                 if not self._conditional[end]:
                     break

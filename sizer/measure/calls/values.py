@@ -79,6 +79,8 @@ def summed(memory: Memory, left: Values, right: Values, row: int) -> Values:
 
 def _sum(memory: Memory, one: Value, other: Value, row: int) -> Value:
     if one.is_number and other.is_number:
+        if memory.is_address(one.offset) and memory.is_address(other.offset):
+            return Value(Source.COMPUTED, row)  # no run has both at once
         return other.plus(one.offset) if one.source is Source.NUMBER else one.plus(other.offset)
     for constant, rest in ((one, other), (other, one)):
         if constant.is_number:

@@ -176,8 +176,10 @@ def _step_line(step: Step, times: int, is_first: bool) -> Line:
 
 
 def _place(at: str | None) -> str:
-    """A path in a toolchain or a registry is long, and its end says enough."""
-    return (at or "") if len(at or "") <= _LONGEST_PLACE else (at or "").rpartition("/")[2]
+    """A whole path is in a toolchain or a registry, and the function's name says more."""
+    if not at or at.startswith("/") or at[1:2] == ":":
+        return ""
+    return at if len(at) <= _LONGEST_PLACE else "…/" + "/".join(at.split("/")[-2:])
 
 
 def _more(count: int, most: int | None, cells: int) -> Iterator[Line]:
@@ -236,7 +238,7 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
 
 
 def _described(hole: Hole, most: int | None) -> tuple[Part, ...]:
-    text = hole.title + (f" ({_place(hole.at)})" if hole.at else "")
+    text = hole.title + (f" ({_place(hole.at)})" if _place(hole.at) else "")
     if not hole.functions or hole.title.endswith(hole.functions[0]):
         return (text,)
     # The shortest names say the most in one line.
