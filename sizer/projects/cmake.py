@@ -1,0 +1,75 @@
+"""Work out the commands that make a CMake build folder again, from the cache that it holds."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from sizer.projects.clues import text_of, value_at
+
+_ENTRY = re.compile(r"^(\w+):\w+=(.*?)\r?$", re.MULTILINE)
+
+
+class CMakeBuild(NamedTuple):
+    configure: tuple[str, ...]
+    build: tuple[str, ...]
+
+
+def cmake_build(project: Path, elf: Path) -> CMakeBuild | None:
+    """None unless `elf` lies in a build folder of this project."""
+    for folder in elf.parents:
+        if not folder.is_relative_to(project):
+            break
+        cache = dict(_ENTRY.findall(text_of(folder / "CMakeCache.txt")))
+        if cache and Path(cache.get("CMAKE_HOME_DIRECTORY", "")).resolve() == project:
+            name = folder.relative_to(project).as_posix()
+            preset = _preset_for(project, folder)
+            options = ("--preset", preset) if preset else ("-B", name, *_options(project, cache))
+            return CMakeBuild(("cmake", *options), ("cmake", "--build", name))
+    return None
+
+
+def _options(project: Path, cache: dict[str, str]) -> list[str]:
+    """The usual ones. A cache does not tell which of its other entries the user set."""
+    options = []
+    if generator := cache.get("CMAKE_GENERATOR"):
+        options += ["-G", generator]
+    if build_type := cache.get("CMAKE_BUILD_TYPE"):
+        options.append(f"-DCMAKE_BUILD_TYPE={build_type}")
+    if toolchain := cache.get("CMAKE_TOOLCHAIN_FILE"):
+        path = Path(toolchain)
+        path = path.relative_to(project) if path.is_relative_to(project) else path
+        options.append(f"-DCMAKE_TOOLCHAIN_FILE={path.as_posix()}")
+    return options
+
+
+def _preset_for(project: Path, folder: Path) -> str | None:
+    """The one preset that builds into `folder`."""
+    try:
+        listed = value_at(json.loads(text_of(project / "CMakePresets.json")), "configurePresets")
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(listed, list):
+        return None
+    presets = {str(value_at(preset, "name")): preset for preset in listed}
+    fitting = []
+    for name, preset in presets.items():
+        pattern = _binary_dir(name, presets)
+        if pattern and not value_at(preset, "hidden"):
+            path = pattern.replace("${sourceDir}", str(project)).replace("${presetName}", name)
+            if project / path == folder:
+                fitting.append(name)
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _binary_dir(name: str, presets: dict[str, object]) -> str | None:
+    """A preset's own, or else that of the first that it inherits from."""
+    unseen = dict(presets)
+    waiting = [name]
+    while waiting:
+        preset = unseen.pop(waiting.pop(0), None)
+        if isinstance(folder := value_at(preset, "binaryDir"), str):
+            return folder
+        parents = value_at(preset, "inherits") or []
+        waiting[:0] = map(str, parents if isinstance(parents, list) else [parents])
+    return None

@@ -1,0 +1,66 @@
+"""`sizer init` on a CMake project: the command that it suggests must make the same ELF file."""
+
+import json
+import shutil
+import subprocess
+import tomllib
+
+import pytest
+
+from tests.cargo_projects import lay_out, sizer
+
+PROJECT = {
+    "CMakeLists.txt": (
+        "cmake_minimum_required(VERSION 3.21)\nproject(fw C)\nadd_executable(fw.elf main.c)\n"
+        "target_link_options(fw.elf PRIVATE -nostdlib)\n"
+    ),
+    "arm.cmake": (
+        "set(CMAKE_SYSTEM_NAME Generic)\nset(CMAKE_C_COMPILER arm-none-eabi-gcc)\n"
+        "set(CMAKE_C_COMPILER_FORCED TRUE)\n"
+    ),
+    "main.c": "volatile int ticks;\nvoid _start(void) { for (;;) ticks++; }\n",
+}
+PRESETS = {
+    "version": 3,
+    "configurePresets": [
+        {
+            "name": "board",
+            "hidden": True,
+            "binaryDir": "${sourceDir}/out/${presetName}",
+            "toolchainFile": "${sourceDir}/arm.cmake",
+        },
+        {"name": "debug", "inherits": "board"},
+        {"name": "small", "inherits": ["board"], "cacheVariables": {"CMAKE_C_FLAGS": "-Os"}},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("options", "folder"),
+    [
+        (["--preset", "small"], "out/small"),
+        (["-B", "my build", "--toolchain", "arm.cmake", "-DCMAKE_BUILD_TYPE=Release"], "my build"),
+    ],
+    ids=["preset", "options"],
+)
+def test_the_suggested_build_makes_the_same_file(tmp_path, program, options, folder):
+    program("arm-none-eabi-gcc")
+    program("make")
+    lay_out(tmp_path, PROJECT | {"CMakePresets.json": json.dumps(PRESETS)})
+    for step in (options, ["--build", folder]):
+        subprocess.run([program("cmake"), *step], cwd=tmp_path, check=True)
+    built = (tmp_path / folder / "fw.elf").read_bytes()
+
+    assert "The build key is a guess" in sizer(tmp_path, "init").stdout
+    budget = (tmp_path / "sizer.toml").read_text("utf-8").replace("# build =", "build =")
+    command = tomllib.loads(budget)["image"]["fw"]["build"]
+    assert str(tmp_path) not in command
+    shutil.rmtree(tmp_path / folder)
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+    assert (tmp_path / folder / "fw.elf").read_bytes() == built
+
+
+def test_a_project_that_was_never_built_is_told_to_build(tmp_path):
+    done = sizer(lay_out(tmp_path, PROJECT), "init")
+    assert done.returncode == 2
+    assert "is a CMake project with no ELF file yet" in done.stderr
