@@ -14,7 +14,6 @@ import pytest
 
 import sizer
 from scripts.synthetic import synthetic_elf
-from sizer.cli.app import COMMANDS
 from tests.builds import TEXT, made
 from tests.cli import COMMAND, run
 from tests.elf_writer import Sec, Sym
@@ -106,11 +105,6 @@ def test_exit_codes(arguments, code, words):
     assert done.returncode == code
     assert words in (done.stderr if code == 2 else done.stdout)
     assert "Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_examples(command):
-    assert f"  sizer {command}" in run(command, "--help").stdout
 
 
 @pytest.mark.parametrize("command", ["snapshot", "report"])

@@ -8,6 +8,7 @@ import sizer
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
 from tests.builds import built, rust, thumb, under
+from tests.paths import elf
 
 BODY = "app::ota::__update_task::__update_task_inner_function::{closure}"
 POLL = f"<embassy_executor::raw::TaskStorage<{BODY}>>::poll"
@@ -117,3 +118,8 @@ def test_a_row_with_part_of_a_function_gives_its_whole_size():
     whole = {row.name: row.bytes for row in sizer.report(built("m4-base"), by="symbol").rows}
     parts = under(sizer.report(built("m4-base"), by="crate,symbol").rows, "checksum")
     assert [row.whole for row in parts] == [whole[row.name] for row in parts]
+
+
+def test_a_table_is_not_named_after_a_closure_that_searches_any_table():
+    rows = sizer.report(elf("m4-leak"), by="symbol", filter="table in opcodes::float_code").rows
+    assert [row.label for row in rows if row.kind == "table"] == [None]

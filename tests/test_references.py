@@ -223,3 +223,8 @@ def test_with_flash_at_zero_a_list_of_strings_needs_no_lengths(tmp_path):
     path = thumb(tmp_path, {rust("a::f"): ["list"]}, data, text=0x100, rodata=0x404)
     strings = under(sizer.report(path, by="kind,crate,symbol").rows, "string", "a")
     assert sizes(strings) == {'"one"': 3, '"three"': 5, '"seven"': 5}
+
+
+def test_a_size_that_hangs_over_into_the_next_function_is_no_call():
+    """nm gives newlib's strcmp 4 B of sensor_dew_point, which objdump shows one call of."""
+    assert sizer.why(elf("c-base"), "sensor_dew_point").referrers == ("command_scale",)

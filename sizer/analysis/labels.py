@@ -28,7 +28,8 @@ def item_label(snapshot: Snapshot, index: int) -> str:
         return _task_run_by(snapshot, index) or item.name
     if item.kind == Kind.VTABLE and item.holder and (impl := _impl_in(snapshot, index)):
         return f"vtable for <{impl}>"
-    if item.holder and (reader := snapshot.source.reader_of(index)):
+    reader = snapshot.source.reader_of(index) if item.holder else None
+    if reader and not reader.name.endswith("}"):  # a closure only reads what it is handed
         return item.name.removesuffix(item.holder) + function_label(snapshot, reader.name)
     if item.holder.endswith("}"):
         return label_of(item.name, _is_async(snapshot, item.holder))

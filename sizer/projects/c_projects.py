@@ -1,15 +1,17 @@
-"""Find the images of ESP-IDF, Zephyr, PlatformIO and plain C projects."""
+"""Find the images of ESP-IDF, Zephyr, PlatformIO, CMake and plain C projects."""
 
 import configparser
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from sizer.model.errors import SizerError
 from sizer.projects import esp
 from sizer.projects.boards import board_capacity
 from sizer.projects.clues import Clues, Flashing, existing, files_in, text_of
+from sizer.projects.cmake import cmake_build
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _ELF_SUFFIXES = (".elf", ".axf", ".out", "")
@@ -127,13 +129,13 @@ def loose_elfs(folder: Path) -> list[Path]:
 
 
 def plain_image(folder: Path, elf: Path) -> Clues:
-    """An image that no known build system explains."""
+    """An image that no SDK explains: one of CMake, of make, or of an unknown build."""
     files = files_in(folder)
     makefiles = existing(folder / name for name in MAKEFILES)
     scripts = [path for path in files if path.suffix.lower() in _SCRIPT_SUFFIXES]
     maps = [path for path in files if path.suffix.lower() == ".map"]
     own_map = _map_of(elf)
-    return Clues(
+    clues = Clues(
         name=elf.stem,
         system="Make" if makefiles else "ELF file",
         folder=folder,
@@ -148,6 +150,9 @@ def plain_image(folder: Path, elf: Path) -> Clues:
         ),
         map=own_map,
     )
+    if cmake := cmake_build(folder, elf):
+        return replace(clues, system="CMake", configure=cmake.configure, build=cmake.build)
+    return clues
 
 
 def _mentioned(scripts: Sequence[Path], recipes: Sequence[Path]) -> tuple[Path, ...]:

@@ -52,6 +52,7 @@ class Clues:
     folder: Path  # of the project, where `build` runs
     elf: Path
     build: tuple[str, ...] = ()
+    configure: tuple[str, ...] = ()  # runs before `build`
     build_is_guess: bool = True
     flashing: Flashing = Flashing()
     # Groups of scripts or maps. The first group that has a region for the image counts.

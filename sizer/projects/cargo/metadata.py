@@ -136,7 +136,8 @@ def find_manifest(given: Path | None) -> Path:
             return manifest
         raise SizerError(
             f"there is no {MANIFEST} in {here} or above it",
-            "Run this inside a Cargo project, or give --manifest-path.",
+            "Run this inside a Cargo project, or give --manifest-path. For another build system, "
+            "price an option with --variant NAME=TEXT.",
         )
     manifest = given / MANIFEST if os.path.isdir(given) else given  # noqa: PTH112
     if not os.path.isfile(manifest):  # noqa: PTH113

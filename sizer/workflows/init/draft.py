@@ -89,6 +89,8 @@ def draft_image(clues: Clues, home: Path) -> Draft:
     doubts = [capacity.doubt]
     if snapshot is None and not build.active:
         doubts.append(f"Build {elf} before the first check.")
+    elif not build.active:
+        doubts.append("The build key is a guess. Correct it and turn it on, to compare commits.")
     return Draft(clues.name, tuple(settings), tuple(facts), tuple(filter(None, doubts)))
 
 
@@ -133,7 +135,7 @@ def _within_bound(found: Capacity, clues: Clues, snapshot: Snapshot | None, home
 
 def _build(clues: Clues, home: Path, built: bool) -> Setting:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    command = join(clues.build or ("make",))
+    command = " && ".join(map(join, filter(None, (clues.configure, clues.build or ("make",)))))
     if clues.folder != home:
         command = f"cd {join([relative(clues.folder, home)])} && {command}"
     # A wrong guess would fail a check that can pass on the files that are there.

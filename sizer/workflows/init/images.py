@@ -63,6 +63,11 @@ def _loose_images(folder: Path) -> list[Clues]:
     """The one ELF file, or several that are flashed side by side."""
     elfs = loose_elfs(folder)
     elfs = [elf for elf in elfs if elf.suffix] or elfs
+    if not elfs and existing([folder / "CMakeLists.txt"]):
+        raise SizerError(
+            f"{folder} is a CMake project with no ELF file yet",
+            "Build it once, into a folder inside it, and run sizer init again.",
+        )
     if not elfs:
         raise SizerError(
             f"{folder} has no ELF file, and no Cargo, ESP-IDF, Zephyr or PlatformIO program",
