@@ -17,6 +17,7 @@ Visit = Callable[[int, Effect, int, Value], Iterable[tuple[int, Value]]]
 
 _Way = tuple[int, int, tuple[int, ...]]  # a step, its function, and the steps to return to
 _VISITS_PER_STEP = 200  # for all walks together: bounds the time that a damaged file can take
+_MOST_VISITS = 50_000  # for one half of an address
 _DEEPEST_OUTLINING = 4
 _NOWHERE = -1
 
@@ -138,21 +139,37 @@ def users_of_half(paths: Paths, half: int, completes: Callable[[int, int], bool]
 
     `completes` tells whether a step does so with the half in this register.
     """
-    users = []
+    users = set()
 
-    def visit(step: int, effect: Effect, place: int, _: None) -> Iterator[tuple[int, None]]:
-        is_user = place >= 0 and completes(step, place)
-        if is_user:
-            users.append(step)
-        slot = effect.stack_slot
-        if effect.copy and effect.copy == (place, 0) and not is_user:
-            yield effect.writes[0], None
-        if slot is not None and effect.stores == place:
-            yield ~slot, None
-        if slot is not None and place == ~slot:
-            yield from ((each, None) for each in (place, *effect.writes) if effect.stores is None)
-        elif place not in effect.writes:
-            yield place, None
+    def visit(step: int, effect: Effect, place: int, _: None) -> list[tuple[int, None]]:
+        if place >= 0 and completes(step, place):
+            users.add(step)
+            return [] if place in effect.writes else [(place, None)]
+        return [(each, None) for each in _places_after(effect, place)]
 
-    paths.walk(half, None, visit, most=50_000)
-    return sorted(set(users))
+    paths.walk(half, None, visit, _MOST_VISITS)
+    return sorted(users)
+
+
+def steps_reached(paths: Paths, first: int) -> set[int]:
+    """The steps at which the value that one step makes is still held somewhere."""
+    reached = set()
+
+    def visit(step: int, effect: Effect, place: int, _: None) -> list[tuple[int, None]]:
+        reached.add(step)
+        return [(each, None) for each in _places_after(effect, place)]
+
+    paths.walk(first, None, visit, _MOST_VISITS)
+    return reached
+
+
+def _places_after(effect: Effect, place: int) -> list[int]:
+    """A place is a register, or the complement of an offset from the stack pointer."""
+    if effect.stack_slot is not None and place == ~effect.stack_slot:
+        return [place, *effect.writes] if effect.stores is None else []
+    places = [] if place in effect.writes else [place]
+    if effect.copy == (place, 0):
+        places.append(effect.writes[0])
+    if effect.stack_slot is not None and effect.stores == place:
+        places.append(~effect.stack_slot)
+    return places

@@ -219,3 +219,19 @@ def test_an_edited_pointer_is_not_taken_for_a_bound(compiled, use):
         for built, order in zip((base, head), orders, strict=True)
     ]
     assert_differs(*links)
+
+
+def test_a_jump_past_the_half_of_an_address_that_relaxation_removes(compiled):
+    source = """
+        .section .sdata; .type level, @object; level: .word 1; .size level, 4
+        .text; .globl main; .type main, @function
+        main: beqz a0, LANDING; li a1, 2
+        before: lui a5, %hi(level)
+        after: lw a0, %lo(level)(a5); ret
+        .size main, . - main
+    """
+    right, wrong = variants(
+        compiled, {"main.S": source}, "riscv", "-DLANDING=before", "-DLANDING=after"
+    )
+    assert sizer.prove(right.link(), right.link(0, "-Wl,--no-relax"), level="code").ok
+    assert_differs(right.link(), wrong.link(0, "-Wl,--no-relax"))

@@ -14,7 +14,9 @@ from sizer.analysis.proof.code.uses import Use, use_of
 from sizer.arch.listing import Role
 from sizer.model.results import Difference
 
-_SMALLEST_ADDRESS = 0x800  # for a number to be taken for one that moved
+_LARGEST_COUNT = 0x100  # smaller numbers are everywhere
+_SMALLEST_ADDRESS = 0x800  # smaller numbers fit one instruction, where one changed bit alters them
+_USUAL_EDIT = 64  # by which a constant and the things in memory may both change by chance
 _FLOAT_DIGITS = 4
 
 
@@ -54,7 +56,7 @@ class Judge:
 
     def _fault(self, change: Difference, operand: Operand, reason: str) -> Fault:
         names = list(map(Side.name_of, self._sides, operand.value))
-        if names[0] == names[1]:
+        if names[0] == names[1] and not names[0].startswith("0x"):
             names = [f"{names[0]} at {address:#x}" for address in operand.value]
         steps = self._sides[1].steps
         site = operand.site[1] if operand.step is None else steps.address[operand.step]
@@ -83,7 +85,8 @@ class Judge:
             return True
         use = self._use_of(operand)
         is_used = use.accessed or use.indexed or self._is_relocated
-        return _is_short_float(value) and not is_used and not self._is_at_starts(operand)
+        is_everyday = value < _LARGEST_COUNT or _is_short_float(value)
+        return is_everyday and not is_used and not self._is_at_starts(operand)
 
     def _doubt_about_number(self, operand: Operand, match: Match) -> Fault | None:
         """The values are the same place, but may be a constant that was edited by as much."""
@@ -94,10 +97,20 @@ class Judge:
             return None
         # Relocations are read for instructions and for aligned words.
         is_number = self._is_relocated and (operand.step is not None or operand.site[0] % 4 == 0)
-        is_telling = old >= _SMALLEST_ADDRESS and self._is_at_starts(operand)
-        if is_number or (min(old, new) < LOW_MEMORY and not is_telling):
+        if is_number or (min(old, new) < LOW_MEMORY and not self._is_low_address(operand, match)):
             return self._fault("undecided", operand, "a number changed from {} to {}")
         return None
+
+    def _is_low_address(self, operand: Operand, match: Match) -> bool:
+        """Where flash starts at 0, an everyday number lies in it too, and may move with it."""
+        use, lowest = self._use_of(operand), min(operand.value)
+        is_case = any(operand.owner.maps(each.value) for each in match.operands) and match.is_code
+        is_constant = not match.items  # nameless data is there for some pointer
+        is_far = abs(match.shift) > _USUAL_EDIT and lowest >= _SMALLEST_ADDRESS
+        is_telling = lowest >= _LARGEST_COUNT and (
+            is_constant or is_far or self._is_at_starts(operand)
+        )
+        return bool(use.accessed or use.indexed) or is_case or is_telling
 
     def _doubt_about_reach(self, operand: Operand, match: Match) -> Fault | None:
         """gcc reaches all variables of a file from the address of the first."""

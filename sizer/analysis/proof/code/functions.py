@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from sizer.analysis.proof.code.data import compare_bytes
 from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Two
 from sizer.analysis.proof.code.side import Side, Sides
+from sizer.analysis.proof.code.steps import Steps
 from sizer.arch.listing import Flow, Role
+from sizer.arch.paths import steps_reached
 
 _OTHER_INSTRUCTION = "another instruction"
 
@@ -26,8 +28,9 @@ def compare_functions(sides: Sides, items: Two) -> Match:
     for i, j in pairs:
         if (role[i] or head.steps.role[j]) and (fault := _compare_step(sides, match, i, j)):
             match.fault = match.fault or fault
-    if pairs and _runs_on(head, right):
-        following = base.past_padding(match.end[0]), head.past_padding(match.end[1])
+    following = base.past_padding(match.end[0]), head.past_padding(match.end[1])
+    is_before_code = any(map(Side.is_code_at, sides, following))
+    if is_before_code and _runs_on(head, right):
         match.operands.append(Operand(match, Role.RUNS_ON, following, match.end))
     return match
 
@@ -73,9 +76,29 @@ def _aligned(sides: Sides, match: Match, left: range, right: range) -> list[Two]
     for which, (own, other) in enumerate(((old, new), (new, old))):
         partner = {pair[which]: pair[1 - which] for pair in pairs}
         users = (user for half in spare[which] for user in own.users.get(half, ()))
-        if not match.fault and any(u not in partner or other.scratch[partner[u]] for u in users):
+        is_needed = any(user not in partner or other.scratch[partner[user]] for user in users)
+        if not match.fault and (is_needed or _is_bypassed(own, spare[which], (left, right)[which])):
             match.fault = Fault("content", match.start[1], "half of an address is missing")
     return pairs
+
+
+def _is_bypassed(steps: Steps, spare: list[int], function: range) -> bool:
+    """Whether a jump lands just after one of these halves, and brings no such half along.
+
+    In the build that lacks the half, that jump looks the same as one that lands on it.
+    """
+    skipping = {
+        steps.address[half + 1]: half
+        for half in spare
+        if half in steps.users and half + 1 in function
+    }
+    for jump in function if skipping else ():
+        if steps.role[jump] == Role.JUMP and (half := skipping.get(steps.target[jump])) is not None:
+            users = set(steps.users[half])
+            sharing = (each for each in function if not users.isdisjoint(steps.users.get(each, ())))
+            if not any(jump in steps_reached(steps.paths, each) for each in sharing):
+                return True
+    return False
 
 
 def _may_lack(side: Side, step: int, other_offset: int, start: int) -> bool:

@@ -141,11 +141,8 @@ class Search:
         if is_alike and base.has_symbol(items[0]) and head.has_symbol(items[1]):
             start = old.address, new.address
         size = min(base.end_of(items[0]) - start[0], head.end_of(items[1]) - start[1])
-        if operand and Kind.STRING in (old.kind, new.kind) and self._is_from_c(operand):
-            # A linker may store one C string as the end of another, so an item can end early.
-            text, ends, _ = base.read(start[0], _LONGEST_TEXT).partition(b"\0")
-            if head.read(start[1], len(text + ends)) != text + ends:
-                return None
+        if operand and Kind.STRING in (old.kind, new.kind) and self._is_other_c_string(operand):
+            return None
         match = Match(start, (start[0] + size, start[1] + size))
         if not (base.is_constant(items[0]) and head.is_constant(items[1])) and self._overlaps(
             match
@@ -153,9 +150,14 @@ class Search:
             return None
         return None if compare_bytes(sides, match, start, size) else match
 
-    def _is_from_c(self, operand: Operand) -> bool:
-        base = self._sides[0]
-        return base.is_from_c(base.item_at(operand.owner.start[0]))
+    def _is_other_c_string(self, operand: Operand) -> bool:
+        """A linker may store one C string as the end of another, so an item can end early."""
+        base, head = self._sides
+        if operand.is_access or not base.is_from_c(base.item_at(operand.owner.start[0])):
+            return False
+        text, ends, _ = base.read(operand.value[0], _LONGEST_TEXT).partition(b"\0")
+        is_text = "\ufffd" not in text.decode(errors="replace")
+        return is_text and head.read(operand.value[1], len(text + ends)) != text + ends
 
     def _overlaps(self, match: Match) -> bool:
         """Whether some of its bytes have another partner already."""

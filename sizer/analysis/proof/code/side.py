@@ -87,6 +87,10 @@ class Side:
         code_bit = self.architecture.code_bit if item and item.kind == Kind.CODE else 0
         return item is not None and item.address == address & ~code_bit
 
+    def is_code_at(self, address: int) -> bool:
+        item = self.object_at(address)
+        return item is not None and item.kind == Kind.CODE
+
     def is_whole(self, index: int) -> bool:
         """Whether the item can only move as one, and has at most one partner in the other build."""
         item = self.items[index]
