@@ -1,8 +1,12 @@
+import struct
+
 import pytest
 
 import sizer
 from tests.builds import RODATA, TEXT, built, made, rust, thumb, words
 from tests.elf_writer import Sec, Sym
+from tests.gate.helpers import broken, check_one
+from tests.paths import ROOT, elf
 
 LEVELS = ("size", "symbols", "bytes")
 MAIN, F, G = (rust(name) for name in ("app::main", "a::f", "a::g"))
@@ -122,3 +126,72 @@ def test_stripped_files_cannot_prove_their_symbols(tmp_path):
     assert not sizer.prove(base, head, level="bytes").ok
     with pytest.raises(sizer.SizerError, match="stripped"):
         sizer.prove(base, head, level="symbols")
+
+
+def located(folder, line, order, length=8):
+    functions = {name: {MAIN: ["at", F], F: [1]}[name] for name in order}
+    data = {"file": b"src/a.rs", "at": ["file", length, line, 5]}
+    path = thumb(folder, {G: [MAIN], **functions}, data, f"{line}-{length}.elf", rodata=RODATA + 4)
+    return sizer.load(path)
+
+
+def test_the_code_level_sets_aside_panic_lines_and_places(tmp_path):
+    base, head = located(tmp_path, 10, (MAIN, F)), located(tmp_path, 14, (F, MAIN))
+    proof = sizer.prove(base, head, level="code")
+    assert (proof.ok, proof.masked) == (True, ("addresses", "panic lines"))
+    summary = sizer.prove(base, head, level="bytes").summary
+    assert summary == "Only addresses and panic line numbers moved."
+    assert not sizer.prove(base, located(tmp_path, 14, (F, MAIN), length=7), level="code").ok
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "expected"),
+    [("c6-base", "c6-fixed", True), ("m4-base", "m4-edited", False), ("c-base", "c-grown", False)],
+)
+def test_the_code_level_on_real_builds(base, head, expected):
+    assert sizer.prove(built(base), built(head), level="code").ok is expected
+
+
+def test_stamps_are_masked_at_the_code_level(tmp_path):
+    base, head = stamped(tmp_path, "a.elf", b"a"), stamped(tmp_path, "b.elf", b"b", named=b"dusk")
+    assert not sizer.prove(base, head, level="code").ok
+    assert sizer.prove(base, head, level="code", stamps=["*::BUILT"]).ok
+
+
+def test_a_snapshot_of_format_1_cannot_prove_code():
+    with pytest.raises(sizer.SizerError, match="format 1"):
+        sizer.prove(ROOT / "tests/stored/snapshot-1.json", built("m4-base"), level="code")
+
+
+def test_code_that_cannot_be_read_is_not_proved_or_put_down_to_addresses(tmp_path):
+    def build(name, order, **header):
+        code = b"".join({"f": b"ffff", "g": b"gggg"}[each] for each in order)
+        symbols = [Sym(each, TEXT + 4 * n, 4, ".text") for n, each in enumerate(order)]
+        kept = header.pop("symbols", symbols)
+        return made(tmp_path, [Sec(".text", TEXT, code, "AX")], kept, name, **header)
+
+    for header, reason in (({"machine": "MIPS"}, "cannot read"), ({"symbols": ()}, "stripped")):
+        base, head = build("base.elf", "fg", **header), build("head.elf", "gf", **header)
+        assert sizer.prove(base, base, level="code").ok
+        with pytest.raises(sizer.SizerError, match=reason):
+            sizer.prove(base, head, level="code")
+        assert not sizer.prove(base, head, level="bytes").summary.startswith("Only")
+
+
+def test_a_shape_leaves_out_address_bits_and_no_others(tmp_path):
+    def shape(branch, gap):
+        """`branch` is the first halfword of a conditional branch to g, without its offset."""
+        code = struct.pack("<2H", branch, 0x8000 | gap // 2) + bytes(gap) + b"\x70\x47"
+        symbols = [Sym("f", TEXT | 1, 4, ".text"), Sym("g", TEXT + 5 + gap, 2, ".text")]
+        path = made(tmp_path, [Sec(".text", TEXT, code, "AX")], symbols)
+        return sizer.load(path)._measured.items[0].shape
+
+    beq, bne = 0xF000, 0xF040
+    assert shape(beq, 0) == shape(beq, 12) != shape(bne, 12)
+
+
+def test_a_budget_can_ask_for_the_same_code(tmp_path):
+    rule = 'zero_delta = "code"'
+    assert check_one(tmp_path, rule, elf("m4-unused"), elf("m4-base")).ok
+    (verdict,) = broken(check_one(tmp_path, rule, elf("m4-edited"), elf("m4-base")))
+    assert verdict.message.startswith("not proved at the code level")

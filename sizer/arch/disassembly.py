@@ -19,6 +19,8 @@ class Disassembled(NamedTuple):
 
 class Disassembler:
     def __init__(self, architecture: Architecture, bits: int) -> None:
+        if not architecture.sleigh_language:
+            raise SizerError(f"sizer cannot show {architecture.machine} instructions")
         try:
             self._pypcode = import_module("pypcode")
         except ImportError:

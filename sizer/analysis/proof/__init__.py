@@ -12,8 +12,8 @@ from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import residue
 from sizer.analysis.proof.code import Comparison, Finding, UndecidableError, compare_code, side_of
 from sizer.analysis.report import describe
+from sizer.analysis.selection import Names, Subject
 from sizer.model.errors import SizerError
-from sizer.model.names import name_pattern
 from sizer.model.results import Change, DiffRow, Level, Proof, Residue
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Kind, Medium, Placed, Snapshot
@@ -172,11 +172,13 @@ def _require_evidence(base: Snapshot, head: Snapshot, level: Level) -> None:
 
 
 def _stamped(snapshot: Snapshot, patterns: Sequence[str]) -> set[int]:
-    items, edges = snapshot.items, successors(snapshot.graph) if patterns else {}
+    """The symbols that the patterns name, and their text."""
+    if not patterns:
+        return set()
+    items, edges, names = snapshot.items, successors(snapshot.graph), Names(snapshot)
     found: set[int] = set()
     for pattern in patterns:
-        matches = name_pattern(pattern).match
-        named = [n for n, item in enumerate(items) if any(map(matches, (item.name, *item.aliases)))]
+        named = {span.item for span in names.select(Subject.SYMBOL, pattern)}
         if not named:
             raise SizerError(
                 f'{snapshot.name} has no symbol "{pattern}" to mask as a stamp',

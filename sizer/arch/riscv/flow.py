@@ -14,6 +14,7 @@ from sizer.arch.scan import Program
 from sizer.model.arrays import Ints, ints
 
 _OUTLINER_LINK = T0
+_QUADRANT = 0b11  # compressed loads and stores are in quadrant 0
 _MAX_BLOCKS = 2000  # for one lui
 _BLOCKS_PER_INSTRUCTION = 4  # for all of them: bounds the time that a damaged file can take
 
@@ -46,7 +47,7 @@ def find_users(
         users.append(ints([user for each in found for user in each]))
     origin, user = np.concatenate(origins), np.concatenate(users)
     # A compressed load or store has no room for a lower half; only a relaxed addi does.
-    whole = (code.low[user] & 3 != 0) | (code.low[upper[origin]] & OPCODE == AUIPC)
+    whole = (code.low[user] & _QUADRANT != 0) | (code.low[upper[origin]] & OPCODE == AUIPC)
     return origin[whole], user[whole]
 
 

@@ -5,6 +5,7 @@ from sizer.model.leb128 import read_uleb
 from sizer.model.snapshot import FloatUse
 
 _TAG_FP_ARCH, _TAG_HARD_FP_USE, _TAG_VFP_ARGS, _TAG_COMPATIBILITY = 10, 27, 28, 32
+_TAG_CPU_RAW_NAME, _TAG_CPU_NAME = 4, 5
 EF_ARM_ABI_FLOAT_HARD = 0x400
 _FP_ARCHS = ("", "VFPv1", "VFPv2", "VFPv3", "VFPv3-D16", "VFPv4", "VFPv4-D16", "FPv8", "FPv8-D16")
 
@@ -33,7 +34,8 @@ def _arm_tags(data: bytes, little_endian: bool) -> dict[int, int]:
     try:
         while position < len(body):
             tag, position = read_uleb(body, position)
-            if tag in (4, 5) or (tag > _TAG_COMPATIBILITY and tag % 2):
+            is_later_text = tag > _TAG_COMPATIBILITY and tag % 2 == 1
+            if tag in (_TAG_CPU_RAW_NAME, _TAG_CPU_NAME) or is_later_text:
                 position = body.index(0, position) + 1
                 continue
             tags[tag], position = read_uleb(body, position)

@@ -1,9 +1,9 @@
 """Decide whether two builds hold the same instructions and data, wherever those lie.
 
-`search` guesses a partner for every function, variable and stretch of nameless data. Each pair
-must be equal apart from its operands, `addresses` must find that both values of each operand mean
-the same, and no byte but padding may be left without a partner. A wrong guess therefore fails the
-proof, and cannot pass it.
+`search` and `leftovers` guess a partner for every function, variable and stretch of nameless data.
+Each pair must be equal apart from its operands, `addresses` must find that both values of each
+operand mean the same, and no byte but padding may be left without a partner. A wrong guess
+therefore fails the proof, and cannot pass it.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,6 +14,7 @@ from typing import NamedTuple
 from sizer.analysis.proof.code.addresses import Judge
 from sizer.analysis.proof.code.labels import Labels
 from sizer.analysis.proof.code.layout import misplaced, resized_reserves
+from sizer.analysis.proof.code.leftovers import Leftovers
 from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing, Two
 from sizer.analysis.proof.code.search import Search
 from sizer.analysis.proof.code.side import Side, Sides
@@ -57,7 +58,7 @@ def side_of(snapshot: Snapshot, stamped: Collection[int] = ()) -> Side:
     if snapshot.loaded is None:
         raise UndecidableError(
             f"{snapshot.name} was saved without its code",
-            "Give its ELF file, or take a snapshot with `sizer snapshot`.",
+            "Give its ELF file, or take the snapshot without --no-code.",
         )
     return Side(snapshot, snapshot.loaded, stamped)
 
@@ -79,8 +80,9 @@ def compare_code(base: Side, head: Side) -> Comparison:
     entry = _entry(sides)
     search.add(entry)
     search.pair_by_name()
+    leftovers = Leftovers(pairing, labels, search)
     while True:
-        search.pair_the_rest()
+        leftovers.pair()
         judge = Judge(pairing, labels)
         if not _drop_wrong_guesses(pairing, judge):
             break
@@ -90,7 +92,7 @@ def compare_code(base: Side, head: Side) -> Comparison:
         faults[match] = faults[match] or fault
     other_entry = faults.pop(entry) is not None
     findings = (_finding(sides, match, fault) for match, fault in faults.items() if fault)
-    unpaired = dict.fromkeys(_unpaired(search, sides))
+    unpaired = dict.fromkeys(_unpaired(leftovers, sides))
     return Comparison(
         findings=[each for each in findings if _is_in_image(sides, each)],
         unpaired=[each for each in unpaired if _is_in_image(sides, each)],
@@ -114,7 +116,7 @@ def require_decodable(side: Side) -> None:
         order = "" if side.loaded.little_endian else "big-endian "
         raise UndecidableError(
             f"{name} is for {order}{machine}, whose instructions sizer cannot read",
-            "Code is compared for Thumb, RISC-V and Xtensa. The bytes level works for any machine.",
+            "Code is compared for Thumb, RISC-V, Xtensa and x86-64. Try the bytes level.",
         )
     if snapshot.is_stripped:
         raise UndecidableError(
@@ -174,9 +176,9 @@ def _finding(sides: Sides, match: Match, fault: Fault) -> Finding:
     return Finding(old, new, fault.change, detail)
 
 
-def _unpaired(search: Search, sides: Sides) -> Iterator[Finding]:
+def _unpaired(leftovers: Leftovers, sides: Sides) -> Iterator[Finding]:
     for which, side in enumerate(sides):
-        for index, (start, end) in search.leftovers(which):
+        for index, (start, end) in leftovers.ranges(which):
             is_terminator = side.items[index].kind == Kind.UNWIND and side.is_fill(
                 start, end - start
             )

@@ -1,24 +1,23 @@
-"""Find the partner of every item: by its name, by what points at it, or by what it lies beside.
+"""Find the partner of every item: by its name, or by what points at it.
 
 A pair that is found here is only a guess. It counts once `addresses` has accepted its operands.
 """
 
-from bisect import bisect_left
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from enum import IntEnum
+from itertools import islice
 
 from sizer.analysis.proof.code.data import compare_bytes, compare_data
 from sizer.analysis.proof.code.functions import compare_functions
 from sizer.analysis.proof.code.labels import Labels
 from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing, Two
-from sizer.analysis.proof.code.side import FURTHEST_BIAS, Side
+from sizer.analysis.proof.code.side import Side
 from sizer.analysis.proof.code.unwind import Unwinding
 from sizer.arch.listing import Role
-from sizer.model.snapshot import Item, Kind
+from sizer.model.snapshot import Kind
 
 _LONGEST_TEXT = 4096
-_MOST_TRIALS = 50  # for an item that nothing points at, among those of its name
 
 
 class _Trust(IntEnum):
@@ -35,6 +34,7 @@ class Search:
         self._unwinding = unwinding
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
         self._waiting: list[deque[Operand]] = [deque() for _ in _Trust]
+        self._moved: set[int] = set()  # the values in base of the operands that changed
         self._tried: set[Two] = set()
         self._names = [
             Counter(item.name for item in side.items if item.origin != "anonymous")
@@ -49,6 +49,8 @@ class Search:
             if operand.role is Role.JUMP:
                 old, new = map(Side.past_veneers, self._sides, operand.value)
                 operand = match.operands[number] = operand._replace(value=(old, new))
+            if operand.value[0] != operand.value[1]:
+                self._moved.add(operand.value[0])
             self._waiting[self._trust(operand)].append(operand)
 
     def _trust(self, operand: Operand) -> _Trust:
@@ -68,9 +70,9 @@ class Search:
             for side, names in zip(self._sides, self._names, strict=True)
         )
         for name in sorted(old.keys() & new.keys()):
-            self.add(self._compare((old[name], new[name])))
+            self.add(self.compare((old[name], new[name])))
 
-    def _compare(self, items: Two) -> Match:
+    def compare(self, items: Two) -> Match:
         base, head = self._sides
         is_code = base.items[items[0]].kind == Kind.CODE, head.items[items[1]].kind == Kind.CODE
         match = (compare_functions if all(is_code) else compare_data)(self._sides, items)
@@ -85,18 +87,18 @@ class Search:
         """Pair what the operands point at, and so on."""
         while queue := next(filter(None, self._waiting), None):
             operand = queue.popleft()
-            if operand.role is Role.RUNS_ON or not self._may_point(operand):
+            if operand.role is Role.RUNS_ON or not self.may_point(operand):
                 continue
             if not self._pairing.match_of(operand.value):
-                self._try(operand.value, operand)
+                self.try_pair(operand.value, operand)
 
-    def _may_point(self, operand: Operand) -> bool:
+    def may_point(self, operand: Operand) -> bool:
         if operand.role is not Role.NUMBER or operand.value[0] != operand.value[1]:
             return True
         sites = zip(self._sides, operand.site, strict=True)
         return any(site in side.pointers for side, site in sites)
 
-    def _try(self, value: Two, operand: Operand | None = None) -> bool:
+    def try_pair(self, value: Two, operand: Operand | None = None) -> bool:
         base, head = self._sides
         left, right = base.item_at(value[0]), head.item_at(value[1])
         if left is None or right is None or value in self._tried:
@@ -125,7 +127,7 @@ class Search:
             return None
         if old.kind != Kind.CODE and value[0] - old.address != value[1] - new.address:
             return None
-        match = self._compare(items)
+        match = self.compare(items)
         # A callee that was edited is still the callee, so that its callers are not blamed.
         is_callee = is_named and old.name == new.name and operand and operand.role is Role.JUMP
         return match if is_callee or not match.fault else None
@@ -143,12 +145,19 @@ class Search:
         size = min(base.end_of(items[0]) - start[0], head.end_of(items[1]) - start[1])
         if operand and Kind.STRING in (old.kind, new.kind) and self._is_other_c_string(operand):
             return None
-        match = Match(start, (start[0] + size, start[1] + size))
-        if not (base.is_constant(items[0]) and head.is_constant(items[1])) and self._overlaps(
-            match
-        ):
-            return None
-        return None if compare_bytes(sides, match, start, size) else match
+        is_shared = base.is_constant(items[0]) and head.is_constant(items[1])
+        for length in self._lengths(value[0] - start[0], start[0], size):
+            match = Match(start, (start[0] + length, start[1] + length))
+            may_pair = is_shared or not self._overlaps(match)
+            if may_pair and not compare_bytes(sides, match, start, length):
+                return match
+        return None
+
+    def _lengths(self, offset: int, start: int, size: int) -> Iterator[int]:
+        """All of it, or else up to a pointer that was not taken for one until it changed."""
+        yield size
+        cuts = (n for n in range(offset + 1, min(size, _LONGEST_TEXT)) if start + n in self._moved)
+        yield from islice(cuts, 1)
 
     def _is_other_c_string(self, operand: Operand) -> bool:
         """A linker may store one C string as the end of another, so an item can end early."""
@@ -168,116 +177,3 @@ class Search:
             for which, side in enumerate(self._sides)
             for other in self._pairing.covering(which, side.item_at(match.start[which]))
         )
-
-    def pair_the_rest(self) -> None:
-        """Whatever no operand leads to."""
-        self.follow()
-        self._pair_unreferenced(lambda item: (item.name, item.size, item.shape))
-        self._pair_unreferenced(lambda item: item.name if item.origin != "anonymous" else None)
-        self._pair_unreferenced(lambda item: (item.size, item.shape))
-        while self._extend() or self._pair_strays():
-            pass
-
-    def _pair_unreferenced(self, key: Callable[[Item], Hashable]) -> None:
-        base, head = self._sides
-        partner = self._pairing.partner
-        candidates = defaultdict(list)
-        for index in self._unpaired(1):
-            candidates[key(head.items[index])].append(index)
-        candidates.pop(None, None)
-        # Callers go first, since they tell which of several equal callees is which.
-        referred = set(base.snapshot.graph.targets)
-        for index in sorted(self._unpaired(0), key=referred.__contains__):
-            waiting = candidates.get(key(base.items[index]), [])
-            waiting[:_MOST_TRIALS] = [n for n in waiting[:_MOST_TRIALS] if n not in partner[1]]
-            for other in waiting[:_MOST_TRIALS] if index not in partner[0] else ():
-                if not (match := self._compare((index, other))).fault:
-                    self.add(match)
-                    self.follow()
-                    break
-
-    def _unpaired(self, which: int) -> list[int]:
-        side = self._sides[which]
-        return [
-            index
-            for index in side.objects()
-            if side.is_whole(index) and not self._pairing.covering(which, index)
-            if side.veneer(index) is None
-        ]
-
-    def leftovers(self, which: int) -> Iterator[tuple[int, Two]]:
-        """The items with bytes that have no partner and are no padding, and those bytes."""
-        side = self._sides[which]
-        for index in side.objects():
-            for start, end in self._pairing.gaps(which, index):
-                start = side.past_literals(start, end)
-                is_tail = start > side.items[index].address or not side.has_symbol(index)
-                is_spare = start >= end or (
-                    is_tail and side.is_padding(start, side.past_padding(end))
-                )
-                if not is_spare and side.veneer(index) is None:
-                    yield index, (start, end)
-
-    def _extend(self) -> bool:
-        """Nameless bytes that nothing points at must keep the neighbour before or after them."""
-        found = False
-        for which in (0, 1):
-            gaps = [gap for _, gap in self.leftovers(which)]
-            for neighbours, order in (
-                (self._after_previous, gaps),
-                (self._before_next, gaps[::-1]),
-            ):
-                for start, end in order:
-                    for other in neighbours(which, start, end):
-                        value = (other, start) if which else (start, other)
-                        if not self._is_covered(which, start) and self._try(value):
-                            found = True
-            self.follow()
-        return found
-
-    def _is_covered(self, which: int, address: int) -> bool:
-        matches = self._pairing.covering(which, self._sides[which].item_at(address))
-        return any(match.start[which] <= address < match.end[which] for match in matches)
-
-    def _after_previous(self, which: int, start: int, end: int) -> Iterator[int]:
-        """Where in the other build these bytes would be, by what lies before them."""
-        side, other = self._sides[which], self._sides[1 - which]
-        edge = side.before_padding(start)
-        edges = [
-            match.end[1 - which]
-            for match in self._pairing.covering(which, side.item_at(edge - 1))
-            if match.end[which] == edge or side.is_padding(match.end[which], edge)
-        ]
-        edges += [pair[1 - which] for pair in self._labels.starts if pair[which] == edge]
-        for other_edge in edges:
-            yield other_edge + start - edge
-            yield other.past_padding(other_edge)
-
-    def _before_next(self, which: int, start: int, end: int) -> Iterator[int]:
-        side, other = self._sides[which], self._sides[1 - which]
-        edge = side.past_padding(end)
-        for match in list(self._pairing.covering(which, side.item_at(edge))):
-            if match.start[which] == edge:
-                yield match.start[1 - which] - (edge - start)
-                yield other.before_padding(match.start[1 - which]) - (end - start)
-
-    def _pair_strays(self) -> bool:
-        """A table that is only ever reached by an address a little before it, or after it."""
-        strays = sorted(start for _, (start, _) in self.leftovers(0))
-        if not strays:
-            return False
-        found = False
-        operands = [operand for match in self._pairing.matches for operand in match.operands]
-        for operand in operands:
-            if operand.role is Role.JUMP or not self._may_point(operand):
-                continue
-            old, new = operand.value
-            near = strays[
-                bisect_left(strays, old - FURTHEST_BIAS) : bisect_left(strays, old + FURTHEST_BIAS)
-            ]
-            for start in near if not self._pairing.match_of(operand.value) else ():
-                value = start, start + new - old
-                if not self._is_covered(0, start) and not self._is_covered(1, value[1]):
-                    found |= self._try(value)
-        self.follow()
-        return found
