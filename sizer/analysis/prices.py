@@ -49,7 +49,7 @@ def _only_reordered(proof: Proof, base: Snapshot, head: Snapshot) -> bool:
         [(p.header.address, p.header.load_address, p.header.size) for p in side.sections]
         for side in (base, head)
     )
-    return before == after and all(row.change == "addresses" for row in proof.residue)
+    return before == after and {row.change for row in proof.residue} == {"addresses"}
 
 
 def _order(price: Price) -> tuple[bool, int, int, str]:

@@ -132,6 +132,11 @@ def _validate_loaded(snapshot: Snapshot) -> None:
         and _within(addresses, 0, 1 << 63)
     ):
         raise ValueError("its loaded bytes do not fit its sections")
+    reached = [placed.header.address for placed in snapshot.sections]
+    for item in snapshot.items:
+        if item.address != reached[item.section]:
+            raise ValueError("its items do not follow each other")
+        reached[item.section] += item.size
 
 
 def _validate_clues(snapshot: Snapshot) -> None:

@@ -119,7 +119,8 @@ def _list_long_addresses(listing: Listing, code: Code, program: Program) -> None
     listing.describe(user, role, _completing_form(word[user]), target)
     listing.scratch[user] = code.base[user]
     listing.halves, listing.half_sites = Uses(code.site[user], target), code.site[upper[origin]]
-    listing.role[np.setdiff1d(upper[is_relative], upper[origin])] = Role.OPAQUE
+    # An auipc alone reads the pc, or is left over from a call to a weak function that is absent.
+    listing.role[np.setdiff1d(upper[is_relative], upper[origin])] = Role.ADDRESS
 
 
 def _find_users(listing: Listing, code: Code, program: Program, upper: Ints) -> tuple[Ints, Ints]:
