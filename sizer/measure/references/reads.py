@@ -4,7 +4,8 @@ A compiler forms a table's address once, before the loop that reads it. If the r
 into that loop, the two places belong to different functions, and often to different crates.
 """
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -18,7 +19,7 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.graph import References
 from sizer.measure.references.sites import program_of
 from sizer.measure.references.source_map import InlinedCode
-from sizer.model.arrays import Flags, Ints, among, ints
+from sizer.model.arrays import Flags, Ints, among, distinct, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind
@@ -47,7 +48,7 @@ def at_reads(
     rows = np.flatnonzero(
         (references.kind == ReferenceKind.ADDRESS)
         & is_readable[references.target]
-        & np.isin(function, extents.functions.find(inlined.claims.start))
+        & among(function, distinct(extents.functions.find(inlined.claims.start)))
         & (function >= 0)
     )
     if not len(rows):
@@ -58,21 +59,27 @@ def at_reads(
     steps = np.searchsorted(listing.site, references.site[rows])
     walker = _Walker(program, listing, architecture.effect_of)
     in_reach = walker.may_be_hoisted(steps)
-    call_at = inlined.claims.at(listing.site) - 1
+    call_at = (inlined.claims.at(listing.site) - 1).data
 
+    enclosing = cache(inlined.enclosing)
     kept = np.ones(len(references.site), bool)
     moved: list[int] = []
     sites: list[int] = []
     for row, step in zip(rows[in_reach].tolist(), steps[in_reach].tolist(), strict=True):
         # A function that reads through a string was given it: only a call shows whose it is.
         is_text = items.kind[references.target[row]] == Kind.STRING
+        # What a function reads in a loop of its own may as well be an argument, which is its
+        # caller's. So one of the loops must be closed outside the reader.
         first_by_call = {
-            int(call_at[read]): read
+            call_at[read]: read
             for read in reversed(walker.uses(step, only_calls=is_text))
-            if _is_callers(inlined, call_at[read], call_at[walker.loops_after(step, read)])
+            if any(
+                call_at[read] not in enclosing(call_at[closing])
+                for closing in walker.loops_after(step, read)
+            )
         }
         # An inlined function that forms an address and returns it has chosen the data itself.
-        if first_by_call.keys() - inlined.enclosing(int(call_at[step])):
+        if first_by_call.keys() - enclosing(call_at[step]):
             kept[row] = False
             moved += [row] * len(first_by_call)
             sites += first_by_call.values()
@@ -84,14 +91,6 @@ def at_reads(
         target=references.target[order],
         kind=references.kind[order],
     )
-
-
-def _is_callers(inlined: InlinedCode, reader: int, loops: Ints) -> bool:
-    """Whether one of these loops, given by the calls that close them, is outside the reader.
-
-    What a function reads in a loop of its own may as well be an argument, which is its caller's.
-    """
-    return any(reader not in inlined.enclosing(call) for call in set(loops.tolist()))
 
 
 def _only(program: Program, functions: Ints) -> Program:
@@ -113,15 +112,16 @@ class _Walker:
         function = functions.find(site)
         jumps = np.flatnonzero(listing.role == Role.JUMP)
         landing = program.contents.position(listing.target[jumps])
-        is_inner = (functions.find(landing) == function[jumps]) & among(landing, site)
+        goal = np.minimum(np.searchsorted(site, landing), len(site) - 1)
+        is_inner = (site[goal] == landing) & (function[goal] == function[jumps])
         self._jumps, self._function = jumps, function
         self._goal = np.full(len(site), -1)
-        self._goal[jumps[is_inner]] = np.searchsorted(site, landing[is_inner])
+        self._goal[jumps[is_inner]] = goal[is_inner]
         self._loop_bottom = jumps[is_inner & (self._goal[jumps] <= jumps)]
         self._loop_top = self._goal[self._loop_bottom]
         self._loop_function = function[self._loop_bottom]
         self._word = listing.word
-        self._loads_literal = np.isin(site, listing.literals.site)
+        self._loads_literal = among(site, distinct(listing.literals.site))
         self._effect_of = cache(effect_of)
         self._allowance = _MOST_STEPS + _STEPS_PER_INSTRUCTION * len(site)
 
@@ -180,10 +180,14 @@ class _Walker:
         self._allowance -= len(seen)
         return sorted(passes if only_calls else reads or passes)
 
-    def loops_after(self, start: int, step: int) -> Ints:
+    def loops_after(self, start: int, step: int) -> Iterator[int]:
         """The closing branches of the loops that hold `step` and not `start`."""
-        first, last = np.searchsorted(self._loop_function, self._function[start] + np.arange(2))
-        top, bottom = self._loop_top[first:last], self._loop_bottom[first:last]
-        holds_start = (top <= start) & (start <= bottom)
-        found: Ints = bottom[(top <= step) & (step <= bottom) & ~holds_start]
-        return found
+        function = self._function.data
+        first = bisect_left(self._loop_bottom.data, step)
+        for top, bottom in zip(
+            self._loop_top.data[first:], self._loop_bottom.data[first:], strict=True
+        ):
+            if function[bottom] != function[start]:
+                return
+            if top <= step and not top <= start <= bottom:
+                yield bottom

@@ -92,6 +92,8 @@ class Entries:
 
     def texts(self, rows: Ints, attribute: int) -> list[str]:
         column = self.columns[attribute]
+        if (column.form[rows] == dw.DW_FORM_strp).all():
+            return [text_at(self.sections.strings, at) for at in column.value[rows].tolist()]
         fields = (self.unit[rows], column.form[rows], column.value[rows])
         return list(map(self.string, *(field.tolist() for field in fields)))
 

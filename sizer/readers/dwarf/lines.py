@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sizer.model.arrays import Ints, distinct, firsts, ints
+from sizer.model.arrays import Ints, distinct, firsts, ints, last_up_to
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.files import Files, LineHeader
@@ -78,7 +78,7 @@ def read_lines(entries: Entries, files: Files) -> LineRanges:
     address = _running_sum(address_step, distinct(starts, rows), emitted)
 
     # A linker points the sequences of what it discarded at address 0 or 1.
-    opens = firsts(_last(starts, emitted))
+    opens = firsts(last_up_to(starts, emitted))
     is_live = (address[opens] > 1)[np.cumsum(opens) - 1]
     keep = np.flatnonzero(~opens[1:] & is_live[:-1] & (address[1:] > address[:-1]))
 
@@ -86,8 +86,8 @@ def read_lines(entries: Entries, files: Files) -> LineRanges:
     changes = distinct(starts, rows)
     file = np.ones(len(changes), np.int64)
     file[np.searchsorted(changes, rows)] = file_there
-    file = file[_last(changes, emitted[keep])]
-    unit = ints(headers)[_last(program_starts, emitted[keep])]
+    file = file[last_up_to(changes, emitted[keep])]
+    unit = ints(headers)[last_up_to(program_starts, emitted[keep])]
     return LineRanges(address[keep], address[keep + 1], files.numbers(unit, file), line[keep])
 
 
@@ -208,15 +208,8 @@ def _fixed(raw: Bytes, at: Ints, width: Ints, order: str) -> Ints:
     return value
 
 
-def _last(marked: Ints, rows: Ints) -> Ints:
-    """For each of these rows, the index of the last marked one at or before it. Both are sorted."""
-    return np.repeat(
-        np.arange(len(marked)), np.diff(np.searchsorted(rows, marked), append=len(rows))
-    )
-
-
 def _running_sum(step: Ints, restarts: Ints, rows: Ints) -> Ints:
     """At each of these rows, the sum of the steps from the last restart on."""
     total = np.cumsum(step)
-    since: Ints = total[rows] - (total[restarts] - step[restarts])[_last(restarts, rows)]
+    since: Ints = total[rows] - (total[restarts] - step[restarts])[last_up_to(restarts, rows)]
     return since

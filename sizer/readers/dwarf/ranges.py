@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 
 import numpy as np
 
-from sizer.model.arrays import Ints
+from sizer.model.arrays import Ints, distinct, expand, ints
 from sizer.model.leb128 import read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import Entries
@@ -20,6 +19,7 @@ _ADDRESS_INDEX_FORMS = (
     dw.DW_FORM_addrx4,
 )
 _HIGHEST = (1 << 62) - 1
+_OVERLAP = "its range lists overlap"
 
 
 def code_ranges(entries: Entries, rows: Ints) -> tuple[Ints, Ints, Ints]:
@@ -78,40 +78,64 @@ def _addresses(entries: Entries, attribute: int, rows: Ints) -> Ints:
 
 
 def _listed(entries: Entries, rows: Ints) -> Ints:
-    sections, column = entries.sections, entries.columns[dw.DW_AT_ranges]
-    bases = _addresses(entries, dw.DW_AT_low_pc, entries.unit_entry).tolist()
-
-    @cache
-    def words(width: int) -> memoryview:
-        stored = f"{'<' if sections.order == 'little' else '>'}u{width}"
-        count = len(sections.ranges) // width
-        return np.frombuffer(sections.ranges, stored, count).astype(np.uint64).data
-
+    """Three rows: the entry, the start and the end."""
+    sections = entries.sections
+    bases = _addresses(entries, dw.DW_AT_low_pc, entries.unit_entry)
     # Entries can share a list, but a sound file reads each byte only a few times.
-    limit = 3 * (2 * (len(sections.ranges) + len(sections.range_lists)) + len(rows))
+    limit = 2 * (len(sections.ranges) + len(sections.range_lists)) + len(rows)
+    widths = (unit.widths for unit in entries.units)
+    pair_width = ints(each.address if each.version < 5 else 0 for each in widths)[
+        entries.unit[rows]
+    ]
+    found = [
+        _pairs(entries, rows[pair_width == width], width, bases, limit)
+        for width in distinct(pair_width[pair_width > 0]).tolist()
+    ]
+    found.append(_range_lists(entries, rows[pair_width == 0], bases.tolist(), limit))
+    return np.concatenate(found, axis=1)
+
+
+def _pairs(entries: Entries, rows: Ints, width: int, bases: Ints, limit: int) -> Ints:
+    """Before DWARF 5 a list is pairs of addresses, and two zeros end it."""
+    sections = entries.sections
+    stored = f"{'<' if sections.order == 'little' else '>'}u{width}"
+    words = np.frombuffer(sections.ranges, stored, len(sections.ranges) // width)
+    # A list that breaks off ends with the section.
+    stops = np.flatnonzero((words[:-1] | words[1:]) == 0)
+    stops = np.append(stops, [len(words) - 1, len(words)])
+    first = np.clip(entries.columns[dw.DW_AT_ranges].value[rows] // width, 0, len(words))
+    count = np.zeros(len(rows), np.int64)
+    for parity in (0, 1):
+        lists, ends = first % 2 == parity, stops[stops % 2 == parity]
+        count[lists] = (ends[np.searchsorted(ends, first[lists])] - first[lists]) // 2
+    if count.sum() > limit:
+        raise DwarfLimitError(_OVERLAP)
+
+    place = expand(np.zeros_like(count), count)  # of each pair in its list
+    at, entry = np.repeat(first, count) + 2 * place, np.repeat(rows, count)
+    start, end = words[at].astype(np.uint64), words[at + 1].astype(np.uint64)
+    new_base = (1 << 8 * width) - 1
+    sets_base = start == new_base
+    base = np.where(sets_base, end, bases.astype(np.uint64)[entries.unit[entry]])
+    base = base[np.maximum.accumulate(np.arange(len(at)) * (sets_base | (place == 0)))]
+    # A linker points what it discarded at 0, -1 or -2; offsets from that are no addresses.
+    keep = ~sets_base & (base < new_base - 1)
+    bounds = ((base + offset & _HIGHEST).astype(np.int64) for offset in (start, end))
+    found: Ints = np.stack([entry, *bounds])[:, keep]
+    return found
+
+
+def _range_lists(entries: Entries, rows: Ints, bases: list[int], limit: int) -> Ints:
+    column = entries.columns[dw.DW_AT_ranges]
     found: list[int] = []
     about = (rows, entries.unit[rows], column.form[rows], column.value[rows])
     for row, unit, form, at in zip(*(values.tolist() for values in about), strict=True):
-        version, width, _ = entries.units[unit].widths
-        if version >= 5:
-            ranges = _range_list(entries, unit, at, form, bases[unit])
-        else:
-            ranges = _pairs(words(width), at // width, (1 << 8 * width) - 1, bases[unit])
         with suppress(*DAMAGE):  # a list that breaks off costs only its own entry
-            for start, end in ranges:
+            for start, end in _range_list(entries, unit, at, form, bases[unit]):
                 found += (row, start & _HIGHEST, end & _HIGHEST)
-        if len(found) > limit:
-            raise DwarfLimitError("its range lists overlap")
+        if len(found) > 3 * limit:
+            raise DwarfLimitError(_OVERLAP)
     return np.array(found, np.int64).reshape(-1, 3).T
-
-
-def _pairs(words: memoryview, at: int, new_base: int, base: int) -> Iterator[tuple[int, int]]:
-    while (start := words[at]) | (end := words[at + 1]):
-        if start == new_base:
-            base = start = end
-        # A linker points what it discarded at 0, -1 or -2; offsets from that are no addresses.
-        yield (base + start, base + end) if base < new_base - 1 else (0, 0)
-        at += 2
 
 
 def _range_list(

@@ -69,7 +69,7 @@ def text_at(data: bytes, position: int) -> str:
     if position >= len(data):
         raise IndexError(position)
     end = data.find(0, position, position + MAX_TEXT)
-    return data[position : end if end >= 0 else position + MAX_TEXT].decode(errors="replace")
+    return data[position : end if end >= 0 else position + MAX_TEXT].decode("utf-8", "replace")
 
 
 def _stored(elf: Elf, name: str) -> tuple[int, int, memoryview]:
