@@ -26,7 +26,7 @@ from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live
 from sizer.measure.owners.map_match import fitting_map, require_same_build
 from sizer.measure.owners.spans import Ground, ground_of
 from sizer.measure.records import make_items, mangled_names
-from sizer.measure.references.graph import References, build_graph, find_references
+from sizer.measure.references.graph import References, build_graph, find_references, roots_of
 from sizer.measure.references.reads import at_reads
 from sizer.measure.references.sites import Sites, find_sites, scan_code
 from sizer.measure.references.source_map import inlined_code, map_source
@@ -37,7 +37,7 @@ from sizer.model.contents import Contents
 from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
 from sizer.model.fields import Fields
-from sizer.model.graph import Graph
+from sizer.model.graph import Graph, Root
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap, Plan
 from sizer.model.snapshot import FloatUse, Item, Placed, Snapshot
@@ -82,17 +82,18 @@ def measure(
     unwind = find_unwind(contents, extents)
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
-    graph = build_graph(contents, items, references)
+    roots = roots_of(contents, items, references)
     # Before DWARF is read, so that the two do not need their memory at once.
     calls = find_calls(contents, placed, extents, items, sites) if wanted.calls else None
 
     stamped, stamps = mask_stamps(contents)
     hashed = stamped if wanted.digests else None
     fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
-    records = make_items(contents, items, references, graph.roots, fingerprints)
+    records = make_items(contents, items, references, roots, fingerprints)
 
-    ground = ground_of(contents, extents, sites, items, references, graph.roots, toolchain)
-    dwarf = _from_dwarf(contents, extents, ground, graph) if wanted.dwarf else _FromDwarf(graph)
+    ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
+    dwarf = _from_dwarf(contents, extents, ground, roots) if wanted.dwarf else _FromDwarf()
+    graph = dwarf.graph or build_graph(items, references, roots)
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
     ground = dataclasses.replace(ground, references=dwarf.references or references)
     found_map, map_notes = fitting_map(contents, nearby.link_map)
@@ -111,7 +112,7 @@ def measure(
         floats=read_float_use(elf) if read_float_use else FloatUse(),
         sections=_with_digests(contents, placed, hashed),
         items=records,
-        graph=dwarf.graph,
+        graph=graph,
         spans=owned.spans,
         mangled=mangled_names(items),
         found_map=PurePath(found_map.path).name if found_map else "",
@@ -132,7 +133,7 @@ def measure(
 
 @dataclass(frozen=True)
 class _FromDwarf:
-    graph: Graph
+    graph: Graph | None = None
     claims: DwarfClaims | None = None
     source: SourceMap = field(default_factory=SourceMap)
     notes: tuple[str, ...] = ()
@@ -141,20 +142,22 @@ class _FromDwarf:
     references: References | None = None  # with each one to data at the place that reads it
 
 
-def _from_dwarf(contents: Contents, extents: Extents, ground: Ground, graph: Graph) -> _FromDwarf:
+def _from_dwarf(
+    contents: Contents, extents: Extents, ground: Ground, roots: list[Root]
+) -> _FromDwarf:
     try:
         sources = read_dwarf(contents.elf)
         if sources is None:
-            return _FromDwarf(graph)
+            return _FromDwarf()
         live = live_ranges(contents, extents, sources)
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         inlined = inlined_code(contents, ground.items, sources, live)
         references = at_reads(contents, extents, ground.items, ground.references, inlined)
-        at_read = build_graph(contents, ground.items, references)
+        at_read = build_graph(ground.items, references, roots)
         source, graph = map_source(contents, ground.items, at_read, sources, live, claims.crates)
         clues = clues_from_dwarf(sources, live)
     except DwarfError as error:
-        return _FromDwarf(graph, notes=(f"Its DWARF is not used, because {error}.",))
+        return _FromDwarf(notes=(f"Its DWARF is not used, because {error}.",))
     notes = tuple(
         f"The DWARF of {count:,} compiled file{'s' if count > 1 else ''} is not used, "
         f"because {why}."

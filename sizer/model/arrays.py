@@ -24,7 +24,7 @@ class Ranges:
         """The range that holds each position, or -1."""
         if not len(self.start):
             return np.full(len(position), -1)
-        index = np.searchsorted(self.start, position, "right") - 1
+        index = last_up_to(self.start, position)
         return np.where(position < self.end[index], index, -1)
 
     def holds(self, position: Ints) -> Flags:
@@ -36,6 +36,15 @@ class Ranges:
 
 def ints(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
+
+
+def last_up_to(known: Ints, values: Ints) -> Ints:
+    """For each value, the index of the last in the sorted `known` that is not larger, or -1."""
+    if len(values) > 2 * len(known) and (values[:-1] <= values[1:]).all():
+        # It is quicker to look the few up among the many.
+        runs = np.diff(np.searchsorted(values, known), prepend=0, append=len(values))
+        return np.repeat(np.arange(-1, len(known)), runs)
+    return np.searchsorted(known, values, "right") - 1
 
 
 def distinct(*parts: Ints) -> Ints:
@@ -55,7 +64,7 @@ def among(values: Ints, known: Ints) -> Flags:
     """Whether each value is in `known`, which is sorted."""
     if not len(known):
         return np.zeros(len(values), bool)
-    found: Flags = known[np.minimum(np.searchsorted(known, values), len(known) - 1)] == values
+    found: Flags = known[last_up_to(known, values)] == values
     return found
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sizer.model.arrays import Flags, Ints
+from sizer.model.arrays import Flags, Ints, last_up_to
 from sizer.model.elf import Elf
 from sizer.model.sizes import align_up
 from sizer.model.snapshot import Medium, Placed
@@ -66,7 +66,7 @@ class Contents:
         return np.where((nearest >= 0) & (position < self.end[section]), position, -1)
 
     def section_at(self, position: Ints) -> Ints:
-        return np.searchsorted(self.start, position, "right") - 1
+        return last_up_to(self.start, position)
 
     def address_at(self, position: Ints) -> Ints:
         return position + (self.address - self.start)[self.section_at(position)]

@@ -112,7 +112,7 @@ def decode(program: Program) -> Code:
     wide = half & 3 == 3
     index = instruction_starts(wide, program)
     low, high = half[index], half[1:][index]
-    writes, base, role = (table[low] for table in _tables(contents.word_size == 4))
+    writes, base, role = _tables(contents.word_size == 4).take(low, axis=1)
     # The base of a 32-bit instruction straddles its halfwords; the table has its lowest bit.
     upper_bits = (high & 0xF).astype(np.uint8) << 1
     base = np.where(base & _STRADDLES, upper_bits | base & 1, base)

@@ -6,7 +6,7 @@ from sizer.arch.riscv.decode import INDIRECT, Code, decode
 from sizer.arch.riscv.flow import find_users
 from sizer.arch.riscv.opcodes import AUIPC, GP, JALR, OP_IMM, OPCODE
 from sizer.arch.scan import Program, Scan, Uses
-from sizer.model.arrays import Ints
+from sizer.model.arrays import Ints, among, distinct
 from sizer.model.contents import Contents
 
 _LOOK_AHEAD = 8
@@ -39,7 +39,8 @@ def scan(program: Program) -> Scan:
     built = ~relative[origin] & ~is_call
     _add_transfers(found, code, user[is_call], target[is_call])
     through_register = np.flatnonzero((code.role == INDIRECT) & (code.writes != 0))
-    found.indirect_calls = code.site[np.setdiff1d(through_register, user[is_call])]
+    is_known = among(through_register, distinct(user[is_call]))
+    found.indirect_calls = code.site[through_register[~is_known]]
     found.addresses.append(Uses(site[exact], target[exact]))
     found.numbers.append(Uses(site[built], target[built]))
     found.partners.append(Uses(site, code.site[upper[origin]]))

@@ -14,7 +14,7 @@ from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
 from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, ints
 from sizer.model.contents import Contents
-from sizer.model.graph import NO_TARGET, Graph, ReferenceKind
+from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, Root
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL
 
@@ -161,32 +161,46 @@ def _lift(references: References, helper: Flags) -> References:
     return references
 
 
-def build_graph(contents: Contents, items: ItemTable, references: References) -> Graph:
-    """The graph as a snapshot keeps it. No site is in inlined code until DWARF says so."""
-    start, end = items.ranges.start, items.ranges.end
-    runs_on = ints(
+def roots_of(contents: Contents, items: ItemTable, references: References) -> list[Root]:
+    runs_on = _running_on(items)
+    source, target = (
+        np.append(references.source, runs_on),
+        np.append(references.target, runs_on + 1),
+    )
+    return find_roots(contents, items, source, target)
+
+
+def _running_on(items: ItemTable) -> Ints:
+    """The functions that end by running into the next."""
+    rows = ints(
         n
         for n, extent in enumerate(items.extent[:-1])
         if extent and extent.runs_on and items.kind[n + 1] == Kind.CODE
     )
-    runs_on = runs_on[end[runs_on] == start[runs_on + 1]]
-    onward_source = np.append(references.source, runs_on)
-    onward_target = np.append(references.target, runs_on + 1)
+    touching: Ints = rows[items.ranges.end[rows] == items.ranges.start[rows + 1]]
+    return touching
+
+
+def build_graph(items: ItemTable, references: References, roots: list[Root]) -> Graph:
+    """The graph as a snapshot keeps it. No site is in inlined code until DWARF says so."""
+    start, end, runs_on = items.ranges.start, items.ranges.end, _running_on(items)
     inner = items.ranges.find(references.inner_site)
     inner_target = np.where(references.inner_kind == ReferenceKind.CALL, inner, NO_TARGET)
 
     site = np.concatenate([references.site, end[runs_on] - 1, references.inner_site])
-    source, target = np.append(onward_source, inner), np.append(onward_target, inner_target)
+    source = np.concatenate([references.source, runs_on, inner])
+    target = np.concatenate([references.target, runs_on + 1, inner_target])
     kind = np.concatenate(
         [references.kind, np.full(len(runs_on), ReferenceKind.TAIL_CALL), references.inner_kind]
     )
-    order = np.lexsort((kind, target, site))
-    order = order[firsts(site[order]) | firsts(target[order])]
+    pair = site * (len(start) + 1) + target - NO_TARGET
+    order = np.argsort(pair * len(ReferenceKind) + kind, kind="stable")
+    order = order[firsts(pair[order])]
     return Graph(
         sources=source[order].tolist(),
         targets=target[order].tolist(),
         kinds=kind[order].tolist(),
         sites=(site - start[source])[order].tolist(),
         inlined=[NO_CALL] * len(order),
-        roots=find_roots(contents, items, onward_source, onward_target),
+        roots=roots,
     )

@@ -20,7 +20,7 @@ from sizer.model.names import bare_name
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap
 from sizer.readers.dwarf import Sources
-from sizer.readers.names import parse_name
+from sizer.readers.names import parse_without_module
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ def map_source(
         lines=_lines(contents, items, sources, ranges, renumbered),
         readers=_readers(items, graph, np.append(ints(calls.function), NO_CALL)[inlined]),
         mangled=mangled,
-        async_bodies=sorted({closure_path(parse_name(s).text) for s in sources.async_bodies()}),
+        async_bodies=sorted(
+            {closure_path(parse_without_module(s).text) for s in sources.async_bodies()}
+        ),
         whole=not sources.skipped,
     )
     return source_map, replace(graph, inlined=inlined.tolist())
@@ -92,10 +94,10 @@ class InlinedCode:
 
     def enclosing(self, call: int) -> set[int]:
         """A call, those that it was inlined into, and NO_CALL for their host."""
-        found = {NO_CALL}
+        found, parent = {NO_CALL}, self.parent.data
         while call not in found:
             found.add(call)
-            call = int(self.parent[call])
+            call = parent[call]
         return found
 
 
@@ -128,7 +130,7 @@ def _inlined_calls(
     written = np.where(through_standard, parent, rows)
 
     declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
-    names = [parse_name(symbol) for symbol in sources.symbols(declared)]
+    names = [parse_without_module(symbol) for symbol in sources.symbols(declared)]
     named = [
         Function(bare_name(name.text), crates[source])
         for name, source in zip(names, calls.source[rows[first]].tolist(), strict=True)

@@ -7,7 +7,7 @@ from sizer.model.names import bare_name
 from sizer.model.origin import is_users
 from sizer.model.source import Function, InlinedCalls, StandardCalls
 from sizer.readers.dwarf import Sources
-from sizer.readers.names import parse_name
+from sizer.readers.names import parse_without_module
 
 
 def standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -> StandardCalls:
@@ -21,7 +21,7 @@ def standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -
     declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
     modules = (sources.sources[source].module for source in calls.source[rows[first]].tolist())
     named = [
-        Function(bare_name(parse_name(symbol).text), module.partition("::")[0])
+        Function(bare_name(parse_without_module(symbol).text), module.partition("::")[0])
         for symbol, module in zip(sources.symbols(declared), modules, strict=True)
     ]
     numbers = {function: number for number, function in enumerate(sorted(set(named)))}
