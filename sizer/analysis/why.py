@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from sizer.analysis.account.objects import linked_along
 from sizer.analysis.chains import Chain, Chains
 from sizer.analysis.graph import search, successors
 from sizer.analysis.inlined import calls_inside
@@ -46,6 +49,7 @@ class Questions:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._names = snapshot, Names(snapshot)
         self._chains, self._places = Chains(snapshot), Places(snapshot)
+        self._linked_along = list(linked_along(snapshot))
 
     def why(self, name: str, space: Space | None = None) -> Why:
         """Without a space, that is flash, but RAM for what lives there."""
@@ -57,6 +61,8 @@ class Questions:
         retained = self._retained([subject], freed)
         entrances = self._ranked(subject, list(self._entrances(subject, freed)))
         root, chain = self._chain(subject, entrances)
+        if len(subject.items) == 1 and name in snapshot.items[min(subject.items)].aliases:
+            chain = (*chain[:-1], replace(chain[-1], label=name))
         return Why(
             build=describe(snapshot),
             name=name,
@@ -119,6 +125,8 @@ class Questions:
                 starts.add(target)
             elif target != NO_TARGET:
                 edges[source].append(target)
+        for keeper, unused in self._linked_along:
+            edges[keeper].append(unused)
         below = search(edges, starts)
         others = [index for index in range(len(self._snapshot.items)) if index not in below]
         kept = search(edges, [*others, *(root.item for root in graph.roots)], cut)

@@ -80,3 +80,11 @@ def test_an_array_that_a_loop_enters_early_has_its_user(project):
     )
     project.build("head", "main.c")
     assert sizer.why(project.folder / "head.elf", "pool").referrers == ("main",)
+
+
+def test_the_unused_rest_of_an_object_goes_with_it(project):
+    project.write("text.c", f"{busy('big', 30)}\nint unused(int x) {{ return big(x) + 1; }}")
+    project.write("main.c", "unsigned big(unsigned);\nint main(void) { return big(3); }")
+    project.build("head", "main.c text.c", "-Os -g")
+    sizes = project.sizes()
+    assert sizer.why(project.folder / "head.elf", "big").retained == sizes["big"] + sizes["unused"]

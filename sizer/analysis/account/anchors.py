@@ -36,13 +36,13 @@ def use_through_neighbour(program: Program, orphan: Body) -> Use | None:
 
 def _neighbours(program: Program, index: int) -> Iterator[int]:
     """The data of the same file that lies before it, and whatever comes right after it."""
-    items, origin = program.snapshot.items, origin_of(program, index)
+    items, origin = program.snapshot.items, origin_of(program.snapshot, index)
     for before in range(index - 1, max(index - _MOST_NEIGHBOURS, -1), -1):
         if items[before].kind is Kind.PADDING:
             continue
         if items[before].section != items[index].section:
             break
-        if not origin.agrees(origin_of(program, before)):
+        if not origin.agrees(origin_of(program.snapshot, before)):
             break
         yield before
     if index + 1 < len(items) and items[index + 1].section == items[index].section:

@@ -72,9 +72,12 @@ def _undo_hoisting(new_uses: list[Use], known: "_KnownUses") -> None:
 def _surely_old(program: Program, other: Program) -> Iterator[Body]:
     """Pairs, the lists that the linker fills, and further copies that gcc makes of a function."""
     paired = {body.name for body in other.bodies if body.form is Form.PAIRED}
+    sections = {placed.header.name for placed in other.snapshot.sections}
     for body in program.of_item.values():
         item = program.item(body)
-        is_list = body.is_nameless and body.item in program.side.roots and bool(body.uses)
+        is_nameless_root = body.is_nameless and body.item in program.side.roots
+        section = program.snapshot.sections[item.section].header.name
+        is_list = is_nameless_root and (bool(body.uses) or section in sections)
         is_clone = item.origin == "symbol" and item.kind is Kind.CODE and body.name in paired
         if body.form is Form.PAIRED or is_list or is_clone:
             yield body

@@ -9,8 +9,9 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from sizer.analysis.account.bodies import Body, Form, Program
-from sizer.model.snapshot import Kind
+from sizer.model.snapshot import Kind, Snapshot
 
+_LARGEST_OBJECT = 64  # items that are looked at on either side
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".tcc", ".inc")
 
 
@@ -31,13 +32,29 @@ class Origin(NamedTuple):
         )
 
 
-def origin_of(program: Program, index: int) -> Origin:
-    snapshot = program.snapshot
+def origin_of(snapshot: Snapshot, index: int) -> Origin:
     if snapshot.items[index].origin == "rust":
         return Origin("", "")  # rustc gives each function and variable a section of its own
     line, spans = snapshot.source.line_at(index, 0), snapshot.spans["plain"]
     source = line.file.whole if line and not line.file.path.endswith(_HEADERS) else ""
     return Origin(source, spans[bisect_left(spans, index, key=lambda span: span.item)].file)
+
+
+def linked_along(snapshot: Snapshot) -> Iterator[tuple[int, int]]:
+    """Each C function that nothing refers to, after each other function of its object."""
+    items, graph = snapshot.items, snapshot.graph
+    used = {*graph.targets, *(root.item for root in graph.roots)}
+    for index, item in enumerate(items):
+        if index in used or item.kind is not Kind.CODE or item.origin != "symbol":
+            continue
+        origin = origin_of(snapshot, index)
+        for others in (range(index - 1, -1, -1), range(index + 1, len(items))):
+            for other in others[:_LARGEST_OBJECT]:
+                if items[other].kind is Kind.PADDING:
+                    continue
+                if not origin.agrees(origin_of(snapshot, other)):
+                    break
+                yield other, index
 
 
 def scope_of(body: Body) -> str | None:
@@ -54,7 +71,7 @@ class Companions:
         self._program, self._orphans = program, set(orphans)
         self._by_file: dict[str, list[Body]] = defaultdict(list)
         for body in (*orphans, *constructors):
-            origin = origin_of(program, body.item)
+            origin = origin_of(program.snapshot, body.item)
             self._by_file[origin.source or origin.listed].append(body)
         self._by_file.pop("", None)
         # Code may reach a variable through an address outside it. Its name tells whose it is.
@@ -76,7 +93,7 @@ class Companions:
         yield from self._by_variable.pop(body, ())
         if not (self._orphans or self._by_file):
             return
-        origin = origin_of(self._program, body.item)
+        origin = origin_of(self._program.snapshot, body.item)
         for file in () if body.is_nameless else origin:
             yield from self._by_file.pop(file, ())
         for step in (1, -1):
@@ -92,7 +109,7 @@ class Companions:
                 if not neighbour or neighbour.is_old or neighbour in placed:
                     return
                 if items[index].origin == "rust" or origin.contradicts(
-                    origin_of(self._program, index)
+                    origin_of(self._program.snapshot, index)
                 ):
                     return
                 if neighbour in self._orphans:

@@ -15,6 +15,7 @@ from sizer.render.document import (
     Heading,
     Line,
     Name,
+    Paragraph,
     Part,
     Table,
     Toned,
@@ -39,6 +40,9 @@ _ROOT_WORDS = {
     LINK_OPTION: "the linker: -u, KEEP, or no --gc-sections",
 }
 
+_ASK_FOR_LINES = (
+    "For source lines, both builds need debug info for your own code: -g, or debug = 1."
+)
 _LONGEST_NAME = 96
 _LONGEST_PLACE = 32
 # Lines for the account that leads, and for the other space's.
@@ -64,6 +68,9 @@ def account_blocks(result: Diff | Proof, top: int | None = None) -> list[Block]:
     for space, rows in accounts_of(result):
         lines = _OTHER_LINES if blocks else _LINES
         blocks += (Heading(f"Why {SPACE_WORDS[space]} changed"), account_table(rows, top, lines))
+    in_code = [row for row in result.account if row.reason in (Reason.PULLED_IN, Reason.CHANGED)]
+    if in_code and not any(row.at for row in (*result.account, *result.ram_account)):
+        blocks.append(Paragraph((Toned(_ASK_FOR_LINES, "faint"),)))
     return blocks
 
 
