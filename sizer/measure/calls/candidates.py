@@ -100,9 +100,9 @@ class Classifier:
 
     def _classified(self, function: int, values: Values) -> Candidates:
         found = Candidates()
-        local = [value for value in values if value.source is Source.LOCAL]
+        local = sorted(value for value in values if value.source is Source.LOCAL)
         are_numbers = all(value.is_number for value in values)
-        for value in values.difference(local):
+        for value in sorted(values.difference(local)):
             if value.is_number:
                 self._add_number(found, value, len(values) == 1, are_numbers)
             elif value.source is Source.ARGUMENT and not value.offset:

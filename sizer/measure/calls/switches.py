@@ -29,7 +29,7 @@ def settle_jumps(machine: Machine) -> Links:
         elif stays_inside(machine, row, values):
             listing.flow[row] = SWITCH
         elif all(value.is_number or value.source is Source.LOCAL for value in values):
-            numbers += (value.offset & machine.code_mask for value in values)
+            numbers += sorted(value.offset & machine.code_mask for value in values)
             jumps += [row] * len(values)
 
     jump, case = ints(jumps), listing.rows_at(contents.position(ints(numbers)))

@@ -22,7 +22,7 @@ class Source(IntEnum):
     COMPUTED = auto()  # by the row `at`, in a way that is not followed
 
 
-class Value(Struct, frozen=True, gc=False):
+class Value(Struct, frozen=True, order=True, gc=False):
     """The source; then for each number in `loads`, the word at that offset; then plus `offset`."""
 
     source: Source
@@ -42,7 +42,7 @@ class Value(Struct, frozen=True, gc=False):
         return Value(self.source, self.at, self.loads, self.offset + constant)
 
 
-Values = frozenset[Value]
+Values = frozenset[Value]  # their order differs between runs, so sort them where it matters
 
 
 def number(constant: int) -> Value:

@@ -149,7 +149,7 @@ class Walker:
         listing, machine = self._listing, self._machine
         operation = listing.decoded.operation(listing.origin[row], machine.frames.stack_pointer)
         depths = []
-        for value in self._tracer.result(row, operation):
+        for value in sorted(self._tracer.result(row, operation)):
             before = walk.depths.get(self._notable.find(1, value.at)) if value.is_on_stack else None
             if before is not None:
                 depths.append(before - signed(value.offset & 0xFFFFFFFF, 32))
