@@ -45,7 +45,7 @@ def joined(content: Content) -> Html:
     if isinstance(content, str):
         return Html(_text(content))
     if isinstance(content, Name):
-        return element("code", Html(_text(content.text).replace("::", "::<wbr>")))
+        return element("code", content.text)
     if isinstance(content, Toned):
         return element("span", content.text, class_=content.tone)
     if isinstance(content, Bar):
