@@ -67,9 +67,10 @@ def _opening(why: Why) -> tuple[Part, ...]:
     what = "" if is_one else f" ({len(why.matches):,} symbols and tables)"
     if why.matched == "inlined":
         what = ", inlined,"
+    label = why.chain[-1].label if why.matched == "symbol" and why.chain else None
     other, its_bytes = ("RAM", why.ram) if why.space == "flash" else ("flash", why.flash)
     return (
-        symbol(why.matches[0]) if is_one else Name(why.name),
+        symbol(why.matches[0], label) if is_one else Name(why.name),
         f"{what} takes {exact(why.bytes)} of {SPACE_WORDS[why.space]} in ",
         Name(why.build.name),
         ", and keeps ",
