@@ -1,7 +1,9 @@
 """Time sizer, and Bloaty and cargo-bloat if they are on PATH.
 
-    python -m scripts.benchmark BASE.elf HEAD.elf [--cargo-project FOLDER]
+    python -m scripts.benchmark BASE.elf HEAD.elf [BASE.elf HEAD.elf ...] [--cargo-project FOLDER]
     python -m scripts.benchmark --generate
+
+Pairs and --generate can be given together. That option makes a pair at 1× and one at 10×.
 
 The commands take turns, so that a busy moment slows them all. Every run is a new process, and
 sizer keeps no cache. Memory is measured in a run of its own, on Linux: the peak of the
@@ -10,6 +12,7 @@ proportional set size, summed over the command's processes.
 
 import argparse
 import compileall
+import os
 import platform
 import re
 import shutil
@@ -28,6 +31,7 @@ from scripts.synthetic import FUNCTIONS, synthetic_elf
 SIZER = [sys.executable, "-m", "sizer"]
 PLAIN, INLINE = "sizer diff --no-dwarf", "sizer diff"
 PEERS = {PLAIN: "bloaty -d symbols", INLINE: "bloaty -d compileunits,inlines"}
+_MOST_GENERATED_RUNS = 3  # at 10× one turn takes a minute or more
 
 
 class Cost(NamedTuple):
@@ -76,6 +80,7 @@ def run_pair(
         INLINE: [*SIZER, "diff", *pair],
         "sizer diff, of snapshots": [*SIZER, "diff", *snapshots],
         "sizer report, of the base": [*SIZER, "report", pair[0]],
+        "sizer stack, of the base": [*SIZER, "stack", pair[0]],
         "sizer advise, of the base": [*SIZER, "advise", pair[0]],
     }
     if peers and shutil.which("bloaty"):
@@ -130,26 +135,38 @@ def run_generated(runs: int, scratch: Path) -> None:
         print(f"| `{name}` | {large.median / small.median:.1f}× | {memory} |")
 
 
+def processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M):
+            return found[1]
+    return platform.processor() or "an unknown processor"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("pair", nargs="*", type=Path, metavar="ELF")
+    parser.add_argument(
+        "files", nargs="*", type=Path, metavar="ELF", help="a base and a head, in turn"
+    )
     parser.add_argument("--generate", action="store_true", help="make pairs at 1× and 10×")
     parser.add_argument("--cargo-project", type=Path, help="the project of HEAD, for cargo-bloat")
     parser.add_argument("--runs", type=int, default=9)
     arguments = parser.parse_args()
-    if len(arguments.pair) != (0 if arguments.generate else 2):
-        parser.error("give two ELF files, or --generate")
+    files = arguments.files
+    if len(files) % 2 or not (files or arguments.generate):
+        parser.error("give pairs of ELF files, or --generate")
     # pip does this when it installs a package, but not for a checkout.
     compileall.compile_dir(Path(sizer.__file__).parent, quiet=1)
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
+    print(f"{os.cpu_count()} cores of {processor()}")
+    if files and not shutil.which("bloaty"):
+        print("Bloaty is not on PATH, so nothing is compared with it.")
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.generate:
-            run_generated(arguments.runs, Path(scratch))
-        else:
-            base, head = arguments.pair
+        for base, head in zip(files[::2], files[1::2], strict=True):
             run_pair(base, head, arguments.runs, Path(scratch), True, arguments.cargo_project)
+        if arguments.generate:
+            run_generated(min(arguments.runs, _MOST_GENERATED_RUNS), Path(scratch))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["sizer"]):
     import sizer.arch.x86_64
     import sizer.arch.xtensa.references
     import sizer.measure.steps
+    import sizer.readers.archives
     import sizer.readers.dwarf
     from tests.fuzz_targets import TARGETS
 

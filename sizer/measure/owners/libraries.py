@@ -156,7 +156,7 @@ def short_rust_file(crate: str, path: str) -> str:
     before, found, rest = f"/{path}".rpartition("/src/")
     if not found:
         return f"{crate}/{PurePosixPath(path).name}"
-    folder = PurePosixPath(before).name
+    folder = before.rpartition("/")[2]
     # A macro's code is declared in the macro's crate; a checkout's own folder says nothing.
     is_known = folder in STANDARD_CRATES or _VERSION.search(folder)
     return f"{crate_spelling(_VERSION.sub('', folder)) if is_known else crate}/src/{rest}"

@@ -48,9 +48,8 @@ def variable_addresses(entries: Entries, rows: Ints) -> tuple[Ints, Ints]:
     """Return entry and address for the variables that are at a fixed address."""
     sections, info = entries.sections, entries.sections.info
     place = entries.columns[dw.DW_AT_location].value[rows]
-    fixed = (place > 0) & np.isin(
-        np.frombuffer(info, np.uint8)[place], (dw.DW_OP_addr, dw.DW_OP_addrx)
-    )
+    operation = np.frombuffer(info, np.uint8)[place]
+    fixed = (place > 0) & ((operation == dw.DW_OP_addr) | (operation == dw.DW_OP_addrx))
     rows, addresses = rows[fixed], []
     for unit, at in zip(entries.unit[rows].tolist(), place[fixed].tolist(), strict=True):
         end = at + info[at - 1]  # such a block is short, so its length is the byte before it
