@@ -16,13 +16,17 @@ import sizer
 from scripts.synthetic import synthetic_elf
 from sizer.analysis.diff import diff
 from sizer.analysis.dimensions import DIMENSIONS
+from sizer.analysis.matching import match
 from sizer.analysis.proof import prove
 from sizer.analysis.report import report
 from sizer.analysis.savings import advise
+from sizer.analysis.stack import analyse_stack
+from sizer.analysis.stack.change import stack_change
 from sizer.analysis.tally import View
 from sizer.analysis.why import Questions
 from sizer.budget import read_budget
 from sizer.model.image import ImageOptions
+from sizer.model.stack import StackSettings
 from sizer.readers.elf import parse_elf
 from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import app_partition, read_partitions
@@ -32,11 +36,13 @@ from sizer.render.formats.markdown import draw_markdown
 from sizer.render.formats.text import draw_text
 from sizer.render.views.savings import advice_document
 from sizer.render.views.sizes import diff_document, report_document
+from sizer.render.views.stack import stack_document
 from sizer.store.file import decode_snapshot, encode_snapshot
 from sizer.store.loading import Input, load
 from sizer.workflows.reports import read_review
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.fields.fuzz import run_types, type_seeds
+from tests.fuzz_readers import archive_seeds, line_seeds, run_archive, run_lines
 from tests.paths import BUILT, FIRMWARE, ROOT, elf
 
 DEBUG_SECTIONS = (
@@ -51,6 +57,10 @@ DEBUG_SECTIONS = (
     "line",
 )
 BOUNDARY = b"<next section>"
+FORMAT_1_FILES = (
+    ROOT / "tests/stored/snapshot-1.json",
+    *sorted((ROOT / "tests/memory/format-1").glob("*.json")),
+)
 
 
 class Target(NamedTuple):
@@ -81,6 +91,9 @@ def analyse(snapshot):
     assert prove(snapshot, snapshot, "size").ok
     prove(known_good(), snapshot, "bytes")
     draw_text(advice_document(advise(snapshot, "flash", need=1000)))
+    if snapshot.calls:
+        stack_change(match(known_good(), snapshot))
+        draw_text(stack_document(analyse_stack(snapshot, StackSettings()), None))
     Questions(snapshot).why("main")
 
 
@@ -170,10 +183,16 @@ def partition_seeds():
 
 
 def snapshot_seeds():
+    names = ("c-base", "xtensa-base", "c6-base")
+    return also_unpacked([encode_snapshot(load(Input(elf(name)))) for name in names])
+
+
+def format_1_seeds():
+    return also_unpacked([file.read_bytes() for file in FORMAT_1_FILES])
+
+
+def also_unpacked(files):
     """Each snapshot as it is saved, and with its tables unpacked so that they can be reached."""
-    files = [
-        encode_snapshot(load(Input(elf(name)))) for name in ("c-base", "xtensa-base", "c6-base")
-    ]
     fields = [json.loads(file) for file in files]
     return files + [
         json.dumps(each | {"tables": "@"}).encode()
@@ -199,6 +218,8 @@ def report_seeds():
 TARGETS = {
     "elf": Target(elf_seeds, run_elf),
     "dwarf": Target(dwarf_seeds, run_dwarf),
+    "lines": Target(line_seeds, run_lines),
+    "archive": Target(archive_seeds, run_archive),
     "types": Target(type_seeds, run_types),
     "map": Target(map_seeds, run_map),
     "script": Target(script_seeds, lambda data, path: read_plan([saved(data, path)])),
@@ -206,6 +227,7 @@ TARGETS = {
         partition_seeds, lambda data, path: app_partition(read_partitions(saved(data, path)))
     ),
     "snapshot": Target(snapshot_seeds, run_snapshot),
+    "format-1": Target(format_1_seeds, run_snapshot),
     "report": Target(
         report_seeds, lambda data, path: draw_comment(read_review([saved(data, path)]))
     ),

@@ -6,7 +6,7 @@ from sizer.arch.encoding import Encoding
 from sizer.arch.scan import Program, Scan, Uses
 from sizer.arch.xtensa import opcodes as op
 from sizer.arch.xtensa.decode import Code, decode
-from sizer.model.arrays import Ints
+from sizer.model.arrays import Ints, among
 
 
 def scan(program: Program) -> Scan:
@@ -18,7 +18,8 @@ def scan(program: Program) -> Scan:
 
     found = Scan(widths=3, literals=[uses(op.L32R)], calls=[uses(op.CALLN)], jumps=[uses(op.J)])
     found.called_literals = site[far_calls(code)]
-    found.indirect_calls = np.setdiff1d(site[op.CALLXN.matches(word)], found.called_literals + 3)
+    through_register = site[op.CALLXN.matches(word)]
+    found.indirect_calls = through_register[~among(through_register - 3, found.called_literals)]
     return found
 
 

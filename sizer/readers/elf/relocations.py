@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sizer.arch import architecture_of
-from sizer.model.arrays import Ints
+from sizer.model.arrays import Ints, among, ints
 from sizer.model.elf import Elf
 from sizer.readers.elf.symbols import symbol_array
 
@@ -39,7 +39,7 @@ def read_relocations(elf: Elf) -> Relocations | None:
 def read_load_time_pointers(elf: Elf) -> tuple[Ints, Ints]:
     """In a position-independent program: where the loader writes pointers, and their values."""
     site, kind, _, addend = _entries(elf, loaded=True)
-    relative = np.isin(kind, architecture_of(elf.machine).relocations.relative_word)
+    relative = among(kind, ints(sorted(architecture_of(elf.machine).relocations.relative_word)))
     return site[relative], addend[relative]
 
 
