@@ -8,10 +8,14 @@ import doctest
 import re
 import shlex
 
+import msgspec
 import pytest
+import typer
 
+from sizer import Advice, Check, Diff, Proof, Report, Stack, Why
 from sizer.budget import parse_budget
-from sizer.cli.app import COMMANDS
+from sizer.cli.app import COMMANDS, make_app
+from sizer.model.instructions import CodeDiff
 from tests.cli import run
 from tests.paths import ROOT
 
@@ -56,6 +60,27 @@ def test_the_budget_files_in_the_docs_are_valid():
     assert all(parse_budget(block, page).images for page, block in whole)
 
 
+def test_the_comment_in_the_guide_is_part_of_a_real_one(tmp_path):
+    run("check", "tests/firmware/tight.toml", "--format", "json", "-o", tmp_path / "report.json")
+    comment = run("comment", tmp_path / "report.json", "--dry-run").stdout.splitlines()
+    quoted = re.findall(r"^> (.+)", (ROOT / "docs/guide.md").read_text("utf-8"), re.MULTILINE)
+    assert quoted
+    assert [line for line in quoted if line not in comment] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("result", [Report, Diff, Why, Proof, Stack, Advice, Check, CodeDiff])
+def test_every_json_field_is_in_the_docs(result):
+    records = msgspec.json.schema(result)["$defs"].values()
+    fields = {field for record in records for field in record.get("properties", ())}
+    text = (ROOT / "docs/formats.md").read_text("utf-8")
+    assert fields - set(re.findall(r'[`".](\w+)[`"]', text)) == set()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
@@ -68,8 +93,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_in_the_docs(command):
-    options = set(
-        re.findall(r"^  (?:-\w, )?(--[\w-]+)", run(command, "--help").stdout, re.MULTILINE)
-    )
+    parameters = typer.main.get_command(make_app([command])).commands[command].params
+    options = {name for each in parameters for name in each.opts if name.startswith("--")}
     text = " ".join(page.read_text("utf-8") for page in PAGES)
-    assert options - set(re.findall(r"--[\w-]+", text)) <= {"--help"}
+    assert options - set(re.findall(r"--[\w-]+", text)) == set()
