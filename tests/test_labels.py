@@ -20,6 +20,10 @@ STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocato
     ("name", "label"),
     [
         (POLL, "task app::ota::update"),
+        (
+            "<embassy_executor::raw::TaskStorage<app::__log_task<hal::Uart<u8>>::{closure}>>::poll",
+            "task app::log",
+        ),
         (f"jump table in {POLL}", "jump table in task app::ota::update"),
         (f"<embassy_executor::raw::TaskStorage<{MAIN}>>::poll", "task app::main"),
         ("app::__blink_task::{{closure}}", "task app::blink"),

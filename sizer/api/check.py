@@ -67,7 +67,12 @@ def answer_check(
     )
     whole = replace(whole, notes=(*notes, *whole.notes))
     shown = _cut(whole, top) if top else whole
-    image_notes = (f"{image.name}: {note}" for image in whole.images for note in image.notes)
+    # A note may start with the ELF file's name, which is often the image's too.
+    image_notes = (
+        f"{image.name}: {note.removeprefix(f'{image.name}: ')}"
+        for image in whole.images
+        for note in image.notes
+    )
     return Answer(
         data=shown,
         document=lambda: check_document(whole, top),

@@ -26,7 +26,7 @@ class Disassembler:
         except ImportError:
             raise SizerError(
                 "showing instructions needs a disassembler, which is an optional part of sizer",
-                "Install it with: pip install 'sizer[code]'",
+                "Install it with: pip install pypcode (with pipx: pipx inject sizer pypcode)",
             ) from None
         self._context = self._pypcode.Context(architecture.sleigh_language.format(bits=bits))
 

@@ -10,6 +10,7 @@ _REWRITES = tuple(
     for pattern, replacement in (
         (r"\{\{(\w+)\}\}", r"{\1}"),  # legacy mangling doubles the braces
         # #[embassy_executor::task]
+        (r"(::__\w+_task)<[^{}]*>(?=::\{closure\})", r"\1"),  # older ones can be generic
         (r"::__(\w+)_task(?:::__\1_task_inner_function)?::\{closure\}", r"::\1::{task}"),
         (r"::__(\w+)_task::__\1_task_inner_function\b", r"::\1"),
         (r"::\{task\}(?=::\w)", ""),

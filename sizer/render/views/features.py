@@ -106,7 +106,7 @@ def _remarks(price: Price) -> Iterator[tuple[Part, ...]]:
     if price.on_anyway:
         yield name, " is priced without what is on anyway: ", Name(", ".join(price.on_anyway))
     if price.unchanged:
-        yield name, f" gates nothing that is linked, or is not passed on to it. {price.summary}"
+        yield name, f" gates nothing that is linked, or is not passed on. {price.summary}"
     elif price.flash and not any(change and change.delta for change in _changes(price)):
         yield name, f" costs nothing. {price.summary}"
 
