@@ -87,6 +87,6 @@ def test_what_cannot_be_shown_says_why(base, name, message):
 
 def test_without_the_disassembler_it_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypcode", None)
-    with pytest.raises(sizer.SizerError, match=r"pip install 'sizer\[code\]'"):
+    with pytest.raises(sizer.SizerError, match="pip install pypcode"):
         answer_code(built("c-base"), built("c-grown"), "main", None)
     assert not sizer.prove(built("c-base"), built("c-grown"), level="code").ok

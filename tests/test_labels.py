@@ -1,5 +1,7 @@
 """Names as people read them."""
 
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -127,3 +129,12 @@ def test_a_row_with_part_of_a_function_gives_its_whole_size():
 def test_a_table_is_not_named_after_a_closure_that_searches_any_table():
     rows = sizer.report(elf("m4-leak"), by="symbol", filter="table in opcodes::float_code").rows
     assert [row.label for row in rows if row.kind == "table"] == [None]
+
+
+def test_newlib_nanos_snprintf_has_the_name_that_was_written(tmp_path, program):
+    source = '#include <stdio.h>\nchar b[9];\nint main(int n) { return snprintf(b, 9, "%d", n); }\n'
+    (tmp_path / "main.c").write_text(source)
+    flags = "-mcpu=cortex-m4 -mthumb -Os --specs=nano.specs --specs=nosys.specs main.c -o fw.elf"
+    subprocess.run([program("arm-none-eabi-gcc"), *flags.split()], cwd=tmp_path, check=True)
+    shown = {row.label or row.name for row in sizer.report(tmp_path / "fw.elf", by="symbol").rows}
+    assert shown & {"snprintf", "sniprintf"} == {"snprintf"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from sizer.model.labels import label_of
 from sizer.model.labels.rust import closure_path
-from sizer.model.snapshot import Kind, Snapshot
+from sizer.model.snapshot import Item, Kind, Snapshot
 
 _MOST_LISTED = 3
 _METHOD_OF_IMPL = re.compile(r"<(.+ as .+)>::\w+")
@@ -21,9 +21,17 @@ def function_label(snapshot: Snapshot, name: str) -> str:
     return label_of(name, _is_async(snapshot, name))
 
 
+def usual_alias(item: Item) -> str | None:
+    """In newlib-nano snprintf is another name of sniprintf, and it is the one that people write."""
+    usual = item.name.replace("iprintf", "printf")
+    return usual if usual != item.name and usual in item.aliases else None
+
+
 def item_label(snapshot: Snapshot, index: int) -> str:
     """The label of one item. It may tell apart items that have the same name."""
     item = snapshot.items[index]
+    if usual := usual_alias(item):
+        return usual
     if item.name == _ANY_TASK:
         return _task_run_by(snapshot, index) or item.name
     if item.kind == Kind.VTABLE and item.holder and (impl := _impl_in(snapshot, index)):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
 from sizer.analysis.account.keepers import Door
+from sizer.analysis.labels import usual_alias
 from sizer.model.names import held_name
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Kind
@@ -56,8 +57,7 @@ def name_of(program: Program, body: Body) -> str:
     if body.form is not Form.ALONE:
         return body.name
     item = program.item(body)
-    # In newlib-nano snprintf is another name of sniprintf, and it is the one that people write.
-    if (usual := item.name.replace("iprintf", "printf")) in item.aliases:
+    if usual := usual_alias(item):
         return usual
     if body.is_nameless and item.kind not in (Kind.STRING, Kind.CODE):
         for row in program.side.places.referrers.rows_to(body.item):
