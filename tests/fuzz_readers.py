@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sizer import SizerError
+from sizer.readers.archives import read_members
 from sizer.readers.dwarf.entries import read_entries
 from sizer.readers.dwarf.files import Files
 from sizer.readers.dwarf.lines import read_lines
@@ -23,6 +24,8 @@ BOUNDARY = b"<next section>"
 PROGRAMS = 3  # in one input
 UNIT_WITH_LINES = bytes.fromhex("01 11 00 1017 0000 00")  # its only attribute is DW_AT_stmt_list
 CODE = bytes(range(128))
+NAMES = {"tune": 0, "scan": 64}  # with their offsets
+MEASURED = set()
 
 
 def program_bounds(line):
@@ -59,7 +62,7 @@ def run_lines(data, path):
 
 def radio(address, kind):
     """Two functions, as an object file or as the program that links it."""
-    symbols = [Sym(name, address + at + 1, 64, ".text") for name, at in (("tune", 0), ("scan", 64))]
+    symbols = [Sym(name, address + at + 1, 64, ".text") for name, at in NAMES.items()]
     return write_elf([Sec(".text", address, CODE, "AX")], symbols, kind=kind)
 
 
@@ -90,15 +93,21 @@ def archive_seeds():
 
 
 def run_archive(data, path):
-    """A library that cannot be read is only a note, so not even SizerError is allowed."""
     folder = path.with_name(f"{path.name}-build")
     folder.mkdir(exist_ok=True)
-    (folder / "fw.elf").write_bytes(radio(0x8000000, kind=2))
     (folder / "rf.o").write_bytes(radio(0, kind=1))
     (folder / "libradio.a").write_bytes(data)
+    members = repr(read_members(folder / "libradio.a", NAMES, code_bit=1))
+    if members not in MEASURED:  # most changes make no difference, and measuring is slow
+        MEASURED.add(members)
+        measure_beside(folder)
+
+
+def measure_beside(folder):
+    """A library that does not fit is only a note, so not even SizerError is allowed."""
+    (folder / "fw.elf").write_bytes(radio(0x8000000, kind=2))
     try:
         snapshot = load(Input(folder / "fw.elf", calls=False))
     except SizerError as error:
         raise AssertionError(error) from error
     assert sum(span.size for span in snapshot.spans["archives"]) == len(CODE)
-    return snapshot.archives

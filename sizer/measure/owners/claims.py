@@ -1,9 +1,9 @@
 """Owners, and their claims on ranges of bytes."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.model.arrays import Flags, Ints
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Evidence
@@ -42,8 +42,7 @@ class Owners:
         return np.array([row.crate in crates for row in self.rows], bool)
 
 
-@dataclass(frozen=True)
-class Claims:
+class Claims(Struct, frozen=True):
     """Ranges of positions and their owners. Where they overlap, the later one holds."""
 
     start: Ints

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from posixpath import basename
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.measure.owners.claims import FILL, NOBODY, Claims, Owner, Owners
 from sizer.measure.owners.libraries import (
@@ -34,8 +34,7 @@ class LinkedObject(NamedTuple):
 _FILL = LinkedObject("", "*fill*")
 
 
-@dataclass(frozen=True, kw_only=True)
-class ObjectRanges:
+class ObjectRanges(Struct, frozen=True, kw_only=True):
     """Ranges of positions, and the object that each came from."""
 
     start: Ints

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
@@ -33,8 +33,7 @@ from sizer.model.snapshot import (
 _INSIDE_CODE = (None, Kind.LITERAL_POOL, Kind.JUMP_TABLE, Kind.PADDING)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ground:
+class Ground(Struct, frozen=True, kw_only=True):
     """What the ELF file alone gives, which every mix of evidence starts from."""
 
     items: ItemTable

@@ -6,10 +6,10 @@ into that loop, the two places belong to different functions, and often to diffe
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from sizer.arch import architecture_of
 from sizer.arch.listing import Effect, Flow, Listing, Role

@@ -1,9 +1,10 @@
 """Abbreviation tables: the layout of each sort of entry."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sizer.model.leb128 import read_uleb
 from sizer.readers.dwarf import constants as dw
@@ -95,8 +96,7 @@ class Attribute(NamedTuple):
     constant: int
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True):
     tag: int
     children: bool
     attributes: tuple[Attribute, ...]

@@ -1,8 +1,7 @@
 """Decode the entries that say where code and data come from, a column for each attribute."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.model.arrays import Ints, ints
@@ -57,16 +56,14 @@ BLOCK_FORMS = (
 )
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     """One attribute. `form` is 0 where it is absent. A string or block's value is its position."""
 
     value: Ints
     form: NDArray[np.uint16]
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(Struct, frozen=True):
     """Units, namespaces, functions, inlined calls and variables with an address, in file order."""
 
     sections: DebugSections

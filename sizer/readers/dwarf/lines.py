@@ -4,11 +4,11 @@ First the start of each opcode is found. The state machine's registers are then 
 all opcodes at once.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.model.arrays import Ints, distinct, firsts, ints, last_up_to
@@ -29,8 +29,7 @@ _LEAP_DOUBLINGS = 3
 Bytes = NDArray[np.uint8]
 
 
-@dataclass(frozen=True)
-class LineRanges:
+class LineRanges(Struct, frozen=True):
     """Ranges of addresses, each from one line. `file` indexes `Files.rows`; line 0 is none."""
 
     start: Ints

@@ -4,10 +4,10 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal
 
 import zstandard
+from msgspec import Struct
 
 from sizer.model.elf import SHF_COMPRESSED, Elf
 
@@ -38,8 +38,7 @@ def damage_reported() -> Iterator[None]:
         raise DwarfError(DAMAGED) from error
 
 
-@dataclass(frozen=True)
-class DebugSections:
+class DebugSections(Struct, frozen=True):
     order: Literal["little", "big"]
     info: bytes
     abbrev: bytes

@@ -1,11 +1,11 @@
 """Say which source each function, inlined call and variable comes from."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.model.arrays import Flags, Ints, Ranges, among, ints
 from sizer.model.names import STANDARD_CRATES
@@ -45,8 +45,7 @@ class Source(NamedTuple):
     unit: str = ""  # except for Rust: the whole path of the file that was compiled
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(Struct, frozen=True):
     """Inlined calls, outer before inner.
 
     Of those into core, alloc and std only the outermost are listed: their code owns no bytes, and
@@ -61,8 +60,7 @@ class Calls:
     line: Ints
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sources:
+class Sources(Struct, frozen=True, kw_only=True):
     """Address ranges, outer before inner, and variables. `source` indexes `sources`."""
 
     sources: list[Source]

@@ -1,9 +1,9 @@
 """Step through .debug_info, and note where each entry starts and which layout it has."""
 
 from array import array
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.model.arrays import Ints
@@ -28,14 +28,12 @@ _SHORTEST_UNIT = 11
 _SPLIT_OFF = "it is split off into .dwo files"
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(Struct, frozen=True):
     start: int
     widths: Widths
 
 
-@dataclass(frozen=True)
-class Walk:
+class Walk(Struct, frozen=True):
     """Every entry in file order, the null entries that end lists of children included."""
 
     units: list[Unit]

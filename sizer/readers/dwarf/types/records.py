@@ -1,18 +1,17 @@
 """Types, as far as they say where bytes lie. Typedefs and qualifiers are gone."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec import Struct
 
-@dataclass(frozen=True, eq=False)
-class Scalar:
+
+class Scalar(Struct, frozen=True, eq=False):
     """A number, a pointer or an enum without data."""
 
     size: int
 
 
-@dataclass(frozen=True, eq=False)
-class Array:
+class Array(Struct, frozen=True, eq=False):
     element: "Type"
     count: int  # of all dimensions together; 0 if it has no bound
 
@@ -33,8 +32,7 @@ class Variant(NamedTuple):
     members: tuple[Member, ...]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Composite:
+class Composite(Struct, frozen=True, eq=False, kw_only=True):
     """A struct, a class, a union, or a Rust enum or future."""
 
     name: str

@@ -1,10 +1,10 @@
 """Decode single entries on demand. Few of a file's types belong to a variable that was linked."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.model.leb128 import read_uleb
 from sizer.readers.dwarf import constants as dw
@@ -38,8 +38,7 @@ class Value(NamedTuple):
     number: int  # for a string or a block, its position
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     index: int  # among all the file's entries
     tag: int
     unit: int
