@@ -9,8 +9,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from sizer.model.errors import SizerError
 from sizer.model.sizes import round_size
@@ -27,8 +28,7 @@ _SOURCE_NAMES = ("Makefile", "CMakeLists.txt", "Kconfig", "sdkconfig", "sdkconfi
 _ANOTHER = "Name another file to write to."
 
 
-@dataclass
-class _Ledger:
+class _Ledger(Struct):
     """The files of one command."""
 
     inputs: set[Path] = field(default_factory=set)

@@ -1,10 +1,10 @@
 """How the chip, packer and page size are chosen, and how options override them."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from sizer.image import (
     CHIPS,

@@ -6,8 +6,8 @@ duplicates never overwrite each other, and swapping the builds gives the same pa
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.analysis.common_terms.owners import with_same_owners
@@ -47,8 +47,7 @@ LOOSE_PASSES: tuple[Key, ...] = (
 )
 
 
-@dataclass(frozen=True)
-class Matching:
+class Matching(Struct, frozen=True):
     """Pairs of item indexes. Padding is never paired, and is in none of these lists."""
 
     base: Snapshot

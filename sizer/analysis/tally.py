@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.analysis.dimensions import LABELLERS
@@ -24,8 +24,7 @@ Groups = dict[Path, list[Span]]
 AnyRow = TypeVar("AnyRow", Row, DiffRow)
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     by: tuple[str, ...]
     space: Space = "flash"
     only: str | None = None
@@ -85,8 +84,7 @@ def _report_level(snapshot: Snapshot, groups: Groups, view: View, depth: int) ->
     return ranked(rows)
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     """Some of one build's spans, grouped."""
 
     snapshot: Snapshot

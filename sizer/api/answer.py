@@ -1,10 +1,11 @@
 """What a command found, in each of the forms that it can be given in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from sizer.files import write_atomic
 from sizer.model.errors import SizerError
@@ -28,8 +29,7 @@ class Format(StrEnum):
     html = "html"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Answer(Generic[Data]):
+class Answer(Struct, Generic[Data], frozen=True, kw_only=True):
     """Only the form that is asked for is made."""
 
     data: Data  # what the public function returns, and JSON shows

@@ -5,12 +5,11 @@ an instruction computes is decoded only when something asks.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from sizer.arch.scan import Program, Uses
@@ -65,8 +64,7 @@ class Store(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Instructions:
+class Instructions(Struct, frozen=True, kw_only=True):
     """A column for each fact, and a row for each instruction in order. Functions take a row."""
 
     site: Ints
@@ -105,8 +103,7 @@ class Vectors(NamedTuple):
     handlers: list[int]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Frames:
+class Frames(Struct, frozen=True, kw_only=True):
     """How an instruction set uses the stack."""
 
     decode: Callable[[Program], Instructions]

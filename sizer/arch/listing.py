@@ -1,10 +1,10 @@
 """Code as steps that are the same wherever the linker put it, and however it relaxed it."""
 
-from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from sizer.arch.scan import Program, Uses
 from sizer.model.arrays import Flags, Ints, ints
@@ -27,8 +27,7 @@ class Role(IntEnum):
     RUNS_ON = 9  # control reaches the target by leaving a function at its end
 
 
-@dataclass(kw_only=True)
-class Listing:
+class Listing(Struct, kw_only=True):
     """A column for each fact, and a row for each step: an instruction, or a few that act as one."""
 
     site: Ints  # a position

@@ -1,7 +1,8 @@
 """The record that describes an instruction set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from sizer.arch.frames import Frames
 from sizer.arch.listing import Effect, Flow, Listing, Veneer
@@ -11,8 +12,7 @@ from sizer.model.elf import Elf
 from sizer.model.snapshot import FloatUse, Medium
 
 
-@dataclass(frozen=True, kw_only=True)
-class RelocationTypes:
+class RelocationTypes(Struct, frozen=True, kw_only=True):
     """The relocation numbers that tell where a linker or a loader wrote an address."""
 
     absolute_word: tuple[int, ...] = ()
@@ -21,8 +21,7 @@ class RelocationTypes:
     lower_half: tuple[int, ...] = ()  # completes an address, whose target the addend tells
 
 
-@dataclass(frozen=True, kw_only=True)
-class Architecture:
+class Architecture(Struct, frozen=True, kw_only=True):
     machine: str  # as in `Elf.machine`
     scan: Callable[[Program], Scan] | None = None  # finds the references in little-endian code
     # For each instruction that holds an address or a part of one, the bits that do.

@@ -1,18 +1,17 @@
 """What a scan of machine code finds, and the decoding that architectures share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from sizer.model.arrays import Flags, Ints, Ranges, ints
 from sizer.model.contents import Contents
 
 
-@dataclass(frozen=True, kw_only=True)
-class Program:
+class Program(Struct, frozen=True, kw_only=True):
     """What a scan is given: the bytes, and where symbols say that the code is."""
 
     contents: Contents
@@ -41,8 +40,7 @@ class Uses(NamedTuple):
         return Uses(self.site[keep], self.target[keep])
 
 
-@dataclass
-class Scan:
+class Scan(Struct):
     """What a scan finds."""
 
     calls: list[Uses] = field(default_factory=list)  # they leave a return address

@@ -69,7 +69,8 @@ def digests_of(data: bytes | None, bounds: Sequence[tuple[int, int]]) -> list[in
 def _blanked(contents: Contents, items: ItemTable, sites: Sites, unwind: Unwind) -> memoryview:
     """The data, with zeros for all that holds an address, and for the lines of panics."""
     data, moving = np.frombuffer(contents.data, np.uint8).copy(), sites.moving
-    data[expand(moving.instructions, moving.widths)] = 0
+    for byte in range(int(moving.widths.max(initial=0))):
+        data[moving.instructions[moving.widths > byte] + byte] = 0
     for start, size in (
         (moving.words, contents.word_size),
         (unwind.moving_words, 4),

@@ -1,12 +1,11 @@
 """Measure an ELF file: the steps from its bytes to a snapshot, in order."""
 
-import dataclasses
 import hashlib
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import PurePath
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of
@@ -48,8 +47,7 @@ from sizer.readers.elf.relocations import read_load_time_pointers
 from sizer.readers.elf.toolchain import read_toolchain
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """Work that a view may not need."""
 
     dwarf: bool = True
@@ -95,7 +93,7 @@ def measure(
     dwarf = _from_dwarf(contents, extents, ground, roots) if wanted.dwarf else _FromDwarf()
     graph = dwarf.graph or build_graph(items, references, roots)
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
-    ground = dataclasses.replace(ground, references=dwarf.references or references)
+    ground = replace(ground, references=dwarf.references or references)
     found_map, map_notes = fitting_map(contents, nearby.link_map)
     owned = attribute_each_basis(
         contents, ground, dwarf.claims, link_map or found_map, nearby.archives
@@ -131,8 +129,7 @@ def measure(
     )
 
 
-@dataclass(frozen=True)
-class _FromDwarf:
+class _FromDwarf(Struct, frozen=True):
     graph: Graph | None = None
     claims: DwarfClaims | None = None
     source: SourceMap = field(default_factory=SourceMap)

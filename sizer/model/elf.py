@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -65,8 +64,7 @@ class Symbol(Struct, frozen=True, gc=False):
     binding: Literal["global", "weak", "local"]
 
 
-@dataclass(frozen=True)
-class Marks:
+class Marks(Struct, frozen=True):
     """Mapping symbols ($t, $a, $x, $d): where code and data begin. Sorted by address."""
 
     address: NDArray[np.int64]
@@ -74,8 +72,7 @@ class Marks:
     letter: NDArray[np.uint8]
 
 
-@dataclass(frozen=True)
-class Locals:
+class Locals(Struct, frozen=True):
     """Every local symbol and label that follows an STT_FILE symbol, which names its object."""
 
     names: tuple[str, ...]
@@ -86,8 +83,7 @@ class Locals:
     private: NDArray[np.bool_]  # no other object can refer to it
 
 
-@dataclass(frozen=True)
-class Elf:
+class Elf(Struct, frozen=True):
     """A linked program. `machine` is "ARM", "RISCV", "XTENSA", "X86_64" and so on."""
 
     path: str

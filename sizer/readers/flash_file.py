@@ -4,8 +4,9 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from sizer.files import read_bytes
 from sizer.model.errors import SizerError
@@ -37,8 +38,7 @@ _OTHER_FORMATS = (
 Chunk = tuple[int, bytes]  # an address, and what is stored from there
 
 
-@dataclass(frozen=True)
-class FlashFile:
+class FlashFile(Struct, frozen=True):
     contents: bytes  # all that it stores, by address and without the gaps
     ranges: tuple[tuple[int, int], ...] = ()  # a plain binary tells no addresses
     notes: tuple[str, ...] = ()

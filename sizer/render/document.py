@@ -4,8 +4,9 @@ Every string in a document is plain text. Each format escapes all of them, so a 
 writes markup and nothing from a user's file can become markup.
 """
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened as shortened
@@ -13,21 +14,18 @@ from sizer.model.labels.shortening import shortened as shortened
 Tone = Literal["plain", "good", "bad", "warn", "faint", "strong"]
 
 
-@dataclass(frozen=True)
-class Name:
+class Name(Struct, frozen=True):
     """A symbol, crate, file or command: set in a code face, and shortened to fit a table."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Toned:
+class Toned(Struct, frozen=True):
     text: str
     tone: Tone
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     """A share from 0 to 1. A gauge also draws the part that is empty."""
 
     share: float
@@ -40,39 +38,33 @@ Part = str | Name | Toned | Bar
 Cell = Part | tuple[Part, ...]
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(Struct, frozen=True):
     parts: tuple[Part, ...]
     depth: int = 0  # above 0, an entry of a list
     tight: bool = False  # in text, no empty line before it
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     title: str
     numeric: bool = False
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     cells: tuple[Cell, ...]
     depth: int = 0  # nesting, drawn in the first cell
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     columns: tuple[Column, ...]
     lines: tuple[Line, ...]
     titled: bool = True  # in text, whether the column titles are printed
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(Struct, frozen=True):
     """Detail that Markdown and HTML hide until it is opened, and that text prints in full."""
 
     summary: tuple[Part, ...]
@@ -83,8 +75,7 @@ Block = Paragraph | Heading | Table | Fold
 Records = list[tuple[str | int | None, ...]]
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     title: str  # of an HTML page
     blocks: tuple[Block, ...]
 

@@ -4,9 +4,9 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER
 from sizer.model.sizes import exact
@@ -22,8 +22,7 @@ _ESP_MAGIC, _ESP_SECTOR = 0xE9, 0x1000
 _INCOMPRESSIBLE = 0.98
 
 
-@dataclass(frozen=True)
-class _Stored:
+class _Stored(Struct, frozen=True):
     name: str
     address: int
     load_address: int

@@ -5,9 +5,10 @@ A call is the same `Use` whether the compiler inlined it or not.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from sizer.analysis.account.pairing import Side, sides_of
 from sizer.analysis.labels import function_label, item_label
@@ -30,8 +31,7 @@ class Form(Enum):
     INLINED = auto()
 
 
-@dataclass(eq=False, slots=True)
-class Body:
+class Body(Struct, eq=False):
     """A data item, a function's symbol, or one inlined copy of a function."""
 
     form: Form
@@ -59,8 +59,7 @@ class Body:
         return [use.target for use in self.uses if use.target and not use.target.is_old]
 
 
-@dataclass(eq=False, slots=True)
-class Use:
+class Use(Struct, eq=False):
     """A reference, or an inlined call."""
 
     source: Body

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.account.shifts import Profile, Shift, profile_of
@@ -16,8 +17,7 @@ from sizer.model.source import SourceLine
 UNWIND_TABLES = "unwind tables"
 
 
-@dataclass
-class _Tally:
+class _Tally(Struct):
     """What one build has under a row's label."""
 
     names: Counter[str] = field(default_factory=Counter)  # with their bytes

@@ -6,7 +6,8 @@ row that several decisions share takes in the little that each of them keeps alo
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.account.keepers import Door, Keepers
@@ -22,8 +23,7 @@ from sizer.model.source import SourceLine
 _MINOR = 1 / 4
 
 
-@dataclass
-class _Group:
+class _Group(Struct):
     """Bodies with their bytes, and the bytes behind each set of doors. A set is a bit mask."""
 
     decisions: frozenset[Hashable]

@@ -1,7 +1,8 @@
 """Find what keeps each new body linked: a new reference, a root, or its object file."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sizer.analysis.account.anchors import use_through_neighbour
 from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
@@ -23,8 +24,7 @@ _ORDINARY_SECTION = re.compile(r"text|data|bss")
 _MOST_RANKED = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Door:
+class Door(Struct, frozen=True, eq=False):
     """A way into new bodies."""
 
     target: Body

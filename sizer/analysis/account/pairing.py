@@ -1,7 +1,8 @@
 """Say which items of two builds differ. The account looks at no others."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from sizer.analysis.matching import Matching
 from sizer.analysis.places import Places
@@ -12,8 +13,7 @@ from sizer.model.snapshot import Item, Kind, Snapshot
 _LONGEST_STUB = 4
 
 
-@dataclass
-class Side:
+class Side(Struct):
     """One build's items, as they compare with the other's."""
 
     snapshot: Snapshot

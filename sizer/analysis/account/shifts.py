@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.model.origin import is_users
@@ -12,8 +13,7 @@ from sizer.model.source import NO_CALL, SourceFile, SourceLine
 _WORTH_OF_A_CALL = 16
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(Struct, frozen=True):
     """The bytes on each line of one of the user's functions, inlined library code included."""
 
     file: SourceFile

@@ -55,7 +55,8 @@ def bounded_routes(
 
 
 def _deepest(best: Route, edges: list[tuple[int, int]], routes: dict[int, Route]) -> Route:
+    depth, found = best.depth, None
     for callee, held in edges:
-        if (route := routes.get(callee)) and held + route.depth > best.depth:
-            best = Route(held + route.depth, best.node, held, route)
-    return best
+        if callee in routes and held + routes[callee].depth > depth:
+            depth, found = held + routes[callee].depth, (held, routes[callee])
+    return Route(depth, best.node, *found) if found else best

@@ -4,10 +4,10 @@ The first halfword of an instruction holds its opcode and destination, so most f
 tables of all 65,536 halfwords.
 """
 
-from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.arch.riscv import opcodes as op
@@ -28,8 +28,7 @@ _UPPER = 8  # a lui or an auipc, which also goes straight on
 _STRADDLES = 0x80
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Struct, frozen=True, dict=True):
     """One entry for each instruction, in order. Registers are numbers; 0 is none."""
 
     contents: Contents

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from dataclasses import replace as changed
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.image.chips.record import Bank, Chip, Holds, Window
@@ -24,8 +23,7 @@ _KEPT = re.compile("reserve|cache", re.IGNORECASE)
 _UNCOVERED = "outside the linker script"
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     """An address range, and the bank that it shows."""
 
     range: Region
@@ -41,8 +39,7 @@ class View:
         return (at - last, at - first) if self.window.backwards else (at + first, at + last)
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(Struct, frozen=True):
     """A region of the script or a range of the chip, with the sections that are put in it."""
 
     region: Region
@@ -117,7 +114,7 @@ def _pieces(stretch: Stretch, views: Sequence[View]) -> Iterator[tuple[Bank, Str
         first, last = view.in_bank(start, until)
         first = max(first, view.bank.start)
         part = replace(stretch.part, start=first, bytes=last - first)
-        yield view.bank, changed(stretch, part=part, window=view.range.name)
+        yield view.bank, replace(stretch, part=part, window=view.range.name)
         start, view = until, following if goes_on else None
 
 

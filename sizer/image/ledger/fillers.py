@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sizer.image.ledger import names
 from sizer.image.ledger.facts import ROUND
@@ -18,8 +19,7 @@ _LEAST_ALIGNMENT = 16
 _MOST_RESERVES = 8  # in a row
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(Struct, frozen=True):
     """A bare section of which nothing says how it is sized, and its surroundings."""
 
     header: Section

@@ -1,7 +1,8 @@
 """Find the region of a script that each section runs in, and the one that it is loaded from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sizer.model.memory import Plan, Region, Statement
 from sizer.model.sizes import align_up
@@ -11,8 +12,7 @@ from sizer.model.snapshot import Medium, Placed
 _LEAST_ALIGNMENT = 8
 
 
-@dataclass(frozen=True)
-class Spot:
+class Spot(Struct, frozen=True):
     """A section where it runs, or the copy that it is loaded from."""
 
     index: int  # into the snapshot's sections

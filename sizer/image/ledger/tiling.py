@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from operator import itemgetter
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.image.ledger import names
@@ -20,8 +20,7 @@ _LARGEST_PAGE = 4096
 _TOP_ALIGNMENT = 32
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Struct, frozen=True):
     """A spot, at the addresses of the range that it lies in."""
 
     part: RegionPart
@@ -39,8 +38,7 @@ class Stretch:
         return None if self.spot.is_copy else self.spot.statement.pinned
 
 
-@dataclass(frozen=True)
-class Ground:
+class Ground(Struct, frozen=True):
     """A range of addresses, and all that is known about it besides the sections in it."""
 
     region: Region
@@ -50,8 +48,7 @@ class Ground:
     below: str = ""  # what lies before the first section, if that is known
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """Sections that follow each other, so that the growth of one pushes the rest along."""
 
     stretches: list[Stretch]
@@ -59,8 +56,7 @@ class Run:
     room: int = 0
 
 
-@dataclass
-class Tiling:
+class Tiling(Struct):
     parts: list[RegionPart] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
     overrun: int = 0

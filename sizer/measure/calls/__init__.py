@@ -1,12 +1,11 @@
 """Find each function's frame and what it may call, from the instructions alone."""
 
 from collections import defaultdict
-from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
+from msgspec.structs import replace
 
 from sizer.arch import architecture_of
 from sizer.arch.frames import CALL, CALL_REGISTER, JUMP, JUMP_REGISTER, Instructions
@@ -68,14 +67,13 @@ def find_calls(
         memory=Memory(program, placed, items, sites),
     )
     calls = _find(machine, items, sites)
-    return structs.replace(calls, floor=find_floor(contents.elf, extents.edges, calls.initial_sp))
+    return replace(calls, floor=find_floor(contents.elf, extents.edges, calls.initial_sp))
 
 
 def _nameless_code(program: Program, decoded: Instructions, items: ItemTable) -> list[Extent]:
     """Code without a symbol that functions lead to, as at the top of newlib's strcmp."""
-    goal = program.contents.position(
-        decoded.target[(decoded.flow == CALL) | (decoded.flow == JUMP)]
-    )
+    is_direct = (decoded.flow == CALL) | (decoded.flow == JUMP)
+    goal = program.contents.position(distinct(decoded.target[is_direct]))
     item = distinct(items.ranges.find(goal[~program.functions.holds(goal)]))
     return [
         Extent(int(items.ranges.start[n]), int(items.ranges.end[n]), True, Name("", "anonymous"))

@@ -9,10 +9,10 @@ Where it is not, the way in which it was loaded still rules functions out:
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
+from msgspec import Struct, field
 
 from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
@@ -34,8 +34,7 @@ _CALLS_WRITERS = re.compile(
 )
 
 
-@dataclass
-class Candidates:
+class Candidates(Struct):
     """What is known of a call's targets."""
 
     known: set[int] = field(default_factory=set)  # nodes

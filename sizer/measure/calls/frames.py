@@ -4,10 +4,10 @@ Most functions lower the stack pointer in one straight run and by constants. Tho
 at once here, and only the others are walked.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.arch.frames import (
     CALL,
@@ -37,8 +37,7 @@ class Exits(NamedTuple):
     held: Ints
 
 
-@dataclass(frozen=True)
-class FoundFrames:
+class FoundFrames(Struct, frozen=True):
     frames: Ints
     exits: Exits
     doubts: list[tuple[int, DoubtKind, int]]  # function, kind, row

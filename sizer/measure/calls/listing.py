@@ -4,10 +4,11 @@ An outlined piece may hold its caller's prologue, or load the pointer that its c
 call. With a copy of it in each caller, no later step needs to know of outlining.
 """
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sizer.arch.frames import (
@@ -29,8 +30,7 @@ NO_ROW = -1
 _ROUNDS = 3  # outlined code can be outlined again
 
 
-@dataclass(frozen=True, kw_only=True)
-class Listing:
+class Listing(Struct, frozen=True, kw_only=True, dict=True):
     """The columns are those of `Instructions`. Function n has the rows `first[n]` to `end[n]`."""
 
     decoded: Instructions
@@ -58,9 +58,13 @@ class Listing:
     def writers(self, register: int) -> bytes:
         """A 1 for each row that writes the register, for `bytes.find` to search."""
         if register not in self._writers:
-            lanes = self.writes.astype("<u4", copy=False).view(np.uint8)
-            self._writers[register] = (lanes[register // 8 :: 4] >> register % 8 & 1).tobytes()
+            self._writers[register] = (self._lanes[register // 8] >> register % 8 & 1).tobytes()
         return self._writers[register]
+
+    @cached_property
+    def _lanes(self) -> NDArray[np.uint8]:
+        """`writes` as four rows, each for eight registers."""
+        return self.writes.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T.copy()
 
     @cached_property
     def _writers(self) -> dict[int, bytes]:
@@ -191,12 +195,16 @@ def _users_of_pieces(listing: Listing, outlined: Flags) -> Ints:
 def _with_copies(listing: Listing, users: Ints) -> Listing:
     piece = listing.functions_at(listing.goal[users])
     length = (listing.end - listing.first)[piece]
-    count = np.ones(len(listing.flow), np.int64)
-    count[users] += length
-    moved_to = np.append(0, np.cumsum(count))
-    host = np.repeat(np.arange(len(count)), count)
-    source = host.copy()
-    source[expand(moved_to[users] + 1, length)] = expand(listing.first[piece], length)
+    # These arrays are large, so they are worked on in place.
+    moved_to = np.ones(len(listing.flow) + 1, np.int64)
+    moved_to[0], moved_to[users + 1] = 0, 1 + length
+    np.cumsum(moved_to, out=moved_to)
+    copies = expand(moved_to[users] + 1, length)
+    source = np.ones(moved_to[-1], np.int64)
+    source[0] = source[copies] = 0
+    np.cumsum(source, out=source)
+    host = listing.host[source]
+    source[copies] = expand(listing.first[piece], length)
 
     flow, writes = listing.flow[source], listing.writes[source]
     call, last = moved_to[users], moved_to[users] + length
@@ -210,15 +218,17 @@ def _with_copies(listing: Listing, users: Ints) -> Listing:
     flow[call], writes[call] = NEXT, 0
     goal = listing.goal[source]
     goal[call] = NO_ROW
+    transfers = np.flatnonzero(goal != NO_ROW)
+    goal[transfers] = moved_to[goal[transfers]]
     return replace(
         listing,
         origin=listing.origin[source],
-        host=listing.host[host],
+        host=host,
         flow=flow,
         conditional=listing.conditional[source],
         grows=listing.grows[source],
         writes=writes,
-        goal=np.append(moved_to[:-1], NO_ROW)[goal],
+        goal=goal,
         first=moved_to[listing.first],
         end=moved_to[listing.end],
     )

@@ -1,6 +1,6 @@
 """What the steps that find frames and calls all look at."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sizer.arch.frames import Frames
 from sizer.arch.scan import Program
@@ -9,8 +9,7 @@ from sizer.measure.calls.memory import Memory
 from sizer.measure.layout.extents import Extent
 
 
-@dataclass(frozen=True, kw_only=True)
-class Machine:
+class Machine(Struct, frozen=True, kw_only=True):
     program: Program
     extents: list[Extent]  # of each function
     frames: Frames

@@ -8,7 +8,7 @@ import numpy as np
 from sizer.arch.scan import Program
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites
-from sizer.model.arrays import among, distinct
+from sizer.model.arrays import distinct
 from sizer.model.snapshot import Kind, Placed
 
 _LARGEST_TABLE = 1 << 16
@@ -26,8 +26,8 @@ class Memory:
         self._addresses = [contents.sections[n].address for n in order]
         self._sections = [(placed[contents.placed_index[n]], int(contents.start[n])) for n in order]
         self._starts = items.ranges.start.data
-        used = distinct(items.ranges.find(sites.target))
-        self._is_used = among(np.arange(len(items.kind)), used).tolist()
+        used = items.ranges.find(distinct(sites.target))
+        self._is_used = (np.bincount(used[used >= 0], minlength=len(items.kind)) > 0).tolist()
         edges = (edge for s in contents.elf.sections if s.allocated for edge in (s.address, s.end))
         self._ends = {edge + offset for edge in edges for offset in (0, contents.word_size)}
         self.table = cache(self._table)

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.arch.frames import Vectors
 from sizer.arch.scan import Uses
@@ -26,8 +26,7 @@ _WRITER_METHODS = 3
 _FIRST_METHOD = 3  # after a Rust vtable's drop glue, size and alignment
 
 
-@dataclass(frozen=True, kw_only=True)
-class Taken:
+class Taken(Struct, frozen=True, kw_only=True):
     """All are nodes. Slots are by their offset in a Rust vtable."""
 
     plain: frozenset[int]  # in code, or in data other than a Rust vtable

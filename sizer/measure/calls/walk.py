@@ -1,9 +1,9 @@
 """Follow the stack pointer along every way through one function."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from sizer.arch.frames import (
     CALL,
@@ -27,8 +27,7 @@ _MOST_VISITS = 3  # of one row, each deeper than the last; more means that a loo
 _STEPS_PER_INSTRUCTION = 8  # in all: bounds the time that a damaged file can take
 
 
-@dataclass
-class Walk:
+class Walk(Struct):
     """What is known of a function so far. A depth is the bytes under the stack pointer on entry."""
 
     function: int

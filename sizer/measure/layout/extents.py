@@ -1,6 +1,5 @@
 """Turn symbols, which overlap and leave gaps, into extents that do neither."""
 
-import dataclasses
 import re
 from collections import defaultdict
 from functools import cached_property
@@ -39,8 +38,7 @@ class Extent(Struct, gc=False):
     runs_on: bool = False  # it falls through into what follows
 
 
-@dataclasses.dataclass(frozen=True)
-class Extents:
+class Extents(Struct, frozen=True, dict=True):
     rows: list[Extent]
     edges: Ints  # the addresses, not positions, of labels such as _sdata and __bss_end
     jump_tables: Ints  # where the compiler's own labels say that one starts
@@ -124,7 +122,7 @@ def without_literals(extents: Extents, literals: Ints) -> Extents:
     for number, literal in zip(holder[::-1].tolist(), literals[::-1].tolist(), strict=True):
         if number >= 0 and not rows[number].sized:
             rows[number] = replace(rows[number], end=literal)
-    return dataclasses.replace(extents, rows=[row for row in rows if row.start < row.end])
+    return replace(extents, rows=[row for row in rows if row.start < row.end])
 
 
 def _blob_sizes(symbols: tuple[Symbol, ...]) -> dict[str, int]:

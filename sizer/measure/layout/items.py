@@ -1,9 +1,9 @@
 """Tile every section: one item for each symbol, and the rest cut where something points."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.measure.layout.extents import Extent, Extents
@@ -31,10 +31,10 @@ _FILLS = (
     b"\xc0\x46",
 )
 _LONGEST_PADDING_AFTER_TEXT = 15
+_KIND_NUMBERS = {kind: number for number, kind in enumerate(Kind)}
 
 
-@dataclass(frozen=True)
-class ItemTable:
+class ItemTable(Struct, frozen=True, dict=True):
     ranges: Ranges
     kind: tuple[Kind, ...]
     text: tuple[str, ...]  # the quoted contents of a string; otherwise ""
@@ -42,11 +42,11 @@ class ItemTable:
     panic_locations: Ints
 
     @cached_property
-    def _kinds(self) -> NDArray[np.object_]:
-        return np.array(self.kind, object)
+    def _kinds(self) -> Ints:
+        return ints(map(_KIND_NUMBERS.__getitem__, self.kind))
 
     def of_kind(self, kind: Kind) -> Flags:
-        flags: Flags = self._kinds == kind
+        flags: Flags = self._kinds == _KIND_NUMBERS[kind]
         return flags
 
 

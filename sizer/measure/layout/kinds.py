@@ -1,6 +1,6 @@
 """Recognise what compilers lay out in data, by where its pointers lead."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sizer.measure.layout.extents import Extents
 from sizer.measure.references.pointers import names_rust_file
@@ -11,8 +11,7 @@ from sizer.model.contents import Contents
 _LARGEST_ALIGNMENT = 4096
 
 
-@dataclass(frozen=True)
-class Shapes:
+class Shapes(Struct, frozen=True):
     """Where objects of each kind start. All sorted."""
 
     panic_locations: Ints

@@ -2,9 +2,9 @@
 
 import re
 import struct
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from sizer.measure.layout.extents import Extents
 from sizer.model.arrays import Ints, Ranges, ints
@@ -17,8 +17,7 @@ _AUGMENTATION = re.compile(rb"z(?<=\0\0\0\0[\x01\x03]z)[PLRS]{1,4}\0")
 _SEARCH_TABLE = b"\x01\x1b\x03\x3b"
 
 
-@dataclass(frozen=True)
-class Unwind:
+class Unwind(Struct, frozen=True):
     """Entries, and references: from a function to its entry, and from an entry onward."""
 
     entries: Ranges

@@ -1,10 +1,11 @@
 """References between items, and which items take their owner from those that use them."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sizer.measure.layout.extents import Extent
 from sizer.measure.layout.items import ItemTable
@@ -21,8 +22,7 @@ from sizer.model.source import NO_CALL
 _MOST_LIFTED = 8
 
 
-@dataclass(frozen=True)
-class References:
+class References(Struct, frozen=True, dict=True):
     """The graph's rows between different items, as arrays, for the steps that follow."""
 
     site: Ints  # a position

@@ -1,8 +1,7 @@
 """Tell pointers from integers, floats and text that happen to equal an address."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.arch import architecture_of
@@ -20,8 +19,7 @@ _LONGEST_SLICE = 1 << 16
 _SPARSE = 12
 
 
-@dataclass(frozen=True)
-class Resolved:
+class Resolved(Struct, frozen=True):
     """What some numbers would point at."""
 
     value: Ints
@@ -72,8 +70,7 @@ class Targets:
         return credible
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(Struct, frozen=True):
     """The words of data whose value lies in some section, by position."""
 
     site: Ints

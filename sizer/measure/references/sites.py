@@ -1,8 +1,7 @@
 """Gather the references in code and data, and weed out numbers that only look like one."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from sizer.arch import architecture_of
 from sizer.arch.scan import Program, Scan, Uses
@@ -15,8 +14,7 @@ from sizer.model.graph import ReferenceKind
 from sizer.readers.elf.relocations import Relocations, read_relocations
 
 
-@dataclass(frozen=True, kw_only=True)
-class Moving:
+class Moving(Struct, frozen=True, kw_only=True):
     """The positions of all that changes when something moves."""
 
     instructions: Ints
@@ -26,8 +24,7 @@ class Moving:
     calls_outside: Uses  # such as into ROM; their targets are addresses
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sites:
+class Sites(Struct, frozen=True, kw_only=True):
     """All in positions. A word in a literal pool counts as a reference from the load."""
 
     site: Ints
@@ -189,7 +186,7 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
 
 
 def _is_nameless_code(contents: Contents, extents: Extents, position: Ints) -> Flags:
-    position = position[position >= 0]
+    position = distinct(position[position >= 0])
     named = extents.ranges.holds(position) | extents.data_in_code.holds(position)
     # The gaps that align functions are shorter than a word, and hold none.
     named |= extents.ranges.holds(position + 3)

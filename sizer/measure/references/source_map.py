@@ -4,9 +4,8 @@ Under link-time optimisation one symbol, such as a task's `poll`, can hold most 
 its name alone does not say where to look.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
@@ -23,8 +22,7 @@ from sizer.readers.dwarf import Sources
 from sizer.readers.names import parse_without_module
 
 
-@dataclass(frozen=True)
-class _CallRanges:
+class _CallRanges(Struct, frozen=True):
     """The ranges of inlined calls, outer before inner. `call` indexes `Sources.calls`."""
 
     start: Ints
@@ -85,8 +83,7 @@ def map_source(
     return source_map, replace(graph, inlined=inlined.tolist())
 
 
-@dataclass(frozen=True)
-class InlinedCode:
+class InlinedCode(Struct, frozen=True):
     """The code of each inlined call outside the standard library. Calls index `Sources.calls`."""
 
     claims: Claims  # for a call's index plus one

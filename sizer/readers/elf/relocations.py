@@ -1,8 +1,7 @@
 """Relocations that a linked file kept: from --emit-relocs, or for a loader."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from sizer.arch import architecture_of
 from sizer.model.arrays import Ints, among, ints
@@ -10,8 +9,7 @@ from sizer.model.elf import Elf
 from sizer.readers.elf.symbols import symbol_array
 
 
-@dataclass(frozen=True)
-class Relocations:
+class Relocations(Struct, frozen=True):
     """Addresses where the linker wrote an absolute address."""
 
     words: Ints  # a whole word

@@ -1,9 +1,9 @@
 """Control flow and the stack pointer's moves, for all Thumb instructions at once."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from sizer.arch import frames
 from sizer.arch.encoding import Encoding
