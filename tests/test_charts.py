@@ -32,7 +32,7 @@ def sizes_for(names):
 
 def some_diff(names):
     account = tuple(
-        AccountRow(Reason.PULLED_IN, name, size, (Through(name, name),), at=name)
+        AccountRow(Reason.PULLED_IN, name, size, (Through(name, name, None),), at=name)
         for name, size in sizes_for(names).items()
     )
     return diff_with(sizes_for(names), account=account)

@@ -5,8 +5,10 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import sizer
+from sizer.analysis.labels import labelled_reference
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
 from tests.builds import built, rust, thumb, under
@@ -138,3 +140,11 @@ def test_newlib_nanos_snprintf_has_the_name_that_was_written(tmp_path, program):
     subprocess.run([program("arm-none-eabi-gcc"), *flags.split()], cwd=tmp_path, check=True)
     shown = {row.label or row.name for row in sizer.report(tmp_path / "fw.elf", by="symbol").rows}
     assert shown & {"snprintf", "sniprintf"} == {"snprintf"}
+
+
+def test_a_reference_from_an_async_function_is_labelled_so():
+    snapshot = built("m4-base")._measured
+    source = replace(snapshot.source, async_bodies=["app::serve::{closure}"])
+    ends = "app::serve::{closure}", "app::run::{closure}"
+    through = labelled_reference(replace(snapshot, source=source), *ends, None)
+    assert (through.from_label, through.to_label) == ("async app::serve", None)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
+from sizer.model.account import Through
 from sizer.model.labels import label_of
 from sizer.model.labels.rust import closure_path
 from sizer.model.snapshot import Item, Kind, Snapshot
@@ -19,6 +20,16 @@ def function_label(snapshot: Snapshot, name: str) -> str:
     if not name.endswith("}"):
         return label_of(name)
     return label_of(name, _is_async(snapshot, name))
+
+
+def labelled_reference(snapshot: Snapshot, source: str, target: str, at: str | None) -> Through:
+    """With a label for each end whose name does not tell it."""
+
+    def label(name: str) -> str | None:
+        told = function_label(snapshot, name)
+        return None if told == label_of(name) else told
+
+    return Through(source, target, at, label(source), label(target))
 
 
 def usual_alias(item: Item) -> str | None:

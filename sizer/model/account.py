@@ -18,12 +18,15 @@ class Reason(StrEnum):
     UNEXPLAINED = "unexplained"
 
 
-class Through(Struct, frozen=True):
+class Through(Struct, frozen=True, omit_defaults=True):
     """A reference that only one of the builds has, between source functions or to data."""
 
     source: str = field(name="from")
     target: str = field(name="to")
-    at: str | None = None  # "file:line" in the user's code
+    at: str | None  # "file:line" in the user's code
+    # For an async function, whose name alone reads as a closure's.
+    from_label: str | None = None
+    to_label: str | None = None
 
 
 class Share(Struct, frozen=True, omit_defaults=True):

@@ -13,6 +13,7 @@ from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.account.keepers import Door, Keepers
 from sizer.analysis.account.naming import Passage, name_of, passage_of
 from sizer.analysis.graph import postorder
+from sizer.analysis.labels import labelled_reference
 from sizer.analysis.places import spelled
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
 from sizer.model.labels import label_of
@@ -151,7 +152,7 @@ def _row(program: Program, group: _Group, passages: list[Passage]) -> AccountRow
         reason=Reason.FORCED if first.root else Reason.PULLED_IN,
         name=name,
         bytes=parts.total(),
-        through=_through(passages),
+        through=_through(program, passages),
         label=None if label == name else label,
         at=spelled(line),
         kept_by=first.root,
@@ -187,14 +188,17 @@ def _row_name(
     return largest if is_most and is_function and is_wrapper else name
 
 
-def _through(passages: list[Passage]) -> tuple[Through, ...]:
+def _through(program: Program, passages: list[Passage]) -> tuple[Through, ...]:
     places: dict[tuple[str, str], dict[str | None, None]] = defaultdict(dict)
     for door, source, target, line in passages:
         if source is not None:
             places[source, target][None if door.root else spelled(line)] = None
     # One that has no line is the same reference as those that have.
     return tuple(
-        Through(*ends, at) for ends, ats in places.items() for at in ats if at or len(ats) == 1
+        labelled_reference(program.snapshot, *ends, at)
+        for ends, ats in places.items()
+        for at in ats
+        if at or len(ats) == 1
     )
 
 

@@ -141,7 +141,8 @@ def _places(diff: Diff) -> list[_Remark]:
     for row in diff.account[:_MOST_PLACES]:
         if row.through:
             first = row.through[0]
-            text = " → ".join(symbol(name, length=44).text for name in (first.source, first.target))
+            ends = (first.source, first.from_label), (first.target, first.to_label)
+            text = " → ".join(symbol(name, label, 44).text for name, label in ends)
         elif row.at:
             text = symbol(row.name, row.label, 80).text
         else:

@@ -75,7 +75,8 @@ def _because(row: AccountRow) -> Iterator[Content]:
 
 
 def _reference(through: Through, row: AccountRow) -> Content:
-    source, target = (symbol(n, length=_LONGEST_NAME) for n in (through.source, through.target))
+    source = symbol(through.source, through.from_label, _LONGEST_NAME)
+    target = symbol(through.target, through.to_label, _LONGEST_NAME)
     return "through ", source, " → ", target, _at(through.at if through.at != row.at else None)
 
 

@@ -192,8 +192,8 @@ def _what(row: AccountRow) -> Cell:
 
 
 def _ends(through: Through) -> tuple[Part, ...]:
-    source = symbol(through.source, length=_LONGEST_NAME)
-    return source, " → ", symbol(through.target, length=_LONGEST_NAME)
+    source = symbol(through.source, through.from_label, _LONGEST_NAME)
+    return source, " → ", symbol(through.target, through.to_label, _LONGEST_NAME)
 
 
 def _reference(through: Through, rest: int) -> Cell:

@@ -96,7 +96,8 @@ def _chain_lines(chain: Sequence[Link]) -> Iterator[Line]:
 def _cut_lines(why: Why, top: int | None) -> Iterator[Line]:
     limit = _SHOWN if top is None else top or len(why.through)
     for cut in why.through[:limit]:
-        yield Line(((symbol(cut.source), " → ", symbol(cut.target)), place(cut.at)), 1)
+        ends = symbol(cut.source, cut.from_label), " → ", symbol(cut.target, cut.to_label)
+        yield Line((ends, place(cut.at)), 1)
     if rest := why.through[limit:]:
         yield Line((Toned(f"… {len(rest):,} more", "faint"), ""), 1)
 
