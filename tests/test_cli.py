@@ -8,8 +8,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
+import psutil
 import pytest
 
 import sizer
@@ -176,15 +176,16 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path):
 
 
 @pytest.mark.skipif(
-    sys.platform != "linux" or os.cpu_count() < 2, reason="needs /proc and two cores"
+    sys.platform != "linux" or os.cpu_count() < 2, reason="needs Linux and two cores"
 )
 def test_ctrl_c_in_a_parallel_diff_leaves_no_process(large):
-    def children(pid):
-        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    def worker_is_measuring(pid):
+        # Python drops a signal that comes while it forks, so the worker must be well under way.
+        return any(child.cpu_times().user > 0.03 for child in psutil.Process(pid).children())
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "diff", *large], **pipes) as process:
-        while not children(process.pid):
+        while not worker_is_measuring(process.pid):
             assert process.poll() is None
         process.send_signal(signal.SIGINT)
         # The pipes close only when the last process that holds them has ended.

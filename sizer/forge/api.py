@@ -49,7 +49,7 @@ class _Reply:
     def decoded(self, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(self.content, type=shape)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, msgspec.DecodeError):
             raise SizerError(
                 f"the reply to {self.request} is not what the forge's API gives",
                 "Check the API's address in GITHUB_API_URL or CI_API_V4_URL.",
@@ -179,7 +179,7 @@ def _next_page(response: httpx.Response) -> httpx.QueryParams:
 
 
 def _reason(reply: _Reply) -> str:
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
         fields = msgspec.json.decode(reply.content, type=dict[str, object])
         for name in ("message", "error_description", "error"):
             if fields.get(name):

@@ -138,7 +138,7 @@ def read_event(path: str | None) -> _Event:
         return _Event()
     try:
         return msgspec.json.decode(read_bytes(Path(path), _MAX_EVENT), type=_Event)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise SizerError(
             f"{path} is not a GitHub event: {error}", "Check or unset GITHUB_EVENT_PATH."
         ) from None

@@ -83,7 +83,7 @@ def _parse(path: Path, text: str) -> Check:
             if image.diff:
                 total = image.diff.flash if image.diff.space == "flash" else image.diff.ram
                 _check_sums(image.diff.rows, total.delta)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
         raise SizerError(f"{path} is not a report of `sizer check`: {cause}", _MAKE_ONE) from None
     return check
