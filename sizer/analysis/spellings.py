@@ -9,7 +9,7 @@ from sizer.model.snapshot import Item
 
 _CXX_DECORATION = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
 # The name before a parameter list. A template's demangled name starts with its return type.
-_CXX_FUNCTION = re.compile(r"(?<![\w:~])(?:\w++::)*+(?:operator(?:\(\)|[^(]+)|~?\w++)(?=\()")
+_CXX_FUNCTION = re.compile(r"(?<![\w:~])(?>\w++::)*+(?:operator(?:\(\)|[^(]+)|~?\w++)(?=\()")
 _CXX_BY_PRODUCT = re.compile(r"(?:[a-z -]+|VTT) (?:for|to) ")  # such as "vtable for "
 _RUST_TRAIT_METHOD = re.compile(r"<([\w:]+) as [\w:]+>(::.*)")
 

@@ -37,7 +37,7 @@ _NEEDS = {
 }
 # tomllib takes time and memory by the square of a dotted key's length.
 _DEEP_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DOTTED_PARTS}}}"""
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DOTTED_PARTS}}}"""
 )
 
 

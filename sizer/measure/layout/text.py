@@ -6,7 +6,7 @@ _SHOWN = 60
 _SOURCE_FILES = (b".rs", b".c", b".cpp", b".h")
 # Printable ASCII, the controls that messages use, and well-formed UTF-8.
 _TEXT = re.compile(
-    rb"(?:[\t\n\r\x1b\x20-\x7e]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
+    rb"(?>[\t\n\r\x1b\x20-\x7e]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}"
     rb"|[\xf0-\xf4][\x80-\xbf]{3})*+"
 )
 _SEPARATOR = re.compile(r"[/\\]")

@@ -66,7 +66,7 @@ _WIDTHS = {
 }
 _NUMBER = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 _DECLARATION = re.compile(
-    rb"((?!\0)%b)(%b[\0\1](?:(?!\0)%b(?:\x21%b|%b)){0,200}+\0\0)" % ((_NUMBER,) * 5)
+    rb"((?!\0)%b)(%b[\0\1](?>(?!\0)%b(?:\x21%b|%b)){0,200}+\0\0)" % ((_NUMBER,) * 5)
 )
 _MAX_LAYOUTS = 50_000
 _MAX_DECLARATIONS = 5_000_000

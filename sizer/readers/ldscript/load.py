@@ -24,7 +24,7 @@ _KEYS = dict.fromkeys(("origin", "org", "o"), "origin") | dict.fromkeys(
 )
 _SET_IN_BLOCK = re.compile(r"(?<![\w.$])(PROVIDE\w*+\s*+\(\s*+)?([A-Za-z_][\w.$]*+)\s*+[-+]?=(?!=)")
 # An assignment between output sections that needs no address has its value before the link.
-_NEEDS_NO_LINK = re.compile(r"(?:(?!\b(?:ADDR|LOADADDR|SIZEOF)\b)[^;.]){1,500}+;")
+_NEEDS_NO_LINK = re.compile(r"(?>(?!\b(?:ADDR|LOADADDR|SIZEOF)\b)[^;.]){1,500}+;")
 _PLACED_IN = re.compile(r"\s*+>\s*+([\w.]++)(?:\s++AT\s*+>\s*+([\w.]++))?")
 
 

@@ -9,7 +9,7 @@ from sizer.readers.linkmap.sizing import MOVE, sizing_of
 _BRACE = re.compile(r"[{}]")
 _NAME = r'[\w.$/-]++|"[^"]*+"'
 _AFTER = re.compile(
-    r"\s*+(?:>\s*+([\w.]++))?\s*+(?:AT\s*+>\s*+([\w.]++))?(?:\s*+:\s*+\w++)*+\s*+(?:=\s*+\w++)?\s*+,?"
+    r"\s*+(?:>\s*+([\w.]++))?\s*+(?:AT\s*+>\s*+([\w.]++))?(?>\s*+:\s*+\w++)*+\s*+(?:=\s*+\w++)?\s*+,?"
 )
 _COMMAND = re.compile(r"\b(?:ASSERT|PROVIDE\w*+|ENTRY)\s*+\(.*|\bINCLUDE\s++\S++")
 _HEADER = re.compile(rf"\s*+({_NAME})([^:]*+):")

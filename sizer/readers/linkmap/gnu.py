@@ -29,7 +29,7 @@ _DEFAULT_REGION = re.compile(rf"\n\*default\* ++0x{HEX} ++0x{HEX}")
 _REGION = re.compile(rf"^(\S++) ++0x({HEX}) ++0x({HEX})(.*)", re.MULTILINE)
 
 # A long name pushes the numbers to the next line. Names may hold single spaces.
-_NAME = r"(\S++(?: \S++)*+)(?: ++|\n ++)"
+_NAME = r"(\S++(?> \S++)*+)(?: ++|\n ++)"
 _UNINDENTED = re.compile(r"\n(?=\S)")
 _OUTPUT = re.compile(rf"{_NAME}0x({HEX}) ++0x({HEX})")
 _ENTRY = re.compile(
