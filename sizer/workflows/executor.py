@@ -38,12 +38,14 @@ def _at_once(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
         pending = executor.submit(_load_packed, base)
         new = load(head)
         try:
-            return msgspec.msgpack.decode(pending.result(), type=Snapshot), new
+            packed = pending.result()
         except BrokenExecutor:
             raise SizerError(
                 f"the process that measured {base.path} was killed",
                 "If memory ran out, try --no-dwarf.",
             ) from None
+    # Only now, when the worker has given its memory back.
+    return msgspec.msgpack.decode(packed, type=Snapshot), new
 
 
 def _load_packed(source: Input) -> bytes:

@@ -62,19 +62,19 @@ def read_lines(entries: Entries, files: Files) -> LineRanges:
     emits[ends] = True
     emitted = np.flatnonzero(emits)
 
-    line_step = effects.line_step.take(opcode)
-    rows, line_step_there = operands(dw.DW_LNS_advance_line, signed=True)
-    line_step[rows] = line_step_there
-    line = 1 + _running_sum(line_step, starts, emitted)
+    step = effects.line_step.take(opcode)
+    rows, operand = operands(dw.DW_LNS_advance_line, signed=True)
+    step[rows] = operand
+    line = 1 + _running_sum(step, starts, emitted)
 
-    address_step, order = effects.address_step.take(opcode), entries.sections.order
-    rows, address_step_there = operands(dw.DW_LNS_advance_pc)
-    address_step[rows] = address_step_there * effects.instruction_length[opcode[rows] >> 8]
-    rows = np.flatnonzero(standard == dw.DW_LNS_fixed_advance_pc)
-    address_step[rows] = _fixed(raw, at[rows] + 1, np.array(2), order)
+    effects.address_step.take(opcode, out=step, mode="clip")  # any other mode makes a copy
+    rows, operand = operands(dw.DW_LNS_advance_pc)
+    step[rows] = operand * effects.instruction_length[opcode[rows] >> 8]
+    rows, order = np.flatnonzero(standard == dw.DW_LNS_fixed_advance_pc), entries.sections.order
+    step[rows] = _fixed(raw, at[rows] + 1, np.array(2), order)
     rows = extended[raw[at[extended] + 2] == dw.DW_LNE_set_address]
-    address_step[rows] = _fixed(raw, at[rows] + 3, raw[at[rows] + 1].astype(np.int64) - 1, order)
-    address = _running_sum(address_step, distinct(starts, rows), emitted)
+    step[rows] = _fixed(raw, at[rows] + 3, raw[at[rows] + 1].astype(np.int64) - 1, order)
+    address = _running_sum(step, distinct(starts, rows), emitted)
 
     # A linker points the sequences of what it discarded at address 0 or 1.
     opens = firsts(last_up_to(starts, emitted))
@@ -163,10 +163,10 @@ class _Chain:
             landings.append(at := leap[at])
         if at == landings[0]:
             return ints(()) if at == end else None
-        steps = [ints(landings)]
+        steps = [np.array(landings, np.int32)]
         while len(steps) < 1 << _LEAP_DOUBLINGS:
             steps.append(self._next.take(steps[-1]))
-        starts: Ints = np.stack(steps, axis=1).ravel()
+        starts = np.stack(steps, axis=1, dtype=np.int64).ravel()
         count = np.searchsorted(starts, end)
         return starts[:count] if starts[count] == end else None
 
@@ -208,7 +208,8 @@ def _fixed(raw: Bytes, at: Ints, width: Ints, order: str) -> Ints:
 
 
 def _running_sum(step: Ints, restarts: Ints, rows: Ints) -> Ints:
-    """At each of these rows, the sum of the steps from the last restart on."""
-    total = np.cumsum(step)
-    since: Ints = total[rows] - (total[restarts] - step[restarts])[last_up_to(restarts, rows)]
+    """At each of these rows, the sum of the steps from the last restart on. It uses `step` up."""
+    first = step[restarts]
+    total = np.cumsum(step, out=step)
+    since: Ints = total[rows] - (total[restarts] - first)[last_up_to(restarts, rows)]
     return since

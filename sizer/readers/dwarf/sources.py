@@ -231,12 +231,14 @@ def _sources_of(
         entries.unit
     ]
 
-    @cache
-    def names(namespace: int, room: int = _MAX_SCOPES) -> tuple[str, ...]:
-        if not room or tag[namespace] != dw.DW_TAG_namespace:
-            return ()
-        return (*names(int(scope[parent[namespace]]), room - 1), name_of(namespace))
+    def names(namespace: int) -> tuple[str, ...]:
+        found: list[str] = []
+        while is_namespace[namespace] and len(found) < _MAX_SCOPES:
+            found.append(name_of(namespace))
+            namespace = outer_scope[namespace]
+        return tuple(reversed(found))
 
+    is_namespace, outer_scope = (tag == dw.DW_TAG_namespace).data, scope[parent].data
     name_of = cache(lambda entry: entries.text(entry, dw.DW_AT_name))
     module_of = cache(lambda parts: module_path(list(parts)))
 
