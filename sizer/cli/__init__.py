@@ -15,10 +15,12 @@ from sizer.cli.process import as_process
 def main(arguments: Sequence[str] | None = None) -> None:
     # sizer does no linear algebra, and starting those threads is much of NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(1_000_000)  # millions of small records are made, and none is in a cycle
+    gc.set_threshold(1_000_000)  # millions of small records are made, and few are in a cycle
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with as_process():
-            make_app(arguments)(arguments, prog_name="sizer")
+            app = make_app(arguments)
+            gc.freeze()  # what was imported stays, so no collection needs to walk it
+            app(arguments, prog_name="sizer")
     finally:
         gc.freeze()  # so that Python does not walk them all once more on its way out

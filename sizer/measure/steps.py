@@ -1,5 +1,6 @@
 """Measure an ELF file: the steps from its bytes to a snapshot, in order."""
 
+import gc
 import hashlib
 from collections import Counter
 from pathlib import PurePath
@@ -72,17 +73,14 @@ def measure(
         require_same_build(contents, link_map)
     toolchain = read_toolchain(elf)
 
-    extents = find_extents(contents)
-    sites = Sites.empty(contents)
-    if elf.symbols:
-        found, extents = scan_code(contents, extents)
-        sites = find_sites(contents, extents, found)
+    extents, sites = _extents_and_sites(contents)
     unwind = find_unwind(contents, extents)
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
     roots = roots_of(contents, items, references)
     # Before DWARF is read, so that the two do not need their memory at once.
     calls = find_calls(contents, placed, extents, items, sites) if wanted.calls else None
+    gc.collect(0)  # its cached methods make cycles, which hold arrays of every instruction
 
     stamped, stamps = mask_stamps(contents)
     hashed = stamped if wanted.digests else None
@@ -127,6 +125,14 @@ def measure(
         statements=link_map.statements if link_map else (),
         notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes, *evidence_notes),
     )
+
+
+def _extents_and_sites(contents: Contents) -> tuple[Extents, Sites]:
+    extents = find_extents(contents)
+    if not contents.elf.symbols:
+        return extents, Sites.empty(contents)
+    found, extents = scan_code(contents, extents)
+    return extents, find_sites(contents, extents, found)
 
 
 class _FromDwarf(Struct, frozen=True):

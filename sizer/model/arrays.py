@@ -37,6 +37,15 @@ def ints(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
 
 
+def as_list(values: Ints) -> list[int]:
+    """Equal numbers share one object, which for a column of indexes takes a fifth of the memory."""
+    lowest, highest = int(values.min(initial=0)), int(values.max(initial=0))
+    if highest - lowest < len(values):
+        values = np.arange(lowest, highest + 1, dtype=object)[values - lowest]
+    listed: list[int] = values.tolist()
+    return listed
+
+
 def last_up_to(known: Ints, values: Ints) -> Ints:
     """For each value, the index of the last in the sorted `known` that is not larger, or -1."""
     if len(values) > 2 * len(known) and (values[:-1] <= values[1:]).all():

@@ -123,7 +123,9 @@ class Links:
         order = np.argsort(key, kind="stable")
         self.key, self.value = key[order], value[order]
         self._value = self.value.data
-        self._counts = np.cumsum(np.bincount(key + 1), dtype=np.int32).data  # of the smaller keys
+        # For each row, how many keys are smaller.
+        runs = np.diff(self.key, prepend=-1, append=self.key[-1:] + 1)
+        self._counts = np.repeat(np.arange(len(runs), dtype=np.int32), runs).data
 
     def of(self, row: int) -> list[int]:
         if row >= len(self._counts) - 1:

@@ -13,7 +13,7 @@ from sizer.measure.layout.unwind import Unwind
 from sizer.measure.references.loop_starts import items_meant
 from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
-from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, ints
+from sizer.model.arrays import Flags, Ints, among, as_list, distinct, expand, firsts, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, Root
 from sizer.model.snapshot import Kind
@@ -197,10 +197,10 @@ def build_graph(items: ItemTable, references: References, roots: list[Root]) -> 
     order = np.argsort(pair * len(ReferenceKind) + kind, kind="stable")
     order = order[firsts(pair[order])]
     return Graph(
-        sources=source[order].tolist(),
-        targets=target[order].tolist(),
-        kinds=kind[order].tolist(),
-        sites=(site - start[source])[order].tolist(),
+        sources=as_list(source[order]),
+        targets=as_list(target[order]),
+        kinds=as_list(kind[order]),
+        sites=as_list((site - start[source])[order]),
         inlined=[NO_CALL] * len(order),
         roots=roots,
     )

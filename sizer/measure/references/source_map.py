@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
 from sizer.measure.references.standard_calls import standard_calls
-from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at, ints
+from sizer.model.arrays import Flags, Ints, Ranges, among, as_list, distinct, firsts, flag_at, ints
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.labels.rust import closure_path
@@ -80,7 +80,7 @@ def map_source(
         ),
         whole=not sources.skipped,
     )
-    return source_map, replace(graph, inlined=inlined.tolist())
+    return source_map, replace(graph, inlined=as_list(inlined))
 
 
 class InlinedCode(Struct, frozen=True):
@@ -134,12 +134,12 @@ def _inlined_calls(
     ]
     numbers = {function: number for number, function in enumerate(sorted(set(named)))}
     listed = InlinedCalls(
-        function=ints(numbers[function] for function in named)[which].tolist(),
-        host=host[rows].tolist(),
-        size=size[rows].tolist(),
-        parent=renumbered[calls.parent[written]].tolist(),
-        file=calls.file[written].tolist(),
-        line=np.maximum(calls.line[written], 0).tolist(),
+        function=as_list(ints(numbers[function] for function in named)[which]),
+        host=as_list(host[rows]),
+        size=as_list(size[rows]),
+        parent=as_list(renumbered[calls.parent[written]]),
+        file=as_list(calls.file[written]),
+        line=as_list(np.maximum(calls.line[written], 0)),
     )
     return list(numbers), listed, {n.mangled: bare_name(n.text) for n in names if n.mangled}
 
@@ -195,9 +195,9 @@ def _lines(
     item = items.ranges.find(cuts)
     keep = firsts(item) | firsts(file) | firsts(line) | firsts(call)
     return Lines(
-        first=np.searchsorted(item[keep], np.arange(len(is_code) + 1)).tolist(),
-        offset=(cuts - items.ranges.start[item])[keep].tolist(),
-        file=file[keep].tolist(),
-        line=np.maximum(line[keep], 0).tolist(),
-        call=call[keep].tolist(),
+        first=as_list(np.searchsorted(item[keep], np.arange(len(is_code) + 1))),
+        offset=as_list((cuts - items.ranges.start[item])[keep]),
+        file=as_list(file[keep]),
+        line=as_list(np.maximum(line[keep], 0)),
+        call=as_list(call[keep]),
     )
