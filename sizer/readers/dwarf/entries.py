@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from sizer.model.arrays import Ints, ints
+from sizer.model.arrays import Flags, Ints, ints
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import (
     BLOCK,
@@ -62,6 +62,10 @@ class Column(Struct, frozen=True):
     value: Ints
     form: NDArray[np.uint16]
 
+    @staticmethod
+    def empty(rows: int) -> "Column":
+        return Column(np.zeros(rows, np.int64), np.zeros(rows, np.uint16))
+
 
 class Entries(Struct, frozen=True):
     """Units, namespaces, functions, inlined calls and variables with an address, in file order."""
@@ -75,13 +79,22 @@ class Entries(Struct, frozen=True):
     parent: Ints  # the nearest ancestor among these entries; a unit is its own
     unit_entry: Ints  # for each unit, its own entry
     columns: dict[int, Column]
-
-    def value(self, entry: int, attribute: int) -> int | None:
-        column = self.columns[attribute]
-        return int(column.value[entry]) if column.form[entry] else None
+    unit_columns: dict[int, Column]  # what only units have, with a row for each
 
     def of_unit(self, unit: int, attribute: int) -> int | None:
-        return self.value(int(self.unit_entry[unit]), attribute)
+        column = self.unit_columns[attribute]
+        return int(column.value[unit]) if column.form[unit] else None
+
+    def unit_text(self, unit: int, attribute: int) -> str:
+        if attribute not in self.unit_columns:
+            return self.text(int(self.unit_entry[unit]), attribute)
+        column = self.unit_columns[attribute]
+        return self.string(unit, int(column.form[unit]), int(column.value[unit]))
+
+    def in_language(self, language: int) -> Flags:
+        """For each entry, whether its unit is written in it."""
+        found: Flags = (self.unit_columns[dw.DW_AT_language].value == language)[self.unit]
+        return found
 
     def text(self, entry: int, attribute: int) -> str:
         column = self.columns[attribute]
@@ -118,39 +131,42 @@ def read_entries(sections: DebugSections, walked: Walk) -> Entries:
     keep[walked.first] = True
     kept = np.flatnonzero(keep)
     layout, offset = walked.layout[kept], walked.offset[kept]
-    columns = {
-        name: Column(np.zeros(len(kept), np.int64), np.zeros(len(kept), np.uint16))
-        for name in _OF_ENTRIES + _OF_UNITS
-    }
+    unit_entry = np.searchsorted(kept, walked.first)
+    unit = np.repeat(np.arange(len(unit_entry)), np.diff(unit_entry, append=len(kept)))
+    columns = {name: Column.empty(len(kept)) for name in _OF_ENTRIES}
+    unit_columns = {name: Column.empty(len(unit_entry)) for name in _OF_UNITS}
     columns[dw.DW_AT_specification] = columns[dw.DW_AT_abstract_origin]
 
-    reader = _BulkReader(sections)
+    reader, wanted_names = _BulkReader(sections), columns.keys() | unit_columns.keys()
     order = np.argsort(layout.astype(np.uint16), kind="stable")  # 16 bits are sorted in one pass
     for rows in np.split(order, np.flatnonzero(np.diff(layout[order])) + 1):
         attributes = list(layouts[layout[rows[0]]].attributes)
-        while attributes and attributes[-1].name not in columns:
+        while attributes and attributes[-1].name not in wanted_names:
             attributes.pop()
         _, cursor = reader.uleb(offset[rows])
         for attribute in attributes:
-            column = columns.get(attribute.name)
-            if column is None and attribute.width >= 0:
+            if attribute.name not in wanted_names and attribute.width >= 0:
                 cursor = cursor + attribute.width
                 continue
             value, cursor = reader.read(attribute, cursor)
-            if column is not None:
+            if column := columns.get(attribute.name):
                 column.value[rows], column.form[rows] = value, attribute.form
+            elif column := unit_columns.get(attribute.name):
+                is_root = unit_entry[unit[rows]] == rows
+                units = unit[rows[is_root]]
+                column.value[units], column.form[units] = value[is_root], attribute.form
 
-    unit_entry = np.searchsorted(kept, walked.first)
     return Entries(
         sections,
         walked,
         walked.units,
         offset,
         np.array([layout.tag for layout in layouts])[layout],
-        np.repeat(np.arange(len(unit_entry)), np.diff(unit_entry, append=len(kept))),
+        unit,
         _parents(walked, kept, unit_entry),
         unit_entry,
         columns,
+        unit_columns,
     )
 
 

@@ -38,9 +38,7 @@ class Files:
         self._entries = entries
         self._numbers = {NO_FILE: 0}
         self._headers: dict[int, LineHeader | None] = {}
-        self._folder_of = cache(
-            lambda unit: entries.text(int(entries.unit_entry[unit]), dw.DW_AT_comp_dir)
-        )
+        self._folder_of = cache(lambda unit: entries.unit_text(unit, dw.DW_AT_comp_dir))
         self._compiled_in = cache(_source_file)
 
     def header(self, unit: int) -> LineHeader | None:

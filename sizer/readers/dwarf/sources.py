@@ -92,10 +92,8 @@ class Sources(Struct, frozen=True, kw_only=True):
     def async_bodies(self) -> list[str]:
         """The symbols of Rust's async functions and blocks, which look like those of closures."""
         entries, names = self.entries, self.entries.columns[dw.DW_AT_name]
-        is_rust = entries.columns[dw.DW_AT_language].value[entries.unit_entry] == dw.DW_LANG_Rust
-        rows = np.flatnonzero(
-            (entries.tag == dw.DW_TAG_subprogram) & is_rust[entries.unit] & (names.form != 0)
-        )
+        is_rust = entries.in_language(dw.DW_LANG_Rust)
+        rows = np.flatnonzero((entries.tag == dw.DW_TAG_subprogram) & is_rust & (names.form != 0))
         # Reading every name would be slow, so those in the string table are first sifted in bulk.
         places = ints(
             found.start() for found in re.finditer(rb"\{async_", entries.sections.strings)
@@ -119,9 +117,7 @@ def find_sources(sections: DebugSections) -> Sources | None:
     is_inlined = tag == dw.DW_TAG_inlined_subroutine
     has_code = (columns[dw.DW_AT_high_pc].form != 0) | (columns[dw.DW_AT_ranges].form != 0)
     # Assembly has no functions of its own in DWARF, only the unit's ranges.
-    assembly = np.isin(tag, UNIT_TAGS) & (
-        columns[dw.DW_AT_language].value == dw.DW_LANG_Mips_Assembler
-    )
+    assembly = np.isin(tag, UNIT_TAGS) & entries.in_language(dw.DW_LANG_Mips_Assembler)
     has_code &= assembly | is_inlined | (tag == dw.DW_TAG_subprogram)
     variables, addresses = variable_addresses(entries, np.flatnonzero(tag == dw.DW_TAG_variable))
 
@@ -227,9 +223,7 @@ def _sources_of(
     tag, parent = entries.tag, entries.parent
     is_scope = (tag == dw.DW_TAG_namespace) | (parent == np.arange(len(tag)))
     scope = follow(np.where(is_scope, np.arange(len(tag)), parent))
-    rust = (entries.columns[dw.DW_AT_language].value[entries.unit_entry] == dw.DW_LANG_Rust)[
-        entries.unit
-    ]
+    rust = entries.in_language(dw.DW_LANG_Rust)
 
     def names(namespace: int) -> tuple[str, ...]:
         found: list[str] = []
@@ -245,7 +239,7 @@ def _sources_of(
     def describe(namespace: int, file: int, entry: int) -> Source:
         unit = int(entries.unit[namespace])
         if not rust[namespace]:
-            folder, name = (entries.text(namespace, a) for a in (dw.DW_AT_comp_dir, dw.DW_AT_name))
+            folder, name = (entries.unit_text(unit, a) for a in (dw.DW_AT_comp_dir, dw.DW_AT_name))
             # With link-time optimisation, a unit holds code that the compiler made up.
             compiled = "" if name.startswith("<") else SourceFile.compiled_in(folder, name).whole
             source = files.file(unit, file) if file != _NO_FILE_NUMBER else NO_FILE
