@@ -55,9 +55,9 @@ def clues_from_dwarf(sources: Sources, live: Flags) -> Clues:
     """`live` marks the ranges of `sources` whose code the linker kept."""
     entries, attributes = sources.entries, (dw.DW_AT_producer, dw.DW_AT_comp_dir, dw.DW_AT_name)
     with damage_reported():
-        columns = [entries.texts(entries.unit_entry, attribute) for attribute in attributes]
+        units = [[entries.unit_text(n, a) for a in attributes] for n in range(len(entries.units))]
     files: dict[str, list[str]] = defaultdict(list)
-    for producer, folder, name in zip(*columns, strict=True):
+    for producer, folder, name in units:
         if producer.startswith("GNU C"):
             files[producer].append(SourceFile.compiled_in(folder, name).whole)
     compiled = [

@@ -88,6 +88,9 @@ def measure(
     records = make_items(contents, items, references, roots, fingerprints)
 
     ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
+    loaded = keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None
+    site_notes, calls_nameless_code = sites.notes, sites.calls_nameless_code
+    del sites  # reading DWARF is what takes most memory
     dwarf = _from_dwarf(contents, extents, ground, roots) if wanted.dwarf else _FromDwarf()
     graph = dwarf.graph or build_graph(items, references, roots)
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
@@ -116,14 +119,14 @@ def measure(
         source=dwarf.source,
         clues=find_clues(contents, items.ranges.start, records, graph, dwarf.clues),
         locals_discarded=elf.locals_discarded,
-        calls_nameless_code=sites.calls_nameless_code,
+        calls_nameless_code=calls_nameless_code,
         fields=fields,
         calls=calls,
         stamps=stamps,
-        loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
+        loaded=loaded,
         regions=link_map.regions if link_map else (),
         statements=link_map.statements if link_map else (),
-        notes=(*elf.notes, *sites.notes, *dwarf.notes, *field_notes, *evidence_notes),
+        notes=(*elf.notes, *site_notes, *dwarf.notes, *field_notes, *evidence_notes),
     )
 
 

@@ -51,7 +51,7 @@ def settle_saving_calls(machine: Machine) -> Ints:
     """
     listing = machine.listing
     rows = np.flatnonzero(listing.flow == CALL)
-    rows = rows[among(listing.origin[rows], listing.decoded.saving_calls)]
+    rows = rows[among(listing.origin[rows].astype(np.int64), listing.decoded.saving_calls)]
     rows = rows[listing.goal[rows] != NO_ROW]
     deeper = [ints(())]
     for routine in distinct(listing.goal[rows]).tolist():

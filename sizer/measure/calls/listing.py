@@ -26,6 +26,7 @@ from sizer.arch.frames import (
 from sizer.arch.scan import Program
 from sizer.model.arrays import Flags, Ints, expand
 
+Rows = NDArray[np.int32]  # a large image has a million, so they are kept narrow
 NO_ROW = -1
 _ROUNDS = 3  # outlined code can be outlined again
 
@@ -34,17 +35,17 @@ class Listing(Struct, frozen=True, kw_only=True, dict=True):
     """The columns are those of `Instructions`. Function n has the rows `first[n]` to `end[n]`."""
 
     decoded: Instructions
-    origin: Ints  # the row in `decoded`
-    host: Ints  # the row in `decoded` that it stands for: for a copy, the call of the piece
+    origin: Rows  # the row in `decoded`
+    host: Rows  # the row in `decoded` that it stands for: for a copy, the call of the piece
     flow: NDArray[np.uint8]
     conditional: Flags
     grows: NDArray[np.int32]
     writes: NDArray[np.uint32]
-    goal: Ints  # the row that a CALL or a JUMP leads to, or NO_ROW
+    goal: Rows  # the row that a CALL or a JUMP leads to, or NO_ROW
     first: Ints
     end: Ints
 
-    def functions_at(self, rows: Ints) -> Ints:
+    def functions_at(self, rows: Ints | Rows) -> Ints:
         return self._function[rows].astype(np.int64)
 
     def function_at(self, row: int) -> int:
@@ -53,18 +54,14 @@ class Listing(Struct, frozen=True, kw_only=True, dict=True):
     def rows_at(self, position: Ints) -> Ints:
         """The row of the instruction at each position, or NO_ROW."""
         decoded = _rows_at(self.decoded.site, position)
-        return np.where(decoded < 0, NO_ROW, np.searchsorted(self.host, decoded))
+        return np.where(decoded < 0, NO_ROW, np.searchsorted(self.host, decoded.astype(np.int32)))
 
     def writers(self, register: int) -> bytes:
         """A 1 for each row that writes the register, for `bytes.find` to search."""
         if register not in self._writers:
-            self._writers[register] = (self._lanes[register // 8] >> register % 8 & 1).tobytes()
+            lanes = self.writes.astype("<u4", copy=False).view(np.uint8)
+            self._writers[register] = (lanes[register // 8 :: 4] >> register % 8 & 1).tobytes()
         return self._writers[register]
-
-    @cached_property
-    def _lanes(self) -> NDArray[np.uint8]:
-        """`writes` as four rows, each for eight registers."""
-        return self.writes.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T.copy()
 
     @cached_property
     def _writers(self) -> dict[int, bytes]:
@@ -138,11 +135,11 @@ def make_listing(program: Program, decoded: Instructions) -> Listing:
     direct = np.flatnonzero((decoded.flow == CALL) | (decoded.flow == JUMP))
     row_at = np.full(site[-1] + 2, NO_ROW, np.int32)  # by position; the last stands for all others
     row_at[site] = np.arange(len(site))
-    goal = np.full(len(site), NO_ROW)
+    goal = np.full(len(site), NO_ROW, np.int32)
     goal[direct] = row_at[
         program.contents.position(decoded.target[direct]).clip(-1, len(row_at) - 1)
     ]
-    rows = np.arange(len(site))
+    rows = np.arange(len(site), dtype=np.int32)
     listing = Listing(
         decoded=decoded,
         origin=rows,

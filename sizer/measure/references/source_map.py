@@ -19,6 +19,7 @@ from sizer.model.names import bare_name
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap
 from sizer.readers.dwarf import Sources
+from sizer.readers.dwarf.lines import LineRanges
 from sizer.readers.names import parse_without_module
 
 
@@ -165,22 +166,29 @@ def _variables(contents: Contents, items: ItemTable, sources: Sources) -> tuple[
     return start[rows], rows
 
 
-def _lines(
-    contents: Contents, items: ItemTable, sources: Sources, ranges: _CallRanges, renumbered: Ints
-) -> Lines:
-    listed, calls = sources.lines, sources.calls
+def _cut_by_line(
+    contents: Contents, items: ItemTable, listed: LineRanges, ranges: _CallRanges, variables: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """The positions at which a run may start, and the file and the line there."""
     start = contents.position(listed.start)
     order = np.argsort(start, kind="stable")
     order = order[start[order] >= 0]
     by_program = Ranges(start[order], (start + listed.end - listed.start)[order])
 
-    is_code = items.of_kind(Kind.CODE)
-    edges = (by_program.start, by_program.end, ranges.start, ranges.end)
-    cuts = distinct(items.ranges.start[is_code], *edges)
-    variables, declared = _variables(contents, items, sources)
-    cuts = distinct(cuts[items.ranges.only(is_code).holds(cuts)], variables)
+    code = items.ranges.only(items.of_kind(Kind.CODE))
+    cuts = distinct(code.start, by_program.start, by_program.end, ranges.start, ranges.end)
+    cuts = distinct(cuts[code.holds(cuts)], variables)
     row = by_program.find(cuts)
     file, line = (np.append(column[order], 0)[row] for column in (listed.file, listed.line))
+    return cuts, file, line
+
+
+def _lines(
+    contents: Contents, items: ItemTable, sources: Sources, ranges: _CallRanges, renumbered: Ints
+) -> Lines:
+    calls = sources.calls
+    variables, declared = _variables(contents, items, sources)
+    cuts, file, line = _cut_by_line(contents, items, sources.lines, ranges, variables)
 
     call = ranges.innermost(cuts, np.ones(len(calls.parent), bool))
     standard = np.flatnonzero(np.append(calls.is_standard, False)[call])
@@ -195,7 +203,7 @@ def _lines(
     item = items.ranges.find(cuts)
     keep = firsts(item) | firsts(file) | firsts(line) | firsts(call)
     return Lines(
-        first=as_list(np.searchsorted(item[keep], np.arange(len(is_code) + 1))),
+        first=as_list(np.searchsorted(item[keep], np.arange(len(items.kind) + 1))),
         offset=as_list((cuts - items.ranges.start[item])[keep]),
         file=as_list(file[keep]),
         line=as_list(np.maximum(line[keep], 0)),
