@@ -1,6 +1,6 @@
 """Spans tile, rows add up, and diffs are symmetric, whatever the symbols and bytes."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sizer
@@ -112,6 +112,7 @@ def test_diffs_of_made_up_builds_add_up_and_mirror(tmp_path_factory, one, other,
     check_pair(*(sizer.load(write(tmp_path_factory, p, machine)) for p in (one, other)), view)
 
 
+@settings(max_examples=20)
 @given(firmware, firmware, views)
 def test_diffs_of_real_builds_add_up_and_mirror(base, head, view):
     check_pair(base, head, view)

@@ -80,7 +80,7 @@ def instruction_starts(wide: Flags, program: Program) -> Ints:
     count, functions = len(wide), program.functions
     code = _covered(count, functions) & ~_covered(count, program.data_in_code)
     may_lead = wide & code
-    may_lead[functions.start // 2 - 1] = False
+    may_lead[(functions.start - 1) // 2] = False
     runs = int.from_bytes(np.packbits(may_lead, bitorder="little").tobytes(), "little")
     even = int.from_bytes(b"\x55" * (count // 8 + 1), "little")
     from_even = runs & ~(runs + (runs & ~(runs << 1) & even))
@@ -91,6 +91,8 @@ def instruction_starts(wide: Flags, program: Program) -> Ints:
 
 
 def _covered(count: int, ranges: Ranges) -> Flags:
-    edges = np.stack([ranges.start // 2, ranges.end // 2], axis=1).ravel()
+    """Which halfwords lie wholly inside these ranges. A stray label can start one anywhere."""
+    first = (ranges.start + 1) // 2
+    edges = np.stack([first, np.maximum(ranges.end // 2, first)], axis=1).ravel()
     lengths = np.diff(edges, prepend=0, append=count)
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
