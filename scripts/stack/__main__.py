@@ -39,7 +39,7 @@ def compare_frames(stack: sizer.Stack, reported: dict[int, int], how: str, tally
     for frame in stack.frames:
         if (size := reported.get(frame.address)) is not None:
             if "-save" in how and (frame.bytes, size) == (0, 16):
-                # With -msave-restore, gcc counts a frame that it later optimizes away.
+                # gcc counts the call of __riscv_save_0, and then removes it before a tail call.
                 tally[compiler, "never made"] += 1
                 continue
             result = "equal" if frame.bytes == size else "over" if frame.bytes > size else "UNDER"

@@ -36,6 +36,12 @@ def test_frames_and_depth(tmp_path, name):
     assert closed.depth >= truth["depth"]
 
 
+def test_a_fmt_method_that_lto_passes_in_place_of_its_vtable_is_called(tmp_path):
+    stated = StackSettings(recursion={"formatting": 3})
+    path = answer_stack(unpacked("settings-m4", tmp_path), stated, (), None).data.start.path
+    assert "<core::fmt::builders::DebugStruct>::field" in [step.name for step in path[:-1]]
+
+
 def test_each_future_of_an_executor_is_a_task(tmp_path):
     tasks = sizer.stack(unpacked("executor-rv32", tmp_path)).tasks
     assert [task.name.split("::")[1] for task in tasks] == ["display", "radio", "blink"]

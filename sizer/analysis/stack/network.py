@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+from sizer.analysis.stack.floats import floats_printed_once
 from sizer.analysis.stack.functions import Functions
 from sizer.model.calls import ChoiceKind, Doubt
 from sizer.model.stack import FORMATTING, POINTERS, ROM, StackSettings
@@ -174,6 +175,7 @@ class Network:
         if formatting is not None:
             bounds += self.formatting_bounds(formatting)
             bounds += (Bound(frozenset([node]), 1) for node in self.panic_reporters())
+            bounds.append(Bound(floats_printed_once(self.functions, self.callees, self.kinds), 1))
         if pointers is not None:
             bounds.append(Bound(self.choices(*BROAD), pointers))
             bounds.append(Bound(self.choices(ChoiceKind.TASKS), 1))

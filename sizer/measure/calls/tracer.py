@@ -1,6 +1,6 @@
 """Find what a register holds by going backward through its function, along every way there."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sizer.arch.frames import (
 )
 from sizer.measure.calls.listing import Links, Listing
 from sizer.measure.calls.memory import Memory
+from sizer.measure.calls.private_frames import is_private
 from sizer.measure.calls.values import (
     Source,
     Value,
@@ -30,6 +31,7 @@ _MOST_STEPS = 24  # of one value's making; this also bounds Python's recursion
 _MOST_BLOCKS = 3000  # searched for one register
 _NEAR = 16  # rows
 _MOST_STORES = 8  # to one local
+_MOST_BLOCKS_TO_A_STORE = 32
 _BLOCKS_PER_INSTRUCTION = 8  # in all: bounds the time that a damaged file can take
 
 
@@ -42,7 +44,8 @@ class Tracer:
         falls_in = np.append(False, listing.goes_on[:-1]) & ~listing.is_first[:-1]
         starts_block = ~falls_in
         starts_block[arrivals.key] = True
-        self._falls_in, self._starts_block = falls_in.tobytes(), starts_block.tobytes()
+        self._falls_in = falls_in.tobytes()
+        self._starts_block: bytes = starts_block.tobytes()
         self._is_first, self._conditional = listing.is_first.data, listing.conditional.data
         self._flow, self._origin = listing.flow.data, listing.origin.data
         self._made: dict[tuple[int, int], Values] = {}
@@ -51,6 +54,7 @@ class Tracer:
         self._steps = 0
         self._allowance = _MOST_BLOCKS + _BLOCKS_PER_INSTRUCTION * len(listing.flow)
         self._locals = cache(self._find_locals)
+        self._is_private = cache(partial(is_private, listing, stack_pointer=frames.stack_pointer))
         self._switches = cache(self._find_switches)
 
     def destination(self, row: int) -> Values:
@@ -65,7 +69,7 @@ class Tracer:
                 if upper.operator is Operator.NUMBER:  # the first half of `la sp, top`
                     return frozenset([number(upper.constant)])
             return frozenset([Value(Source.STACK, row)])
-        start = self._starts_block.rfind(1, 0, row + 1)
+        start = self.block_start(row)
         writer = self._listing.writers(register).rfind(1, start, row)
         if writer < 0:
             if (start, register) not in self._at_start:
@@ -74,6 +78,15 @@ class Tracer:
         if self._conditional[writer]:
             return self._search(start, row, register)
         return self._made_by(writer, register)
+
+    def block_start(self, row: int) -> int:
+        return self._starts_block.rfind(1, 0, row + 1)
+
+    def last_stored(self, row: int, base: int, offset: int) -> Values | None:
+        """What the function itself last put in a local. None unless it did so on every way."""
+        stores = self._locals(self._listing.function_at(row)).get((base, offset), [])
+        last = self._last_stores(row, base, stores)
+        return None if last is None else frozenset(self._values_of(last))
 
     def _search(self, block: int, row: int, register: int) -> Values:
         last_writer, last_start = self._listing.writers(register).rfind, self._starts_block.rfind
@@ -197,16 +210,49 @@ class Tracer:
         return register in self._frame_registers and all(value.is_on_stack for value in values)
 
     def _local(self, row: int, load: Operation) -> Values:
-        """All that the function stores in a local, and what a callee may have put there."""
-        stores = self._locals(self._listing.function_at(row)).get((load.first, load.constant), [])
+        """What the function stores in a local, and what a callee may have put there."""
+        function, base = self._listing.function_at(row), load.first
+        stores = self._locals(function).get((base, load.constant), [])
         if not 0 < len(stores) <= _MOST_STORES:
             return frozenset([Value(Source.STACK, row, (load.constant,))])
-        found = {Value(Source.LOCAL)}
-        for store, register in stores:
-            found |= self.result(store, Operation(Operator.ADD, register))
+        last = self._last_stores(row, base, stores)
+        found = self._values_of(last or stores)
+        if not last or base == self._frames.stack_pointer or not self._is_private(function, base):
+            found.add(Value(Source.LOCAL))
         if len(stores) > 1:  # the place may serve other variables at other times
             found = {Value(Source.TABLED, offset=v.offset) if v.is_number else v for v in found}
         return frozenset(found)
+
+    def _values_of(self, stores: list[tuple[int, int]]) -> set[Value]:
+        copies = (self.result(row, Operation(Operator.ADD, register)) for row, register in stores)
+        return set().union(*copies)
+
+    def _last_stores(
+        self, row: int, base: int, stores: list[tuple[int, int]]
+    ) -> list[tuple[int, int]] | None:
+        """Those that can be the last before a row. None if some way has none, or moves the base."""
+        listing, is_sp = self._listing, base == self._frames.stack_pointer
+        found: set[tuple[int, int]] = set()
+        seen: set[int] = set()
+        pending = [(self.block_start(row), row)]
+        while pending:
+            start, end = pending.pop()
+            store = max((each for each in stores if start <= each[0] < end), default=None)
+            after = store[0] if store else start
+            is_moved = listing.writers(base).find(1, after, end) >= 0
+            if is_moved or (is_sp and listing.grows[after:end].any()):
+                return None
+            if store:
+                if self._conditional[store[0]]:
+                    return None
+                found.add(store)
+                continue
+            ways = self._earlier(start)
+            if not ways or self._is_first[start] or len(seen) > _MOST_BLOCKS_TO_A_STORE:
+                return None
+            pending += ((self.block_start(way), way + 1) for way in set(ways) - seen)
+            seen.update(ways)
+        return sorted(found) or None
 
     def _find_locals(self, function: int) -> dict[tuple[int, int], list[tuple[int, int]]]:
         """By base register and offset: the rows that store there, each with its register."""

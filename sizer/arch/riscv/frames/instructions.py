@@ -63,6 +63,7 @@ def decode_instructions(program: Program) -> Instructions:
         operation=operations.operation,
         destination=operations.destination,
         stored=operations.stored,
+        may_read=operations.may_read,
         saving_calls=_transfers_linked_by_t0(code),
     )
     _add_transfers(found, program, code)

@@ -1,6 +1,7 @@
 """What one RISC-V instruction computes or stores."""
 
 from bisect import bisect_right
+from collections.abc import Container
 
 from sizer.arch.frames import OTHER, Operation, Operator, Store
 from sizer.arch.listing import signed
@@ -9,6 +10,9 @@ from sizer.arch.riscv.opcodes import (
     AUIPC,
     C_ADDI,
     C_ADDI4SPN,
+    C_BEQZ,
+    C_BNEZ,
+    C_J,
     C_JR_MV_ADD,
     C_LI,
     C_LUI,
@@ -19,6 +23,7 @@ from sizer.arch.riscv.opcodes import (
     C_SLLI,
     C_SW,
     C_SWSP,
+    JAL,
     JALR,
     LOAD,
     LUI,
@@ -67,6 +72,16 @@ class Operations:
             moved = 7 if self._is_64 else 3
             return [Store(low >> 2 & 31, SP, field & ~moved | (field & moved) << 6)]
         return []
+
+    def may_read(self, row: int, register: int) -> bool:
+        low = self._low[row]
+        if low & 3 != 3:
+            return register in _short_reads(low)
+        word, major = self._high[row] << 16 | low, low & 0x7F
+        if major in (LUI, AUIPC, JAL):
+            return False
+        has_second = major not in (LOAD, OP_IMM, OP_IMM_32, JALR)
+        return register == word >> 15 & 31 or (has_second and register == word >> 20 & 31)
 
     def _address(self, row: int) -> int:
         section = bisect_right(self._starts, self._site[row]) - 1
@@ -121,6 +136,26 @@ class Operations:
     def _short_offset(self, low: int) -> int:
         rest = low << 1 & 0xC0 if self._is_64 else low >> 4 & 4 | low << 1 & 64
         return low >> 7 & 56 | rest
+
+
+def _short_reads(low: int) -> Container[int]:
+    """The registers that a compressed instruction may read; all of them for a rare one."""
+    opcode, first, second = low & C_OPCODE, low >> 7 & 31, low >> 2 & 31
+    if opcode in (C_LI, C_J):
+        return ()
+    if opcode in (C_ADDI, C_SLLI, C_LUI):  # c.addi16sp has the opcode of c.lui
+        return (first,)
+    if opcode in (C_ADDI4SPN, C_LWSP):
+        return (SP,)
+    if opcode == C_SWSP:
+        return (SP, second)
+    if opcode == C_JR_MV_ADD:
+        return (first, second)
+    if opcode in (C_LW, C_BEQZ, C_BNEZ):
+        return (8 + (first & 7),)
+    if opcode in (C_SW, C_MISC_ALU):
+        return (8 + (first & 7), 8 + (second & 7))
+    return range(32)
 
 
 def _added(register: int, constant: int) -> Operation:

@@ -5,7 +5,7 @@ A narrow instruction is `op`, and a wide one has the halfwords `first` and `seco
 
 import numpy as np
 
-from sizer.arch.thumb.opcodes import PC
+from sizer.arch.thumb.opcodes import PC, SP
 from sizer.model.arrays import Ints, first_match
 
 
@@ -63,11 +63,15 @@ def wide_writes(first: Ints, second: Ints) -> Ints:
 def narrow_reads(op: int) -> list[int]:
     low, middle, third, upper = op & 7, op >> 3 & 7, op >> 6 & 7, op >> 8 & 7
     match op >> 11:
-        case 0b00100 | 0b01001 | 0b10011 | 0b10100 | 0b10101 | 0b11010 | 0b11011 | 0b11100:
-            return []  # constants, literals, locals and branches
+        case 0b00100 | 0b01001 | 0b10100 | 0b11010 | 0b11011 | 0b11100:
+            return []  # constants, literals and branches
+        case 0b10011 | 0b10101:  # a local, or its address
+            return [SP]
+        case 0b10010:
+            return [upper, SP]
         case 0b00000 | 0b00001 | 0b00010 | 0b01101 | 0b01111 | 0b10001:  # shifts and loads
             return [middle]
-        case 0b00101 | 0b00110 | 0b00111 | 0b10010 | 0b11001:
+        case 0b00101 | 0b00110 | 0b00111 | 0b11001:
             return [upper]
         case 0b00011:
             return [middle] if op & 0x400 else [middle, third]
@@ -78,9 +82,9 @@ def narrow_reads(op: int) -> list[int]:
         case 0b11000:  # stm
             return [upper, *listed(op & 0xFF)]
         case 0b10110 if op & 0x600 == 0x400:  # push
-            return listed(op & 0xFF | (op & 0x100) << 6)
+            return [SP, *listed(op & 0xFF | (op & 0x100) << 6)]
         case 0b10110 | 0b10111 if op >> 8 in (0xB0, 0xBC, 0xBD, 0xBF):  # add sp, pop and it
-            return []
+            return [] if op >> 8 == 0xBF else [SP]
     return [low, middle]
 
 

@@ -1,0 +1,73 @@
+"""Calls through pointers that are narrowed, each beside a program in which that would be wrong."""
+
+import pytest
+
+import sizer
+from scripts.stack.builds import GCC, build_c
+from scripts.stack.c_programs import c_program
+from scripts.stack.emulator import emulated_depth
+from sizer.api.stack import StackSettings, answer_stack
+
+ACTIONS = """
+typedef int (*action)(void);
+FN int small(void) { LOCALS(100); return 1; }
+FN int large(void) { LOCALS(4000); return 2; }
+action volatile hook = large;
+FN void swap(action *act) { *act = hook; }
+"""
+
+
+@pytest.mark.parametrize(("first", "is_swapped"), [("", False), ("swap(&act);", True)])
+@pytest.mark.parametrize(
+    ("flags", "others", "passed"),
+    [("-Os", "int a, int b, int c, int d,", "1, 2, 3, 4,"), ("-O0", "", "")],
+    ids=["on the stack", "kept in a local"],
+)
+def test_an_argument_is_what_callers_pass_unless_its_address_is_taken(
+    compiled, flags, others, passed, first, is_swapped
+):
+    source = f"""
+FN int run({others} action act) {{ {first} return act() + 1; }}
+int main(void) {{ return run({passed} small) + 1; }}
+"""
+    stack = sizer.stack(compiled(ACTIONS + source, "fw", flags))
+    assert stack.complete
+    assert stack.start.path[-1].name == ("large" if is_swapped else "small")
+
+
+@pytest.mark.parametrize(("target", "flags"), [("m0", "-Og"), ("m3", "-Os"), ("rv32", "-O2")])
+def test_snprintf_is_no_hole(program, tmp_path, target, flags):
+    program(GCC[target].split()[0])
+    built = build_c(c_program(26, prints=True), target, flags, tmp_path, libc=True)
+    stack, truth = sizer.stack(built.elf), emulated_depth(built.elf)
+    assert stack.holes == ()
+    assert truth <= stack.depth <= 2 * truth
+
+
+def as_rust(*path):
+    mangled = "".join(f"{len(part)}{part}" for part in path)
+    return f'asm("_ZN{mangled}17h0123456789abcdefE")'
+
+
+FORMATTING = f"""
+typedef int (*method)(void);
+int write(method volatile *) {as_rust("core", "fmt", "write")};
+int number(void) {as_rust("_$LT$u32$u20$as$u20$core..fmt..Display$GT$", "fmt")};
+int real(void) {as_rust("_$LT$f32$u20$as$u20$core..fmt..Display$GT$", "fmt")};
+void panic(void) {as_rust("core", "panicking", "panic_fmt")};
+#define PRINT(how) ({{ method volatile argument = how; write(&argument); }})
+FN int write(method volatile *argument) {{ return argument[PORT]() + 1; }}
+FN int number(void) {{ LOCALS(40); return 0; }}
+FN int real(void) {{ LOCALS(2000); if (PORT) panic(); return 0; }}
+int main(void) {{ return PRINT(real) + PRINT(number); }}
+"""
+
+
+@pytest.mark.parametrize(("in_panic", "is_repeated"), [("number", False), ("real", True)])
+def test_a_float_counts_again_under_a_panic_only_if_the_panic_prints_one(
+    compiled, in_panic, is_repeated
+):
+    elf = compiled(FORMATTING + f"FN void panic(void) {{ PRINT({in_panic}); }}")
+    stack = answer_stack(sizer.load(elf), StackSettings(recursion={"formatting": 3}), (), None).data
+    assert stack.complete
+    assert sum(step.frame >= 2000 for step in stack.start.path) == 1 + is_repeated
