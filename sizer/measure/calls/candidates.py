@@ -17,6 +17,7 @@ from msgspec import Struct, field
 from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.nodes import Nodes
+from sizer.measure.calls.stack_arguments import StackArguments
 from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.tracer import Tracer
 from sizer.measure.calls.values import Source, Value, Values, loaded
@@ -28,6 +29,9 @@ _LOWEST_ROM = 1 << 16  # a smaller number beside other values is a number
 
 FMT_WRITE = "core::fmt::write"
 _CALLS_VALUES = re.compile(r"core::fmt::(?:builders::Debug|Formatter::debug_)")
+_FORWARDS_VALUE = re.compile(r"<&(?:mut )?dyn core::fmt::(\w+) as core::fmt::\1>::fmt")
+# They hand vfprintf a FILE on their own stack, and it does not change that FILE's functions.
+_OWNS_ITS_STREAM = re.compile(r"v?(?:s|sn|as)printf")
 _CALLS_WRITERS = re.compile(
     r"<?core::fmt::(?:Formatter::|PostPadding::|builders::PadAdapter|num::|float::)"
     r"|<(?:str|char|bool|\(\)|[iuf]\d+|[iu]size) as core::fmt::"
@@ -67,12 +71,15 @@ class Classifier:
         self._ends = machine.program.functions.end.data
         self._passed: dict[tuple[int, Value], Candidates] = {}
         self._levels = 0
+        self._on_stack = StackArguments(machine, tracer)
+        self._writers = taken.writers
         self._name = cache(lambda function: generic_of(machine.program.names[function]))
         self._known: dict[tuple[int | None, Values], Candidates] = {}
 
     def candidates(self, function: int, values: Values) -> Candidates:
-        # Many functions call through the same table, and only an argument is a function's own.
-        key = function if any(each.source is Source.ARGUMENT for each in values) else None, values
+        # Many functions call through the same table, and only arguments and locals are their own.
+        is_own = any(each.source in (Source.ARGUMENT, Source.LOCAL) for each in values)
+        key = function if is_own else None, values
         if key not in self._known:
             self._known[key] = self._classified(function, values)
         is_rust = self._machine.extents[function].name.role == "rust"
@@ -81,21 +88,36 @@ class Classifier:
     def _by_name(self, function: int, values: Values, found: Candidates) -> Candidates:
         """core::fmt's own code calls nothing but writers and the `fmt` methods of values."""
         name, taken = self._name(function), self._taken
+        if self._forwards_value(function):
+            return Candidates(found.known | self._value_methods(values))
         calls_values = _CALLS_VALUES.match(name)
         if not (name == FMT_WRITE or calls_values or _CALLS_WRITERS.match(name)):
             return found
         if not (found.slots or found.any_taken or found.unknown):
             return found
-        slots = {value.loads[-1] if value.loads else ANY_SLOT for value in values}
+        slots = set(map(_slot_of, values))
         is_slot = slots <= taken.writer_slots.keys()
         known = set(found.known)
         if name == FMT_WRITE and not is_slot:
             known |= taken.formatters & taken.plain
         elif calls_values:
-            known |= taken.formatters & taken.in_data
+            known |= self._value_methods(values)
         # It has no use for write_fmt, which is the last method.
         unsure = set() if is_slot else set(sorted(taken.writer_slots)[:2]) or {ANY_SLOT}
         return Candidates(known, writer_slots=found.writer_slots | (unsure or slots))
+
+    def _value_methods(self, values: Values) -> frozenset[int]:
+        """With LTO a caller may pass the `fmt` method itself, and then no vtable has it."""
+        taken = self._taken
+        is_from_vtable = ANY_SLOT not in map(_slot_of, values)
+        return taken.formatters & (taken.in_data if is_from_vtable else taken.in_data | taken.plain)
+
+    def _forwards_value(self, function: int) -> bool:
+        """A caller that is no `fmt` method shows that it was merged with another trait's."""
+        machine = self._machine
+        callers = map(machine.listing.function_at, self._callers.of(function))
+        is_named_so = _FORWARDS_VALUE.fullmatch(machine.program.names[function])
+        return bool(is_named_so) and self._taken.formatters.issuperset(callers)
 
     def _classified(self, function: int, values: Values) -> Candidates:
         found = Candidates()
@@ -104,7 +126,7 @@ class Classifier:
         for value in sorted(values.difference(local)):
             if value.is_number:
                 self._add_number(found, value, len(values) == 1, are_numbers)
-            elif value.source is Source.ARGUMENT and not value.offset:
+            elif self._is_passed(value):
                 found.add(self._passed_to(function, value))
             else:
                 self._add_loaded(found, value)
@@ -113,12 +135,21 @@ class Classifier:
             found.unknown, found.any_taken = False, True
             found.slots.add(ANY_SLOT)
         # What a callee stores in a local has the type of what the function stores there.
+        # A `fmt` method puts a Formatter of its own there to indent what it prints.
+        is_indenting = function in self._taken.formatters and bool(found.known)
+        is_indenting = is_indenting and found.known <= self._writers
+        if is_indenting and all(len(value.loads) == 1 for value in local):
+            found.writer_slots.update(value.loads[0] for value in local)
         if not found.writer_slots:
             for value in local:
                 self._add_loaded(found, value)
         if found == Candidates() and any(value.source is Source.TABLED for value in values):
             found.any_taken = True
         return found
+
+    def _is_passed(self, value: Value) -> bool:
+        is_in_register = value.source is Source.ARGUMENT and not value.offset
+        return is_in_register or self._on_stack.place_of(value) is not None
 
     def _add_number(
         self, found: Candidates, value: Value, is_alone: bool, are_numbers: bool
@@ -162,6 +193,7 @@ class Classifier:
             return self._passed[function, value]
         found = Candidates()
         is_formatter = function in self._taken.formatters and function in self._entered
+        is_formatter = is_formatter and value.source is Source.ARGUMENT
         if is_formatter and value.at == self._machine.frames.arguments[1] and value.loads:
             found.writer_slots.add(value.loads[-1] if len(value.loads) == 2 else ANY_SLOT)
             return found
@@ -184,8 +216,26 @@ class Classifier:
 
     def _as_passed(self, row: int, value: Value) -> Values:
         listing = self._machine.listing
+        if (place := self._on_stack.place_of(value)) is not None:
+            return self._on_stack.passed(row, place) or frozenset([Value(Source.POPPED)])
         register = value.at + listing.decoded.window(listing.origin[row])
         values = list(self._tracer.before(row, register))
         for offset in value.loads:
             values = [v for base in values for v in loaded(self._machine.memory, base, offset)]
+        if _OWNS_ITS_STREAM.fullmatch(self._name(listing.function_at(row))):
+            values = [each for value in values for each in self._as_stored(value)]
         return frozenset(values)
+
+    def _as_stored(self, value: Value) -> Values:
+        """The value of a local that only its own function writes."""
+        stored = None
+        if value.source is Source.STACK and len(value.loads) == 1 and not value.offset:
+            stack_pointer = self._machine.frames.stack_pointer
+            stored = self._tracer.last_stored(value.at, stack_pointer, value.loads[0])
+        return stored or frozenset([value])
+
+
+def _slot_of(value: Value) -> int:
+    """The offset in a vtable from which it was loaded. One on the stack says nothing of that."""
+    is_loaded = len(value.loads) > (value.source is Source.STACK)
+    return value.loads[-1] if is_loaded else ANY_SLOT

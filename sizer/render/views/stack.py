@@ -69,18 +69,20 @@ def summary_blocks(stack: Stack) -> list[Block]:
 
 def _verdict(stack: Stack) -> Paragraph:
     depth, available = exact(stack.depth), stack.available
+    # The path that is shown below is the entry point's alone.
+    takes = "and interrupts take" if stack.interrupts.bytes else "takes"
     parts: tuple[Part, ...]
     if available is not None and stack.depth > available:
         condition = _condition(stack, available)
         parts = (
             Toned(f"{'may' if condition else 'can'} overflow its stack", "bad"),
-            f"{condition}: a path takes {depth}, {exact(stack.depth - available)} too much.",
+            f"{condition}: a path {takes} {depth}, {exact(stack.depth - available)} too much.",
         )
     elif not stack.complete:
         of = "" if available is None else f" of {exact(available)}"
         parts = (
             Toned("has no sure bound on its stack", "warn"),
-            f": the deepest known path takes {depth}{of}.",
+            f": the deepest known path {takes} {depth}{of}.",
         )
     elif available is None:
         parts = ("takes at most ", Toned(depth, "strong"), " of stack.")
@@ -108,9 +110,11 @@ def _condition(stack: Stack, available: int) -> str:
 
 def _sum(stack: Stack) -> Table:
     start, nesting = stack.start, stack.interrupts
-    lines = [Line((symbol(start.name, start.label), exact(start.depth), ""))]
+    lines = [Line((symbol(start.name, start.label), bounded(start.depth, start.complete), ""))]
     if nesting.levels or nesting.stated:
-        lines.append(Line(("interrupts", exact(nesting.bytes), Toned(_assumed(stack), "faint"))))
+        handlers = (entry for entry in stack.entries if entry.kind == "interrupt")
+        size = bounded(nesting.bytes, not nesting.levels or all(e.complete for e in handlers))
+        lines.append(Line(("interrupts", size, Toned(_assumed(stack), "faint"))))
     if stack.spill:
         lines.append(Line(("register windows", exact(stack.spill), "")))
     lines.append(Line(("depth", Toned(bounded(stack.depth, stack.complete), "strong"), "")))

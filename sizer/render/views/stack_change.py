@@ -8,17 +8,17 @@ from sizer.render.document import Block, Cell, Column, Line, Paragraph, Table, T
 from sizer.render.views.rows import tone_of
 
 _SHOWN = 2  # of the frames, and of the entries
+_DWARFED = 100  # a change this many times smaller than the largest is only counted
 _LONGEST_NAME = 50
 
 
 def stack_change_blocks(change: StackChange | None, top: int | None = None) -> list[Block]:
     if change is None:
         return []
-    most = _SHOWN if top is None else top or None
     lines = [
         _line("depth" if change.complete else "deepest known path", change.depth),
-        *_lines("frame of ", change.frames, most),
-        *_lines("depth of ", change.entries, most),
+        *_lines("frame of ", change.frames, top),
+        *_lines("depth of ", change.entries, top),
     ]
     numbers = (Column("base", True), Column("head", True), Column("change", True))
     blocks: list[Block] = [Table((Column("stack"), *numbers), tuple(lines))]
@@ -28,7 +28,10 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
     return blocks
 
 
-def _lines(what: str, rows: Sequence[StackRow], most: int | None) -> list[Line]:
+def _lines(what: str, rows: Sequence[StackRow], top: int | None) -> list[Line]:
+    most = top or None
+    if top is None:
+        most = sum(abs(row.delta) * _DWARFED >= abs(rows[0].delta) for row in rows[:_SHOWN])
     shown = rows if len(rows) - 1 == most else rows[:most]
     lines = [_line((what, symbol(r.name, r.label, _LONGEST_NAME)), r) for r in shown]
     if rest := len(rows) - len(lines):
