@@ -3,6 +3,7 @@
 import json
 
 import msgspec
+import pytest
 
 import sizer
 from sizer.render.comment import draw_comment
@@ -27,7 +28,29 @@ def test_a_budget_file_of_the_first_release_gives_the_same_verdicts():
     assert broken == {"max_growth": False, "forbid": False, "zero_delta": True}
 
 
-def test_a_report_of_schema_1_loses_no_field_and_gives_a_comment():
+def test_a_snapshot_of_format_2_still_opens_whole():
+    stored = STORED / "snapshot-2.json"
+    first = sizer.diff(stored, elf("m4-leak")).account[0]
+    assert (first.bytes, first.at) == (1271 + 1200 + 66, "engine/src/lib.rs:44")
+    assert sizer.diff(stored, elf("m4-base")).rows == ()
+    assert sizer.prove(stored, elf("m4-unused"), level="code").ok
+    assert sizer.stack(stored).frames == sizer.stack(elf("m4-base")).frames
+
+
+def test_a_budget_file_with_the_stack_and_reach_keys_gives_the_same_verdicts():
+    (image,) = sizer.check(STORED / "budget-2.toml").images
+    assert image.error is None
+    assert {(rule.rule, rule.warn) for rule in image.rules if not rule.ok} == {
+        ("max_growth", False),
+        ("forbid", False),
+        ("max_stack", False),
+        ("never_reach", False),
+        ("zero_delta", True),
+    }
+
+
+@pytest.mark.parametrize("name", ["check-1.json", "check-2.json"])
+def test_a_report_of_schema_1_loses_no_field_and_gives_a_comment(name):
     def holds(new, old):
         if isinstance(old, dict):
             return all(holds(new[key], value) for key, value in old.items())
@@ -35,7 +58,7 @@ def test_a_report_of_schema_1_loses_no_field_and_gives_a_comment():
             return len(new) == len(old) and all(map(holds, new, old))
         return new == old
 
-    path = STORED / "check-1.json"
+    path = STORED / name
     opened = msgspec.json.decode(path.read_bytes(), type=sizer.Check)
     assert holds(json.loads(sizer.to_json(opened)), json.loads(path.read_bytes()))
     assert "`engine::resolve` → `opcodes::float_code`" in draw_comment(read_review([path]))
