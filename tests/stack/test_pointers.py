@@ -71,3 +71,21 @@ def test_a_float_counts_again_under_a_panic_only_if_the_panic_prints_one(
     stack = answer_stack(sizer.load(elf), StackSettings(recursion={"formatting": 3}), (), None).data
     assert stack.complete
     assert sum(step.frame >= 2000 for step in stack.start.path) == 1 + is_repeated
+
+
+@pytest.mark.parametrize(("inner", "is_complete"), [("leaf", True), ("outer", False)])
+def test_a_helper_at_two_levels_recurses_only_if_it_is_passed_its_caller(
+    compiled, inner, is_complete
+):
+    source = f"""
+FN int with(int (*act)(void)) {{ LOCALS(200); return act() + 1; }}
+FN int leaf(void) {{ LOCALS(1000); return 0; }}
+FN int outer(void) {{ LOCALS(40); return with(leaf) + with({inner}); }}
+FN int first(void) {{ return with(outer) + 1; }}
+int main(void) {{ return with(first) + 1; }}
+"""
+    stack = sizer.stack(compiled(source))
+    assert stack.complete is is_complete
+    if is_complete:
+        names = [step.name for step in stack.start.path]
+        assert (names.count("with"), names[-1]) == (3, "leaf")

@@ -12,7 +12,7 @@ from sizer.measure.calls.switches import stays_inside
 from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.tracer import Tracer
 from sizer.measure.calls.values import Values, number
-from sizer.model.calls import ChoiceKind
+from sizer.model.calls import ChoiceKind, Passed
 
 
 class Targets:
@@ -36,6 +36,7 @@ class Targets:
             False: plain - taken.formatters,
         }  # by whether it has a Formatter
         self._choices = cache(self._find_choices)
+        self.passed: list[Passed] = []  # filled by `of`
 
     def of(self, rows: list[int]) -> dict[int, tuple[int, ...]]:
         machine, taken = self._machine, self._taken
@@ -51,9 +52,16 @@ class Targets:
         for function, own in calls.items():
             for row, candidates in own.items():
                 found[row] = self._nodes_of(values[row], candidates, function in formatting)
+            if all(each.is_all_known and len(each.known) > 1 for each in own.values()):
+                self._add_passed(function, frozenset().union(*(values[row] for row in own)))
         for row in polls:
             found[row] += (self._nodes.choice(ChoiceKind.TASKS, taken.tasks),)
         return found
+
+    def _add_passed(self, helper: int, values: Values) -> None:
+        targets = self._classifier.by_caller(helper, values)
+        if len(set(map(frozenset, targets.values()))) > 1:
+            self.passed += (Passed(helper, n, sorted(each)) for n, each in sorted(targets.items()))
 
     def _with_formatter(self, calls: dict[int, dict[int, Candidates]]) -> set[int]:
         """The functions that can have a Formatter, and so can call a `fmt` method.
