@@ -30,6 +30,14 @@ class Choice(Struct, frozen=True, array_like=True):
     members: list[int]  # nodes, none of them a choice
 
 
+class Passed(Struct, frozen=True, array_like=True):
+    """All that a helper calls through pointers, while it runs for one of its direct callers."""
+
+    helper: int
+    caller: int
+    targets: list[int]  # nodes, none of them a choice
+
+
 class Outside(Struct, frozen=True, array_like=True):
     """Code that is called, but is not in the file."""
 
@@ -64,6 +72,7 @@ class Calls(Struct, frozen=True, kw_only=True):
     frames: list[int] = []
     outside: list[Outside] = []
     choices: list[Choice] = []
+    passed: list[Passed] = []
     doubts: list[Doubt] = []
 
     # A row for each function and each node that it calls, sorted by both.

@@ -70,6 +70,8 @@ def _validate_calls(calls: Calls, items: int) -> None:
         and _within([*calls.callers, *named], 0, functions)
         and _within(calls.callees, 0, calls.first_choice + len(calls.choices))
         and all(_within(choice.members, 0, calls.first_choice) for choice in calls.choices)
+        and all(_within([each.helper, each.caller], 0, functions) for each in calls.passed)
+        and all(_within(each.targets, 0, calls.first_choice) for each in calls.passed)
         and _within([*sizes, calls.spills_below], 0, 1 << 63)
         and calls.callers == sorted(calls.callers)
     ):

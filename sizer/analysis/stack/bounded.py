@@ -5,6 +5,7 @@ from itertools import product
 from math import prod
 
 from sizer.analysis.stack.cycles import depth_first
+from sizer.analysis.stack.helpers import helper_bounds
 from sizer.analysis.stack.network import Bound, Network
 from sizer.analysis.stack.routes import Edges, Route
 from sizer.model.errors import SizerError
@@ -14,7 +15,7 @@ _MOST_STEPS = 5_000_000  # calls, times the mixes of what is left of the bounds
 
 def bounds_within(network: Network, members: Iterable[int]) -> list[Bound]:
     free, bounds = set(members), []
-    for bound in network.bounds:
+    for bound in (*network.bounds, *helper_bounds(network, free)):
         if nodes := bound.nodes & free:
             free -= nodes
             bounds.append(Bound(nodes, bound.times))

@@ -104,14 +104,13 @@ def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
     taken = replace(taken, plain=taken.plain - find_resumers(machine))
     run_into = listing.functions_at(~found.exits.row[found.exits.row < 0] + 1)
     entered = {*starts, *interrupts.handlers, *run_into.tolist()}
-    indirect = _indirect_edges(
-        Targets(machine, tracer, nodes, taken, callees, entered),
-        Exits(*(column[is_indirect] for column in found.exits)),
-    )
+    targets = Targets(machine, tracer, nodes, taken, callees, entered)
+    indirect = _indirect_edges(targets, Exits(*(column[is_indirect] for column in found.exits)))
     brief = _Edges(listing.functions_at(saving), saver, saving * 0, saving)
     edges = _Edges(*map(np.concatenate, zip(direct, indirect, brief, strict=True)))
     edges = _deepest_of_each(edges._replace(callee=nodes.settled(edges.callee)))
 
+    sharing = _sharing_code(machine, found.exits)
     savers = set(saver.tolist())  # returning with the stack lowered is what they are for
     doubts = [each for each in found.doubts + lost if each[0] not in savers]
     doubt_sites = _offsets(machine, ints(each[0] for each in doubts), ints(d[2] for d in doubts))
@@ -120,6 +119,7 @@ def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
         frames=found.frames.tolist(),
         outside=nodes.outside,
         choices=nodes.choices,
+        passed=[each for each in targets.passed if sharing.isdisjoint((each.helper, each.caller))],
         doubts=[Doubt(*each[:2], at) for each, at in zip(doubts, doubt_sites, strict=True)],
         callers=edges.caller.tolist(),
         callees=edges.callee.tolist(),
@@ -162,6 +162,12 @@ def _indirect_edges(targets: Targets, exits: Exits) -> _Edges:
     lists = [callees[row] for row in exits.row.tolist()]
     caller, row, held = (np.repeat(column, ints(map(len, lists))) for column in exits)
     return _Edges(caller, ints(node for nodes in lists for node in nodes), held, row)
+
+
+def _sharing_code(machine: Machine, exits: Exits) -> set[int]:
+    """The functions that jump into the middle of another, and make calls from there."""
+    function, row = exits.function[exits.row >= 0], exits.row[exits.row >= 0]
+    return set(function[machine.listing.functions_at(row) != function].tolist())
 
 
 def _deepest_of_each(edges: _Edges) -> _Edges:

@@ -9,6 +9,7 @@ Where it is not, the way in which it was loaded still rules functions out:
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -47,6 +48,10 @@ class Candidates(Struct):
     any_taken: bool = False
     unknown: bool = False
 
+    @property
+    def is_all_known(self) -> bool:
+        return not (self.slots or self.writer_slots or self.any_taken or self.unknown)
+
     def add(self, other: "Candidates") -> None:
         self.known |= other.known
         self.slots |= other.slots
@@ -84,6 +89,20 @@ class Classifier:
             self._known[key] = self._classified(function, values)
         is_rust = self._machine.extents[function].name.role == "rust"
         return self._by_name(function, values, self._known[key]) if is_rust else self._known[key]
+
+    def by_caller(self, function: int, values: Values) -> dict[int, set[int]]:
+        """The known targets for each caller. Empty unless all the values are its arguments."""
+        if function in self._entered or not all(map(self._is_passed, values)):
+            return {}
+        targets: dict[int, set[int]] = defaultdict(set)
+        for row in self._callers.of(function):
+            caller = self._machine.listing.function_at(row)
+            for value in sorted(values):
+                found = self._classified(caller, self._as_passed(row, value))
+                if not found.is_all_known:
+                    return {}
+                targets[caller] |= found.known
+        return targets
 
     def _by_name(self, function: int, values: Values, found: Candidates) -> Candidates:
         """core::fmt's own code calls nothing but writers and the `fmt` methods of values."""
