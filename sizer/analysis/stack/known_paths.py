@@ -9,6 +9,7 @@ from bisect import insort
 from collections import deque
 from collections.abc import Iterable
 from heapq import nlargest
+from itertools import cycle
 from operator import attrgetter, itemgetter
 
 from msgspec import Struct
@@ -25,6 +26,9 @@ _STEPS = 10_000  # calls times rounds
 _MOST_GUESSES = 3
 _WIDE = 32  # a broad choice with more members than this takes all the guesses
 _KEPT_OF_A_CHOICE = 4  # in each round
+# In a larger cycle functions share bits, which can only end a path early. Without a limit, memory
+# would grow with the square of the cycle.
+_MOST_BITS = 4096
 _HEAVIEST = 3  # the nodes to which a way is found in any case
 USUAL_NESTING = 3  # of formatted values
 _LARGEST_REPEATED = 160  # frame in formatting: a larger one counts once
@@ -82,7 +86,8 @@ class _Search:
             lambda node: (callee for callee, _ in inner[node]),
             (node for node in inner if node not in network.kinds),
         ).order
-        self._bits = {node: 2 << place for place, node in enumerate(self.functions)}
+        bits = cycle(2 << place for place in range(_MOST_BITS))
+        self._bits = dict(zip(self.functions, bits, strict=False))
         self._guesses = dict.fromkeys(inner, 0)
         for node in self._choices:
             self._bits[node] = network.kinds[node] is ChoiceKind.TASKS  # only that may not repeat
