@@ -69,11 +69,11 @@ def summary_blocks(stack: Stack) -> list[Block]:
 
 def _verdict(stack: Stack) -> Paragraph:
     depth, available = exact(stack.depth), stack.available
-    # The path that is shown below is the entry point's alone.
-    takes = "and interrupts take" if stack.interrupts.bytes else "takes"
     parts: tuple[Part, ...]
     if available is not None and stack.depth > available:
         condition = _condition(stack, available)
+        # The path that is shown below is the entry point's alone.
+        takes = "and interrupts take" if stack.interrupts.bytes else "takes"
         parts = (
             Toned(f"{'may' if condition else 'can'} overflow its stack", "bad"),
             f"{condition}: a path {takes} {depth}, {exact(stack.depth - available)} too much.",
@@ -82,7 +82,7 @@ def _verdict(stack: Stack) -> Paragraph:
         of = "" if available is None else f" of {exact(available)}"
         parts = (
             Toned("has no sure bound on its stack", "warn"),
-            f": the deepest known path {takes} {depth}{of}.",
+            f": the known depth is {depth}{of}.",
         )
     elif available is None:
         parts = ("takes at most ", Toned(depth, "strong"), " of stack.")
