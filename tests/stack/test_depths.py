@@ -83,3 +83,9 @@ def test_a_long_ring_and_a_dense_cycle_end():
     assert (ring.depth, ring.complete) == (40_000, False)
     dense = stack_of([8] * 120, [(a, b) for a in range(120) for b in range(120)])
     assert (dense.depth, dense.complete) == (8 * 120, False)
+
+
+def test_a_ring_too_long_to_follow_whole_still_gives_a_lower_bound():
+    ring = stack_of([8] * 10_000, [(n, (n + 1) % 10_000) for n in range(10_000)])
+    assert 8 < ring.depth <= 80_000
+    assert not ring.complete

@@ -28,7 +28,7 @@ _WIDE = 32  # a broad choice with more members than this takes all the guesses
 _KEPT_OF_A_CHOICE = 4  # in each round
 # In a larger cycle functions share bits, which can only end a path early. Without a limit, memory
 # would grow with the square of the cycle.
-_MOST_BITS = 4096
+_MOST_BITS = 8192
 _HEAVIEST = 3  # the nodes to which a way is found in any case
 USUAL_NESTING = 3  # of formatted values
 _LARGEST_REPEATED = 160  # frame in formatting: a larger one counts once
