@@ -82,6 +82,8 @@ def main(arguments: list[str]) -> None:
         sys.exit(__doc__)
     requirement, commands = JOBS[arguments[0]]
     install(requirement)
+    # The tests start sizer hundreds of times, and Python may be set not to keep what it compiles.
+    run(PROGRAMS / "python", "-m", "compileall", "-q", "sizer")
     for program, *options in commands:
         run(PROGRAMS / program, *options, *arguments[1:])
     if arguments[0] == "lint":
