@@ -13,6 +13,7 @@ from sizer.model.suggestions import one_slip_from
 
 # A Rust program's start-up assembly and #[no_mangle] functions, which come from no C library.
 _UNMANGLED_RUST = 4096
+_STUBS = 64  # what assembly leaves without an owner once the build's archives are read
 # How C libraries and linkers dress a function's name: malloc becomes _malloc_r or __wrap_malloc.
 _DRESSING = re.compile(r"^(?:__wrap_|__real_|_+)|_r$")
 
@@ -64,14 +65,23 @@ def require_libraries_seen(names: Names, pattern: str, where: str) -> None:
         for span in names.spans
         if span.crate == UNATTRIBUTED and span.kind == Kind.CODE and span.item not in roots
     )
-    has_c = any(not tool.startswith(("rustc ", "Linker: ")) for tool in head.toolchain)
-    if unowned > (_UNMANGLED_RUST if head.has_rust and not has_c else 0):
+    if unowned > _outside_libraries(head):
         raise SizerError(
             f"the library of {exact(unowned)} of the code in {head.name} is not known, so forbid "
             f"cannot tell whether a library {pattern} is linked",
             f"Set map {where}, or build with -g. If it names a function or a Rust crate, "
             f'write "symbol:{pattern}" or "{pattern}::*".',
         )
+
+
+def _outside_libraries(head: Snapshot) -> int:
+    """How much code without an owner is explained without a library that was not seen."""
+    if not head.has_rust:
+        return 0
+    has_c = any(not tool.startswith(("rustc ", "Linker: ")) for tool in head.toolchain)
+    if "map" in head.basis or not has_c:
+        return _UNMANGLED_RUST
+    return _STUBS if head.archives else 0
 
 
 def near_miss(names: Names, pattern: str) -> str | None:
