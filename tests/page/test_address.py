@@ -58,7 +58,8 @@ def test_slash_escape_and_the_arrows_keep_focus_and_scroll_with_the_row(show):
     page = show(*REPORT, at="#by=symbol")
     page.click(".row")
     page.press(*[Keys.DOWN] * 35)
-    name, top = place = page.focused()
+    name, top = page.focused()
+    place = (name, pytest.approx(top, abs=1))  # a browser scrolls by whole pixels
     assert page.texts(SELECTED) == [name]
     assert 50 < top < 880
     scrolled = page.run("return scrollY")
