@@ -15,7 +15,7 @@ from sizer.render.document import Block, Document, Heading, Name, Paragraph, Ton
 from sizer.render.formats.text import draw_text
 from sizer.workflows.init.draft import Draft, budget_file, draft_image
 from sizer.workflows.init.images import find_images
-from sizer.workflows.init.settings import BUDGET_FILE
+from sizer.workflows.project import BUDGET_FILE
 
 
 def write_budget(folder: Path, elfs: Sequence[Path], chip: str | None, choice: Choice) -> str:

@@ -51,7 +51,7 @@ class Project:
 
     def working_tree(self, options: Input) -> Snapshot:
         """The image as the working tree builds it now."""
-        if not (self.budget_file or nearest_budget_file()):
+        if not self._has_budget():
             raise SizerError(
                 "no ELF file is given, and there is no sizer.toml here or above",
                 "Give the ELF file, or run `sizer init`.",
@@ -64,7 +64,7 @@ class Project:
 
         A ref then stands for the commit where HEAD left it, as in `check`.
         """
-        has_budget = bool(self.budget_file or nearest_budget_file())
+        has_budget = self._has_budget()
         for path in (base.path, head.path) if has_head else (base.path,):
             if is_file(path) or (has_budget and path.suffix.lower() not in _FILE_SUFFIXES):
                 continue
@@ -84,6 +84,9 @@ class Project:
                 commit = base_commit(builds.require_checkout(), base.path.as_posix())
                 before = builds.at(require_build(image), commit, after).snapshot
         return _finished(before, image, base), _finished(after, image, head)
+
+    def _has_budget(self) -> bool:
+        return self.budget_file is not None or has_budget_file()
 
 
 def has_budget_file() -> bool:

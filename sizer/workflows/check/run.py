@@ -16,9 +16,9 @@ from sizer.store import loading
 from sizer.workflows.building import Builds, Built, open_builds
 from sizer.workflows.check.bases import FoundBase, find_base, resolve_base
 from sizer.workflows.check.inputs import protect_inputs, saved_file
-from sizer.workflows.project import chosen_images
+from sizer.workflows.project import BUDGET_FILE, chosen_images
 
-DEFAULT_BUDGET = Path("sizer.toml")
+DEFAULT_BUDGET = Path(BUDGET_FILE)
 
 StrPath = str | os.PathLike[str]
 OnJudged = Callable[[ImageBudget, Snapshot, Snapshot | None], None]

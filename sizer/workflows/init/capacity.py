@@ -14,7 +14,8 @@ from sizer.projects.clues import Clues, Stated, existing
 from sizer.projects.esp import BUILT_TABLE, tables_near
 from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import DEFAULT_TABLE_OFFSET, app_partition, read_partitions
-from sizer.workflows.init.settings import BUDGET_FILE, Setting, relative, size_value
+from sizer.workflows.init.settings import Setting, relative, size_value
+from sizer.workflows.project import BUDGET_FILE
 
 MAX_SCRIPTS = 24
 _TABLE_EXAMPLE = Setting("partitions", "partitions.csv", active=False)

@@ -20,7 +20,8 @@ from sizer.store.loading import Input, load
 from sizer.store.nearby import map_beside
 from sizer.vcs.checkout import find_checkout
 from sizer.workflows.init.capacity import Capacity, find_capacity
-from sizer.workflows.init.settings import BUDGET_FILE, Setting, comment, relative, size_value
+from sizer.workflows.init.settings import Setting, comment, relative, size_value
+from sizer.workflows.project import BUDGET_FILE
 
 _KIB = 1024
 _MOST_MAPS = 8

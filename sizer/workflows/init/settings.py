@@ -9,8 +9,6 @@ from textwrap import wrap
 from sizer.model.sizes import round_size
 from sizer.model.text import printable
 
-BUDGET_FILE = "sizer.toml"
-
 _COMMENT_WIDTH = 98
 
 
