@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sizer.analysis.graph import dominated_sizes, inlined_maker
 from sizer.analysis.matching import Matching
+from sizer.model.columns import rows_with
 from sizer.model.results import Cause
 from sizer.model.snapshot import Item, Kind, Space
 
@@ -24,8 +25,8 @@ def find_causes(matching: Matching, space: Space) -> tuple[Cause, ...]:
         return nodes.setdefault(names, _ROOT - 1 - len(nodes))
 
     graph = head.graph
-    references = zip(graph.sources, graph.targets, strict=True)
-    into_new = sorted({(source, to) for source, to in references if to in new and to != source})
+    references = {(graph.sources[row], graph.targets[row]) for row in rows_with(graph.targets, new)}
+    into_new = sorted((source, target) for source, target in references if source != target)
     makers: dict[int, str | None] = {}
     for source, target in into_new:
         if source in new:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 
 from sizer.model.account import Through
+from sizer.model.columns import rows_with
 from sizer.model.labels import label_of
 from sizer.model.labels.rust import closure_path
 from sizer.model.snapshot import Item, Kind, Snapshot
@@ -82,7 +83,7 @@ def _callees(snapshot: Snapshot, index: int) -> list[str]:
 def _task_run_by(snapshot: Snapshot, poll: int) -> str | None:
     """The one task whose body this `poll` inlines or calls."""
     source = snapshot.source
-    inlined = (source.function_of(n).name for n, at in enumerate(source.calls.host) if at == poll)
+    inlined = (source.function_of(call).name for call in rows_with(source.calls.host, [poll]))
     labels = {label_of(name) for name in (*inlined, *_callees(snapshot, poll))}
     tasks = [label for label in labels if label.startswith("task ")]
     return tasks[0] if len(tasks) == 1 else None

@@ -7,6 +7,7 @@ Pairing such functions in address order would take a new task for an old one.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from sizer.model.columns import rows_with
 from sizer.model.graph import NO_TARGET
 from sizer.model.snapshot import Kind, Snapshot
 
@@ -57,9 +58,8 @@ def _marks(snapshot: Snapshot, functions: list[int], with_dwarf: bool) -> dict[i
     for index in functions:
         targets = {graph.targets[row] for row in graph.rows_from(index)} - {NO_TARGET}
         marks[index] = {snapshot.items[target].name for target in targets}
-    for call, host in enumerate(source.calls.host if with_dwarf else ()):
-        if host in marks:
-            marks[host].add(source.function_of(call).name)
+    for call in rows_with(source.calls.host, marks) if with_dwarf else ():
+        marks[source.calls.host[call]].add(source.function_of(call).name)
     return marks
 
 

@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 
-import numpy as np
-
-from sizer.model.arrays import Ints, ints
+from sizer.model.arrays import Ints, stable_order
+from sizer.model.columns import as_ints
 from sizer.model.graph import Graph
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Snapshot
@@ -23,8 +22,8 @@ class Referrers:
     """The graph's rows by their target."""
 
     def __init__(self, graph: Graph) -> None:
-        targets = ints(graph.targets)
-        self._rows: Ints = np.argsort(targets, kind="stable")
+        targets = as_ints(graph.targets)
+        self._rows: Ints = stable_order(targets)
         self._targets: Ints = targets[self._rows]
 
     def rows_to(self, item: int) -> list[int]:

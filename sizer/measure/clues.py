@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sizer.arch import architecture_of
 from sizer.model.arrays import Flags, Ints, ints
 from sizer.model.clues import Clues, Compiled, LogCall, LogLevel
+from sizer.model.columns import rows_with
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.names import is_log_call
@@ -96,12 +97,11 @@ def _log_levels(
         return {}
     before: dict[int, bytes] = {}  # the code that leads up to each call
     last_call = 0
-    for row, target in enumerate(graph.targets):
-        if target in loggers:
-            function = start[graph.sources[row]]
-            call = function + graph.sites[row]
-            before[row] = contents.data[max(call - _BEFORE_CALL, function, last_call) : call]
-            last_call = call
+    for row in rows_with(graph.targets, loggers):
+        function = start[graph.sources[row]]
+        call = function + graph.sites[row]
+        before[row] = contents.data[max(call - _BEFORE_CALL, function, last_call) : call]
+        last_call = call
 
     def levels_in(argument: int) -> dict[int, LogLevel]:
         forms = [(form, level) for level in LogLevel for form in encode(argument, level)]

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+# For many values, a table of the answer at every position is quicker than a search for each.
+_FEWEST_FOR_A_TABLE = 64
+_ENTRIES_PER_SEARCH = 64  # that can be filled in the time of one
+
 
 class Ranges(Struct, frozen=True):
     """Sorted ranges that do not overlap."""
@@ -37,22 +41,27 @@ def ints(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
 
 
-def as_list(values: Ints) -> list[int]:
-    """Equal numbers share one object, which for a column of indexes takes a fifth of the memory."""
-    lowest, highest = int(values.min(initial=0)), int(values.max(initial=0))
-    if highest - lowest < len(values):
-        values = np.arange(lowest, highest + 1, dtype=object)[values - lowest]
-    listed: list[int] = values.tolist()
-    return listed
-
-
 def last_up_to(known: Ints, values: Ints) -> Ints:
     """For each value, the index of the last in the sorted `known` that is not larger, or -1."""
-    if len(values) > 2 * len(known) and (values[:-1] <= values[1:]).all():
-        # It is quicker to look the few up among the many.
-        runs = np.diff(np.searchsorted(values, known), prepend=0, append=len(values))
-        return np.repeat(np.arange(-1, len(known)), runs)
-    return np.searchsorted(known, values, "right") - 1
+    if len(known) < _FEWEST_FOR_A_TABLE or len(values) < len(known) // 2:
+        return np.searchsorted(known, values, "right") - 1
+    below, highest = int(known[0]) - 1, int(known[-1])
+    if highest - below > _ENTRIES_PER_SEARCH * len(values):
+        return np.searchsorted(known, values, "right") - 1
+    runs = np.diff(known, prepend=below, append=highest + 1)
+    answers = np.repeat(np.arange(-1, len(known), dtype=np.int32), runs)
+    found: Ints = answers.take(values.clip(below, highest) - below).astype(np.int64)
+    return found
+
+
+def first_from(known: Ints, values: Ints) -> Ints:
+    """For each value, the index of the first in the sorted `known` that is not smaller."""
+    return last_up_to(known, values - 1) + 1
+
+
+def stable_order(keys: Ints) -> Ints:
+    """The order that sorts keys of up to 31 bits. It is several times quicker than np.argsort."""
+    return np.sort(keys << 32 | np.arange(len(keys))) & 0xFFFFFFFF
 
 
 def distinct(*parts: Ints) -> Ints:

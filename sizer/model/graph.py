@@ -4,8 +4,9 @@ from bisect import bisect_left
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from sizer.model.columns import Column, column
 from sizer.model.source import Function, SourceLine
 
 NO_TARGET = -1
@@ -43,11 +44,13 @@ class Graph(Struct, frozen=True, kw_only=True):
     outlined code or a thunk refers to is put down to each of its callers.
     """
 
-    sources: list[int] = []  # indexes into Snapshot.items
-    targets: list[int] = []
-    kinds: list[int] = []  # of ReferenceKind
-    sites: list[int] = []  # the offset into the source
-    inlined: list[int] = []  # the innermost inlined call at the site, or NO_CALL
+    sources: Column = field(default_factory=column)  # indexes into Snapshot.items
+    targets: Column = field(default_factory=column)
+    kinds: Column = field(default_factory=column)  # of ReferenceKind
+    sites: Column = field(default_factory=column)  # the offset into the source
+    inlined: Column = field(
+        default_factory=column
+    )  # the innermost inlined call at the site, or NO_CALL
     roots: list[Root] = []
 
     def rows_from(self, item: int) -> range:

@@ -8,10 +8,10 @@ STANDARD_CRATES = frozenset({"core", "alloc", "std"})
 
 # "->" is an arrow, and "operator<<" and its like are names.
 _BRACKETS = re.compile(
-    r"(operator ?(?:[=!]=|<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|(?:::)?<(?:impl )?|>)"
+    r"(operator ?(?:[=!]=|<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|::<(?:impl )?|<(?:impl )?|>)"
 )
 _LOG_CALL = re.compile(r"log::__private_api(?:::log(?:_impl)?|_log)\b")
-_INHERENT = re.compile(r"^<([\w:]+)>(?=::)")
+_INHERENT = re.compile(r"<([\w:]+)>(?=::)")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -20,8 +20,13 @@ def generic_of(name: str) -> str:
 
     `<Vec<u8> as Clone>::clone` → `<Vec as Clone>::clone`; `sort::<u32>` → `sort`.
     """
-    if "<" not in name:
-        return name
+    bare = _without_arguments(name) if name.find("<", 1) > 0 else name
+    # v0 writes an inherent method as <Type>::f, and legacy mangling as Type::f.
+    inherent = _INHERENT.match(bare)
+    return inherent[1] + bare[inherent.end() :] if inherent else bare
+
+
+def _without_arguments(name: str) -> str:
     kept: list[str] = []
     hidden = 0
     for token in _BRACKETS.split(name):
@@ -31,8 +36,7 @@ def generic_of(name: str) -> str:
             hidden = 1
         elif token:
             kept.append(token)
-    # v0 writes an inherent method as <Type>::f, and legacy mangling as Type::f.
-    return _INHERENT.sub(r"\1", "".join(kept))
+    return "".join(kept)
 
 
 def _ends_a_name(token: str) -> bool:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from sizer.model.calls import Calls
 from sizer.model.clues import Clues
+from sizer.model.columns import column
 from sizer.model.elf import Section
 from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
@@ -236,7 +237,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return replace(
             self,
             spans={basis: spans for basis, spans in self.spans.items() if "dwarf" not in basis},
-            graph=replace(self.graph, inlined=[NO_CALL] * len(self.graph.inlined)),
+            graph=replace(self.graph, inlined=column([NO_CALL]) * len(self.graph.inlined)),
             source=SourceMap(),
             fields=None,
             clues=replace(self.clues, compiled=[], collected=False),

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from sizer.model.columns import Column, column
+
 NO_CALL = -1
 
 
@@ -54,12 +56,12 @@ class Function(Struct, frozen=True, array_like=True, order=True):
 class InlinedCalls(Struct, frozen=True):
     """A column for each fact, and a row for each call. A call comes after the one that holds it."""
 
-    function: list[int] = []  # an index into SourceMap.functions
-    host: list[int] = []  # the item that holds its code
-    size: list[int] = []  # its bytes, with all that it inlines in turn
-    parent: list[int] = []  # the call that it was inlined into, or NO_CALL for the host itself
-    file: list[int] = []  # where the call is written: an index into SourceMap.files
-    line: list[int] = []
+    function: Column = field(default_factory=column)  # an index into SourceMap.functions
+    host: Column = field(default_factory=column)  # the item that holds its code
+    size: Column = field(default_factory=column)  # its bytes, with all that it inlines in turn
+    parent: Column = field(default_factory=column)  # the call that holds it, or NO_CALL
+    file: Column = field(default_factory=column)  # of the call: an index into SourceMap.files
+    line: Column = field(default_factory=column)
 
 
 class StandardCalls(Struct, frozen=True):
@@ -73,13 +75,16 @@ class StandardCalls(Struct, frozen=True):
 
 
 class Lines(Struct, frozen=True):
-    """Runs of code from one line. Those of item n are the rows `first[n]` to `first[n + 1]`."""
+    """Runs of code from one line. Those of item n are the rows `first[n]` to `first[n + 1]`.
 
-    first: list[int] = []
-    offset: list[int] = []  # into the item; a run reaches to the next, or to the item's end
-    file: list[int] = []  # an index into SourceMap.files
-    line: list[int] = []  # 0 if the compiler gave none
-    call: list[int] = []  # the innermost inlined call, or NO_CALL
+    A run reaches to the next, or to the item's end.
+    """
+
+    first: Column = field(default_factory=column)
+    offset: Column = field(default_factory=column)  # into the item
+    file: Column = field(default_factory=column)  # an index into SourceMap.files
+    line: Column = field(default_factory=column)  # 0 if the compiler gave none
+    call: Column = field(default_factory=column)  # the innermost inlined call, or NO_CALL
 
 
 class SourceMap(Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ spans are JSON too, but deflated and in Base64, which makes them about eight tim
 """
 
 import zlib
+from array import array
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from msgspec import Struct
 
 from sizer._version import __version__
 from sizer.image.ledger.settle import settle
+from sizer.model.columns import Column, column
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import FORMAT, Snapshot
 from sizer.store import format_1
@@ -42,6 +44,7 @@ _PLAIN = frozenset(
         "notes",
     }
 )
+_DAMAGE = (ValueError, LookupError, OverflowError, RecursionError, zlib.error, msgspec.MsgspecError)
 
 
 class _Head(Struct):
@@ -68,7 +71,9 @@ def encode_snapshot(snapshot: Snapshot) -> bytes:
     fields = msgspec.structs.asdict(snapshot)
     del fields["ledger"]
     tables = msgspec.json.encode(
-        {name: fields.pop(name) for name in fields.keys() - _PLAIN}, order="sorted"
+        {name: fields.pop(name) for name in fields.keys() - _PLAIN},
+        enc_hook=array.tolist,
+        order="sorted",
     )
     file = _File(
         format=MARK,
@@ -102,13 +107,18 @@ def decode_snapshot(data: bytes, path: str) -> Snapshot:
         fields: dict[str, Any] = file.build | _unpack(file.tables, path)
         if head.version == 1:
             fields = format_1.migrate(fields)
-        snapshot = msgspec.json.decode(msgspec.json.encode(fields), type=Snapshot)
+        text = msgspec.json.encode(fields, enc_hook=array.tolist)
+        snapshot = msgspec.json.decode(text, type=Snapshot, dec_hook=_read_column)
         validate(snapshot)
-    except (ValueError, LookupError, zlib.error, RecursionError, msgspec.MsgspecError) as error:
+    except _DAMAGE as error:
         raise SizerError(
             f"{path} is a damaged or cut-short snapshot: {error}", "Take the snapshot again."
         ) from None
     return settle(with_memory_facts(snapshot) if head.version == 1 else snapshot)
+
+
+def _read_column(_: type, numbers: Any) -> Column:
+    return column(array("q", numbers))  # unlike NumPy, this takes nothing but whole numbers
 
 
 def _unpack(packed: bytes, path: str) -> dict[str, msgspec.Raw]:

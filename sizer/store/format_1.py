@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from sizer.model.columns import column
 from sizer.model.graph import Graph, ReferenceKind, Root, RootKind
 from sizer.model.snapshot import Item
 from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceMap
@@ -42,22 +43,22 @@ def migrate(fields: dict[str, Raw]) -> dict[str, object]:
         "format": 1,
         "items": list(map(_with_holder, msgspec.json.decode(fields["items"], type=list[Item]))),
         "graph": Graph(
-            sources=graph.sources,
-            targets=graph.targets,
-            kinds=[ReferenceKind.UNKNOWN] * count,
-            sites=[0] * count,
-            inlined=[call_of.get(maker, NO_CALL) for maker in makers],
+            sources=column(graph.sources),
+            targets=column(graph.targets),
+            kinds=column([ReferenceKind.UNKNOWN] * count),
+            sites=column([0] * count),
+            inlined=column([call_of.get(maker, NO_CALL) for maker in makers]),
             roots=[Root(item, _root_kind(reason)) for item, reason in graph.roots],
         ),
         "source": SourceMap(
             functions=inlined.functions,
             calls=InlinedCalls(
-                function=inlined.function,
-                host=inlined.host,
-                size=inlined.size,
-                parent=[NO_CALL] * calls,
-                file=[0] * calls,
-                line=[0] * calls,
+                function=column(inlined.function),
+                host=column(inlined.host),
+                size=column(inlined.size),
+                parent=column([NO_CALL] * calls),
+                file=column([0] * calls),
+                line=column([0] * calls),
             ),
         ),
     }

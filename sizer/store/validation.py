@@ -1,10 +1,12 @@
 """Check that a stored snapshot holds together, so that no analysis has to."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+
+import numpy as np
 
 from sizer.image import CHIPS
 from sizer.model.calls import Calls
+from sizer.model.columns import as_ints
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import NO_CALL, InlinedCalls
@@ -17,7 +19,7 @@ def validate(snapshot: Snapshot) -> None:
         numbers = (header.address, header.load_address, header.size, header.align, header.flags)
         if min(numbers) < 0 or max(numbers) >= 1 << 64 or not header.size:
             raise ValueError(f"section {header.name} is out of range")
-    if not _within([n for r in snapshot.regions for n in (r.origin, r.length)], 0, 1 << 64):
+    if not all(0 <= n < 1 << 64 for r in snapshot.regions for n in (r.origin, r.length)):
         raise ValueError("a region is out of range")
     if not {snapshot.image.chip, *snapshot.target.chips} <= {None, *CHIPS}:
         raise ValueError("its chip is not known")
@@ -49,13 +51,14 @@ def _validate_graph(snapshot: Snapshot) -> None:
     graph, count = snapshot.graph, len(snapshot.items)
     if not (
         _same_length(graph.sources, graph.targets, graph.kinds, graph.sites, graph.inlined)
-        and _within([*graph.sources, *(root.item for root in graph.roots)], 0, count)
+        and _within(graph.sources, 0, count)
+        and _within([root.item for root in graph.roots], 0, count)
         and _within(graph.targets, NO_TARGET, count)
-        and set(graph.kinds) <= set(ReferenceKind)
+        and _within(graph.kinds, min(ReferenceKind), max(ReferenceKind) + 1)
         and _within(graph.inlined, NO_CALL, len(snapshot.source.calls.host))
     ):
         raise ValueError("a reference leads nowhere")
-    if graph.sources != sorted(graph.sources):
+    if not _is_sorted(graph.sources):
         raise ValueError("its references are out of order")
 
 
@@ -73,7 +76,7 @@ def _validate_calls(calls: Calls, items: int) -> None:
         and all(_within([each.helper, each.caller], 0, functions) for each in calls.passed)
         and all(_within(each.targets, 0, calls.first_choice) for each in calls.passed)
         and _within([*sizes, calls.spills_below], 0, 1 << 63)
-        and calls.callers == sorted(calls.callers)
+        and _is_sorted(calls.callers)
     ):
         raise ValueError("its calls do not fit its functions")
 
@@ -89,14 +92,14 @@ def _validate_source(snapshot: Snapshot) -> None:
             and _within(rows.host, 0, count)
             and _within(rows.file, 0, files)
             and _within(rows.parent, NO_CALL, len(calls.host))
-            and min(rows.size, default=1) > 0
+            and _within(rows.size, 1, 1 << 63)
         )
 
     if not (
         fit(calls, len(source.functions))
         and fit(source.standard.calls, len(source.standard.functions))
         and _within([function for _, function in source.readers], 0, len(source.functions))
-        and all(parent < call for call, parent in enumerate(calls.parent))
+        and (as_ints(calls.parent) < np.arange(len(calls.parent))).all()
     ):
         raise ValueError("its inlined calls do not fit its items")
     if not (
@@ -104,7 +107,7 @@ def _validate_source(snapshot: Snapshot) -> None:
         and _within(lines.call, NO_CALL, len(calls.host))
         and len(lines.first) in (0, count + 1)
         and _within(lines.first, 0, len(lines.offset) + 1)
-        and all(first <= following for first, following in pairwise(lines.first))
+        and _is_sorted(lines.first)
         and _within(lines.file, 0, files)
     ):
         raise ValueError("its source lines do not fit its items")
@@ -157,4 +160,9 @@ def _same_length(*columns: Sequence[int]) -> bool:
 
 
 def _within(values: Sequence[int], lowest: int, end: int) -> bool:
-    return not values or (min(values) >= lowest and max(values) < end)
+    numbers = np.asarray(values)
+    return not values or (int(numbers.min()) >= lowest and int(numbers.max()) < end)
+
+
+def _is_sorted(values: Sequence[int]) -> bool:
+    return bool((np.diff(as_ints(values)) >= 0).all())

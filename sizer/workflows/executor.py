@@ -2,6 +2,7 @@
 
 import os
 import signal
+from array import array
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import msgspec
@@ -45,12 +46,16 @@ def _at_once(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
                 "If memory ran out, try --no-dwarf.",
             ) from None
     # Only now, when the worker has given its memory back.
-    return msgspec.msgpack.decode(packed, type=Snapshot), new
+    return msgspec.msgpack.decode(
+        packed, type=Snapshot, dec_hook=lambda _, parts: array(*parts)
+    ), new
 
 
 def _load_packed(source: Input) -> bytes:
     """The snapshot as MessagePack, which is several times quicker to pass than a pickle."""
-    return msgspec.msgpack.encode(load(source))
+    return msgspec.msgpack.encode(
+        load(source), enc_hook=lambda column: (column.typecode, column.tobytes())
+    )
 
 
 def _size(source: Input) -> int:

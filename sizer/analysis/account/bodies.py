@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from sizer.analysis.account.pairing import Side, sides_of
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import Matching
+from sizer.model.columns import rows_with
 from sizer.model.graph import NO_TARGET
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
@@ -156,17 +157,14 @@ class Program:
 
     def _add_inlined_calls(self) -> None:
         source = self.snapshot.source
-        for call in self._calls_in_bodies(source.calls):
+        for call in rows_with(source.calls.host, self.of_item):
             function, line = source.function_of(call), source.line_of_call(call)
             self._of_call[call] = body = self._inline(source.calls, call, function, line)
             body.call = call
         standard = source.standard.calls
-        for call in self._calls_in_bodies(standard):
+        for call in rows_with(standard.host, self.of_item):
             function = source.standard.functions[standard.function[call]]
             self._inline(standard, call, function, source.line_of_standard_call(call))
-
-    def _calls_in_bodies(self, calls: InlinedCalls) -> list[int]:
-        return [call for call, host in enumerate(calls.host) if host in self.of_item]
 
     def _inline(
         self, calls: InlinedCalls, call: int, function: Function, line: SourceLine | None

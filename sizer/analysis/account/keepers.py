@@ -188,8 +188,8 @@ def _is_section_bound(program: Program, use: Use, target: Body) -> bool:
 
 def _calls_are_known(program: Program) -> bool:
     """On a machine whose code is not decoded, every function seems to have no caller."""
-    items = program.snapshot.items
-    return any(items[source].kind is Kind.CODE for source in program.snapshot.graph.sources)
+    items, graph = program.snapshot.items, program.snapshot.graph
+    return any(item.kind is Kind.CODE and graph.rows_from(n) for n, item in enumerate(items))
 
 
 def _by_reach(orphans: list[Body]) -> list[Body]:

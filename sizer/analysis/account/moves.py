@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 
 from sizer.analysis.account.bodies import Body, Form, Program, Use
+from sizer.model.columns import rows_with
 from sizer.model.names import STANDARD_CRATES
 from sizer.model.snapshot import Kind
 
@@ -32,10 +33,9 @@ class _Functions:
             (source.standard.functions, source.standard.calls),
         )
         return {
-            functions[number].name
+            functions[calls.function[call]].name
             for functions, calls in tables
-            for number, host in zip(calls.function, calls.host, strict=True)
-            if host in self.program.of_item
+            for call in rows_with(calls.host, self.program.of_item)
         }
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from sizer.analysis.matching import Matching
 from sizer.analysis.places import Places
+from sizer.model.columns import rows_with
 from sizer.model.graph import Root
 from sizer.model.snapshot import Item, Kind, Snapshot
 
@@ -81,6 +82,5 @@ def _replaces_stub(side: Side, index: int, other: Item) -> bool:
 
 
 def _referring_to_alone(side: Side) -> set[int]:
-    graph, alone = side.snapshot.graph, side.alone
-    references = zip(graph.sources, graph.targets, strict=True)
-    return {source for source, target in references if target in alone} if alone else set()
+    graph = side.snapshot.graph
+    return {graph.sources[row] for row in rows_with(graph.targets, side.alone)}

@@ -88,8 +88,8 @@ class Reach:
         return lost
 
     def _grow(self, passengers: Passengers, roots: list[int]) -> None:
-        self._sources = self._graph.sources + passengers.sources
-        self._targets = self._graph.targets + passengers.targets
+        self._sources = [*self._graph.sources, *passengers.sources]
+        self._targets = [*self._graph.targets, *passengers.targets]
         sources, targets = ints(self._sources), ints(self._targets)
         ignored = (targets == NO_TARGET) | (sources == targets)
         ignored[passengers.ignored_rows] = True

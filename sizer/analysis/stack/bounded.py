@@ -11,6 +11,7 @@ from sizer.analysis.stack.routes import Edges, Route
 from sizer.model.errors import SizerError
 
 _MOST_STEPS = 5_000_000  # calls, times the mixes of what is left of the bounds
+_Left = tuple[int, ...]  # for each bound, how many more times its nodes may be on the stack
 
 
 def bounds_within(network: Network, members: Iterable[int]) -> list[Bound]:
@@ -42,22 +43,59 @@ def bounded_routes(
             f"the bounds on the recursion through {name} are too large to work through",
             "Lower them, or give a function that enters it a stack.cost.",
         )
-    # A layer for each mix of what is left of the bounds.
-    layers: dict[tuple[int, ...], dict[int, Route]] = {}
-    for left in product(*(range(bound.times + 1) for bound in bounds)):
-        layer = layers[left] = {}
-        for n, bound in enumerate(bounds):
-            for node in bound.nodes if left[n] else ():
-                below = layers[(*left[:n], left[n] - 1, *left[n + 1 :])]
-                layer[node] = _deepest(leaving[node], inner[node], below)
-        for node in order:
-            layer[node] = _deepest(leaving[node], inner[node], layer)
-    return layer
+    return _Walks(inner, leaving, bounds, order).deepest_routes()
 
 
-def _deepest(best: Route, edges: list[tuple[int, int]], routes: dict[int, Route]) -> Route:
-    depth, found = best.depth, None
-    for callee, held in edges:
-        if callee in routes and held + routes[callee].depth > depth:
-            depth, found = held + routes[callee].depth, (held, routes[callee])
-    return Route(depth, best.node, *found) if found else best
+class _Walks:
+    """A layer of depths for each mix of what is left of the bounds.
+
+    `order` has the nodes that no bound counts, callees first.
+    """
+
+    def __init__(
+        self, inner: Edges, leaving: dict[int, Route], bounds: list[Bound], order: list[int]
+    ) -> None:
+        self._inner, self._leaving = inner, leaving
+        self._bound_of = {node: n for n, bound in enumerate(bounds) for node in bound.nodes}
+        self._whole = tuple(bound.times for bound in bounds)
+        self._layers: dict[_Left, dict[int, int]] = {}
+        self._routes: dict[tuple[_Left, int], Route] = {}
+        for left in product(*(range(bound.times + 1) for bound in bounds)):
+            layer = self._layers[left] = {}
+            for n, bound in enumerate(bounds):
+                if left[n]:
+                    self._settle(bound.nodes, layer, self._layers[_one_less(left, n)])
+            self._settle(order, layer, layer)
+
+    def deepest_routes(self) -> dict[int, Route]:
+        return {node: self._route(self._whole, node) for node in self._layers[self._whole]}
+
+    def _settle(self, nodes: Iterable[int], layer: dict[int, int], below: dict[int, int]) -> None:
+        for node in nodes:
+            depth = self._leaving[node].depth
+            for callee, held in self._inner[node]:
+                if callee in below and held + below[callee] > depth:
+                    depth = held + below[callee]
+            layer[node] = depth
+
+    def _route(self, left: _Left, node: int) -> Route:
+        """Follow the calls that gave each depth, as far as a route that is known."""
+        steps: list[tuple[_Left, int, int]] = []
+        while (route := self._routes.get((left, node))) is None:
+            depth, route = self._layers[left][node], self._leaving[node]
+            if depth == route.depth:
+                break
+            after = _one_less(left, self._bound_of[node]) if node in self._bound_of else left
+            below = self._layers[after]
+            callee, held = next(
+                edge for edge in self._inner[node] if below.get(edge[0]) == depth - edge[1]
+            )
+            steps.append((left, node, held))
+            left, node = after, callee
+        for left, node, held in reversed(steps):
+            route = self._routes[left, node] = Route(held + route.depth, node, held, route)
+        return route
+
+
+def _one_less(left: _Left, bound: int) -> _Left:
+    return (*left[:bound], left[bound] - 1, *left[bound + 1 :])

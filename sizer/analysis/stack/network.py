@@ -5,6 +5,8 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from sizer.analysis.stack.floats import floats_printed_once
 from sizer.analysis.stack.functions import Functions
 from sizer.model.calls import ChoiceKind, Doubt
@@ -36,7 +38,7 @@ class Network:
         self.functions, self._strict = functions, strict
         self.unused: list[str] = []  # the settings that name nothing
         self.kinds = {calls.first_choice + n: each.kind for n, each in enumerate(calls.choices)}
-        rows = [bisect_left(calls.callers, node) for node in range(calls.first_choice + 1)]
+        rows: list[int] = np.searchsorted(calls.callers, range(calls.first_choice + 1)).tolist()
         ranges = list(map(slice, rows, rows[1:]))
         self._rows = rows
         self.callees = [calls.callees[each] for each in ranges]

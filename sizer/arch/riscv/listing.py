@@ -24,7 +24,9 @@ _COMPLETES = 1 << 32  # in a form: its base register and offset have become a ta
 
 def list_steps(program: Program) -> Listing:
     code = decode(program)
-    listing = _with_jumps(code)
+    listing = _plain(code)
+    listing.role[(listing.word == op.NOP) | (listing.word == op.C_NOP)] = Role.FILL
+    _list_jumps(listing, code)
     _list_short_addresses(listing, code)
     second_of_calls = _list_calls(listing, code)
     _list_long_addresses(listing, code, program)
@@ -34,17 +36,15 @@ def list_steps(program: Program) -> Listing:
 
 
 def list_branches(program: Program) -> Listing:
-    return _with_jumps(decode(program))
-
-
-def _with_jumps(code: Code) -> Listing:
-    word = code.word(np.arange(len(code.site)))
-    word = np.where(op.is_wide(word), word, word & 0xFFFF)
-    listing = Listing.plain(code.site, word)
-    no_ops = np.flatnonzero((word == op.NOP) | (word == op.C_NOP))
-    listing.role[no_ops] = Role.FILL
-    _list_jumps(listing, code)
+    code = decode(program)
+    listing = _plain(code)
+    listing.role[code.jumps], listing.target[code.jumps] = Role.JUMP, code.jump_targets(code.jumps)
     return listing
+
+
+def _plain(code: Code) -> Listing:
+    high = code.high * (code.low & 3 == 3)  # a compressed instruction has none
+    return Listing.plain(code.site, high.astype(np.int64) << 16 | code.low)
 
 
 def _list_jumps(listing: Listing, code: Code) -> None:

@@ -56,6 +56,7 @@ def adds_offset(word: Ints) -> Flags:
 
 
 def address_bits(word: Ints) -> Ints:
-    opcode = opcode_of(word)
-    formats = [np.isin(opcode, opcodes) for opcodes in _IMMEDIATES.values()]
-    return np.select(formats, list(_IMMEDIATES))
+    by_opcode = np.zeros(C_OPCODE + 1, np.int64)
+    for bits, opcodes in _IMMEDIATES.items():
+        by_opcode[list(opcodes)] = bits
+    return by_opcode[opcode_of(word)]

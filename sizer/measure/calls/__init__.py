@@ -1,6 +1,5 @@
 """Find each function's frame and what it may call, from the instructions alone."""
 
-from collections import defaultdict
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from sizer.measure.calls.entries import (
     find_starts,
 )
 from sizer.measure.calls.frames import Exits, find_frames, settle_saving_calls
-from sizer.measure.calls.listing import NO_ROW, make_listing
+from sizer.measure.calls.listing import NO_ROW, Links, make_listing
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.memory import Memory
 from sizer.measure.calls.nodes import Nodes
@@ -73,7 +72,7 @@ def find_calls(
 def _nameless_code(program: Program, decoded: Instructions, items: ItemTable) -> list[Extent]:
     """Code without a symbol that functions lead to, as at the top of newlib's strcmp."""
     is_direct = (decoded.flow == CALL) | (decoded.flow == JUMP)
-    goal = program.contents.position(distinct(decoded.target[is_direct]))
+    goal = program.contents.position(decoded.target[is_direct])
     item = distinct(items.ranges.find(goal[~program.functions.holds(goal)]))
     return [
         Extent(int(items.ranges.start[n]), int(items.ranges.end[n]), True, Name("", "anonymous"))
@@ -96,10 +95,10 @@ def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
     direct, nodes, lost = _direct_edges(machine, Exits(*(c[~is_indirect] for c in found.exits)))
     saver = listing.functions_at(listing.goal[saving])
 
-    callers, callees = _neighbours(direct, len(found.frames))
+    callees = _callees(direct, len(found.frames))
     vectors = machine.frames.read_vectors(program)
     starts = find_starts(machine, vectors)
-    interrupts = find_interrupts(machine, tracer, vectors, callers, starts)
+    interrupts = find_interrupts(machine, tracer, vectors, set(callees.value.tolist()), starts)
     taken = find_taken(machine, nodes, items, sites, vectors, constant_calls)
     taken = replace(taken, plain=taken.plain - find_resumers(machine))
     run_into = listing.functions_at(~found.exits.row[found.exits.row < 0] + 1)
@@ -176,15 +175,10 @@ def _deepest_of_each(edges: _Edges) -> _Edges:
     return _Edges(*(column[order] for column in edges))
 
 
-def _neighbours(edges: _Edges, count: int) -> tuple[dict[int, set[int]], dict[int, set[int]]]:
-    """The callers of each function, and its callees."""
-    callers, callees = defaultdict(set), defaultdict(set)
+def _callees(edges: _Edges, count: int) -> Links:
+    """For each of so many functions, the others that it calls or jumps to."""
     keep = (edges.callee < count) & (edges.caller != edges.callee)
-    pairs = np.divmod(distinct(edges.caller[keep] * count + edges.callee[keep]), count)
-    for caller, callee in zip(*(column.tolist() for column in pairs), strict=True):
-        callers[callee].add(caller)
-        callees[caller].add(callee)
-    return callers, callees
+    return Links(*np.divmod(distinct(edges.caller[keep] * count + edges.callee[keep]), count))
 
 
 def _offsets(machine: Machine, function: Ints, row: Ints) -> list[int]:

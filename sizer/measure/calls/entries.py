@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from sizer.arch.frames import JUMP, RESUME, Vectors
+from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.tracer import Tracer
 from sizer.model.arrays import Ints, ints
@@ -22,7 +23,7 @@ def find_starts(machine: Machine, vectors: Vectors | None) -> list[int]:
 
 
 def find_initial_sp(
-    vectors: Vectors | None, starts: list[int], callees: dict[int, set[int]], loads: dict[int, int]
+    vectors: Vectors | None, starts: list[int], callees: Links, loads: dict[int, int]
 ) -> int | None:
     """`loads` has the address that each function puts in the stack pointer, if it does."""
     if vectors:
@@ -31,7 +32,7 @@ def find_initial_sp(
     for _ in range(_START_UP_CALLS):
         if found := [loads[function] for function in functions if function in loads]:
             return found[0]
-        functions = sorted({callee for each in functions for callee in callees.get(each, ())})
+        functions = sorted({callee for each in functions for callee in callees.of(each)})
     return None
 
 
@@ -44,15 +45,15 @@ def find_interrupts(
     machine: Machine,
     tracer: Tracer,
     vectors: Vectors | None,
-    callers: dict[int, set[int]],
+    called: set[int],
     starts: list[int],
 ) -> Interrupts:
-    """`callers` gives the functions that directly call or jump to each."""
+    """`called` are the functions that another directly calls or jumps to."""
     frames, with_fpu = machine.frames, machine.listing.decoded.uses_fpu
     if vectors:
         handlers = _functions_at(machine, vectors.handlers)
     else:
-        handlers = _handlers_in_code(machine, tracer, callers)
+        handlers = _handlers_in_code(machine, tracer, called)
     return Interrupts(
         handlers=[handler for handler in handlers if handler not in starts],
         nest=frames.interrupts_nest,
@@ -74,7 +75,7 @@ def find_resumers(machine: Machine) -> set[int]:
     return set(np.flatnonzero(found).tolist())
 
 
-def _handlers_in_code(machine: Machine, tracer: Tracer, callers: dict[int, set[int]]) -> list[int]:
+def _handlers_in_code(machine: Machine, tracer: Tracer, called: set[int]) -> list[int]:
     """What the core is told to go to, what lies in a section of vectors, and what resumes."""
     listing, program = machine.listing, machine.program
     installed = [
@@ -88,7 +89,7 @@ def _handlers_in_code(machine: Machine, tracer: Tracer, callers: dict[int, set[i
     holds_vectors = np.array([bool(_VECTOR_SECTION.search(each.name)) for each in sections])
     placed = np.flatnonzero(holds_vectors[program.contents.section_at(program.functions.start)])
     named = (each for each in placed.tolist() if not _NO_HANDLER.search(program.names[each]))
-    uncalled = (each for each in (*named, *find_resumers(machine)) if not callers.get(each))
+    uncalled = (each for each in (*named, *find_resumers(machine)) if each not in called)
     handlers: list[int] = []
     for function in sorted({*_functions_at(machine, installed), *uncalled}):
         rows = np.arange(listing.first[function], listing.end[function])

@@ -24,7 +24,12 @@ from sizer.arch.frames import (
     Instructions,
 )
 from sizer.arch.scan import Program
-from sizer.model.arrays import Flags, Ints, expand
+from sizer.model.arrays import (
+    Flags,
+    Ints,
+    expand,
+    stable_order,
+)
 
 Rows = NDArray[np.int32]  # a large image has a million, so they are kept narrow
 NO_ROW = -1
@@ -59,8 +64,7 @@ class Listing(Struct, frozen=True, kw_only=True, dict=True):
     def writers(self, register: int) -> bytes:
         """A 1 for each row that writes the register, for `bytes.find` to search."""
         if register not in self._writers:
-            lanes = self.writes.astype("<u4", copy=False).view(np.uint8)
-            self._writers[register] = (lanes[register // 8 :: 4] >> register % 8 & 1).tobytes()
+            self._writers[register] = (self.writes & np.uint32(1 << register) != 0).tobytes()
         return self._writers[register]
 
     @cached_property
@@ -117,7 +121,7 @@ class Links:
     """Pairs of rows, to be looked up by the first."""
 
     def __init__(self, key: Ints, value: Ints) -> None:
-        order = np.argsort(key, kind="stable")
+        order = stable_order(key)
         self.key, self.value = key[order], value[order]
         self._value = self.value.data
         # For each row, how many keys are smaller.

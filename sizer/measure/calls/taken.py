@@ -106,7 +106,8 @@ def find_taken(
         formatters=frozenset(
             n
             for n, extent in enumerate(machine.extents)
-            if any(name.text.endswith("::fmt") for name in (extent.name, *extent.others))
+            for name in (extent.name, *extent.others)
+            if name.text.endswith("::fmt")
         ),
         tasks=frozenset(each for each in plain if _TASK.search(names[each])),
         futures=frozenset(futures),

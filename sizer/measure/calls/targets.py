@@ -5,6 +5,7 @@ from collections.abc import Container
 from functools import cache
 
 from sizer.measure.calls.candidates import ANY_SLOT, FMT_WRITE, Candidates, Classifier
+from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.nodes import Nodes
 from sizer.measure.calls.polls import find_polls
@@ -24,7 +25,7 @@ class Targets:
         tracer: Tracer,
         nodes: Nodes,
         taken: Taken,
-        callees: dict[int, set[int]],
+        callees: Links,
         entered: set[int],
     ) -> None:
         self._machine, self._tracer, self._nodes, self._taken = machine, tracer, nodes, taken
@@ -75,7 +76,7 @@ class Targets:
         pending = list(found)
         while pending:
             function = pending.pop()
-            callees = set(self._callees.get(function, ()))
+            callees = set(self._callees.of(function))
             for each in calls.get(function, {}).values():
                 callees |= each.known | _in_slots(taken.slots, each.slots)
                 callees |= taken.plain if each.any_taken else set()

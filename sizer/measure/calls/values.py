@@ -22,6 +22,9 @@ class Source(IntEnum):
     COMPUTED = auto()  # by the row `at`, in a way that is not followed
 
 
+_NUMBERS = (Source.NUMBER, Source.TABLED)
+
+
 class Value(Struct, frozen=True, order=True, gc=False):
     """The source; then for each number in `loads`, the word at that offset; then plus `offset`."""
 
@@ -32,7 +35,7 @@ class Value(Struct, frozen=True, order=True, gc=False):
 
     @property
     def is_number(self) -> bool:
-        return self.source in (Source.NUMBER, Source.TABLED) and not self.loads
+        return self.source in _NUMBERS and not self.loads
 
     @property
     def is_on_stack(self) -> bool:

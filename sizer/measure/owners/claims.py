@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from sizer.model.arrays import Flags, Ints
+from sizer.model.arrays import Flags, Ints, first_from
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Evidence
 
 
@@ -55,7 +55,7 @@ class Claims(Struct, frozen=True):
         Each claim is laid down as two blocks whose length is a power of two, and blocks are then
         halved level by level. That takes the same time however deeply claims are nested.
         """
-        first, last = np.searchsorted(points, self.start), np.searchsorted(points, self.end)
+        first, last = first_from(points, self.start), first_from(points, self.end)
         level = np.frexp(np.maximum(last - first, 0))[1] - 1
         best = np.zeros(len(points), np.int32)
         for power in range(int(level.max(initial=-1)), -1, -1):

@@ -15,7 +15,15 @@ from sizer.measure.owners.named import owners_by_name
 from sizer.measure.owners.objects import ObjectClaims
 from sizer.measure.references.graph import References
 from sizer.measure.references.sites import Sites
-from sizer.model.arrays import Flags, Ints, Ranges, distinct, firsts, ints
+from sizer.model.arrays import (
+    Flags,
+    Ints,
+    Ranges,
+    distinct,
+    firsts,
+    ints,
+    last_up_to,
+)
 from sizer.model.contents import Contents
 from sizer.model.graph import Root
 from sizer.model.names import STANDARD_CRATES
@@ -126,7 +134,7 @@ def _with_merged_constants(ground: Ground, cuts: Ints, owner: Ints) -> Ints:
         ground.mergeable[references.target] & ~references.dependent[references.source]
     )
     readers: dict[int, set[str]] = defaultdict(set)
-    reading = owner[np.searchsorted(cuts, references.site[rows], "right") - 1]
+    reading = owner[last_up_to(cuts, references.site[rows])]
     for constant, reader in zip(references.target[rows].tolist(), reading.tolist(), strict=True):
         readers[constant].add(owners.rows[reader].crate)
     for constant, crates in readers.items():
@@ -145,7 +153,7 @@ def _inherit(ground: Ground, cuts: Ints, owner: Ints, dependent: Flags) -> Ints:
     # By crate, then by name, so that the choice of module and file does not follow addresses.
     ranked = sorted(range(len(rows)), key=lambda n: (rows[n].crate, rows[n].users, rows[n]))
     rank = np.argsort(ranked)
-    at_site = np.searchsorted(cuts, references.site, "right") - 1
+    at_site = last_up_to(cuts, references.site)
     seeds = np.flatnonzero(~dependent[at_site] & references.dependent[references.target])
     in_order = [rows[n] for n in ranked]
     numbers: dict[tuple[str, tuple[str, ...]], int] = {}

@@ -13,7 +13,8 @@ from sizer.measure.layout.unwind import Unwind
 from sizer.measure.references.loop_starts import items_meant
 from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
-from sizer.model.arrays import Flags, Ints, among, as_list, distinct, expand, firsts, ints
+from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, ints
+from sizer.model.columns import column
 from sizer.model.contents import Contents
 from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, Root
 from sizer.model.snapshot import Kind
@@ -63,7 +64,7 @@ class References(Struct, frozen=True, dict=True):
         found: list[int] = []
         seen: dict[int, int] = {}  # the last group that reached each item
         columns = (start[leads_on], label[leads_on], group_of[label[leads_on]])
-        for first, carried, group in zip(*(column.tolist() for column in columns), strict=True):
+        for first, carried, group in zip(*(each.tolist() for each in columns), strict=True):
             pending = [first]
             while pending:
                 for item in onward.get(pending.pop(), ()):
@@ -145,7 +146,7 @@ def _lift(references: References, helper: Flags) -> References:
         onward_kind = np.where(kind[onward] == ReferenceKind.TAIL_CALL, kind[caller], kind[onward])
         # What was lifted into other outlined code is lifted again in the next round.
         others = np.flatnonzero(~lifted[source])
-        site, source = (column[np.append(others, caller)] for column in (site, source))
+        site, source = (each[np.append(others, caller)] for each in (site, source))
         target, kind = target[np.append(others, onward)], np.append(kind[others], onward_kind)
         differs = source != target
         recursion = ~differs & (kind == ReferenceKind.CALL)
@@ -197,10 +198,10 @@ def build_graph(items: ItemTable, references: References, roots: list[Root]) -> 
     order = np.argsort(pair * len(ReferenceKind) + kind, kind="stable")
     order = order[firsts(pair[order])]
     return Graph(
-        sources=as_list(source[order]),
-        targets=as_list(target[order]),
-        kinds=as_list(kind[order]),
-        sites=as_list((site - start[source])[order]),
-        inlined=[NO_CALL] * len(order),
+        sources=column(source[order]),
+        targets=column(target[order]),
+        kinds=column(kind[order]),
+        sites=column((site - start[source])[order]),
+        inlined=column(np.full(len(order), NO_CALL)),
         roots=roots,
     )

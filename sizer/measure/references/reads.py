@@ -19,7 +19,14 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.graph import References
 from sizer.measure.references.sites import program_of
 from sizer.measure.references.source_map import InlinedCode
-from sizer.model.arrays import Flags, Ints, among, distinct, ints
+from sizer.model.arrays import (
+    Flags,
+    Ints,
+    among,
+    distinct,
+    first_from,
+    ints,
+)
 from sizer.model.contents import Contents
 from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind
@@ -112,7 +119,7 @@ class _Walker:
         function = functions.find(site)
         jumps = np.flatnonzero(listing.role == Role.JUMP)
         landing = program.contents.position(listing.target[jumps])
-        goal = np.minimum(np.searchsorted(site, landing), len(site) - 1)
+        goal = np.minimum(first_from(site, landing), len(site) - 1)
         is_inner = (site[goal] == landing) & (function[goal] == function[jumps])
         self._jumps, self._function = jumps, function
         self._goal = np.full(len(site), -1)

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
 from sizer.measure.references.standard_calls import standard_calls
-from sizer.model.arrays import Flags, Ints, Ranges, among, as_list, distinct, firsts, flag_at, ints
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at, ints
+from sizer.model.columns import as_ints, column
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.labels.rust import closure_path
@@ -66,7 +67,7 @@ def map_source(
     renumbered = np.append(np.where(is_listed, np.cumsum(is_listed) - 1, NO_CALL), NO_CALL)
     host, size = ranges.hosts_and_sizes(len(is_listed))
     functions, calls, mangled = _inlined_calls(sources, crates, host, size, is_listed, renumbered)
-    sites = items.ranges.start[ints(graph.sources)] + ints(graph.sites)
+    sites = items.ranges.start[as_ints(graph.sources)] + as_ints(graph.sites)
     inlined = renumbered[ranges.innermost(sites, is_listed)]
     source_map = SourceMap(
         files=sources.files.rows,
@@ -74,14 +75,14 @@ def map_source(
         calls=calls,
         standard=standard_calls(sources, host, size, renumbered),
         lines=_lines(contents, items, sources, ranges, renumbered),
-        readers=_readers(items, graph, np.append(ints(calls.function), NO_CALL)[inlined]),
+        readers=_readers(items, graph, np.append(as_ints(calls.function), NO_CALL)[inlined]),
         mangled=mangled,
         async_bodies=sorted(
             {closure_path(parse_without_module(s).text) for s in sources.async_bodies()}
         ),
         whole=not sources.skipped,
     )
-    return source_map, replace(graph, inlined=as_list(inlined))
+    return source_map, replace(graph, inlined=column(inlined))
 
 
 class InlinedCode(Struct, frozen=True):
@@ -135,19 +136,19 @@ def _inlined_calls(
     ]
     numbers = {function: number for number, function in enumerate(sorted(set(named)))}
     listed = InlinedCalls(
-        function=as_list(ints(numbers[function] for function in named)[which]),
-        host=as_list(host[rows]),
-        size=as_list(size[rows]),
-        parent=as_list(renumbered[calls.parent[written]]),
-        file=as_list(calls.file[written]),
-        line=as_list(np.maximum(calls.line[written], 0)),
+        function=column(ints(numbers[function] for function in named)[which]),
+        host=column(host[rows]),
+        size=column(size[rows]),
+        parent=column(renumbered[calls.parent[written]]),
+        file=column(calls.file[written]),
+        line=column(np.maximum(calls.line[written], 0)),
     )
     return list(numbers), listed, {n.mangled: bare_name(n.text) for n in names if n.mangled}
 
 
 def _readers(items: ItemTable, graph: Graph, function: Ints) -> list[tuple[int, int]]:
     """`function` is the inlined function that makes each reference, or NO_CALL."""
-    target, count = ints(graph.targets), len(items.kind)
+    target, count = as_ints(graph.targets), len(items.kind)
     rows = np.flatnonzero(flag_at(items.of_kind(Kind.TABLE), target))
     lowest, highest = np.full(count, 1 << 62), np.full(count, NO_CALL)
     np.minimum.at(lowest, target[rows], function[rows])
@@ -179,7 +180,7 @@ def _cut_by_line(
     cuts = distinct(code.start, by_program.start, by_program.end, ranges.start, ranges.end)
     cuts = distinct(cuts[code.holds(cuts)], variables)
     row = by_program.find(cuts)
-    file, line = (np.append(column[order], 0)[row] for column in (listed.file, listed.line))
+    file, line = (np.append(each[order], 0)[row] for each in (listed.file, listed.line))
     return cuts, file, line
 
 
@@ -203,9 +204,9 @@ def _lines(
     item = items.ranges.find(cuts)
     keep = firsts(item) | firsts(file) | firsts(line) | firsts(call)
     return Lines(
-        first=as_list(np.searchsorted(item[keep], np.arange(len(items.kind) + 1))),
-        offset=as_list((cuts - items.ranges.start[item])[keep]),
-        file=as_list(file[keep]),
-        line=as_list(np.maximum(line[keep], 0)),
-        call=as_list(call[keep]),
+        first=column(np.searchsorted(item[keep], np.arange(len(items.kind) + 1))),
+        offset=column((cuts - items.ranges.start[item])[keep]),
+        file=column(file[keep]),
+        line=column(np.maximum(line[keep], 0)),
+        call=column(call[keep]),
     )

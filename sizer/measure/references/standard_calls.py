@@ -3,6 +3,7 @@
 import numpy as np
 
 from sizer.model.arrays import Ints, ints
+from sizer.model.columns import column
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
 from sizer.model.source import Function, InlinedCalls, StandardCalls
@@ -26,11 +27,11 @@ def standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -
     ]
     numbers = {function: number for number, function in enumerate(sorted(set(named)))}
     listed = InlinedCalls(
-        function=ints(numbers[function] for function in named)[which].tolist(),
-        host=host[rows].tolist(),
-        size=own_size[rows].tolist(),
-        parent=renumbered[calls.parent[rows]].tolist(),
-        file=calls.file[rows].tolist(),
-        line=np.maximum(calls.line[rows], 0).tolist(),
+        function=column(ints(numbers[function] for function in named)[which]),
+        host=column(host[rows]),
+        size=column(own_size[rows]),
+        parent=column(renumbered[calls.parent[rows]]),
+        file=column(calls.file[rows]),
+        line=column(np.maximum(calls.line[rows], 0)),
     )
     return StandardCalls(list(numbers), listed)

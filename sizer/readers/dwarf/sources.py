@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from sizer.model.arrays import Flags, Ints, Ranges, among, ints
+from sizer.model.arrays import (
+    Flags,
+    Ints,
+    Ranges,
+    among,
+    first_from,
+    ints,
+)
 from sizer.model.names import STANDARD_CRATES
 from sizer.model.source import NO_FILE, SourceFile
 from sizer.readers.dwarf import constants as dw
@@ -211,7 +218,7 @@ def _origins(entries: Entries) -> Ints:
     unit_start = np.array([unit.start for unit in entries.units])[entries.unit]
     relative = np.isin(column.form, _UNIT_RELATIVE_FORMS)
     wanted = column.value + np.where(relative, unit_start, 0)
-    found = np.minimum(np.searchsorted(entries.offset, wanted), len(wanted) - 1)
+    found = np.minimum(first_from(entries.offset, wanted), len(wanted) - 1)
     linked = (relative | (column.form == dw.DW_FORM_ref_addr)) & (entries.offset[found] == wanted)
     return np.where(linked, found, np.arange(len(wanted)))
 
