@@ -100,11 +100,22 @@ def measured(build: Build, *, fields: bool = False, calls: bool = False) -> mode
 
 
 def measured_pair(
-    base: Build, head: Build, *, fields: bool = False, calls: bool = False
+    base: Build,
+    head: Build,
+    *,
+    fields: bool = False,
+    calls: bool = False,
+    sketch_first: bool = False,
 ) -> tuple[model.Snapshot, model.Snapshot]:
-    """Only the command line gives an `Input`, and only it may start a second process."""
+    """Only the command line gives an `Input`, and only it may start a second process.
+
+    With `sketch_first`, large builds whose stacks look alike come without their calls.
+    """
     if isinstance(base, Input) and isinstance(head, Input):
-        base, head = (replace(side, fields=fields, calls=calls) for side in (base, head))
+        base, head = (
+            replace(side, fields=fields, calls=calls, sketch_first=sketch_first)
+            for side in (base, head)
+        )
         pair = load_pair(base, head, parallel=True)
     else:
         pair = (

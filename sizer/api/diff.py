@@ -38,7 +38,9 @@ def diff(
 def answer_diff(
     base: Build, head: Build, view: View, top: int | None, for_page: bool = False
 ) -> Answer[Diff]:
-    matching = match(*measured_pair(base, head, fields=view.has_fields or for_page, calls=True))
+    fields = view.has_fields or for_page
+    pair = measured_pair(base, head, fields=fields, calls=True, sketch_first=not for_page)
+    matching = match(*pair)
     whole = replace(diff_of(matching, view), stack=stack_change(matching))
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)

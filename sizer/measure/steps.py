@@ -1,8 +1,9 @@
 """Measure an ELF file: the steps from its bytes to a snapshot, in order."""
 
-import gc
 import hashlib
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import PurePath
 
 import numpy as np
@@ -14,6 +15,7 @@ from sizer.image import measure_image, read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
 from sizer.measure.calls import find_calls
+from sizer.measure.calls.sketch import Sketch, take_sketch
 from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
 from sizer.measure.fingerprints import digests_of, take_fingerprints
@@ -32,6 +34,7 @@ from sizer.measure.references.sites import Sites, find_sites, scan_code
 from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
+from sizer.model.calls import Calls
 from sizer.model.clues import Clues
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
@@ -55,11 +58,19 @@ class Wanted(Struct, frozen=True):
     digests: bool = True
     fields: bool = True
     calls: bool = True
+    sketch_first: bool = False  # put the calls off, if the code is large enough for a sketch
+
+
+class PutOff(Struct, frozen=True):
+    """The calls of a build, until a comparison of sketches shows that they are needed."""
+
+    sketch: Sketch
+    find_calls: Callable[[], Calls | None]
 
 
 def measure(
     elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted, nearby: Nearby
-) -> Snapshot:
+) -> tuple[Snapshot, PutOff | None]:
     # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
     # would otherwise ask the kernel for fresh pages each time.
     np.empty(30 << 20, np.uint8)
@@ -78,21 +89,24 @@ def measure(
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
     roots = roots_of(contents, items, references)
-    # Before DWARF is read, so that the two do not need their memory at once.
-    calls = find_calls(contents, placed, extents, items, sites) if wanted.calls else None
-    gc.collect(0)  # its cached methods make cycles, which hold arrays of every instruction
 
     stamped, stamps = mask_stamps(contents)
     hashed = stamped if wanted.digests else None
     fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
     records = make_items(contents, items, references, roots, fingerprints)
+    graph = build_graph(items, references, roots)
+
+    sketch = take_sketch(contents, extents, items, records, graph) if wanted.sketch_first else None
+    find = partial(find_calls, contents, placed, extents, items, sites)
+    put_off = PutOff(sketch, find) if sketch else None
+    calls = find() if wanted.calls and not put_off else None
 
     ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
     loaded = keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None
     site_notes, calls_nameless_code = sites.notes, sites.calls_nameless_code
-    del sites  # reading DWARF is what takes most memory
+    del sites, find  # reading DWARF is what takes most memory
     dwarf = _from_dwarf(contents, extents, ground, roots) if wanted.dwarf else _FromDwarf()
-    graph = dwarf.graph or build_graph(items, references, roots)
+    graph = dwarf.graph or graph
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
     ground = replace(ground, references=dwarf.references or references)
     found_map, map_notes = fitting_map(contents, nearby.link_map)
@@ -101,7 +115,7 @@ def measure(
     )
     evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
     read_float_use = architecture_of(elf.machine).read_float_use
-    return Snapshot(
+    snapshot = Snapshot(
         name=PurePath(elf.path).name,
         sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
         target=target,
@@ -128,6 +142,7 @@ def measure(
         statements=link_map.statements if link_map else (),
         notes=(*elf.notes, *site_notes, *dwarf.notes, *field_notes, *evidence_notes),
     )
+    return snapshot, put_off
 
 
 def _extents_and_sites(contents: Contents) -> tuple[Extents, Sites]:

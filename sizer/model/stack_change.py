@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+# A change is worth a mention from this many bytes, and this share of the larger figure.
+NOTABLE_BYTES, NOTABLE_SHARE = 256, 0.2
+
 
 class StackRow(Struct, frozen=True):
     name: str

@@ -9,12 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from sizer.files import declare_inputs
+from sizer.measure.calls.sketch import Sketch, are_alike
+from sizer.measure.steps import PutOff
+from sizer.model.calls import Calls
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.store.loading import Input, load, paired
+from sizer.store.loading import Input, begin, finish, paired
 
 # Below this, starting a process costs more than it saves.
 _WORTH_A_PROCESS = 2 << 20
+
+_put_off: PutOff | None = None  # what the worker keeps between its two tasks
 
 
 def load_pair(base: Input, head: Input, parallel: bool = False) -> tuple[Snapshot, Snapshot]:
@@ -24,38 +29,59 @@ def load_pair(base: Input, head: Input, parallel: bool = False) -> tuple[Snapsho
     if parallel and is_large and (os.cpu_count() or 1) > 1:
         old, new = _at_once(base, head)
     else:
-        old, new = load(base), load(head)
+        old, new = _in_turn(base, head)
     if old.name != new.name:
         return old, new
     # Cargo gives every build the same name.
     return replace(old, name=base.path.as_posix()), replace(new, name=head.path.as_posix())
 
 
+def _in_turn(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
+    (old, old_calls), (new, new_calls) = begin(base), begin(head)
+    if old_calls and new_calls and are_alike(old_calls.sketch, new_calls.sketch):
+        return old, new
+    return finish(old, old_calls), finish(new, new_calls)
+
+
 def _at_once(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
     declare_inputs(filter(None, (base.path, base.bin, base.map)))  # the worker reads them
     # The first process answers Ctrl-C, and waits for the worker on its way out.
     quiet = signal.SIGINT, signal.SIG_IGN
-    with ProcessPoolExecutor(1, initializer=signal.signal, initargs=quiet) as executor:
-        pending = executor.submit(_load_packed, base)
-        new = load(head)
-        try:
-            packed = pending.result()
-        except BrokenExecutor:
-            raise SizerError(
-                f"the process that measured {base.path} was killed",
-                "If memory ran out, try --no-dwarf.",
-            ) from None
-    # Only now, when the worker has given its memory back.
-    return msgspec.msgpack.decode(
-        packed, type=Snapshot, dec_hook=lambda _, parts: array(*parts)
-    ), new
+    try:
+        with ProcessPoolExecutor(1, initializer=signal.signal, initargs=quiet) as worker:
+            begun = worker.submit(_begin_in_worker, base)
+            new, new_calls = begin(head)
+            old, sketch = _unpacked(begun.result())
+            if sketch and new_calls and are_alike(sketch, new_calls.sketch):
+                return old, new
+            old_calls = worker.submit(_find_calls_in_worker)
+            new = finish(new, new_calls)
+            return replace(old, calls=old.calls or old_calls.result()), new
+    except BrokenExecutor:
+        raise SizerError(
+            f"the process that measured {base.path} was killed",
+            "If memory ran out, try --no-dwarf.",
+        ) from None
 
 
-def _load_packed(source: Input) -> bytes:
-    """The snapshot as MessagePack, which is several times quicker to pass than a pickle."""
+def _begin_in_worker(source: Input) -> bytes:
+    """The snapshot and its sketch as MessagePack, which is several times quicker than a pickle."""
+    global _put_off
+    snapshot, _put_off = begin(source)
     return msgspec.msgpack.encode(
-        load(source), enc_hook=lambda column: (column.typecode, column.tobytes())
+        (snapshot, _put_off.sketch if _put_off else None),
+        enc_hook=lambda column: (column.typecode, column.tobytes()),
     )
+
+
+def _unpacked(packed: bytes) -> tuple[Snapshot, Sketch | None]:
+    return msgspec.msgpack.decode(
+        packed, type=tuple[Snapshot, Sketch | None], dec_hook=lambda _, column: array(*column)
+    )
+
+
+def _find_calls_in_worker() -> Calls | None:
+    return _put_off.find_calls() if _put_off else None
 
 
 def _size(source: Input) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from itertools import product
 from math import prod
 
-from sizer.analysis.stack.cycles import depth_first
 from sizer.analysis.stack.helpers import helper_bounds
 from sizer.analysis.stack.network import Bound, Network
 from sizer.analysis.stack.routes import Edges, Route
+from sizer.model.cycles import depth_first
 from sizer.model.errors import SizerError
 
 _MOST_STEPS = 5_000_000  # calls, times the mixes of what is left of the bounds

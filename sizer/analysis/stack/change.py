@@ -12,10 +12,7 @@ from sizer.model.calls import ChoiceKind
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import StackSettings
-from sizer.model.stack_change import StackChange, StackRow
-
-# A change is worth a mention from this many bytes, and this share of the larger figure.
-_NOTABLE_BYTES, _NOTABLE_SHARE = 256, 0.2
+from sizer.model.stack_change import NOTABLE_BYTES, NOTABLE_SHARE, StackChange, StackRow
 
 
 class _Side:
@@ -73,7 +70,7 @@ def stack_change(
 
 
 def _is_notable(base: int, head: int) -> bool:
-    return abs(head - base) >= max(_NOTABLE_BYTES, _NOTABLE_SHARE * max(base, head))
+    return abs(head - base) >= max(NOTABLE_BYTES, NOTABLE_SHARE * max(base, head))
 
 
 class _Pairing:

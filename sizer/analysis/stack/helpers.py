@@ -7,9 +7,9 @@ copy can reach itself, the helper is on the stack at most once for each.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from sizer.analysis.stack.cycles import components
 from sizer.analysis.stack.network import Bound, Network
 from sizer.model.calls import ChoiceKind
+from sizer.model.cycles import components
 
 _LARGEST_CYCLE = 200  # a larger one is real recursion somewhere, and a diff must be quick
 _MOST_TIMES = 8

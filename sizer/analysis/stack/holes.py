@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sizer.analysis.stack.bounded import bounds_within
-from sizer.analysis.stack.cycles import components, depth_first
 from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.known_paths import USUAL_NESTING
 from sizer.analysis.stack.network import BROAD, Network
 from sizer.model.calls import ChoiceKind, Doubt, DoubtKind
+from sizer.model.cycles import components, depth_first
 from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole
 
 _EXAMPLE_COST = 512

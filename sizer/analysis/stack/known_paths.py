@@ -15,10 +15,10 @@ from operator import attrgetter, itemgetter
 from msgspec import Struct
 
 from sizer.analysis.stack.bounded import bounded_routes
-from sizer.analysis.stack.cycles import depth_first
 from sizer.analysis.stack.network import BROAD, Bound, Network
 from sizer.analysis.stack.routes import Edges, Route
 from sizer.model.calls import ChoiceKind
+from sizer.model.cycles import depth_first
 
 _ROUNDS, _FEWEST_ROUNDS = 8, 3  # each adds one more call through a pointer
 _STEPS = 10_000  # calls times rounds

@@ -1,7 +1,6 @@
 """The constants of an image, by address, one at a time."""
 
 from bisect import bisect_right
-from functools import cache
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class Memory:
         self._is_used = (np.bincount(used[used >= 0], minlength=len(items.kind)) > 0).tolist()
         edges = (edge for s in contents.elf.sections if s.allocated for edge in (s.address, s.end))
         self._ends = {edge + offset for edge in edges for offset in (0, contents.word_size)}
-        self.table = cache(self._table)
+        self._tables: dict[int, tuple[int, ...]] = {}
 
     def position(self, address: int) -> int | None:
         return found[1] if (found := self._find(address)) else None
@@ -61,8 +60,13 @@ class Memory:
         is_table = is_table and self._starts[item] == position and self._is_used[item]
         return number > 0 and (is_table or bool(self._table_in_code(position)))
 
-    def _table(self, address: int) -> tuple[int, ...]:
+    def table(self, address: int) -> tuple[int, ...]:
         """Every word of the constant table that is read at this address plus an index."""
+        if address not in self._tables:
+            self._tables[address] = self._read_table(address)
+        return self._tables[address]
+
+    def _read_table(self, address: int) -> tuple[int, ...]:
         found = self._find(address)
         if not found:
             return ()

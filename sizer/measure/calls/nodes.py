@@ -1,7 +1,7 @@
 """Number what can be called: the functions, then code outside the file, then the choices."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 
 from sizer.measure.calls.machine import Machine
 from sizer.model.arrays import Ints
@@ -11,6 +11,7 @@ from sizer.readers.names import parse_name
 
 _ROM_WINDOW = 20  # bits: a symbol this near to code that is called is taken for code too
 _LOWEST_SYMBOL = 0x100  # below it, an absolute symbol is a size or a flag
+_parsed = lru_cache(maxsize=4096)(parse_name)
 
 
 class Nodes:
@@ -26,7 +27,6 @@ class Nodes:
             for symbol in sorted(symbols, key=lambda symbol: symbol.name, reverse=True)
             if symbol.address >= _LOWEST_SYMBOL
         }
-        self._name = cache(self._find_name)
         windows = set((called_outside >> _ROM_WINDOW).tolist())
         self.rom_symbols = frozenset(
             address
@@ -60,5 +60,5 @@ class Nodes:
     def _node(self, outside: Outside) -> int:
         return self._outside.setdefault(outside, self._functions + len(self._outside))
 
-    def _find_name(self, address: int) -> str:
-        return parse_name(self._names.get(address, "")).text or f"{address:#010x}"
+    def _name(self, address: int) -> str:
+        return _parsed(self._names.get(address, "")).text or f"{address:#010x}"

@@ -1,7 +1,5 @@
 """Arguments that are passed on the stack, as newlib's printf passes its output function."""
 
-from functools import cache
-
 from sizer.arch.frames import CALL, NEXT, Operator
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.tracer import Tracer
@@ -14,7 +12,7 @@ class StackArguments:
     def __init__(self, machine: Machine, tracer: Tracer) -> None:
         self._listing, self._tracer = machine.listing, tracer
         self._sp = machine.frames.stack_pointer
-        self._are_unchanged = cache(self._find_unchanged)
+        self._are_unchanged: dict[int, bool] = {}  # by function
 
     def place_of(self, value: Value) -> int | None:
         """None unless the value is such an argument, as the caller left it."""
@@ -22,7 +20,9 @@ class StackArguments:
             return None
         listing = self._listing
         function = listing.function_at(value.at)
-        if not self._are_unchanged(function):
+        if function not in self._are_unchanged:
+            self._are_unchanged[function] = self._find_unchanged(function)
+        if not self._are_unchanged[function]:
             return None
         depth = self._depth_at(function, value.at)
         return None if depth is None or value.loads[0] < depth else value.loads[0] - depth

@@ -1,8 +1,7 @@
 """The nodes that each call through a register can lead to."""
 
 from collections import defaultdict
-from collections.abc import Container
-from functools import cache
+from collections.abc import Container, Hashable
 
 from sizer.measure.calls.candidates import ANY_SLOT, FMT_WRITE, Candidates, Classifier
 from sizer.measure.calls.listing import Links
@@ -36,7 +35,7 @@ class Targets:
             True: plain,
             False: plain - taken.formatters,
         }  # by whether it has a Formatter
-        self._choices = cache(self._find_choices)
+        self._choices: dict[Hashable, tuple[int, ...]] = {}  # by the arguments of `_find_choices`
         self.passed: list[Passed] = []  # filled by `of`
 
     def of(self, rows: list[int]) -> dict[int, tuple[int, ...]]:
@@ -90,7 +89,7 @@ class Targets:
     def _nodes_of(self, values: Values, found: Candidates, has_formatter: bool) -> tuple[int, ...]:
         if len(found.known) == 1 and values == {number(next(iter(values)).offset)}:
             return tuple(found.known)
-        return self._choices(
+        facts = (
             frozenset(found.known),
             frozenset(
                 each for each in found.slots if each in self._taken.slots or each == ANY_SLOT
@@ -100,6 +99,9 @@ class Targets:
             found.unknown,
             has_formatter,
         )
+        if facts not in self._choices:
+            self._choices[facts] = self._find_choices(*facts)
+        return self._choices[facts]
 
     def _find_choices(
         self,

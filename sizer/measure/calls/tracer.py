@@ -11,7 +11,6 @@ from sizer.arch.frames import (
     Frames,
     Operation,
     Operator,
-    Store,
 )
 from sizer.measure.calls.listing import Links, Listing
 from sizer.measure.calls.memory import Memory
@@ -53,9 +52,9 @@ class Tracer:
         self._frame_registers = {frames.stack_pointer, *frames.frame_pointers}
         self._steps = 0
         self._allowance = _MOST_BLOCKS + _BLOCKS_PER_INSTRUCTION * len(listing.flow)
-        self._locals = cache(self._find_locals)
+        self._locals = cache(partial(_find_locals, listing))
         self._is_private = cache(partial(is_private, listing, stack_pointer=frames.stack_pointer))
-        self._switches = cache(self._find_switches)
+        self._switches = cache(partial(_find_switches, listing))
 
     def destination(self, row: int) -> Values:
         """Where a call or a jump through a register leads."""
@@ -254,22 +253,19 @@ class Tracer:
             seen.update(ways)
         return sorted(found) or None
 
-    def _find_locals(self, function: int) -> dict[tuple[int, int], list[tuple[int, int]]]:
-        """By base register and offset: the rows that store there, each with its register."""
-        listing = self._listing
-        first, end = int(listing.first[function]), int(listing.end[function])
-        found: dict[tuple[int, int], list[tuple[int, int]]] = {}
-        for row in (
-            np.flatnonzero(listing.decoded.stores[listing.origin[first:end]]) + first
-        ).tolist():
-            stores: list[Store] = listing.decoded.stored(self._origin[row])
-            for register, base, offset in stores:
-                found.setdefault((base, offset), []).append((row, register))
-        return found
 
-    def _find_switches(self, function: int) -> list[int]:
-        first, end = self._listing.first[function], self._listing.end[function]
-        rows: list[int] = (
-            np.flatnonzero(self._listing.flow[first:end] == JUMP_REGISTER) + first
-        ).tolist()
-        return rows
+def _find_locals(listing: Listing, function: int) -> dict[tuple[int, int], list[tuple[int, int]]]:
+    """By base register and offset: the rows that store there, each with its register."""
+    first, end = int(listing.first[function]), int(listing.end[function])
+    origins, decoded = listing.origin[first:end], listing.decoded
+    found: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    for n in np.flatnonzero(decoded.stores[origins]).tolist():
+        for register, base, offset in decoded.stored(origins.item(n)):
+            found.setdefault((base, offset), []).append((first + n, register))
+    return found
+
+
+def _find_switches(listing: Listing, function: int) -> list[int]:
+    first, end = listing.first[function], listing.end[function]
+    rows: list[int] = (np.flatnonzero(listing.flow[first:end] == JUMP_REGISTER) + first).tolist()
+    return rows

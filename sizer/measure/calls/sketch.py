@@ -1,0 +1,157 @@
+"""A quick look at the stack, which tells whether two builds are worth comparing in full.
+
+Following calls through pointers is a third of all measuring, and most edits leave the stack as it
+was. A sketch has only the direct calls, and frames as the sum of their pushes. It is never shown.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+from msgspec import Struct
+
+from sizer.arch import architecture_of
+from sizer.arch.frames import JUMP_REGISTER, Instructions, Operator
+from sizer.measure.layout.extents import Extents
+from sizer.measure.layout.items import ItemTable
+from sizer.measure.references.sites import program_of
+from sizer.model.arrays import Ints, distinct, ints
+from sizer.model.columns import as_ints
+from sizer.model.contents import Contents
+from sizer.model.cycles import components
+from sizer.model.graph import Graph, ReferenceKind
+from sizer.model.snapshot import OUTLINED, Item
+from sizer.model.stack_change import NOTABLE_BYTES
+
+_LEAST_CODE = 256 << 10  # in less, the full analysis is quick enough
+_NEAR = NOTABLE_BYTES // 2  # a path through a pointer can add up two such changes
+_NEVER = -1 << 40  # far from every depth
+_FMT = "::fmt"
+
+
+class Sketched(Struct, frozen=True, array_like=True, gc=False):
+    """One function."""
+
+    name: str
+    frame: int
+    depth: int  # along direct calls
+    at_pointer: int  # the most that is on the stack at a call through a pointer, or _NEVER
+    calls_pointer: bool  # in its own code
+    is_entered: bool  # through a pointer or by the core
+    shape: int  # as in `Item`, if its frame is more than constant pushes; otherwise 0
+
+
+Sketch = frozenset[Sketched]
+
+
+def are_alike(base: Sketch, head: Sketch) -> bool:
+    return _is_covered(base, head) and _is_covered(head, base)
+
+
+def _is_covered(sketch: Sketch, other: Sketch) -> bool:
+    """Whether each function is like one of its name in the other build, or adds too little."""
+    namesakes = defaultdict(list)
+    for function in other:
+        namesakes[function.name].append(function)
+    # core::fmt may call any `fmt` method, so a new one matters only if it is the deepest.
+    formatting = max((each.depth for each in other if each.name.endswith(_FMT)), default=0)
+    return all(
+        any(_is_like(function, each) for each in namesakes[function.name])
+        if function.name in namesakes
+        else _adds_little(function, formatting if function.name.endswith(_FMT) else 0)
+        for function in sketch - other
+    )
+
+
+def _is_like(one: Sketched, other: Sketched) -> bool:
+    changes = one.frame - other.frame, one.depth - other.depth, one.at_pointer - other.at_pointer
+    return (
+        max(map(abs, changes)) < _NEAR
+        and one.calls_pointer == other.calls_pointer
+        and one.is_entered == other.is_entered
+        and one.shape == other.shape
+    )
+
+
+def _adds_little(function: Sketched, taken_anyway: int) -> bool:
+    """For a function that only one build has. Its direct callers show what it adds to a depth."""
+    if function.shape or function.frame >= NOTABLE_BYTES:
+        return False
+    if function.is_entered:
+        return function.depth < taken_anyway + _NEAR
+    return not function.calls_pointer
+
+
+def take_sketch(
+    contents: Contents, extents: Extents, table: ItemTable, items: list[Item], graph: Graph
+) -> Sketch | None:
+    """None if the code is small, or cannot be decoded."""
+    frames, functions = architecture_of(contents.elf.machine).frames, extents.functions
+    is_large = (functions.end - functions.start).sum() >= _LEAST_CODE
+    if not (frames and contents.elf.little_endian and is_large):
+        return None
+    decoded, item_at = frames.decode(program_of(contents, extents)), table.ranges.find
+    source, target, kind = map(as_ints, (graph.sources, graph.targets, graph.kinds))
+    is_call = (kind == ReferenceKind.CALL) | (kind == ReferenceKind.TAIL_CALL)
+    caller, callee = np.divmod(distinct(source[is_call] * len(items) + target[is_call]), len(items))
+
+    pushes = np.flatnonzero(decoded.grows > 0)
+    pushed = np.bincount(item_at(decoded.site[pushes]), decoded.grows[pushes], len(items))
+    # An outlined piece may hold its caller's prologue.
+    in_pieces = pushed * [item.name == OUTLINED for item in items]
+    pushed += np.bincount(caller, in_pieces[callee], len(items))
+    frame: list[int] = pushed.astype(np.int64).tolist()
+
+    code: list[int] = item_at(functions.start).tolist()
+    calling = _set_of(source[kind == ReferenceKind.INDIRECT_CALL])
+    jumping = _set_of(item_at(decoded.site[decoded.flow == JUMP_REGISTER]))
+    depth, at_pointer = _depths(code, frame, caller, callee, calling | jumping)
+    is_taken = (kind == ReferenceKind.ADDRESS) | (kind == ReferenceKind.POINTER)
+    entered = _set_of(target[is_taken]) | (set(code) - _set_of(callee))
+    computing = _set_of(item_at(_computed_moves(decoded, frames.stack_pointer)))
+    return frozenset(
+        Sketched(
+            name=items[n].name,
+            frame=frame[n],
+            depth=depth[n],
+            at_pointer=at_pointer[n],
+            calls_pointer=n in calling,
+            is_entered=n in entered,
+            shape=items[n].shape if n in computing else 0,
+        )
+        for n in code
+    )
+
+
+def _set_of(values: Ints) -> set[int]:
+    return set(distinct(values).tolist())
+
+
+def _computed_moves(decoded: Instructions, stack_pointer: int) -> Ints:
+    """The sites that move the stack pointer by a register. A copy of one only ends a frame."""
+    rows = np.flatnonzero(decoded.writes & np.uint32(1 << stack_pointer)).tolist()
+    moves = (row for row in rows if decoded.operation(row, stack_pointer).operator != Operator.ADD)
+    return decoded.site[ints(moves)]
+
+
+def _depths(
+    functions: list[int], frames: list[int], caller: Ints, callee: Ints, use_pointers: set[int]
+) -> tuple[list[int], list[int]]:
+    """`Sketched.depth` and `Sketched.at_pointer`, by item. A cycle counts each frame once."""
+    rows, listed = np.searchsorted(caller, range(len(frames) + 1)).tolist(), callee.tolist()
+    callees = [listed[each] for each in map(slice, rows, rows[1:])]
+    depth, at_pointer = [0] * len(frames), [_NEVER] * len(frames)
+    for members in components(callees, functions):
+        own, below, to_pointer = 0, 0, _NEVER
+        for member in members:
+            own += frames[member]
+            if member in use_pointers and to_pointer < 0:
+                to_pointer = 0
+            for each in callees[member]:
+                if depth[each] > below:
+                    below = depth[each]
+                if at_pointer[each] > to_pointer:
+                    to_pointer = at_pointer[each]
+        for member in members:
+            depth[member] = own + below
+            at_pointer[member] = own + to_pointer if to_pointer >= 0 else _NEVER
+    return depth, at_pointer
