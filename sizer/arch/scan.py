@@ -1,7 +1,8 @@
 """What a scan of machine code finds, and the decoding that architectures share."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct, field
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 from sizer.model.arrays import Flags, Ints, Ranges, ints
 from sizer.model.contents import Contents
 
+Result = TypeVar("Result")
 
-class Program(Struct, frozen=True, kw_only=True):
+
+class Program(Struct, frozen=True, kw_only=True, dict=True):
     """What a scan is given: the bytes, and where symbols say that the code is."""
 
     contents: Contents
@@ -20,6 +23,17 @@ class Program(Struct, frozen=True, kw_only=True):
     outlined: Flags  # for each function: the compiler cut it out of others
     data_in_code: Ranges
     case_labels: Callable[[], Ints]  # the places inside functions that data points at; sorted
+
+    def once(self, work: Callable[["Program"], Result]) -> Result:
+        """`work(self)`, which is kept for the next who asks. It must not be changed."""
+        if work not in self._results:
+            self._results[work] = work(self)
+        result: Result = self._results[work]
+        return result
+
+    @cached_property
+    def _results(self) -> dict[object, Any]:
+        return {}
 
 
 class Uses(NamedTuple):

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of
+from sizer.arch.scan import Program
 from sizer.image import measure_image, read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
@@ -30,7 +31,7 @@ from sizer.measure.owners.spans import Ground, ground_of
 from sizer.measure.records import make_items, mangled_names
 from sizer.measure.references.graph import References, build_graph, find_references, roots_of
 from sizer.measure.references.reads import at_reads
-from sizer.measure.references.sites import Sites, find_sites, scan_code
+from sizer.measure.references.sites import Sites, find_sites, program_of, scan_code
 from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
@@ -84,7 +85,7 @@ def measure(
         require_same_build(contents, link_map)
     toolchain = read_toolchain(elf)
 
-    extents, sites = _extents_and_sites(contents)
+    program, extents, sites = _read_code(contents)
     unwind = find_unwind(contents, extents)
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
@@ -96,15 +97,16 @@ def measure(
     records = make_items(contents, items, references, roots, fingerprints)
     graph = build_graph(items, references, roots)
 
-    sketch = take_sketch(contents, extents, items, records, graph) if wanted.sketch_first else None
-    find = partial(find_calls, contents, placed, extents, items, sites)
-    put_off = PutOff(sketch, find) if sketch else None
-    calls = find() if wanted.calls and not put_off else None
+    sketch = take_sketch(program, items, records, graph) if wanted.sketch_first else None
+    find = partial(find_calls, placed, extents, items, sites)
+    # The copy of the program is without its decoded instructions, which are large.
+    put_off = PutOff(sketch, partial(find, replace(program))) if sketch else None
+    calls = find(program) if wanted.calls and not put_off else None
 
     ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
     loaded = keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None
     site_notes, calls_nameless_code = sites.notes, sites.calls_nameless_code
-    del sites, find  # reading DWARF is what takes most memory
+    del program, sites, find  # reading DWARF is what takes most memory
     dwarf = _from_dwarf(contents, extents, ground, roots) if wanted.dwarf else _FromDwarf()
     graph = dwarf.graph or graph
     fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
@@ -145,12 +147,15 @@ def measure(
     return snapshot, put_off
 
 
-def _extents_and_sites(contents: Contents) -> tuple[Extents, Sites]:
-    extents = find_extents(contents)
+def _read_code(contents: Contents) -> tuple[Program, Extents, Sites]:
+    by_symbols = find_extents(contents)
+    program = program_of(contents, by_symbols)
     if not contents.elf.symbols:
-        return extents, Sites.empty(contents)
-    found, extents = scan_code(contents, extents)
-    return extents, find_sites(contents, extents, found)
+        return program, by_symbols, Sites.empty(contents)
+    found, extents = scan_code(program, by_symbols)
+    if extents is not by_symbols:
+        program = program_of(contents, extents)
+    return program, extents, find_sites(contents, extents, found)
 
 
 class _FromDwarf(Struct, frozen=True):

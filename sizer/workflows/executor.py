@@ -6,6 +6,7 @@ from array import array
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import msgspec
+import zstandard
 from msgspec.structs import replace
 
 from sizer.files import declare_inputs
@@ -18,6 +19,7 @@ from sizer.store.loading import Input, begin, finish, paired
 
 # Below this, starting a process costs more than it saves.
 _WORTH_A_PROCESS = 2 << 20
+_QUICKEST = -1  # of zstd's levels that still shrink much
 
 _put_off: PutOff | None = None  # what the worker keeps between its two tasks
 
@@ -68,15 +70,18 @@ def _begin_in_worker(source: Input) -> bytes:
     """The snapshot and its sketch as MessagePack, which is several times quicker than a pickle."""
     global _put_off
     snapshot, _put_off = begin(source)
-    return msgspec.msgpack.encode(
+    packed = msgspec.msgpack.encode(
         (snapshot, _put_off.sketch if _put_off else None),
         enc_hook=lambda column: (column.typecode, column.tobytes()),
     )
+    return zstandard.compress(packed, _QUICKEST)  # a pipe is slower than that
 
 
 def _unpacked(packed: bytes) -> tuple[Snapshot, Sketch | None]:
     return msgspec.msgpack.decode(
-        packed, type=tuple[Snapshot, Sketch | None], dec_hook=lambda _, column: array(*column)
+        zstandard.decompress(packed),
+        type=tuple[Snapshot, Sketch | None],
+        dec_hook=lambda _, column: array(*column),
     )
 
 

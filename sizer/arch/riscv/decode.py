@@ -75,7 +75,10 @@ class Code(Struct, frozen=True, dict=True):
         offset[short] = np.where(word & op.C_OPCODE == op.C_ADDI, addi, access)
         return offset
 
-    def jump_targets(self, index: Ints) -> Ints:
+    @cached_property
+    def jump_targets(self) -> Ints:
+        """For each of `jumps`."""
+        index = self.jumps
         word, offset = self.word(index), np.zeros(len(index), np.int64)
         wide, always = op.is_wide(word), self.role[index] == DIRECT
         for rows, width, fields in (

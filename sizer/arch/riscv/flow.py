@@ -38,8 +38,8 @@ def find_users(
         )
         calls = np.flatnonzero(adjacent & is_jump & searched.holds(code.site[upper]))
         targets = (value[calls] + code.offsets(after[calls])) & code.address_mask
-        jumps = code.jumps[searched.holds(code.site[code.jumps])]
-        exits = ((jumps, code.jump_targets(jumps)), (after[calls], targets))
+        near = searched.holds(code.site[code.jumps])
+        exits = ((code.jumps[near], code.jump_targets[near]), (after[calls], targets))
         search = _Search(code, program, cases, exits)
         starts = zip(upper[rest].tolist(), function.tolist(), strict=True)
         found = [search.users(*start) for start in starts]

@@ -38,7 +38,7 @@ def list_steps(program: Program) -> Listing:
 def list_branches(program: Program) -> Listing:
     code = decode(program)
     listing = _plain(code)
-    listing.role[code.jumps], listing.target[code.jumps] = Role.JUMP, code.jump_targets(code.jumps)
+    listing.role[code.jumps], listing.target[code.jumps] = Role.JUMP, code.jump_targets
     return listing
 
 
@@ -59,7 +59,7 @@ def _list_jumps(listing: Listing, code: Code) -> None:
     }
     blanked = word & ~op.address_bits(word)
     form = np.select([opcode == short for short in longest], list(longest.values()), blanked)
-    listing.describe(code.jumps, Role.JUMP, form, code.jump_targets(code.jumps))
+    listing.describe(code.jumps, Role.JUMP, form, code.jump_targets)
 
 
 def _completing_form(word: Ints) -> Ints:

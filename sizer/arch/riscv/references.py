@@ -14,9 +14,9 @@ _LOOK_AHEAD = 8
 
 def scan(program: Program) -> Scan:
     contents = program.contents
-    code = decode(program)
+    code = program.once(decode)
     found = Scan(widths=code.widths)
-    _add_transfers(found, code, code.jumps, code.jump_targets(code.jumps))
+    _add_transfers(found, code, code.jumps, code.jump_targets)
 
     upper = code.uppers()
     value = code.upper_values(upper)

@@ -13,7 +13,7 @@ _ARM_STATE = ord("a")
 
 def scan(program: Program) -> Scan:
     contents, functions = program.contents, program.functions
-    site, word = decode(program)
+    site, word = program.once(decode)
     found = Scan(widths=(halfwords(contents) >= op.FIRST_WIDE).astype(np.uint8) * 2 + 2)
     marks = contents.elf.marks
     arm_state = contents.position_in(marks.section, marks.address)[marks.letter == _ARM_STATE]

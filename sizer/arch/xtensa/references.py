@@ -10,7 +10,7 @@ from sizer.model.arrays import Ints, among
 
 
 def scan(program: Program) -> Scan:
-    site, word, width = code = decode(program)
+    site, word, width = code = program.once(decode)
 
     def uses(encoding: Encoding) -> Uses:
         rows = np.flatnonzero(encoding.matches(word) & (width == 3))

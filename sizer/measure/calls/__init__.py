@@ -30,7 +30,6 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites, program_of
 from sizer.model.arrays import Ints, distinct, firsts, ints
 from sizer.model.calls import Calls, Doubt, DoubtKind
-from sizer.model.contents import Contents
 from sizer.model.snapshot import Kind, Placed
 from sizer.readers.names import Name
 
@@ -43,13 +42,13 @@ class _Edges(NamedTuple):
 
 
 def find_calls(
-    contents: Contents, placed: tuple[Placed, ...], extents: Extents, items: ItemTable, sites: Sites
+    placed: tuple[Placed, ...], extents: Extents, items: ItemTable, sites: Sites, program: Program
 ) -> Calls | None:
     """None if the file has no code that can be decoded."""
+    contents = program.contents
     architecture = architecture_of(contents.elf.machine)
     if not (architecture.frames and contents.elf.little_endian and len(extents.functions)):
         return None
-    program = program_of(contents, extents)
     decoded = architecture.frames.decode(program)
     if not len(decoded.site):
         return None

@@ -11,12 +11,10 @@ from msgspec import Struct
 
 from sizer.arch import architecture_of
 from sizer.arch.frames import JUMP_REGISTER, Instructions, Operator
-from sizer.measure.layout.extents import Extents
+from sizer.arch.scan import Program
 from sizer.measure.layout.items import ItemTable
-from sizer.measure.references.sites import program_of
 from sizer.model.arrays import Ints, distinct, ints
 from sizer.model.columns import as_ints
-from sizer.model.contents import Contents
 from sizer.model.cycles import components
 from sizer.model.graph import Graph, ReferenceKind
 from sizer.model.snapshot import OUTLINED, Item
@@ -82,14 +80,15 @@ def _adds_little(function: Sketched, taken_anyway: int) -> bool:
 
 
 def take_sketch(
-    contents: Contents, extents: Extents, table: ItemTable, items: list[Item], graph: Graph
+    program: Program, table: ItemTable, items: list[Item], graph: Graph
 ) -> Sketch | None:
     """None if the code is small, or cannot be decoded."""
-    frames, functions = architecture_of(contents.elf.machine).frames, extents.functions
+    elf, functions = program.contents.elf, program.functions
+    frames = architecture_of(elf.machine).frames
     is_large = (functions.end - functions.start).sum() >= _LEAST_CODE
-    if not (frames and contents.elf.little_endian and is_large):
+    if not (frames and elf.little_endian and is_large):
         return None
-    decoded, item_at = frames.decode(program_of(contents, extents)), table.ranges.find
+    decoded, item_at = frames.decode(program), table.ranges.find
     source, target, kind = map(as_ints, (graph.sources, graph.targets, graph.kinds))
     is_call = (kind == ReferenceKind.CALL) | (kind == ReferenceKind.TAIL_CALL)
     caller, callee = np.divmod(distinct(source[is_call] * len(items) + target[is_call]), len(items))

@@ -84,13 +84,14 @@ def program_of(contents: Contents, extents: Extents) -> Program:
     )
 
 
-def scan_code(contents: Contents, extents: Extents) -> tuple[Scan, Extents]:
+def scan_code(program: Program, extents: Extents) -> tuple[Scan, Extents]:
     """Also returns the extents, corrected by what the code shows to be no code."""
+    contents = program.contents
     scan = architecture_of(contents.elf.machine).scan
     if not (scan and contents.elf.little_endian):
         unknown = f"References in {contents.elf.machine} code are not followed, only pointers."
         return Scan(notes=(unknown,)), extents
-    found = scan(program_of(contents, extents))
+    found = scan(program)
     # Xtensa keeps literals outside functions, and assembly gives some of them labels.
     site, slot = _resolve(contents, found.literals)
     loader, holder = extents.functions.find(site), extents.functions.find(slot)

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
+from sizer.measure.references.inlined_names import name_calls
 from sizer.measure.references.standard_calls import standard_calls
-from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at, ints
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at
 from sizer.model.columns import as_ints, column
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.labels.rust import closure_path
-from sizer.model.names import bare_name
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap
 from sizer.readers.dwarf import Sources
@@ -128,22 +128,16 @@ def _inlined_calls(
     through_standard = (parent >= 0) & calls.is_standard[parent]
     written = np.where(through_standard, parent, rows)
 
-    declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
-    names = [parse_without_module(symbol) for symbol in sources.symbols(declared)]
-    named = [
-        Function(bare_name(name.text), crates[source])
-        for name, source in zip(names, calls.source[rows[first]].tolist(), strict=True)
-    ]
-    numbers = {function: number for number, function in enumerate(sorted(set(named)))}
+    names = name_calls(sources, rows, crates)
     listed = InlinedCalls(
-        function=column(ints(numbers[function] for function in named)[which]),
+        function=names.of_call,
         host=column(host[rows]),
         size=column(size[rows]),
         parent=column(renumbered[calls.parent[written]]),
         file=column(calls.file[written]),
         line=column(np.maximum(calls.line[written], 0)),
     )
-    return list(numbers), listed, {n.mangled: bare_name(n.text) for n in names if n.mangled}
+    return names.functions, listed, names.mangled
 
 
 def _readers(items: ItemTable, graph: Graph, function: Ints) -> list[tuple[int, int]]:

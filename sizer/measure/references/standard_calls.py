@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from sizer.model.arrays import Ints, ints
+from sizer.measure.references.inlined_names import name_calls
+from sizer.model.arrays import Ints
 from sizer.model.columns import column
-from sizer.model.names import bare_name
 from sizer.model.origin import is_users
-from sizer.model.source import Function, InlinedCalls, StandardCalls
+from sizer.model.source import InlinedCalls, StandardCalls
 from sizer.readers.dwarf import Sources
-from sizer.readers.names import parse_without_module
 
 
 def standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -> StandardCalls:
@@ -19,19 +18,13 @@ def standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -
     own_size = size - np.bincount(calls.parent[held], size[held], len(size)).astype(np.int64)
     rows = np.flatnonzero(calls.is_standard & in_project[calls.file] & (own_size > 0))
 
-    declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
-    modules = (sources.sources[source].module for source in calls.source[rows[first]].tolist())
-    named = [
-        Function(bare_name(parse_without_module(symbol).text), module.partition("::")[0])
-        for symbol, module in zip(sources.symbols(declared), modules, strict=True)
-    ]
-    numbers = {function: number for number, function in enumerate(sorted(set(named)))}
+    names = name_calls(sources, rows, [each.module.partition("::")[0] for each in sources.sources])
     listed = InlinedCalls(
-        function=column(ints(numbers[function] for function in named)[which]),
+        function=names.of_call,
         host=column(host[rows]),
         size=column(own_size[rows]),
         parent=column(renumbered[calls.parent[rows]]),
         file=column(calls.file[rows]),
         line=column(np.maximum(calls.line[rows], 0)),
     )
-    return StandardCalls(list(numbers), listed)
+    return StandardCalls(names.functions, listed)

@@ -4,6 +4,7 @@ First the start of each opcode is found. The state machine's registers are then 
 all opcodes at once.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -17,16 +18,17 @@ from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.files import Files, LineHeader
 from sizer.readers.dwarf.sections import DwarfLimitError
 
-MAX_OPCODES = 20_000_000
+MAX_PROGRAM_BYTES = 60_000_000
+_BATCH_BYTES = 256 << 10
 _LONGEST_NUMBER = 10
 _MOST_DIALECTS = 256
 _MOST_OPCODE_LISTS = 8
-_TOO_MANY_DIALECTS = "its line programs have more dialects than the limit"
 _MARGIN = 16
 _SPECIAL = -1  # in place of a standard opcode
 _LEAP_DOUBLINGS = 3
 
 Bytes = NDArray[np.uint8]
+_Headers = dict[int, LineHeader]  # by unit
 
 
 class LineRanges(Struct, frozen=True):
@@ -39,12 +41,51 @@ class LineRanges(Struct, frozen=True):
 
 
 def read_lines(entries: Entries, files: Files) -> LineRanges:
-    raw = np.frombuffer(entries.sections.line + bytes(_MARGIN), np.uint8)
-    at, headers, counts = _find_opcodes(raw, files, len(entries.units))
+    sections, parts = entries.sections, [np.empty((5, 0), np.int64)]
+    for batch in _batches(_programs(files, len(entries.units))):
+        start, end = min(h.start for h in batch.values()), max(h.end for h in batch.values())
+        raw = np.frombuffer(sections.line[start:end] + bytes(_MARGIN), np.uint8)
+        at, headers, counts = _find_opcodes(raw, start, batch)
+        files.damaged |= batch.keys() - headers.keys()
+        parts.append(_run(raw, at, headers, counts, sections.order))
+    start_at, end_at, unit, file, line = np.concatenate(parts, axis=1)
+    return LineRanges(start_at, end_at, files.numbers(unit, file), line)
+
+
+def _programs(files: Files, units: int) -> _Headers:
+    """Each line program, under the first unit that has it."""
+    by_start: dict[int, tuple[int, LineHeader]] = {}
+    for unit in range(units):
+        if header := files.header(unit):
+            by_start.setdefault(header.start, (unit, header))
+    headers = dict(by_start.values())
+    if sum(max(header.end - header.start, 0) for header in headers.values()) > MAX_PROGRAM_BYTES:
+        raise DwarfLimitError("its line programs are longer than the limit")
+    dialects = {_Dialect.of(header) for header in headers.values()}
+    operand_counts = {header.operand_counts for header in headers.values()}
+    if len(dialects) > _MOST_DIALECTS or len(operand_counts) > _MOST_OPCODE_LISTS:
+        raise DwarfLimitError("its line programs have more dialects than the limit")
+    return headers
+
+
+def _batches(headers: _Headers) -> Iterator[_Headers]:
+    """Programs that lie close together. Their arrays take some forty times their bytes."""
+    batch: _Headers = {}
+    start = 0
+    for unit, header in headers.items():
+        if batch and not start <= header.start <= header.end <= start + _BATCH_BYTES:
+            yield batch
+            batch = {}
+        start = start if batch else header.start
+        batch[unit] = header
+    if batch:
+        yield batch
+
+
+def _run(raw: Bytes, at: Ints, headers: _Headers, counts: Ints, order: str) -> Ints:
+    """Five rows: the start, the end, the unit, its number for the file, and the line."""
     dialects = [_Dialect.of(header) for header in headers.values()]
     numbers = {dialect: number for number, dialect in enumerate(dict.fromkeys(dialects))}
-    if len(numbers) > _MOST_DIALECTS:
-        raise DwarfLimitError(_TOO_MANY_DIALECTS)
     effects = _Effects(list(numbers))
     program_starts = np.cumsum(counts) - counts
     opcode = raw[at] + np.repeat(ints(numbers[dialect] << 8 for dialect in dialects), counts)
@@ -70,7 +111,7 @@ def read_lines(entries: Entries, files: Files) -> LineRanges:
     effects.address_step.take(opcode, out=step, mode="clip")  # any other mode makes a copy
     rows, operand = operands(dw.DW_LNS_advance_pc)
     step[rows] = operand * effects.instruction_length[opcode[rows] >> 8]
-    rows, order = np.flatnonzero(standard == dw.DW_LNS_fixed_advance_pc), entries.sections.order
+    rows = np.flatnonzero(standard == dw.DW_LNS_fixed_advance_pc)
     step[rows] = _fixed(raw, at[rows] + 1, np.array(2), order)
     rows = extended[raw[at[extended] + 2] == dw.DW_LNE_set_address]
     step[rows] = _fixed(raw, at[rows] + 3, raw[at[rows] + 1].astype(np.int64) - 1, order)
@@ -87,7 +128,7 @@ def read_lines(entries: Entries, files: Files) -> LineRanges:
     file[np.searchsorted(changes, rows)] = file_there
     file = file[last_up_to(changes, emitted[keep])]
     unit = ints(headers)[last_up_to(program_starts, emitted[keep])]
-    return LineRanges(address[keep], address[keep + 1], files.numbers(unit, file), line[keep])
+    return np.stack([address[keep], address[keep + 1], unit, file, line[keep]])
 
 
 class _Dialect(NamedTuple):
@@ -120,30 +161,20 @@ class _Effects:
         self.line_step: Ints = (adjusted % line_range + line_base) * is_special
 
 
-def _find_opcodes(raw: Bytes, files: Files, units: int) -> tuple[Ints, dict[int, LineHeader], Ints]:
-    """Return where all opcodes start, the header of each unit, and how many opcodes each has."""
+def _find_opcodes(raw: Bytes, origin: int, batch: _Headers) -> tuple[Ints, _Headers, Ints]:
+    """Return where all opcodes start, the programs that are sound, and how many each has.
+
+    `raw` starts at `origin` in the section.
+    """
     chain_for = cache(lambda operand_counts: _Chain(_opcode_lengths(raw, operand_counts)))
     starts: list[Ints] = []
-    headers: dict[int, LineHeader] = {}
-    seen: set[int] = set()
-    total = 0
-    for unit in range(units):
-        header = files.header(unit)
-        if header is None or header.start in seen:
-            continue
-        seen.add(header.start)
-        if total + (header.end - header.start) // 3 > MAX_OPCODES:
-            raise DwarfLimitError("its line programs are longer than the limit")
-        if chain_for.cache_info().currsize > _MOST_OPCODE_LISTS:
-            raise DwarfLimitError(_TOO_MANY_DIALECTS)
-        found = chain_for(header.operand_counts).between(header.start, header.end)
+    sound: _Headers = {}
+    for unit, header in batch.items():
+        found = chain_for(header.operand_counts).between(header.start - origin, header.end - origin)
         if found is not None and header.line_range:
-            headers[unit] = header
+            sound[unit] = header
             starts.append(found)
-            total += len(found)
-        else:
-            files.damaged.add(unit)
-    return np.concatenate([ints(()), *starts]), headers, ints(map(len, starts))
+    return np.concatenate([ints(()), *starts]), sound, ints(map(len, starts))
 
 
 class _Chain:

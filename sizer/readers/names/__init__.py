@@ -12,7 +12,8 @@ from sizer.readers.names.rust_paths import rust_module
 Role = Literal["rust", "symbol", "anonymous", "outlined", "thunk"]
 
 _MAX_CXX = 4096
-_RUST_PREFIXES = ("_ZN", "_R", "__ZN")
+_LEGACY_PREFIXES = ("_ZN", "__ZN")
+_RUST_PREFIXES = (*_LEGACY_PREFIXES, "_R")
 _BLANK_HASH = f"17h{'0' * 16}E"
 
 # What compilers append to keep copies of one function or variable apart.
@@ -63,6 +64,13 @@ def parse_without_module(symbol: str) -> Name:
     return parse_name(symbol) if text is None else Name(text, "rust")
 
 
+def without_hash(symbol: str) -> str:
+    """One symbol for all instances of a generic, which in legacy Rust differ only in their hash."""
+    path, found, rest = symbol.rpartition("17h")
+    is_legacy = found and symbol.startswith(_LEGACY_PREFIXES) and _HASH.match(rest)
+    return path + _BLANK_HASH if is_legacy else symbol
+
+
 def _rust(symbol: str) -> Name | None:
     text = _rust_text(symbol)
     return None if text is None else _rust_name(text, symbol if symbol.startswith("_R") else "")
@@ -76,9 +84,8 @@ def _rust_name(text: str, v0: str) -> Name:
 def _rust_text(symbol: str) -> str | None:
     if symbol.startswith("_R"):
         return _demangled(symbol.partition(".")[0])
-    path, found, rest = symbol.rpartition("17h")
-    # The instances of one generic differ only in their hash.
-    return _demangled(path + _BLANK_HASH) if found and _HASH.match(rest) else None
+    generic = without_hash(symbol)
+    return _demangled(generic) if generic.endswith(_BLANK_HASH) else None
 
 
 @lru_cache(maxsize=1 << 14)

@@ -49,7 +49,7 @@ _SAVED_BY_PUSH = 0x0FFC0302  # ra and s0 to s11
 
 
 def decode_instructions(program: Program) -> Instructions:
-    code = decode(program)
+    code = program.once(decode)
     count, operations = len(code.site), Operations(code)
     major = code.low.astype(np.uint8) & np.uint8(0x7F)
     found = Instructions(
@@ -80,7 +80,7 @@ def _transfers_linked_by_t0(code: Code) -> Ints:
 
 
 def _add_transfers(found: Instructions, program: Program, code: Code) -> None:
-    found.target[code.jumps] = code.jump_targets(code.jumps)
+    found.target[code.jumps] = code.jump_targets
     found.flow[code.jumps] = np.where(code.writes[code.jumps] != 0, frames.CALL, frames.JUMP)
 
     rows = np.flatnonzero(code.role == INDIRECT)
@@ -109,9 +109,10 @@ def _returns(program: Program, code: Code, rows: Ints, register: Ints) -> Flags:
     Start-up code also jumps through t0 or ra, after it has put an address there.
     """
 
+    function = program.functions.find(code.site[rows])
+
     def in_function_with(others: Ints) -> Flags:
-        functions = program.functions
-        return among(functions.find(code.site[rows]), distinct(functions.find(code.site[others])))
+        return among(function, distinct(program.functions.find(code.site[others])))
 
     to_ra = np.flatnonzero(code.writes == RA)
     opcode = opcode_of(code.low[to_ra].astype(np.int64))
@@ -137,7 +138,7 @@ def _add_stack_moves(found: Instructions, code: Code) -> None:
         ],
     )
     # In `la sp, top`, the addi completes an address.
-    completes = np.isin(rows - 1, rows[np.isin(word & OPCODE, (AUIPC, LUI))])
+    completes = among(rows - 1, rows[np.isin(word & OPCODE, (AUIPC, LUI))])
     constant = (is_addi | is_short_addi | is_addi16sp) & ~completes
     found.grows[rows[constant]] = -added[constant]
     found.writes[rows[constant]] = 0

@@ -29,7 +29,7 @@ _THUNK = (0xB403, 0x4801, 0x9001, 0xBD01)
 
 def decode_instructions(program: Program) -> Instructions:
     contents = program.contents
-    site, word = decode(program)
+    site, word = program.once(decode)
     keep, in_arm_state = _without_arm_state(program, site)
     site, word = site[keep], word[keep]
     count, first, second = len(site), word & 0xFFFF, word >> 16

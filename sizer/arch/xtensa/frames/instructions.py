@@ -24,7 +24,7 @@ _RETURN_THROUGH_JX = Encoding(0xFFFFFF, op.JX.bits)  # jx a0
 
 
 def decode_instructions(program: Program) -> Instructions:
-    site, stored, width = decode(program)
+    site, stored, width = program.once(decode)
     count, here = len(site), program.contents.address_at(site)
     has_target = _any_of(stored, op.L32R, op.CALLN, *op.BRANCHES)
     target = np.zeros(count, np.int64)
