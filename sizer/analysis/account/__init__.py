@@ -100,4 +100,4 @@ def _dropped(row: AccountRow) -> AccountRow:
 
 def _padding(snapshot: Snapshot, space: Space) -> int:
     counted = [placed.counts_in(space) for placed in snapshot.sections]
-    return sum(i.size for i in snapshot.items if i.kind is Kind.PADDING and counted[i.section])
+    return sum(i.size for i in snapshot.items if counted[i.section] and i.kind is Kind.PADDING)

@@ -123,8 +123,7 @@ class _KnownUses:
             return True
         # Another instance of a generic function, which both builds have, does not stand for this.
         is_plain_c = self._program.item(target).origin == "symbol" and target.name == target.key
-        stand_ins = [each for each in theirs if each.target or is_plain_c]
-        if target.form is Form.ALONE and not stand_ins:
+        if target.form is Form.ALONE and not any(each.target or is_plain_c for each in theirs):
             # A library does not change, but DWARF may put the call under another of its functions.
             return bool(use.line) and not caller.is_users and use.key in self._inlined_there
         if not theirs or not (use.line and caller.is_users):

@@ -4,9 +4,10 @@ A compiler forms a table's address once, before the loop that reads it. If the r
 into that loop, the two places belong to different functions, and often to different crates.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -26,12 +27,14 @@ from sizer.model.arrays import (
     distinct,
     first_from,
     ints,
+    last_up_to,
 )
 from sizer.model.contents import Contents
 from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind
 
 _READABLE = (Kind.TABLE, Kind.STRING, Kind.VARIABLE, Kind.BLOB)
+_MAY_JUMP, _MAY_GO_ON = (Flow.BRANCH, Flow.JUMP), (Flow.NEXT, Flow.BRANCH, Flow.CALL)
 _LEAST_SIZE = 32  # following every short string would double the time that a large build takes
 _MOST_STEPS = 3000  # for one address
 _STEPS_PER_INSTRUCTION = 4  # for all of them: bounds the time that a damaged file can take
@@ -61,25 +64,28 @@ def at_reads(
     if not len(rows):
         return references
     program = _only(program_of(contents, extents), function[rows])
-    listing = list_steps(program)
-    rows = rows[among(references.site[rows], listing.site)]
-    steps = np.searchsorted(listing.site, references.site[rows])
-    walker = _Walker(program, listing, architecture.effect_of)
+    walker = _Walker(program, list_steps(program), architecture.effect_of)
+    rows = rows[among(references.site[rows], walker.site)]
+    steps = np.searchsorted(walker.site, references.site[rows])
     in_reach = walker.may_be_hoisted(steps)
-    call_at = (inlined.claims.at(listing.site) - 1).data
+    rows, steps = rows[in_reach], steps[in_reach]
+    # A function that reads through a string was given it: only a call shows whose it is.
+    is_text = items.of_kind(Kind.STRING)[references.target[rows]]
+    reads = list(map(walker.uses, steps.tolist(), is_text.tolist()))
 
+    asked = distinct(steps, ints(chain(*reads)), walker.loop_ends)
+    calls = inlined.claims.at(walker.site[asked]) - 1
+    call_at = dict(zip(asked.tolist(), calls.tolist(), strict=True))
     enclosing = cache(inlined.enclosing)
     kept = np.ones(len(references.site), bool)
     moved: list[int] = []
     sites: list[int] = []
-    for row, step in zip(rows[in_reach].tolist(), steps[in_reach].tolist(), strict=True):
-        # A function that reads through a string was given it: only a call shows whose it is.
-        is_text = items.kind[references.target[row]] == Kind.STRING
+    for row, step, its_reads in zip(rows.tolist(), steps.tolist(), reads, strict=True):
         # What a function reads in a loop of its own may as well be an argument, which is its
         # caller's. So one of the loops must be closed outside the reader.
         first_by_call = {
             call_at[read]: read
-            for read in reversed(walker.uses(step, only_calls=is_text))
+            for read in reversed(its_reads)
             if any(
                 call_at[read] not in enclosing(call_at[closing])
                 for closing in walker.loops_after(step, read)
@@ -93,7 +99,7 @@ def at_reads(
     order = np.append(np.flatnonzero(kept), ints(moved))
     return replace(
         references,
-        site=np.append(references.site[kept], listing.site[ints(sites)]),
+        site=np.append(references.site[kept], walker.site[ints(sites)]),
         source=references.source[order],
         target=references.target[order],
         kind=references.kind[order],
@@ -115,28 +121,33 @@ class _Walker:
     """Follows an address from register to register, along every branch of its function."""
 
     def __init__(self, program: Program, listing: Listing, effect_of: Callable[[int], Effect]):
-        site, functions = listing.site, program.functions
-        function = functions.find(site)
-        jumps = np.flatnonzero(listing.role == Role.JUMP)
+        site = self.site = listing.site
+        self._word, self._effect_of = listing.word, cache(effect_of)
+        self._firsts = np.append(np.searchsorted(site, program.functions.start), len(site))
+        jumps = self._jumps = np.flatnonzero(listing.role == Role.JUMP)
         landing = program.contents.position(listing.target[jumps])
-        goal = np.minimum(first_from(site, landing), len(site) - 1)
-        is_inner = (site[goal] == landing) & (function[goal] == function[jumps])
-        self._jumps, self._function = jumps, function
-        self._goal = np.full(len(site), -1)
+        goal = np.minimum(np.searchsorted(site, landing), len(site) - 1)
+        is_inner = (site[goal] == landing) & (self._function(goal) == self._function(jumps))
+        self._goal = np.full(len(site), -1, np.int32)
         self._goal[jumps[is_inner]] = goal[is_inner]
-        self._loop_bottom = jumps[is_inner & (self._goal[jumps] <= jumps)]
-        self._loop_top = self._goal[self._loop_bottom]
-        self._loop_function = function[self._loop_bottom]
-        self._word = listing.word
-        self._loads_literal = among(site, distinct(listing.literals.site))
-        self._effect_of = cache(effect_of)
+        closes_loop = is_inner & (goal <= jumps)
+        self.loop_ends, self._loop_starts = jumps[closes_loop], goal[closes_loop]
+        self._literal_loads = set(listing.literals.site.tolist())
         self._allowance = _MOST_STEPS + _STEPS_PER_INSTRUCTION * len(site)
+
+    def _function(self, steps: Ints) -> Ints:
+        return last_up_to(self._firsts, steps)
+
+    def _function_around(self, step: int) -> range:
+        firsts = self._firsts.data
+        following = bisect_right(firsts, step)
+        return range(firsts[following - 1], firsts[following])
 
     def may_be_hoisted(self, steps: Ints) -> Flags:
         """Whether a loop follows each step, and no call takes its register first."""
         jumps = self._jumps
-        loop = np.append(self._loop_function, -1)[np.searchsorted(self._loop_bottom, steps)]
-        found: Flags = loop == self._function[steps]
+        next_loop = np.append(self.loop_ends, len(self.site))[first_from(self.loop_ends, steps)]
+        found: Flags = self._function(next_loop) == self._function(steps)
         rows = np.flatnonzero(found)
         transfer = jumps[np.searchsorted(jumps, steps[rows])]
         words = zip(self._word[steps[rows]].tolist(), self._word[transfer].tolist(), strict=True)
@@ -152,9 +163,9 @@ class _Walker:
 
         If there are none, or with `only_calls`: those that copy it into a register for a call.
         """
-        word, goal, function = self._word.data, self._goal.data, self._function.data
+        word, goal, function = self._word.data, self._goal.data, self._function_around(start)
         forming = self._effect_of(word[start])
-        is_read_already = forming.access and not self._loads_literal[start]
+        is_read_already = forming.access and self.site[start] not in self._literal_loads
         if is_read_already or forming.flow is not Flow.NEXT or not forming.writes:
             return []
         reads: set[int] = set()
@@ -165,9 +176,7 @@ class _Walker:
         most = min(_MOST_STEPS, self._allowance)
         while pending and len(seen) < most:
             step, register, setter = pending.pop()
-            if not 0 <= step < len(word) or function[step] != function[start]:
-                continue
-            if (step, register) in seen:
+            if step not in function or (step, register) in seen:
                 continue
             seen.add((step, register))
             effect = self._effect_of(word[step])
@@ -180,21 +189,17 @@ class _Walker:
             if register in effect.writes:
                 passes.update([setter] if effect.flow is Flow.CALL else [])
                 continue
-            if effect.flow in (Flow.BRANCH, Flow.JUMP):
+            if effect.flow in _MAY_JUMP:
                 pending.append((goal[step], register, setter))
-            if effect.flow in (Flow.NEXT, Flow.BRANCH, Flow.CALL):
+            if effect.flow in _MAY_GO_ON:
                 pending.append((step + 1, register, setter))
         self._allowance -= len(seen)
         return sorted(passes if only_calls else reads or passes)
 
     def loops_after(self, start: int, step: int) -> Iterator[int]:
         """The closing branches of the loops that hold `step` and not `start`."""
-        function = self._function.data
-        first = bisect_left(self._loop_bottom.data, step)
-        for top, bottom in zip(
-            self._loop_top.data[first:], self._loop_bottom.data[first:], strict=True
-        ):
-            if function[bottom] != function[start]:
-                return
-            if top <= step and not top <= start <= bottom:
-                yield bottom
+        starts, ends = self._loop_starts.data, self.loop_ends.data
+        following = bisect_left(ends, step), bisect_left(ends, self._function_around(start).stop)
+        for loop in range(*following):
+            if starts[loop] <= step and not starts[loop] <= start <= ends[loop]:
+                yield ends[loop]

@@ -19,7 +19,7 @@ from sizer.readers.dwarf.files import Files, LineHeader
 from sizer.readers.dwarf.sections import DwarfLimitError
 
 MAX_PROGRAM_BYTES = 60_000_000
-_BATCH_BYTES = 256 << 10
+_BATCH_BYTES = 128 << 10
 _LONGEST_NUMBER = 10
 _MOST_DIALECTS = 256
 _MOST_OPCODE_LISTS = 8
@@ -182,7 +182,7 @@ class _Chain:
 
     def __init__(self, lengths: Bytes) -> None:
         last = len(lengths) - 1
-        self._next = leap = np.minimum(np.arange(last + 1, dtype=np.int32) + lengths, last)
+        self._next = leap = np.minimum(np.arange(last + 1) + lengths, last)
         for _ in range(_LEAP_DOUBLINGS):
             leap = leap.take(leap)
         self._leap = leap.data
@@ -194,10 +194,10 @@ class _Chain:
             landings.append(at := leap[at])
         if at == landings[0]:
             return ints(()) if at == end else None
-        steps = [np.array(landings, np.int32)]
+        steps = [np.array(landings)]
         while len(steps) < 1 << _LEAP_DOUBLINGS:
             steps.append(self._next.take(steps[-1]))
-        starts = np.stack(steps, axis=1, dtype=np.int64).ravel()
+        starts = np.stack(steps, axis=1).ravel()
         count = np.searchsorted(starts, end)
         return starts[:count] if starts[count] == end else None
 

@@ -76,7 +76,7 @@ def walk(sections: DebugSections) -> Walk:
         units=units,
         layouts=abbreviations.layouts,
         first=np.array(first, np.int64),
-        offset=np.array(offsets),
+        offset=np.asarray(offsets),
         layout=np.concatenate(layouts),
         skipped=skipped,
     )
@@ -170,7 +170,7 @@ def _step(
                     position = skip(sections, info, position, width)
     if position != end:
         raise IndexError(position)
-    found: NDArray[np.int32] = numbers[np.frombuffer(info, np.uint8)[np.array(offsets[first:])]]
+    found: NDArray[np.int32] = numbers[np.frombuffer(info, np.uint8)[np.asarray(offsets[first:])]]
     found[list(unusual)] = list(unusual.values())
     return found
 
