@@ -107,16 +107,10 @@ def measured_pair(
     calls: bool = False,
     sketch_first: bool = False,
 ) -> tuple[model.Snapshot, model.Snapshot]:
-    """Only the command line gives an `Input`, and only it may start a second process.
-
-    With `sketch_first`, large builds whose stacks look alike come without their calls.
-    """
+    """Only the command line gives an `Input`, and only it may start a second process."""
     if isinstance(base, Input) and isinstance(head, Input):
-        base, head = (
-            replace(side, fields=fields, calls=calls, sketch_first=sketch_first)
-            for side in (base, head)
-        )
-        pair = load_pair(base, head, parallel=True)
+        base, head = (replace(side, fields=fields, calls=calls) for side in (base, head))
+        pair = load_pair(base, head, parallel=True, sketch_first=sketch_first)
     else:
         pair = (
             measured(base, fields=fields, calls=calls),

@@ -2,8 +2,6 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
 from pathlib import PurePath
 
 import numpy as np
@@ -35,7 +33,6 @@ from sizer.measure.references.sites import Sites, find_sites, program_of, scan_c
 from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
-from sizer.model.calls import Calls
 from sizer.model.clues import Clues
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
@@ -58,93 +55,106 @@ class Wanted(Struct, frozen=True):
     dwarf: bool = True
     digests: bool = True
     fields: bool = True
-    calls: bool = True
-    sketch_first: bool = False  # put the calls off, if the code is large enough for a sketch
 
 
-class PutOff(Struct, frozen=True):
-    """The calls of a build, until a comparison of sketches shows that they are needed."""
+class Measuring:
+    """The steps up to the items and the graph are done at once, and the others by `finish`.
 
-    sketch: Sketch
-    find_calls: Callable[[], Calls | None]
+    In between, a comparison can find that it does not need the calls.
+    """
 
+    def __init__(
+        self,
+        elf: Elf,
+        packing: ImageOptions,
+        link_map: LinkMap | None,
+        wanted: Wanted,
+        nearby: Nearby,
+    ) -> None:
+        # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
+        # would otherwise ask the kernel for fresh pages each time.
+        np.empty(30 << 20, np.uint8)
+        self._link_map, self._wanted, self._nearby = link_map, wanted, nearby
+        target = read_target(elf)
+        image = measure_image(elf.path, elf.sections, target, packing)
+        placed = charge(read_sections(elf), target, image.chip, Plan())
+        if not any(section.flash or section.ram for section in placed):
+            raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
+        contents = self._contents = Contents(elf, placed, read_load_time_pointers(elf))
+        if link_map:
+            require_same_build(contents, link_map)
+        toolchain = read_toolchain(elf)
 
-def measure(
-    elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted, nearby: Nearby
-) -> tuple[Snapshot, PutOff | None]:
-    # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
-    # would otherwise ask the kernel for fresh pages each time.
-    np.empty(30 << 20, np.uint8)
-    target = read_target(elf)
-    image = measure_image(elf.path, elf.sections, target, packing)
-    placed = charge(read_sections(elf), target, image.chip, Plan())
-    if not any(section.flash or section.ram for section in placed):
-        raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
-    contents = Contents(elf, placed, read_load_time_pointers(elf))
-    if link_map:
-        require_same_build(contents, link_map)
-    toolchain = read_toolchain(elf)
+        self._program, extents, sites = _read_code(contents)
+        self._extents, self._sites = extents, sites
+        unwind = find_unwind(contents, extents)
+        items = cut_items(contents, extents, sites, unwind)
+        references = find_references(items, sites, unwind)
+        roots = roots_of(contents, items, references)
+        self._ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
 
-    program, extents, sites = _read_code(contents)
-    unwind = find_unwind(contents, extents)
-    items = cut_items(contents, extents, sites, unwind)
-    references = find_references(items, sites, unwind)
-    roots = roots_of(contents, items, references)
+        stamped, stamps = mask_stamps(contents)
+        hashed = stamped if wanted.digests else None
+        fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
+        read_float_use = architecture_of(elf.machine).read_float_use
+        self._unowned = Snapshot(
+            name=PurePath(elf.path).name,
+            sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
+            target=target,
+            image=image,
+            entry=elf.entry,
+            toolchain=toolchain,
+            floats=read_float_use(elf) if read_float_use else FloatUse(),
+            sections=_with_digests(contents, placed, hashed),
+            items=make_items(contents, items, references, roots, fingerprints),
+            graph=build_graph(items, references, roots),
+            spans={},
+            mangled=mangled_names(items),
+            locals_discarded=elf.locals_discarded,
+            calls_nameless_code=sites.calls_nameless_code,
+            stamps=stamps,
+            loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
+            regions=link_map.regions if link_map else (),
+            statements=link_map.statements if link_map else (),
+            notes=(*elf.notes, *sites.notes),
+        )
 
-    stamped, stamps = mask_stamps(contents)
-    hashed = stamped if wanted.digests else None
-    fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
-    records = make_items(contents, items, references, roots, fingerprints)
-    graph = build_graph(items, references, roots)
+    def sketch(self) -> Sketch | None:
+        snapshot = self._unowned
+        return take_sketch(self._program, self._ground.items, snapshot.items, snapshot.graph)
 
-    sketch = take_sketch(program, items, records, graph) if wanted.sketch_first else None
-    find = partial(find_calls, placed, extents, items, sites)
-    # The copy of the program is without its decoded instructions, which are large.
-    put_off = PutOff(sketch, partial(find, replace(program))) if sketch else None
-    calls = find(program) if wanted.calls and not put_off else None
+    def finish(self, with_calls: bool) -> Snapshot:
+        """It can be called once."""
+        snapshot, contents, ground = self._unowned, self._contents, self._ground
+        items, extents, nearby = ground.items, self._extents, self._nearby
+        if with_calls:
+            calls = find_calls(self._program, snapshot.sections, extents, items, self._sites)
+            snapshot = replace(snapshot, calls=calls)
+        del self._program, self._sites  # reading DWARF needs their memory
 
-    ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
-    loaded = keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None
-    site_notes, calls_nameless_code = sites.notes, sites.calls_nameless_code
-    del program, sites, find  # reading DWARF is what takes most memory
-    dwarf = _from_dwarf(contents, extents, ground, roots) if wanted.dwarf else _FromDwarf()
-    graph = dwarf.graph or graph
-    fields, field_notes = _fields(dwarf, records) if wanted.fields else (None, ())
-    ground = replace(ground, references=dwarf.references or references)
-    found_map, map_notes = fitting_map(contents, nearby.link_map)
-    owned = attribute_each_basis(
-        contents, ground, dwarf.claims, link_map or found_map, nearby.archives
-    )
-    evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
-    read_float_use = architecture_of(elf.machine).read_float_use
-    snapshot = Snapshot(
-        name=PurePath(elf.path).name,
-        sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
-        target=target,
-        image=image,
-        entry=elf.entry,
-        toolchain=toolchain,
-        floats=read_float_use(elf) if read_float_use else FloatUse(),
-        sections=_with_digests(contents, placed, hashed),
-        items=records,
-        graph=graph,
-        spans=owned.spans,
-        mangled=mangled_names(items),
-        found_map=PurePath(found_map.path).name if found_map else "",
-        archives=owned.archives,
-        source=dwarf.source,
-        clues=find_clues(contents, items.ranges.start, records, graph, dwarf.clues),
-        locals_discarded=elf.locals_discarded,
-        calls_nameless_code=calls_nameless_code,
-        fields=fields,
-        calls=calls,
-        stamps=stamps,
-        loaded=loaded,
-        regions=link_map.regions if link_map else (),
-        statements=link_map.statements if link_map else (),
-        notes=(*elf.notes, *site_notes, *dwarf.notes, *field_notes, *evidence_notes),
-    )
-    return snapshot, put_off
+        roots = snapshot.graph.roots
+        dwarf = (
+            _from_dwarf(contents, extents, ground, roots) if self._wanted.dwarf else _FromDwarf()
+        )
+        graph = dwarf.graph or snapshot.graph
+        fields, field_notes = _fields(dwarf, snapshot.items) if self._wanted.fields else (None, ())
+        ground = replace(ground, references=dwarf.references or ground.references)
+        found_map, map_notes = fitting_map(contents, nearby.link_map)
+        owned = attribute_each_basis(
+            contents, ground, dwarf.claims, self._link_map or found_map, nearby.archives
+        )
+        evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
+        return replace(
+            snapshot,
+            graph=graph,
+            spans=owned.spans,
+            found_map=PurePath(found_map.path).name if found_map else "",
+            archives=owned.archives,
+            source=dwarf.source,
+            clues=find_clues(contents, items.ranges.start, snapshot.items, graph, dwarf.clues),
+            fields=fields,
+            notes=(*snapshot.notes, *dwarf.notes, *field_notes, *evidence_notes),
+        )
 
 
 def _read_code(contents: Contents) -> tuple[Program, Extents, Sites]:

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from sizer.files import read_bytes, write_atomic
 from sizer.image.ledger.settle import settle
 from sizer.image.repack import only_sections, repacked
-from sizer.measure.steps import PutOff, Wanted, measure
+from sizer.measure.calls.sketch import Sketch
+from sizer.measure.steps import Measuring, Wanted
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.memory import Plan
@@ -36,7 +37,6 @@ class Input:
     sections: tuple[str, ...] = ()  # patterns, if the image is only a part of the file
     digests: bool = True  # only saved snapshots and proofs need them
     calls: bool = True  # frames and calls, which only what shows the stack needs
-    sketch_first: bool = False  # as in `Wanted`
     fields: bool = True  # only saved snapshots, pages and `--by field` need them
     built_at: Path | None = None  # if `path` is a copy: the original, near which evidence lies
     compared_with: Path | None = None  # a build near which its archives may lie too
@@ -44,29 +44,35 @@ class Input:
 
 
 def load(source: Input) -> Snapshot:
-    return finish(*begin(source))
+    return Loading(source).finish(source.calls)
 
 
-def finish(snapshot: Snapshot, put_off: PutOff | None) -> Snapshot:
-    return replace(snapshot, calls=put_off.find_calls()) if put_off else snapshot
+class Loading:
+    """`load` in two steps, as in `Measuring`."""
 
+    def __init__(self, source: Input) -> None:
+        data = read_bytes(source.path)
+        self._source = source
+        self._begun = _from_snapshot(source, data) if is_json(data) else _from_elf(source, data)
 
-def begin(source: Input) -> tuple[Snapshot, PutOff | None]:
-    data = read_bytes(source.path)
-    if is_json(data):
-        snapshot, put_off = _from_snapshot(source, data), None
-    else:
-        snapshot, put_off = _from_elf(source, data)
-    require_contents(snapshot, source.path)
-    if source.sections:
-        snapshot = settle(only_sections(snapshot, source.sections))
-    image = snapshot.image
-    if source.bin:
-        image = read_flash_file(source.bin).image(image.chip)
-        if reason := foreign_image(snapshot, source.path, source.bin):
-            image = replace(image, notes=(*image.notes, f"{reason}."))
-    plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
-    return settle(replace(snapshot, image=image), plan), put_off
+    def sketch(self) -> Sketch | None:
+        return self._begun.sketch() if isinstance(self._begun, Measuring) else None
+
+    def finish(self, with_calls: bool) -> Snapshot:
+        """It can be called once."""
+        source, begun = self._source, self._begun
+        del self._begun  # it holds the file, and all that was worked out on the way
+        snapshot = begun.finish(with_calls) if isinstance(begun, Measuring) else begun
+        require_contents(snapshot, source.path)
+        if source.sections:
+            snapshot = settle(only_sections(snapshot, source.sections))
+        image = snapshot.image
+        if source.bin:
+            image = read_flash_file(source.bin).image(image.chip)
+            if reason := foreign_image(snapshot, source.path, source.bin):
+                image = replace(image, notes=(*image.notes, f"{reason}."))
+        plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
+        return settle(replace(snapshot, image=image), plan)
 
 
 def read_plan(
@@ -94,22 +100,16 @@ def save(snapshot: Snapshot, path: Path) -> None:
     write_atomic(path, encode_snapshot(snapshot))
 
 
-def _from_elf(source: Input, data: bytes) -> tuple[Snapshot, PutOff | None]:
+def _from_elf(source: Input, data: bytes) -> Measuring:
     elf = parse_elf(data, str(source.path))
     link_map = read_map(source.map) if source.map else None
     digests = source.digests or source.bin is not None  # they come with the bytes to look for
-    wanted = Wanted(
-        dwarf=source.dwarf,
-        digests=digests,
-        fields=source.fields,
-        calls=source.calls,
-        sketch_first=source.sketch_first,
-    )
+    wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields)
     places = list(filter(None, (source.built_at or source.path, source.compared_with)))
     nearby = read_nearby(
         elf, places, None if source.map else map_beside(places[0]), source.finds_map
     )
-    return measure(elf, source.packing, link_map, wanted, nearby)
+    return Measuring(elf, source.packing, link_map, wanted, nearby)
 
 
 def _from_snapshot(source: Input, data: bytes) -> Snapshot:

@@ -42,7 +42,7 @@ class _Edges(NamedTuple):
 
 
 def find_calls(
-    placed: tuple[Placed, ...], extents: Extents, items: ItemTable, sites: Sites, program: Program
+    program: Program, placed: tuple[Placed, ...], extents: Extents, items: ItemTable, sites: Sites
 ) -> Calls | None:
     """None if the file has no code that can be decoded."""
     contents = program.contents

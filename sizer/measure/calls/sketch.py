@@ -41,8 +41,8 @@ class Sketched(Struct, frozen=True, array_like=True, gc=False):
 Sketch = frozenset[Sketched]
 
 
-def are_alike(base: Sketch, head: Sketch) -> bool:
-    return _is_covered(base, head) and _is_covered(head, base)
+def are_alike(base: Sketch | None, head: Sketch | None) -> bool:
+    return bool(base and head and _is_covered(base, head) and _is_covered(head, base))
 
 
 def _is_covered(sketch: Sketch, other: Sketch) -> bool:
