@@ -8,14 +8,15 @@ import os
 import sys
 from collections.abc import Sequence
 
-from sizer.cli.app import make_app
-from sizer.cli.process import as_process
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # sizer does no linear algebra, and starting those threads is much of NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(1_000_000)  # millions of small records are made, and few are in a cycle
+    # Only now, since both settings make these imports quicker.
+    from sizer.cli.app import make_app
+    from sizer.cli.process import as_process
+
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with as_process():
