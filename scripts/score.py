@@ -23,7 +23,7 @@ from sizer.image import read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
 from sizer.measure.layout.extents import find_extents
-from sizer.measure.references.sites import find_sites, scan_code
+from sizer.measure.references.sites import find_sites, program_of, scan_code
 from sizer.model.contents import Contents
 from sizer.model.memory import Plan
 from sizer.model.snapshot import PADDING, UNATTRIBUTED
@@ -67,7 +67,8 @@ def score_references(plain: Path) -> ReferenceScore:
         charge(read_sections(elf), read_target(elf), None, Plan()),
         read_load_time_pointers(elf),
     )
-    scanned, extents = scan_code(contents, find_extents(contents))
+    extents = find_extents(contents)
+    scanned, extents = scan_code(program_of(contents, extents), extents)
     functions = extents.functions
 
     def normal(site: np.ndarray, target: np.ndarray) -> set[tuple[int, int]]:

@@ -120,8 +120,7 @@ class Measuring:
         )
 
     def sketch(self) -> Sketch | None:
-        snapshot = self._unowned
-        return take_sketch(self._program, self._ground.items, snapshot.items, snapshot.graph)
+        return take_sketch(self._program, self._ground.items, self._unowned)
 
     def finish(self, with_calls: bool) -> Snapshot:
         """It can be called once."""

@@ -8,7 +8,7 @@ from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.room import available_stack
-from sizer.model.calls import ChoiceKind
+from sizer.model.calls import Calls, ChoiceKind
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import StackSettings
@@ -41,12 +41,7 @@ def stack_change(
     old, new = matching.base.calls, matching.head.calls
     if not (old and old.starts and new and new.starts):
         return None
-    if (old.frames, old.callees, old.held, old.choices) == (
-        new.frames,
-        new.callees,
-        new.held,
-        new.choices,
-    ):
+    if _decisive(matching.base, old) == _decisive(matching.head, new):
         return None
     try:
         base, head = (
@@ -67,6 +62,13 @@ def stack_change(
     )
     crosses = change.overflows != (base.available is not None and base.depth > base.available)
     return change if frames or entries or crosses or _is_notable(base.depth, head.depth) else None
+
+
+def _decisive(snapshot: Snapshot, calls: Calls) -> tuple[object, ...]:
+    """All that the depths and the room for them follow from."""
+    entries = calls.starts, calls.interrupts, calls.tasks
+    edges = calls.callers, calls.callees, calls.held, calls.choices
+    return calls.frames, entries, edges, available_stack(snapshot, calls).bytes
 
 
 def _is_notable(base: int, head: int) -> bool:

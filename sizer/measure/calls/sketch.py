@@ -4,7 +4,7 @@ Following calls through pointers is a third of all measuring, and most edits lea
 was. A sketch has only the direct calls, and frames as the sum of their pushes. It is never shown.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 from msgspec import Struct
@@ -16,14 +16,15 @@ from sizer.measure.layout.items import ItemTable
 from sizer.model.arrays import Ints, distinct, ints
 from sizer.model.columns import as_ints
 from sizer.model.cycles import components
-from sizer.model.graph import Graph, ReferenceKind
-from sizer.model.snapshot import OUTLINED, Item
+from sizer.model.graph import ReferenceKind
+from sizer.model.snapshot import OUTLINED, Item, Snapshot
 from sizer.model.stack_change import NOTABLE_BYTES
 
 _LEAST_CODE = 256 << 10  # in less, the full analysis is quick enough
 _NEAR = NOTABLE_BYTES // 2  # a path through a pointer can add up two such changes
 _NEVER = -1 << 40  # far from every depth
 _FMT = "::fmt"
+_NO_FRAME = (Operator.ADD, Operator.LITERAL)  # copying the frame pointer back; starting a stack
 
 
 class Sketched(Struct, frozen=True, array_like=True, gc=False):
@@ -36,16 +37,26 @@ class Sketched(Struct, frozen=True, array_like=True, gc=False):
     calls_pointer: bool  # in its own code
     is_entered: bool  # through a pointer or by the core
     shape: int  # as in `Item`, if its frame is more than constant pushes; otherwise 0
+    weighty: int  # how many functions of its name would be mentioned if they were new
 
 
-Sketch = frozenset[Sketched]
+class Sketch(Struct, frozen=True):
+    functions: frozenset[Sketched]
+    ram: int  # what grows here may leave the stack too little room
+    reserved: int
 
 
 def are_alike(base: Sketch | None, head: Sketch | None) -> bool:
-    return bool(base and head and _is_covered(base, head) and _is_covered(head, base))
+    return (
+        base is not None
+        and head is not None
+        and max(abs(head.ram - base.ram), abs(head.reserved - base.reserved)) < _NEAR
+        and _is_covered(base.functions, head.functions)
+        and _is_covered(head.functions, base.functions)
+    )
 
 
-def _is_covered(sketch: Sketch, other: Sketch) -> bool:
+def _is_covered(functions: frozenset[Sketched], other: frozenset[Sketched]) -> bool:
     """Whether each function is like one of its name in the other build, or adds too little."""
     namesakes = defaultdict(list)
     for function in other:
@@ -56,7 +67,7 @@ def _is_covered(sketch: Sketch, other: Sketch) -> bool:
         any(_is_like(function, each) for each in namesakes[function.name])
         if function.name in namesakes
         else _adds_little(function, formatting if function.name.endswith(_FMT) else 0)
-        for function in sketch - other
+        for function in functions - other
     )
 
 
@@ -67,6 +78,7 @@ def _is_like(one: Sketched, other: Sketched) -> bool:
         and one.calls_pointer == other.calls_pointer
         and one.is_entered == other.is_entered
         and one.shape == other.shape
+        and one.weighty == other.weighty
     )
 
 
@@ -79,10 +91,9 @@ def _adds_little(function: Sketched, taken_anyway: int) -> bool:
     return not function.calls_pointer
 
 
-def take_sketch(
-    program: Program, table: ItemTable, items: list[Item], graph: Graph
-) -> Sketch | None:
+def take_sketch(program: Program, table: ItemTable, snapshot: Snapshot) -> Sketch | None:
     """None if the code is small, or cannot be decoded."""
+    items, graph = snapshot.items, snapshot.graph
     elf, functions = program.contents.elf, program.functions
     frames = architecture_of(elf.machine).frames
     is_large = (functions.end - functions.start).sum() >= _LEAST_CODE
@@ -93,13 +104,7 @@ def take_sketch(
     is_call = (kind == ReferenceKind.CALL) | (kind == ReferenceKind.TAIL_CALL)
     caller, callee = np.divmod(distinct(source[is_call] * len(items) + target[is_call]), len(items))
 
-    pushes = np.flatnonzero(decoded.grows > 0)
-    pushed = np.bincount(item_at(decoded.site[pushes]), decoded.grows[pushes], len(items))
-    # An outlined piece may hold its caller's prologue.
-    in_pieces = pushed * [item.name == OUTLINED for item in items]
-    pushed += np.bincount(caller, in_pieces[callee], len(items))
-    frame: list[int] = pushed.astype(np.int64).tolist()
-
+    frame = _frames(decoded, table, items, caller, callee)
     code: list[int] = item_at(functions.start).tolist()
     calling = _set_of(source[kind == ReferenceKind.INDIRECT_CALL])
     jumping = _set_of(item_at(decoded.site[decoded.flow == JUMP_REGISTER]))
@@ -107,7 +112,12 @@ def take_sketch(
     is_taken = (kind == ReferenceKind.ADDRESS) | (kind == ReferenceKind.POINTER)
     entered = _set_of(target[is_taken]) | (set(code) - _set_of(callee))
     computing = _set_of(item_at(_computed_moves(decoded, frames.stack_pointer)))
-    return frozenset(
+    # In legacy Rust all instances of a generic have one name, as the `poll` of every task does.
+    deep = (n for n in entered if depth[n] >= _NEAR and not items[n].name.endswith(_FMT))
+    weighty = Counter(
+        items[n].name for n in {*deep, *(n for n in code if frame[n] >= NOTABLE_BYTES)}
+    )
+    sketched = frozenset(
         Sketched(
             name=items[n].name,
             frame=frame[n],
@@ -116,9 +126,23 @@ def take_sketch(
             calls_pointer=n in calling,
             is_entered=n in entered,
             shape=items[n].shape if n in computing else 0,
+            weighty=weighty.get(items[n].name, 0),
         )
         for n in code
     )
+    return Sketch(sketched, snapshot.ram, sum(snapshot.reserves.values()))
+
+
+def _frames(
+    decoded: Instructions, table: ItemTable, items: list[Item], caller: Ints, callee: Ints
+) -> list[int]:
+    """By item. An outlined piece may hold its caller's prologue, so it counts there too."""
+    pushes, pushed = np.flatnonzero(decoded.grows > 0), np.zeros(len(items), np.int64)
+    np.add.at(pushed, table.ranges.find(decoded.site[pushes]), decoded.grows[pushes])
+    in_pieces = pushed * [item.name == OUTLINED for item in items]
+    np.add.at(pushed, caller, in_pieces[callee])
+    frames: list[int] = pushed.tolist()
+    return frames
 
 
 def _set_of(values: Ints) -> set[int]:
@@ -126,9 +150,9 @@ def _set_of(values: Ints) -> set[int]:
 
 
 def _computed_moves(decoded: Instructions, stack_pointer: int) -> Ints:
-    """The sites that move the stack pointer by a register. A copy of one only ends a frame."""
+    """The sites that move the stack pointer by more than a constant."""
     rows = np.flatnonzero(decoded.writes & np.uint32(1 << stack_pointer)).tolist()
-    moves = (row for row in rows if decoded.operation(row, stack_pointer).operator != Operator.ADD)
+    moves = (row for row in rows if decoded.operation(row, stack_pointer).operator not in _NO_FRAME)
     return decoded.site[ints(moves)]
 
 
