@@ -122,6 +122,16 @@ def test_variants_are_priced_apart_and_one_may_fail(project):
     assert project.git("status", "--porcelain") == ""
 
 
+def test_variants_are_priced_without_dwarf_if_asked(project):
+    def crates(rows):
+        return {row["name"]: row["delta"] for row in rows}
+
+    (price,) = data(project, "features", "--variant", "small=base", "--no-dwarf")["features"]
+    pair = ("diff", "float.in", "base.in", "--by", "crate")
+    assert crates(price["rows"]) == crates(data(project, *pair, "--no-dwarf")["rows"])
+    assert crates(price["rows"]) != crates(data(project, *pair)["rows"])
+
+
 def test_trend_says_when_it_steps_across_to_a_sibling_branch(tmp_path):
     repository = Repository(tmp_path / "repo")
     root = repository.commit({"a": ""})

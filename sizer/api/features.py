@@ -70,7 +70,7 @@ def answer_variants(
 ) -> Answer[Prices]:
     settings = parse_variants(variants)
     with project.opened(options) as (builds, image):
-        prices = price_variants(builds, require_build(image), settings)
+        prices = price_variants(builds, require_build(image), settings, options.dwarf)
     return _answer(prices, top, "Make each variant build, or leave it out.")
 
 

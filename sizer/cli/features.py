@@ -87,7 +87,7 @@ def command(
                 "--variant runs the budget's build, so Cargo's options do not apply",
                 "Put them into build, or into the variant's TEXT.",
             )
-        options = Input(project.WORKING_TREE, packing)
+        options = Input(project.WORKING_TREE, packing, dwarf=not no_dwarf)
         answer = answer_variants(project.project_of(budget, image_name), variants, options, top)
         emit(answer, o.Format(output_format), output, chart)
     if budget or image_name:

@@ -28,10 +28,13 @@ def parse_variants(texts: Sequence[str]) -> dict[str, str]:
     return variants
 
 
-def price_variants(builds: Builds, image: ImageBudget, variants: Mapping[str, str]) -> Prices:
+def price_variants(
+    builds: Builds, image: ImageBudget, variants: Mapping[str, str], dwarf: bool
+) -> Prices:
     """A variant that fails gets a price with an error. A baseline that fails raises."""
     steps = len(variants) + 1
     baseline = builds.variant(image, {VARIABLE: ""}, label=f"the baseline [1/{steps}]")
+    without = baseline.snapshot if dwarf else baseline.snapshot.without_dwarf()
     prices = []
     for step, (name, text) in enumerate(variants.items(), 2):
         price = Price(name=name, command=f"{VARIABLE}={shlex.quote(text)}; {image.build}")
@@ -40,7 +43,7 @@ def price_variants(builds: Builds, image: ImageBudget, variants: Mapping[str, st
         except BuildFailed as error:
             prices.append(replace(price, error=error.message))
         else:
-            prices.append(priced(price, baseline.snapshot, built.snapshot))
+            prices.append(priced(price, without, built.snapshot))
     notes = [*notes_of(baseline.snapshot), *baseline.notes]
     if all(price.unchanged for price in prices) and VARIABLE not in (image.build or ""):
         notes.append(f"No variant changed anything. Pass ${VARIABLE} on in build {image.where}.")
