@@ -6,10 +6,12 @@ import pytest
 
 from sizer.analysis.spellings import spellings_of
 from sizer.model.groups import group_of_name
+from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import broken, check_one
 
 ARM = ["-mcpu=cortex-m4", "-mthumb", "-Os"]
 BARE = ["-nostdlib", "-ereset"]
+BOTH = "rustc version 1.90.0\0GCC: (GNU) 13.2.0"
 
 
 @pytest.fixture
@@ -133,3 +135,23 @@ def test_a_near_miss_warns(tmp_path, pattern, meant):
     image = check_one(tmp_path, f"forbid = '{pattern}'")
     assert image.ok
     assert [meant in verdict.message for verdict in broken(image)] == ([True] if meant else [])
+
+
+@pytest.mark.parametrize(
+    ("compilers", "unowned", "is_known"),
+    [("rustc version 1.90.0", 4096, True), ("rustc version 1.90.0", 4098, False), (BOTH, 2, False)],
+)
+def test_only_pure_rust_may_have_some_code_without_an_owner(tmp_path, compilers, unowned, is_known):
+    start, nop = 0x0800_0000, b"\0\xbf"
+    sections = [
+        Sec(".text", start, nop * (2 + unowned // 2), "AX"),
+        Sec(".comment", 0, compilers.encode() + b"\0", ""),
+    ]
+    symbols = [
+        Sym("_ZN3app4main17h0123456789abcdefE", start + 1, 4, ".text"),
+        Sym("shake", start + 5, unowned, ".text"),
+    ]
+    (tmp_path / "fw.elf").write_bytes(write_elf(sections, symbols, entry=start + 1))
+    result = check_one(tmp_path, "forbid = 'tls'", tmp_path / "fw.elf")
+    assert result.ok is is_known
+    assert is_known or f"the library of {unowned:,} B" in result.error
