@@ -7,6 +7,7 @@ from heapq import heapify, heappop, heappush
 from sizer.analysis.graph import inlined_maker
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import main_crates
+from sizer.analysis.places import Places
 from sizer.model.graph import NO_TARGET, ReferenceKind, RootKind
 from sizer.model.origin import is_users
 from sizer.model.results import InlinedStep, Link
@@ -28,7 +29,7 @@ class Chains:
     """The best chain to each item of one build."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+        self.snapshot, self._places = snapshot, Places(snapshot)
         self._roots = {root.item: root for root in snapshot.graph.roots}
 
     @cached_property
@@ -118,7 +119,7 @@ class Chains:
         item = graph.sources[row]
         same = (each for each in graph.rows_from(item) if graph.targets[each] == graph.targets[row])
         for each in (row, *same):
-            if _in_users(source.line_at(item, graph.sites[each])):
+            if self._in_users(source.line_at(item, graph.sites[each])):
                 return each
         return row
 
@@ -130,10 +131,12 @@ class Chains:
         snapshot, source = self.snapshot, self.snapshot.source
         steps = []
         for inner in source.enclosing(call):
-            if _in_users(line) or (inner == call and line is None):
+            if self._in_users(line) or (inner == call and line is None):
                 function = source.function_of(inner)
                 label = function_label(snapshot, function.name)
-                steps.append(InlinedStep(function.name, function.crate, _in_users(line), label))
+                steps.append(
+                    InlinedStep(function.name, function.crate, self._in_users(line), label)
+                )
             line = source.line_of_call(inner)
         item = snapshot.items[index]
         return Link(
@@ -142,11 +145,10 @@ class Chains:
             kind=item.kind,
             bytes=item.size,
             inlined=maker,
-            at=_in_users(line),
+            at=self._in_users(line),
             label=item_label(snapshot, index),
             steps=tuple(reversed(steps)),
         )
 
-
-def _in_users(line: SourceLine | None) -> str | None:
-    return str(line) if line and is_users(line.file) else None
+    def _in_users(self, line: SourceLine | None) -> str | None:
+        return self._places.spelled(line) if line and is_users(line.file) else None

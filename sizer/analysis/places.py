@@ -8,14 +8,11 @@ from sizer.model.arrays import Ints, stable_order
 from sizer.model.columns import as_ints
 from sizer.model.graph import Graph
 from sizer.model.origin import is_users
+from sizer.model.paths import project_root
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import SourceLine
 
 _MOST_CALLERS_TRIED = 200
-
-
-def spelled(line: SourceLine | None) -> str | None:
-    return None if line is None else str(line)
 
 
 class Referrers:
@@ -43,6 +40,22 @@ class Places:
     @cached_property
     def referrers(self) -> Referrers:
         return Referrers(self._graph)
+
+    @cached_property
+    def _root(self) -> str:
+        return project_root(self._source.files)
+
+    def spelled(self, line: SourceLine | None) -> str | None:
+        """A file of the project from its root, though CMake gives the compiler whole paths.
+
+        A library's file is whole, since its src/lib.rs would pass for the project's.
+        """
+        if line is None:
+            return None
+        path = line.file.path if is_users(line.file) else line.file.whole
+        if self._root and is_users(line.file):
+            path = path.removeprefix(f"{self._root}/")
+        return f"{path}:{line.number}"
 
     def of_reference(self, row: int) -> SourceLine | None:
         """The line that makes a reference, or that calls the inlined library code which does."""

@@ -11,7 +11,7 @@ from sizer.analysis.chains import Chain, Chains
 from sizer.analysis.graph import search, successors
 from sizer.analysis.inlined import calls_inside
 from sizer.analysis.labels import labelled_reference
-from sizer.analysis.places import Places, spelled
+from sizer.analysis.places import Places
 from sizer.analysis.report import describe
 from sizer.analysis.selection import Names
 from sizer.analysis.tally import View, report_rows, spans_in
@@ -191,7 +191,7 @@ class Questions:
             caller, target = entrance.call, items[self._snapshot.graph.targets[entrance.row]].name
         host = items[self._host(entrance)]
         name = host.name if caller == NO_CALL else source.function_of(caller).name
-        return labelled_reference(self._snapshot, name, target, spelled(entrance.line))
+        return labelled_reference(self._snapshot, name, target, self._places.spelled(entrance.line))
 
 
 class _Reach:

@@ -41,7 +41,7 @@ class _StackTable:
         table_of(SIZE), "The function of each thread, with the size of its stack."
     )
     interrupts: tuple[str, ...] | None = key(
-        list_of(TEXT), "Interrupt handlers that are installed at run time."
+        list_of(TEXT), "Interrupt handlers that are installed at run time; [] if none is."
     )
 
 
@@ -65,7 +65,7 @@ def with_defaults(own: StackSettings, defaults: StackSettings) -> StackSettings:
         if isinstance(value, Mapping):
             merged[name] = {**merged[name], **value}
         else:
-            merged[name] = merged[name] + value if isinstance(value, tuple) else value
+            merged[name] = merged.get(name, ()) + value if isinstance(value, tuple) else value
     return StackSettings(**merged)
 
 

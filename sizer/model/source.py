@@ -42,9 +42,6 @@ class SourceLine(NamedTuple):
     file: SourceFile
     number: int
 
-    def __str__(self) -> str:
-        return f"{self.file.path}:{self.number}"
-
 
 class Function(Struct, frozen=True, array_like=True, order=True):
     """A function that was inlined somewhere."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from sizer.model.results import SCHEMA, Build
 FORMATTING, POINTERS, ROM, INTERRUPTS = "formatting", "pointers", "rom", "interrupts"
 
 EntryKind = Literal["start", "interrupt", "task", "thread", "named"]
-HoleKind = Literal["recursion", "alloca", "rom", "pointer", "code"]
+HoleKind = Literal["recursion", "alloca", "rom", "pointer", "code", "interrupts"]
 # How a function is entered. "any pointer" is one of which only the kind is known.
 Via = Literal["call", "pointer", "any pointer"]
 
@@ -28,7 +29,7 @@ class StackSettings:
     cost: Mapping[str, int] = field(default_factory=dict)
     frame: Mapping[str, int] = field(default_factory=dict)
     threads: Mapping[str, int] = field(default_factory=dict)
-    interrupts: tuple[str, ...] = ()
+    interrupts: tuple[str, ...] | None = None  # an empty one states that there are none
 
 
 class Barrier(NamedTuple):
@@ -65,6 +66,12 @@ class Entry(Struct, frozen=True, kw_only=True):
     complete: bool
     path: tuple[Step, ...]
     unknown: tuple[str, ...]  # the `title` of each hole that it reaches
+
+    @property
+    def sure_depth(self) -> int:
+        """That of its path up to the first call whose target is a guess."""
+        sure = takewhile(lambda step: step.via != "any pointer", self.path)
+        return sum(step.frame for step in sure)
 
 
 class Thread(Struct, frozen=True, kw_only=True):

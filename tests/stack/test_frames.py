@@ -181,3 +181,22 @@ def test_a_file_without_frames_says_why(tmp_path):
         sizer.stack(made(tmp_path, text))
     with pytest.raises(sizer.SizerError, match="it is for AVR"):
         sizer.stack(made(tmp_path, text, [Sym("main", TEXT, 16, ".text")], machine="AVR"))
+
+
+def test_a_loop_between_the_labels_of_assembly_is_no_recursion(assembled):
+    source = """
+        function Reset
+            b test
+        function fill
+            stmia r1!, {r0}
+        function test
+            cmp r1, r2
+            bne fill
+            bl work
+            b .
+        function work
+            push {r4, r5, lr}
+            pop {r4, r5, pc}
+    """
+    stack = sizer.stack(assembled("m3", source))
+    assert (stack.start.depth, stack.holes) == (12, ())

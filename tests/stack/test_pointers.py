@@ -1,5 +1,7 @@
 """Calls through pointers that are narrowed, each beside a program in which that would be wrong."""
 
+import subprocess
+
 import pytest
 
 import sizer
@@ -89,3 +91,19 @@ int main(void) {{ return with(first) + 1; }}
     if is_complete:
         names = [step.name for step in stack.start.path]
         assert (names.count("with"), names[-1]) == (3, "leaf")
+
+
+def test_a_pointer_in_data_can_change_though_its_section_is_not_marked_writable(
+    compiled, program, tmp_path
+):
+    built = compiled("""
+        FN int small(void) { return PORT; }
+        FN int large(void) { LOCALS(900); return PORT; }
+        int (*hook)(void) = small;
+        FN void choose(void) { hook = large; }
+        FN int main(void) { choose(); return hook() + 1; }
+    """)
+    flags = ("--set-section-flags", ".data=alloc,load,readonly,code")
+    objcopy = [program("arm-none-eabi-objcopy"), *flags, built, tmp_path / "flagged.elf"]
+    subprocess.run(objcopy, check=True)
+    assert sizer.stack(tmp_path / "flagged.elf").depth == sizer.stack(built).depth > 900

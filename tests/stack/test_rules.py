@@ -153,3 +153,41 @@ def test_a_diff_and_the_comment_mention_a_frame_that_grew_much(compiled, tmp_pat
     report = tmp_path / "report.json"
     report.write_text(sizer.to_json(sizer.check(write_budget(tmp_path, "", head, base))))
     assert "`parse` +304" in run("comment", report, "--dry-run").stdout
+
+
+@pytest.mark.parametrize(
+    "installing",
+    [
+        "void (*ram_vector_table[48])(void);\n#define INSTALL ram_vector_table[20] = on_adc",
+        'void (*slots[48])(void) __attribute__((section(".bss.x")));\n'
+        "static inline void __NVIC_SetVector(int n, void (*to)(void)) { slots[n + PORT] = to; }\n"
+        "#define INSTALL __NVIC_SetVector(20, on_adc)",
+    ],
+    ids=["table", "inlined installer"],
+)
+def test_handlers_that_are_installed_at_run_time_must_be_stated(compiled, tmp_path, installing):
+    handler = "FN void on_adc(void) { LOCALS(800); }"
+    built = compiled(f"{installing}\n{handler}\nFN int main(void) {{ INSTALL; return PORT; }}")
+    assert "stack.interrupts = " in check_one(tmp_path, "max_stack = 500", built).error
+    stated = check_one(tmp_path, "max_stack = 500\nstack.interrupts = ['on_adc']", built)
+    assert [verdict.rule for verdict in broken(stated)] == ["max_stack"]
+    assert check_one(tmp_path, "max_stack = 500\nstack.interrupts = []", built).ok
+
+
+def test_a_sure_overflow_warns_where_no_rule_is_set(compiled, tmp_path):
+    built = compiled(CHAIN % 1000)
+    result = check_one(tmp_path, "stack.size = 900", built)
+    (warning,) = (verdict for verdict in result.rules if not verdict.ok)
+    assert (result.ok, warning.warn, warning.chain[-1]) == (True, True, "parse")
+    assert all(verdict.ok for verdict in check_one(tmp_path, "stack.size = 2000", built).rules)
+
+
+@pytest.mark.parametrize(("locals_", "words"), [(2000, "can overflow"), (200, "may overflow")])
+def test_an_overflow_is_sure_if_it_comes_before_the_guess(compiled, tmp_path, locals_, words):
+    built = compiled(f"""
+        FN int deep(void) {{ LOCALS(1500); return PORT; }}
+        int (*volatile hook)(void) = deep;
+        FN int main(void) {{ LOCALS({locals_}); return hook() + 1; }}
+    """)
+    budget = write_budget(tmp_path, "stack.size = 1000", built)
+    assert words in run("stack", "--budget", budget).stdout

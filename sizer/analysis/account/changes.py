@@ -8,7 +8,6 @@ from msgspec import Struct, field
 from sizer.analysis.account.bodies import Body, Form, Program
 from sizer.analysis.account.shifts import Profile, Shift, profile_of
 from sizer.analysis.labels import function_label
-from sizer.analysis.places import spelled
 from sizer.model.account import AccountRow, Reason, Share
 from sizer.model.names import held_name
 from sizer.model.snapshot import OUTLINED, Kind, Space
@@ -38,7 +37,7 @@ def changed_rows(base: Program, head: Program, space: Space) -> Iterator[Account
                 name,
                 change,
                 label=None if label == name else label,
-                at=spelled(line),
+                at=(head if new.bodies else base).side.places.spelled(line),
                 parts=(Share(name, change, (new.bodies or old.bodies)[0].crate),),
             )
 

@@ -14,11 +14,9 @@ from sizer.analysis.account.keepers import Door, Keepers
 from sizer.analysis.account.naming import Passage, name_of, passage_of
 from sizer.analysis.graph import postorder
 from sizer.analysis.labels import labelled_reference
-from sizer.analysis.places import spelled
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
 from sizer.model.labels import label_of
 from sizer.model.snapshot import NO_OWNER, Kind, Space
-from sizer.model.source import SourceLine
 
 # A shared row takes in a group that is at most this part of it.
 _MINOR = 1 / 4
@@ -59,15 +57,16 @@ def unexplained_rows(
 ) -> Iterator[AccountRow]:
     """Rows for named things that no door leads to. Nameless ones are left to the remainder."""
     sizes: Counter[str] = Counter()
-    lines: dict[str, SourceLine | None] = {}
+    lines: dict[str, str | None] = {}
     for program, keepers, sign in ((base, gone, -1), (head, new, 1)):
         for body in program.bodies:
             host = program.of_item[body.item]
             if not (body.is_old or body in keepers.keeps or host.is_nameless):
                 sizes[host.name] += sign * program.bytes_in(body, space)
-                lines[host.name] = program.side.places.of_definition(body.item)
+                places = program.side.places
+                lines[host.name] = places.spelled(places.of_definition(body.item))
     for name, size in sizes.items():
-        yield AccountRow(Reason.UNEXPLAINED, name, size, at=spelled(lines[name]))
+        yield AccountRow(Reason.UNEXPLAINED, name, size, at=lines[name])
 
 
 def _decision(program: Program, passage: Passage) -> Hashable:
@@ -154,7 +153,7 @@ def _row(program: Program, group: _Group, passages: list[Passage]) -> AccountRow
         bytes=parts.total(),
         through=_through(program, passages),
         label=None if label == name else label,
-        at=spelled(line),
+        at=program.side.places.spelled(line),
         kept_by=first.root,
         count=len(parts),
         parts=tuple(Share(name, size, bodies[name].crate) for name, size in _ranked(parts)),
@@ -192,7 +191,7 @@ def _through(program: Program, passages: list[Passage]) -> tuple[Through, ...]:
     places: dict[tuple[str, str], dict[str | None, None]] = defaultdict(dict)
     for door, source, target, line in passages:
         if source is not None:
-            places[source, target][None if door.root else spelled(line)] = None
+            places[source, target][None if door.root else program.side.places.spelled(line)] = None
     # One that has no line is the same reference as those that have.
     return tuple(
         labelled_reference(program.snapshot, *ends, at)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from sizer.analysis.places import Places
 from sizer.analysis.proof.code.side import Side
 from sizer.arch.disassembly import Disassembled, Disassembler
 from sizer.arch.listing import Flow, Role
@@ -28,6 +29,7 @@ class Step(NamedTuple):
 class Reader:
     def __init__(self, side: Side) -> None:
         self._side, self._steps = side, side.steps
+        self._places = Places(side.snapshot)
         self._disassembler = Disassembler(side.architecture, side.loaded.bits)
 
     def read(self, item: int | None) -> list[Step]:
@@ -137,7 +139,7 @@ class Reader:
     def _instruction(self, item: int, read: Disassembled, target: str | None = None) -> Instruction:
         offset = read.address - self._side.items[item].address
         line = self._side.snapshot.source.line_at(item, offset)
-        at = str(line) if line else None
+        at = self._places.spelled(line)
         return Instruction(offset=offset, size=read.size, text=read.text, target=target, at=at)
 
 

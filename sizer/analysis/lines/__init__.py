@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizer.analysis.lines.paths import project_root, shown_path
 from sizer.analysis.places import Referrers
+from sizer.model.paths import project_root, shown_path
 from sizer.model.snapshot import SHARED, Kind, Snapshot, Span
 from sizer.model.source import NO_CALL
 

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from sizer.analysis.lines import SourceLines
-from sizer.analysis.lines.paths import project_root
+from sizer.model.paths import project_root
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import SourceMap
 

@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from sizer.analysis.labels import function_label, item_label
+from sizer.analysis.places import Places
 from sizer.analysis.savings.foundations import Foundations
 from sizer.analysis.savings.ownership import Ownership
 from sizer.analysis.savings.passengers import find_passengers
@@ -57,7 +58,7 @@ class Program:
     def __init__(self, snapshot: Snapshot, space: Space) -> None:
         self.snapshot, self.space = snapshot, space
         self.items, self.graph, self.clues = snapshot.items, snapshot.graph, snapshot.clues
-        self.has_rust = snapshot.has_rust
+        self.has_rust, self._places = snapshot.has_rust, Places(snapshot)
         counted = [placed.counts_in(space) for placed in snapshot.sections]
         self.sizes = [item.size if counted[item.section] else 0 for item in self.items]
         self.least = max(_LEAST_BYTES, int(snapshot.total(space) * _LEAST_SHARE))
@@ -133,7 +134,7 @@ class Program:
         lines = (*map(self.own_line, rows), *map(self.snapshot.source.line_of_call, calls))
         counts = Counter(line for line in lines if line)
         most = sorted(counts, key=lambda line: (-counts[line], line.file.path, line.number))
-        return tuple(dict.fromkeys(map(str, most[:_PLACES])))
+        return tuple(dict.fromkeys(filter(None, map(self._places.spelled, most[:_PLACES]))))
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:

@@ -4,7 +4,7 @@ Without a cycle that is exact. Where every cycle has a bound, it is the deepest 
 the bounds. Otherwise there is no deepest, and it is the deepest that is known.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -44,6 +44,9 @@ class Depths:
     def _settle_cycle(self, members: list[int]) -> None:
         inner = self._edges_within(members)
         leaving = {node: self._leaving(node) for node in inner}
+        if not any(held for edges in inner.values() for _, held in edges):
+            self.routes |= _through_jumps(inner, leaving)
+            return
         bounds = bounds_within(self._network, members)
         if bounds and (routes := bounded_routes(self._network, inner, leaving, bounds)):
             self.routes |= routes
@@ -91,3 +94,22 @@ class Depths:
         )
         deepest = max(filter(None, beyond), key=attrgetter("depth"), default=None)
         leaving[choice] = Route(deepest.depth if deepest else 0, choice, 0, deepest)
+
+
+def _through_jumps(inner: Edges, leaving: dict[int, Route]) -> dict[int, Route]:
+    """A cycle that holds nothing on the stack is a loop, as between the labels of assembly.
+
+    Each of its nodes leads to the deepest way out.
+    """
+    callers: dict[int, list[int]] = defaultdict(list)
+    for node, edges in inner.items():
+        for callee, _ in edges:
+            callers[callee].append(node)
+    deepest = max(leaving.values(), key=attrgetter("depth"))
+    routes, reached = {deepest.node: deepest}, [deepest]
+    for route in reached:
+        for node in callers[route.node]:
+            if node not in routes:
+                routes[node] = Route(route.depth, node, 0, route)
+                reached.append(routes[node])
+    return routes

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from sizer.analysis.labels import item_label
+from sizer.analysis.places import Places
 from sizer.analysis.selection import Names, Subject
 from sizer.model.calls import Calls
 from sizer.model.errors import SizerError
@@ -43,7 +44,7 @@ class Functions:
         self.snapshot, self.calls = snapshot, require_calls(snapshot)
         self.names = [snapshot.items[item].name for item in self.calls.items]
         self.names += (outside.name for outside in self.calls.outside)
-        self._groups = groups
+        self._groups, self._places = groups, Places(snapshot)
 
     @cached_property
     def node_of_item(self) -> dict[int, int]:
@@ -58,8 +59,7 @@ class Functions:
         return item_label(self.snapshot, self.calls.items[node])
 
     def line(self, node: int, site: int) -> str | None:
-        line = self.snapshot.source.line_at(self.calls.items[node], site)
-        return str(line) if line else None
+        return self._places.spelled(self.snapshot.source.line_at(self.calls.items[node], site))
 
     def matching(self, pattern: str) -> list[int]:
         """For a budget: the nodes of that very name, or else those that it matches whole."""

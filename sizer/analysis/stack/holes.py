@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from sizer.analysis.stack.bounded import bounds_within
 from sizer.analysis.stack.depths import Depths
+from sizer.analysis.stack.installed import signs_of_installing
 from sizer.analysis.stack.known_paths import USUAL_NESTING
 from sizer.analysis.stack.network import BROAD, Network
 from sizer.model.calls import ChoiceKind, Doubt, DoubtKind
@@ -34,6 +35,10 @@ class Holes:
                 self._add(self._unknown_call(node, choice), [node])
         if rom := sorted(network.without_cost & reached):
             self._add(self._rom(rom), rom)
+        snapshot, calls = network.functions.snapshot, network.functions.calls
+        may_lack_handlers = calls.interrupts.nest and not network.handlers_are_stated
+        if may_lack_handlers and (signs := signs_of_installing(snapshot)):
+            self._add(_installed_handlers(signs), calls.starts)
         self._found = dict(sorted(self._found.items()))
         self._reached = self._spread(depths)
 
@@ -163,6 +168,16 @@ _FORMATTING = Hole(
     lines=(f"stack.recursion.{FORMATTING} = {USUAL_NESTING}",),
     meaning="how deep formatted values nest, and that reporting a panic does not panic",
 )
+
+
+def _installed_handlers(signs: tuple[str, ...]) -> Hole:
+    return Hole(
+        kind="interrupts",
+        title="interrupt handlers that may be installed at run time",
+        functions=signs,
+        lines=('stack.interrupts = ["on_uart"]',),
+        meaning="all such handlers, also those of an SDK; [] if there are none",
+    )
 
 
 def _line(table: str, name: str, value: str) -> str:

@@ -54,8 +54,12 @@ class Network:
             for name, size in settings.threads.items()
             for node in self._needed("stack.threads", name)
         }
-        named = (n for name in settings.interrupts for n in self._needed("stack.interrupts", name))
-        stated_handlers = list(named)
+        stated_handlers = [
+            node
+            for name in settings.interrupts or ()
+            for node in self._needed("stack.interrupts", name)
+        ]
+        self.handlers_are_stated = settings.interrupts is not None or settings.nesting == 0
         self.handlers = list(dict.fromkeys([*calls.interrupts.handlers, *stated_handlers]))
         # Their addresses are taken for the scheduler or the core, which starts them elsewhere.
         elsewhere = self.threads.keys() | stated_handlers

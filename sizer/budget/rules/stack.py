@@ -10,6 +10,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from sizer.analysis.stack import analyse_stack
 from sizer.budget.bounds import maximum, minimum, not_compared
 from sizer.budget.case import Case
 from sizer.budget.values import Amount, at_most
@@ -33,6 +34,7 @@ class _UnconfirmedError(SizerError):
 
 def _max_stack(case: Case) -> Iterator[Verdict]:
     if (limit := case.budget.max_stack) is None:
+        yield from _overflow_without_a_limit(case)
         return
     stack = case.stack("max_stack", case.head)
     verdict = maximum("max_stack", _depth_words(stack.complete), stack.depth, limit)
@@ -42,6 +44,24 @@ def _max_stack(case: Case) -> Iterator[Verdict]:
     if verdict.ok and stack.available is not None and stack.depth > stack.available:
         message = f"that is more than the {exact(stack.available)} that are available"
         yield Verdict(rule="max_stack", ok=False, warn=True, message=message)
+
+
+def _overflow_without_a_limit(case: Case) -> Iterator[Verdict]:
+    """No rule is broken then, but "Budget met" must not read as if the stack held."""
+    budget = case.budget
+    if budget.min_stack_headroom is not None:
+        return
+    try:
+        stack = analyse_stack(case.head, budget.stack, groups=budget.groups, strict=False)
+    except SizerError:  # nobody asked, so a stack that cannot be read is no error
+        return
+    if stack.available is not None and stack.start.sure_depth > stack.available:
+        message = (
+            f"the stack can overflow: a path takes {exact(stack.start.depth)} of "
+            f"{exact(stack.available)}. Set min_stack_headroom to make that fail"
+        )
+        warning = Verdict(rule="min_stack_headroom", ok=False, warn=True, message=message)
+        yield _explained(warning, stack.start)
 
 
 def _min_stack_headroom(case: Case) -> Iterator[Verdict]:

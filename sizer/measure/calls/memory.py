@@ -116,5 +116,7 @@ class Memory:
 def _is_constant(placed: Placed) -> bool:
     """Some linkers mark flash as writable. A section that runs where it is stored may be RAM."""
     header = placed.header
+    if placed.ram and "data" in header.name and "rodata" not in header.name:
+        return False  # whatever its flags say: the Pico SDK's .data is not marked as writable
     is_named_so = "rodata" in header.name or not header.writable
     return placed.flash and (is_named_so or not (placed.ram or "data" in header.name))

@@ -104,8 +104,9 @@ def _condition(stack: Stack, available: int) -> str:
         one_handler = sum(entry.depth for entry in counted) + nesting.pushed + stack.spill
         if not nesting.stated and one_handler <= available:
             return " if its handlers nest"
-    is_guessed = any(step.via == "any pointer" for entry in counted for step in entry.path)
-    return " through a pointer" if is_guessed else ""
+    guessed = sum(entry.depth - entry.sure_depth for entry in counted)
+    hangs_on_guess = guessed and sum(entry.sure_depth for entry in counted) <= available
+    return " through a pointer" if hangs_on_guess else ""
 
 
 def _sum(stack: Stack) -> Table:
@@ -148,12 +149,13 @@ def _assumed(stack: Stack) -> str:
 
 
 def _path_blocks(entry: Entry, most: int | None) -> list[Block]:
-    """A long path keeps its ends and its largest frames."""
+    """A long path keeps its ends, its largest frames and its guesses."""
     runs = (list(run) for _, run in groupby(entry.path, lambda step: (step.label, step.frame)))
     steps = [(run[0], len(run)) for run in runs]
     by_size = sorted(range(len(steps)), key=lambda n: -steps[n][0].frame * steps[n][1])
     is_cut = most is not None and len(steps) > most + 2
     shown = {0, len(steps) - 1, *by_size[: most if is_cut else None]}
+    shown.update(n for n, (step, _) in enumerate(steps) if step.via == "any pointer")
     lines: list[Line] = []
     for is_shown, run in groupby(range(len(steps)), shown.__contains__):
         part = [steps[n] for n in run]
@@ -227,7 +229,7 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
     yield Heading("Not counted")
     advice = (
         "To close these holes, put the lines under [image.NAME] in sizer.toml, with your values. "
-        "`sizer check` and `sizer stack --budget sizer.toml` take them."
+        "To make `sizer check` fail on an overflow, also set min_stack_headroom or max_stack."
     )
     yield Paragraph((advice,), tight=True)
     for hole in holes[:most]:

@@ -25,8 +25,8 @@ def find(program: Program) -> Iterator[Finding]:
         item = program.items[index]
         if item.name.endswith("::POOL"):
             how = (
-                "Halve its pool_size, or the buffers that it holds across an await, which "
-                "`sizer report --space ram --by field` lists"
+                "Halve the buffers that it holds across an await, which `sizer report --space ram "
+                "--by field` lists, or its pool_size if that is over 1"
             )
         else:
             how = f"Halve its {item.size:,} B"
