@@ -124,7 +124,7 @@ def test_variants_are_priced_apart_and_one_may_fail(project):
 
 def test_variants_are_priced_without_dwarf_if_asked(project):
     def crates(rows):
-        return {row["name"]: row["delta"] for row in rows}
+        return {row["name"]: (row["base"], row["head"]) for row in rows}
 
     (price,) = data(project, "features", "--variant", "small=base", "--no-dwarf")["features"]
     pair = ("diff", "float.in", "base.in", "--by", "crate")
@@ -164,3 +164,19 @@ def test_the_search_is_right_and_takes_about_log_n_steps(case):
     assert good < culprit <= bad
     assert set(range(good + 1, bad)) <= broken
     assert len(asked) == len(set(asked)) <= math.ceil(math.log2(last)) + 2 * len(broken)
+
+
+def test_a_diff_says_whether_the_working_tree_is_the_commit(tmp_path):
+    """The untracked `option` stands for what a build folder remembers."""
+    repository = Repository(tmp_path / "repo")
+    build = "cp $(cat option || echo base).in fw.elf"
+    files = {f"{name}.in": elf(f"m4-{name}").read_bytes() for name in ("base", "leak")}
+    files[".gitignore"] = "fw.elf\noption\n.sizer/\n"
+    files["sizer.toml"] = f"[image.fw]\nbuild = '{build}'\nelf = 'fw.elf'\n"
+    repository.commit(files | {"main.c": ""})
+    (repository.root / "option").write_text("leak")
+    clean = run("diff", "HEAD", cwd=repository.root)
+    assert ("builds of one commit" in clean.stderr, "edited" in clean.stdout) == (True, False)
+    (repository.root / "main.c").write_text("int x;")
+    edited = run("diff", "HEAD", cwd=repository.root)
+    assert ("builds of one commit" in edited.stderr, "edited" in edited.stdout) == (False, True)

@@ -13,12 +13,14 @@ PROJECT = {
     "CMakeLists.txt": (
         "cmake_minimum_required(VERSION 3.21)\nproject(fw C)\nadd_executable(fw.elf main.c)\n"
         "target_link_options(fw.elf PRIVATE -nostdlib)\n"
+        'set(MY_BOARD 1 CACHE STRING "")\n'
+        "target_compile_definitions(fw.elf PRIVATE STEP=${MY_BOARD}${STEP})\n"
     ),
     "arm.cmake": (
         "set(CMAKE_SYSTEM_NAME Generic)\nset(CMAKE_C_COMPILER arm-none-eabi-gcc)\n"
         "set(CMAKE_C_COMPILER_FORCED TRUE)\n"
     ),
-    "main.c": "volatile int ticks;\nvoid _start(void) { for (;;) ticks++; }\n",
+    "main.c": "volatile int ticks;\nvoid _start(void) { for (;;) ticks += STEP; }\n",
 }
 PRESETS = {
     "version": 3,
@@ -40,8 +42,9 @@ PRESETS = {
     [
         (["--preset", "small"], "out/small"),
         (["-B", "my build", "--toolchain", "arm.cmake", "-DCMAKE_BUILD_TYPE=Release"], "my build"),
+        (["-B", "b", "--toolchain", "arm.cmake", "-DSTEP=3", "-DMY_BOARD=7", "-DPSK=hush"], "b"),
     ],
-    ids=["preset", "options"],
+    ids=["preset", "options", "own options"],
 )
 def test_the_suggested_build_makes_the_same_file(tmp_path, program, options, folder):
     program("arm-none-eabi-gcc")
@@ -55,6 +58,7 @@ def test_the_suggested_build_makes_the_same_file(tmp_path, program, options, fol
     budget = (tmp_path / "sizer.toml").read_text("utf-8").replace("# build =", "build =")
     command = tomllib.loads(budget)["image"]["fw"]["build"]
     assert str(tmp_path) not in command
+    assert "hush" not in budget
     shutil.rmtree(tmp_path / folder)
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     assert (tmp_path / folder / "fw.elf").read_bytes() == built
@@ -64,3 +68,15 @@ def test_a_project_that_was_never_built_is_told_to_build(tmp_path):
     done = sizer(lay_out(tmp_path, PROJECT), "init")
     assert done.returncode == 2
     assert "is a CMake project with no ELF file yet" in done.stderr
+
+
+def test_lines_start_at_the_project_though_cmake_gives_whole_paths(tmp_path, program):
+    program("arm-none-eabi-gcc")
+    program("make")
+    lay_out(tmp_path, PROJECT)
+    for folder, step in (("old", "-DSTEP="), ("new", "-DSTEP=2345678")):
+        options = ["-B", folder, "--toolchain", "arm.cmake", "-DCMAKE_C_FLAGS=-g", step]
+        for arguments in (options, ["--build", folder]):
+            subprocess.run([program("cmake"), *arguments], cwd=tmp_path, check=True)
+    result = json.loads(sizer(tmp_path, "diff", "old/fw.elf", "new/fw.elf", "-f", "json").stdout)
+    assert result["account"][0]["at"] == "main.c:2"

@@ -175,11 +175,22 @@ def comparison_notes(matching: Matching) -> tuple[str, ...]:
             for one, other in ((base, head), (head, base))
         )
         notes.append(f"The toolchains differ, which changes sizes: base has {old}, head has {new}.")
+    if _are_one_source(base, head) and (base.flash, base.ram) != (head.flash, head.ram):
+        notes.append(
+            "Both are builds of one commit, so the change is not in the source. Were they "
+            "configured alike? A build folder can hold options that the build command lacks."
+        )
     if base.target.machine != head.target.machine:
         notes.append(f"Base is for {base.target.machine}, and head for {head.target.machine}.")
     elif base.image.length and head.image.length and _packing(base) != _packing(head):
         notes.append("The images are packed differently, so their lengths compare badly.")
     return tuple(notes)
+
+
+def _are_one_source(base: Snapshot, head: Snapshot) -> bool:
+    if base.edited or head.edited or not (base.commit and head.commit):
+        return False
+    return base.commit.id == head.commit.id and base.features == head.features
 
 
 def _packing(snapshot: Snapshot) -> tuple[str | None, ...]:

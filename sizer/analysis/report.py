@@ -42,6 +42,7 @@ def describe(snapshot: Snapshot) -> Build:
         name=snapshot.name,
         packing=snapshot.image,
         commit=snapshot.commit.id if snapshot.commit else None,
+        edited=snapshot.edited,
         features=snapshot.features,
         toolchain=snapshot.toolchain,
         has_rust=snapshot.has_rust,

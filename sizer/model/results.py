@@ -24,6 +24,7 @@ class Build(Struct, frozen=True, kw_only=True):
     name: str
     packing: Image
     commit: str | None = None
+    edited: bool = False  # its working tree differed from `commit`
     features: tuple[str, ...] | None = None
     toolchain: tuple[str, ...] = ()
     has_rust: bool = True  # if not, text says "library" for "crate"

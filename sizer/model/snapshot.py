@@ -190,6 +190,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     statements: tuple[Statement, ...] = ()  # from the same
     ledger: Ledger = field(default_factory=Ledger)  # follows from the rest, and is never stored
     commit: Commit | None = None
+    edited: bool = False  # it was built from a working tree that differed from `commit`
     features: tuple[str, ...] | None = None
     capacity: int | None = None  # recorded by `check`, for `trend`
     image_name: str | None = None  # the budget's name for it, recorded by `check`

@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 from sizer.projects.clues import text_of, value_at
 
-_ENTRY = re.compile(r"^(\w+):\w+=(.*?)\r?$", re.MULTILINE)
+_ENTRY = re.compile(r"^(\w+):(\w+)=(.*?)\r?$", re.MULTILINE)
+_UNTYPED = "UNINITIALIZED"  # given with -D, and never declared by the project
+_SECRET = re.compile(
+    r"PASS|SECRET|TOKEN|KEY|PSK|SSID", re.IGNORECASE
+)  # the budget file is committed
 
 
 class CMakeBuild(NamedTuple):
@@ -20,26 +24,31 @@ def cmake_build(project: Path, elf: Path) -> CMakeBuild | None:
     for folder in elf.parents:
         if not folder.is_relative_to(project):
             break
-        cache = dict(_ENTRY.findall(text_of(folder / "CMakeCache.txt")))
+        entries = _ENTRY.findall(text_of(folder / "CMakeCache.txt"))
+        cache = {name: value for name, _, value in entries}
+        given = [name for name, kind, _ in entries if kind == _UNTYPED or name.endswith("BOARD")]
         if cache and Path(cache.get("CMAKE_HOME_DIRECTORY", "")).resolve() == project:
             name = folder.relative_to(project).as_posix()
             preset = _preset_for(project, folder)
-            options = ("--preset", preset) if preset else ("-B", name, *_options(project, cache))
+            options = (
+                ("--preset", preset) if preset else ("-B", name, *_options(project, cache, given))
+            )
             return CMakeBuild(("cmake", *options), ("cmake", "--build", name))
     return None
 
 
-def _options(project: Path, cache: dict[str, str]) -> list[str]:
-    """The usual ones. A cache does not tell which of its other entries the user set."""
-    options = []
-    if generator := cache.get("CMAKE_GENERATOR"):
-        options += ["-G", generator]
-    if build_type := cache.get("CMAKE_BUILD_TYPE"):
-        options.append(f"-DCMAKE_BUILD_TYPE={build_type}")
-    if toolchain := cache.get("CMAKE_TOOLCHAIN_FILE"):
-        path = Path(toolchain)
-        path = path.relative_to(project) if path.is_relative_to(project) else path
-        options.append(f"-DCMAKE_TOOLCHAIN_FILE={path.as_posix()}")
+def _options(project: Path, cache: dict[str, str], given: list[str]) -> list[str]:
+    """The usual ones and those that were `given`. A cache does not tell who set the others."""
+    options = ["-G", generator] if (generator := cache.get("CMAKE_GENERATOR")) else []
+    names = ["CMAKE_BUILD_TYPE", *(name for name in given if not _SECRET.search(name))]
+    # The Pico SDK picks the file itself, and refuses a build folder where it is given as well.
+    if "PICO_SDK_PATH" not in cache:
+        names.insert(1, "CMAKE_TOOLCHAIN_FILE")
+    for name in dict.fromkeys(names):
+        if value := cache.get(name):
+            if name == "CMAKE_TOOLCHAIN_FILE" and Path(value).is_relative_to(project):
+                value = Path(value).relative_to(project).as_posix()
+            options.append(f"-D{name}={value}")
     return options
 
 

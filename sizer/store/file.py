@@ -37,6 +37,7 @@ _PLAIN = frozenset(
         "stamps",
         "regions",
         "commit",
+        "edited",
         "features",
         "capacity",
         "image_name",

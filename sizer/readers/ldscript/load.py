@@ -90,7 +90,8 @@ def not_found(includes: list[Mention], consequence: str) -> SizerError:
     return first.error(
         f'the included file "{first.name}" was not found, and {consequence}'
         + (f" (also missing: {others})" if others else ""),
-        "Add its folder to include_dirs. A generated script is in the build folder.",
+        "Add its folder to include_dirs in the budget, or give the GNU ld map instead. "
+        "A generated script is in the build folder.",
     )
 
 

@@ -93,7 +93,7 @@ def _plan_table(plan: Plan, savings: Sequence[Saving]) -> Table:
         Line((Name(saving.label or saving.subject), amount(step.bytes, step.figure), exact(total)))
         for step, saving, total in zip(plan.steps, savings, totals, strict=True)
     )
-    return Table((Column("change"), Column("adds", True), Column("together", True)), tuple(lines))
+    return Table((Column("change"), Column("saves", True), Column("together", True)), tuple(lines))
 
 
 def _trial_blocks(trials: Sequence[Trial]) -> Iterator[Block]:

@@ -119,6 +119,7 @@ def build_label(build: Build) -> tuple[Part, ...]:
     parts: list[Part] = [Name(build.name)]
     if build.commit:
         parts += (" at ", Name(build.commit[:12] if len(build.commit) >= 40 else build.commit))
+        parts += [", edited"] if build.edited else []
     if build.features:
         parts += (" with ", Name(",".join(build.features)))
     return tuple(parts)

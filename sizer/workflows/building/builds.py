@@ -88,7 +88,9 @@ class Builds:
                 file=main_name(image),
             )
             # A file that sizer did not build may be left from any commit.
-            built = Built(replace(snapshot, commit=head) if is_built else snapshot, origin)
+            if is_built:
+                snapshot = replace(snapshot, commit=head, edited=bool(origin.edited))
+            built = Built(snapshot, origin)
             if is_built and self._watch.saw_only_the_commit(image):
                 return self._kept(built, image, image)
             return built

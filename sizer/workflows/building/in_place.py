@@ -73,7 +73,7 @@ class InPlace:
     def _vouches_for(self, file: Path, image: ImageBudget, env: Mapping[str, str]) -> bool:
         if _stamp(file) != self._before.get(file):
             return True
-        self.shell.progress(f"The build left {file.name} as it was, and is asked to make it again")
+        self.shell.progress(f"{file.name} was up to date. Confirming that this build makes it")
         with _moved_aside(file.resolve()), suppress(BuildFailed):
             self.shell.run(image.build or "", folder_of(image), env, image.name, show=False)
             self._after = {each: _stamp(each) for each in self._after}

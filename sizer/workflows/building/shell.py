@@ -45,7 +45,7 @@ class Shell:
             log.seek(max(log.seek(0, os.SEEK_END) - _TAIL, 0))
             tail = "\n  ".join(log.read().decode(errors="replace").splitlines())
         if status:
-            fix = "Its output is in the log." if show else tail
+            fix = "Its own messages are above, on stderr." if show else tail
             raise BuildFailed(f"{failed} exited with {status}", fix)
 
 

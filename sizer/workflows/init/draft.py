@@ -35,6 +35,12 @@ _GROWTH = Setting(
     "Flash growth since a base. With this key on, run `sizer check --base main` or set base.",
     active=False,
 )
+_STACK = Setting(
+    "min_stack_headroom",
+    "10%",
+    "The stack that is left on the deepest path. `sizer stack` lists the lines that this needs.",
+    active=False,
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def draft_image(clues: Clues, home: Path) -> Draft:
         settings.append(Setting("chip", chip))
         if clues.flashing.page_size:
             settings.append(Setting("page_size", size_value(clues.flashing.page_size)))
-    settings += [build, *capacity.settings, *_limits(snapshot, capacity), _GROWTH]
+    settings += [build, *capacity.settings, *_limits(snapshot, capacity), _GROWTH, _STACK]
 
     facts = [("project", ", ".join(filter(None, (clues.system, chip)))), ("elf", elf)]
     facts += [("today", _today(snapshot)), ("capacity", capacity.summary)]
@@ -144,6 +150,8 @@ def _build(clues: Clues, home: Path, built: bool) -> Setting:
     if worth_a_try or not clues.build_is_guess:
         return Setting("build", command, "Runs before each check, unless --no-build is given.")
     why = "If this builds the image, turn it on: `sizer check --base GIT_REF` needs it."
+    if clues.configure:
+        why += " Add each option that you configure with: a base is built from this line alone."
     return Setting("build", command, why, active=False)
 
 
