@@ -107,3 +107,11 @@ def test_a_unit_that_is_split_off_costs_only_itself(link, version):
     found = sizer.report(linked, by="crate")
     assert "app" in sizes(found.rows)
     assert any("1 compiled file is not used, because it is split off" in n for n in found.notes)
+
+
+@pytest.mark.parametrize("name", ["c6-leak", "c-base"])
+def test_line_programs_give_the_same_lines_in_batches_of_any_size(name, monkeypatch):
+    at_once = load(Input(elf(name))).source
+    monkeypatch.setattr("sizer.readers.dwarf.lines._BATCH_BYTES", 300)
+    assert at_once.lines.line
+    assert load(Input(elf(name))).source == at_once

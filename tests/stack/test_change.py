@@ -65,6 +65,14 @@ MENTIONED = {
         +FN int run(void) {{ LOCALS(700); return notify() + 1; }}
         int main(void) {{ return run() + notify(); }}
     """,
+    "a new handler calls through a pointer": f"""
+        {DEEP}
+        int (*volatile hook)(void) = deep;
+        +FN void tick(void) {{ PORT = hook(); }}
+        int main(void) {{ return hook() + 1; }}
+        -VECTORS(0);
+        +VECTORS(tick);
+    """,
     "a frame that a register sets grows": r"""
         -#define SIZE "1000"
         +#define SIZE "3000"

@@ -61,12 +61,11 @@ def _is_covered(functions: frozenset[Sketched], other: frozenset[Sketched]) -> b
     namesakes = defaultdict(list)
     for function in other:
         namesakes[function.name].append(function)
-    # core::fmt may call any `fmt` method, so a new one matters only if it is the deepest.
-    formatting = max((each.depth for each in other if each.name.endswith(_FMT)), default=0)
+    deepest_fmt = max((each.depth for each in other if each.name.endswith(_FMT)), default=0)
     return all(
         any(_is_like(function, each) for each in namesakes[function.name])
         if function.name in namesakes
-        else _adds_little(function, formatting if function.name.endswith(_FMT) else 0)
+        else _adds_little(function, deepest_fmt)
         for function in functions - other
     )
 
@@ -82,13 +81,15 @@ def _is_like(one: Sketched, other: Sketched) -> bool:
     )
 
 
-def _adds_little(function: Sketched, taken_anyway: int) -> bool:
+def _adds_little(function: Sketched, deepest_fmt: int) -> bool:
     """For a function that only one build has. Its direct callers show what it adds to a depth."""
     if function.shape or function.frame >= NOTABLE_BYTES:
         return False
-    if function.is_entered:
-        return function.depth < taken_anyway + _NEAR
-    return not function.calls_pointer
+    if not function.is_entered:
+        return not function.calls_pointer
+    if function.name.endswith(_FMT):  # core::fmt may call any, so only the deepest matters
+        return function.depth < deepest_fmt + _NEAR
+    return function.depth < _NEAR and function.at_pointer == _NEVER
 
 
 def take_sketch(program: Program, table: ItemTable, snapshot: Snapshot) -> Sketch | None:
