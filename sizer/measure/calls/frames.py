@@ -153,7 +153,7 @@ class _Plain:
         self.frames = np.zeros(len(listing.first), np.int64)
         self._prologue = listing.end.copy()  # the row of each function's first push
         self._find_prologues(arrivals)
-        moves_sp = listing.writes & np.uint32(1 << machine.frames.stack_pointer) != 0
+        moves_sp = listing.writing(machine.frames.stack_pointer)
         self._mark(np.flatnonzero(moves_sp | (listing.flow == NOT_UNDERSTOOD)))
         self._mark(cases.key[listing.functions_at(cases.key) != listing.functions_at(cases.value)])
         self.exits = self._find_exits()

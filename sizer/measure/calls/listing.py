@@ -4,6 +4,7 @@ An outlined piece may hold its caller's prologue, or load the pointer that its c
 call. With a copy of it in each caller, no later step needs to know of outlining.
 """
 
+from bisect import bisect_left
 from functools import cached_property
 
 import numpy as np
@@ -61,14 +62,20 @@ class Listing(Struct, frozen=True, kw_only=True, dict=True):
         decoded = _rows_at(self.decoded.site, position)
         return np.where(decoded < 0, NO_ROW, np.searchsorted(self.host, decoded.astype(np.int32)))
 
-    def writers(self, register: int) -> bytes:
-        """A 1 for each row that writes the register, for `bytes.find` to search."""
+    def writing(self, register: int) -> Flags:
+        flags: Flags = self.writes & np.uint32(1 << register) != 0
+        return flags
+
+    def last_writer(self, register: int, start: int, end: int) -> int:
+        """The last row from `start` and before `end` that writes the register, or NO_ROW."""
         if register not in self._writers:
-            self._writers[register] = (self.writes & np.uint32(1 << register) != 0).tobytes()
-        return self._writers[register]
+            self._writers[register] = np.flatnonzero(self.writing(register)).astype(np.int32).data
+        rows = self._writers[register]
+        earlier = bisect_left(rows, end)
+        return rows[earlier - 1] if earlier and rows[earlier - 1] >= start else NO_ROW
 
     @cached_property
-    def _writers(self) -> dict[int, bytes]:
+    def _writers(self) -> dict[int, memoryview]:
         return {}
 
     @cached_property

@@ -63,13 +63,14 @@ class Tracer:
     def before(self, row: int, register: int) -> Values:
         """What a register holds when a row is about to run."""
         if register == self._frames.stack_pointer:
-            if row and self._listing.writers(register)[row - 1] and not self._starts_block[row]:
+            is_just_set = self._listing.last_writer(register, row - 1, row) >= 0
+            if is_just_set and not self._starts_block[row]:
                 upper = self._listing.decoded.operation(self._origin[row - 1], register)
                 if upper.operator is Operator.NUMBER:  # the first half of `la sp, top`
                     return frozenset([number(upper.constant)])
             return frozenset([Value(Source.STACK, row)])
         start = self.block_start(row)
-        writer = self._listing.writers(register).rfind(1, start, row)
+        writer = self._listing.last_writer(register, start, row)
         if writer < 0:
             if (start, register) not in self._at_start:
                 self._at_start[start, register] = self._search(start, start, register)
@@ -88,14 +89,14 @@ class Tracer:
         return None if last is None else frozenset(self._values_of(last))
 
     def _search(self, block: int, row: int, register: int) -> Values:
-        last_writer, last_start = self._listing.writers(register).rfind, self._starts_block.rfind
+        last_writer, last_start = self._listing.last_writer, self._starts_block.rfind
         found: set[Value] = set()
         seen: set[int] = set()
         pending = [(block, row)]  # a row of a block, and where the search ends in it
         while pending:
             inside, end = pending.pop()
             start = last_start(1, 0, inside + 1)
-            while (end := last_writer(1, start, end)) >= 0:
+            while (end := last_writer(register, start, end)) >= 0:
                 found |= self._made_by(end, register)
                 if not self._conditional[end]:
                     break
@@ -179,7 +180,7 @@ class Tracer:
 
     def _follows_number(self, row: int, register: int) -> bool:
         """Whether the nearest row before this one that writes the register sets it to a number."""
-        writer = self._listing.writers(register).rfind(1, max(row - _NEAR, 0), row)
+        writer = self._listing.last_writer(register, row - _NEAR, row)
         if writer < 0:
             return False
         made = self._listing.decoded.operation(self._origin[writer], register)
@@ -238,7 +239,7 @@ class Tracer:
             start, end = pending.pop()
             store = max((each for each in stores if start <= each[0] < end), default=None)
             after = store[0] if store else start
-            is_moved = listing.writers(base).find(1, after, end) >= 0
+            is_moved = listing.last_writer(base, after, end) >= 0
             if is_moved or (is_sp and listing.grows[after:end].any()):
                 return None
             if store:

@@ -49,7 +49,7 @@ class Walker:
     def __init__(self, machine: Machine, tracer: Tracer, cases: Links, runs_on: Flags) -> None:
         listing = self._listing = machine.listing
         self._machine, self._tracer, self._cases = machine, tracer, cases
-        self._sets_sp = listing.writers(machine.frames.stack_pointer)
+        self._sets_sp = listing.writing(machine.frames.stack_pointer).tobytes()
         is_label = listing.is_first.copy()
         is_label[tracer.arrivals.key] = True
         is_last = np.append(listing.is_first[1:-1], True)
