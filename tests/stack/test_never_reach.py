@@ -69,3 +69,19 @@ def test_a_misspelled_name_is_no_pass(check):
     ):
         assert "has no such" in check(entry).error
     assert broken(check('from = "on_tick", to = "formatting"')) == []
+
+
+def test_handlers_that_are_installed_at_run_time_are_no_pass(compiled, tmp_path):
+    built = compiled("""
+        void (*ram_vector_table[48])(void);
+        FN void risky(void) { PORT = 1; }
+        FN void on_adc(void) { risky(); PORT = 2; }
+        FN void on_tick(void) { PORT = 3; }
+        FN int main(void) { ram_vector_table[20] = on_adc; return PORT; }
+        VECTORS([15] = on_tick);
+    """)
+    rule = 'never_reach = [{ from = "interrupts", to = "risky" }]\n'
+    assert "installed at run time" in check_one(tmp_path, rule, built).error
+    (verdict,) = broken(check_one(tmp_path, rule + "stack.interrupts = ['on_adc']", built))
+    assert verdict.chain == ("on_adc", "risky")
+    assert check_one(tmp_path, rule + "stack.interrupts = []", built).ok

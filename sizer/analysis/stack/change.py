@@ -28,7 +28,8 @@ class _Side:
         self.depth = max(depths.routes[start].depth for start in calls.starts)
         self.depth += nesting_of(network, depths, settings).bytes + calls.spills_below
         holes = {*network.doubts, *network.without_cost, *network.choices(ChoiceKind.UNKNOWN)}
-        self.complete = not depths.open_cycles and holes.isdisjoint(depths.routes)
+        is_open = depths.open_cycles or network.signs_of_missing_handlers
+        self.complete = not is_open and holes.isdisjoint(depths.routes)
         self.available = settings.size or available_stack(snapshot, calls).bytes
 
 
@@ -65,7 +66,7 @@ def stack_change(
 
 
 def _decisive(snapshot: Snapshot, calls: Calls) -> tuple[object, ...]:
-    """All that the depths and the room for them follow from."""
+    """The frames, entry points, calls and room. If these are equal, no change is shown."""
     entries = calls.starts, calls.interrupts, calls.tasks
     edges = calls.callers, calls.callees, calls.held, calls.choices
     return calls.frames, entries, edges, available_stack(snapshot, calls).bytes

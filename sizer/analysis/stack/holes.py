@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from sizer.analysis.stack.bounded import bounds_within
 from sizer.analysis.stack.depths import Depths
-from sizer.analysis.stack.installed import signs_of_installing
 from sizer.analysis.stack.known_paths import USUAL_NESTING
 from sizer.analysis.stack.network import BROAD, Network
 from sizer.model.calls import ChoiceKind, Doubt, DoubtKind
@@ -35,10 +34,8 @@ class Holes:
                 self._add(self._unknown_call(node, choice), [node])
         if rom := sorted(network.without_cost & reached):
             self._add(self._rom(rom), rom)
-        snapshot, calls = network.functions.snapshot, network.functions.calls
-        may_lack_handlers = calls.interrupts.nest and not network.handlers_are_stated
-        if may_lack_handlers and (signs := signs_of_installing(snapshot)):
-            self._add(_installed_handlers(signs), calls.starts)
+        if signs := network.signs_of_missing_handlers:
+            self._add(_installed_handlers(signs), network.functions.calls.starts)
         self._found = dict(sorted(self._found.items()))
         self._reached = self._spread(depths)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sizer.analysis.stack.floats import floats_printed_once
 from sizer.analysis.stack.functions import Functions
+from sizer.analysis.stack.installed import signs_of_installing
 from sizer.model.calls import ChoiceKind, Doubt
 from sizer.model.stack import FORMATTING, POINTERS, ROM, StackSettings
 
@@ -59,7 +60,7 @@ class Network:
             for name in settings.interrupts or ()
             for node in self._needed("stack.interrupts", name)
         ]
-        self.handlers_are_stated = settings.interrupts is not None or settings.nesting == 0
+        self._handlers_are_stated = settings.interrupts is not None or settings.nesting == 0
         self.handlers = list(dict.fromkeys([*calls.interrupts.handlers, *stated_handlers]))
         # Their addresses are taken for the scheduler or the core, which starts them elsewhere.
         elsewhere = self.threads.keys() | stated_handlers
@@ -79,6 +80,13 @@ class Network:
         """The nodes that something calls other than through a broad choice."""
         sure = (each for n, each in enumerate(self.callees) if self.kinds.get(n) not in BROAD)
         return set().union(*sure)
+
+    @cached_property
+    def signs_of_missing_handlers(self) -> tuple[str, ...]:
+        """The names that show `handlers` to lack some that are installed at run time."""
+        if self._handlers_are_stated or not self.functions.calls.interrupts.nest:
+            return ()
+        return signs_of_installing(self.functions.snapshot)
 
     def site(self, caller: int, callee: int) -> int | None:
         """The offset of a call into its caller."""

@@ -16,7 +16,7 @@ from sizer.model.errors import SizerError
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
 from sizer.model.snapshot import Snapshot
-from sizer.model.stack import Barrier, StackSettings
+from sizer.model.stack import INTERRUPTS, Barrier, StackSettings
 from sizer.model.suggestions import did_you_mean
 from sizer.model.verdict import Verdict
 
@@ -85,6 +85,12 @@ def _judged(case: Case, barrier: Barrier, head: _Build, base: _Build | None) -> 
             f"{_RULE} cannot tell whether {starts} reaches {forbidden}, because it is not known "
             f"where {blind[0]} leads",
             f"Give its targets in stack.calls {case.budget.where}, or add it to except.",
+        )
+    elif INTERRUPTS in barrier.starts and (signs := head.network.signs_of_missing_handlers):
+        raise SizerError(
+            f"{_RULE} cannot tell whether {starts} reaches {forbidden}, because {signs[0]} "
+            "suggests that handlers are installed at run time",
+            f"Name them in stack.interrupts {case.budget.where}, or give [] if there are none.",
         )
     else:
         message = f"{starts} does not reach {forbidden}"
