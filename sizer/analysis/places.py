@@ -52,9 +52,9 @@ class Places:
         """
         if line is None:
             return None
-        path = line.file.path if is_users(line.file) else line.file.whole
-        if self._root and is_users(line.file):
-            path = path.removeprefix(f"{self._root}/")
+        if not is_users(line.file):
+            return f"{line.file.whole}:{line.number}"
+        path = line.file.path.removeprefix(f"{self._root}/") if self._root else line.file.path
         return f"{path}:{line.number}"
 
     def of_reference(self, row: int) -> SourceLine | None:

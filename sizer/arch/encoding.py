@@ -21,6 +21,11 @@ class Encoding(NamedTuple):
         return word & self.mask == self.bits
 
 
+def any_of(encodings: Sequence[Encoding], word: Ints) -> Flags:
+    found: Flags = np.any([encoding.matches(word) for encoding in encodings], axis=0)
+    return found
+
+
 def address_bits_of(words: Ints, encodings: Sequence[Encoding]) -> Ints:
     """For each instruction, the address bits of the first encoding that it has."""
     return np.select([e.matches(words) for e in encodings], [e.address for e in encodings])

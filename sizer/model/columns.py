@@ -1,6 +1,6 @@
 """The long lists of numbers in a snapshot.
 
-A column is read as a list is. It takes a tenth of the memory, and NumPy can use it whole.
+A column is read as a list is. It takes far less memory, and NumPy can use it whole.
 """
 
 from array import array

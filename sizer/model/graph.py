@@ -48,9 +48,8 @@ class Graph(Struct, frozen=True, kw_only=True):
     targets: Column = field(default_factory=column)
     kinds: Column = field(default_factory=column)  # of ReferenceKind
     sites: Column = field(default_factory=column)  # the offset into the source
-    inlined: Column = field(
-        default_factory=column
-    )  # the innermost inlined call at the site, or NO_CALL
+    # The innermost inlined call at the site, or NO_CALL.
+    inlined: Column = field(default_factory=column)
     roots: list[Root] = []
 
     def rows_from(self, item: int) -> range:

@@ -5,6 +5,7 @@ from fnmatch import translate
 from functools import lru_cache
 
 STANDARD_CRATES = frozenset({"core", "alloc", "std"})
+FMT_WRITE = "core::fmt::write"
 
 # "->" is an arrow, and "operator<<" and its like are names.
 _BRACKETS = re.compile(

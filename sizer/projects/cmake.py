@@ -9,9 +9,8 @@ from sizer.projects.clues import text_of, value_at
 
 _ENTRY = re.compile(r"^(\w+):(\w+)=(.*?)\r?$", re.MULTILINE)
 _UNTYPED = "UNINITIALIZED"  # given with -D, and never declared by the project
-_SECRET = re.compile(
-    r"PASS|SECRET|TOKEN|KEY|PSK|SSID", re.IGNORECASE
-)  # the budget file is committed
+# The budget file is committed, so it must hold no secret.
+_SECRET = re.compile(r"PASS|SECRET|TOKEN|KEY|PSK|SSID", re.IGNORECASE)
 
 
 class CMakeBuild(NamedTuple):

@@ -12,10 +12,10 @@ from collections.abc import Mapping, Sequence
 from sizer.analysis.stack.functions import Functions
 from sizer.model.calls import ChoiceKind
 from sizer.model.graph import ReferenceKind
+from sizer.model.names import FMT_WRITE
 from sizer.model.snapshot import OUTLINED
 
 _FLOAT = re.compile(r"(?:<f\d+ as core::fmt::\w+|core::fmt::float::<impl [\w:]+ for f\d+)>::fmt$")
-_FMT_WRITE = "core::fmt::write"
 _IN_CORE = re.compile(r"<?core::|<f\d+ as core::")
 # These panic with a message or a value that their caller hands them.
 _TAKES_MESSAGE = re.compile(
@@ -31,7 +31,7 @@ def floats_printed_once(
 ) -> frozenset[int]:
     """The `fmt` methods of floats under which no such method can run."""
     floats = {node for node, name in enumerate(functions.names) if _FLOAT.match(name)}
-    if not floats or _FMT_WRITE not in functions.names:
+    if not floats or FMT_WRITE not in functions.names:
         return frozenset()
     search = _Search(functions, callees, kinds)
     unknown = {node for node, kind in kinds.items() if kind is ChoiceKind.UNKNOWN}
@@ -77,7 +77,7 @@ class _Search:
             node = pending.pop()
             if node not in found:
                 found.add(node)
-                is_write = self._name(node) == _FMT_WRITE
+                is_write = self._name(node) == FMT_WRITE
                 for callee in self._callees[node]:
                     if is_write and self._kinds.get(callee) is ChoiceKind.FORMATTERS:
                         waiting.update(self._callees[callee])

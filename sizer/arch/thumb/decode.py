@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sizer.arch.encoding import any_of
 from sizer.arch.scan import Program, halfwords, instruction_starts
 from sizer.arch.thumb import opcodes as op
 from sizer.model.arrays import Ints, firsts, sign_extend
@@ -45,7 +46,7 @@ def relative_targets(word: Ints, here: Ints) -> Ints:
         ((op.ADR_AFTER,), aligned, _twelve_bits),
         ((op.ADR_BEFORE,), aligned, lambda w: -_twelve_bits(w)),
     ):
-        rows = np.flatnonzero(op.any_of(encodings, word))
+        rows = np.flatnonzero(any_of(encodings, word))
         target[rows] = base[rows] + offset(word[rows])
     return target
 
@@ -82,7 +83,7 @@ def half_values(word: Ints) -> Ints:
 
 def pair_moves(program: Program, site: Ints, word: Ints) -> MovePairs:
     """Pair each movt with the last movw to the same register in the same function."""
-    rows = np.flatnonzero(op.any_of((op.MOVW, op.MOVT), word))
+    rows = np.flatnonzero(any_of((op.MOVW, op.MOVT), word))
     group = program.functions.find(site[rows]) << 4 | word[rows] >> 24 & 0xF
     order = np.argsort(group, kind="stable")
     rows, group = rows[order], group[order]

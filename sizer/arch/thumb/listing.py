@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sizer.arch.encoding import any_of
 from sizer.arch.listing import Listing, Role
 from sizer.arch.paths import Paths, users_of_half
 from sizer.arch.scan import Program, Uses
@@ -21,10 +22,10 @@ def list_steps(program: Program) -> Listing:
     is_half = op.MOVW.matches(word) | op.MOVT.matches(word)
     rows = np.flatnonzero((address_bits != 0) & ~is_half)
     target = relative_targets(word[rows], contents.address_at(site[rows]))
-    role = np.where(op.any_of(op.TRANSFERS, word[rows]), Role.JUMP, Role.ADDRESS)
+    role = np.where(any_of(op.TRANSFERS, word[rows]), Role.JUMP, Role.ADDRESS)
     listing.describe(rows, role, blanked[rows], target)
 
-    is_load = op.any_of((op.LDR_LITERAL, op.LDR_LITERAL_W), word[rows])
+    is_load = any_of((op.LDR_LITERAL, op.LDR_LITERAL_W), word[rows])
     loads, slot = rows[is_load], target[is_load]
     # A function's own literals move with it, so the distance to them is part of the form.
     own = program.functions.find(site[loads]) == program.functions.find(contents.position(slot))

@@ -3,12 +3,8 @@
 A 32-bit instruction is read as it lies in memory, so its first halfword is the lower one.
 """
 
-from collections.abc import Sequence
-
-import numpy as np
-
 from sizer.arch.encoding import Encoding, address_bits_of
-from sizer.model.arrays import Flags, Ints
+from sizer.model.arrays import Ints
 
 FIRST_WIDE = 0xE800  # a halfword from here on starts a 32-bit instruction
 SP, LR, PC = 13, 14, 15
@@ -55,8 +51,3 @@ _WITH_ADDRESS = (
 
 def address_bits(word: Ints) -> Ints:
     return address_bits_of(word, _WITH_ADDRESS)
-
-
-def any_of(encodings: Sequence[Encoding], word: Ints) -> Flags:
-    found: Flags = np.any([encoding.matches(word) for encoding in encodings], axis=0)
-    return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sizer.arch.encoding import Encoding
+from sizer.arch.encoding import Encoding, any_of
 from sizer.arch.scan import Program, Scan, Uses, halfwords
 from sizer.arch.thumb import opcodes as op
 from sizer.arch.thumb.decode import Code, decode, pair_moves, relative_targets
@@ -27,7 +27,7 @@ def scan(program: Program) -> Scan:
     relative = Uses(at, relative_targets(holder, contents.address_at(at)))
 
     def uses(*encodings: Encoding) -> Uses:
-        return relative.only(op.any_of(encodings, holder))
+        return relative.only(any_of(encodings, holder))
 
     found.calls.append(uses(op.BL, op.BLX))
     found.jumps.append(uses(op.B, op.B_COND, op.B_W, op.B_COND_W))
@@ -47,9 +47,9 @@ def scan(program: Program) -> Scan:
 def _jump_tables(program: Program, code: Code, calls: Uses) -> Ints:
     """The positions at which a switch may have its table."""
     site, word = code
-    after_wide = site[op.any_of((op.TBB_OR_TBH, op.LDR_PC_REGISTER), word)] + 4
+    after_wide = site[any_of((op.TBB_OR_TBH, op.LDR_PC_REGISTER), word)] + 4
     # Without tbb, a switch adds to the pc, or calls a helper that reads the table after the call.
-    after_narrow = site[op.any_of((op.ADD_PC, op.MOV_PC), word)] + 2
+    after_narrow = site[any_of((op.ADD_PC, op.MOV_PC), word)] + 2
     is_helper = [name.startswith("__gnu_thumb1_case") for name in program.names]
     helpers = program.functions.start[np.array(is_helper, bool)]
     after_helper = calls.site[np.isin(program.contents.position(calls.target), helpers)] + 4

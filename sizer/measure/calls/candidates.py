@@ -22,13 +22,12 @@ from sizer.measure.calls.stack_arguments import StackArguments
 from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.tracer import Tracer
 from sizer.measure.calls.values import Source, Value, Values, loaded
-from sizer.model.names import generic_of
+from sizer.model.names import FMT_WRITE, generic_of
 
 _MOST_CALLERS_UP = 8  # this also bounds Python's recursion
 ANY_SLOT = -1
 _LOWEST_ROM = 1 << 16  # a smaller number beside other values is a number
 
-FMT_WRITE = "core::fmt::write"
 _CALLS_VALUES = re.compile(r"core::fmt::(?:builders::Debug|Formatter::debug_)")
 _FORWARDS_VALUE = re.compile(r"<&(?:mut )?dyn core::fmt::(\w+) as core::fmt::\1>::fmt")
 # They hand vfprintf a FILE on their own stack, and it does not change that FILE's functions.

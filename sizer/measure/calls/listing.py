@@ -25,12 +25,7 @@ from sizer.arch.frames import (
     Instructions,
 )
 from sizer.arch.scan import Program
-from sizer.model.arrays import (
-    Flags,
-    Ints,
-    expand,
-    stable_order,
-)
+from sizer.model.arrays import Flags, Ints, expand, stable_order
 
 Rows = NDArray[np.int32]  # a large image has a million, so they are kept narrow
 NO_ROW = -1

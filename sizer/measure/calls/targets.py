@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Hashable
 
-from sizer.measure.calls.candidates import ANY_SLOT, FMT_WRITE, Candidates, Classifier
+from sizer.measure.calls.candidates import ANY_SLOT, Candidates, Classifier
 from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.nodes import Nodes
@@ -13,6 +13,7 @@ from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.tracer import Tracer
 from sizer.measure.calls.values import Values, number
 from sizer.model.calls import ChoiceKind, Passed
+from sizer.model.names import FMT_WRITE
 
 
 class Targets:

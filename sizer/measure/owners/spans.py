@@ -15,15 +15,7 @@ from sizer.measure.owners.named import owners_by_name
 from sizer.measure.owners.objects import ObjectClaims
 from sizer.measure.references.graph import References
 from sizer.measure.references.sites import Sites
-from sizer.model.arrays import (
-    Flags,
-    Ints,
-    Ranges,
-    distinct,
-    firsts,
-    ints,
-    last_up_to,
-)
+from sizer.model.arrays import Flags, Ints, Ranges, distinct, firsts, ints, last_up_to
 from sizer.model.contents import Contents
 from sizer.model.graph import Root
 from sizer.model.names import STANDARD_CRATES

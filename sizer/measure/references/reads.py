@@ -20,15 +20,7 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.graph import References
 from sizer.measure.references.sites import program_of
 from sizer.measure.references.source_map import InlinedCode
-from sizer.model.arrays import (
-    Flags,
-    Ints,
-    among,
-    distinct,
-    first_from,
-    ints,
-    last_up_to,
-)
+from sizer.model.arrays import Flags, Ints, among, distinct, first_from, ints, last_up_to
 from sizer.model.contents import Contents
 from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind

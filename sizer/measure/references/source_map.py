@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
-from sizer.measure.references.inlined_names import name_calls
+from sizer.measure.references.inlined_calls import list_calls
 from sizer.measure.references.standard_calls import standard_calls
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at
 from sizer.model.columns import as_ints, column
@@ -127,17 +127,9 @@ def _inlined_calls(
     parent = calls.parent[rows]
     through_standard = (parent >= 0) & calls.is_standard[parent]
     written = np.where(through_standard, parent, rows)
-
-    names = name_calls(sources, rows, crates)
-    listed = InlinedCalls(
-        function=names.of_call,
-        host=column(host[rows]),
-        size=column(size[rows]),
-        parent=column(renumbered[calls.parent[written]]),
-        file=column(calls.file[written]),
-        line=column(np.maximum(calls.line[written], 0)),
+    return list_calls(
+        sources, crates, rows, written=written, host=host, size=size, renumbered=renumbered
     )
-    return names.functions, listed, names.mangled
 
 
 def _readers(items: ItemTable, graph: Graph, function: Ints) -> list[tuple[int, int]]:

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from sizer.measure.references.inlined_names import name_calls
+from sizer.measure.references.inlined_calls import list_calls
 from sizer.model.arrays import Ints
-from sizer.model.columns import column
 from sizer.model.origin import is_users
-from sizer.model.source import InlinedCalls, StandardCalls
+from sizer.model.source import StandardCalls
 from sizer.readers.dwarf import Sources
 
 
@@ -18,13 +17,8 @@ def standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -
     own_size = size - np.bincount(calls.parent[held], size[held], len(size)).astype(np.int64)
     rows = np.flatnonzero(calls.is_standard & in_project[calls.file] & (own_size > 0))
 
-    names = name_calls(sources, rows, [each.module.partition("::")[0] for each in sources.sources])
-    listed = InlinedCalls(
-        function=names.of_call,
-        host=column(host[rows]),
-        size=column(own_size[rows]),
-        parent=column(renumbered[calls.parent[rows]]),
-        file=column(calls.file[rows]),
-        line=column(np.maximum(calls.line[rows], 0)),
+    crates = [each.module.partition("::")[0] for each in sources.sources]
+    functions, listed, _ = list_calls(
+        sources, crates, rows, written=rows, host=host, size=own_size, renumbered=renumbered
     )
-    return StandardCalls(names.functions, listed)
+    return StandardCalls(functions, listed)

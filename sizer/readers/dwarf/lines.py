@@ -69,7 +69,7 @@ def _programs(files: Files, units: int) -> _Headers:
 
 
 def _batches(headers: _Headers) -> Iterator[_Headers]:
-    """Programs that lie close together. Their arrays take some forty times their bytes."""
+    """Programs that lie close together. Their arrays take many times their bytes."""
     batch: _Headers = {}
     start = 0
     for unit, header in headers.items():

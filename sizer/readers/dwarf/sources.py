@@ -7,14 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from sizer.model.arrays import (
-    Flags,
-    Ints,
-    Ranges,
-    among,
-    first_from,
-    ints,
-)
+from sizer.model.arrays import Flags, Ints, Ranges, among, first_from, ints
 from sizer.model.names import STANDARD_CRATES
 from sizer.model.source import NO_FILE, SourceFile
 from sizer.readers.dwarf import constants as dw

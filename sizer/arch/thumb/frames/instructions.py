@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sizer.arch import frames
-from sizer.arch.encoding import Encoding
+from sizer.arch.encoding import Encoding, any_of
 from sizer.arch.frames import Instructions
 from sizer.arch.scan import Program, Uses
 from sizer.arch.thumb import opcodes as op
@@ -126,8 +126,8 @@ def _add_transfers(found: Instructions, word: Ints, here: Ints) -> None:
     is_conditional = op.B_COND.matches(word) & ~op.UDF_OR_SVC.matches(word)
     is_conditional |= op.B_COND_W.matches(word) & ~op.MISC_CONTROL.matches(word)
     is_conditional |= op.CBZ_OR_CBNZ.matches(word)
-    is_jump = is_conditional | op.any_of((op.B, op.B_W), word)
-    is_call = op.any_of((op.BL, op.BLX), word) & ~_LOOP_INSTRUCTION.matches(word)
+    is_jump = is_conditional | any_of((op.B, op.B_W), word)
+    is_call = any_of((op.BL, op.BLX), word) & ~_LOOP_INSTRUCTION.matches(word)
     direct = is_jump | is_call
     found.target[direct] = relative_targets(word[direct], here[direct])
     found.conditional[is_conditional] = True
@@ -137,7 +137,7 @@ def _add_transfers(found: Instructions, word: Ints, here: Ints) -> None:
         (_BX_OR_BXNS.matches(word), frames.JUMP_REGISTER),
         (_BLX_OR_BLXNS.matches(word), frames.CALL_REGISTER),
         (np.isin(word, _RETURNS_THROUGH_LR), frames.RETURN),
-        (op.any_of((_UDF, _UDF_W), word), frames.STOP),
+        (any_of((_UDF, _UDF_W), word), frames.STOP),
     ):
         found.flow[rows] = flow
 

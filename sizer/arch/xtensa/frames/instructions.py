@@ -3,13 +3,13 @@
 import numpy as np
 
 from sizer.arch import frames
-from sizer.arch.encoding import Encoding
+from sizer.arch.encoding import Encoding, any_of
 from sizer.arch.frames import Instructions
 from sizer.arch.scan import Program
 from sizer.arch.xtensa import opcodes as op
 from sizer.arch.xtensa.decode import decode
 from sizer.arch.xtensa.frames.operations import L32E, MOVSP, SP, Operations
-from sizer.model.arrays import Flags, Ints, among, distinct, first_match, ints, sign_extend
+from sizer.model.arrays import Ints, among, distinct, first_match, ints, sign_extend
 
 # When register windows overflow, four of the caller's registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
@@ -26,7 +26,7 @@ _RETURN_THROUGH_JX = Encoding(0xFFFFFF, op.JX.bits)  # jx a0
 def decode_instructions(program: Program) -> Instructions:
     site, stored, width = program.once(decode)
     count, here = len(site), program.contents.address_at(site)
-    has_target = _any_of(stored, op.L32R, op.CALLN, *op.BRANCHES)
+    has_target = any_of((op.L32R, op.CALLN, *op.BRANCHES), stored)
     target = np.zeros(count, np.int64)
     target[has_target] = op.targets(stored[has_target], here[has_target])
     word = stored.copy()
@@ -56,19 +56,14 @@ def decode_instructions(program: Program) -> Instructions:
     return found
 
 
-def _any_of(word: Ints, *encodings: Encoding) -> Flags:
-    found: Flags = np.any([encoding.matches(word) for encoding in encodings], axis=0)
-    return found
-
-
 def _writes(word: Ints) -> Ints:
     op0, op1, op2, field_r = word & 15, word >> 16 & 15, word >> 20, word >> 12 & 15
     t, s, r = 1 << (word >> 4 & 15), 1 << (word >> 8 & 15), 1 << field_r
     code, none = word >> 16, word * 0  # op2 and op1 together
     link_and_results = 0b111101 << 4 * (word >> 4 & 3) & 0xFFFF
     choices = (
-        (_any_of(word, op.CALLN, op.CALLXN), link_and_results),
-        (_any_of(word, op.L32R, L32E, MOVSP, _RSIL), t),
+        (any_of((op.CALLN, op.CALLXN), word), link_and_results),
+        (any_of((op.L32R, L32E, MOVSP, _RSIL), word), t),
         ((op0 == _LSAI) & ~np.isin(field_r, (4, 5, 6, 7, 15)), t),  # all but stores and caches
         ((op0 == _LSCI) & (field_r >= 8), s),  # float accesses that update their base
         ((op0 != _QRST) | (code == 0x00), none),
@@ -99,16 +94,16 @@ def _add_stack_moves(found: Instructions, word: Ints) -> None:
 
 def _add_transfers(found: Instructions, word: Ints, here: Ints) -> None:
     op0 = word & 15
-    is_branch = _any_of(word, *op.BRANCHES) & ~op.ENTRY.matches(word)
+    is_branch = any_of(op.BRANCHES, word) & ~op.ENTRY.matches(word)
     is_custom = (op0 == _QRST) & np.isin(word >> 16 & 15, _CUSTOM_OP1)
     for rows, flow in (
         (is_branch, frames.JUMP),
         (op.CALLN.matches(word), frames.CALL),
         (op.CALLXN.matches(word), frames.CALL_REGISTER),
         (op.JX.matches(word), frames.JUMP_REGISTER),
-        (_any_of(word, *op.RETURNS, _RETURN_THROUGH_JX), frames.RETURN),
+        (any_of((*op.RETURNS, _RETURN_THROUGH_JX), word), frames.RETURN),
         (op.RFE_OR_RFI.matches(word) & ~op.RFWO_OR_RFWU.matches(word), frames.RESUME),
-        (_any_of(word, op.ILL, op.ILL_N, _GCC_TRAP), frames.STOP),
+        (any_of((op.ILL, op.ILL_N, _GCC_TRAP), word), frames.STOP),
         (is_custom | (op0 == _MAC16) | (op0 >= _WIDE_FORMATS), frames.NOT_UNDERSTOOD),
     ):
         found.flow[rows] = flow
