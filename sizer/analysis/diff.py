@@ -182,6 +182,8 @@ def comparison_notes(matching: Matching) -> tuple[str, ...]:
         )
     if base.target.machine != head.target.machine:
         notes.append(f"Base is for {base.target.machine}, and head for {head.target.machine}.")
+    elif base.target.core and head.target.core and base.target.core != head.target.core:
+        notes.append(f"Base is for {base.target.core}, and head for {head.target.core}.")
     elif base.image.length and head.image.length and _packing(base) != _packing(head):
         notes.append("The images are packed differently, so their lengths compare badly.")
     return tuple(notes)

@@ -40,6 +40,7 @@ class Architecture(Struct, frozen=True, kw_only=True):
     has_mapping_symbols: bool = False
     relocations: RelocationTypes = field(default_factory=RelocationTypes)
     read_float_use: Callable[[Elf], FloatUse] | None = None  # from ELF flags and attributes
+    read_core: Callable[[Elf], str] = lambda elf: ""  # for `Target.core`
     # The instructions that set a call's nth argument to a number from 1 to 15.
     encode_argument: Callable[[int, int], tuple[bytes, ...]] | None = None
     has_one_fpu: bool = False  # code is built for the chip's FPU or for none, never for a larger

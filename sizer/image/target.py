@@ -1,5 +1,6 @@
 """What an ELF file tells about the way it is packed."""
 
+from sizer.arch import architecture_of
 from sizer.image.chips import CHIPS
 from sizer.image.detect import METADATA, possible_chips
 from sizer.image.ledger.names import C_SDK_SECTIONS
@@ -17,7 +18,8 @@ _PAGE_SYMBOLS = ("_esp_mmu_page_size", "_esp_mmu_block_size")
 
 def read_target(elf: Elf) -> Target:
     if all(chip.machine != elf.machine for chip in CHIPS.values()):
-        return Target(machine=elf.machine, slot=read_slot(elf))
+        core = architecture_of(elf.machine).read_core(elf)
+        return Target(machine=elf.machine, core=core, slot=read_slot(elf))
     absolute = {s.name: s.address for s in elf.symbols if s.section == SHN_ABS}
     chips = possible_chips(elf, absolute)
     return Target(

@@ -31,6 +31,7 @@ class Target(Struct, frozen=True, kw_only=True):
     """
 
     machine: str
+    core: str = ""  # such as "ARMv6-M", if the file tells
     chips: tuple[str, ...] = ()  # the ESP chips that the file could be for; none if not ESP
     packer: str | None = None
     page_size: int | None = None  # as the app descriptor states it

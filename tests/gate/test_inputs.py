@@ -34,6 +34,7 @@ def test_heads_own_file_is_no_base(tmp_path, link):
 
 def test_a_base_for_another_processor(tmp_path):
     assert "is for RISCV, and head for ARM" in check_one(tmp_path, "", "m4-base", "c6-base").error
+    assert "is for ARMv6-M, and head for ARMv7-M" in check_one(tmp_path, "", "c-base", "c-m0").error
 
 
 def test_a_folder_with_a_snapshot_of_an_image_that_is_gone(tmp_path):

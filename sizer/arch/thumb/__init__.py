@@ -1,6 +1,7 @@
 """ARM in Thumb state, as on every Cortex-M."""
 
 from sizer.arch.record import Architecture, RelocationTypes
+from sizer.arch.thumb.attributes import read_core
 from sizer.arch.thumb.effects import effect_of
 from sizer.arch.thumb.floats import read_float_use
 from sizer.arch.thumb.frames import FRAMES
@@ -34,4 +35,5 @@ THUMB = Architecture(
         absolute_word=(R_ARM_ABS32, R_ARM_TARGET1), upper_half=(R_ARM_THM_MOVT_ABS,)
     ),
     read_float_use=read_float_use,
+    read_core=read_core,
 )

@@ -137,6 +137,8 @@ def _other_processor(base: Snapshot, head: Snapshot) -> str:
     old, new = base.target, head.target
     if old.machine and new.machine and old.machine != new.machine:
         return f"is for {old.machine}, and head for {new.machine}"
+    if old.core and new.core and old.core != new.core:
+        return f"is for {old.core}, and head for {new.core}"
     if old.machine and new.machine and (old.chips or new.chips) and not {*old.chips} & {*new.chips}:
         before, now = (" or ".join(side.chips) or "another chip" for side in (old, new))
         return f"is for {before}, and head for {now}"
