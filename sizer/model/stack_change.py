@@ -12,6 +12,7 @@ class StackRow(Struct, frozen=True):
     base: int  # 0 for what is new
     head: int
     delta: int
+    at: str | None = None  # where the function starts, if that is in the user's code
 
 
 class StackChange(Struct, frozen=True, kw_only=True):

@@ -1,10 +1,16 @@
 """`forbid` passes only where it could have seen the name."""
 
 import subprocess
+from contextlib import nullcontext
 
 import pytest
+from msgspec.structs import replace
 
+import sizer
+from sizer.analysis.selection import Names
 from sizer.analysis.spellings import spellings_of
+from sizer.api.builds import measured
+from sizer.budget.absence import require_libraries_seen
 from sizer.model.groups import group_of_name
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import broken, check_one
@@ -137,11 +143,8 @@ def test_a_near_miss_warns(tmp_path, pattern, meant):
     assert [meant in verdict.message for verdict in broken(image)] == ([True] if meant else [])
 
 
-@pytest.mark.parametrize(
-    ("compilers", "unowned", "is_known"),
-    [("rustc version 1.90.0", 4096, True), ("rustc version 1.90.0", 4098, False), (BOTH, 2, False)],
-)
-def test_only_pure_rust_may_have_some_code_without_an_owner(tmp_path, compilers, unowned, is_known):
+def rust_beside(tmp_path, compilers, unowned):
+    """A Rust program with a function of `unowned` bytes whose library nothing tells."""
     start, nop = 0x0800_0000, b"\0\xbf"
     sections = [
         Sec(".text", start, nop * (2 + unowned // 2), "AX"),
@@ -152,6 +155,21 @@ def test_only_pure_rust_may_have_some_code_without_an_owner(tmp_path, compilers,
         Sym("shake", start + 5, unowned, ".text"),
     ]
     (tmp_path / "fw.elf").write_bytes(write_elf(sections, symbols, entry=start + 1))
-    result = check_one(tmp_path, "forbid = 'tls'", tmp_path / "fw.elf")
+    return tmp_path / "fw.elf"
+
+
+@pytest.mark.parametrize(
+    ("compilers", "unowned", "is_known"),
+    [("rustc version 1.90.0", 4096, True), ("rustc version 1.90.0", 4098, False), (BOTH, 2, False)],
+)
+def test_only_pure_rust_may_have_some_code_without_an_owner(tmp_path, compilers, unowned, is_known):
+    result = check_one(tmp_path, "forbid = 'tls'", rust_beside(tmp_path, compilers, unowned))
     assert result.ok is is_known
     assert is_known or f"the library of {unowned:,} B" in result.error
+
+
+@pytest.mark.parametrize(("unowned", "is_known"), [(64, True), (66, False)])
+def test_rust_with_c_may_have_stubs_once_its_archives_are_read(tmp_path, unowned, is_known):
+    snapshot = replace(measured(rust_beside(tmp_path, BOTH, unowned)), archives=("libphy.a",))
+    with nullcontext() if is_known else pytest.raises(sizer.SizerError, match="library of 66 B"):
+        require_libraries_seen(Names(snapshot), "tls", "")

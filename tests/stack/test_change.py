@@ -133,6 +133,19 @@ def test_the_mention_has_the_frames_that_gcc_reports(compiled, tmp_path):
     by_gcc = [int(text.partition(":work\t")[2].split()[0]) for text in usage]
     (row,) = sizer.diff(*pair).stack.frames
     assert [row.name, row.base, row.head] == ["work", *by_gcc]
+    line = next(each for each in usage[1].splitlines() if ":work\t" in each).split(":")[1]
+    assert row.at == f"fw400.c:{line}"
+    assert row.at in run("diff", *pair).stdout
+
+
+def test_a_depth_is_not_complete_if_handlers_are_installed_at_run_time(edited):
+    table = "void (*ram_vector_table[48])(void); FN void on_adc(void) { PORT = 2; }"
+    plain = MENTIONED["a frame grows"]
+    installing = f"        {table}" + plain.replace(
+        "return work()", "ram_vector_table[20] = on_adc; return work()"
+    )
+    assert sizer.diff(*edited(plain)).stack.complete
+    assert not sizer.diff(*edited(installing)).stack.complete
 
 
 @pytest.mark.parametrize("edit", QUIET)

@@ -106,10 +106,10 @@ class _Pairing:
         for side, node, old_size, size in rows:
             if _is_notable(old_size, size):
                 label = side.label(node)
-                other = merged.get(label) or StackRow(side.names[node], label, 0, 0, 0)
+                at = side.own_start(node)
+                other = merged.get(label) or StackRow(side.names[node], label, 0, 0, 0, at)
                 first, second = max(other.base, old_size), max(other.head, size)
-                merged[label] = StackRow(
-                    min(other.name, side.names[node]), label, first, second, second - first
-                )
+                name = min(other.name, side.names[node])
+                merged[label] = StackRow(name, label, first, second, second - first, other.at)
         found = (row for row in merged.values() if _is_notable(row.base, row.head))
         return tuple(sorted(found, key=lambda row: (-abs(row.delta), row.name)))

@@ -61,6 +61,12 @@ class Functions:
     def line(self, node: int, site: int) -> str | None:
         return self._places.spelled(self.snapshot.source.line_at(self.calls.items[node], site))
 
+    def own_start(self, node: int) -> str | None:
+        """The line at which a function starts, if that is in the user's code."""
+        if self.is_outside(node):
+            return None
+        return self._places.spelled(self._places.of_definition(self.calls.items[node]))
+
     def matching(self, pattern: str) -> list[int]:
         """For a budget: the nodes of that very name, or else those that it matches whole."""
         if pattern in self._by_name:

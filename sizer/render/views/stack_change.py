@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sizer.model.sizes import exact, signed
 from sizer.model.stack_change import StackChange, StackRow
 from sizer.render.document import Block, Cell, Column, Line, Paragraph, Table, Toned, symbol
+from sizer.render.views.account import place
 from sizer.render.views.rows import tone_of
 
 _SHOWN = 2  # of the frames, and of the entries
@@ -17,11 +18,11 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
         return []
     lines = [
         _line("depth" if change.complete else "deepest known path", change.depth),
-        *_lines("frame of ", change.frames, top),
-        *_lines("depth of ", change.entries, top),
+        *_lines("frame", change.frames, top),
+        *_lines("depth", change.entries, top),
     ]
     numbers = (Column("base", True), Column("head", True), Column("change", True))
-    blocks: list[Block] = [Table((Column("stack"), *numbers), tuple(lines))]
+    blocks: list[Block] = [Table((Column("stack"), *numbers, Column("")), tuple(lines))]
     if change.overflows:
         room = f": there are {exact(change.available or 0)}. `sizer stack` shows the path."
         blocks.append(Paragraph((Toned("The stack can overflow", "bad"), room), tight=True))
@@ -33,12 +34,13 @@ def _lines(what: str, rows: Sequence[StackRow], top: int | None) -> list[Line]:
     if top is None:
         most = sum(abs(row.delta) * _DWARFED >= abs(rows[0].delta) for row in rows[:_SHOWN])
     shown = rows if len(rows) - 1 == most else rows[:most]
-    lines = [_line((what, symbol(r.name, r.label, _LONGEST_NAME)), r) for r in shown]
+    lines = [_line((f"{what} of ", symbol(r.name, r.label, _LONGEST_NAME)), r) for r in shown]
     if rest := len(rows) - len(lines):
-        lines.append(Line((Toned(f"… and of {rest:,} more", "faint"), "", "", "")))
+        more = f"… {rest:,} more {what}{'s' if rest > 1 else ''}"
+        lines.append(Line((Toned(more, "faint"), "", "", "", "")))
     return lines
 
 
 def _line(name: Cell, row: StackRow) -> Line:
     delta = Toned(signed(row.delta), tone_of(row.delta))
-    return Line((name, f"{row.base:,}", f"{row.head:,}", delta))
+    return Line((name, f"{row.base:,}", f"{row.head:,}", delta, place(row.at)))
