@@ -87,6 +87,8 @@ class Instructions(Struct, frozen=True, kw_only=True):
     cases: Uses = field(default_factory=lambda: Uses.joined(()))  # of each SWITCH
     # The calls to routines that save registers, and return with the stack pointer lowered.
     saving_calls: Ints = field(default_factory=lambda: ints(()))
+    # The conditional rows that run only if the row before them has run, as in Thumb's `itt`.
+    run_together: set[int] = field(default_factory=set)
     # The rows that tell the core where to go on an interrupt, each with the register.
     trap_setters: list[tuple[int, int]] = field(default_factory=list)
     uses_fpu: bool = False

@@ -46,6 +46,7 @@ class Frame(Struct, frozen=True, gc=False):
     address: int
     bytes: int
     complete: bool  # false if it may be larger, as with alloca
+    label: str
 
 
 class Step(Struct, frozen=True):
@@ -81,6 +82,11 @@ class Thread(Struct, frozen=True, kw_only=True):
     depth: int  # with what interrupts and a switch of threads put on that stack
     available: int
     complete: bool
+
+    @property
+    def hangs_on_guess(self) -> bool:
+        """Whether it would fit without the part of its path that follows a guess."""
+        return self.depth - self.entry.depth + self.entry.sure_depth <= self.available
 
 
 class Hole(Struct, frozen=True, kw_only=True):
@@ -118,6 +124,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     threads: tuple[Thread, ...]
     holes: tuple[Hole, ...]
     frames: tuple[Frame, ...]  # largest first
+    stated: bool = False  # the depths rest on lines of the budget, which cannot be checked
     notes: tuple[str, ...] = ()
 
     @property

@@ -107,3 +107,30 @@ def test_a_pointer_in_data_can_change_though_its_section_is_not_marked_writable(
     objcopy = [program("arm-none-eabi-objcopy"), *flags, built, tmp_path / "flagged.elf"]
     subprocess.run(objcopy, check=True)
     assert sizer.stack(tmp_path / "flagged.elf").depth == sizer.stack(built).depth > 900
+
+
+@pytest.mark.parametrize(
+    ("block", "is_resolved"),
+    [
+        ("itt ne\n ldrne r1, =small\n blxne r1", True),
+        ("ite eq\n ldreq r1, =small\n blxne r1", False),
+        ("itet ne\n ldrne r1, =small\n cmpeq r2, #0\n blxne r1", False),
+        ("it ne\n ldrne r1, =small\n cmp r2, #0\n it ne\n blxne r1", False),
+    ],
+)
+def test_a_call_on_the_condition_of_its_load_has_no_other_target(assembled, block, is_resolved):
+    built = assembled(
+        "m3",
+        f"""
+        function Reset
+            push {{lr}}
+            muls r1, r2
+            cmp r0, #0
+            {block}
+            pop {{pc}}
+            .ltorg
+        function small
+            bx lr
+        """,
+    )
+    assert sizer.stack(built).complete is is_resolved

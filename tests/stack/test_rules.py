@@ -191,3 +191,49 @@ def test_an_overflow_is_sure_if_it_comes_before_the_guess(compiled, tmp_path, lo
     """)
     budget = write_budget(tmp_path, "stack.size = 1000", built)
     assert words in run("stack", "--budget", budget).stdout
+
+
+TWO_HANDLERS = """
+FN void on_tick(void) { LOCALS(96); }
+FN void on_byte(void) { LOCALS(2000); }
+FN int main(void) { return PORT; }
+__attribute__((section(".vectors"), used)) const void *const vectors[] = {  /* not VECTORS */
+    %s, Reset, [15] = on_tick, [16] = %s, [17] = on_byte
+};
+"""
+
+
+@pytest.mark.parametrize(
+    ("top", "other"),
+    [("_top", "0"), ("_top - 1", "0"), ("0", "0"), ("_top", "(void *)0x1fff0401")],
+    ids=["usual", "RAM's last byte", "no stack pointer", "an entry that leads into ROM"],
+)
+def test_an_odd_vector_table_hides_no_handler(compiled, tmp_path, top, other):
+    built = compiled(TWO_HANDLERS % (top, other))
+    assert sizer.stack(built).interrupts.handlers == ("on_byte", "on_tick")
+    assert broken(check_one(tmp_path, "max_stack = 1000", built))
+
+
+THREADS = """
+void (*volatile started)(void);
+FN void xTaskCreate(void (*entry)(void)) { started = entry; }
+FN void big(void) { LOCALS(1200); }
+FN void hooked(void) { LOCALS(3000); }
+void (*volatile hook)(void) = hooked;
+FN void small(void) { hook(); PORT = 1; }
+FN int main(void) { xTaskCreate(big); xTaskCreate(small); return PORT; }
+"""
+
+
+def test_threads_are_suggested_and_lead_the_answer_if_they_overflow(compiled, tmp_path):
+    built = compiled(THREADS)
+    assert sizer.stack(built).notes[0].endswith("These may be some: big, small.")
+    one = write_budget(tmp_path, "stack.threads.big = 1024", built)
+    assert "are not in stack.threads: small." in run("stack", "--budget", one).stderr
+
+    rules = "stack.threads = { small = 1024, big = 1024 }"
+    shown = run("stack", "--budget", write_budget(tmp_path, rules, built)).stdout
+    assert shown.startswith("The thread big can overflow. The thread small may overflow through")
+    messages = {each.subject: each.message for each in broken(check_one(tmp_path, rules, built))}
+    assert "guess" not in messages["big"]
+    assert "follow a pointer in small" in messages["small"]

@@ -1,6 +1,5 @@
 """How deep the stack can get, and along which path."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 
@@ -8,9 +7,10 @@ from sizer.analysis.report import describe
 from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.holes import Holes
-from sizer.analysis.stack.network import BROAD, Network
+from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.room import available_stack
 from sizer.analysis.stack.routes import Route
+from sizer.analysis.stack.threads import unchecked_threads
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import (
@@ -23,11 +23,6 @@ from sizer.model.stack import (
     Step,
     Thread,
     Via,
-)
-
-_STARTS_THREADS = re.compile(
-    r"xTaskCreate|(?:z_impl_)?k_thread_create|z_setup_new_thread|osThread(?:New|Create)"
-    r"|_?txe?_thread_create|rt_thread_create|chThdCreate|<?esp_rtos::.*(?:create_task|task_create)"
 )
 
 
@@ -86,6 +81,7 @@ def analyse_stack(
         ),
         holes=holes.reached_from(roots),
         frames=frames_of(network),
+        stated=any((settings.recursion, settings.calls, settings.cost, settings.frame)),
         notes=(*network.unused, *_notes(network)),
     )
 
@@ -117,6 +113,7 @@ def frames_of(network: Network) -> tuple[Frame, ...]:
             # A stated size stands only for a frame that cannot be measured.
             network.frames[node] if node in doubted else calls.frames[node],
             node not in network.doubts,
+            network.functions.label(node),
         )
         for node, item in enumerate(calls.items)
     ]
@@ -125,10 +122,12 @@ def frames_of(network: Network) -> tuple[Frame, ...]:
 
 def _steps(network: Network, route: Route, label: Callable[[int], str]) -> Iterator[Step]:
     via: Via = "call"
+    caller = route.node
     for step in route:
         if step.node in network.kinds:
-            via = "any pointer" if network.kinds[step.node] in BROAD else "pointer"
+            via = "any pointer" if network.is_guess(caller, step.node) else "pointer"
             continue
+        caller = step.node
         site = network.site(step.node, step.rest.node) if step.rest else None
         at = None if site is None else network.functions.line(step.node, site)
         yield Step(network.name(step.node), label(step.node), step.held, via, at)
@@ -150,10 +149,6 @@ def _thread(
 
 def _notes(network: Network) -> Iterator[str]:
     calls = network.functions.calls
-    if not network.threads and any(map(_STARTS_THREADS.match, network.functions.names)):
-        yield (
-            "It starts threads, whose stacks are not checked. "
-            "Give each one's function and stack size in stack.threads."
-        )
+    yield from unchecked_threads(network)
     if calls.interrupts.nest and calls.initial_sp is None and not network.handlers:
         yield "No vector table was found. Name the interrupt handlers in stack.interrupts."

@@ -95,6 +95,15 @@ class Network:
         row = bisect_left(calls.callees, callee, start, end)
         return calls.sites[row] if row < end and calls.callees[row] == callee else None
 
+    def is_guess(self, caller: int, choice: int) -> bool:
+        """A call that may lead anywhere has the `fmt` methods and writers as choices apart."""
+        kind = self.kinds[choice]
+        if kind in (ChoiceKind.FORMATTERS, ChoiceKind.WRITERS):
+            is_formatting = "fmt" in self.name(caller)
+            others = (self.kinds.get(callee) for callee in self.callees[caller])
+            return not is_formatting and any(other in BROAD for other in others)
+        return kind in BROAD
+
     def name(self, node: int) -> str:
         return "" if node in self.kinds else self.functions.names[node]
 

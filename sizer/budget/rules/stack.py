@@ -6,7 +6,7 @@ A known path that breaks a limit fails. One that keeps to it passes only if ther
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
@@ -15,7 +15,6 @@ from sizer.budget.bounds import maximum, minimum, not_compared
 from sizer.budget.case import Case
 from sizer.budget.values import Amount, at_most
 from sizer.model.errors import SizerError
-from sizer.model.labels import label_of
 from sizer.model.sizes import exact, signed
 from sizer.model.stack import Entry, Hole, Stack
 from sizer.model.verdict import Verdict
@@ -126,7 +125,7 @@ def _max_frame(case: Case) -> Iterator[Verdict]:
             "is sized at run time, or its code is not understood",
             f"State the most that it takes in stack.frame {case.budget.where}.",
         )
-    what = f"the largest frame, that of {label_of(frames[0].name)},"
+    what = f"the largest frame, that of {frames[0].label},"
     verdict = maximum("max_frame", what, frames[0].bytes, limit)
     blame = tuple((frame.name, frame.bytes) for frame in over[:_HOLES_SHOWN] if len(over) > 1)
     yield replace(verdict, subject=frames[0].name, blame=blame)
@@ -205,7 +204,16 @@ def _explained(verdict: Verdict, entry: Entry) -> Verdict:
     chain = [label for label, _ in groupby(step.label for step in entry.path)]
     if len(chain) > 2 * _CHAIN_ENDS + 1:
         chain[_CHAIN_ENDS:-_CHAIN_ENDS] = ["…"]
-    return replace(verdict, blame=tuple(f for f in largest if f[1]), chain=tuple(chain))
+    message = verdict.message
+    if guessed := entry.depth - entry.sure_depth:
+        steps = pairwise(entry.path)
+        guesser = next(caller for caller, callee in steps if callee.via == "any pointer")
+        message += (
+            f". {exact(guessed)} of that follow a pointer in {guesser.label}, whose targets are a "
+            "guess unless stack.calls gives them"
+        )
+    blame = tuple(frame for frame in largest if frame[1])
+    return replace(verdict, message=message, blame=blame, chain=tuple(chain))
 
 
 def _holes_of(stack: Stack, entries: Sequence[Entry]) -> list[Hole]:

@@ -8,12 +8,13 @@ from sizer.arch.frames import JUMP, RESUME, Vectors
 from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.tracer import Tracer
-from sizer.model.arrays import Ints, ints
+from sizer.model.arrays import Ints, among, ints
 from sizer.model.calls import Interrupts
 from sizer.model.elf import Elf
 
 _START_UP_CALLS = 3  # how far from the entry point the stack may be set up
 _VECTOR_SECTION = re.compile(r"vector", re.IGNORECASE)
+_TABLE_SECTION = re.compile(r"vector|intvec|^\.interrupts$", re.IGNORECASE)
 _NO_HANDLER = re.compile(r"Window|Reset|vector_(?:table|base)|_init_(?:start|end)")
 
 
@@ -54,6 +55,8 @@ def find_interrupts(
         handlers = _functions_at(machine, vectors.handlers)
     else:
         handlers = _handlers_in_code(machine, tracer, called)
+    if frames.interrupts_nest:
+        handlers = list(dict.fromkeys([*handlers, *_handlers_by_section(machine)]))
     return Interrupts(
         handlers=[handler for handler in handlers if handler not in starts],
         nest=frames.interrupts_nest,
@@ -73,6 +76,22 @@ def find_resumers(machine: Machine) -> set[int]:
         found[new] = True
         new = jumper[found[goal] & ~found[jumper]]
     return set(np.flatnonzero(found).tolist())
+
+
+def _handlers_by_section(machine: Machine) -> list[int]:
+    """What a section of vectors points at, even if its table is odd or not recognised."""
+    contents, functions = machine.program.contents, machine.program.functions
+    places = ints(
+        place
+        for section, start, end in zip(contents.sections, contents.start, contents.end, strict=True)
+        if section.has_contents and _TABLE_SECTION.search(section.name)
+        for place in range(start, end - contents.word_size + 1, contents.word_size)
+    )
+    in_code = functions.holds(places) & ~machine.program.data_in_code.holds(places)
+    words = contents.word_at(places[~in_code])
+    addresses = words[words & machine.code_bit == machine.code_bit] & machine.code_mask
+    are_functions = among(contents.position(addresses), functions.start)
+    return _functions_at(machine, addresses[are_functions].tolist())
 
 
 def _handlers_in_code(machine: Machine, tracer: Tracer, called: set[int]) -> list[int]:

@@ -75,9 +75,13 @@ class Tracer:
             if (start, register) not in self._at_start:
                 self._at_start[start, register] = self._search(start, start, register)
             return self._at_start[start, register]
-        if self._conditional[writer]:
+        if self._conditional[writer] and not self._run_together(writer, row):
             return self._search(start, row, register)
         return self._made_by(writer, register)
+
+    def _run_together(self, first: int, last: int) -> bool:
+        together = self._listing.decoded.run_together
+        return all(self._origin[row] in together for row in range(first + 1, last + 1))
 
     def block_start(self, row: int) -> int:
         return self._starts_block.rfind(1, 0, row + 1)

@@ -99,14 +99,14 @@ def _link(step: Step) -> Html:
 
 
 def _frames(head: Stack, base: Stack | None) -> Html:
-    # Of functions that share a name, the largest speaks for all.
-    before = {frame.name: frame.bytes for frame in reversed(base.frames)} if base else None
-    now = {frame.name: frame.bytes for frame in reversed(head.frames)}
+    # Of functions that share a label, the largest speaks for all.
+    before = {frame.label: frame.bytes for frame in reversed(base.frames)} if base else None
+    now = {frame.label: frame.bytes for frame in reversed(head.frames)}
     rows = (
         (
-            symbol_link(frame.name, symbol(frame.name, length=_LONGEST_NAME)),
+            symbol_link(frame.name, symbol(frame.name, frame.label, _LONGEST_NAME)),
             bounded(frame.bytes, frame.complete),
-            _change(frame.name, frame.bytes, before) if now[frame.name] == frame.bytes else "",
+            _change(frame.label, frame.bytes, before) if now[frame.label] == frame.bytes else "",
         )
         for frame in head.frames[:_FRAMES_SHOWN]
     )

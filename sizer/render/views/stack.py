@@ -88,11 +88,19 @@ def _verdict(stack: Stack) -> Paragraph:
         parts = ("takes at most ", Toned(depth, "strong"), " of stack.")
     else:
         spare = exact(available - stack.depth)
-        parts = (Toned("fits its stack", "good"), f": at most {depth}, with {spare} to spare.")
-    for thread in stack.threads:
-        if thread.depth > thread.available:
-            parts += (" The thread ", symbol(thread.entry.name), Toned(" can overflow.", "bad"))
-    return Paragraph((Name(stack.build.name), " ", *parts))
+        fits = Toned(f"fits its {'main ' if stack.threads else ''}stack", "good")
+        parts = (fits, f": at most {depth}, with {spare} to spare.")
+    if stack.stated and stack.complete and (available is None or stack.depth <= available):
+        parts += (" That rests on the budget's stack lines.",)
+    return Paragraph((*_thread_verdicts(stack), Name(stack.build.name), " ", *parts))
+
+
+def _thread_verdicts(stack: Stack) -> Iterator[Part]:
+    """The threads that overflow for sure come first."""
+    over = [thread for thread in stack.threads if thread.depth > thread.available]
+    for thread in sorted(over, key=lambda thread: thread.hangs_on_guess):
+        words = " may overflow through a pointer. " if thread.hangs_on_guess else " can overflow. "
+        yield from ("The thread ", symbol(thread.entry.name), Toned(words, "bad"))
 
 
 def _condition(stack: Stack, available: int) -> str:
@@ -219,7 +227,10 @@ def _thread_table(stack: Stack) -> Table:
 
 def _frame_table(stack: Stack, most: int | None) -> Table:
     frames = stack.frames[:most]
-    lines = (Line((symbol(frame.name), bounded(frame.bytes, frame.complete))) for frame in frames)
+    lines = (
+        Line((symbol(frame.name, frame.label), bounded(frame.bytes, frame.complete)))
+        for frame in frames
+    )
     return Table((Column("largest frames"), Column("frame", True)), tuple(lines))
 
 

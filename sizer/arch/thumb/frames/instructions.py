@@ -162,8 +162,12 @@ def _add_conditions(found: Instructions, first: Ints) -> None:
             released.clear()
         last = min(row + 5 - (it & -it).bit_length(), len(first) - 1)
         found.conditional[row + 1 : last + 1] = True
+        previous = None
         for step, at in enumerate(range(row + 1, last + 1)):
             condition = it >> 4 & 14 | it >> 4 - step & 1
+            if condition == previous:
+                found.run_together.add(at)
+            previous = condition
             if found.flow[at] >= frames.JUMP:
                 found.grows[at] += released.pop(condition, 0)
             elif found.grows[at] < 0:

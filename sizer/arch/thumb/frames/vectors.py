@@ -29,8 +29,10 @@ def read_vectors(program: Program) -> Vectors | None:
     section, start = np.array(starts, np.int64).T
     top, reset = contents.word_at(start), contents.word_at(start + 4)
     is_code = program.functions.holds(start) & ~program.data_in_code.holds(start)
-    fits = (top % 4 == 0) & (top != 0) & _is_handler(program, reset)
     is_entry = reset == contents.elf.entry | 1
+    # The core ignores the stack pointer's lowest bits, and many scripts give RAM's last byte.
+    is_top = (top % 4 == 0) | (is_entry & ~_is_handler(program, top))
+    fits = is_top & (top != 0) & _is_handler(program, reset)
     is_first = start == contents.start[section]
     is_named = np.array([bool(_NAMED.search(s.name)) for s in contents.sections])[section]
     has_faults = _is_handler(program, contents.word_at(start + 8))
@@ -50,7 +52,8 @@ def _table(program: Program, start: int, section_end: int) -> Vectors:
     belongs = is_handler | (words == 0) | np.isin(np.arange(len(words)), (0, *_RESERVED))
     count = int(np.argmin(np.append(belongs, False)))
     handlers = words[2:count][is_handler[2:count]] & ~1
-    return Vectors(start, start + 4 * count, int(words[0]), int(words[1]) & ~1, handlers.tolist())
+    initial_sp, reset = int(words[0]) & ~3, int(words[1]) & ~1
+    return Vectors(start, start + 4 * count, initial_sp, reset, handlers.tolist())
 
 
 def _is_handler(program: Program, word: Ints) -> Flags:
