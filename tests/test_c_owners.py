@@ -65,6 +65,9 @@ def test_the_library_of_a_header(path, library):
         ("CMakeFiles/blink.dir/__/sdk/src/rp2_common/hardware_dma/dma.c.obj", "hardware_dma"),
         (r"CMakeFiles\blink.dir\C_\sdk\drivers\uart.c.obj", "drivers"),
         ("build/py/obj.o", "py"),
+        ("CMakeFiles/fw.dir/lib/rtos/ports/cm4/gnu/switch.S.obj", "rtos"),
+        ("/usr/lib/gcc/arm-none-eabi/12.2.1/thumb/v7e-m+fp/hard/crtbegin.o", "libgcc"),
+        ("/opt/arm/arm-none-eabi/lib/thumb/v6-m/nofp/crt0.o", "libc"),
     ],
 )
 def test_the_library_of_an_object(path, library):
@@ -229,3 +232,15 @@ def test_cxx_symbols_match_when_another_host_spells_them_differently(project, mo
     change = sizer.diff(elsewhere, grown, by="symbol")
     assert [row.delta for row in change.rows] == [change.flash.delta]
     assert [row.reason for row in change.account] == ["changed"]
+
+
+def test_why_takes_an_archive_with_several_libraries_whole(project):
+    project.archive("libs/libbsp.a", "drivers/uart/uart.c", busy("uart_send", 10), "-g")
+    project.write("drivers/spi/spi.c", busy("spi_send", 20))
+    project.compile("-g -c drivers/spi/spi.c -o spi.o")
+    project.run("ar", "rs libs/libbsp.a spi.o")
+    project.write("app/main.c", main_calling("uart_send", "spi_send"))
+    path = project.link("out/fw.elf", "-g app/main.c libs/libbsp.a -Wl,-Map=out/fw.map")
+    found = sizer.why(path, "bsp")
+    assert {each.target for each in found.through} == {"uart_send", "spi_send"}
+    assert found.notes[-1] == "It is an archive with code of spi, uart."

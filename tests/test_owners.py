@@ -242,6 +242,24 @@ def test_the_library_of_a_file(path, library):
     assert library_of_file(path) == library
 
 
+@pytest.mark.parametrize("project", ["/home/me/fw", "/var/lib/builder/fw", "C:/vendor/fw"])
+@pytest.mark.parametrize(
+    ("path", "library"),
+    [
+        ("lib/rtos/common/src/queue.c", "rtos"),
+        ("lib/net/common/src/packet.c", "net"),
+        ("lib/net/addons/dhcp/dhcp.c", "dhcp"),
+        ("lib/net/deps/codec/src/runtime/emit.c", "codec"),
+        ("lib/Kernel/Source/portable/GCC/CM4/port.c", "Kernel"),
+        ("lib/common/log.c", "common"),
+        ("src/motor/pid.c", "motor"),
+        ("Core/Src/gpio.c", "Core"),
+    ],
+)
+def test_the_parts_of_a_vendored_library_count_with_it(project, path, library):
+    assert library_of_file(f"{project}/{path}", f"{project}/app/main.c") == library
+
+
 def test_the_library_of_an_archive():
     archives = ("/x/libc_nano.a", r"esp-idf\log\liblog.a", "deps/libop_ids-0123456789abcdef.rlib")
     assert [library_of_archive(path) for path in archives] == ["libc", "log", "op_ids"]

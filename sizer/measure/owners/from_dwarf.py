@@ -122,7 +122,7 @@ class _Libraries:
         units = sorted({source.unit for source in sources} - {""})
         homes = {_main_folder(path) for path in main_files} - {""}
         has_main = bool(homes) or is_rust
-        self._library = {unit: library_of_file(unit) for unit in units}
+        self._library = {unit: library_of_file(unit, min(main_files, default="")) for unit in units}
         for unit, library in self._library.items():
             # Vendors build a library as the `main` component of a project of their own.
             is_component = bool(main_files) and _MAIN_COMPONENT.search(unit)
