@@ -81,6 +81,26 @@ def test_each_lacking_setting_is_measured_and_then_the_best_together(project, mo
     assert together["bytes"] == before - project.size(ELF) > 0
 
 
+@pytest.mark.parametrize(
+    ("configured", "tried"),
+    [
+        ('"trace"', ["info", "warn"]),
+        ('{ value = "info" }', ["warn"]),
+        (
+            '"error,app::net=debug,hal"',
+            ["error,app::net=info,hal=info", "error,app::net=warn,hal=warn"],
+        ),
+        ('"warn"', []),
+        ('{ value = "trace", force = true }', []),
+    ],
+)
+def test_a_stricter_defmt_filter_is_tried_and_turns_nothing_on(project, configured, tried):
+    with (project.folder / ".cargo/config.toml").open("a") as config:
+        config.write(f"\n[env]\nDEFMT_LOG = {configured}\n")
+    settings = [each for each in lacking(cargo_build(project)) if each.key == "DEFMT_LOG"]
+    assert [each.variables["DEFMT_LOG"] for each in settings] == tried
+
+
 def test_a_stable_toolchain_gets_only_stable_settings(project):
     if "nightly" in project.run("rustc --version"):
         pytest.skip("this toolchain is not stable")

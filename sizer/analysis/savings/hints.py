@@ -7,6 +7,7 @@ from sizer.analysis.savings.program import Program, listed
 PROFILE_HINT = (
     "Only a build can tell what opt-level, LTO and their like would save: `sizer advise --try`."
 )
+DEFMT_HINT = "It logs with defmt. A stricter DEFMT_LOG often saves much, and --try prices that too."
 _FILES_FOR_LTO = 5
 _FOR_SIZE = ("-Os", "-Oz")
 
@@ -32,6 +33,8 @@ def hints(program: Program) -> Iterator[str]:
         yield from _link_time_optimization(program)
     if program.space == "flash" and program.has_rust:
         yield PROFILE_HINT
+        if "defmt" in program.owners.crates:
+            yield DEFMT_HINT
 
 
 def _optimization(program: Program) -> Iterator[str]:

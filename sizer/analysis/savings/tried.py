@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.report import describe
 from sizer.analysis.savings import advise
-from sizer.analysis.savings.hints import PROFILE_HINT
+from sizer.analysis.savings.hints import DEFMT_HINT, PROFILE_HINT
 from sizer.model.savings import Advice, Figure, Plan, Saving, Step, Trial
 from sizer.model.snapshot import Snapshot, Space
 
@@ -38,7 +38,7 @@ def advise_after(
         first = next((each for each in helped if each.saved >= need), best)
         steps = (Step(_RULE, first.trial.setting, first.saved, Figure.MEASURED), *plan.steps)
         plan = Plan(need=need, bytes=first.saved + plan.bytes, reached=plan.reached, steps=steps)
-    remarks = [*notes, *(note for note in further.notes if note != PROFILE_HINT)]
+    remarks = [*notes, *(note for note in further.notes if note not in (PROFILE_HINT, DEFMT_HINT))]
     if best and further.savings:
         remarks.append(f"Savings that are not settings are on top of {best.trial.setting}.")
     if tried and all(each.trial.bytes == 0 for each in tried) and space == "flash":

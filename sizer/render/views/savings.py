@@ -83,7 +83,8 @@ def _outcome(plan: Plan) -> tuple[Part, ...]:
         return f"All savings together give {total}. ", Toned(short, "bad")
     steps = "1 change gives" if len(plan.steps) == 1 else f"{len(plan.steps)} changes give"
     if plan.figure is Figure.AT_MOST:
-        return f"{steps} {total}, ", Toned(f"which may not reach {exact(plan.need)}.", "warn")
+        doubt = f"It may be far less, and the sure savings do not reach {exact(plan.need)}."
+        return f"{steps} {total}. ", Toned(doubt, "warn")
     return Toned(f"{steps} {total}", "good"), f", of {exact(plan.need)} needed."
 
 

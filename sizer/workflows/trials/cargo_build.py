@@ -40,6 +40,15 @@ class CargoBuild:
     def is_bare_metal(self) -> bool:
         return "none" in (self.triple or "").split("-")
 
+    @property
+    def defmt_filter(self) -> str | None:
+        """DEFMT_LOG as the build sees it. None if it is not set, or a variable cannot change it."""
+        configured = _first(self.configs, "env", "DEFMT_LOG")
+        if "DEFMT_LOG=" in self.command or _first([configured], "force"):
+            return None
+        found = self.env.get("DEFMT_LOG") or _first([configured], "value") or configured
+        return found if isinstance(found, str) else None
+
     def unstable_list(self, key: str) -> list[str] | None:
         """Such as the crates of "build-std". None if it is not set anywhere."""
         typed = re.search(rf"-Z ?{key}(?:=[\"']?([\w,-]*))?(?![\w-])", self.command)

@@ -22,6 +22,7 @@ _PROFILE = (
     ("debug-assertions", "false", ("false",), "debug_assert! checks nothing"),
     ("overflow-checks", "false", ("false",), "Arithmetic wraps around without a panic"),
 )
+_DEFMT_LEVELS = ("off", "error", "warn", "info", "debug", "trace")
 _UNSTABLE = (
     ("location-detail", "A panic no longer tells its file and line"),
     ("fmt-debug", "{:?} prints nothing, also in the message of a panic"),
@@ -42,7 +43,7 @@ class Setting:
 
 def lacking(build: CargoBuild) -> list[Setting]:
     """Those that cost least come first."""
-    return [*_of_profile(build), *_unstable(build)]
+    return [*_of_profile(build), *_of_defmt(build), *_unstable(build)]
 
 
 def not_tried(build: CargoBuild) -> Iterator[str]:
@@ -96,6 +97,31 @@ def _of_profile(build: CargoBuild) -> Iterator[Setting]:
                 cost=cost,
                 variables={build.profile_variable(key): value.strip('"')},
             )
+
+
+def _of_defmt(build: CargoBuild) -> Iterator[Setting]:
+    present = build.defmt_filter or ""
+    for level in ("info", "warn") if present else ():
+        if (stricter := _at_most(present, level)) != _at_most(present, "trace"):
+            yield Setting(
+                name=f'DEFMT_LOG = "{stricter}"',
+                key="DEFMT_LOG",
+                place="under [env] in .cargo/config.toml",
+                cost=f"Log lines below {level} are gone",
+                variables={"DEFMT_LOG": stricter},
+            )
+
+
+def _at_most(defmt_filter: str, most: str) -> str:
+    """The filter with no level above `most`. A module that is named alone has all levels."""
+    entries = []
+    for entry in defmt_filter.split(","):
+        module, _, level = entry.strip().rpartition("=")
+        if level not in _DEFMT_LEVELS:
+            module, level = module or level, "trace"
+        level = min(level, most, key=_DEFMT_LEVELS.index)
+        entries.append(f"{module}={level}" if module else level)
+    return ",".join(entries)
 
 
 def _unstable(build: CargoBuild) -> Iterator[Setting]:

@@ -42,7 +42,7 @@ def find(program: Program) -> Iterator[Finding]:
         # The linker folds whole sections, and a library may have several functions in one.
         figure=Figure.AT_MOST,
         effort=Effort.SETTING,
-        how=f"{how}. The largest are {listed(map(program.label, largest))}",
+        how=f"{how}. Largest: {listed(map(program.label, largest))}",
         cost="Different functions can have the same address",
     )
 

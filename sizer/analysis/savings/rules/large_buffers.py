@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sizer.analysis.savings.program import Effort, Finding, Program, defined_in
+from sizer.model.names import TASK_POOL
 from sizer.model.savings import Figure
 from sizer.model.snapshot import Kind
 
@@ -23,7 +24,7 @@ def find(program: Program) -> Iterator[Finding]:
     ]
     for index in sorted(large, key=lambda index: -program.sizes[index])[:_MOST]:
         item = program.items[index]
-        if item.name.endswith("::POOL"):
+        if item.name.endswith(TASK_POOL):
             how = (
                 "Halve the buffers that it holds across an await, which `sizer report --space ram "
                 "--by field` lists, or its pool_size if that is over 1"
