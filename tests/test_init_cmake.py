@@ -80,3 +80,38 @@ def test_lines_start_at_the_project_though_cmake_gives_whole_paths(tmp_path, pro
             subprocess.run([program("cmake"), *arguments], cwd=tmp_path, check=True)
     result = json.loads(sizer(tmp_path, "diff", "old/fw.elf", "new/fw.elf", "-f", "json").stdout)
     assert result["account"][0]["at"] == "main.c:2"
+
+
+@pytest.mark.parametrize(
+    "options", [["--preset", "small"], ["-Bout/small", "--toolchain=arm.cmake"]]
+)
+def test_a_project_deep_in_the_repository(tmp_path, program, options):
+    program("arm-none-eabi-gcc")
+    board = lay_out(tmp_path / "boards" / "one", PROJECT)
+    if "--preset" in options:
+        lay_out(board, {"CMakePresets.json": json.dumps(PRESETS)})
+    for step in (options, ["--build", "out/small"]):
+        subprocess.run([program("cmake"), *step], cwd=board, check=True)
+    built = (board / "out/small/fw.elf").read_bytes()
+    assert "the project's own folder" in sizer(tmp_path, "init").stderr
+
+    sizer(tmp_path, "init", "--elf", "boards/one/out/small/fw.elf")
+    budget = (tmp_path / "sizer.toml").read_text("utf-8").replace("# build =", "build =")
+    shutil.rmtree(board / "out")
+    subprocess.run(["sh", "-c", tomllib.loads(budget)["image"]["fw"]["build"]], cwd=tmp_path)
+    assert (board / "out/small/fw.elf").read_bytes() == built
+
+
+def test_the_ram_limit_leaves_half_of_what_is_free(tmp_path, program):
+    script = (
+        "MEMORY { FLASH : ORIGIN = 0x08000000, LENGTH = 64K "
+        "RAM : ORIGIN = 0x20000000, LENGTH = 16K }"
+        "SECTIONS { .text : { *(.text*) } > FLASH  .bss : { *(.bss*) } > RAM }"
+    )
+    main = "volatile char log[16000]; void _start(void) { for (;;) log[0]++; }"
+    lay_out(tmp_path, {"link.ld": script, "main.c": main})
+    link = [program("arm-none-eabi-gcc"), "-w", "-nostdlib", "-Tlink.ld", "main.c", "-ofw.elf"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    sizer(tmp_path, "init")
+    budget = tomllib.loads((tmp_path / "sizer.toml").read_text("utf-8"))
+    assert budget["image"]["fw"]["max_ram"] == f"{16000 + (16384 - 16000) // 2} B"

@@ -19,20 +19,22 @@ class CMakeBuild(NamedTuple):
 
 
 def cmake_build(project: Path, elf: Path) -> CMakeBuild | None:
-    """None unless `elf` lies in a build folder of this project."""
+    """None unless `elf` lies in a build folder of this project, or of one inside it."""
     for folder in elf.parents:
         if not folder.is_relative_to(project):
             break
         entries = _ENTRY.findall(text_of(folder / "CMakeCache.txt"))
         cache = {name: value for name, _, value in entries}
         given = [name for name, kind, _ in entries if kind == _UNTYPED or name.endswith("BOARD")]
-        if cache and Path(cache.get("CMAKE_HOME_DIRECTORY", "")).resolve() == project:
+        source = Path(cache.get("CMAKE_HOME_DIRECTORY", "")).resolve()
+        if "CMAKE_HOME_DIRECTORY" in cache and source.is_relative_to(project):
             name = folder.relative_to(project).as_posix()
-            preset = _preset_for(project, folder)
+            inside = () if source == project else ("-S", source.relative_to(project).as_posix())
+            preset = _preset_for(source, folder)
             options = (
-                ("--preset", preset) if preset else ("-B", name, *_options(project, cache, given))
+                ("--preset", preset) if preset else ("-B", name, *_options(source, cache, given))
             )
-            return CMakeBuild(("cmake", *options), ("cmake", "--build", name))
+            return CMakeBuild(("cmake", *inside, *options), ("cmake", "--build", name))
     return None
 
 

@@ -28,6 +28,7 @@ class Capacity:
     settings: tuple[Setting, ...]
     summary: str
     room: Room | None = None  # known once the image is built
+    free_ram: int | None = None  # in the regions that it uses, if those are known
     doubt: str = ""  # what the user has to add or confirm
 
 
@@ -70,7 +71,9 @@ def _tried(capacity: Capacity, budget: ImageBudget, snapshot: Snapshot | None) -
     head = place_head(budget, snapshot)
     broken = [rule.message for rule in judge(budget, head, Base()).rules if not rule.ok]
     if not broken:
-        return replace(capacity, room=head.room)
+        regions = head.snapshot.ledger.regions
+        free = [region.free for region in regions if region.space == "ram" and region.used]
+        return replace(capacity, room=head.room, free_ram=sum(free) if free else None)
     doubt = f"The capacity is left as a comment, because the image does not fit: {broken[0]}."
     if not capacity.settings:
         return replace(capacity, doubt=f"The image does not fit: {broken[0]}.")

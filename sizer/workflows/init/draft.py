@@ -171,11 +171,14 @@ def _limits(snapshot: Snapshot | None, capacity: Capacity) -> Iterator[Setting]:
         yield Setting("min_headroom", size_value(least), why)
     else:
         yield _maximum("max_flash", snapshot.flash)
-    yield _maximum("max_ram", snapshot.ram)
+    yield _maximum("max_ram", snapshot.ram, capacity.free_ram)
 
 
-def _maximum(key: str, today: int) -> Setting:
+def _maximum(key: str, today: int, free: int | None = None) -> Setting:
     limit = align_up(today + today // 10 + 1, _KIB)
+    if free is not None and today + free // 2 < limit:  # or the link would fail before the rule
+        why = f"Today's {exact(today)}, and half of the {exact(free)} that are free."
+        return Setting(key, size_value(today + free // 2), why)
     return Setting(key, size_value(limit), f"Today's {exact(today)}, and at least a tenth more.")
 
 

@@ -70,8 +70,10 @@ def _loose_images(folder: Path) -> list[Clues]:
         )
     if not elfs:
         raise SizerError(
-            f"{folder} has no ELF file, and no Cargo, ESP-IDF, Zephyr or PlatformIO program",
-            "Build it first, or name the file with --elf (a Cargo example with --example).",
+            f"{folder} has no ELF file within three folder levels, and no Cargo, ESP-IDF, Zephyr "
+            "or PlatformIO program",
+            "Build it first, run sizer init in the project's own folder, or name the file with "
+            "--elf (a Cargo example with --example).",
         )
     if len(elfs) > 1 and not side_by_side(elfs):
         names = brief(", ".join(relative(elf, folder) for elf in elfs))
