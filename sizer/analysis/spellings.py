@@ -37,5 +37,6 @@ def spellings_of(name: str) -> tuple[str, ...]:
         found.append(f"{plain[by_product.end() :]}::{by_product[0].strip()}")
     else:
         found.append(plain)
-    found += (label_of(name), label_of(name, is_async=True)) if "{" in name else ()
+    if "{" in name or "::__" in name:  # a closure, or a name that a macro has made up
+        found += (label_of(name), label_of(name, is_async=True))
     return tuple(dict.fromkeys(found))

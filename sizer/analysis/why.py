@@ -17,7 +17,11 @@ from sizer.analysis.selection import Names
 from sizer.analysis.tally import View, report_rows, spans_in
 from sizer.model.account import Through
 from sizer.model.graph import NO_TARGET
+from sizer.model.groups import LINKED_ON_REQUEST
+from sizer.model.labels import label_of
+from sizer.model.names import TASK_POOL
 from sizer.model.results import Matched, Why
+from sizer.model.sizes import exact
 from sizer.model.snapshot import Kind, Snapshot, Space, Span
 from sizer.model.source import NO_CALL, SourceLine
 
@@ -74,6 +78,7 @@ class Questions:
             flash=flash,
             ram=ram,
             retained=self._total(retained, space),
+            retained_other=self._total(retained, "ram" if space == "flash" else "flash"),
             root=root,
             chain=chain,
             referrers=tuple(sorted({snapshot.items[self._host(e)].name for e in entrances})),
@@ -103,17 +108,29 @@ class Questions:
         if matched != "crate":
             return _Subject(matched, matches, own, whole, set())
         # Inlined code goes when its crate goes, but the function around it stays.
-        crate = own[0].crate
-        whole = {index for index in whole if self._chains.homes[index] == crate}
-        numbers = {number for number, function in enumerate(functions) if function.crate == crate}
+        crates = {span.crate for span in own}  # an archive's name may stand for several
+        whole = {index for index in whole if self._chains.homes[index] in crates}
+        numbers = {number for number, function in enumerate(functions) if function.crate in crates}
         return _Subject(matched, matches, own, whole, calls_inside(snapshot, numbers))
 
     def _notes(self, subject: _Subject) -> tuple[str, ...]:
         inlined = sum(span.size for span in subject.own if span.item not in subject.items)
-        if subject.matched != "crate" or not inlined:
-            return ()
-        crate = subject.own[0].crate
-        return (f"{inlined:,} B of {crate} are inlined into other crates' functions.",)
+        if subject.matched != "crate":
+            asked = (name for name in subject.matches if name in LINKED_ON_REQUEST)
+            flags = (f"To free {name}, drop -u {name} from the link." for name in asked)
+            return (*flags, *self._pool_notes(subject))
+        crates = sorted({span.crate for span in subject.own})
+        notes = [f"It is an archive with code of {', '.join(crates)}."] if len(crates) > 1 else []
+        if inlined:
+            notes.append(f"{inlined:,} B of {' or '.join(crates)} are inlined into other code.")
+        return tuple(notes)
+
+    def _pool_notes(self, subject: _Subject) -> Iterator[str]:
+        """The code that spawns an embassy task is what keeps its POOL linked."""
+        tasks = {label_of(name).removeprefix("task ") for name in subject.matches}
+        for item in (each for each in self._snapshot.items if each.name.endswith(TASK_POOL)):
+            if (pool := label_of(item.name)).removesuffix(TASK_POOL) in tasks:
+                yield f"The task's locals are in {pool}, which takes {exact(item.size)} of RAM."
 
     def _freed(self, subjects: Sequence[_Subject]) -> set[int]:
         """The items that the subjects lead to, and that nothing else does without them."""

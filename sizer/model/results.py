@@ -185,6 +185,7 @@ class Why(Struct, frozen=True, kw_only=True):
     flash: int = 0  # the same, in each space
     ram: int = 0
     retained: int  # the matches, and all that only they keep linked
+    retained_other: int = 0  # the same in the other space
     root: str | None  # why the chain's first link is kept; None if no chain starts at a root
     chain: tuple[Link, ...]
     referrers: tuple[str, ...]  # everything outside the matches that refers to them

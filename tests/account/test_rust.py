@@ -8,6 +8,8 @@ from sizer.model.names import bare_name
 from sizer.readers.names import parse_name
 from sizer.store.loading import Input, load
 from tests.builds import rust, thumb
+from tests.cli import run
+from tests.elf_writer import Sec, Sym, write_elf
 from tests.paths import elf
 
 
@@ -42,3 +44,33 @@ def test_the_inlined_calls_into_core_have_the_symbolizers_sizes(program):
         if its_host == host:
             found[standard.functions[function].name] += size
     assert found == expected != Counter()
+
+
+def with_statics(path, statics):
+    """A program whose `main` refers to none of them."""
+    text, ram = 0x0800_0000, 0x2000_0000
+    symbols, offset = [Sym(rust("app::main"), text + 1, 4, ".text")], 0
+    for name, size in statics.items():
+        symbols.append(Sym(name, ram + offset, size, ".data", "object"))
+        offset += size
+    sections = [Sec(".text", text, b"\0\xbf" * 2, "AX"), Sec(".data", ram, bytes(offset), "WA")]
+    path.write_bytes(write_elf(sections, symbols, entry=text + 1))
+    return path
+
+
+def test_a_static_that_the_compiler_split_is_one_row(tmp_path):
+    clocks = rust("hal::CLOCKS")
+    base = with_statics(tmp_path / "base.elf", {clocks: 104})
+    head = with_statics(tmp_path / "head.elf", {f"{clocks}.{n}": 4 for n in (1, 7, 12)})
+    rows = sizer.diff(base, head, space="ram").account
+    assert [(row.reason, row.name, row.bytes) for row in rows] == [("changed", "hal::CLOCKS", -92)]
+
+
+def test_a_tasks_pool_goes_by_the_name_that_is_shown(tmp_path):
+    pool = rust("app::__embassy_main::POOL")
+    base, head = (with_statics(tmp_path / f"{size}.elf", {pool: size}) for size in (64, 512))
+    shown = run("diff", base, head).stdout
+    assert "app::main::POOL" in shown
+    assert "--by symbol,field" in shown
+    assert sizer.why(head, "app::main::POOL").bytes == 512
+    assert "app::main::POOL, which takes 512 B" in sizer.why(head, "app::main").notes[-1]

@@ -88,3 +88,18 @@ def test_the_unused_rest_of_an_object_goes_with_it(project):
     project.build("head", "main.c text.c", "-Os -g")
     sizes = project.sizes()
     assert sizer.why(project.folder / "head.elf", "big").retained == sizes["big"] + sizes["unused"]
+
+
+def test_a_function_keeps_its_buffer_in_ram(project):
+    project.write(
+        "main.c",
+        """
+        volatile char samples[700];
+        __attribute__((noipa)) int sample(void) { return samples[3]; }
+        int main(void) { return sample() + 1; }
+        """,
+    )
+    project.build("head", "main.c")
+    assert "In RAM it keeps 700 B." in " ".join(
+        run("why", project.folder / "head.elf", "sample").stdout.split()
+    )

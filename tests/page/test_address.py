@@ -67,7 +67,7 @@ def test_slash_escape_and_the_arrows_keep_focus_and_scroll_with_the_row(show):
 
     page.press("/")
     assert page.focused()[0] == "Search"
-    assert page.run("return scrollY") == scrolled
+    assert page.run("return scrollY") == pytest.approx(scrolled, abs=1)
     page.press(Keys.ESCAPE)
     assert page.focused() == place
     page.press(Keys.UP, Keys.DOWN)

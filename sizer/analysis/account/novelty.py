@@ -70,7 +70,7 @@ def _undo_hoisting(new_uses: list[Use], known: "_KnownUses") -> None:
 
 
 def _surely_old(program: Program, other: Program) -> Iterator[Body]:
-    """Pairs, the lists that the linker fills, and further copies that gcc makes of a function."""
+    """Pairs, the lists that the linker fills, and further copies or pieces of what is paired."""
     paired = {body.name for body in other.bodies if body.form is Form.PAIRED}
     sections = {placed.header.name for placed in other.snapshot.sections}
     for body in program.of_item.values():
@@ -79,7 +79,10 @@ def _surely_old(program: Program, other: Program) -> Iterator[Body]:
         section = program.snapshot.sections[item.section].header.name
         is_list = is_nameless_root and (bool(body.uses) or section in sections)
         is_clone = item.origin == "symbol" and item.kind is Kind.CODE and body.name in paired
-        if body.form is Form.PAIRED or is_list or is_clone:
+        # LLVM splits a struct into its members, and reaches them all from the first.
+        is_piece = item.kind is Kind.VARIABLE and item.origin == "rust" and body.name in paired
+        is_piece = is_piece and body.item not in program.snapshot.graph.targets
+        if body.form is Form.PAIRED or is_list or is_clone or is_piece:
             yield body
 
 

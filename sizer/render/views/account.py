@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from sizer.model.account import EXCEPTIONS, LINK_OPTION, AccountRow, Reason, Through
 from sizer.model.graph import RootKind
+from sizer.model.names import TASK_POOL
 from sizer.model.results import Diff, Proof
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Space
@@ -43,12 +44,13 @@ _ROOT_WORDS = {
 _ASK_FOR_LINES = (
     "For source lines, both builds need debug info for your own code: -g, or debug = 1."
 )
+_ASK_FOR_FIELDS = "A POOL holds a task's locals. `--space ram --by symbol,field` names them."
 _LONGEST_NAME = 96
 _LONGEST_PLACE = 32
 # Lines for the account that leads, and for the other space's.
 _LINES, _OTHER_LINES = 9, 3
 _ALWAYS_SHOWN = 3
-_NOTABLE_SHARE = 0.02
+_NOTABLE_SHARE, _NEARLY_ALL = 0.02, 0.9
 _SHOWN_REFERENCES = 2
 
 
@@ -68,10 +70,21 @@ def account_blocks(result: Diff | Proof, top: int | None = None) -> list[Block]:
     for space, rows in accounts_of(result):
         lines = _OTHER_LINES if blocks else _LINES
         blocks += (Heading(f"Why {SPACE_WORDS[space]} changed"), account_table(rows, top, lines))
-    in_code = [row for row in result.account if row.reason in (Reason.PULLED_IN, Reason.CHANGED)]
-    if in_code and not any(row.at for row in (*result.account, *result.ram_account)):
+        if any(row.name.endswith(TASK_POOL) for row in rows[:_ALWAYS_SHOWN]):
+            blocks.append(Paragraph((Toned(_ASK_FOR_FIELDS, "faint"),), tight=True))
+    if _lacks_lines(result):
         blocks.append(Paragraph((Toned(_ASK_FOR_LINES, "faint"),)))
     return blocks
+
+
+def _lacks_lines(result: Diff | Proof) -> bool:
+    """A library's variable has no line of the user's, even in builds that have all lines."""
+    if isinstance(result, Diff) and result.space == "ram":
+        evidence = result.coverage.evidence
+        if 2 * (evidence.get("dwarf", 0) + evidence.get("inline", 0)) > sum(evidence.values()):
+            return False
+    in_code = [row for row in result.account if row.reason in (Reason.PULLED_IN, Reason.CHANGED)]
+    return bool(in_code) and not any(row.at for row in (*result.account, *result.ram_account))
 
 
 def no_change(diff: Diff) -> str:
@@ -187,7 +200,8 @@ def _what(row: AccountRow) -> Cell:
     # A library is named only if it is most of the row, and its name is not there already.
     crate = row.crates[0] if row.crates else None
     if crate and abs(crate.bytes) * 2 > abs(row.bytes) and crate.name not in row.name:
-        return _name(row), more, Toned(", in ", "faint"), Name(shortened(crate.name, 24))
+        where = ", in " if abs(crate.bytes) >= abs(row.bytes) * _NEARLY_ALL else ", most in "
+        return _name(row), more, Toned(where, "faint"), Name(shortened(crate.name, 24))
     return _name(row), more
 
 

@@ -76,7 +76,8 @@ def _answer(check: Check) -> tuple[Part, ...]:
     for image in check.images:
         broken = dict.fromkeys(v.rule for v in image.rules if not (v.ok or v.warn))
         problems += [f"{image.name} breaks {', '.join(broken)}"] if broken else []
-        problems += [f"{image.name} could not be checked"] if image.error else []
+        if image.error:
+            problems.append(f"{image.name} could not be checked{' in full' * bool(image.rules)}")
     failed = any(not (verdict.ok or verdict.warn) for verdict in rules)
     verdict = Toned("Budget failed" if failed else "Budget not checked", "bad")
     return verdict, f": {'; '.join(problems)}{warnings}."
@@ -87,7 +88,9 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
-    state = "not checked" if image.error else "passes" if image.ok else "fails"
+    state = "passes" if image.ok else "fails"
+    if image.error:
+        state = "not checked in full" if image.rules else "not checked"
     yield Heading(f"{image.name}{' (new)' * image.new}: {state}")
     if image.image is not None:
         columns = (Column(""), Column("size", True), Column(""))

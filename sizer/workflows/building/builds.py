@@ -148,11 +148,12 @@ class Builds:
         env = self._project.env_in_place(image)
         copied = self._project.cargo_programs_named(image)
         is_vouched_for = self._in_place.build(image, env, copied)
-        if self._watch.sources_changed():
-            self._shell.progress("Sources changed during the build, so it is run again.")
+        if written := self._watch.written_sources():
+            name = os.path.relpath(written[0], self._project.root)
+            self._shell.progress(f"{name} was written during the build, so it is run again.")
             self._in_place.forget()
             is_vouched_for = self._in_place.build(image, env, copied)
-            self._watch.sources_changed()
+            self._watch.written_sources()
         return measure_build(image) if is_vouched_for else self._confirmed_by_a_clean_build(image)
 
     def _confirmed_by_a_clean_build(self, image: ImageBudget) -> Snapshot:

@@ -31,14 +31,14 @@ class Watch:
     def edited(self) -> bool:
         return any(state.edited for state in (self._first, self._latest) if state)
 
-    def sources_changed(self) -> bool:
-        """Whether a tracked file was written since the last look."""
+    def written_sources(self) -> list[Path]:
+        """The tracked files that were written since the last look."""
         if self._latest is None:
-            return False
+            return []
         before, self._latest = self._latest, read_state(self.project.root)
         outputs = set(self._outputs())
         changes = before.stamps.items() ^ self._latest.stamps.items()
-        return any(file not in outputs for file, _ in changes)
+        return sorted({file for file, _ in changes} - outputs)
 
     def saw_only_the_commit(self, image: ImageBudget) -> bool:
         first, latest, checkout = self._first, self._latest, self.project.checkout
