@@ -65,7 +65,6 @@ def test_the_library_of_a_header(path, library):
         ("CMakeFiles/blink.dir/__/sdk/src/rp2_common/hardware_dma/dma.c.obj", "hardware_dma"),
         (r"CMakeFiles\blink.dir\C_\sdk\drivers\uart.c.obj", "drivers"),
         ("build/py/obj.o", "py"),
-        ("CMakeFiles/fw.dir/lib/rtos/ports/cm4/gnu/switch.S.obj", "rtos"),
         ("/usr/lib/gcc/arm-none-eabi/12.2.1/thumb/v7e-m+fp/hard/crtbegin.o", "libgcc"),
         ("/opt/arm/arm-none-eabi/lib/thumb/v6-m/nofp/crt0.o", "libc"),
     ],
@@ -243,4 +242,36 @@ def test_why_takes_an_archive_with_several_libraries_whole(project):
     path = project.link("out/fw.elf", "-g app/main.c libs/libbsp.a -Wl,-Map=out/fw.map")
     found = sizer.why(path, "bsp")
     assert {each.target for each in found.through} == {"uart_send", "spi_send"}
-    assert found.notes[-1] == "It is an archive with code of spi, uart."
+    assert found.notes[-1] == "It stands for code of spi, uart."
+
+
+@pytest.fixture
+def vendored(project):
+    """Two libraries whose sources are both in a folder `common`."""
+    project.write("lib/rtos/common/src/queue.c", busy("queue_put", 10))
+    project.write("lib/net/common/src/packet.c", busy("packet_send", 20))
+    project.write("app/main.c", main_calling("queue_put", "packet_send"))
+    sources = "app/main.c lib/rtos/common/src/queue.c lib/net/common/src/packet.c"
+    return project.link("fw.elf", f"-g {sources}")
+
+
+def test_vendored_libraries_are_apart_and_a_budget_may_name_their_parts(project, vendored):
+    assert [owner_of(vendored, name) for name in ("queue_put", "packet_send")] == ["rtos", "net"]
+    budget = '[image.fw]\nelf = "fw.elf"\nlimits = [{ crate = "common", max = 10 }]'
+    (image,) = sizer.check(project.write("sizer.toml", budget)).images
+    sizes = project.sizes(vendored)
+    assert [rule.value for rule in image.rules] == [sizes["queue_put"] + sizes["packet_send"]]
+
+
+def test_a_snapshot_with_older_library_names_shows_no_move(project, vendored, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("sizer.measure.owners.from_dwarf.vendored_library", lambda *_: None)
+        older.setattr("sizer.measure.steps.NAMING", 1)
+        sizer.load(vendored).save(project.folder / "old.json")
+    assert owner_of(project.folder / "old.json", "queue_put") == "common"
+    project.write("lib/rtos/common/src/queue.c", busy("queue_put", 12))
+    sources = "app/main.c lib/rtos/common/src/queue.c lib/net/common/src/packet.c"
+    grown = project.link("grown.elf", f"-g {sources}")
+    growth = project.sizes(grown)["queue_put"] - project.sizes(vendored)["queue_put"]
+    rows = sizer.diff(project.folder / "old.json", grown, by="crate").rows
+    assert [(row.name, row.delta) for row in rows if row.name != "[padding]"] == [("rtos", growth)]

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 import sizer
-from sizer.measure.owners.libraries import library_of_archive, library_of_file
+from sizer.measure.owners.libraries import library_of_archive, library_of_file, vendored_library
 from sizer.model.results import Cause
 from sizer.readers.elf import read_elf
 from tests.builds import RODATA, TEXT, built, deltas, made, rust, sizes, thumb, under, words
@@ -248,16 +248,16 @@ def test_the_library_of_a_file(path, library):
     [
         ("lib/rtos/common/src/queue.c", "rtos"),
         ("lib/net/common/src/packet.c", "net"),
-        ("lib/net/addons/dhcp/dhcp.c", "dhcp"),
+        ("lib/net/addons/dhcp/dhcp.c", None),
         ("lib/net/deps/codec/src/runtime/emit.c", "codec"),
         ("lib/Kernel/Source/portable/GCC/CM4/port.c", "Kernel"),
-        ("lib/common/log.c", "common"),
-        ("src/motor/pid.c", "motor"),
-        ("Core/Src/gpio.c", "Core"),
+        ("lib/common/log.c", None),
+        ("src/motor/pid.c", None),
+        ("Core/Src/gpio.c", None),
     ],
 )
 def test_the_parts_of_a_vendored_library_count_with_it(project, path, library):
-    assert library_of_file(f"{project}/{path}", f"{project}/app/main.c") == library
+    assert vendored_library(f"{project}/{path}", f"{project}/app/main.c") == library
 
 
 def test_the_library_of_an_archive():

@@ -11,7 +11,7 @@ from sizer.analysis.inlined import inlined_functions, inlined_spans
 from sizer.analysis.spellings import spellings_of, spellings_of_item
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS, group_of_name
-from sizer.model.names import bare_name, crate_spelling, name_pattern
+from sizer.model.names import PART, bare_name, crate_spelling, name_pattern
 from sizer.model.results import Matched
 from sizer.model.snapshot import NO_OWNER, Basis, Kind, Snapshot, Span
 from sizer.model.suggestions import did_you_mean
@@ -196,7 +196,9 @@ class Names:
 
 
 def _owners(span: Span) -> tuple[str, ...]:
-    return (span.crate, span.linked_as) if span.linked_as else (span.crate,)
+    """Its crate or library, and any other name of that: its archive, or its part of a library."""
+    others = span.linked_as, span.module.partition(PART)[2]
+    return (span.crate, *filter(None, others))
 
 
 def _crate(pattern: str, any_case: bool) -> Test:

@@ -120,7 +120,7 @@ class Questions:
             flags = (f"To free {name}, drop -u {name} from the link." for name in asked)
             return (*flags, *self._pool_notes(subject))
         crates = sorted({span.crate for span in subject.own})
-        notes = [f"It is an archive with code of {', '.join(crates)}."] if len(crates) > 1 else []
+        notes = [f"It stands for code of {', '.join(crates)}."] if len(crates) > 1 else []
         if inlined:
             notes.append(f"{inlined:,} B of {' or '.join(crates)} are inlined into other code.")
         return tuple(notes)

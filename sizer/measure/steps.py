@@ -24,6 +24,7 @@ from sizer.measure.layout.unwind import find_unwind
 from sizer.measure.loaded import keep_loaded
 from sizer.measure.owners.bases import attribute_each_basis
 from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live_ranges
+from sizer.measure.owners.libraries import NAMING
 from sizer.measure.owners.map_match import fitting_map, require_same_build
 from sizer.measure.owners.spans import Ground, ground_of
 from sizer.measure.records import make_items, mangled_names
@@ -110,6 +111,7 @@ class Measuring:
             graph=build_graph(items, references, roots),
             spans={},
             mangled=mangled_names(items),
+            naming=NAMING,
             locals_discarded=elf.locals_discarded,
             calls_nameless_code=sites.calls_nameless_code,
             stamps=stamps,

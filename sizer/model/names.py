@@ -5,6 +5,7 @@ from fnmatch import translate
 from functools import lru_cache
 
 STANDARD_CRATES = frozenset({"core", "alloc", "std"})
+PART = "/"  # in the module of C code, between its library and a part of that: "rtos/common"
 TASK_POOL = "::POOL"  # ends the name of the static in which an embassy task lives
 FMT_WRITE = "core::fmt::write"
 

@@ -182,6 +182,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     fields: Fields | None = None  # None if types were not read
     clues: Clues = field(default_factory=Clues)
     format: int = FORMAT  # that of the release which measured it; an earlier one knows less
+    naming: int = 1  # rises when the rules that name libraries change within a format
     locals_discarded: bool = False  # the symbol table lacks static functions and variables
     calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"

@@ -3,7 +3,7 @@
 An item that did not change is labelled by one side anyway. One that did change would otherwise
 count as gone from one owner and new in the other, for one of three reasons:
 
-- one side is a snapshot of format 1, which named libraries and start-up code by older rules;
+- one side is an earlier release's snapshot, which named libraries or start-up code by older rules;
 - one side's archive has been rebuilt since, and fits only the other side;
 - only one side has two files of one name, and so spells out their folders.
 """
@@ -22,7 +22,7 @@ _ByItem = dict[int, list[Span]]
 def with_same_owners(
     base: Snapshot, head: Snapshot, basis: Basis, pairs: Sequence[tuple[int, int]]
 ) -> tuple[Snapshot, Snapshot]:
-    if base.format == head.format and not (
+    if _age(base) == _age(head) and not (
         ("archives" in basis and (base.archives or head.archives))
         or _has_respelled_files(base.spans[basis], head.spans[basis])
     ):
@@ -32,6 +32,10 @@ def with_same_owners(
         _following(base, head, basis, before, {old: after[new] for old, new in pairs}),
         _following(head, base, basis, after, {new: before[old] for old, new in pairs}),
     )
+
+
+def _age(snapshot: Snapshot) -> tuple[int, int]:
+    return snapshot.format, snapshot.naming
 
 
 def _has_respelled_files(before: Sequence[Span], after: Sequence[Span]) -> bool:
@@ -49,7 +53,7 @@ def _by_item(spans: Sequence[Span]) -> _ByItem:
 def _following(
     snapshot: Snapshot, other: Snapshot, basis: Basis, own: _ByItem, partners: _ByItem
 ) -> Snapshot:
-    is_older = snapshot.format < other.format
+    is_older = _age(snapshot) < _age(other)
     adopted = {
         item: _adopted(own[item], better)
         for item, better in partners.items()

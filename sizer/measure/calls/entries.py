@@ -81,11 +81,15 @@ def find_resumers(machine: Machine) -> set[int]:
 def _handlers_by_section(machine: Machine) -> list[int]:
     """What a section of vectors points at, even if its table is odd or not recognised."""
     contents, functions = machine.program.contents, machine.program.functions
-    places = ints(
-        place
-        for section, start, end in zip(contents.sections, contents.start, contents.end, strict=True)
-        if section.has_contents and _TABLE_SECTION.search(section.name)
-        for place in range(start, end - contents.word_size + 1, contents.word_size)
+    places = np.concatenate(
+        [
+            np.arange(start, end - contents.word_size + 1, contents.word_size)
+            for each, start, end in zip(
+                contents.sections, contents.start, contents.end, strict=True
+            )
+            if each.has_contents and _TABLE_SECTION.search(each.name)
+        ]
+        or [ints(())]
     )
     in_code = functions.holds(places) & ~machine.program.data_in_code.holds(places)
     words = contents.word_at(places[~in_code])

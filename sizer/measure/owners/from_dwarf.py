@@ -17,10 +17,11 @@ from sizer.measure.owners.libraries import (
     library_of_file,
     library_of_header,
     short_rust_file,
+    vendored_library,
 )
 from sizer.model.arrays import Flags, Ints, among, flag_at, ints
 from sizer.model.contents import Contents
-from sizer.model.names import crate_spelling
+from sizer.model.names import PART, crate_spelling
 from sizer.model.snapshot import SHARED, Evidence, Kind
 from sizer.readers.dwarf import Source, Sources
 
@@ -122,12 +123,17 @@ class _Libraries:
         units = sorted({source.unit for source in sources} - {""})
         homes = {_main_folder(path) for path in main_files} - {""}
         has_main = bool(homes) or is_rust
-        self._library = {unit: library_of_file(unit, min(main_files, default="")) for unit in units}
+        self._library = {unit: library_of_file(unit) for unit in units}
         for unit, library in self._library.items():
             # Vendors build a library as the `main` component of a project of their own.
             is_component = bool(main_files) and _MAIN_COMPONENT.search(unit)
             if library == "main" and (has_main or is_component) and _main_folder(unit) not in homes:
                 self._library[unit] = crate_spelling(unit.rpartition("/")[2].partition(".")[0])
+        self._modules: dict[str, str] = {}  # by folder, for the parts of vendored libraries
+        for unit in units if main_files else ():
+            if whole := vendored_library(unit, min(main_files)):
+                self._modules[dirname(unit)] = f"{whole}{PART}{self._library[unit]}"
+                self._library[unit] = whole
         self._compiled = set(self._library.values())
         self._folders = {str(folder) for unit in units for folder in PurePosixPath(unit).parents}
         by_folder = {dirname(unit): library for unit, library in self._library.items()}
@@ -156,7 +162,8 @@ class _Libraries:
         library = self._library.get(path)
         if not library:
             return NOBODY
-        return Owner(library, library, self._files[library, path], Evidence.DWARF)
+        module = self._modules.get(dirname(path), library)
+        return Owner(library, module, self._files[library, path], Evidence.DWARF)
 
 
 def _main_folder(path: str) -> str:

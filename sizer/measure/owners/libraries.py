@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 
 from sizer.model.names import STANDARD_CRATES, crate_spelling
 
+NAMING = 2  # for `Snapshot.naming`: raise it when a rule here gives another name than before
+
 _TOOLCHAIN_FOLDERS = {
     "libgcc": "libgcc",
     "libstdc++-v3": "libstdc++",
@@ -28,17 +30,7 @@ _GENERIC_IN_HEADERS = _GENERIC | {"detail", "details", "impl", "internal", "priv
 _VENDORED = frozenset(
     {"third_party", "thirdparty", "3rdparty", "vendor", "external", "extern", "deps", "lib", "libs"}
 )
-_PARTS = _GENERIC | {
-    "arch",
-    "common",
-    "core",
-    "kernel",
-    "port",
-    "portable",
-    "ports",
-    "sdk",
-    "utils",
-}
+_PARTS = _GENERIC.union(("arch", "common", "core", "kernel", "port", "portable", "ports", "sdk"))
 _START_FILE = re.compile(r"/(?:lib/gcc|[\w-]+-(?:eabi|elf)/lib)/.*crt(\w+)\.o$")
 _SYSTEM_HEADERS = re.compile(
     r"/c\+\+/|/lib/(?:gcc|clang)/|/(?:[\w-]+-(?:eabi|elf)|avr)/(?:sys-)?include/"
@@ -50,25 +42,25 @@ _OBJECT_OF_SOURCE = re.compile(r"(\.(?:c|cc|cpp|cxx|s|S))\.o(?:bj)?$")
 _VERSION = re.compile(r"-\d+\.\d+\.\d+\S*$")
 
 
-def library_of_file(path: str, beside: str = "") -> str:
-    """For a compiled source file. `beside` is one of the program's own, if any is known."""
+def library_of_file(path: str) -> str:
+    """For a compiled source file."""
     folders, name = _split(path)
-    return _known_library(folders) or _by_folder(_without_parts(folders, beside), name, _GENERIC)
+    return _known_library(folders) or _by_folder(folders, name, _GENERIC)
 
 
-def _without_parts(folders: list[str], beside: str = "") -> list[str]:
-    """Other people's code ends where its parts begin: lib/rtos/ports/cm4 is of the library rtos.
+def vendored_library(path: str, main_file: str) -> str | None:
+    """The library of which a file's folder is only a part: rtos, for lib/rtos/ports/cm4.
 
-    A `lib` that holds the whole project, as /var/lib does on a build server, says nothing.
+    A `lib` that holds `main_file` too, as /var/lib does on a build server, says nothing.
     """
-    if beside:
-        own = _split(beside)[0]
-        shared = sum(folders[: n + 1] == own[: n + 1] for n in range(len(own)))
-    else:
-        shared = len(folders) if "/" in folders else 0
+    (folders, name), own = _split(path), _split(main_file)[0]
+    shared = sum(folders[: n + 1] == own[: n + 1] for n in range(len(own)))
     vendored = [n for n in range(shared, len(folders)) if folders[n].lower() in _VENDORED]
-    inside = range(vendored[-1] + 2, len(folders)) if vendored else ()
-    return folders[: next((n for n in inside if folders[n].lower() in _PARTS), len(folders))]
+    if not vendored or _known_library(folders):
+        return None
+    parts = (n for n in range(vendored[-1] + 2, len(folders)) if folders[n].lower() in _PARTS)
+    library = _by_folder(folders[: next(parts, None)], name, _GENERIC)
+    return None if library == library_of_file(path) else library
 
 
 def library_of_object(path: str) -> str:
@@ -81,9 +73,7 @@ def library_of_object(path: str) -> str:
         return library_of_file(path)
     # Below a target's folder, CMake repeats the path to the source, with "__" for "..".
     to_source = [folder for folder in target.string[target.end() :].split("/") if folder]
-    by_folder = _by_folder(
-        [cmake_target_of(path), *_without_parts(to_source)], name, _GENERIC | {"__"}
-    )
+    by_folder = _by_folder([cmake_target_of(path), *to_source], name, _GENERIC | {"__"})
     return _known_library(to_source) or by_folder
 
 
