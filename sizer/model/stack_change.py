@@ -21,7 +21,12 @@ class StackChange(Struct, frozen=True, kw_only=True):
     available: int | None  # in head
     entries: tuple[StackRow, ...]  # the depths of interrupt handlers, async tasks and threads
     frames: tuple[StackRow, ...]
+    sure_depth: int = 0  # in head, without interrupts and what follows a guess at a pointer
 
     @property
     def overflows(self) -> bool:
         return self.available is not None and self.depth.head > self.available
+
+    @property
+    def overflow_words(self) -> str:
+        return "can overflow" if self.sure_depth > (self.available or 0) else "may overflow"

@@ -153,3 +153,16 @@ def test_calls_are_not_followed_for_an_edit_that_leaves_the_stack_alone(edited, 
     pair = edited(QUIET[edit])
     assert sizer.diff(*pair).stack is None
     assert [side.calls for side in load_pair(*map(Input, pair), sketch_first=True)] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"), [("deep()", "can overflow"), ("hook()", "may overflow")]
+)
+def test_an_overflow_behind_a_guess_is_not_called_sure(edited, call, words):
+    pair = edited(f"""
+        -FN int deep(void) {{ LOCALS(40); return PORT; }}
+        +FN int deep(void) {{ LOCALS({RAM_SIZE + 1000}); return PORT; }}
+        int (*volatile hook)(void) = deep;
+        int main(void) {{ return {call} + 1; }}
+    """)
+    assert f"The stack {words}" in run("diff", *pair).stdout

@@ -32,7 +32,8 @@ def _told(change: StackChange) -> list[Part]:
     what = "depth" if change.complete else "deepest known path"
     parts: list[Part] = [f": the {what} is {exact(depth.head)} ({signed(depth.delta)})"]
     if change.overflows:
-        parts += (", and ", Toned(f"can overflow the {exact(change.available or 0)}", "bad"))
+        room = exact(change.available or 0)
+        parts += (", and ", Toned(f"{change.overflow_words} the {room}", "bad"))
     elif change.available is not None:
         parts.append(f" of {exact(change.available)}")
     for title, rows in (("Frames", change.frames), ("Depths", change.entries)):

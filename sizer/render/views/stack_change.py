@@ -25,7 +25,9 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
     blocks: list[Block] = [Table((Column("stack"), *numbers, Column("")), tuple(lines))]
     if change.overflows:
         room = f": there are {exact(change.available or 0)}. `sizer stack` shows the path."
-        blocks.append(Paragraph((Toned("The stack can overflow", "bad"), room), tight=True))
+        blocks.append(
+            Paragraph((Toned(f"The stack {change.overflow_words}", "bad"), room), tight=True)
+        )
     return blocks
 
 
