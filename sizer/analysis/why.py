@@ -114,13 +114,13 @@ class Questions:
         return _Subject(matched, matches, own, whole, calls_inside(snapshot, numbers))
 
     def _notes(self, subject: _Subject) -> tuple[str, ...]:
-        inlined = sum(span.size for span in subject.own if span.item not in subject.items)
         if subject.matched != "crate":
             asked = (name for name in subject.matches if name in LINKED_ON_REQUEST)
             flags = (f"To free {name}, drop -u {name} from the link." for name in asked)
             return (*flags, *self._pool_notes(subject))
         crates = sorted({span.crate for span in subject.own})
         notes = [f"It stands for code of {', '.join(crates)}."] if len(crates) > 1 else []
+        inlined = sum(span.size for span in subject.own if span.item not in subject.items)
         if inlined:
             notes.append(f"{inlined:,} B of {' or '.join(crates)} are inlined into other code.")
         return tuple(notes)

@@ -1,6 +1,6 @@
 """What `sizer stack` finds, which is also its JSON, and what a user can state for it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -59,6 +59,10 @@ class Step(Struct, frozen=True):
     at: str | None  # the line on which it calls the next one
 
 
+def depth_before_guess(path: Iterable[Step]) -> int:
+    return sum(step.frame for step in takewhile(lambda step: step.via != "any pointer", path))
+
+
 class Entry(Struct, frozen=True, kw_only=True):
     name: str
     label: str
@@ -71,8 +75,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     @property
     def sure_depth(self) -> int:
         """That of its path up to the first call whose target is a guess."""
-        sure = takewhile(lambda step: step.via != "any pointer", self.path)
-        return sum(step.frame for step in sure)
+        return depth_before_guess(self.path)
 
 
 class Thread(Struct, frozen=True, kw_only=True):

@@ -26,7 +26,3 @@ class StackChange(Struct, frozen=True, kw_only=True):
     @property
     def overflows(self) -> bool:
         return self.available is not None and self.depth.head > self.available
-
-    @property
-    def overflow_words(self) -> str:
-        return "can overflow" if self.sure_depth > (self.available or 0) else "may overflow"

@@ -55,7 +55,7 @@ def analyse_stack(
                 kind=kind,
                 depth=depths.routes[node].depth,
                 complete=not (unknown := holes.reached_from([node])),
-                path=tuple(_steps(network, depths.routes[node], label)),
+                path=tuple(steps_of(network, depths.routes[node], label)),
                 unknown=tuple(hole.title for hole in unknown),
             )
             for node in nodes
@@ -120,7 +120,7 @@ def frames_of(network: Network) -> tuple[Frame, ...]:
     return tuple(sorted(frames, key=lambda frame: -frame.bytes))
 
 
-def _steps(network: Network, route: Route, label: Callable[[int], str]) -> Iterator[Step]:
+def steps_of(network: Network, route: Route, label: Callable[[int], str]) -> Iterator[Step]:
     via: Via = "call"
     caller = route.node
     for step in route:

@@ -1,19 +1,17 @@
 """The frames and depths that changed much between two builds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
 
 from sizer.analysis.matching import Matching
-from sizer.analysis.stack import nesting_of
+from sizer.analysis.stack import nesting_of, steps_of
 from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.room import available_stack
-from sizer.analysis.stack.routes import Route
 from sizer.model.calls import Calls, ChoiceKind
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.model.stack import StackSettings
+from sizer.model.stack import StackSettings, depth_before_guess
 from sizer.model.stack_change import NOTABLE_BYTES, NOTABLE_SHARE, StackChange, StackRow
 
 
@@ -28,7 +26,8 @@ class _Side:
         depths = Depths(network, [*calls.starts, *self.entries])
         self.routes = depths.routes
         self.depth = max(depths.routes[start].depth for start in calls.starts)
-        self.sure_depth = max(_sure_depth(network, depths.routes[n]) for n in calls.starts)
+        paths = (steps_of(network, depths.routes[n], self.functions.label) for n in calls.starts)
+        self.sure_depth = max(map(depth_before_guess, paths))
         self.depth += nesting_of(network, depths, settings).bytes + calls.spills_below
         holes = {*network.doubts, *network.without_cost, *network.choices(ChoiceKind.UNKNOWN)}
         is_open = depths.open_cycles or network.signs_of_missing_handlers
@@ -67,13 +66,6 @@ def stack_change(
     )
     crosses = change.overflows != (base.available is not None and base.depth > base.available)
     return change if frames or entries or crosses or _is_notable(base.depth, head.depth) else None
-
-
-def _sure_depth(network: Network, route: Route) -> int:
-    for step, following in pairwise(route):
-        if following.node in network.kinds and network.is_guess(step.node, following.node):
-            return route.depth - following.depth
-    return route.depth
 
 
 def _decisive(snapshot: Snapshot, calls: Calls) -> tuple[object, ...]:

@@ -20,11 +20,12 @@ def unchecked_threads(network: Network) -> Iterator[str]:
     names = network.functions.names
     starters = {node for node, name in enumerate(names) if _STARTS_THREADS.match(name)}
     likely = sorted({names[node] for node in _handed_over(network, starters)})
-    listed = ", ".join(likely[:_MOST_LISTED]) + ", …" * (len(likely) > _MOST_LISTED)
+    listed = ", ".join(likely[:_MOST_LISTED]) + (", …" if len(likely) > _MOST_LISTED else "")
     if starters and not network.threads:
+        examples = f" These may be some: {listed}." if likely else ""
         yield (
             "It starts threads, whose stacks are not checked. Give each one's function and stack "
-            "size as stack.threads.NAME = SIZE." + f" These may be some: {listed}." * bool(likely)
+            f"size as stack.threads.NAME = SIZE.{examples}"
         )
     elif likely:
         yield f"These may be threads too, and are not in stack.threads: {listed}."

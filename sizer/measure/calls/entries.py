@@ -8,7 +8,7 @@ from sizer.arch.frames import JUMP, RESUME, Vectors
 from sizer.measure.calls.listing import Links
 from sizer.measure.calls.machine import Machine
 from sizer.measure.calls.tracer import Tracer
-from sizer.model.arrays import Ints, among, ints
+from sizer.model.arrays import Ints, among, expand, ints
 from sizer.model.calls import Interrupts
 from sizer.model.elf import Elf
 
@@ -81,16 +81,10 @@ def find_resumers(machine: Machine) -> set[int]:
 def _handlers_by_section(machine: Machine) -> list[int]:
     """What a section of vectors points at, even if its table is odd or not recognised."""
     contents, functions = machine.program.contents, machine.program.functions
-    places = np.concatenate(
-        [
-            np.arange(start, end - contents.word_size + 1, contents.word_size)
-            for each, start, end in zip(
-                contents.sections, contents.start, contents.end, strict=True
-            )
-            if each.has_contents and _TABLE_SECTION.search(each.name)
-        ]
-        or [ints(())]
-    )
+    named = [each.has_contents and _TABLE_SECTION.search(each.name) for each in contents.sections]
+    tables, word = np.flatnonzero(list(map(bool, named))), contents.word_size
+    start, count = contents.start[tables], (contents.end - contents.start)[tables] // word
+    places = np.repeat(start, count) + word * expand(np.zeros_like(start), count)
     in_code = functions.holds(places) & ~machine.program.data_in_code.holds(places)
     words = contents.word_at(places[~in_code])
     addresses = words[words & machine.code_bit == machine.code_bit] & machine.code_mask

@@ -58,8 +58,10 @@ def vendored_library(path: str, main_file: str) -> str | None:
     vendored = [n for n in range(shared, len(folders)) if folders[n].lower() in _VENDORED]
     if not vendored or _known_library(folders):
         return None
-    parts = (n for n in range(vendored[-1] + 2, len(folders)) if folders[n].lower() in _PARTS)
-    library = _by_folder(folders[: next(parts, None)], name, _GENERIC)
+    own_folder = vendored[-1] + 1  # it names the library, even if it is called `common`
+    parts = (n for n in range(own_folder + 1, len(folders)) if folders[n].lower() in _PARTS)
+    above_parts = folders[: next(parts, len(folders))]
+    library = _by_folder(above_parts, name, _GENERIC)
     return None if library == library_of_file(path) else library
 
 

@@ -7,6 +7,7 @@ from sizer.model.sizes import exact, signed
 from sizer.model.stack_change import StackChange
 from sizer.render.comment.parts import joined, name
 from sizer.render.document import Block, Heading, Paragraph, Part, Toned
+from sizer.render.views.stack_change import overflow_words
 
 _MOST_IMAGES = 10
 _MOST_ROWS = 2
@@ -33,7 +34,7 @@ def _told(change: StackChange) -> list[Part]:
     parts: list[Part] = [f": the {what} is {exact(depth.head)} ({signed(depth.delta)})"]
     if change.overflows:
         room = exact(change.available or 0)
-        parts += (", and ", Toned(f"{change.overflow_words} the {room}", "bad"))
+        parts += (", and ", Toned(f"{overflow_words(change)} the {room}", "bad"))
     elif change.available is not None:
         parts.append(f" of {exact(change.available)}")
     for title, rows in (("Frames", change.frames), ("Depths", change.entries)):

@@ -77,7 +77,8 @@ def _answer(check: Check) -> tuple[Part, ...]:
         broken = dict.fromkeys(v.rule for v in image.rules if not (v.ok or v.warn))
         problems += [f"{image.name} breaks {', '.join(broken)}"] if broken else []
         if image.error:
-            problems.append(f"{image.name} could not be checked{' in full' * bool(image.rules)}")
+            extent = " in full" if image.rules else ""
+            problems.append(f"{image.name} could not be checked{extent}")
     failed = any(not (verdict.ok or verdict.warn) for verdict in rules)
     verdict = Toned("Budget failed" if failed else "Budget not checked", "bad")
     return verdict, f": {'; '.join(problems)}{warnings}."

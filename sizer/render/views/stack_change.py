@@ -26,9 +26,13 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
     if change.overflows:
         room = f": there are {exact(change.available or 0)}. `sizer stack` shows the path."
         blocks.append(
-            Paragraph((Toned(f"The stack {change.overflow_words}", "bad"), room), tight=True)
+            Paragraph((Toned(f"The stack {overflow_words(change)}", "bad"), room), tight=True)
         )
     return blocks
+
+
+def overflow_words(change: StackChange) -> str:
+    return "can overflow" if change.sure_depth > (change.available or 0) else "may overflow"
 
 
 def _lines(what: str, rows: Sequence[StackRow], top: int | None) -> list[Line]:

@@ -77,7 +77,9 @@ def _opening(why: Why) -> tuple[Part, ...]:
         Toned(exact(why.retained), "strong"),
         " linked in all.",
         f" It also takes {exact(its_bytes)} of {other}." if its_bytes else "",
-        f" In {other} it keeps {exact(why.retained_other)}." * (why.retained_other > its_bytes),
+        f" In {other} it keeps {exact(why.retained_other)}."
+        if why.retained_other > its_bytes
+        else "",
     )
 
 

@@ -100,9 +100,11 @@ def _of_profile(build: CargoBuild) -> Iterator[Setting]:
 
 
 def _of_defmt(build: CargoBuild) -> Iterator[Setting]:
-    present = build.defmt_filter or ""
-    for level in ("info", "warn") if present else ():
-        if (stricter := _at_most(present, level)) != _at_most(present, "trace"):
+    if not build.defmt_filter:
+        return
+    present = _at_most(build.defmt_filter, "trace")  # the same filter, spelled as the others are
+    for level in ("info", "warn"):
+        if (stricter := _at_most(present, level)) != present:
             yield Setting(
                 name=f'DEFMT_LOG = "{stricter}"',
                 key="DEFMT_LOG",
