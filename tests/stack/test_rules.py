@@ -197,8 +197,8 @@ TWO_HANDLERS = """
 FN void on_tick(void) { LOCALS(96); }
 FN void on_byte(void) { LOCALS(2000); }
 FN int main(void) { return PORT; }
-__attribute__((section(".vectors"), used)) const void *const vectors[] = {  /* not VECTORS */
-    %s, Reset, [15] = on_tick, [16] = %s, [17] = on_byte
+__attribute__((section("%s"), used)) const void *const vectors[] = {  /* not VECTORS */
+    %s, Reset, on_tick, on_tick, [15] = on_tick, [16] = %s, [17] = on_byte
 };
 """
 
@@ -208,8 +208,11 @@ __attribute__((section(".vectors"), used)) const void *const vectors[] = {  /* n
     [("_top", "0"), ("_top - 1", "0"), ("0", "0"), ("_top", "(void *)0x1fff0401")],
     ids=["usual", "RAM's last byte", "no stack pointer", "an entry that leads into ROM"],
 )
-def test_an_odd_vector_table_hides_no_handler(compiled, tmp_path, top, other):
-    built = compiled(TWO_HANDLERS % (top, other))
+@pytest.mark.parametrize(
+    ("section", "entry"), [(".vectors", "Reset"), (".init", "Reset"), (".init", "main")]
+)
+def test_an_odd_vector_table_hides_no_handler(compiled, tmp_path, top, other, section, entry):
+    built = compiled(TWO_HANDLERS % (section, top, other), "fw", f"-Wl,-e,{entry}")
     assert sizer.stack(built).interrupts.handlers == ("on_byte", "on_tick")
     assert broken(check_one(tmp_path, "max_stack = 1000", built))
 

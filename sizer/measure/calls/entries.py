@@ -27,7 +27,7 @@ def find_initial_sp(
     vectors: Vectors | None, starts: list[int], callees: Links, loads: dict[int, int]
 ) -> int | None:
     """`loads` has the address that each function puts in the stack pointer, if it does."""
-    if vectors:
+    if vectors and vectors.initial_sp:
         return vectors.initial_sp
     functions = starts
     for _ in range(_START_UP_CALLS):

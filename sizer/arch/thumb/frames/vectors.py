@@ -6,7 +6,7 @@ import numpy as np
 
 from sizer.arch.frames import Vectors
 from sizer.arch.scan import Program
-from sizer.model.arrays import Flags, Ints, among
+from sizer.model.arrays import Flags, Ints, among, ints
 
 _MOST_VECTORS = 16 + 496
 _RESERVED = (7, 8, 9, 10, 13)  # vendors keep a checksum or a header there
@@ -30,14 +30,16 @@ def read_vectors(program: Program) -> Vectors | None:
     top, reset = contents.word_at(start), contents.word_at(start + 4)
     is_code = program.functions.holds(start) & ~program.data_in_code.holds(start)
     is_entry = reset == contents.elf.entry | 1
-    # The core ignores the stack pointer's lowest bits, and many scripts give RAM's last byte.
-    is_top = (top % 4 == 0) | (is_entry & ~_is_handler(program, top))
-    fits = is_top & (top != 0) & _is_handler(program, reset)
     is_first = start == contents.start[section]
     is_named = np.array([bool(_NAMED.search(s.name)) for s in contents.sections])[section]
     has_faults = _is_handler(program, contents.word_at(start + 8))
     has_faults &= _is_handler(program, contents.word_at(start + 12))
     is_lowest = start == contents.start[0]
+    # Many scripts give RAM's last byte, or 0 if start-up code sets the pointer. That is believed
+    # only where all else speaks for a table.
+    is_usual_top = (top % 4 == 0) & (top != 0)
+    is_sure = (is_entry | (has_faults & is_lowest)) & ~_is_handler(program, top)
+    fits = (is_usual_top | is_sure) & _is_handler(program, reset)
     fits &= is_entry | (is_first & is_named) | (has_faults & (is_first | is_lowest) & ~is_code)
     if not fits.any():
         return None
@@ -50,10 +52,18 @@ def _table(program: Program, start: int, section_end: int) -> Vectors:
     words = program.contents.word_at(places)
     is_handler = _is_handler(program, words)
     belongs = is_handler | (words == 0) | np.isin(np.arange(len(words)), (0, *_RESERVED))
+    belongs |= places < start + _stated_size(program, start)  # an entry may lead into ROM
     count = int(np.argmin(np.append(belongs, False)))
     handlers = words[2:count][is_handler[2:count]] & ~1
-    initial_sp, reset = int(words[0]) & ~3, int(words[1]) & ~1
+    initial_sp, reset = int(words[0]) & ~3, int(words[1]) & ~1  # as the core reads them
     return Vectors(start, start + 4 * count, initial_sp, reset, handlers.tolist())
+
+
+def _stated_size(program: Program, start: int) -> int:
+    """That of the variable which starts here, or 0."""
+    (address,) = program.contents.address_at(ints([start])).tolist()
+    symbols = program.contents.elf.symbols
+    return max((s.size for s in symbols if s.address == address and s.type == "object"), default=0)
 
 
 def _is_handler(program: Program, word: Ints) -> Flags:
