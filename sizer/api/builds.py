@@ -100,17 +100,12 @@ def measured(build: Build, *, fields: bool = False, calls: bool = False) -> mode
 
 
 def measured_pair(
-    base: Build,
-    head: Build,
-    *,
-    fields: bool = False,
-    calls: bool = False,
-    sketch_first: bool = False,
+    base: Build, head: Build, *, fields: bool = False, calls: bool = False
 ) -> tuple[model.Snapshot, model.Snapshot]:
     """Only the command line gives an `Input`, and only it may start a second process."""
     if isinstance(base, Input) and isinstance(head, Input):
         base, head = (replace(side, fields=fields, calls=calls) for side in (base, head))
-        pair = load_pair(base, head, parallel=True, sketch_first=sketch_first)
+        pair = load_pair(base, head, parallel=True)
     else:
         pair = (
             measured(base, fields=fields, calls=calls),

@@ -39,7 +39,7 @@ def answer_diff(
     base: Build, head: Build, view: View, top: int | None, for_page: bool = False
 ) -> Answer[Diff]:
     fields = view.has_fields or for_page
-    pair = measured_pair(base, head, fields=fields, calls=True, sketch_first=not for_page)
+    pair = measured_pair(base, head, fields=fields, calls=True)
     matching = match(*pair)
     whole = replace(diff_of(matching, view), stack=stack_change(matching))
     shown = cut_diff(whole, top)

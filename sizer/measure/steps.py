@@ -14,7 +14,6 @@ from sizer.image import measure_image, read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
 from sizer.measure.calls import find_calls
-from sizer.measure.calls.sketch import Sketch, take_sketch
 from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
 from sizer.measure.fingerprints import digests_of, take_fingerprints
@@ -56,106 +55,87 @@ class Wanted(Struct, frozen=True):
     dwarf: bool = True
     digests: bool = True
     fields: bool = True
+    calls: bool = True
 
 
-class Measuring:
-    """The steps up to the items and the graph are done at once, and the others by `finish`.
+def measure(
+    elf: Elf, packing: ImageOptions, link_map: LinkMap | None, wanted: Wanted, nearby: Nearby
+) -> Snapshot:
+    # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
+    # would otherwise ask the kernel for fresh pages each time.
+    np.empty(30 << 20, np.uint8)
+    target = read_target(elf)
+    image = measure_image(elf.path, elf.sections, target, packing)
+    placed = charge(read_sections(elf), target, image.chip, Plan())
+    if not any(section.flash or section.ram for section in placed):
+        raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
+    contents = Contents(elf, placed, read_load_time_pointers(elf))
+    if link_map:
+        require_same_build(contents, link_map)
+    toolchain = read_toolchain(elf)
 
-    In between, a comparison can find that it does not need the calls.
-    """
+    program, extents, sites = _read_code(contents)
+    unwind = find_unwind(contents, extents)
+    items = cut_items(contents, extents, sites, unwind)
+    references = find_references(items, sites, unwind)
+    roots = roots_of(contents, items, references)
+    ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
 
-    def __init__(
-        self,
-        elf: Elf,
-        packing: ImageOptions,
-        link_map: LinkMap | None,
-        wanted: Wanted,
-        nearby: Nearby,
-    ) -> None:
-        # Once it has freed a block this large, glibc reuses memory for smaller arrays too, where it
-        # would otherwise ask the kernel for fresh pages each time.
-        np.empty(30 << 20, np.uint8)
-        self._link_map, self._wanted, self._nearby = link_map, wanted, nearby
-        target = read_target(elf)
-        image = measure_image(elf.path, elf.sections, target, packing)
-        placed = charge(read_sections(elf), target, image.chip, Plan())
-        if not any(section.flash or section.ram for section in placed):
-            raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
-        contents = self._contents = Contents(elf, placed, read_load_time_pointers(elf))
-        if link_map:
-            require_same_build(contents, link_map)
-        toolchain = read_toolchain(elf)
+    stamped, stamps = mask_stamps(contents)
+    hashed = stamped if wanted.digests else None
+    fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
+    read_float_use = architecture_of(elf.machine).read_float_use
+    snapshot = Snapshot(
+        name=PurePath(elf.path).name,
+        sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
+        target=target,
+        image=image,
+        entry=elf.entry,
+        toolchain=toolchain,
+        floats=read_float_use(elf) if read_float_use else FloatUse(),
+        sections=_with_digests(contents, placed, hashed),
+        items=make_items(contents, items, references, roots, fingerprints),
+        graph=build_graph(items, references, roots),
+        spans={},
+        mangled=mangled_names(items),
+        naming=NAMING,
+        locals_discarded=elf.locals_discarded,
+        calls_nameless_code=sites.calls_nameless_code,
+        stamps=stamps,
+        loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
+        regions=link_map.regions if link_map else (),
+        statements=link_map.statements if link_map else (),
+        notes=(*elf.notes, *sites.notes),
+    )
+    if wanted.calls:
+        calls = find_calls(program, snapshot.sections, extents, items, sites)
+        snapshot = replace(snapshot, calls=calls)
+    del program, sites, unwind, fingerprints, stamped, hashed  # reading DWARF needs their memory
 
-        self._program, extents, sites = _read_code(contents)
-        self._extents, self._sites = extents, sites
-        unwind = find_unwind(contents, extents)
-        items = cut_items(contents, extents, sites, unwind)
-        references = find_references(items, sites, unwind)
-        roots = roots_of(contents, items, references)
-        self._ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
-
-        stamped, stamps = mask_stamps(contents)
-        hashed = stamped if wanted.digests else None
-        fingerprints = take_fingerprints(contents, items, sites, unwind, references, hashed)
-        read_float_use = architecture_of(elf.machine).read_float_use
-        self._unowned = Snapshot(
-            name=PurePath(elf.path).name,
-            sha256=hashlib.sha256(elf.data).hexdigest() if wanted.digests else "",
-            target=target,
-            image=image,
-            entry=elf.entry,
-            toolchain=toolchain,
-            floats=read_float_use(elf) if read_float_use else FloatUse(),
-            sections=_with_digests(contents, placed, hashed),
-            items=make_items(contents, items, references, roots, fingerprints),
-            graph=build_graph(items, references, roots),
-            spans={},
-            mangled=mangled_names(items),
-            naming=NAMING,
-            locals_discarded=elf.locals_discarded,
-            calls_nameless_code=sites.calls_nameless_code,
-            stamps=stamps,
-            loaded=keep_loaded(contents, placed, extents, items, sites, hashed) if hashed else None,
-            regions=link_map.regions if link_map else (),
-            statements=link_map.statements if link_map else (),
-            notes=(*elf.notes, *sites.notes),
-        )
-
-    def sketch(self) -> Sketch | None:
-        return take_sketch(self._program, self._ground.items, self._unowned)
-
-    def finish(self, with_calls: bool) -> Snapshot:
-        """It can be called once."""
-        snapshot, contents, ground = self._unowned, self._contents, self._ground
-        items, extents, nearby = ground.items, self._extents, self._nearby
-        if with_calls:
-            calls = find_calls(self._program, snapshot.sections, extents, items, self._sites)
-            snapshot = replace(snapshot, calls=calls)
-        del self._program, self._sites  # reading DWARF needs their memory
-
-        roots = snapshot.graph.roots
-        dwarf = (
-            _from_dwarf(contents, extents, ground, roots) if self._wanted.dwarf else _FromDwarf()
-        )
-        graph = dwarf.graph or snapshot.graph
-        fields, field_notes = _fields(dwarf, snapshot.items) if self._wanted.fields else (None, ())
-        ground = replace(ground, references=dwarf.references or ground.references)
-        found_map, map_notes = fitting_map(contents, nearby.link_map)
-        owned = attribute_each_basis(
-            contents, ground, dwarf.claims, self._link_map or found_map, nearby.archives
-        )
-        evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
-        return replace(
-            snapshot,
-            graph=graph,
-            spans=owned.spans,
-            found_map=PurePath(found_map.path).name if found_map else "",
-            archives=owned.archives,
-            source=dwarf.source,
-            clues=find_clues(contents, items.ranges.start, snapshot.items, graph, dwarf.clues),
-            fields=fields,
-            notes=(*snapshot.notes, *dwarf.notes, *field_notes, *evidence_notes),
-        )
+    dwarf = (
+        _from_dwarf(contents, extents, ground, snapshot.graph.roots)
+        if wanted.dwarf
+        else _FromDwarf()
+    )
+    graph = dwarf.graph or snapshot.graph
+    fields, field_notes = _fields(dwarf, snapshot.items) if wanted.fields else (None, ())
+    ground = replace(ground, references=dwarf.references or ground.references)
+    found_map, map_notes = fitting_map(contents, nearby.link_map)
+    owned = attribute_each_basis(
+        contents, ground, dwarf.claims, link_map or found_map, nearby.archives
+    )
+    evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
+    return replace(
+        snapshot,
+        graph=graph,
+        spans=owned.spans,
+        found_map=PurePath(found_map.path).name if found_map else "",
+        archives=owned.archives,
+        source=dwarf.source,
+        clues=find_clues(contents, items.ranges.start, snapshot.items, graph, dwarf.clues),
+        fields=fields,
+        notes=(*snapshot.notes, *dwarf.notes, *field_notes, *evidence_notes),
+    )
 
 
 def _read_code(contents: Contents) -> tuple[Program, Extents, Sites]:

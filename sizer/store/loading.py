@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from sizer.files import read_bytes, write_atomic
 from sizer.image.ledger.settle import settle
 from sizer.image.repack import only_sections, repacked
-from sizer.measure.calls.sketch import Sketch
-from sizer.measure.steps import Measuring, Wanted
+from sizer.measure.steps import Wanted, measure
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.memory import Plan
@@ -44,35 +43,17 @@ class Input:
 
 
 def load(source: Input) -> Snapshot:
-    return Loading(source).finish(source.calls)
-
-
-class Loading:
-    """`load` in two steps, as in `Measuring`."""
-
-    def __init__(self, source: Input) -> None:
-        data = read_bytes(source.path)
-        self._source = source
-        self._begun = _from_snapshot(source, data) if is_json(data) else _from_elf(source, data)
-
-    def sketch(self) -> Sketch | None:
-        return self._begun.sketch() if isinstance(self._begun, Measuring) else None
-
-    def finish(self, with_calls: bool) -> Snapshot:
-        """It can be called once."""
-        source, begun = self._source, self._begun
-        del self._begun  # it holds the file, and all that was worked out on the way
-        snapshot = begun.finish(with_calls) if isinstance(begun, Measuring) else begun
-        require_contents(snapshot, source.path)
-        if source.sections:
-            snapshot = settle(only_sections(snapshot, source.sections))
-        image = snapshot.image
-        if source.bin:
-            image = read_flash_file(source.bin).image(image.chip)
-            if reason := foreign_image(snapshot, source.path, source.bin):
-                image = replace(image, notes=(*image.notes, f"{reason}."))
-        plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
-        return settle(replace(snapshot, image=image), plan)
+    snapshot = _open(source)
+    require_contents(snapshot, source.path)
+    if source.sections:
+        snapshot = settle(only_sections(snapshot, source.sections))
+    image = snapshot.image
+    if source.bin:
+        image = read_flash_file(source.bin).image(image.chip)
+        if reason := foreign_image(snapshot, source.path, source.bin):
+            image = replace(image, notes=(*image.notes, f"{reason}."))
+    plan = read_plan(source.memory, snapshot) if source.memory else snapshot.plan
+    return settle(replace(snapshot, image=image), plan)
 
 
 def read_plan(
@@ -100,16 +81,21 @@ def save(snapshot: Snapshot, path: Path) -> None:
     write_atomic(path, encode_snapshot(snapshot))
 
 
-def _from_elf(source: Input, data: bytes) -> Measuring:
+def _open(source: Input) -> Snapshot:
+    data = read_bytes(source.path)
+    return _from_snapshot(source, data) if is_json(data) else _from_elf(source, data)
+
+
+def _from_elf(source: Input, data: bytes) -> Snapshot:
     elf = parse_elf(data, str(source.path))
     link_map = read_map(source.map) if source.map else None
     digests = source.digests or source.bin is not None  # they come with the bytes to look for
-    wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields)
+    wanted = Wanted(dwarf=source.dwarf, digests=digests, fields=source.fields, calls=source.calls)
     places = list(filter(None, (source.built_at or source.path, source.compared_with)))
     nearby = read_nearby(
         elf, places, None if source.map else map_beside(places[0]), source.finds_map
     )
-    return Measuring(elf, source.packing, link_map, wanted, nearby)
+    return measure(elf, source.packing, link_map, wanted, nearby)
 
 
 def _from_snapshot(source: Input, data: bytes) -> Snapshot:

@@ -1,4 +1,4 @@
-"""What `diff` says of the stack. In large builds a sketch decides whether it is worked out."""
+"""What `diff` says of the stack."""
 
 import json
 import textwrap
@@ -7,11 +7,8 @@ import pytest
 
 import sizer
 from scripts.stack.emulator import RAM_SIZE
-from sizer.store.loading import Input
-from sizer.workflows.executor import load_pair
 from tests.cli import run
 
-BULK = r'FN void bulk(void) { __asm__(".rept 132000\n nop\n .endr"); }'
 DEEP = "FN int deep(void) { LOCALS(900); return PORT; }"
 # Lines that start with - are only in the base, and those with + only in the head.
 MENTIONED = {
@@ -113,13 +110,13 @@ def edited(compiled):
         lines = textwrap.dedent(source).splitlines()
         for name, other in (("base", "+"), ("head", "-")):
             kept = (line.lstrip("+-") for line in lines if not line.startswith(other))
-            yield compiled("\n".join([BULK, *kept]), name)
+            yield compiled("\n".join(kept), name)
 
     return lambda source: list(build(source))
 
 
 @pytest.mark.parametrize("edit", MENTIONED)
-def test_a_change_is_mentioned_as_the_full_analysis_finds_it(edited, edit):
+def test_a_change_is_mentioned(edited, edit):
     pair = edited(MENTIONED[edit])
     in_full = json.loads(sizer.to_json(sizer.diff(*pair)))["stack"]
     assert in_full is not None
@@ -149,10 +146,9 @@ def test_a_depth_is_not_complete_if_handlers_are_installed_at_run_time(edited):
 
 
 @pytest.mark.parametrize("edit", QUIET)
-def test_calls_are_not_followed_for_an_edit_that_leaves_the_stack_alone(edited, edit):
+def test_an_edit_that_leaves_the_stack_alone_is_not_mentioned(edited, edit):
     pair = edited(QUIET[edit])
     assert sizer.diff(*pair).stack is None
-    assert [side.calls for side in load_pair(*map(Input, pair), sketch_first=True)] == [None, None]
 
 
 @pytest.mark.parametrize(
