@@ -31,7 +31,7 @@ from sizer.model.stack import Barrier, StackSettings
 RULES = (
     "capacity", "memory", "min_headroom", "min_step", "max_flash", "max_ram", "max_growth",
     "max_ram_growth", "limits", "forbid", "fpu", "zero_delta", "max_stack", "min_stack_headroom",
-    "max_stack_growth", "max_frame", "never_reach",
+    "max_stack_growth", "max_frame", "never_reach", "stack",
 )  # fmt: skip
 SUBJECTS = ("region", "section", "crate", "group", "symbol")
 _SPACE = one_of("flash", "ram")

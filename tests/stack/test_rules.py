@@ -174,12 +174,23 @@ def test_handlers_that_are_installed_at_run_time_must_be_stated(compiled, tmp_pa
     assert check_one(tmp_path, "max_stack = 500\nstack.interrupts = []", built).ok
 
 
-def test_a_sure_overflow_warns_where_no_rule_is_set(compiled, tmp_path):
+@pytest.mark.parametrize(
+    "rules", ["", "max_stack = 5000", "min_stack_headroom = 1\nwarn = 'min_stack_headroom'"]
+)
+def test_a_sure_overflow_fails_unless_it_is_listed_in_warn(compiled, tmp_path, rules):
     built = compiled(CHAIN % 1000)
-    result = check_one(tmp_path, "stack.size = 900", built)
-    (warning,) = (verdict for verdict in result.rules if not verdict.ok)
-    assert (result.ok, warning.warn, warning.chain[-1]) == (True, True, "parse")
+    result = check_one(tmp_path, f"stack.size = 900\n{rules}", built)
+    (failure,) = (verdict for verdict in result.rules if not (verdict.ok or verdict.warn))
+    assert (result.ok, failure.rule, failure.chain[-1]) == (False, "stack", "parse")
+    assert check_one(tmp_path, "stack.size = 900\nwarn = 'stack'", built).ok
     assert all(verdict.ok for verdict in check_one(tmp_path, "stack.size = 2000", built).rules)
+
+
+def test_init_limits_a_stack_that_is_known_in_full(compiled, tmp_path):
+    for source, flags, is_on in (CHAIN % 200, (), True), (HOLES, (ROM,), False):
+        (tmp_path / "sizer.toml").unlink(missing_ok=True)
+        run("init", tmp_path, "--elf", compiled(source, "fw", *flags))
+        assert ("\nmin_stack_headroom = " in (tmp_path / "sizer.toml").read_text()) == is_on
 
 
 @pytest.mark.parametrize(("locals_", "words"), [(2000, "can overflow"), (200, "may overflow")])

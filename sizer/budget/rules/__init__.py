@@ -28,6 +28,7 @@ CHECKS: dict[str, Callable[[Case], Iterable[Verdict]]] = {
     "max_ram_growth": growth.max_ram_growth,
     "limits": limits.limits,
     "forbid": forbid.forbid,
+    "stack": stack.overflow,
     "max_stack": stack.max_stack,
     "min_stack_headroom": stack.min_stack_headroom,
     "max_stack_growth": stack.max_stack_growth,

@@ -33,7 +33,6 @@ class _UnconfirmedError(SizerError):
 
 def _max_stack(case: Case) -> Iterator[Verdict]:
     if (limit := case.budget.max_stack) is None:
-        yield from _overflow_without_a_limit(case)
         return
     stack = case.stack("max_stack", case.head)
     verdict = maximum("max_stack", _depth_words(stack.complete), stack.depth, limit)
@@ -45,22 +44,29 @@ def _max_stack(case: Case) -> Iterator[Verdict]:
         yield Verdict(rule="max_stack", ok=False, warn=True, message=message)
 
 
-def _overflow_without_a_limit(case: Case) -> Iterator[Verdict]:
-    """No rule is broken then, but "Budget met" must not read as if the stack held."""
+def overflow(case: Case) -> Iterator[Verdict]:
+    """A sure overflow fails without being asked for, as an overrun region does."""
     budget = case.budget
-    if budget.min_stack_headroom is not None:
-        return
+    if budget.min_stack_headroom is not None and "min_stack_headroom" not in budget.warn:
+        return  # that rule fails too, and says more
     try:
         stack = analyse_stack(case.head, budget.stack, groups=budget.groups, strict=False)
     except SizerError:  # nobody asked, so a stack that cannot be read is no error
         return
-    if stack.available is not None and stack.start.sure_depth > stack.available:
-        message = (
-            f"the stack can overflow: a path takes {exact(stack.start.depth)} of "
-            f"{exact(stack.available)}. Set min_stack_headroom to make that fail"
+    # Only a core that pushes registers itself is known to run its handlers on this stack.
+    entries = stack.entries if stack.interrupts.pushed else [stack.start]
+    entry = max(entries, key=lambda entry: entry.sure_depth)
+    if stack.available is not None and entry.sure_depth > stack.available:
+        what = f"the stack overflows: a path from {entry.label}"
+        verdict = Verdict(
+            rule="stack",
+            ok=False,
+            limit=stack.available,
+            value=entry.sure_depth,
+            excess=entry.sure_depth - stack.available,
+            message=f"{what} takes {exact(entry.sure_depth)} of {exact(stack.available)}",
         )
-        warning = Verdict(rule="min_stack_headroom", ok=False, warn=True, message=message)
-        yield _explained(warning, stack.start)
+        yield _explained(verdict, entry)
 
 
 def _min_stack_headroom(case: Case) -> Iterator[Verdict]:

@@ -69,7 +69,8 @@ def _tried(capacity: Capacity, budget: ImageBudget, snapshot: Snapshot | None) -
     if snapshot is None:
         return capacity
     head = place_head(budget, snapshot)
-    broken = [rule.message for rule in judge(budget, head, Base()).rules if not rule.ok]
+    verdicts = judge(budget, head, Base()).rules
+    broken = [each.message for each in verdicts if not each.ok and each.rule != "stack"]
     if not broken:
         regions = head.snapshot.ledger.regions
         free = [region.free for region in regions if region.space == "ram" and region.used]

@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sizer.analysis.stack import analyse_stack
 from sizer.budget import ImageBudget, parse_budget
 from sizer.budget.judge import place_head
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.sizes import align_up, exact, round_size
 from sizer.model.snapshot import Snapshot
+from sizer.model.stack import StackSettings
 from sizer.projects.clues import Clues, existing
 from sizer.store.loading import Input, load
 from sizer.store.nearby import map_beside
@@ -80,6 +82,7 @@ def draft_image(clues: Clues, home: Path) -> Draft:
         )
     capacity = _within_bound(find_capacity(clues, snapshot, home), clues, snapshot, home)
     build = _build(clues, home, built=snapshot is not None)
+    stack, stack_doubt = _stack_headroom(snapshot)
     elf = relative(clues.elf, home)
 
     settings = [Setting("elf", elf)]
@@ -89,11 +92,11 @@ def draft_image(clues: Clues, home: Path) -> Draft:
         settings.append(Setting("chip", chip))
         if clues.flashing.page_size:
             settings.append(Setting("page_size", size_value(clues.flashing.page_size)))
-    settings += [build, *capacity.settings, *_limits(snapshot, capacity), _GROWTH, _STACK]
+    settings += [build, *capacity.settings, *_limits(snapshot, capacity), _GROWTH, stack]
 
     facts = [("project", ", ".join(filter(None, (clues.system, chip)))), ("elf", elf)]
     facts += [("today", _today(snapshot)), ("capacity", capacity.summary)]
-    doubts = [capacity.doubt]
+    doubts = [capacity.doubt, stack_doubt]
     if snapshot is None and not build.active:
         doubts.append(f"Build {elf} before the first check.")
     elif not build.active:
@@ -165,13 +168,35 @@ def _limits(snapshot: Snapshot | None, capacity: Capacity) -> Iterator[Setting]:
         return
     if capacity.room:
         headroom = capacity.room.headroom
-        least = min(capacity.room.capacity // 10, headroom // 2)
-        least -= least % _KIB if least > _KIB else 0
         why = f"Capacity minus image. Today it is {exact(headroom)}."
-        yield Setting("min_headroom", size_value(least), why)
+        yield Setting("min_headroom", _least_free(capacity.room.capacity, headroom), why)
     else:
         yield _maximum("max_flash", snapshot.flash)
     yield _maximum("max_ram", snapshot.ram, capacity.free_ram)
+
+
+def _stack_headroom(snapshot: Snapshot | None) -> tuple[Setting, str]:
+    """The key, which is on if the stack is known in full, and what to warn of."""
+    try:
+        stack = analyse_stack(snapshot, StackSettings()) if snapshot else None
+    except SizerError:  # its frames cannot be read, as on AVR
+        stack = None
+    if stack is None or stack.available is None:
+        return _STACK, ""
+    headroom = stack.available - stack.depth
+    if headroom < 0:
+        doubt = f"The stack may need {exact(stack.depth)} and has {exact(stack.available)}."
+        return _STACK, f"{doubt} `sizer stack` shows the path."
+    if not stack.complete:
+        return _STACK, ""
+    why = f"The stack that is left on the deepest path. Today it is {exact(headroom)}."
+    return Setting("min_stack_headroom", _least_free(stack.available, headroom), why), ""
+
+
+def _least_free(room: int, free: int) -> str:
+    """A tenth of the room, or half of what is free today if that is less."""
+    least = min(room // 10, free // 2)
+    return size_value(least - least % _KIB if least > _KIB else least)
 
 
 def _maximum(key: str, today: int, free: int | None = None) -> Setting:
