@@ -5,6 +5,7 @@ from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import force_setattr
 
 from sizer.model.columns import Column, column
 from sizer.model.source import Function, SourceLine
@@ -50,7 +51,13 @@ class Graph(Struct, frozen=True, kw_only=True):
     sites: Column = field(default_factory=column)  # the offset into the source
     # The innermost inlined call at the site, or NO_CALL.
     inlined: Column = field(default_factory=column)
+    # 1 where the site may as well hold a number that only equals the target's address.
+    possible: Column = field(default_factory=column)
     roots: list[Root] = []
+
+    def __post_init__(self) -> None:
+        if not self.possible:
+            force_setattr(self, "possible", column([0]) * len(self.sources))
 
     def rows_from(self, item: int) -> range:
         return range(bisect_left(self.sources, item), bisect_left(self.sources, item + 1))
