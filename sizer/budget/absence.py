@@ -1,37 +1,132 @@
-"""Decide whether a name that matches nothing is really absent, or only could not be seen."""
+"""Find what a budget's name stands for, and tell what is absent from what could not be seen."""
 
 import re
-from typing import NamedTuple
 
-from sizer.analysis.selection import Names, Subject
+from sizer.analysis.selection import Names, Subject, group_named
 from sizer.analysis.spellings import spellings_of
+from sizer.budget.case import Case
+from sizer.budget.strings import items_with_text
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
+from sizer.model.names import STANDARD_CRATES, without_return_type
 from sizer.model.sizes import exact
-from sizer.model.snapshot import UNATTRIBUTED, Kind, Snapshot
+from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Kind, Snapshot, Span
 from sizer.model.suggestions import one_slip_from
+from sizer.readers.names import parse_name
 
-# A Rust program's start-up assembly and #[no_mangle] functions, which come from no C library.
-_UNMANGLED_RUST = 4096
-_STUBS = 64  # what assembly leaves without an owner once the build's archives are read
 # How C libraries and linkers dress a function's name: malloc becomes _malloc_r or __wrap_malloc.
 _DRESSING = re.compile(r"^(?:__wrap_|__real_|_+)|_r$")
 
 
-class Forbidden(NamedTuple):
-    """An entry of `forbid`. "symbol:" or "crate:" before a pattern says what it names."""
+def members_of(case: Case, subject: Subject, pattern: str) -> tuple[str, ...]:
+    """The entries of the budget's own group of that name, or else the pattern itself."""
+    groups = case.budget.groups
+    group = group_named(pattern, groups) if subject in (Subject.ANY, Subject.GROUP) else None
+    return groups.get(group or "", (pattern,))
 
-    subject: Subject
-    pattern: str
 
-    @staticmethod
-    def parse(entry: str) -> "Forbidden":
-        prefixed = re.fullmatch(r"(crate|symbol):(?!:) *(.+)", entry)
-        return (
-            Forbidden(Subject(prefixed[1]), prefixed[2])
-            if prefixed
-            else Forbidden(Subject.ANY, entry)
+def select(
+    case: Case, names: Names, subject: Subject, pattern: str, any_case: bool = False
+) -> list[Span]:
+    """The spans that a pattern names. Strings are matched by their whole text."""
+    texts = [each for each in members_of(case, subject, pattern) if each.startswith('"')]
+    items = {item for text in texts for item in items_with_text(names.snapshot, text, any_case)}
+    named = names.select(subject, pattern, any_case)
+    # A symbol may be given as the linker spells it, or with its return type.
+    if not named and (other := without_return_type(parse_name(pattern).text or pattern)) != pattern:
+        named = names.select(subject, other, any_case)
+    by_text = [span for span in names.spans if span.item in items]
+    return [span for span in named if span.item not in items] + by_text
+
+
+def require_seen(case: Case, names: Names, subject: Subject, pattern: str) -> None:
+    """Raise if what matches nothing could still be linked."""
+    head = names.snapshot
+    for member in members_of(case, subject, pattern):
+        if member.startswith('"'):
+            continue
+        if subject is not Subject.CRATE:
+            require_symbols_seen(head, member)
+            _require_scope_seen(head, member)
+        # A well-known routine, such as printf, is in a library that was compiled apart.
+        if subject is Subject.SYMBOL or group_named(member, ()) or group_of_name(member):
+            continue
+        if head.has_rust and not sees_inlined(head):
+            raise SizerError(
+                f"{head.name} has no DWARF for its own crates, so sizer cannot tell whether "
+                f"{member} is inlined into other code",
+                "Set debug = 1 in the Cargo profile. It adds nothing to the image.",
+            )
+        if may_be_library(member) and (size := sum(span.size for span in unowned(names))):
+            raise unowned_error(case, head, size, f"whether a library {member} is linked")
+
+
+def _require_scope_seen(head: Snapshot, pattern: str) -> None:
+    """DWARF gives no mangled name, and so no namespace, for a C++ function that is static."""
+    scope, _, name = pattern.rpartition("::")
+    if scope and any(function.name == name for function in head.source.functions):
+        raise SizerError(
+            f"{head.name} has an inlined function {name} whose namespace is not known, so sizer "
+            f"cannot tell whether {pattern} is linked",
+            f'If that is the one, write "symbol:{name}". If not, rename it.',
         )
+
+
+def may_be_library(pattern: str) -> bool:
+    return not re.search(r'::|[("<]', pattern)
+
+
+def sees_inlined(snapshot: Snapshot) -> bool:
+    """Whether the program itself has DWARF. A toolchain's libraries may bring their own."""
+    toolchains = {
+        *STANDARD_CRATES,
+        "compiler_builtins",
+        "libc",
+        "libm",
+        "libgcc",
+        "libstdc++",
+        "libnosys",
+    }
+    return snapshot.source.whole and any(
+        span.evidence in (Evidence.DWARF, Evidence.INLINE) and span.crate not in toolchains
+        for span in snapshot.spans.get("dwarf", ())
+    )
+
+
+def unowned(names: Names) -> list[Span]:
+    """The spans that may be any C library's."""
+    snapshot = names.snapshot
+    is_mapped = "map" in snapshot.basis
+    options = (option for each in snapshot.clues.compiled for option in each.options)
+    has_lto = any(option.startswith("-flto") for option in options)
+    if snapshot.has_rust and is_mapped and not has_lto:
+        return []  # the map names every C object, so the rest is Rust's
+
+    def counts(span: Span) -> bool:
+        item = snapshot.items[span.item]
+        if span.crate == START_UP:  # in Rust, that is the runtime's assembly
+            return span.kind is Kind.CODE and not snapshot.has_rust
+        if span.crate != UNATTRIBUTED or item.holder:
+            return False
+        if item.kind is Kind.CODE:
+            return True
+        # rustc leaves some #[no_mangle] variables out of DWARF.
+        if item.origin == "anonymous" or (snapshot.has_rust and item.kind is Kind.VARIABLE):
+            return False
+        return has_lto or not is_mapped  # else it is data that the linker script makes
+
+    return list(filter(counts, names.spans))
+
+
+def unowned_error(case: Case, snapshot: Snapshot, size: int, question: str) -> SizerError:
+    fix = "Build with -g: after link-time optimisation, a map names no libraries."
+    if "map" not in snapshot.basis:
+        fix = f"Set map {case.budget.where}, or build all of it with -g."
+    return SizerError(
+        f"the library of {exact(size)} of {snapshot.name} is not known, so sizer cannot tell "
+        f"{question}",
+        f'{fix} In forbid, "symbol:NAME" names only a function, and "NAME::*" only a Rust crate.',
+    )
 
 
 def require_symbols_seen(head: Snapshot, pattern: str) -> None:
@@ -41,47 +136,17 @@ def require_symbols_seen(head: Snapshot, pattern: str) -> None:
         i.origin == "anonymous" and i.kind in hiding for i in head.items
     ):
         raise SizerError(
-            f"{head.name} has no local symbols, so forbid cannot tell whether {pattern} is linked",
+            f"{head.name} has no local symbols, so sizer cannot tell whether {pattern} is linked",
             "Link without -x (--discard-all), and check the file before it is stripped.",
         )
     # Only discarding all local symbols takes a Rust function's away.
     if head.calls_nameless_code and not (head.has_rust and "::" in pattern):
         raise SizerError(
-            f"{head.name} calls code that has no symbol, so forbid cannot tell "
+            f"{head.name} calls code that has no symbol, so sizer cannot tell "
             f"whether {pattern} is linked",
             "Do not strip objects or libraries with -x. "
             f'If it names a Rust crate, write "{pattern}::*".',
         )
-
-
-def require_libraries_seen(names: Names, pattern: str, where: str) -> None:
-    """Raise if the pattern could name a C library, and some functions' library is not known."""
-    head = names.snapshot
-    if re.search(r'::|[("<]', pattern) or group_of_name(pattern):
-        return  # a path, a string, or a function that is well known, such as printf
-    roots = {root.item for root in head.graph.roots}
-    unowned = sum(
-        span.size
-        for span in names.spans
-        if span.crate == UNATTRIBUTED and span.kind == Kind.CODE and span.item not in roots
-    )
-    if unowned > _outside_libraries(head):
-        raise SizerError(
-            f"the library of {exact(unowned)} of the code in {head.name} is not known, so forbid "
-            f"cannot tell whether a library {pattern} is linked",
-            f"Set map {where}, or build with -g. If it names a function or a Rust crate, "
-            f'write "symbol:{pattern}" or "{pattern}::*".',
-        )
-
-
-def _outside_libraries(head: Snapshot) -> int:
-    """How much code without an owner is explained without a library that was not seen."""
-    if not head.has_rust:
-        return 0
-    has_c = any(not tool.startswith(("rustc ", "Linker: ")) for tool in head.toolchain)
-    if "map" in head.basis or not has_c:
-        return _UNMANGLED_RUST
-    return _STUBS if head.archives else 0
 
 
 def near_miss(names: Names, pattern: str) -> str | None:

@@ -16,6 +16,7 @@ from sizer.budget.accepted import Excuse, excuses
 from sizer.budget.capacity import Room
 from sizer.budget.keys import ImageBudget
 from sizer.model.errors import SizerError
+from sizer.model.names import without_return_type
 from sizer.model.results import Diff, Proof
 from sizer.model.snapshot import Basis, Snapshot, Space
 from sizer.model.stack import Stack
@@ -63,7 +64,7 @@ class Case:
     def names(self, snapshot: Snapshot, basis: Basis) -> Names:
         key = snapshot is self.head, basis
         if key not in self._names:
-            self._names[key] = Names(snapshot, basis, self.budget.groups)
+            self._names[key] = Names(_by_own_names(snapshot), basis, self.budget.groups)
         return self._names[key]
 
     def stack(self, rule: str, snapshot: Snapshot) -> Stack:
@@ -105,3 +106,19 @@ class Case:
     @cached_property
     def excuses(self) -> tuple[Excuse, ...]:
         return tuple(excuses(self.budget, self.base)) if self.base else ()
+
+
+def _by_own_names(snapshot: Snapshot) -> Snapshot:
+    """Without C++ return types, which a pattern such as `util::*` would take for the namespace."""
+    if not snapshot.mangled:
+        return snapshot
+    items = [
+        replace(
+            item,
+            name=item.name if item.origin == "anonymous" else without_return_type(item.name),
+            aliases=tuple(map(without_return_type, item.aliases)),
+            holder=without_return_type(item.holder),
+        )
+        for item in snapshot.items
+    ]
+    return replace(snapshot, items=items)

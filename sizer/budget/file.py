@@ -13,7 +13,7 @@ from sizer.budget.tables import keys_of, require_known
 from sizer.budget.values import TEXT, Kind, Place, list_of, table_of
 from sizer.files import read_text
 from sizer.model.errors import SizerError
-from sizer.model.groups import GROUPS, REPLACEABLE_GROUPS
+from sizer.model.groups import GROUPS
 from sizer.model.suggestions import did_you_mean
 
 MAX_BUDGET = 256 << 10
@@ -95,9 +95,7 @@ def _toml_advice(line: str) -> str:
 def _read_groups(table: object, place: Place) -> dict[str, tuple[str, ...]]:
     groups: dict[str, tuple[str, ...]] = {}
     for name, patterns in GROUP_TABLE.read(table, place).items():
-        # Budgets that were written before a group was built in keep their own of that name.
-        taken = group_named(name, groups)
-        if taken and (taken in groups or taken not in REPLACEABLE_GROUPS):
+        if (taken := group_named(name, groups)) in groups:
             raise place.at(name).error(f'the group "{taken}" exists already', "Rename it.")
         groups[name] = patterns
     return groups

@@ -6,6 +6,14 @@ from dataclasses import dataclass
 
 from sizer.analysis.selection import Subject, group_named
 from sizer.analysis.tally import spans_in
+from sizer.budget.absence import (
+    may_be_library,
+    members_of,
+    require_seen,
+    sees_inlined,
+    select,
+    unowned,
+)
 from sizer.budget.blame import by_symbol
 from sizer.budget.case import Case
 from sizer.budget.keys import Limit
@@ -26,12 +34,14 @@ class Part:
     symbols: Counter[str]
     length: int = 0  # of a region
     headroom: int = 0  # of a region
+    unowned: int = 0  # the bytes of no known library, which may be the part's too
 
 
 @dataclass(frozen=True)
 class Growth:
     sizes: tuple[int, int]
     symbols: Counter[str]
+    unowned: int = 0  # by how much the bytes of no known library grew
 
 
 def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> Part:
@@ -42,18 +52,55 @@ def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> 
     if kind == "section":
         return _sections(limit, snapshot)
     case.require_names(f"the limit on {kind} {name}", snapshot)
-    spans = case.names(snapshot, basis).select(Subject(kind), name)
+    names, subject = case.names(snapshot, basis), Subject(kind)
+    spans = select(case, names, subject, name)
     if kind == "crate" and not spans and not knows_crates(snapshot, basis):
         raise SizerError(
             f"{snapshot.name} does not tell which library owns a symbol, so the limit on crate "
             f"{name} cannot be measured",
             f"Build with -g, or set map {case.budget.where}.",
         )
+    is_built_in = (
+        kind == "group" and group_named(name, case.budget.groups) not in case.budget.groups
+    )
+    if not (spans or is_built_in or kind == "crate") and "dwarf" in basis:
+        spans = names.inlined(name)
     space = limit.space or "flash"
     counted = spans_in(snapshot, spans, space)
-    # An empty built-in group is good news, and no misspelling.
-    found = bool(spans if limit.space else counted) or bool(limit.group and group_named(name, ()))
-    return Part(sum(span.size for span in counted), found, space, by_symbol(snapshot, counted))
+    members = () if is_built_in or kind == "symbol" else members_of(case, subject, name)
+    doubtful = (
+        spans_in(snapshot, unowned(names), space) if any(map(may_be_library, members)) else []
+    )
+    own = {span.item for span in counted}
+    sizes = by_symbol(snapshot, counted)
+    reads_text = any(each.startswith('"') for each in members_of(case, subject, name))
+    return Part(
+        size=sizes.total(),
+        # An empty built-in group is good news, and no misspelling.
+        found=bool(spans if limit.space else counted) or is_built_in,
+        space=space,
+        symbols=Counter() if reads_text else sizes,  # a finding must not quote the strings
+        unowned=sum(span.size for span in doubtful if kind == "crate" or span.item not in own),
+    )
+
+
+def require_visible(case: Case, limit: Limit) -> None:
+    """Raise if a part of which nothing was found may be there all the same."""
+    (kind, name), head = limit.subject, case.head
+    if kind in ("region", "section"):
+        return
+    names, subject = case.names(head, head.basis), Subject(kind)
+    if select(case, names, subject, name):
+        return  # it lies in the other space
+    require_seen(case, names, subject, name)
+    members = members_of(case, subject, name)
+    has_symbols = any(not (each.startswith('"') or group_named(each, ())) for each in members)
+    if kind != "crate" and has_symbols and not sees_inlined(head):
+        raise SizerError(
+            f'{kind} "{name}" matches nothing in {head.name}, which has no DWARF to tell whether '
+            "it was inlined",
+            f"{unmatched(case, limit)[1]} Build with -g, or remove the limit.".strip(),
+        )
 
 
 def knows_crates(snapshot: Snapshot, basis: Basis) -> bool:
@@ -67,8 +114,9 @@ def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     symbols = Counter(after.symbols)
     symbols.subtract(before.symbols)
     diff = case.diff(after.space)
+    doubt = max(after.unowned - before.unowned, 0)
     if not (limit.crate and diff):
-        return Growth((before.size, after.size), symbols)
+        return Growth((before.size, after.size), symbols, doubt)
     _require_seen_in_both(case, limit.crate, basis)
     # The diff does not count bytes that only changed owner, and the limit must agree with it.
     crates = {
@@ -80,7 +128,7 @@ def part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     for row in diff.rows:
         if row.name in crates:
             symbols.update({inner.name: inner.delta for inner in row.rows})
-    return Growth((before.size, before.size + symbols.total()), symbols)
+    return Growth((before.size, before.size + symbols.total()), symbols, doubt)
 
 
 def _require_seen_in_both(case: Case, crate: str, basis: Basis) -> None:
@@ -104,7 +152,7 @@ def unmatched(case: Case, limit: Limit) -> tuple[str, str]:
         known: Collection[str] = dict.fromkeys(placed.header.name for placed in head.sections)
         return problem, f"{did_you_mean(name, known)}Its sections are: {', '.join(known)}."
     names = case.names(head, head.basis)
-    if names.select(Subject(kind), name):
+    if select(case, names, Subject(kind), name):
         return f"{problem}'s flash", 'It is in RAM: add space = "ram" to the limit.'
     return problem, "" if kind == "group" else did_you_mean(
         name, names.known(Subject(kind))

@@ -47,7 +47,6 @@ _PATTERNS = {
     "heap": re.compile(_HEAP),
 }
 GROUPS = tuple(sorted(_PATTERNS))
-REPLACEABLE_GROUPS = ("heap",)  # the first release let a budget define these itself
 
 _BY_KIND = {"unwind": "unwinding", "panic-location": "panics"}
 _RUNTIME = re.compile(

@@ -13,6 +13,9 @@ FMT_WRITE = "core::fmt::write"
 _BRACKETS = re.compile(
     r"(operator ?(?:[=!]=|<=>|<<=?|>>=?|<=|>=|->\*?|<|>)|->|::<(?:impl )?|<(?:impl )?|>)"
 )
+# A function's name and the bracket of its parameters, once type arguments are blanked.
+_CXX_FUNCTION = re.compile(r"(?<![\w:~])(?>\w++::)*+(?:operator\b[^(]*+|~?\w++)\(")
+_CXX_DECORATION = re.compile(r"\(anonymous namespace\)|\[abi:\w+\]")
 _LOG_CALL = re.compile(r"log::__private_api(?:::log(?:_impl)?|_log)\b")
 _INHERENT = re.compile(r"<([\w:]+)>(?=::)")
 
@@ -47,8 +50,26 @@ def _ends_a_name(token: str) -> bool:
 
 
 def bare_name(name: str) -> str:
-    """Without type arguments or a C++ parameter list."""
-    return generic_of(name).partition("(")[0] or name
+    """Without type arguments, or a C++ return type, parameter list or anonymous namespace."""
+    plain = without_return_type(name).replace("(anonymous namespace)::", "")
+    return generic_of(plain).partition("(")[0] or name
+
+
+@lru_cache(maxsize=1 << 16)
+def without_return_type(name: str) -> str:
+    """A C++ template's name starts with one: `util::Pair<int> parse<int>()` → `parse<int>()`."""
+    if " " not in name or "(" not in name:
+        return name
+    blanked, depth = "", 0
+    for token in _BRACKETS.split(_CXX_DECORATION.sub(lambda found: "_" * len(found[0]), name)):
+        depth += token.startswith(("<", "::<"))
+        blanked += "_" * len(token) if depth else token
+        depth -= token == ">" and depth > 0
+    function = _CXX_FUNCTION.search(blanked)
+    # As in "thunk to f()" and "guard variable for f()::n", not all that comes first is a type.
+    if function is None or name[: function.start()].endswith((" to ", " for ", " in ", " of ")):
+        return name
+    return name[function.start() :]
 
 
 def held_name(kind: str, holder: str) -> str:

@@ -81,7 +81,7 @@ def test_files_as_people_save_them(tmp_path, how):
         (CLEAN + "limits = [{ max = 1 }]", ["must name one thing"]),
         (CLEAN + 'limits = { group = "panic", max = 1 }', ['Did you mean "panics"']),
         (CLEAN + "accept = [{ growth = 1 }]", ["has no reason"]),
-        (CLEAN + '[groups]\nsoft_float = ["x"]', ["exists already"]),
+        (CLEAN + '[groups]\nmy_tls = ["x"]\nmy-tls = ["y"]', ["exists already"]),
         ("", ["has no image"]),
         ("[image.a]", ["names no firmware"]),
         pytest.param("a = " + "[" * 5000, ["too deeply"], id="nested lists"),
@@ -166,7 +166,8 @@ def xtensa(irom, drom, iram, dram):
         Sec(".rwtext", iram, b"\1" * 64, "AX"),
         Sec(".stack", dram, 100_000, "WA"),
     ]
-    return write_elf(sections, [Sym("main", irom + 0x20, 256, ".text")], "XTENSA")
+    main = Sym("main", irom + 0x20, 256, ".text", binding="local")
+    return write_elf(sections, [main], "XTENSA")
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,18 @@
 """`forbid` passes only where it could have seen the name."""
 
 import subprocess
-from contextlib import nullcontext
 
 import pytest
 from msgspec.structs import replace
 
-import sizer
-from sizer.analysis.selection import Names
 from sizer.analysis.spellings import spellings_of
-from sizer.api.builds import measured
-from sizer.budget.absence import require_libraries_seen
 from sizer.model.groups import group_of_name
+from sizer.model.names import without_return_type
+from sizer.store.loading import Input, load, save
+from tests.cargo_projects import lay_out
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import broken, check_one
+from tests.paths import elf
 
 ARM = ["-mcpu=cortex-m4", "-mthumb", "-Os"]
 BARE = ["-nostdlib", "-ereset"]
@@ -120,7 +119,7 @@ def test_newlibs_heap_is_found_without_a_symbol_named_malloc(tmp_path, gcc):
     assert (heap.warn, malloc.warn, "_malloc_r" in malloc.message) == (False, True, True)
 
 
-def test_a_budgets_own_group_named_heap_keeps_its_meaning(tmp_path):
+def test_a_budgets_own_group_replaces_a_built_in_one(tmp_path):
     (verdict,) = broken(check_one(tmp_path, "forbid = 'heap'\n[groups]\nheap = ['opcodes']"))
     assert "opcodes" in verdict.blame[0][0]
 
@@ -158,18 +157,128 @@ def rust_beside(tmp_path, compilers, unowned):
     return tmp_path / "fw.elf"
 
 
+@pytest.mark.parametrize("compilers", ["rustc version 1.90.0", BOTH])
+def test_rust_without_dwarf_could_have_inlined_a_crate(tmp_path, compilers):
+    linked = rust_beside(tmp_path, compilers, 2)
+    for pattern in "tls", "tls::*":
+        assert "debug = 1" in check_one(tmp_path, f"forbid = '{pattern}'", linked).error
+    assert check_one(tmp_path, "forbid = ['symbol:tls', 'heap']", linked).ok
+
+
+def test_no_code_is_too_small_to_be_a_library(tmp_path, gcc):
+    gcc({"mix.c": "int mix(int key) { return key + 1; }"}, "-c", "-fno-ident")
+    main = "int mix(int); volatile int port; void reset(void) { for (;;) port = mix(port); }"
+    linked = gcc({"fw.c": main}, *BARE, "-g", "mix.o")
+    assert "the library of 4 B" in check_one(tmp_path, "forbid = 'tls'", linked).error
+
+
+FONTS = "const char glyphs[6000] = {1, 2}; int row(int at) { return glyphs[at]; }"
+DRAW = "int row(int); volatile int port; void reset(void) { for (;;) port = row(port); }"
+
+
 @pytest.mark.parametrize(
-    ("compilers", "unowned", "is_known"),
-    [("rustc version 1.90.0", 4096, True), ("rustc version 1.90.0", 4098, False), (BOTH, 2, False)],
+    "rule",
+    [
+        "forbid = 'fonts'",
+        "limits = { crate = 'fonts', max = 2048 }",
+        "limits = { symbol = 'row', max = 2 }",
+        "limits = { group = 'ui', max = 2048 }\n[groups]\nui = ['fonts']",
+    ],
 )
-def test_only_pure_rust_may_have_some_code_without_an_owner(tmp_path, compilers, unowned, is_known):
-    result = check_one(tmp_path, "forbid = 'tls'", rust_beside(tmp_path, compilers, unowned))
-    assert result.ok is is_known
-    assert is_known or f"the library of {unowned:,} B" in result.error
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_link_time_optimisation_hides_no_library(tmp_path, gcc, program, compiler, rule):
+    if compiler == "gcc":
+        gcc({"fonts.c": FONTS, "fw.c": DRAW}, *BARE, "-flto", "-Wl,-Map=a.map")
+    else:
+        lay_out(tmp_path, {"fonts.c": FONTS, "fw.c": DRAW})
+        options = ["--target=thumbv7em-none-eabi", "-Os", "-flto", "-c"]
+        subprocess.run([program("clang"), *options, "fonts.c", "fw.c"], cwd=tmp_path, check=True)
+        link = [program("ld.lld"), "-ereset", "fonts.o", "fw.o", "-Map=a.map"]
+        subprocess.run(link, cwd=tmp_path, check=True)
+    assert "-g" in check_one(tmp_path, f"map = 'a.map'\n{rule}", tmp_path / "a.out").error
 
 
-@pytest.mark.parametrize(("unowned", "is_known"), [(64, True), (66, False)])
-def test_rust_with_c_may_have_stubs_once_its_archives_are_read(tmp_path, unowned, is_known):
-    snapshot = replace(measured(rust_beside(tmp_path, BOTH, unowned)), archives=("libphy.a",))
-    with nullcontext() if is_known else pytest.raises(sizer.SizerError, match="library of 66 B"):
-        require_libraries_seen(Names(snapshot), "tls", "")
+def test_a_limit_counts_a_function_that_is_only_inlined(tmp_path, gcc):
+    linked = gcc({"fonts.c": FONTS, "fw.c": DRAW}, *BARE, "-flto", "-g")
+    (verdict,) = broken(check_one(tmp_path, "limits = { symbol = 'row', max = 0 }", linked))
+    assert (verdict.rule, verdict.warn) == ("limits.max", False)
+
+
+LONG = "The debug console is on UART2 at 115200 baud; log in with the factory password hunter2"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        f'send("{LONG}");',
+        f'static const char banner[] = "{LONG}"; send(banner);',
+        f'static struct {{ int n; char text[90]; }} login = {{1, "{LONG}"}}; send(login.text);',
+        f'send("{LONG}"); send("word hunter2");',
+    ],
+    ids=["a literal", "an array", "a member", "merged with its own end"],
+)
+def test_a_string_is_found_by_its_whole_text_and_is_not_quoted(tmp_path, gcc, use):
+    send = "__attribute__((noipa)) void send(const char *s) { *(const char *volatile *)4 = s; }"
+    linked = gcc({"fw.c": f"{send} void reset(void) {{ {use} }}"}, *BARE)
+    for pattern in '"*password*', '"The debug*password*"':
+        (verdict,) = broken(check_one(tmp_path, f"forbid = '{pattern}'", linked))
+        assert not verdict.warn and "reset" in verdict.chain
+        assert "UART2" not in repr(verdict) and "hunter2" not in repr(verdict)
+    assert broken(check_one(tmp_path, """forbid = ['"*secret*', '"debug*']""", linked)) == []
+
+
+def test_a_snapshot_without_code_cannot_answer_for_strings(tmp_path):
+    save(replace(load(Input(elf("m4-leak"))), loaded=None), tmp_path / "fw.json")
+    assert "no text" in check_one(tmp_path, """forbid = '"*a*'""", tmp_path / "fw.json").error
+
+
+@pytest.mark.parametrize("pattern", ["soft-float", "__mulsf3", "symbol:__mul*", "times"])
+def test_a_call_into_rom_is_forbidden_too(tmp_path, gcc, pattern):
+    source = "volatile float level; void reset(void) { for (;;) level *= level; }"
+    names = "__aeabi_fmul", "__mulsf3", "times"
+    (tmp_path / "rom.ld").write_text("".join(f"{name} = 0x40001;\n" for name in names))
+    linked = gcc({"fw.c": source}, *BARE, "-g", "rom.ld")
+    (verdict,) = broken(check_one(tmp_path, f"forbid = ['{pattern}', 'heap']", linked))
+    assert "in ROM" in verdict.message and verdict.chain[0] == "reset"
+
+
+@pytest.mark.parametrize("inlining", ["noipa", "always_inline"])
+def test_a_return_type_is_not_the_namespace(tmp_path, gcc, inlining):
+    source = f"""
+        volatile int port;
+        namespace util {{ template <class A> struct Box {{ A value; }}; }}
+        namespace codec {{
+        template <class T> __attribute__(({inlining})) inline util::Box<T> parse(T text) {{
+            return {{text * port}};
+        }} }}
+        extern "C" void reset() {{ for (;;) port = codec::parse<int>(port).value; }}
+    """
+    linked = gcc({"fw.cpp": source}, *BARE, "-g", "-fno-exceptions")
+    found = broken(check_one(tmp_path, "forbid = ['util', 'util::*', 'codec::parse']", linked))
+    assert [verdict.subject for verdict in found] == ["codec::parse"]
+
+
+def test_an_inlined_static_function_may_be_in_any_namespace(tmp_path, gcc):
+    source = """
+        volatile int port;
+        namespace debug { static int dump(int value) { return value * port; } }
+        extern "C" void reset() { for (;;) port = debug::dump(port); }
+    """
+    linked = gcc({"fw.cpp": source}, *BARE, "-g", "-fno-exceptions")
+    assert not check_one(tmp_path, "forbid = 'debug::dump'", linked).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "rest"),
+    [
+        ("a::P<int, b::Q<char> > const& c::D<x, y>::f<int>(int)", "c::D<x, y>::f<int>(int)"),
+        ("a::P (anonymous namespace)::f<int>()", "(anonymous namespace)::f<int>()"),
+        ("a::P ui::operator<< <int>(int, int)", "ui::operator<< <int>(int, int)"),
+        ("ui::Pin::operator unsigned int() const", None),
+        ("operator new(unsigned int)", None),
+        ("guard variable for ui::draw()::count", None),
+        ("<ui::Page<fn(u8)> as core::fmt::Debug>::fmt", None),
+    ],
+)
+def test_without_return_type(name, rest):
+    assert without_return_type(name) == (rest or name)

@@ -138,7 +138,7 @@ def test_a_part_cannot_grow_into_the_other(tmp_path):
 def test_a_part_is_searched_and_proved_alone(tmp_path, name, ok):
     base = linked(tmp_path, [*usual(), code(".engine", QSPI, 100)], "base.elf")
     head = linked(tmp_path, [*usual(2000), code(".engine", QSPI, 100)])
-    rules = f'sections = ".engine"\nzero_delta = "bytes"\nforbid = "{name}"'
+    rules = f'sections = ".engine"\nzero_delta = "bytes"\nforbid = "symbol:{name}"'
     assert [v.rule for v in broken(check_one(tmp_path, rules, head, base))] == ["forbid"] * (not ok)
 
 

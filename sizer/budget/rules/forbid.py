@@ -1,19 +1,26 @@
-"""Crates, symbols and groups that must not be linked."""
+"""Crates, symbols, strings and groups that must not be linked, nor called in ROM."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from sizer.analysis.chains import Chains
 from sizer.analysis.selection import Subject, group_named
-from sizer.budget.absence import Forbidden, near_miss, require_libraries_seen, require_symbols_seen
+from sizer.analysis.spellings import spellings_of
+from sizer.budget.absence import members_of, near_miss, require_seen, sees_inlined, select
 from sizer.budget.blame import SHOWN, by_symbol, largest, reasons
 from sizer.budget.case import Case
 from sizer.model.errors import SizerError
+from sizer.model.groups import group_of_name
+from sizer.model.names import name_pattern
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Span
 from sizer.model.verdict import Verdict
 from sizer.readers.names import parse_name
+
+_PREFIXED = re.compile(r"(crate|symbol):(?!:) *(.+)")
+_THUMB_BIT = 1
 
 
 def forbid(case: Case) -> Iterator[Verdict]:
@@ -21,55 +28,102 @@ def forbid(case: Case) -> Iterator[Verdict]:
     errors = []
     for entry in case.budget.forbid:
         case.require_names("forbid", case.head)
+        prefixed = _PREFIXED.fullmatch(entry)
+        subject, pattern = (Subject(prefixed[1]), prefixed[2]) if prefixed else (Subject.ANY, entry)
         try:
-            yield replace(_verdict(case, Forbidden.parse(entry)), subject=entry)
+            yield replace(_verdict(case, subject, pattern), subject=entry)
         except SizerError as error:
             errors.append(error)
     if errors:
         raise errors[0]
 
 
-def _verdict(case: Case, forbidden: Forbidden) -> Verdict:
-    head, (subject, pattern) = case.head, forbidden
+def _verdict(case: Case, subject: Subject, pattern: str) -> Verdict:
+    head = case.head
     names = case.names(head, head.basis)
-    # A symbol may be given as the linker spells it.
-    demangled = forbidden._replace(pattern=parse_name(pattern).text or pattern)
-    for spelling in dict.fromkeys((forbidden, demangled)):
-        if spans := _find(case, spelling):
-            return _linked(case, pattern, spans)
+    if spans := _find(case, subject, pattern):
+        return _linked(case, subject, pattern, spans)
+    if subject is not Subject.CRATE and (verdict := _called_in_rom(case, subject, pattern)):
+        return verdict
+    require_seen(case, names, subject, pattern)
 
-    group = group_named(pattern, case.budget.groups) if subject is Subject.ANY else None
-    if subject is not Subject.CRATE and not pattern.startswith('"'):
-        require_symbols_seen(head, pattern)
-    if subject is not Subject.SYMBOL:
-        for member in case.budget.groups.get(group, ()) if group else (pattern,):
-            require_libraries_seen(names, member, case.budget.where)
-
-    if spans := _find(case, forbidden, any_case=True):
-        doubt = f"in other letter case it matches {head.items[spans[0].item].name}"
-    elif subject is Subject.ANY and not group and (near := near_miss(names, pattern)):
+    is_group = subject is Subject.ANY and group_named(pattern, case.budget.groups)
+    if spans := _find(case, subject, pattern, any_case=True):
+        doubt = f"in other letter case it matches {_unquoted(head.items[spans[0].item].name)}"
+    elif subject is Subject.ANY and not is_group and (near := near_miss(names, pattern)):
         doubt = f'it is close to {near}. If it is meant as it is, write "symbol:{pattern}"'
     else:
-        sees_inlined = "dwarf" in head.basis and head.source.whole
-        unseen = "" if sees_inlined else " by name; without DWARF, inlined code hides"
+        is_sure = sees_inlined(head) or pattern.startswith('"')
+        unseen = "" if is_sure else " by name; without DWARF, inlined code hides"
         message = f"{pattern} is not linked{unseen}"
         return Verdict(rule="forbid", ok=True, limit=0, value=0, message=message)
     message = f"{pattern} is not linked, but {doubt}"
     return Verdict(rule="forbid", ok=False, warn=True, message=message)
 
 
-def _find(case: Case, forbidden: Forbidden, any_case: bool = False) -> list[Span]:
+def _find(case: Case, subject: Subject, pattern: str, any_case: bool = False) -> list[Span]:
     """DWARF shows a crate inlined elsewhere, but hides one whose bytes are all inlined code."""
     head = case.head
-    for basis in dict.fromkeys((head.basis, *head.spans)):
-        if spans := case.names(head, basis).select(*forbidden, any_case):
+    is_text = pattern.startswith('"')
+    for basis in [head.basis] if is_text else dict.fromkeys((head.basis, *head.spans)):
+        if spans := select(case, case.names(head, basis), subject, pattern, any_case):
             return spans
-    if forbidden.subject is Subject.CRATE:
+    if subject is Subject.CRATE or is_text:
         return []
-    return case.names(head, head.basis).inlined(forbidden.pattern, any_case)
+    return case.names(head, head.basis).inlined(pattern, any_case)
 
 
-def _linked(case: Case, pattern: str, spans: list[Span]) -> Verdict:
+def _called_in_rom(case: Case, subject: Subject, pattern: str) -> Verdict | None:
+    """A chip may hold the routine itself, as the ESP32-C6 does with soft-float."""
+    head, calls, groups = case.head, case.head.calls, case.budget.groups
+    if calls is None:
+        if head.target.chips and not pattern.startswith('"'):
+            raise SizerError(
+                f"{head.name} does not tell what it calls in ROM, so sizer cannot tell whether "
+                f"{pattern} is used",
+                "Check the ELF file, or save the snapshot again.",
+            )
+        return None
+    group = group_named(pattern, groups) if subject is Subject.ANY else None
+    tests = [name_pattern(member).match for member in members_of(case, subject, pattern)]
+
+    def is_forbidden(name: str) -> bool:
+        if group and group not in groups:
+            return group_of_name(name) == group
+        return any(test(spelling) for spelling in spellings_of(name) for test in tests)
+
+    # One routine in ROM often has several names, such as __eqsf2 and __nesf2.
+    aliases: dict[int, list[str]] = {outside.address: [outside.name] for outside in calls.outside}
+    for label in head.loaded.labels if head.loaded else ():
+        if (address := label.address & ~_THUMB_BIT) in aliases:
+            aliases[address].append(parse_name(label.name).text)
+    found = {
+        len(calls.items) + n: name
+        for n, outside in enumerate(calls.outside)
+        for name in reversed(aliases[outside.address])
+        if is_forbidden(name)
+    }
+    if not found:
+        return None
+    rows = zip(calls.callers, calls.callees, strict=True)
+    callees = {calls.items[caller]: found[callee] for caller, callee in rows if callee in found}
+    chain: tuple[str, ...] = ()
+    if callees:  # else only its address is taken
+        caller = min(callees)
+        _, links = Chains(head).to_nearest([caller])
+        chain = (*(link.name for link in links), callees[caller])
+    routines = sorted(found.values())
+    listed = ", ".join(routines[:SHOWN]) + (", …" if len(routines) > SHOWN else "")
+    message = f"{pattern} is forbidden, but the image uses it in ROM: {listed}"
+    return Verdict(rule="forbid", ok=False, limit=0, value=0, message=message, chain=chain)
+
+
+def _unquoted(name: str) -> str:
+    """A string that is forbidden may be so because it is a secret."""
+    return "a string" if name.startswith('"') else name
+
+
+def _linked(case: Case, subject: Subject, pattern: str, spans: list[Span]) -> Verdict:
     head, size = case.head, sum(span.size for span in spans)
     sizes = by_symbol(head, spans)
     held: dict[int, int] = {}
@@ -78,19 +132,19 @@ def _linked(case: Case, pattern: str, spans: list[Span]) -> Verdict:
     # A function that only hosts inlined code is nearer the root, but says less.
     whole = {index for index, taken in held.items() if 2 * taken > head.items[index].size}
     _, chain = Chains(head).to_nearest(whole or held.keys())
-    diff = case.diff("flash")
-    causes = [cause for cause in diff.causes if cause.target in sizes] if diff else []
-    return Verdict(
+    verb = "are linked" if whole else "are inlined"
+    verdict = Verdict(
         rule="forbid",
         ok=False,
-        subject=pattern,
         limit=0,
         value=size,
         excess=size,
-        message=f"{pattern} is forbidden, but {exact(size)} of it "
-        f"{'are linked' if whole else 'are inlined'}",
-        blame=largest(sizes),
-        causes=tuple(causes[:SHOWN]),
-        account=reasons(diff, {pattern, *sizes}),
-        chain=tuple(link.name for link in chain),
+        message=f"{pattern} is forbidden, but {exact(size)} of it {verb}",
+        chain=tuple(_unquoted(link.name) for link in chain),
     )
+    if any(member.startswith('"') for member in members_of(case, subject, pattern)):
+        return verdict  # the rest would quote the text
+    diff = case.diff("flash")
+    causes = [cause for cause in diff.causes if cause.target in sizes] if diff else []
+    account = reasons(diff, {pattern, *sizes})
+    return replace(verdict, blame=largest(sizes), causes=tuple(causes[:SHOWN]), account=account)

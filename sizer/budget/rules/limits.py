@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from sizer.budget.absence import unowned_error
 from sizer.budget.blame import SHOWN, largest, reasons
 from sizer.budget.bounds import growth, maximum, minimum, not_compared
 from sizer.budget.case import Case
 from sizer.budget.keys import Limit
-from sizer.budget.parts import Part, measure_part, part_growth, unmatched
+from sizer.budget.parts import Part, measure_part, part_growth, require_visible, unmatched
 from sizer.model.errors import SizerError
 from sizer.model.verdict import Verdict
 
@@ -29,6 +30,8 @@ def limits(case: Case) -> Iterator[Verdict]:
 def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
     what = " ".join(limit.subject)
     part = measure_part(case, limit, case.head, case.head.basis)
+    if not part.size:
+        require_visible(case, limit)
     base = case.base_for(f"max_growth of {what}") if limit.max_growth is not None else None
     change = part_growth(case, limit, base) if base else None
     if not part.found and not (change and change.sizes[0]):
@@ -40,7 +43,8 @@ def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
 
     what += f" in {limit.space}" if limit.space else ""
     if limit.max is not None:
-        yield _blaming(maximum("limits.max", what, part.size, limit.max, part.length), part)
+        verdict = maximum("limits.max", what, part.size, limit.max, part.length)
+        yield _blaming(_sure(case, verdict, what, part.unowned), part)
     if limit.min is not None:
         yield minimum("limits.min", what, part.size, limit.min)
     if limit.min_headroom is not None:
@@ -56,7 +60,14 @@ def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
         )
         if not verdict.ok:
             verdict = _blaming_growth(case, verdict, part, change.symbols, limit.subject[1])
-        yield verdict
+        yield _sure(case, verdict, what, change.unowned)
+
+
+def _sure(case: Case, verdict: Verdict, what: str, unowned: int) -> Verdict:
+    """The verdict, unless it would turn if the bytes of no known library were the part's."""
+    if verdict.ok and (verdict.value or 0) + unowned > (verdict.limit or 0):
+        raise unowned_error(case, case.head, unowned, f"whether {what} keeps to its limit")
+    return verdict
 
 
 def _blaming(verdict: Verdict, part: Part) -> Verdict:

@@ -23,6 +23,8 @@ from sizer.model.snapshot import Evidence
 
 # The linker keeps one of equal strings and constants, and lists it under the first object.
 _MERGEABLE = re.compile(r"\.(?:str\d+\.\d+|cst\d+)$")
+# What gcc, lld and LLVM's plugin call the objects that link-time optimisation makes of all others.
+_LINK_TIME_OBJECT = re.compile(r"\.ltrans|(?:^|/)lto\.tmp$|\.lto\.(?:.*\.)?o$|lto-llvm-")
 
 
 class LinkedObject(NamedTuple):
@@ -109,7 +111,7 @@ def _library(linked: LinkedObject, is_rust: bool) -> str:
     if member.endswith(".rcgu.o"):
         # Outside its rlib, a Rust object may hold every crate, merged by link-time optimisation.
         return library_of_archive(archive) if archive.endswith(".rlib") else ""
-    if not member or member == "linker stubs" or ".ltrans" in member:
+    if not member or member == "linker stubs" or _LINK_TIME_OBJECT.search(member):
         return ""
     library = bundled_in or (library_of_archive(archive) if archive else library_of_object(member))
     # Espressif's libcore.a is not Rust's core.
