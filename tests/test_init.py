@@ -205,6 +205,67 @@ def test_platformio_has_an_image_for_each_built_environment(tmp_path, link_map):
     assert capacities(tmp_path) == [3 << 19, flash_of(link_map("c-base"))]
 
 
+def test_platformio_follows_extends_references_and_extra_configs(tmp_path, link_map):
+    files = {
+        "platformio.ini": (
+            "[platformio]\nextra_configs = ini/*.ini\n[env]\nboard_build.ldscript = large.ld\n"
+            "[paths]\nscripts = ld\n[first]\nboard_build.ldscript = large.ld\n"
+        ),
+        "ini/boards.ini": (
+            "[second]\nboard_build.ldscript = ${paths.scripts}/${this.__env__}.ld # its own\n"
+            "[env:boot]\nextends = first, second\n"
+        ),
+        "ld/boot.ld": LINK_LD,
+        "large.ld": "MEMORY { FLASH : ORIGIN = 0, LENGTH = 1024M }",
+        ".pio/build/boot/firmware.elf": elf("c-base"),
+    }
+    assert init(tmp_path, files)[0]["boot"]["memory"] == "ld/boot.ld"
+
+
+def test_esp_idf_repeats_the_target_and_the_sdkconfig_of_a_build_folder(tmp_path):
+    described = {
+        "project_path": "/project",
+        "target": "esp32c6",
+        "config_file": "/project/build-c6/sdkconfig",
+        "config_defaults": "/project/sdkconfig.defaults;/project/c6.conf",
+    }
+    files = {
+        "CMakeLists.txt": IDF_CMAKE,
+        "sdkconfig": 'CONFIG_IDF_TARGET="esp32"',
+        "build-c6/lamp.elf": elf("c6-base"),
+        "build-c6/project_description.json": json.dumps(described),
+    }
+    init(tmp_path, files)
+    assert (
+        "idf.py -B build-c6 -DIDF_TARGET=esp32c6 -DSDKCONFIG=build-c6/sdkconfig "
+        "'-DSDKCONFIG_DEFAULTS=sdkconfig.defaults;c6.conf' build"
+    ) in (tmp_path / "sizer.toml").read_text("utf-8")
+
+
+COPY = "\n\tcp firmware.in out/fw.elf\n"
+
+
+@pytest.mark.parametrize(
+    ("makefiles", "command"),
+    [
+        ({"Makefile": f"all: out/fw.hex\nout/fw.hex: out/fw.elf\nout/fw.elf:{COPY}"}, "make"),
+        ({"Makefile": f"help:\n\t@echo Say what\nout/fw.elf:{COPY}"}, "make out/fw.elf"),
+        ({"Makefile": f"help:\n\t@echo Say what\nout/%.elf: firmware.in{COPY}"}, "make out/fw.elf"),
+        ({"Makefile": f"all:{COPY}"}, "make"),
+        ({"Makefile": "all:\n\t$(MAKE) -f own.mk", "own.mk": f"out/fw.elf:{COPY}"}, "make"),
+        ({"out/Makefile": "fw.elf:\n\tcp ../firmware.in $@"}, "make -C out"),
+        ({"Makefile": "manual:\n\ttouch manual"}, None),
+    ],
+    ids=["default", "another goal", "pattern", "recipe", "recursive", "inside", "unrelated"],
+)
+def test_the_make_command_builds_the_file(tmp_path, program, makefiles, command):
+    program("make")
+    files = makefiles | {"firmware.in": elf("c-base"), "out/fw.elf": elf("c-base")}
+    assert init(tmp_path, files)[0]["fw"].get("build") == command
+    assert capacities(tmp_path) == [None]
+    assert not (tmp_path / "manual").exists()
+
+
 def test_a_makefile_picks_among_scripts(tmp_path, link_map):
     files = {
         "Makefile": "LDFLAGS = -T ld/board.ld",

@@ -8,13 +8,16 @@ import tomllib
 import pytest
 
 from tests.cargo_projects import lay_out, sizer
+from tests.paths import elf
 
 PROJECT = {
     "CMakeLists.txt": (
         "cmake_minimum_required(VERSION 3.21)\nproject(fw C)\nadd_executable(fw.elf main.c)\n"
         "target_link_options(fw.elf PRIVATE -nostdlib)\n"
         'set(MY_BOARD 1 CACHE STRING "")\n'
-        "target_compile_definitions(fw.elf PRIVATE STEP=${MY_BOARD}${STEP})\n"
+        'option(FAST "" ON)\nset(DIGIT 0 CACHE STRING "")\n'
+        "target_compile_definitions(fw.elf PRIVATE\n"
+        "  STEP=${MY_BOARD}${DIGIT}${STEP}$<BOOL:${FAST}>)\n"
     ),
     "arm.cmake": (
         "set(CMAKE_SYSTEM_NAME Generic)\nset(CMAKE_C_COMPILER arm-none-eabi-gcc)\n"
@@ -22,6 +25,11 @@ PROJECT = {
     ),
     "main.c": "volatile int ticks;\nvoid _start(void) { for (;;) ticks += STEP; }\n",
 }
+WITHOUT_A_FILE = [
+    "-DCMAKE_SYSTEM_NAME=Generic",
+    "-DCMAKE_C_COMPILER=arm-none-eabi-gcc",
+    "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
+]
 PRESETS = {
     "version": 3,
     "configurePresets": [
@@ -43,8 +51,11 @@ PRESETS = {
         (["--preset", "small"], "out/small"),
         (["-B", "my build", "--toolchain", "arm.cmake", "-DCMAKE_BUILD_TYPE=Release"], "my build"),
         (["-B", "b", "--toolchain", "arm.cmake", "-DSTEP=3", "-DMY_BOARD=7", "-DPSK=hush"], "b"),
+        (["-B", "b", "--toolchain", "arm.cmake", "-DFAST=OFF", "-DCMAKE_C_FLAGS=-O2"], "b"),
+        (["--preset", "small", "-DDIGIT=4"], "out/small"),
+        (["-B", "b", *WITHOUT_A_FILE], "b"),
     ],
-    ids=["preset", "options", "own options"],
+    ids=["preset", "options", "own options", "declared options", "beyond a preset", "compiler"],
 )
 def test_the_suggested_build_makes_the_same_file(tmp_path, program, options, folder):
     program("arm-none-eabi-gcc")
@@ -54,14 +65,36 @@ def test_the_suggested_build_makes_the_same_file(tmp_path, program, options, fol
         subprocess.run([program("cmake"), *step], cwd=tmp_path, check=True)
     built = (tmp_path / folder / "fw.elf").read_bytes()
 
-    assert "The build key is a guess" in sizer(tmp_path, "init").stdout
-    budget = (tmp_path / "sizer.toml").read_text("utf-8").replace("# build =", "build =")
+    assert ("leaves out PSK" in sizer(tmp_path, "init").stdout) == ("-DPSK=hush" in options)
+    assert sizer(tmp_path, "check").returncode == 0
+    budget = (tmp_path / "sizer.toml").read_text("utf-8")
     command = tomllib.loads(budget)["image"]["fw"]["build"]
     assert str(tmp_path) not in command
     assert "hush" not in budget
     shutil.rmtree(tmp_path / folder)
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     assert (tmp_path / folder / "fw.elf").read_bytes() == built
+
+
+def test_a_multi_config_generator_builds_the_files_own_configuration(tmp_path, program):
+    program("arm-none-eabi-gcc")
+    program("ninja")
+    lay_out(tmp_path, PROJECT)
+    for step in (
+        ["-B", "b", "-G", "Ninja Multi-Config", "--toolchain", "arm.cmake"],
+        ["--build", "b", "--config", "Release"],
+    ):
+        subprocess.run([program("cmake"), *step], cwd=tmp_path, check=True)
+    sizer(tmp_path, "init")
+    assert sizer(tmp_path, "check").returncode == 0
+    assert not (tmp_path / "b" / "Debug" / "fw.elf").exists()
+
+
+def test_the_pico_sdks_platform_is_kept_though_the_sdk_is_missing(tmp_path):
+    cache = f"CMAKE_HOME_DIRECTORY:INTERNAL={tmp_path}\nPICO_PLATFORM:STRING=rp2350-riscv\n"
+    lay_out(tmp_path, {"b/CMakeCache.txt": cache, "b/fw.elf": elf("c-base")})
+    assert "could not configure" in sizer(tmp_path, "init").stdout
+    assert "-DPICO_PLATFORM=rp2350-riscv" in (tmp_path / "sizer.toml").read_text("utf-8")
 
 
 def test_a_project_that_was_never_built_is_told_to_build(tmp_path):
@@ -96,7 +129,7 @@ def test_a_project_deep_in_the_repository(tmp_path, program, options):
     assert "the project's own folder" in sizer(tmp_path, "init").stderr
 
     sizer(tmp_path, "init", "--elf", "boards/one/out/small/fw.elf")
-    budget = (tmp_path / "sizer.toml").read_text("utf-8").replace("# build =", "build =")
+    budget = (tmp_path / "sizer.toml").read_text("utf-8")
     shutil.rmtree(board / "out")
     subprocess.run(["sh", "-c", tomllib.loads(budget)["image"]["fw"]["build"]], cwd=tmp_path)
     assert (board / "out/small/fw.elf").read_bytes() == built

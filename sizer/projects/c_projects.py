@@ -1,19 +1,26 @@
-"""Find the images of ESP-IDF, Zephyr, PlatformIO, CMake and plain C projects."""
+"""Find the images of C and C++ projects: those of an SDK, and those of CMake or make alone."""
 
-import configparser
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sizer.model.errors import SizerError
 from sizer.projects import esp
-from sizer.projects.boards import board_capacity
-from sizer.projects.clues import Clues, Flashing, existing, files_in, text_of
+from sizer.projects.clues import (
+    Clues,
+    Flashing,
+    existing,
+    files_in,
+    json_of,
+    map_of,
+    text_of,
+    value_at,
+)
 from sizer.projects.cmake import cmake_build
+from sizer.projects.make import MAKEFILES, make_build
+from sizer.projects.platformio import platformio_images
 
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _ELF_SUFFIXES = (".elf", ".axf", ".out", "")
 _SCRIPT_SUFFIXES = (".ld", ".lds", ".x")
 _EXECUTABLE = (b"\x02\0", b"\0\x02")
@@ -21,12 +28,7 @@ _CMAKE_PROJECT = re.compile(r"""^[ \t]*project[ \t]*\(\s*"?([^\s")$]+)""", re.I 
 
 
 def sdk_images(folder: Path) -> list[Clues]:
-    return list(_platformio(folder)) or list(_zephyr(folder)) or list(_idf(folder))
-
-
-def _map_of(elf: Path) -> Path | None:
-    names = (f"{elf.stem}.map", f"{elf.name}.map")
-    return next(iter(existing(elf.with_name(name) for name in names)), None)
+    return list(platformio_images(folder)) or list(_zephyr(folder)) or list(_idf(folder))
 
 
 def _named(project: str, build: Path) -> str:
@@ -46,19 +48,44 @@ def _idf(folder: Path) -> Iterator[Clues]:
         expected = folder / "build" / f"{project[1]}.elf"
         elfs = [elf for elf in elfs if elf.name == expected.name] or elfs or [expected]
     for elf in elfs:
-        usual = elf.parent.name == "build"
-        built = Flashing(table=elf.parent / esp.BUILT_TABLE)
-        # The project's sdkconfig may be for another board than this folder's.
-        flashing = esp.from_sdkconfig(folder).or_else(built) if usual else built
-        yield Clues(
-            name=_named(elf.stem, elf.parent),
-            system="ESP-IDF",
-            folder=folder,
-            elf=elf,
-            build=("idf.py", *(() if usual else ("-B", elf.parent.name)), "build"),
-            flashing=flashing,
-            map=_map_of(elf),
-        )
+        yield _idf_image(folder, elf)
+
+
+def _idf_image(folder: Path, elf: Path) -> Clues:
+    """A fresh checkout has no build folder to remember the chip and the sdkconfig files by."""
+    build, described = elf.parent, json_of(elf.with_name("project_description.json"))
+    # The build may have run in a container, under another path.
+    home = str(value_at(described, "project_path") or folder)
+
+    def stated(key: str) -> str:
+        parts = str(value_at(described, key) or "").split(";")
+        return ";".join(part.removeprefix(f"{home}/") for part in parts)
+
+    is_usual, config = build.name == "build", stated("config_file")
+    flashing = Flashing(esp.esp_chip(stated("target")), build / esp.BUILT_TABLE)
+    # The project's sdkconfig may be for another board than this folder's.
+    if is_usual or config not in ("", "sdkconfig"):
+        configured = esp.from_sdkconfig(folder, config or "sdkconfig")
+        flashing = Flashing(flashing.chip).or_else(configured).or_else(flashing)
+    variables = {
+        "IDF_TARGET": stated("target") or flashing.chip,
+        "SDKCONFIG": config,
+        "SDKCONFIG_DEFAULTS": stated("config_defaults"),
+    }
+    options = [
+        f"-D{name}={value}"
+        for name, value in variables.items()
+        if value and value not in ("sdkconfig", "sdkconfig.defaults")
+    ]
+    return Clues(
+        name=_named(elf.stem, build),
+        system="ESP-IDF",
+        folder=folder,
+        elf=elf,
+        build=("idf.py", *(() if is_usual else ("-B", build.name)), *options, "build"),
+        flashing=flashing,
+        map=map_of(elf),
+    )
 
 
 def _zephyr(folder: Path) -> Iterator[Clues]:
@@ -81,46 +108,7 @@ def _zephyr(folder: Path) -> Iterator[Clues]:
             elf=elf,
             build=build,
             memory=tuple((path,) for path in scripts),
-            map=_map_of(elf),
-        )
-
-
-def _platformio(folder: Path) -> Iterator[Clues]:
-    path = folder / "platformio.ini"
-    ini = configparser.ConfigParser(
-        interpolation=None, strict=False, inline_comment_prefixes=";", default_section="env"
-    )
-    try:
-        ini.read_string(text_of(path), path.name)
-    except configparser.Error as error:
-        reason = " ".join(str(error).split())
-        raise SizerError(f"{path} cannot be read: {reason}", "Correct it first.") from None
-    output = folder / ini.get("platformio", "build_dir", fallback=".pio/build")
-    names = [section[4:] for section in ini.sections() if section.startswith("env:")]
-    usual = ini.get("platformio", "default_envs", fallback="").replace(",", " ").split()
-    built = [name for name in names if existing([output / name / "firmware.elf"])]
-    for name in built or [name for name in names if name in usual] or names:
-        settings, elf = ini[f"env:{name}"], output / name / "firmware.elf"
-        table, script = (
-            settings.get(f"board_build.{key}", "") for key in ("partitions", "ldscript")
-        )
-        # A table that is not in the project is one of the framework's, and only the build has it.
-        tables = existing([folder / table, elf.with_name("partitions.bin")])
-        yield Clues(
-            name=name,
-            system="PlatformIO",
-            folder=folder,
-            elf=elf,
-            build=("pio", "run", "-e", name),
-            flashing=Flashing(
-                esp.esp_chip(settings.get("board_build.mcu")),
-                tables[0] if tables else None,
-                esp.from_sdkconfig(folder, f"sdkconfig.{name}").table_offset,
-            ),
-            memory=(existing([elf.with_suffix(".map")]), existing([folder / script])),
-            # A framework's script may allow more than the board has. The project's own knows best.
-            capacity=None if existing([folder / script]) else board_capacity(ini, name, folder),
-            map=_map_of(elf),
+            map=map_of(elf),
         )
 
 
@@ -134,13 +122,12 @@ def plain_image(folder: Path, elf: Path) -> Clues:
     makefiles = existing(folder / name for name in MAKEFILES)
     scripts = [path for path in files if path.suffix.lower() in _SCRIPT_SUFFIXES]
     maps = [path for path in files if path.suffix.lower() == ".map"]
-    own_map = _map_of(elf)
+    own_map = map_of(elf)
     clues = Clues(
         name=elf.stem,
         system="Make" if makefiles else "ELF file",
         folder=folder,
         elf=elf,
-        build=("make",) if makefiles else (),
         flashing=esp.from_espflash_toml(folder).or_else(esp.from_sdkconfig(folder)),
         memory=(
             (own_map,) if own_map else (),
@@ -151,7 +138,10 @@ def plain_image(folder: Path, elf: Path) -> Clues:
         map=own_map,
     )
     if cmake := cmake_build(folder, elf):
-        return replace(clues, system="CMake", configure=cmake.configure, build=cmake.build)
+        configure, build, doubt = cmake
+        return replace(clues, system="CMake", configure=configure, build=build, doubt=doubt)
+    if build := make_build(folder, elf):
+        return replace(clues, system="Make", build=build)
     return clues
 
 

@@ -1,5 +1,6 @@
 """What a project's files suggest about one image, before any of it is checked."""
 
+import json
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
@@ -53,7 +54,8 @@ class Clues:
     elf: Path
     build: tuple[str, ...] = ()
     configure: tuple[str, ...] = ()  # runs before `build`
-    build_is_guess: bool = True
+    cannot_build: bool = False  # the toolchain is known to lack what `build` needs
+    doubt: str = ""  # what the user has to add to `build`
     flashing: Flashing = Flashing()
     # Groups of scripts or maps. The first group that has a region for the image counts.
     memory: tuple[tuple[Path, ...], ...] = ()
@@ -87,6 +89,18 @@ def text_of(path: Path) -> str:
         return read_text(path) if existing([path]) else ""
     except SizerError:
         return ""
+
+
+def json_of(path: Path) -> object:
+    try:
+        return json.loads(text_of(path))
+    except (ValueError, RecursionError):
+        return None
+
+
+def map_of(elf: Path) -> Path | None:
+    names = (f"{elf.stem}.map", f"{elf.name}.map")
+    return next(iter(existing(elf.with_name(name) for name in names)), None)
 
 
 def read_toml(path: Path) -> Mapping[str, object]:

@@ -70,7 +70,7 @@ def _image(program: Program, manifest: Path, choice: Choice) -> tuple[Clues, boo
         folder=program.folder,
         elf=elf,
         build=("cargo", *recipe.arguments(selection)),
-        build_is_guess=not _has_library(program.folder, triple, configs),
+        cannot_build=not _has_library(program.folder, triple, configs),
         flashing=Flashing(chip).or_else(flashing).or_else(_table_in(program.package.folder)),
         memory=(*_written_memory(program, elf), *((path,) for path in generated)),
         unstable=generated,

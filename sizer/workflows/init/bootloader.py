@@ -1,6 +1,5 @@
 """Images that share one flash, as a bootloader and its app do."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from sizer.image.raw import HUGE_GAP, stored_sections
 from sizer.model.errors import SizerError
-from sizer.projects.clues import Clues, Flashing, Stated, existing, text_of, value_at
+from sizer.projects.clues import Clues, Flashing, Stated, existing, json_of, value_at
 from sizer.readers.elf import read_elf
 
 _FLASHER_ARGS = "flasher_args.json"
@@ -32,8 +31,8 @@ def with_idf_bootloaders(images: Sequence[Clues]) -> Iterator[Clues]:
 
 
 def _room(build: Path) -> int | None:
-    with suppress(ValueError, RecursionError):
-        flashed = json.loads(text_of(build / _FLASHER_ARGS))
+    with suppress(ValueError):
+        flashed = json_of(build / _FLASHER_ARGS)
         table = value_at(flashed, "partition-table") or value_at(flashed, "partition_table")
         start = int(str(value_at(flashed, "bootloader", "offset")), 0)
         return max(int(str(value_at(table, "offset")), 0) - start, 0)

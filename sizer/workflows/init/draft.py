@@ -81,7 +81,7 @@ def draft_image(clues: Clues, home: Path) -> Draft:
             f"Name it with --chip. Its addresses fit {', '.join(snapshot.target.chips)}.",
         )
     capacity = _within_bound(find_capacity(clues, snapshot, home), clues, snapshot, home)
-    build = _build(clues, home, built=snapshot is not None)
+    build = _build(clues, home, is_built=snapshot is not None)
     stack, stack_doubt = _stack_headroom(snapshot)
     elf = relative(clues.elf, home)
 
@@ -96,11 +96,11 @@ def draft_image(clues: Clues, home: Path) -> Draft:
 
     facts = [("project", ", ".join(filter(None, (clues.system, chip)))), ("elf", elf)]
     facts += [("today", _today(snapshot)), ("capacity", capacity.summary)]
-    doubts = [capacity.doubt, stack_doubt]
+    doubts = [capacity.doubt, stack_doubt, clues.doubt]
     if snapshot is None and not build.active:
         doubts.append(f"Build {elf} before the first check.")
     elif not build.active:
-        doubts.append("The build key is a guess. Correct it and turn it on, to compare commits.")
+        doubts.append(f"{build.comment} Until then, build {elf} before each check.")
     return Draft(clues.name, tuple(settings), tuple(facts), tuple(filter(None, doubts)))
 
 
@@ -143,18 +143,19 @@ def _within_bound(found: Capacity, clues: Clues, snapshot: Snapshot | None, home
     )
 
 
-def _build(clues: Clues, home: Path, built: bool) -> Setting:
+def _build(clues: Clues, home: Path, is_built: bool) -> Setting:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     command = " && ".join(map(join, filter(None, (clues.configure, clues.build or ("make",)))))
     if clues.folder != home:
         command = f"cd {join([relative(clues.folder, home)])} && {command}"
-    # A wrong guess would fail a check that can pass on the files that are there.
-    worth_a_try = not built and bool(clues.build and shutil.which(clues.build[0]))
-    if worth_a_try or not clues.build_is_guess:
+    if not clues.build:
+        why = "Set build to the command that makes this file."
+    elif not shutil.which(clues.build[0]):
+        why = f"Turn build on where {clues.build[0]} is on PATH."
+    elif clues.cannot_build and is_built:
+        why = "Turn build on where the toolchain has this target."
+    else:
         return Setting("build", command, "Runs before each check, unless --no-build is given.")
-    why = "If this builds the image, turn it on: `sizer check --base GIT_REF` needs it."
-    if clues.configure:
-        why += " Add each option that you configure with: a base is built from this line alone."
     return Setting("build", command, why, active=False)
 
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sizer.model.errors import SizerError
-from sizer.projects.c_projects import MAKEFILES, loose_elfs, plain_image, sdk_images
+from sizer.projects.c_projects import loose_elfs, plain_image, sdk_images
 from sizer.projects.cargo.images import Choice, cargo_images
 from sizer.projects.cargo.metadata import MANIFEST, brief
 from sizer.projects.clues import Clues, existing, files_in
+from sizer.projects.make import MAKEFILES
 from sizer.workflows.init.bootloader import (
     bounded_by_neighbours,
     side_by_side,
