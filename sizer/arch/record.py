@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct, field
 
 from sizer.arch.frames import Frames
+from sizer.arch.instructions import InstructionSet
 from sizer.arch.listing import Effect, Flow, Listing, Veneer
 from sizer.arch.scan import Program, Scan
 from sizer.model.arrays import Ints
@@ -23,6 +24,7 @@ class RelocationTypes(Struct, frozen=True, kw_only=True):
 
 class Architecture(Struct, frozen=True, kw_only=True):
     machine: str  # as in `Elf.machine`
+    instruction_set: InstructionSet | None = None  # of little-endian code
     scan: Callable[[Program], Scan] | None = None  # finds the references in little-endian code
     # For each instruction that holds an address or a part of one, the bits that do.
     address_bits: Callable[[Ints], Ints] | None = None

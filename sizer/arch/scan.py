@@ -21,6 +21,8 @@ class Program(Struct, frozen=True, kw_only=True, dict=True):
     functions: Ranges
     names: Sequence[str]  # of each function
     outlined: Flags  # for each function: the compiler cut it out of others
+    # For each function: it is a label or an entry point in assembly, which goes on in the next.
+    runs_on: Flags
     data_in_code: Ranges
     case_labels: Callable[[], Ints]  # the places inside functions that data points at; sorted
 

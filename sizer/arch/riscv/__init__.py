@@ -2,6 +2,7 @@
 
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.riscv.effects import effect_of
+from sizer.arch.riscv.encodings import INSTRUCTION_SET
 from sizer.arch.riscv.floats import read_float_use
 from sizer.arch.riscv.frames import FRAMES
 from sizer.arch.riscv.listing import list_branches, list_steps
@@ -19,6 +20,7 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 
 RISCV = Architecture(
     machine="RISCV",
+    instruction_set=INSTRUCTION_SET,
     scan=scan,
     frames=FRAMES,
     address_bits=address_bits,

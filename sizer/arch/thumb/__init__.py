@@ -3,6 +3,7 @@
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.thumb.attributes import read_core
 from sizer.arch.thumb.effects import effect_of
+from sizer.arch.thumb.encodings import INSTRUCTION_SET
 from sizer.arch.thumb.floats import read_float_use
 from sizer.arch.thumb.frames import FRAMES
 from sizer.arch.thumb.listing import list_steps
@@ -20,6 +21,7 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 
 THUMB = Architecture(
     machine="ARM",
+    instruction_set=INSTRUCTION_SET,
     scan=scan,
     frames=FRAMES,
     address_bits=address_bits,

@@ -2,6 +2,7 @@
 
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.xtensa.effects import effect_of
+from sizer.arch.xtensa.encodings import INSTRUCTION_SET
 from sizer.arch.xtensa.frames import FRAMES
 from sizer.arch.xtensa.listing import list_steps
 from sizer.arch.xtensa.opcodes import address_bits
@@ -18,6 +19,7 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 
 XTENSA = Architecture(
     machine="XTENSA",
+    instruction_set=INSTRUCTION_SET,
     scan=scan,
     frames=FRAMES,
     address_bits=address_bits,

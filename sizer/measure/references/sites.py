@@ -79,6 +79,7 @@ def program_of(contents: Contents, extents: Extents) -> Program:
         functions=extents.functions,
         names=[row.name.text for row in extents.rows if row.code],
         outlined=extents.outlined,
+        runs_on=np.array([row.runs_on for row in extents.rows if row.code], bool),
         data_in_code=extents.data_in_code,
         case_labels=case_labels,
     )

@@ -121,6 +121,7 @@ def _program(snapshot: Snapshot, loaded: Loaded, contents: Contents, code: list[
         functions=functions,
         names=[item.name for item in items],
         outlined=np.array([item.name == OUTLINED for item in items], bool),
+        runs_on=np.zeros(len(items), bool),
         data_in_code=data,
         case_labels=lambda: cases,
     )
