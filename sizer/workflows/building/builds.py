@@ -15,12 +15,19 @@ from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Origin
 from sizer.vcs.checkout import Checkout, find_checkout, why_no_checkout
+from sizer.vcs.git import commit_of
 from sizer.workflows.building.cache import Cache
 from sizer.workflows.building.commit_tree import CommitTree
 from sizer.workflows.building.in_place import InPlace, newer_programs, not_written
 from sizer.workflows.building.lineage import Past
 from sizer.workflows.building.outputs import main_name, main_output, outputs_of
 from sizer.workflows.building.project import Project
+from sizer.workflows.building.provenance import (
+    may_have_changed_options,
+    other_options,
+    other_setup,
+    require_current,
+)
 from sizer.workflows.building.results import Built, NoSuchImage
 from sizer.workflows.building.sandbox import Sandbox
 from sizer.workflows.building.shell import Shell
@@ -81,6 +88,8 @@ class Builds:
             self._watch.start()
             is_built = build and bool(image.build)
             snapshot = self._build_in_place(image) if is_built else measure_build(image)
+            if not is_built:
+                require_current(image, snapshot, self._project.root, self.checkout)
             origin = Origin(
                 how="built" if is_built else "given",
                 commit=head.id if head else None,
@@ -98,7 +107,8 @@ class Builds:
     def at(self, image: ImageBudget, commit: Commit, like: Snapshot | None = None) -> Built:
         """The image at `commit`, as that commit's budget builds it, or else as today's does.
 
-        A cached one must have the toolchain of `like`. Raises NoSuchImage for a newer image.
+        `like` is the working tree's build, with which it must be comparable. Raises NoSuchImage
+        for a newer image.
         """
         past = Past(self.require_checkout().root, commit.id, self._project.budget)
         then = past.recipe_of(image)
@@ -113,6 +123,10 @@ class Builds:
             except SizerError as error:
                 errors.append(error)
                 continue
+            if like and not image.build:
+                self.require_same_options(image, built.snapshot, like)
+            elif like and (difference := other_setup(built.snapshot, like)):
+                self._require_tracked_cause(image, like, difference)
             notes = [f"The base is built with head's settings: {e.message}." for e in errors]
             return _with_lineage(built, image, then, past, notes)
         if then:
@@ -127,7 +141,39 @@ class Builds:
         built = self._from_cache(then or image, image, commit, None)
         return built and _with_lineage(built, image, then, past, [])
 
-    def variant(self, image: ImageBudget, variables: Mapping[str, str], label: str = "") -> Built:
+    def require_same_options(self, image: ImageBudget, base: Snapshot, head: Snapshot) -> None:
+        """Raise if a given base has other options than head, and no tracked change explains it."""
+        difference = other_options(base, head)
+        if difference is None:
+            return
+        checkout, commit = self.checkout, None if base.edited else base.commit
+        if checkout and commit and commit_of(checkout.root, commit.id):
+            if not may_have_changed_options(checkout, commit.id):
+                raise _unexplained(difference, "Build both in the same way.")
+        elif image.growth_limits or image.max_stack_growth is not None:
+            raise _unexplained(
+                difference,
+                "Build both in the same way. If the change is meant, give --base GIT_REF, or a "
+                "snapshot of a commit that this checkout has.",
+            )
+
+    def _require_tracked_cause(self, image: ImageBudget, head: Snapshot, difference: str) -> None:
+        """The base is built from its commit alone. So head must come out the same that way."""
+        fix = (
+            "Head's folder may hold a cached setting or a file that git does not track. Put that "
+            f"setting into build {image.where}, or remove it and build from clean."
+        )
+        clean = self.variant(image, {}, "from its tracked files alone", only_tracked=True)
+        if other_setup(clean.snapshot, head):
+            raise _unexplained(difference, fix)
+
+    def variant(
+        self,
+        image: ImageBudget,
+        variables: Mapping[str, str],
+        label: str = "",
+        only_tracked: bool = False,
+    ) -> Built:
         """The image from a clean copy of the working tree, with these variables added."""
         project, what = self._project, f"{image.name} ({label})" if label else image.name
         require_build(image)
@@ -135,7 +181,7 @@ class Builds:
         outputs = [path for each in (image, *self._images) for path in outputs_of(each).values()]
         self._watch.start()
         with ExitStack() as cleanup:
-            twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs))
+            twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs, only_tracked))
             sandbox = Sandbox(root, twin, project.env, self._shell, cleanup)
             snapshot, notes = sandbox.measure(project.job(image, image, what, variables), [])
         commit = self.checkout.head.id if self.checkout else None
@@ -202,6 +248,10 @@ class Builds:
         except SizerError as error:
             return replace_field(built, notes=(f"The snapshot is not cached: {error.message}.",))
         return replace_field(built, cache_file=file)
+
+
+def _unexplained(difference: str, fix: str) -> SizerError:
+    return SizerError(f"{difference}, and no tracked change explains that", fix)
 
 
 def _recipes(then: ImageBudget | None, now: ImageBudget) -> list[ImageBudget]:

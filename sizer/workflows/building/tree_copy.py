@@ -20,7 +20,9 @@ _SETTLED = ("sdkconfig", "sdkconfig.old", ".config", ".config.old")
 
 
 @contextmanager
-def tree_copy(root: Path, checkout: Checkout | None, outputs: Collection[Path]) -> Iterator[Path]:
+def tree_copy(
+    root: Path, checkout: Checkout | None, outputs: Collection[Path], only_tracked: bool = False
+) -> Iterator[Path]:
     """In git the copy is a worktree, so that a build can still ask git for its version."""
     with worktree(root, checkout.head.id) if checkout else twin_folder(root) as twin:
         tracked = _tracked(root) if checkout else set()
@@ -30,7 +32,8 @@ def tree_copy(root: Path, checkout: Checkout | None, outputs: Collection[Path]) 
             return [
                 path.name
                 for path in paths
-                if path not in tracked and _is_left_by_a_build(path, outputs, bool(checkout))
+                if path not in tracked
+                and (only_tracked or _is_left_by_a_build(path, outputs, bool(checkout)))
             ]
 
         # The copies are new, so that nothing that was generated from them counts as up to date.

@@ -1,0 +1,145 @@
+"""What a build's own file shows of how it came about: from which sources, with which options."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import filterfalse
+from pathlib import Path, PurePosixPath
+
+from sizer.budget import ImageBudget
+from sizer.model.errors import SizerError
+from sizer.model.snapshot import Snapshot
+from sizer.projects.clues import existing, files_in
+from sizer.readers.elf import read_elf
+from sizer.vcs.checkout import Checkout
+from sizer.vcs.git import ask, git
+from sizer.workflows.building.in_place import is_program
+from sizer.workflows.building.outputs import folder_of, main_name, main_output
+
+# These change only the compiler's messages, its side files or the paths that it records.
+_BOOKKEEPING = re.compile(
+    r"-f(?:no-)?(?:\w+-prefix-map|diagnostics|message-length|random-seed|stack-usage|callgraph"
+    r"|dump-|max-errors|ltrans|resolution)"
+)
+# No such file can hold a compiler's option. CMakeLists.txt can.
+_SOURCE_OR_TEXT = re.compile(
+    r"(?i).*\.(?:[chs]|cc|[ch]pp|[ch]xx|hh|ino|md|rst|(?<!CMakeLists\.)txt)", re.DOTALL
+)
+
+
+def require_current(
+    image: ImageBudget, snapshot: Snapshot, root: Path, checkout: Checkout | None
+) -> None:
+    """Raise if a file that sizer did not build is older than one of the project's sources in it."""
+    file = main_output(image)
+    sources = _sources_named(snapshot, file, (folder_of(image), root), checkout)
+    if checkout and (commit := _committed_in(checkout, file)):
+        # A checkout writes its files in any order, so only the history tells which is older.
+        changed = set(_changed_since(checkout, commit))
+        newer = [source for source in sources if source in changed]
+    else:
+        built = file.stat().st_mtime_ns
+        newer = [source for source in sources if source.stat().st_mtime_ns > built]
+    if newer:
+        fix = "Run without --no-build" if image.build else f"Build it, or set build {image.where}"
+        raise SizerError(
+            f"{main_name(image)} is older than its source {newer[0].relative_to(root).as_posix()}",
+            f"{fix}. If another job built it from these very sources, `touch` it.",
+        )
+
+
+def _sources_named(
+    snapshot: Snapshot, file: Path, folders: tuple[Path, Path], checkout: Checkout | None
+) -> list[Path]:
+    """Those inside the last of `folders`, which are where a relative path may start."""
+    root = folders[-1]
+    whole = {source.whole for source in snapshot.source.files if source.path}
+    whole.update(path for each in snapshot.clues.compiled for path in each.files)
+    found = _inside(root, [Path(path) for path in whole if Path(path).is_absolute()])
+    if found or not file.is_relative_to(root):
+        return found
+    # It was built in a container, or with its paths mapped away.
+    relative = {*whole, *(source.path for source in snapshot.source.files)}
+    found = _inside(root, [folder / path for folder in folders for path in relative if path])
+    # A vendor's file in git has a main.c too, so a bare name counts only for the project's product.
+    if found or not is_program(file) or (checkout and _committed_in(checkout, file)):
+        return found
+    names = {PurePosixPath(name).name for name in (*read_elf(file).local.names, *whole)}
+    listed = _tracked(checkout) if checkout else files_in(root)
+    return _inside(root, [path for path in listed if path.name in names])
+
+
+def _inside(root: Path, paths: list[Path]) -> list[Path]:
+    real = (Path(os.path.realpath(path)) for path in existing(paths))
+    return sorted({path for path in real if path.is_relative_to(root)})
+
+
+def _committed_in(checkout: Checkout, file: Path) -> str | None:
+    """The last commit that changed a file, if the file is still as git has it."""
+    root = checkout.root
+    is_tracked = ask(root, "ls-files", "--", str(file))
+    if not is_tracked or ask(root, "diff", "--quiet", "HEAD", "--", str(file)) is None:
+        return None
+    return ask(root, "rev-list", "-1", "HEAD", "--", str(file))
+
+
+def _changed_since(checkout: Checkout, commit: str) -> Iterator[Path]:
+    return _listed(checkout, "diff", "--name-only", "--no-renames", "-z", commit, "--")
+
+
+def _tracked(checkout: Checkout) -> Iterator[Path]:
+    return _listed(checkout, "ls-files", "-z", "--recurse-submodules")
+
+
+def _listed(checkout: Checkout, *command: str) -> Iterator[Path]:
+    return (checkout.root / name for name in git(checkout.root, *command).split("\0") if name)
+
+
+def may_have_changed_options(checkout: Checkout, commit: str) -> bool:
+    """Whether a tracked file that could set an option differs from that commit."""
+    changed = _changed_since(checkout, commit)
+    return not all(_SOURCE_OR_TEXT.fullmatch(path.name) for path in changed)
+
+
+def other_options(base: Snapshot, head: Snapshot) -> str | None:
+    """How a source that both have was compiled differently, in words."""
+    before, after = _options(base), _options(head)
+    for name in sorted(before.keys() & after.keys()):
+        # Files of one name may come and go, so one that is compiled alike is enough.
+        if not before[name] & after[name]:
+            old, new = (min(side[name], key=sorted) for side in (before, after))
+            if old < new or new < old:
+                only, side = (new - old, "head") if old < new else (old - new, "the base")
+                return f"{name} is compiled with {' '.join(sorted(only))} only in {side}"
+            was, now = " ".join(sorted(old - new)), " ".join(sorted(new - old))
+            return f"{name} is compiled with {was} in the base, and with {now} in head"
+    return None
+
+
+def other_setup(base: Snapshot, head: Snapshot) -> str | None:
+    """As `other_options`, or else another sign that the two builds were set up differently."""
+    signs = {
+        "only one of head and the base has debug information": (
+            bool(base.source.files) != bool(head.source.files)
+        ),
+        "head and the base come from different compilers": base.toolchain != head.toolchain,
+        "head and the base are for different processors or FPUs": (
+            (base.target.core, base.floats) != (head.target.core, head.floats)
+        ),
+    }
+    return other_options(base, head) or next((sign for sign in signs if signs[sign]), None)
+
+
+def _options(snapshot: Snapshot) -> dict[str, set[frozenset[str]]]:
+    """By each source's name alone, since the two builds may come from different folders."""
+    found = defaultdict(set)
+    for compiled in snapshot.clues.compiled:
+        levels = [option for option in compiled.options if option.startswith("-O")]
+        flags = (option for option in compiled.options if option.startswith("-f"))
+        options = frozenset(
+            (levels[-1] if levels else "-O0", *filterfalse(_BOOKKEEPING.match, flags))
+        )
+        for path in compiled.files:
+            found[PurePosixPath(path).name].add(options)
+    return found
