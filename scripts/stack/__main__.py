@@ -1,88 +1,93 @@
-"""python -m scripts.stack [--sysroot DIR] [--programs N] [ELF ...]
-
-Builds made-up programs, runs each in Unicorn, and compares. With a sysroot that has `core` for
-thumbv7em-none-eabihf and riscv32imac-unknown-none-elf, half of them are in Rust. Given ELF files
-that were built with `-Z emit-stack-sizes`, it compares only their frames.
-"""
+"""python -m scripts.stack COMMAND: hold `sizer stack` against emulators and compilers."""
 
 import argparse
-import statistics
+import subprocess
 import sys
 import tempfile
-from collections import Counter
+import traceback
 from pathlib import Path
 
+from unicorn import UcError
+
 import sizer
-from scripts.stack.builds import GCC, RUSTC, Built, build_c, build_rust, stack_sizes
-from scripts.stack.c_programs import c_program
-from scripts.stack.emulator import emulated_depth
-from scripts.stack.rust_programs import rust_program
-from sizer.api.stack import StackSettings, answer_stack
-
-_GCC_FLAGS = ("-Os", "-O2", "-O1", "-O0", "-O3", "-Os -fno-omit-frame-pointer", "-Og")
-_RUST_FLAGS = ("-Copt-level=s", "-Copt-level=z", "-Copt-level=3")
-# House, Option, Zone, Mode and a number: the deepest value that the programs print.
-_STATED = StackSettings(recursion={"formatting": 5})
+from scripts.stack.builds import stack_sizes
+from scripts.stack.corpus import add_build
+from scripts.stack.interrupts import RECIPES, add_traced_build
+from scripts.stack.judge import compare_frames, judge, report
 
 
-def build(seed: int, prints: bool, folder: Path, sysroot: Path | None) -> tuple[str, Built]:
-    if sysroot and seed % 2:
-        target, flags = list(RUSTC)[seed // 2 % 2], _RUST_FLAGS[seed // 4 % 3]
-        built = build_rust(rust_program(seed, prints), target, flags, folder, sysroot)
-        return f"rustc {target} {flags}", built
-    target, flags = list(GCC)[seed % 5], _GCC_FLAGS[seed % 7]
-    return f"gcc {target} {flags}", build_c(c_program(seed, prints), target, flags, folder, prints)
+def build_corpus(options: argparse.Namespace) -> bool:
+    options.folder.mkdir(parents=True, exist_ok=True)
+    failed = 0
+    for seed in range(options.seed, options.seed + options.count):
+        try:
+            add_build(options.folder, seed, options.sysroot)
+        except (subprocess.CalledProcessError, UcError, RuntimeError) as error:
+            failed += 1
+            print(f"seed {seed}: {getattr(error, 'stderr', error)}", flush=True)
+    print(f"{options.count - failed} builds ran, and {failed} did not build or run")
+    return failed == 0
 
 
-def compare_frames(stack: sizer.Stack, reported: dict[int, int], how: str, tally: Counter):
-    compiler = how.split()[0]
-    for frame in stack.frames:
-        if (size := reported.get(frame.address)) is not None:
-            if "-save" in how and (frame.bytes, size) == (0, 16):
-                # gcc counts the call of __riscv_save_0, and then removes it before a tail call.
-                tally[compiler, "never made"] += 1
-                continue
-            result = "equal" if frame.bytes == size else "over" if frame.bytes > size else "UNDER"
-            tally[compiler, result] += 1
-            if result != "equal":
-                print(f"     {frame.name}: {frame.bytes}, and {compiler} says {size}")
+def judge_corpus(options: argparse.Namespace) -> bool:
+    truths = sorted(options.folder.glob(f"{options.only}.json"))
+    if not truths:
+        sys.exit(f"{options.folder} has no build that matches {options.only}")
+    return judge_builds([path.with_suffix(".elf") for path in truths])
+
+
+def judge_interrupts(options: argparse.Namespace) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        return judge_builds([add_traced_build(folder, n) for n in range(len(RECIPES))])
+
+
+def judge_builds(builds: list[Path]) -> bool:
+    verdicts = []
+    for path in builds:
+        try:
+            verdicts.append(judge(path))
+        except Exception:
+            print(f"{path.stem:26}FAILED\n{traceback.format_exc(limit=-2)}")
+    report(verdicts)
+    print(f"builds on which sizer failed: {len(builds) - len(verdicts)}")
+    wrong = any(verdict.too_low or verdict.edges.missing for verdict in verdicts)
+    return not wrong and len(verdicts) == len(builds)
+
+
+def judge_frames(options: argparse.Namespace) -> bool:
+    frames = compare_frames(sizer.stack(options.elf), stack_sizes(options.elf))
+    print(", ".join(f"{frames[result]} {result}" for result in ("equal", "over", "under")))
+    return not frames["under"]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("elf", type=Path, nargs="*")
-    parser.add_argument("--sysroot", type=Path)
-    parser.add_argument("--programs", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+
+    command = commands.add_parser("build", help="build made-up programs, and run them in Unicorn")
+    command.add_argument("folder", type=Path)
+    command.add_argument("--count", type=int, required=True)
+    command.add_argument("--seed", type=int, default=0, help="that of the first program")
+    command.add_argument("--sysroot", type=Path, help="holds `core`, if rustc lacks the targets")
+    command.set_defaults(run=build_corpus)
+
+    command = commands.add_parser("judge", help="compare depths and calls with those of the runs")
+    command.add_argument("folder", type=Path)
+    command.add_argument("--only", metavar="GLOB", default="*", help="such as '*-rs-*'")
+    command.set_defaults(run=judge_corpus)
+
+    command = commands.add_parser("interrupts", help="judge a program that is traced in QEMU")
+    command.add_argument("--keep", metavar="FOLDER", type=Path, help="keep the builds there")
+    command.set_defaults(run=judge_interrupts)
+
+    command = commands.add_parser("frames", help="compare frames with `-Z emit-stack-sizes`")
+    command.add_argument("elf", type=Path)
+    command.set_defaults(run=judge_frames)
+
     options = parser.parse_args()
-    tally, ratios, under = Counter(), {}, 0
-    for path in options.elf:
-        compare_frames(sizer.stack(path), stack_sizes(path), "rustc", tally)
-    count = 0 if options.elf else options.programs
-    for seed in range(options.first_seed, options.first_seed + count):
-        prints = seed % 3 == 2
-        with tempfile.TemporaryDirectory() as folder:
-            how, built = build(seed, prints, Path(folder), options.sysroot)
-            truth, measured = emulated_depth(built.elf), sizer.load(built.elf, dwarf=False)
-        stack = sizer.stack(measured)
-        found = {"with formatting" if prints else "without formatting": stack}
-        if prints and how.startswith("rustc"):
-            found["with formatting = 5 stated"] = answer_stack(measured, _STATED, (), None).data
-        for group, each in found.items():
-            ratios.setdefault(group, []).append((each.depth / truth, each.complete))
-            under += each.complete and each.depth < truth
-            bound = f"{'at most' if each.complete else 'known':>7} {each.depth:6,}"
-            print(f"{seed:3}  {how:44}{truth:6,} emulated, {bound}  {each.depth / truth:.2f}")
-        compare_frames(stack, built.frames, how, tally)
-    for group, found in ratios.items():
-        values, complete = [ratio for ratio, _ in found], sum(whole for _, whole in found)
-        print(
-            f"{group}: {len(found)} programs, {complete} complete, median "
-            f"{statistics.median(values):.2f}, from {min(values):.2f} to {max(values):.2f}"
-        )
-    print(f"complete depths under the emulated one: {under}")
-    print("frames:", ", ".join(f"{count} {' '.join(key)}" for key, count in sorted(tally.items())))
-    return bool(under or any(result == "UNDER" for _, result in tally))
+    return 0 if options.run(options) else 1
 
 
 if __name__ == "__main__":
