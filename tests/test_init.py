@@ -108,7 +108,8 @@ def test_no_table_is_assumed_and_no_linker_region_stands_in(crate, tmp_path):
 @pytest.mark.parametrize(
     ("table", "capacity", "words"),
     [
-        (TWO_SIZES, 1 << 20, "factory (256 KiB), ota_0 (1 MiB)"),
+        (TWO_SIZES, 256 << 10, "factory (256 KiB), ota_0 (1 MiB)"),
+        (TWO_SIZES.replace("256K", "64K"), 1 << 20, "factory (64 KiB), ota_0 (1 MiB)"),
         ("app, app, factory, , 96K", 96 << 10, "96 KiB, app in partitions.csv"),
         ("app, app, factory, , 64K", None, "the image does not fit"),
         ("app, app, factory, 0x10010, 1M", None, "No capacity is set: partitions.csv"),

@@ -48,17 +48,29 @@ def require_seen(case: Case, names: Names, subject: Subject, pattern: str) -> No
         if subject is not Subject.CRATE:
             require_symbols_seen(head, member)
             _require_scope_seen(head, member)
-        # A well-known routine, such as printf, is in a library that was compiled apart.
-        if subject is Subject.SYMBOL or group_named(member, ()) or group_of_name(member):
-            continue
-        if head.has_rust and not sees_inlined(head):
-            raise SizerError(
-                f"{head.name} has no DWARF for its own crates, so sizer cannot tell whether "
-                f"{member} is inlined into other code",
-                "Set debug = 1 in the Cargo profile. It adds nothing to the image.",
-            )
-        if may_be_library(member) and (size := sum(span.size for span in unowned(names))):
+        group = group_named(member, ()) or group_of_name(member)
+        # The compiler adds its calls of soft-float routines after all inlining.
+        if group != "soft-float" and not sees_inlined(head):
+            _require_compiled_apart(names, member)
+        # A well-known routine, such as printf, is no library's name.
+        is_library = subject is not Subject.SYMBOL and not group and may_be_library(member)
+        if is_library and (size := sum(span.size for span in unowned(names))):
             raise unowned_error(case, head, size, f"whether a library {member} is linked")
+
+
+def _require_compiled_apart(names: Names, pattern: str) -> None:
+    """Raise if code may be inlined across files, as rustc and link-time optimisation do."""
+    head = names.snapshot
+    if head.has_rust:
+        fix = "Set debug = 1 in the Cargo profile."
+    elif "map" in head.basis and unowned(names):  # the map names no object file for some code
+        fix = "With link-time optimisation, build with -g."
+    else:
+        return
+    raise SizerError(
+        f"{head.name} has no DWARF to show whether {pattern} is inlined into other code",
+        f"{fix} It adds nothing to the image.",
+    )
 
 
 def _require_scope_seen(head: Snapshot, pattern: str) -> None:

@@ -1,6 +1,7 @@
 """`forbid` passes only where it could have seen the name."""
 
 import subprocess
+import sys
 
 import pytest
 from msgspec.structs import replace
@@ -160,9 +161,37 @@ def rust_beside(tmp_path, compilers, unowned):
 @pytest.mark.parametrize("compilers", ["rustc version 1.90.0", BOTH])
 def test_rust_without_dwarf_could_have_inlined_a_crate(tmp_path, compilers):
     linked = rust_beside(tmp_path, compilers, 2)
-    for pattern in "tls", "tls::*":
+    for pattern in "tls", "tls::*", "symbol:tls", "heap":
         assert "debug = 1" in check_one(tmp_path, f"forbid = '{pattern}'", linked).error
-    assert check_one(tmp_path, "forbid = ['symbol:tls', 'heap']", linked).ok
+    assert check_one(tmp_path, "forbid = 'soft-float'", linked).ok
+
+
+RUST = """
+    #![no_std]
+    #![no_main]
+    use core::hint::black_box;
+    mod cipher { #[inline(always)] pub fn mix(key: u32) -> u32 { key * key + 77 } }
+    #[no_mangle]
+    extern "C" fn _start() -> ! { run() }
+    #[inline(never)]
+    fn run() -> ! { loop { black_box(cipher::mix(black_box(3)).rotate_left(black_box(5))); } }
+    #[panic_handler]
+    fn halt(_: &core::panic::PanicInfo) -> ! { loop {} }
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it links an ELF file for the host")
+@pytest.mark.parametrize(
+    "debug", ["0", "line-tables-only", "1", "2", "2 -Csplit-debuginfo=unpacked"]
+)
+def test_inlined_rust_never_passes_for_absent(tmp_path, program, debug):
+    (tmp_path / "app.rs").write_text(RUST)
+    options = f"-O -Cpanic=abort -Clink-arg=-nostartfiles -Cdebuginfo={debug} app.rs"
+    subprocess.run([program("rustc"), *options.split()], cwd=tmp_path, check=True)
+    for pattern in "app::cipher::*", "u32::rotate_left":
+        image = check_one(tmp_path, f"forbid = '{pattern}'", tmp_path / "app")
+        assert not image.ok
+        assert image.error is None or debug not in ("1", "2")
 
 
 def test_no_code_is_too_small_to_be_a_library(tmp_path, gcc):
@@ -180,6 +209,7 @@ DRAW = "int row(int); volatile int port; void reset(void) { for (;;) port = row(
     "rule",
     [
         "forbid = 'fonts'",
+        "forbid = 'symbol:row'",
         "limits = { crate = 'fonts', max = 2048 }",
         "limits = { symbol = 'row', max = 2 }",
         "limits = { group = 'ui', max = 2048 }\n[groups]\nui = ['fonts']",

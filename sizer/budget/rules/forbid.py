@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sizer.analysis.chains import Chains
-from sizer.analysis.selection import Subject, group_named
+from sizer.analysis.selection import Names, Subject, group_named
 from sizer.analysis.spellings import spellings_of
 from sizer.budget.absence import members_of, near_miss, require_seen, sees_inlined, select
 from sizer.budget.blame import SHOWN, by_symbol, largest, reasons
 from sizer.budget.case import Case
+from sizer.model.columns import column
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
 from sizer.model.names import name_pattern
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Span
+from sizer.model.source import NO_CALL
 from sizer.model.verdict import Verdict
 from sizer.readers.names import parse_name
 
@@ -70,7 +72,14 @@ def _find(case: Case, subject: Subject, pattern: str, any_case: bool = False) ->
             return spans
     if subject is Subject.CRATE or is_text:
         return []
-    return case.names(head, head.basis).inlined(pattern, any_case)
+    spans = case.names(head, head.basis).inlined(pattern, any_case)
+    if spans or group_named(pattern, ()):  # a built-in group's own routines stay out of line
+        return spans
+    # The calls into Rust's standard library are listed apart from the others.
+    standard = head.source.standard
+    calls = replace(standard.calls, parent=column([NO_CALL]) * len(standard.calls.parent))
+    source = replace(head.source, functions=standard.functions, calls=calls)
+    return Names(replace(head, source=source), groups=case.budget.groups).inlined(pattern, any_case)
 
 
 def _called_in_rom(case: Case, subject: Subject, pattern: str) -> Verdict | None:

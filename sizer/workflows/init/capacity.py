@@ -93,7 +93,10 @@ def _from_table(clues: Clues, budget: ImageBudget, snapshot: Snapshot | None) ->
     slots = [partition for partition in table.partitions if partition.is_app_slot]
     name, doubt = flashing.partition, ""
     if name is None and len({slot.size for slot in slots}) > 1:
-        name = max(slots, key=lambda slot: slot.size).name  # a small one tends to hold a loader
+        # A slot that is too small already holds another program, such as a loader.
+        length = (snapshot.image.length or 0) if snapshot else 0
+        fitting = [slot for slot in slots if slot.size >= length] or slots
+        name = min(fitting, key=lambda slot: slot.size).name
         sizes = ", ".join(f"{slot.name} ({round_size(slot.size)})" for slot in slots)
         doubt = f"The app partitions differ: {sizes}. Set partition to the one that is flashed."
     slot = app_partition(table, name)
