@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Instruction, Op, addr
 from sizer.model.arrays import Flags, Ints, ints
 
 _LONGEST_CHAIN = 16  # of instructions that `fold` goes through before it gives up
-UNKNOWN_DEPTH = -1 << 31
 
 
 class Making(IntEnum):
@@ -38,6 +37,14 @@ class Folded(NamedTuple):
 
     value: int
     on_stack: bool = False
+
+
+class Walk(Protocol):
+    """The rows that one function runs through, which may include code that others share."""
+
+    def depth_before(self, row: int) -> int | None: ...
+
+    def passes(self, definition: int) -> bool: ...
 
 
 def find_constants(graph: FlowGraph, everywhere: bool = False) -> Constants:
@@ -211,35 +218,38 @@ def _shifted_bytes(graph: FlowGraph, row: int) -> int:
     return count
 
 
-def fold(graph: FlowGraph, row: int, depth: Ints | None = None) -> set[Folded]:
+def fold(graph: FlowGraph, row: int, walk: Walk | None = None) -> set[Folded]:
     """Every value of a row's result, if all come from constants. Otherwise it is empty.
 
-    With the `depth` of the stack before each row, the stack pointer counts as a constant too.
+    On a walk through a function, the stack pointer counts as a constant too.
     """
-    return _Folding(graph, depth).result(row, _LONGEST_CHAIN) or set()
+    return _Folding(graph, walk).result(row, _LONGEST_CHAIN) or set()
 
 
-def fold_register(graph: FlowGraph, row: int, register: int, depth: Ints | None) -> set[Folded]:
-    """The same for what a register holds before the row."""
-    return _Folding(graph, depth).before(row, register, _LONGEST_CHAIN) or set()
+def constant_before(graph: FlowGraph, row: int, register: int) -> int | None:
+    """What a register holds before the row, if that is always the same constant."""
+    found = _Folding(graph, None).before(row, register, _LONGEST_CHAIN) or ()
+    return next(iter(found)).value if len(found) == 1 else None
 
 
 class _Folding:
-    def __init__(self, graph: FlowGraph, depth: Ints | None) -> None:
-        self._graph, self._depth, self._active = graph, depth, set[int]()
+    def __init__(self, graph: FlowGraph, walk: Walk | None) -> None:
+        self._graph, self._walk, self._active = graph, walk, set[int]()
 
     def before(self, row: int, register: int, steps: int) -> set[Folded] | None:
-        graph = self._graph
+        graph, walk = self._graph, self._walk
         if register == ZERO:
             return {Folded(0)}
-        if register == graph.instruction_set.stack_pointer:
-            depth = UNKNOWN_DEPTH if self._depth is None else self._depth.item(row)
-            return None if depth == UNKNOWN_DEPTH else {Folded(-depth, on_stack=True)}
         if register > ZERO:
             is_pc = register <= PC_UP and register == graph.instruction(row).rn
             return {Folded(graph.target.item(row) - graph.instruction(row).imm)} if is_pc else None
+        if register == graph.instruction_set.stack_pointer:
+            depth = walk.depth_before(row) if walk else None
+            return None if depth is None else {Folded(-depth, on_stack=True)}
         found: set[Folded] = set()
         for definition in graph.definitions(row, register):
+            if walk and not walk.passes(definition):
+                continue
             is_result = definition >= 0 and graph.instruction(definition).rd == register
             values = self.result(definition, steps - 1) if is_result else None
             if not values or len(found := found | values) > _LONGEST_CHAIN:
@@ -259,6 +269,11 @@ class _Folding:
         if step.op == Op.LOAD and PC <= step.rn <= PC_UP and step.rm == ZERO:
             word, is_stored = graph.literals(graph.target[row : row + 1])
             return {Folded(word.item())} if is_stored.item() else None
+        if step.op == Op.AND and step.rm == ZERO and step.imm < 0:
+            # Aligning a pointer to the stack lowers it by at most this much.
+            aligned = self.before(row, step.rn, steps) or ()
+            lowest = {Folded(each.value - (~step.imm & ~3), True) for each in aligned}
+            return lowest if all(each.on_stack for each in aligned) else None
         if step.op not in (Op.ADD, Op.SUBTRACT, Op.TOP_HALF):
             return None
         firsts = self.before(row, step.rn, steps)

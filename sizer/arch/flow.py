@@ -320,7 +320,8 @@ class FlowGraph:
     @property
     def _copied(self) -> Ints:
         """The rows of which there are copies."""
-        return self._own_rows.take(self.origin[self.origin != self.host])
+        rows: Ints = self._own_rows[self.origin[self.origin != self.host]]
+        return rows
 
     def _users_of_pieces(self, outlined: Flags) -> Ints:
         """The calls and jumps to pieces that run straight to one way out."""

@@ -71,8 +71,8 @@ def _literal(rt: Number, offset: Ints, size: Number = 4) -> Meaning:
 
 
 def _multiple(loads: Number, rn: Number, listed: Ints, upward: Number, back: Number) -> Meaning:
-    length = 4 * np.bitwise_count(listed).astype(np.int64)
-    step = np.where(upward, length, -length) * back
+    length: Ints = 4 * np.bitwise_count(listed).astype(np.int64)
+    step = np.where(back, np.where(upward, length, -length), 0)
     several: Meaning = {"listed": listed, "step": step}
     return _access(loads, ZERO, rn, np.where(upward, 0, -length)) | several
 
