@@ -19,8 +19,8 @@ inputs:
   build:
     description: With "false", head's files are taken as earlier steps left them.
     default: "true"
-  no-code:
-    description: With "true", the snapshots in the output hold none of the firmware's bytes.
+  code:
+    description: With "true", the snapshots in the output hold the firmware's bytes and secrets.
     default: "false"
   reports:
     description: A folder of reports from other jobs, to comment on in place of a check.
@@ -114,11 +114,11 @@ runs:
         SIZER_CI_IMAGES: ${{ inputs.images }}
         SIZER_CI_OUT: ${{ steps.install.outputs.out }}
         SIZER_CI_AS_IS: ${{ inputs.build == 'false' && 'yes' || '' }}
-        SIZER_CI_NO_CODE: ${{ inputs.no-code == 'true' && 'yes' || '' }}
+        SIZER_CI_CODE: ${{ inputs.code == 'true' && 'yes' || '' }}
       run: >-
         bash "$RUNNER_TEMP/sizer/run" ci check --budget "$SIZER_CI_BUDGET" --base "$SIZER_CI_BASE"
         --images "$SIZER_CI_IMAGES" --out "$SIZER_CI_OUT" --cache "$RUNNER_TEMP/sizer/cache"
-        ${SIZER_CI_AS_IS:+--no-build} ${SIZER_CI_NO_CODE:+--no-code} || true
+        ${SIZER_CI_AS_IS:+--no-build} ${SIZER_CI_CODE:+--code} || true
 
     - id: save
       if: steps.check.outputs.cache != '' && steps.check.outputs.cache != steps.restore.outputs.cache-matched-key

@@ -113,5 +113,5 @@ def test_one_without_code_still_compares_but_proves_no_code(saved):
         == sizer.diff(built("m4-base"), built("m4-leak")).account
     )
     assert sizer.prove(path, built("m4-unused"), level="bytes").ok
-    with pytest.raises(sizer.SizerError, match="--no-code"):
+    with pytest.raises(sizer.SizerError, match="without its code"):
         sizer.prove(path, built("m4-unused"), level="code")

@@ -11,8 +11,11 @@ from sizer.model import snapshot as model
 from sizer.model.image import ImageOptions
 from sizer.store import loading
 from sizer.store.loading import Input
+from sizer.store.withholding import recognised
+from sizer.vcs.checkout import find_checkout
 from sizer.vcs.git import describe_commit
 from sizer.workflows.executor import load_pair
+from sizer.workflows.publishing import for_storing
 
 __all__ = [
     "Build",
@@ -54,12 +57,12 @@ class Snapshot:
         *,
         commit: str | None = None,
         features: Sequence[str] | None = None,
-        code: bool = True,
+        code: bool = False,
     ) -> None:
-        """Write what `sizer snapshot` writes. Without `code`, the firmware's bytes are left out."""
+        """Write what `sizer snapshot` writes. With `code`, it holds the bytes, and any secret."""
         recorded = describe_commit(Path.cwd(), commit) if commit else None
-        kept = self._measured if code else self._measured.without_code()
-        loading.save(kept.labelled(recorded, features), Path(path))
+        whole = self._measured.labelled(recorded, features)
+        loading.save(whole if code else for_storing(whole, find_checkout(Path.cwd())), Path(path))
 
     def __repr__(self) -> str:
         name = self._measured.name
@@ -111,7 +114,7 @@ def measured_pair(
             measured(base, fields=fields, calls=calls),
             measured(head, fields=fields, calls=calls),
         )
-    return on_equal_terms(*pair)
+    return on_equal_terms(*recognised(*pair))
 
 
 def save_snapshot(

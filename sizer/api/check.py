@@ -39,7 +39,7 @@ def answer_check(
     images: Sequence[str],
     save: StrPath | None,
     build: bool,
-    save_code: bool = True,
+    save_code: bool = False,
     cache: StrPath | None = None,
     top: int | None = None,
     progress: Callable[[str], None] | None = None,

@@ -17,6 +17,7 @@ from sizer.render.charts import save_diff_chart
 from sizer.render.html import diff_page
 from sizer.render.views.rows import row_records
 from sizer.render.views.sizes import diff_document
+from sizer.store.withholding import with_true_sameness
 
 
 def diff(
@@ -41,7 +42,8 @@ def answer_diff(
     fields = view.has_fields or for_page
     pair = measured_pair(base, head, fields=fields, calls=True)
     matching = match(*pair)
-    whole = replace(diff_of(matching, view), stack=stack_change(matching))
+    whole = with_true_sameness(diff_of(matching, view), *pair)
+    whole = replace(whole, stack=stack_change(matching))
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)
     return Answer(

@@ -19,6 +19,7 @@ from sizer.render.views.bisect import bisection_document
 from sizer.render.views.rows import row_records
 from sizer.workflows.bisect import Question, bisect
 from sizer.workflows.building import open_builds
+from sizer.workflows.check.bases import reads_bytes
 from sizer.workflows.history import measure_history
 from sizer.workflows.project import chosen_images, open_budget, require_build
 
@@ -43,7 +44,8 @@ def answer_bisect(
     if size == 0:
         raise SizerError("--growth is 0, which every commit has grown by", "Give 1 or more.")
     question = Question(good=good, bad=bad, growth=size, view=view)
-    with project.opened() as (builds, image):
+    with_code = size is None and reads_bytes(project.image_budget())
+    with project.opened(with_code=with_code) as (builds, image):
         whole, matching = bisect(builds, require_build(image), question, project.progress)
     shown = replace(whole, diff=cut_diff(whole.diff, top))
     return Answer(

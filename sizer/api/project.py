@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sizer.api.builds import Input, Snapshot, is_file
 from sizer.budget import ImageBudget
@@ -33,8 +34,13 @@ class Project:
         return chosen_image(open_budget(self.budget_file), self.image)
 
     @contextmanager
-    def opened(self, options: Input | None = None) -> Iterator[tuple[Builds, ImageBudget]]:
-        """What `options` sets, its path aside, replaces what the budget says."""
+    def opened(
+        self, options: Input | None = None, with_code: bool = False
+    ) -> Iterator[tuple[Builds, ImageBudget]]:
+        """What `options` sets, its path aside, replaces what the budget says.
+
+        `with_code` builds each commit anew, since the cache holds no code.
+        """
         budget = open_budget(self.budget_file)
         image = chosen_image(budget, self.image)
         if options:
@@ -46,7 +52,10 @@ class Project:
                 bin=options.bin or image.bin,
                 map=options.map or image.map,
             )
-        with open_builds(budget, progress=self.progress, show_output=True) as builds:
+        with (
+            TemporaryDirectory() if with_code else nullcontext() as cache,
+            open_builds(budget, progress=self.progress, show_output=True, cache=cache) as builds,
+        ):
             yield builds, image
 
     def working_tree(self, options: Input) -> Snapshot:
@@ -73,7 +82,7 @@ class Project:
                 f"{path} {problem}",
                 "Check the path, or build it first. A git ref needs a sizer.toml.",
             )
-        with self.opened(head) as (builds, image):
+        with self.opened(head, with_code=head.digests) as (builds, image):
             if has_head:
                 after = _named(builds, image, head.path)
             else:

@@ -38,7 +38,7 @@ def command(
             help="Where snapshots of commits are kept. Default: .sizer/cache by the budget file.",
         ),
     ] = None,
-    no_code: o.NoCodeOption = False,
+    code: o.CodeOption = False,
     no_build: Annotated[
         bool,
         typer.Option("--no-build", help="Take head's files as they are. A base is still built."),
@@ -64,7 +64,7 @@ def command(
         base=base,
         images=images or (),
         save=save,
-        save_code=not no_code,
+        save_code=code,
         build=not no_build,
         cache=cache,
         top=top,

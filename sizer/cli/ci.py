@@ -40,7 +40,7 @@ def command(
     no_build: Annotated[
         bool, typer.Option("--no-build", help="Take head's files as they are.")
     ] = False,
-    no_code: o.NoCodeOption = False,
+    code: o.CodeOption = False,
     out: Annotated[
         Path, typer.Option("--out", metavar="DIR", help="For report.json and snapshots/.")
     ] = Path(".sizer"),
@@ -79,7 +79,7 @@ def command(
         write(f"{commit}\n" if (commit := run_base_step(job)) else "")
         return
     if step is Step.check:
-        emit(run_check_step(job, not no_build, not no_code, say), o.Format.text, None)
+        emit(run_check_step(job, not no_build, code, say), o.Format.text, None)
     told = run_comment_step(
         job,
         reports,

@@ -100,8 +100,9 @@ PageSizeOption = Annotated[
 NoDwarfOption = Annotated[
     bool, typer.Option("--no-dwarf", help="Skip DWARF: inlined code stays with its caller.")
 ]
-NoCodeOption = Annotated[
-    bool, typer.Option("--no-code", help="Leave the firmware's own bytes out of what is saved.")
+CodeOption = Annotated[
+    bool,
+    typer.Option("--code/--no-code", help="Save the firmware's own bytes too, with any secrets."),
 ]
 MapOption = Annotated[Path | None, _file("--map", "The GNU ld or lld map of the build.")]
 MemoryOption = Annotated[

@@ -29,7 +29,7 @@ def command(
     link_map: o.MapOption = None,
     memory: o.MemoryOption = None,
     no_dwarf: o.NoDwarfOption = False,
-    no_code: o.NoCodeOption = False,
+    code: o.CodeOption = False,
 ) -> None:
     """Save a measurement, which then works wherever an ELF file does.
 
@@ -41,6 +41,6 @@ def command(
     packing = packing_of(chip, packer, page_size)
     build = Input(elf, packing, image, link_map, tuple(memory or ()), dwarf=not no_dwarf)
     with working(f"Measuring {elf.name}"):
-        notes = save_snapshot(build, output, commit, features, code=not no_code)
+        notes = save_snapshot(build, output, commit, features, code)
     for note in notes:
         say(f"note: {note}")

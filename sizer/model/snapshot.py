@@ -160,6 +160,13 @@ class FloatUse(Struct, frozen=True):
     claim: str = ""  # the words behind `fpu`, such as "rv32imafc"
 
 
+class Totals(Struct, frozen=True):
+    """Hashes of a whole build, which stand in for those of its items that a snapshot withholds."""
+
+    shape: int
+    digest: int
+
+
 class Snapshot(Struct, frozen=True, kw_only=True):
     """All that sizer knows about one build."""
 
@@ -187,6 +194,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
     loaded: Loaded | None = None  # for comparing code; kept whenever digests are
+    withheld: Totals | None = None  # set if it was stored without its secrets
     regions: tuple[Region, ...] = ()  # from a linker script or a GNU map
     statements: tuple[Statement, ...] = ()  # from the same
     ledger: Ledger = field(default_factory=Ledger)  # follows from the rest, and is never stored
@@ -244,10 +252,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             fields=None,
             clues=replace(self.clues, compiled=[], collected=False),
         )
-
-    def without_code(self) -> "Snapshot":
-        """With hashes of the firmware's bytes, but not the bytes themselves."""
-        return replace(self, loaded=None)
 
     def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":
         """With what the user says was built. Features may be lists, as Cargo takes them."""

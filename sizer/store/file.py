@@ -6,12 +6,14 @@ spans are JSON too, but deflated and in Base64, which makes them about eight tim
 
 import zlib
 from array import array
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from sizer._version import __version__
+from sizer.files import read_bytes
 from sizer.image.ledger.settle import settle
 from sizer.model.columns import Column, column
 from sizer.model.errors import SizerError
@@ -51,6 +53,7 @@ _DAMAGE = (ValueError, LookupError, OverflowError, RecursionError, zlib.error, m
 class _Head(Struct):
     format: str = ""
     version: int = 0
+    sizer: str = ""
 
 
 class _File(Struct, kw_only=True):
@@ -66,6 +69,14 @@ class _File(Struct, kw_only=True):
 
 def is_json(data: bytes) -> bool:
     return data[:4096].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+
+
+def is_of_this_version(path: Path) -> bool:
+    """Whether this very release wrote the snapshot."""
+    try:
+        return msgspec.json.decode(read_bytes(path), type=_Head).sizer == __version__
+    except (SizerError, *_DAMAGE):
+        return False
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:

@@ -17,6 +17,7 @@ from sizer.model.bisect import Bisection
 from sizer.model.errors import SizerError
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Commit, Snapshot
+from sizer.store.withholding import recognised
 from sizer.vcs.git import describe_commit
 from sizer.vcs.ranges import first_parents
 from sizer.workflows.building import BuildFailed, Builds, NoSuchImage
@@ -39,7 +40,7 @@ def bisect(
     search.require_good_start()
     good, bad = find_boundary(0, search.bad_end(), search.is_bad)
     commit, unbuilt = search.commit(bad), tuple(hashes[good + 1 : bad])
-    matching = match(search.snapshots[good], search.snapshots[bad])
+    matching = match(*recognised(search.snapshots[good], search.snapshots[bad]))
     change = diff_of(matching, question.view)
     found = Bisection(
         commit=commit.id,
@@ -127,7 +128,8 @@ class _Search:
         growth, snapshot = self.question.growth, self.snapshots[step]
         if growth is not None:
             return self._growth_at(step) if self._delta(step) >= growth else ""
-        verdict = judge(self.image, place_head(self.image, snapshot), Base(self.snapshots[0]))
+        base, head = recognised(self.snapshots[0], snapshot)
+        verdict = judge(self.image, place_head(self.image, head), Base(base))
         broken = [rule.message for rule in verdict.rules if not (rule.ok or rule.warn)]
         if verdict.error and not broken:
             label = commit_label(self.hashes[step])

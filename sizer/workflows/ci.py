@@ -12,6 +12,7 @@ from pathlib import Path
 from sizer.budget import Budget
 from sizer.forge.event import Event
 from sizer.model.errors import SizerError
+from sizer.store.file import is_of_this_version
 from sizer.vcs.checkout import Checkout, base_commit, find_checkout
 from sizer.vcs.fetching import fetch_history, fetch_parents
 from sizer.vcs.git import ask, commit_of
@@ -92,11 +93,14 @@ def cache_head(
 
 
 def keep_only(cache: Path, commit: str) -> str | None:
-    """Remove the entries of other commits. Return a digest of what is left, if any is."""
+    """Remove the entries of other commits. Return a digest of what is left, if any is.
+
+    Those of other versions go too: none can be used, and sizer 0.1 kept the firmware in them.
+    """
     kept = []
     for file in sorted(cache.glob("*")):
         if entry := _CACHE_ENTRY.fullmatch(file.name):
-            if entry[1] == commit:
+            if entry[1] == commit and (file.suffix != ".json" or is_of_this_version(file)):
                 kept.append(file.name)
             else:
                 file.unlink(missing_ok=True)

@@ -16,6 +16,7 @@ from sizer.store.loading import Input, load
 from sizer.vcs.git import describe_commit
 from sizer.vcs.ranges import first_parents, split_range
 from sizer.workflows.building import BuildFailed, Builds, NoSuchImage
+from sizer.workflows.publishing import for_storing
 
 
 def measure_history(
@@ -68,7 +69,7 @@ class _Measured:
         self.notes.update(dict.fromkeys(built.notes))
         self._images[image.name] = image
         if built.cache_file is None:
-            self._uncached[entry] = encode_snapshot(snapshot)
+            self._uncached[entry] = encode_snapshot(for_storing(snapshot, self._builds.checkout))
 
     def open(self, entry: Entry) -> Snapshot:
         """With the capacity that today's budget gives."""

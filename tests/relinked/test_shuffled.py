@@ -32,7 +32,7 @@ def test_a_saved_snapshot_serves_as_either_side(program, tmp_path):
     program("riscv64-unknown-elf-gcc")
     built = station(tmp_path, "riscv")
     for name, seed in (("base", 0), ("head", 2)):
-        sizer.load(built.link(seed)).save(tmp_path / f"{name}.json")
+        sizer.load(built.link(seed)).save(tmp_path / f"{name}.json", code=True)
     assert sizer.prove(tmp_path / "base.json", tmp_path / "head.json", level="code").ok
     other = station(tmp_path / "other", "riscv", ("-O1",)).link()
     assert not sizer.prove(tmp_path / "base.json", other, level="code").ok

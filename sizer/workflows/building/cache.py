@@ -19,8 +19,10 @@ from sizer.model.errors import SizerError
 from sizer.model.snapshot import FORMAT, Snapshot
 from sizer.projects.cargo.settings import config_files
 from sizer.store.file import decode_snapshot, encode_snapshot
+from sizer.vcs.checkout import find_checkout
 from sizer.workflows.building.outputs import folder_of, outputs_of
 from sizer.workflows.building.variables import DATE, deciding, job_variables_in
+from sizer.workflows.publishing import for_storing
 
 _COMPILER = re.compile(r"(.*-)?(cc|gcc|g\+\+|clang|ld|ld\.lld|armclang|iccarm)(\.exe)?")
 
@@ -36,7 +38,10 @@ class Setting:
 
 @dataclass(frozen=True)
 class Cache:
-    """An entry is COMMIT-KEY.json. COMMIT.variables lists the CI variables that COMMIT names."""
+    """An entry is COMMIT-KEY.json. COMMIT.variables lists the CI variables that COMMIT names.
+
+    A fork's job can restore a CI cache, so no entry ever holds the firmware's bytes.
+    """
 
     folder: Path
     root: Path  # of the repository
@@ -62,8 +67,9 @@ class Cache:
         mentioned = job_variables_in(self.root, commit)
         path = self._path(commit, recipe, setting, mentioned)
         write_atomic(self._variables_file(commit), "\n".join(mentioned).encode(), renew=True)
-        entry = encode_snapshot(replace(snapshot, accepted=None, image_name=recipe.name))
-        write_atomic(path, entry, renew=True)
+        entry = replace(snapshot, accepted=None, image_name=recipe.name)
+        stored = for_storing(entry, find_checkout(self.root))
+        write_atomic(path, encode_snapshot(stored), renew=True)
         return path
 
     def _variables_file(self, commit: str) -> Path:

@@ -1,17 +1,21 @@
 """Find what each image is compared with, and make sure that it can be that image's base."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sizer.analysis.selection import group_named
 from sizer.budget import Budget, ImageBudget
 from sizer.budget.judge import Base
+from sizer.budget.keys import Limit
 from sizer.budget.measure import measure_base
 from sizer.files import is_same_file
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Origin
 from sizer.readers.flash_file import SUFFIXES
+from sizer.store.withholding import totals_of
 from sizer.vcs.checkout import base_commit, find_checkout, names_a_commit, why_no_checkout
 from sizer.workflows.building import Builds, NoSuchImage
 
@@ -57,6 +61,32 @@ def holds_a_base(folder: Path, budget: Budget) -> bool:
         if file and is_build and not _is_heads(file, image):
             return True
     return any(_starts_with_mark(file) for file in folder.glob("*.json"))
+
+
+def needs_rebuilding(image: ImageBudget, base: Snapshot, head: Snapshot) -> bool:
+    """Whether a rule reads the bytes of a base that came from the cache, which holds none."""
+    if not base.withheld:
+        return False
+    if image.zero_delta == "bytes" and totals_of(base).digest != totals_of(head).digest:
+        return True
+    growing = [limit for limit in image.limits if limit.max_growth is not None]
+    return image.zero_delta == "code" or _names_strings(image, _patterns(growing))
+
+
+def reads_bytes(image: ImageBudget) -> bool:
+    """Whether a rule reads the bytes of either side."""
+    patterns = [*image.forbid, *_patterns(image.limits)]
+    return image.zero_delta in ("code", "bytes") or _names_strings(image, patterns)
+
+
+def _patterns(limits: Sequence[Limit]) -> list[str]:
+    return [limit.symbol or limit.group or "" for limit in limits]
+
+
+def _names_strings(image: ImageBudget, patterns: Sequence[str]) -> bool:
+    groups = (group_named(pattern, image.groups) or "" for pattern in patterns)
+    members = [member for group in groups for member in image.groups.get(group, ())]
+    return any('"' in pattern for pattern in (*patterns, *members))
 
 
 def find_base(

@@ -1,22 +1,28 @@
 """A whole run of the gate."""
 
+import dataclasses
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from sizer.budget import Budget, ImageBudget, read_budget
-from sizer.budget.judge import Head, judge, place_head, unchecked
+from sizer.budget.judge import Base, Head, judge, place_head, unchecked
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Check, ImageVerdict
 from sizer.store import loading
-from sizer.workflows.building import Builds, Built, open_builds
-from sizer.workflows.check.bases import FoundBase, find_base, resolve_base
+from sizer.store.withholding import recognised, with_true_sameness
+from sizer.vcs.checkout import Checkout
+from sizer.workflows.building import BuildFailed, Builds, Built, open_builds
+from sizer.workflows.check.bases import find_base, needs_rebuilding, resolve_base
 from sizer.workflows.check.inputs import protect_inputs, saved_file
 from sizer.workflows.project import BUDGET_FILE, chosen_images
+from sizer.workflows.publishing import for_showing, for_storing, without_values
 
 DEFAULT_BUDGET = Path(BUDGET_FILE)
 
@@ -31,7 +37,7 @@ def run_check(
     base: StrPath | None = None,
     images: Sequence[str] = (),
     save: StrPath | None = None,
-    save_code: bool = True,
+    save_code: bool = False,
     cache: StrPath | None = None,
     build: bool = True,
     progress: Callable[[str], None] = lambda message: None,
@@ -54,23 +60,30 @@ def run_check(
     protect_inputs(budget, source if isinstance(source, Path) else None, save, chosen)
 
     date = commit.time if commit else None
-    with open_builds(
-        budget, progress=progress, show_output=show_builds, cache=cache, date=date
-    ) as builds:
+    opened = partial(open_builds, budget, progress=progress, show_output=show_builds, date=date)
+    with (
+        opened(cache=cache) as builds,
+        TemporaryDirectory() as empty,
+        opened(cache=empty) as uncached,
+    ):
         # Every head is measured before any base is built, so nothing can take its place.
         heads = [(image, _measure(builds, image, build)) for image in chosen]
         verdicts = []
         for image, head in heads:
             if isinstance(head, SizerError):
-                verdicts.append(unchecked(image, head))
+                verdicts.append(unchecked(image, _without_log(head)))
                 continue
-            found = find_base(builds, budget, source, image, head[1].snapshot)
-            verdicts.append(_verdict(image, head, found))
-            on_judged(image, head[1].snapshot, found.base.snapshot)
+            built, placed = head
+            found = find_base(builds, budget, source, image, placed.snapshot)
+            before = found.base.snapshot
+            if commit and before and needs_rebuilding(image, before, placed.snapshot):
+                found = find_base(uncached, budget, source, image, placed.snapshot)
+            verdict = _verdict(image, placed, found.base, builds.checkout, on_judged)
+            verdicts.append(replace(verdict, head=built.origin, base=found.origin))
     measured = [head for _, head in heads if not isinstance(head, SizerError)]
     head_commit = builds.checkout.head if builds.checkout else None
     if save:
-        _save(measured, Path(save), head_commit, save_code)
+        _save(measured, Path(save), builds.checkout, save_code)
 
     notes = [note for built, _ in measured for note in built.notes]
     if head_commit and (save or commit) and any(built.origin.edited for built, _ in measured):
@@ -95,18 +108,36 @@ def _measure(builds: Builds, image: ImageBudget, build: bool) -> Measured | Size
         return error
 
 
-def _verdict(image: ImageBudget, measured: Measured, found: FoundBase) -> ImageVerdict:
-    built, head = measured
-    return replace(judge(image, head, found.base), head=built.origin, base=found.origin)
+def _verdict(
+    image: ImageBudget, head: Head, base: Base, checkout: Checkout | None, on_judged: OnJudged
+) -> ImageVerdict:
+    """The rules, and so all that is made from their verdicts, get only what may be shown."""
+    before, after = base.snapshot, for_showing(head.snapshot, checkout)
+    if before:
+        before, after = recognised(for_showing(before, checkout), after)
+    base = dataclasses.replace(base, snapshot=before, error=base.error and _without_log(base.error))
+    verdict = judge(image, Head(after, head.room), base)
+    on_judged(image, after, before)
+    if before and verdict.diff:
+        verdict = replace(verdict, diff=with_true_sameness(verdict.diff, before, after))
+    return without_values(verdict)
 
 
-def _save(measured: Sequence[Measured], folder: Path, commit: Commit | None, code: bool) -> None:
+def _without_log(error: SizerError) -> SizerError:
+    """A build may print a secret. A forge masks that in its log, but not in a report."""
+    if isinstance(error, BuildFailed) and " exited with " in error.message:
+        return SizerError(error.message, "Its own messages are on the stderr of `sizer check`.")
+    return error
+
+
+def _save(
+    measured: Sequence[Measured], folder: Path, checkout: Checkout | None, code: bool
+) -> None:
     """A build of edited sources is not any commit's."""
     for built, head in measured:
-        snapshot = head.snapshot if code else head.snapshot.without_code()
-        labelled = replace(
-            snapshot, commit=None if built.origin.edited else snapshot.commit or commit
-        )
+        snapshot = head.snapshot if code else for_storing(head.snapshot, checkout)
+        commit = snapshot.commit or (checkout.head if checkout else None)
+        labelled = replace(snapshot, commit=None if built.origin.edited else commit)
         loading.save(labelled, saved_file(folder, snapshot.image_name or ""))
 
 
