@@ -263,3 +263,14 @@ def test_generated_scripts_give_the_regions_of_gnu_ld(program, write, tmp_path, 
     expected = read_regions([tmp_path / "ld.map"])
     assert len(expected) == 12
     assert read_regions([script], {"given": 77}) == expected
+
+
+def test_bare_commands_and_a_slash_in_a_regions_name(tmp_path):
+    (tmp_path / "link.ld").write_text(
+        "FORCE_COMMON_ALLOCATION FORCE_GROUP_ALLOCATION INHIBIT_COMMON_ALLOCATION\n"
+        "MEMORY { flash/boot : ORIGIN = 0, LENGTH = 8K  b : o = 8K, l = LENGTH(flash/boot)/2 }\n"
+        "SECTIONS { .text : { *(.text) } > flash/boot }"
+    )
+    plan = read_plan([tmp_path / "link.ld"])
+    assert plan.regions == (Region("flash/boot", 0, 8192), Region("b", 8192, 4096))
+    assert plan.statements[0].region == "flash/boot"

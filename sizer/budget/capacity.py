@@ -9,6 +9,7 @@ from sizer.budget.regions import memory_name, require_window, window_named
 from sizer.budget.values import at_least
 from sizer.image.ledger.names import C_SDK_SECTIONS, GROWING
 from sizer.image.ledger.regions import mcuboot_trailer
+from sizer.image.mcuboot import kept_free
 from sizer.image.packers import APP_DESCRIPTOR, ESPTOOL
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionPart, RegionUse
@@ -36,6 +37,7 @@ class Room:
     notes: tuple[str, ...] = ()
     region: str | None = None  # which one this is, of several that store the image
     roomier: tuple["Room", ...] = ()  # the others of those
+    doubt: int = 0  # the bytes that MCUboot keeps only if its sectors are as large as can be
 
     @property
     def headroom(self) -> int:
@@ -55,9 +57,8 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
     if budget.partitions:
         table = read_partitions(budget.partitions, budget.table_offset, dialects_of(head))
         slot = app_partition(table, budget.partition, budget.where)
-        return _less_trailer(
-            Room(slot.size, length, f"{slot.name} in {budget.partitions.name}"), head
-        )
+        room = Room(slot.size, length, f"{slot.name} in {budget.partitions.name}")
+        return _less_trailer(room, head, slot.offset, slot.offset + slot.size)
     if budget.memory and not is_partitioned(head):
         return _region_room(budget, head) if head.sections else _bare_room(budget, head, length)
     if budget.memory and budget.region:
@@ -65,6 +66,8 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
             f'region "{budget.region}" cannot be the capacity of {head.name}: {NOT_A_PARTITION}',
             f"Set partitions or capacity in place of region {budget.where}.",
         )
+    if head.target.slot and not head.target.slot.size and head.regions and not head.image.chip:
+        return _region_room(budget, head)  # the link map has the slot as its flash region
     return _slot_room(head, length)
 
 
@@ -88,30 +91,34 @@ def _slot_room(head: Snapshot, length: int) -> Room | None:
     # Zephyr leaves room for the header in its first section. A signed file always has it.
     lacks_header = head.image.format != "bin" and first == slot.start + slot.header
     room = Room(slot.size - (slot.header if lacks_header else 0), length, "MCUboot's slot")
-    return _less_trailer(room, head)
+    return _less_trailer(room, head, slot.start, slot.start + slot.size)
 
 
-def _less_trailer(room: Room, head: Snapshot) -> Room:
+def _less_trailer(room: Room, head: Snapshot, start: int, end: int) -> Room:
     slot = head.target.slot
     if slot is None:
         return room
-    kept = slot.kept_free(is_signed=head.image.format == "bin")
-    source = f"{room.source}, less {exact(kept)} at its end"
-    return Room(room.capacity - kept, room.image, source, _trailer_notes(head))
+    least, most = kept_free(slot, start, end, is_signed=head.image.format == "bin")
+    source = f"{room.source}, less {exact(most)} at its end"
+    return Room(room.capacity - most, room.image, source, _trailer_notes(head), doubt=most - least)
 
 
 def _trailer_notes(head: Snapshot) -> tuple[str, ...]:
     slot = head.target.slot
     if slot is None or slot.is_stated:
         return ()
+    kept = f"imgtool's usual {exact(slot.trailer)} are kept free for it"
+    if slot.moves_sectors:
+        size = f"of {exact(slot.sector)}" if slot.sector else "as large as the slot's bounds allow"
+        kept = f"whole sectors {size} are kept free for it, and a spare one for the swap"
     return (
-        f"The build does not state MCUboot's trailer, so imgtool's usual {exact(slot.trailer)} "
-        "are kept free for it. Sysbuild states it, as CONFIG_ROM_END_OFFSET.",
+        f"The build does not state MCUboot's trailer, so {kept}. "
+        "Sysbuild states it, as CONFIG_ROM_END_OFFSET.",
     )
 
 
 def _region_room(budget: ImageBudget, head: Snapshot) -> Room:
-    script = memory_name(budget)
+    script = memory_name(budget) or "the link map"
     storing = [region for region in head.ledger.regions if _stored(region)]
     if budget.region:
         counted, exempt = [require_window(head, budget.region, script)], []
@@ -183,12 +190,13 @@ def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:
         end == region.end and not region.headroom
     )
     image = end - start - (region.headroom if is_inside else 0)
-    headroom = region.headroom
+    headroom, doubt = region.headroom, 0
     if trailer := mcuboot_trailer(region.start, region.end, stored, head):
-        headroom = min(
-            headroom, trailer.start - end
-        )  # the linker does not keep the image out of it
-    return Room(image + headroom, image + _surplus(head, end), source)
+        # The linker does not keep the image out of the trailer.
+        lowest, highest = trailer
+        if headroom >= lowest - end:
+            headroom, doubt = lowest - end, highest - lowest
+    return Room(image + headroom, image + _surplus(head, end), source, doubt=doubt)
 
 
 def _surplus(head: Snapshot, end: int) -> int:

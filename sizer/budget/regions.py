@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sizer.budget.keys import ImageBudget
 from sizer.image.ledger.settle import on_equal_terms, settle
-from sizer.image.repack import only_sections
+from sizer.image.repack import only_sections, signed_as_configured
 from sizer.model.errors import SizerError
 from sizer.model.ledger import RegionUse
 from sizer.model.names import name_pattern
@@ -23,6 +23,7 @@ def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
             f"{did_you_mean(budget.sections[0], names)}Its sections are: {', '.join(names)}. "
             f"Correct sections {budget.where}.",
         )
+    snapshot = signed_as_configured(snapshot, [budget.file.parent])
     plan = snapshot.plan
     if budget.memory:
         plan = read_plan(budget.memory, snapshot, budget.symbols or {}, budget.include_dirs)

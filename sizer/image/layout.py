@@ -7,15 +7,20 @@ from msgspec import Struct
 
 from sizer.image.chips import Chip
 from sizer.image.packers import ESPTOOL, Segment
+from sizer.model.image import Signing
 from sizer.model.sizes import align_up
 
 IMAGE_HEADER = 24
 SEGMENT_HEADER = 8
 DIGEST = 32
+_CHECKSUM = 16  # one byte, padded
 # Old bootloaders do not map a segment's last page if it holds less than this.
 LEAST_TAIL = 0x24
 # The header counts segments in one byte. Packing stops past that.
 MAX_SEGMENTS = 255
+# Secure Boot 1 appends a version word and an ECDSA signature. Version 2 appends a whole sector.
+_SIGNATURE_V1 = 68
+_SECTOR = 4096
 
 
 class Format(Struct, frozen=True):
@@ -25,19 +30,21 @@ class Format(Struct, frozen=True):
     packer: str
     page: int
     ram_first: bool = False  # esptool's --ram-only-header
+    signing: Signing = Signing()
 
 
 class Layout(Struct):
     length: int = IMAGE_HEADER
     segments: int = 0
     misfit: str = ""  # a segment that esptool fails to align
+    secure_pad: int | None = None  # the size of the segment that pads a signed image
 
     def add(self, size: int) -> None:
         self.length += SEGMENT_HEADER + size
         self.segments += 1
 
     def add_checksum(self) -> None:
-        self.length = align_up(self.length + 1, 16)
+        self.length = align_up(self.length + 1, _CHECKSUM)
 
 
 def lay_out(paged: Sequence[Segment], ram: Sequence[Segment], form: Format) -> Layout:
@@ -58,9 +65,24 @@ def _ram_as_filler(paged: Sequence[Segment], ram: Sequence[Segment], form: Forma
         _add_paged(layout, segment, form)
     for size in filler:
         layout.add(align_up(size, 4))
+    if form.signing.is_padded:
+        _add_secure_pad(layout, form)
     layout.add_checksum()
     layout.length += DIGEST
+    if form.signing.version == 1:
+        layout.length += _SIGNATURE_V1
+    elif form.signing.version == 2:
+        layout.length = align_up(layout.length, _SECTOR) + _SECTOR
     return layout
+
+
+def _add_secure_pad(layout: Layout, form: Format) -> None:
+    """esptool's --secure-pad ends the page with the signature, and --secure-pad-v2 before it."""
+    after = _CHECKSUM + DIGEST
+    if form.signing.version == 1:
+        after += align_up(_SIGNATURE_V1, _CHECKSUM)
+    layout.secure_pad = -(layout.length + SEGMENT_HEADER + after) % form.page
+    layout.add(layout.secure_pad)
 
 
 def _padding(layout: Layout, segment: Segment, form: Format) -> int:

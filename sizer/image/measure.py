@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from sizer.image.chips import DEFAULT_PAGE, Chip, find_chip
 from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER, Format, Layout, lay_out
-from sizer.image.ledger.media import medium_at
+from sizer.image.ledger.placement import medium_at
 from sizer.image.packers import (
     APP_DESCRIPTOR,
     ESPFLASH3,
@@ -22,7 +24,7 @@ from sizer.image.raw import raw_length, stored_sections
 from sizer.image.step import find_drop, find_step
 from sizer.model.elf import Section
 from sizer.model.errors import SizerError
-from sizer.model.image import Image, ImageOptions, Target
+from sizer.model.image import Image, ImageOptions, Signing, Target
 from sizer.model.sizes import round_size
 from sizer.model.snapshot import Medium
 
@@ -65,7 +67,8 @@ def measure_image(
         page = _page_from_elf(sections, target, chip, packer, notes)
     else:
         _check_page(name, page, chip, packer)
-    form = Format(chip, packer, page, target.boot == "simple-boot" and packer == ESPTOOL)
+    ram_first = target.boot == "simple-boot" and packer == ESPTOOL
+    form = Format(chip, packer, page, ram_first, target.signing or Signing())
     return _esp_image(name, sections, target, form, notes)
 
 
@@ -179,14 +182,24 @@ def _esp_image(
         notes.append(_refusal(ESPTOOL, objection))
     if form.ram_first:
         notes.append("It boots without a bootloader, so it is packed as with --ram-only-header.")
+    if form.signing.version:
+        added = "the signature and its padding" if form.signing.is_padded else "the signature"
+        notes.append(f"Its sdkconfig turns on signed images, so the image includes {added}.")
+    step, drop = None, None
+    if len(paged) <= MAX_BOOTABLE_SEGMENTS:
+        unsigned = replace(form, signing=Signing())
+        steps = (find_step(paged, ram, unsigned), layout.secure_pad)
+        step = min((each for each in steps if each is not None), default=None)
+        drop = None if form.signing.version else find_drop(paged, ram, form)
     return Image(
         length=layout.length,
         format=_esp_format(target),
         chip=form.chip.name,
         packer=form.packer,
         page_size=form.page if paged else None,
-        step=find_step(paged, ram, form) if len(paged) <= MAX_BOOTABLE_SEGMENTS else None,
-        drop=find_drop(paged, ram, form) if len(paged) <= MAX_BOOTABLE_SEGMENTS else None,
+        step=step,
+        drop=drop,
+        segments=layout.segments,
         notes=tuple(notes),
     )
 

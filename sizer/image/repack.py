@@ -1,14 +1,17 @@
 """Work out a snapshot's image again: under other options, or for only some of its sections."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from sizer.image.ledger.names import C_SDK_SECTIONS
 from sizer.image.measure import measure_image
 from sizer.image.packers import RAW
-from sizer.model.image import ImageOptions
+from sizer.model.image import ImageOptions, Signing
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import Snapshot
+from sizer.readers.sdkconfig import find_signing
 
 
 def repacked(snapshot: Snapshot, name: str, packing: ImageOptions | None = None) -> Snapshot:
@@ -23,6 +26,24 @@ def repacked(snapshot: Snapshot, name: str, packing: ImageOptions | None = None)
     )
     headers = [placed.header for placed in snapshot.sections if not placed.left_out]
     return replace(snapshot, image=measure_image(name, headers, snapshot.target, kept))
+
+
+def signed_as_configured(snapshot: Snapshot, folders: Sequence[Path]) -> Snapshot:
+    """With the signature that an sdkconfig in these folders asks for, unless that is known."""
+    chip, target = snapshot.image.chip, snapshot.target
+    on_c_sdk = any(placed.header.name in C_SDK_SECTIONS for placed in snapshot.sections)
+    is_bootloader = target.boot == "bootloader"
+    if not chip or not (is_bootloader or (on_c_sdk and target.boot == "app")):
+        return snapshot
+    return signed(snapshot, target.signing or find_signing(folders, chip, is_bootloader))
+
+
+def signed(snapshot: Snapshot, signing: Signing | None) -> Snapshot:
+    """With this signature, unless the build tells its own."""
+    if snapshot.target.signing or not signing:
+        return snapshot
+    snapshot = replace(snapshot, target=replace(snapshot.target, signing=signing))
+    return repacked(snapshot, snapshot.name) if signing.version else snapshot
 
 
 def only_sections(snapshot: Snapshot, patterns: Sequence[str]) -> Snapshot:

@@ -3,6 +3,7 @@
 from sizer.arch import architecture_of
 from sizer.image.chips import CHIPS
 from sizer.image.detect import METADATA, possible_chips
+from sizer.image.ledger.facts import read_stack_symbols
 from sizer.image.ledger.names import C_SDK_SECTIONS
 from sizer.image.mcuboot import read_slot
 from sizer.image.packers import APP_DESCRIPTOR, BOOT_DESCRIPTOR, ESPFLASH3, ESPFLASH4, ESPTOOL
@@ -17,9 +18,10 @@ _PAGE_SYMBOLS = ("_esp_mmu_page_size", "_esp_mmu_block_size")
 
 
 def read_target(elf: Elf) -> Target:
+    slot, stack = read_slot(elf), read_stack_symbols(elf)
     if all(chip.machine != elf.machine for chip in CHIPS.values()):
         core = architecture_of(elf.machine).read_core(elf)
-        return Target(machine=elf.machine, core=core, slot=read_slot(elf))
+        return Target(machine=elf.machine, core=core, slot=slot, stack=stack)
     absolute = {s.name: s.address for s in elf.symbols if s.section == SHN_ABS}
     chips = possible_chips(elf, absolute)
     return Target(
@@ -29,7 +31,8 @@ def read_target(elf: Elf) -> Target:
         page_size=_descriptor_page_size(elf),
         linked_page_size=next((absolute[s] for s in _PAGE_SYMBOLS if s in absolute), None),
         boot=_boot(elf, absolute) if chips else "app",
-        slot=read_slot(elf),
+        slot=slot,
+        stack=stack,
     )
 
 

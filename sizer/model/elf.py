@@ -19,6 +19,11 @@ SHN_ABS = 0xFFF1
 _LONGEST_NOTE = 1 << 16
 
 
+def bank_of(address: int) -> int:
+    """Which memory an address is in, roughly: chips give each kind 16 MiB of addresses or more."""
+    return address >> 24
+
+
 class Section(Struct, frozen=True):
     """A section header. `type` is readelf's word for it, such as "PROGBITS" or "NOBITS"."""
 
@@ -31,6 +36,7 @@ class Section(Struct, frozen=True):
     size: int
     offset: int = 0
     align: int = 1
+    compressed: bool = False  # its variables have initial values that cannot be read from the file
 
     @property
     def end(self) -> int:

@@ -17,14 +17,28 @@ class Slot(Struct, frozen=True, kw_only=True):
     trailer: int
     signature: int  # what signing is expected to add, unless `trailer` has room for it
     is_stated: bool  # the build gave the trailer's size, and has kept it out of its flash region
+    moves_sectors: bool = True  # it may swap without a scratch area, and so need a spare sector
+    sector: int | None = None  # the flash's erase size, if the build tells
 
-    def kept_free(self, is_signed: bool) -> int:
-        """The bytes at the slot's end that an image must leave."""
-        return self.trailer + (0 if is_signed else self.signature)
+
+class Signing(Struct, frozen=True):
+    """How ESP-IDF signs an image."""
+
+    version: int = 0  # of Secure Boot; 0 if the image is not signed
+    is_padded: bool = False  # to the end of an MMU page
+
+
+class StackSymbols(Struct, frozen=True, kw_only=True):
+    """What the linker script's symbols say about the room for a stack."""
+
+    min_size: int | None = None  # such as _Min_Stack_Size
+    limits: tuple[int, ...] = ()  # the lowest address of a stack, such as __StackLimit
+    heap_ends: tuple[int, ...] = ()
+    ram: tuple[int, int] | None = None  # _ram_start and _ram_end
 
 
 class Target(Struct, frozen=True, kw_only=True):
-    """What an ELF file tells about its packing.
+    """What an ELF file tells about its packing and its memory.
 
     Snapshots store this with the section headers, so that a length can be worked out again
     under other options without the ELF.
@@ -38,6 +52,8 @@ class Target(Struct, frozen=True, kw_only=True):
     linked_page_size: int | None = None  # as ESP-IDF's linker script states it
     boot: Boot = "app"
     slot: Slot | None = None
+    signing: Signing | None = None  # None if no sdkconfig was found
+    stack: StackSymbols = StackSymbols()
 
 
 class ImageOptions(Struct, frozen=True, kw_only=True):
@@ -67,4 +83,5 @@ class Image(Struct, frozen=True, kw_only=True):
     step: int | None = None  # bytes that a paged segment can grow before the image jumps
     ranges: tuple[tuple[int, int], ...] = ()  # the [start, end) that a HEX or UF2 file stores
     drop: Drop | None = None
+    segments: int | None = None  # of an ESP image
     notes: tuple[str, ...] = ()

@@ -4,11 +4,13 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
 
 from sizer.files import read_bytes
+from sizer.model.elf import bank_of
 from sizer.model.errors import SizerError
 from sizer.model.image import Image
 from sizer.model.sizes import exact, round_size
@@ -17,10 +19,12 @@ SUFFIXES = (".bin", ".hex", ".uf2")
 MAX_HEX = 64 << 20
 MAX_RANGES = 1000
 
-_LARGEST_GAP = 64 << 10
 _AGAIN = "Build or copy the file again."
 _HEX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+:[0-9A-Fa-f]{10,}+[ \t]*+(?:[\r\n]|\Z)")
+_HEX_RECORD = re.compile(r":(?:[0-9A-Fa-f]{2}){5,}+")
 _HEX_END = ":00000001FF"
+_HEX_DATA, _HEX_LAST_TYPE = 0, 5
+_HEX_BASE_SHIFTS = {2: 4, 4: 16}  # by record type: extended segment and extended linear address
 _UF2_MAGIC = b"UF2\nWQ]\x9e"
 _UF2_BLOCK = struct.Struct("<8s6I476sI")
 _UF2_END = 0x0AB16F30
@@ -43,17 +47,25 @@ class FlashFile(Struct, frozen=True):
     ranges: tuple[tuple[int, int], ...] = ()  # a plain binary tells no addresses
     notes: tuple[str, ...] = ()
 
-    def as_binary(self) -> bytes:
-        """As a .bin would hold it, with erased gaps. Of parts that lie far apart, the largest."""
-        parts: list[bytearray] = []
-        taken = reached = 0
-        for start, end in self.ranges:
-            if not parts or start - reached > _LARGEST_GAP:
-                parts.append(bytearray())
-                reached = start
-            parts[-1] += b"\xff" * (start - reached) + self.contents[taken : taken + end - start]
-            taken, reached = taken + end - start, end
-        return bytes(max(parts, key=len, default=self.contents))
+    def as_binary(self, address: int) -> bytes:
+        """As a .bin would hold it, with erased gaps, for the memory that `address` is in.
+
+        If it stores nothing there, as with a file for another slot, for its largest range's.
+        """
+        if not self.ranges:
+            return self.contents
+        banks = [range(bank_of(start), bank_of(end - 1) + 1) for start, end in self.ranges]
+        if not any(bank_of(address) in each for each in banks):
+            address = max(self.ranges, key=lambda each: each[1] - each[0])[0]
+        binary = bytearray()
+        taken, reached = 0, None
+        for (start, end), spanned in zip(self.ranges, banks, strict=True):
+            if bank_of(address) in spanned:
+                binary += b"\xff" * (0 if reached is None else start - reached)
+                binary += self.contents[taken : taken + end - start]
+                reached = end
+            taken += end - start
+        return bytes(binary)
 
     def image(self, chip: str | None) -> Image:
         return Image(
@@ -83,35 +95,44 @@ def read_flash_file(path: Path) -> FlashFile:
     return _without_slot_padding(found)
 
 
-def _hex_chunks(data: bytes, path: Path) -> Iterable[Chunk]:
-    import bincopy  # it takes long to import
-
+def _hex_chunks(data: bytes, path: Path) -> list[Chunk]:
     if len(data) > MAX_HEX:
         raise SizerError(f"{path} is larger than {round_size(MAX_HEX)}, the limit for Intel HEX")
     # A DOS editor ends a file with Ctrl-Z.
     records = data.decode("utf-8-sig", "replace").rstrip("\x1a").split()
     if records[-1].upper() != _HEX_END:
         raise SizerError(f"{path} is cut short: it does not end with {_HEX_END}", _AGAIN)
-    file = bincopy.BinFile()
-    try:
-        # In batches, because each separate range slows the library down for all that follow.
-        for batch in _batches(records):
-            file.add_ihex("\n".join(batch))
-            _limit_ranges(len(file.segments), path)
-    except bincopy.AddDataError:
-        raise SizerError(f"{path} stores something twice at one address", _AGAIN) from None
-    except (bincopy.Error, ValueError) as error:
-        raise SizerError(f"{path} is a damaged Intel HEX file: {error!s:.160}", _AGAIN) from None
-    return [(segment.minimum_address, bytes(segment.data)) for segment in file.segments]
+    chunks, base = [], 0
+    for number, record in enumerate(records, 1):
+        try:
+            kind, offset, payload = _hex_record(record)
+        except ValueError as error:
+            raise SizerError(
+                f"{path} is a damaged Intel HEX file: its record {number} {error}", _AGAIN
+            ) from None
+        if kind == _HEX_DATA and payload:
+            chunks.append((base + offset, payload))
+        elif kind in _HEX_BASE_SHIFTS:
+            base = int.from_bytes(payload) << _HEX_BASE_SHIFTS[kind]
+    chunks.sort()
+    if any(start + len(payload) > after for (start, payload), (after, _) in pairwise(chunks)):
+        raise SizerError(f"{path} stores something twice at one address", _AGAIN)
+    return chunks
 
 
-def _batches(records: list[str]) -> Iterable[list[str]]:
-    """Each starts with the records that set the base address, which the library forgets."""
-    bases: dict[str, str] = {}
-    for start in range(0, len(records), MAX_RANGES):
-        batch = records[start : start + MAX_RANGES]
-        yield [*bases.values(), *batch]
-        bases.update((record[7:9], record) for record in batch if record[7:9] in ("02", "04"))
+def _hex_record(record: str) -> tuple[int, int, bytes]:
+    """Its type, its address field and its data. Raises ValueError with what is wrong."""
+    if not _HEX_RECORD.fullmatch(record):
+        raise ValueError("is not a colon and pairs of hexadecimal digits")
+    fields = bytes.fromhex(record[1:])
+    kind, payload = fields[3], fields[4:-1]
+    if fields[0] != len(payload) or (kind in _HEX_BASE_SHIFTS and len(payload) != 2):
+        raise ValueError("has the wrong length")
+    if sum(fields) % 256:
+        raise ValueError("has the wrong checksum")
+    if kind > _HEX_LAST_TYPE:
+        raise ValueError(f"has the unknown type {kind}")
+    return kind, int.from_bytes(fields[1:3]), payload
 
 
 def _uf2(data: bytes, path: Path) -> FlashFile:
@@ -148,16 +169,12 @@ def _joined(chunks: Iterable[Chunk], path: Path) -> FlashFile:
             address, data = reached, data[reached - address :]
         contents += data
         ranges.append((start, address + len(data)))
-    _limit_ranges(len(ranges), path)
-    return FlashFile(bytes(contents), tuple(ranges))
-
-
-def _limit_ranges(count: int, path: Path) -> None:
-    if count > MAX_RANGES:
+    if len(ranges) > MAX_RANGES:
         raise SizerError(
             f"{path} stores more than {MAX_RANGES:,} separate ranges, which is the limit",
             "Give the .bin of the same build.",
         )
+    return FlashFile(bytes(contents), tuple(ranges))
 
 
 def _without_slot_padding(found: FlashFile) -> FlashFile:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizer.files import read_bytes, write_atomic
 from sizer.image.ledger.settle import settle
-from sizer.image.repack import only_sections, repacked
+from sizer.image.repack import only_sections, repacked, signed_as_configured
 from sizer.measure.steps import Wanted, measure
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
@@ -95,7 +95,9 @@ def _from_elf(source: Input, data: bytes) -> Snapshot:
     nearby = read_nearby(
         elf, places, None if source.map else map_beside(places[0]), source.finds_map
     )
-    return measure(elf, source.packing, link_map, wanted, nearby)
+    snapshot = measure(elf, source.packing, link_map, wanted, nearby)
+    build_folder = places[0].absolute().parent
+    return signed_as_configured(snapshot, [build_folder, build_folder.parent])
 
 
 def _from_snapshot(source: Input, data: bytes) -> Snapshot:

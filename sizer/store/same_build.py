@@ -9,29 +9,43 @@ import numpy as np
 from msgspec import Struct
 
 from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER
+from sizer.model.elf import Section, bank_of
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 
 # Tools fill in checksums, hashes and signed headers after the link, but move nothing.
 _FILLED_IN = (0x00, 0xFF)
-_MOST_PATCHED = 64
-# A section that starts this soon after the image's end was cut off, and not left out.
-_ADJOINING = 256
+_MAX_PATCHED = 64
 _SAMPLE, _SAMPLES, _PLACES = 32, 16, 4
 _ESP_MAGIC, _ESP_SECTOR = 0xE9, 0x1000
 _INCOMPRESSIBLE = 0.98
 
 
 class _Stored(Struct, frozen=True):
-    name: str
-    address: int
-    load_address: int
+    header: Section
     data: bytes
 
+    @property
+    def missing(self) -> str:
+        return f"it does not hold all of {self.header.name}, which has {exact(len(self.data))}"
 
-def is_opaque(image: bytes) -> bool:
+
+def is_opaque(snapshot: Snapshot, image: bytes) -> bool:
     """Whether it is encrypted or compressed, so that nothing can be found in it."""
+    # A short file does not compress either.
+    stored = list(_stored(snapshot))
+    if any(image.startswith(section.data[: len(image)]) for section in stored):
+        return False
+    if stored and _program(stored).data in image:
+        return False
     return len(zlib.compress(image, 1)) > len(image) * _INCOMPRESSIBLE
+
+
+def program_address(snapshot: Snapshot) -> int:
+    """Where the largest section of code is stored."""
+    headers = [placed.header for placed in snapshot.sections if placed.flash]
+    largest = max(headers, key=lambda header: (header.executable, header.size), default=None)
+    return largest.load_address if largest else 0
 
 
 def mismatch(snapshot: Snapshot, image: bytes) -> str | None:
@@ -41,8 +55,10 @@ def mismatch(snapshot: Snapshot, image: bytes) -> str | None:
     """
     stored = list(_stored(snapshot))
     if snapshot.loaded is None:
-        least = max((p.header.size for p in snapshot.sections if p.flash), default=0)
-        return f"it is shorter than a section of {exact(least)}" if len(image) < least else None
+        bank = bank_of(program_address(snapshot))
+        headers = (placed.header for placed in snapshot.sections if placed.flash)
+        least = sum(header.size for header in headers if bank_of(header.load_address) == bank)
+        return f"it is shorter than its sections, of {exact(least)}" if len(image) < least else None
     if not stored:
         return None
     reasons = [_against_segments(stored, segments) for segments in _esp_images(image)]
@@ -52,42 +68,47 @@ def mismatch(snapshot: Snapshot, image: bytes) -> str | None:
     return None if None in flat else [*flat[:1], *reasons][-1]
 
 
+def _program(stored: Sequence[_Stored]) -> _Stored:
+    return max(stored, key=lambda section: (section.header.executable, len(section.data)))
+
+
 def _stored(snapshot: Snapshot) -> Iterator[_Stored]:
     contents = snapshot.loaded.sections if snapshot.loaded else ()
     for placed, data in zip(snapshot.sections, contents, strict=False):
         if placed.flash and data:
-            header = placed.header
-            yield _Stored(header.name, header.address, header.load_address, data)
+            yield _Stored(placed.header, data)
 
 
 def _starts(stored: Sequence[_Stored], image: bytes) -> list[int]:
     """The addresses that the image's first byte may stand for. A header may come first."""
     largest = max(stored, key=lambda section: len(section.data))
-    starts = [min(section.load_address for section in stored), largest.load_address]
+    starts = [min(section.header.load_address for section in stored), largest.header.load_address]
     for section in dict.fromkeys((largest, *stored[:_PLACES])):
         for at in range(0, len(section.data), max(len(section.data) // _SAMPLES, _SAMPLE)):
             sample, found = section.data[at : at + _SAMPLE], -1
             for _ in range(_PLACES if len(set(sample)) > 2 else 0):
                 if (found := image.find(sample, found + 1)) < 0:
                     break
-                starts.append(section.load_address + at - found)
+                starts.append(section.header.load_address + at - found)
     return list(dict.fromkeys(starts))
 
 
 def _against_flat(stored: Sequence[_Stored], image: bytes, start: int) -> str | None:
-    """Sections may be left out, as option bytes and external flash are, but none may be cut."""
+    """It must hold all of the program's memory, but may leave out option bytes or another flash."""
+    bank = bank_of(_program(stored).header.load_address)
     compared, changed = 0, Counter[str]()
     for section in stored:
-        at = section.load_address - start
-        if at + len(section.data) <= 0 or at >= len(image) + _ADJOINING:
+        at, size = section.header.load_address - start, len(section.data)
+        is_outside = at + size <= 0 or at >= len(image)
+        if is_outside and bank_of(section.header.load_address) != bank:
             continue
-        if at < 0 or at + len(section.data) > len(image):
-            return f"it does not hold all of {section.name}, which has {exact(len(section.data))}"
-        held = image[at : at + len(section.data)]
+        if at < 0 or at + size > len(image):
+            return section.missing
+        held = image[at : at + size]
         if held == section.data or len(set(held)) > 1:  # a gap is filled with one value
-            compared += len(held)
-            changed[section.name] += _changed(section.data, held)
-    if changed.total() > min(_MOST_PATCHED, compared // 8):
+            compared += size
+            changed[section.header.name] += _changed(section.data, held)
+    if changed.total() > min(_MAX_PATCHED, compared // 8):
         return f"it holds another {changed.most_common(1)[0][0]}"
     return None if compared else "it holds none of its sections"
 
@@ -95,19 +116,18 @@ def _against_flat(stored: Sequence[_Stored], image: bytes, start: int) -> str | 
 def _against_segments(stored: Sequence[_Stored], segments: list[tuple[int, bytes]]) -> str | None:
     changed = 0
     for section in stored:
-        found = 0
+        start, found = section.header.address, 0
         for address, data in segments:
-            first = max(address, section.address)
-            last = min(address + len(data), section.address + len(section.data))
+            first, last = max(address, start), min(address + len(data), section.header.end)
             if first < last:
                 found += last - first
-                linked = section.data[first - section.address : last - section.address]
+                linked = section.data[first - start : last - start]
                 changed += _changed(linked, data[first - address : last - address])
         # A packer leaves out the sections that are of a type it does not know, such as notes.
-        if found < len(section.data) and (found or len(section.data) > _ADJOINING):
-            return f"it does not hold all of {section.name}, which has {exact(len(section.data))}"
-        if changed > _MOST_PATCHED:
-            return f"it holds another {section.name}"
+        if found < len(section.data) and (found or section.header.type == "PROGBITS"):
+            return section.missing
+        if changed > _MAX_PATCHED:
+            return f"it holds another {section.header.name}"
     return None
 
 

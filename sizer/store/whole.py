@@ -5,7 +5,7 @@ from pathlib import Path
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.readers.flash_file import read_flash_file
-from sizer.store.same_build import is_opaque, mismatch
+from sizer.store.same_build import is_opaque, mismatch, program_address
 
 
 def require_contents(snapshot: Snapshot, path: Path) -> None:
@@ -21,9 +21,9 @@ def require_contents(snapshot: Snapshot, path: Path) -> None:
 
 def foreign_image(snapshot: Snapshot, elf: Path, image: Path) -> str | None:
     """Why `image` is not that of the build in `elf`, or None if it is."""
-    data = read_flash_file(image).as_binary()
+    data = read_flash_file(image).as_binary(program_address(snapshot))
     reason = mismatch(snapshot, data)
-    if reason and is_opaque(data):
+    if reason and is_opaque(snapshot, data):
         is_older = image.stat().st_mtime < elf.stat().st_mtime
         reason = "it is encrypted or compressed, and older than that file" if is_older else None
     return reason and f"{image.name} was not made from {elf.name}: {reason}"

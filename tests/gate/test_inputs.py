@@ -101,13 +101,15 @@ def test_a_compressed_bin_must_not_be_older(tmp_path):
 
 
 def test_an_esp_image_holds_its_sections_in_segments(tmp_path):
-    def packed(text):
+    def packed(text, options=b"\5" * 8):
         parts = [(0x1000 + 2000, DATA), (0x1000, text[:700]), (0, bytes(40)), (0x12BC, text[700:])]
+        parts.append((0x1FFF0000, options))
         segments = (struct.pack("<II", address, len(data)) + data for address, data in parts)
-        return b"\xff" * 0x2000 + b"\xe9\4".ljust(24, b"\0") + b"".join(segments)
+        return b"\xff" * 0x2000 + b"\xe9\5".ljust(24, b"\0") + b"".join(segments)
 
     assert with_bin(tmp_path, packed(TEXT)).error is None
     assert "all of .text" in with_bin(tmp_path, packed(TEXT[:-4])).error
+    assert "all of .options" in with_bin(tmp_path, packed(TEXT, b"")).error
 
 
 @pytest.mark.parametrize("side", ["head", "base"])

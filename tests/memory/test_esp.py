@@ -149,3 +149,36 @@ def test_a_table_is_read_as_the_builds_own_tools_do(
     for table, is_taken in tables.items():
         (tmp_path / "table.csv").write_text(table)
         assert check_one(tmp_path, 'chip = "c3"\npartitions = "table.csv"', head).ok is is_taken
+
+
+@pytest.mark.parametrize(("count", "ok"), [(15, True), (16, False)])
+def test_an_image_with_more_segments_than_the_bootloader_loads_fails(tmp_path, count, ok):
+    parts = [constants(f".part{n}", 0x3FC8_0000 + n * K, 8) for n in range(count)]
+    head = linked(tmp_path, [code(".flash.text", 0x4200_0020, 64), *parts], machine="RISCV")
+    assert check_one(tmp_path, 'chip = "esp32c3"', head).ok is ok
+
+
+SHORT = "CONFIG_SECURE_BOOT_ALLOW_SHORT_APP_PARTITION=y\n"
+
+
+# The lengths are those of `esptool elf2image`, with --secure-pad-v2 unless the partition may be
+# short, and then `espsecure sign-data`.
+@pytest.mark.parametrize(
+    ("name", "text", "length"),
+    [
+        ("sdkconfig", "# CONFIG_SECURE_BOOT is not set\nCONFIG_SOC_SECURE_BOOT_V2_RSA=y\n", 1152),
+        ("sdkconfig", "CONFIG_SECURE_SIGNED_APPS_RSA_SCHEME=y\r\n", 69_632),
+        ("sdkconfig", "CONFIG_SECURE_SIGNED_APPS_RSA_SCHEME=y\n" + SHORT, 8192),
+        ("sdkconfig", 'CONFIG_IDF_TARGET="esp32s3"\nCONFIG_SECURE_BOOT=y\n', 1152),
+        ("sdkconfig.defaults", "\ufeffCONFIG_SECURE_BOOT=y\n", 69_632),
+        ("build/config/sdkconfig.h", "#define CONFIG_SECURE_SIGNED_APPS 1\n", 69_632),
+    ],
+)
+def test_a_signature_that_sdkconfig_asks_for_counts(tmp_path, name, text, length):
+    (tmp_path / "build/config").mkdir(parents=True)
+    (tmp_path / "old/build").mkdir(parents=True)
+    (tmp_path / name).write_bytes(text.encode())
+    head, base = (c3(tmp_path / folder, 1000, 8) for folder in ("build", "old/build"))
+    assert sizer.load(head, chip="esp32c3").image == length
+    image = check_one(tmp_path, 'chip = "esp32c3"\ncapacity = "64K"', head, base)
+    assert (image.image, image.ok, image.diff.image.delta) == (length, length <= 64 * K, 0)

@@ -3,8 +3,8 @@
 import pytest
 
 import sizer
-from tests.builds import RAM, TEXT
-from tests.elf_writer import Sec
+from tests.builds import RAM, TEXT, made
+from tests.elf_writer import Sec, Sym
 from tests.gate.helpers import broken, check_one
 from tests.memory.programs import (
     USUAL,
@@ -187,14 +187,20 @@ ZEPHYR = {
 }
 
 
-# Without ROM_END_OFFSET, these are the most that `imgtool sign` takes with an RSA-2048 key.
+SCRATCH = {"CONFIG_MCUBOOT_BOOTLOADER_MODE_SWAP_SCRATCH": 1}
+NORDIC = {"CONFIG_SOC_FAMILY_NORDIC_NRF": 1}
+
+
+# With a scratch area, these are the most that `imgtool sign` takes with an RSA-2048 key.
+# Without one, MCUboot's app_max_size gives 57,344 B for the signed image in sectors of 4 KiB.
 @pytest.mark.parametrize(
     ("config", "capacity"),
     [
         ({"CONFIG_ROM_END_OFFSET": 4246}, 64 * K - 4246),
-        ({"CONFIG_DT_FLASH_WRITE_BLOCK_SIZE": 4}, 63_616),
-        ({}, 62_080),
+        (SCRATCH | {"CONFIG_DT_FLASH_WRITE_BLOCK_SIZE": 4}, 63_616),
+        (SCRATCH, 62_080),
         ({"CONFIG_MCUBOOT_IMGTOOL_OVERWRITE_ONLY": 1}, 65_168),
+        (NORDIC, 57_344 - 336),
     ],
 )
 @pytest.mark.parametrize("has_script", [True, False])
@@ -211,3 +217,48 @@ def test_mcuboots_header_comes_off_the_slot_where_the_image_lacks_it(tmp_path):
     config = ZEPHYR | {"CONFIG_ROM_END_OFFSET": 4 * K}
     head = linked(tmp_path, usual(at=TEXT + 512), absolute=config)
     assert check_one(tmp_path, "", head).capacity == 60 * K - 512
+
+
+@pytest.mark.parametrize("has_script", [True, False])
+@pytest.mark.parametrize(("size", "outcome"), [(30_000, True), (50_000, None), (63_000, False)])
+def test_an_unknown_sector_size_decides_no_verdict(tmp_path, has_script, size, outcome):
+    rules = script(tmp_path) if has_script else ""
+    image = check_one(tmp_path, rules, linked(tmp_path, usual(size), absolute=ZEPHYR))
+    assert image.ok is bool(outcome)
+    assert ("sector size" in (image.error or "")) is (outcome is None)
+
+
+def test_a_slot_that_only_the_devicetree_has_needs_the_script(tmp_path):
+    config = NORDIC | {"CONFIG_BOOTLOADER_MCUBOOT": 1, "CONFIG_FLASH_USES_MAPPED_PARTITION": 1}
+    head = linked(tmp_path, usual(), absolute=config)
+    assert "size of its slot" in check_one(tmp_path, "", head).error
+    assert check_one(tmp_path, script(tmp_path), head).capacity == 57_344 - 336
+
+
+@pytest.mark.parametrize(
+    ("in_ram", "end"),
+    [
+        (
+            [
+                Sec("datas", RAM, b"\1" * 4, "WA", load=TEXT + 1004),
+                Sec("k_timer_area", RAM + 8, b"\2" * 8, "WA", load=TEXT + 1012, align=8),
+            ],
+            1020,
+        ),
+        (
+            [zeros(".stack", RAM, 4 * K), Sec(".data", RAM + 4 * K, b"\1" * 8, load=TEXT + 5100)],
+            5108,
+        ),
+    ],
+    ids=["ALIGN_WITH_INPUT", "NOLOAD with a load address"],
+)
+def test_a_gap_that_moves_with_the_image_is_not_its_headroom(tmp_path, in_ram, end):
+    assert checked(tmp_path, [code(".text", TEXT, 1004), *in_ram]).headroom == 64 * K - end
+
+
+def test_compressed_data_counts_packed_in_flash_and_whole_in_ram(tmp_path):
+    data = Sec("RW_IRAM1", RAM, b"\x33" * 8, "WA", load=TEXT + 1000)
+    symbols = [Sym("table", RAM, 600, "RW_IRAM1", "object")]
+    sections = [code("ER_IROM1", TEXT, 1000), data, zeros("ZI", RAM + 600, 1000)]
+    build = sizer.load(as_armlink(made(tmp_path, sections, symbols)))
+    assert (build.image, build.flash, build.ram) == (1008, 1008, 1600)

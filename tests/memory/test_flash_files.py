@@ -8,6 +8,7 @@ import pytest
 import sizer
 from sizer.readers.flash_file import read_flash_file
 from tests.builds import TEXT
+from tests.elf_writer import Sec
 from tests.gate.helpers import check_one
 from tests.memory.programs import USUAL, K, constants, linked, script, usual
 
@@ -83,6 +84,23 @@ def test_uf2_blocks_for_another_family_or_no_flash_do_not_count(tmp_path):
 def test_a_hex_file_of_another_build_is_refused(tmp_path):
     (tmp_path / "fw.hex").write_text(intel_hex((TEXT, bytes(range(252)) * 4)))
     assert "not made from" in check_one(tmp_path, 'bin = "fw.hex"', linked(tmp_path, usual())).error
+
+
+def test_intel_hex_with_segment_addresses(tmp_path):
+    text = record(2, 0, b"\x10\0") + record(0, 4, b"ab") + record(3, 0, bytes(4))
+    assert read(tmp_path, text + record(1, 0, b"")).ranges == ((0x1_0004, 0x1_0006),)
+
+
+@pytest.mark.parametrize("text", [b"\1\2\3\4", b"\1\2" * 500], ids=["short", "long"])
+@pytest.mark.parametrize("gap", [0, 4 * K, 200 * K])
+def test_a_file_must_hold_every_section_of_the_programs_flash(tmp_path, text, gap):
+    table, at = bytes(range(200)) * 2, TEXT + len(text) + gap
+    head = linked(tmp_path, [Sec(".text", TEXT, text, "AX"), Sec(".rodata", at, table)])
+    (tmp_path / "fw.bin").write_bytes(text)
+    assert "all of .rodata" in check_one(tmp_path, 'bin = "fw.bin"', head).error
+    assert check_one(tmp_path, 'bin = "fw.bin"\nsections = ".text"', head).error is None
+    (tmp_path / "fw.hex").write_text(intel_hex((TEXT, text), (at, table)))
+    assert check_one(tmp_path, 'bin = "fw.hex"', head).error is None
 
 
 def test_the_padding_of_a_signed_slot_is_not_image(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 import sizer
 from tests.builds import RAM, TEXT, sizes
+from tests.elf_writer import Sec
 from tests.gate.helpers import broken, check_one
 from tests.memory.programs import (
     USUAL,
@@ -37,8 +38,9 @@ WITH_SRAM2 = USUAL + "\nSRAM2 (rw) : o = 0x10000000, l = 16K"
             18 * K - 1008,
         ),
         ([zeros(".heap", RAM + 1008, 16 * K - 1008)], 4 * K, 16 * K - 1008),
+        ([zeros(".stack", END - 3000, 3000)], 3000, 20 * K - 4008),
     ],
-    ids=["none", "top", "middle", "after", "fills", "heap and top", "heap below the top"],
+    ids=["none", "top", "middle", "after", "fills", "heap and top", "heap below the top", "odd"],
 )
 def test_the_room_ends_where_a_fixed_reserve_begins(tmp_path, reserves, reserved, headroom):
     image = checked(tmp_path, [*usual(), *reserves], ROOM)
@@ -70,9 +72,24 @@ def test_the_least_heap_and_stack_are_a_reserve_with_a_name(tmp_path):
 )
 def test_the_script_tells_whether_a_stack_at_the_end_gives_way(tmp_path, move, free, is_guessed):
     sections = [*usual(bss=16 * K - 8), zeros(".stack", END - 4 * K, 4 * K)]
-    image = checked(tmp_path, sections, ROOM, statements=f".stack (NOLOAD) : {{ {move} }} > RAM")
+    image = checked(
+        tmp_path, sections, "max_ram = 30_000", statements=f".stack (NOLOAD) : {{ {move} }} > RAM"
+    )
     assert figures(image, "RAM")[2] == free
     assert any("by its name and place" in note for note in image.notes) is is_guessed
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_refused"),
+    [
+        ('max_ram = "18K"', True),
+        ('max_ram = "20K"', False),
+        ('limits = [{ region = "RAM", min_headroom = "1K" }]', True),
+    ],
+)
+def test_no_limit_passes_on_the_guess_that_a_round_stack_gives_way(tmp_path, rules, is_refused):
+    image = checked(tmp_path, [*usual(bss=16 * K - 8), zeros(".stack", END - 4 * K, 4 * K)], rules)
+    assert ("may take what is left" in (image.error or "")) is is_refused
 
 
 def test_a_stack_at_the_start_of_its_own_region_is_fixed(tmp_path):
@@ -118,6 +135,19 @@ def test_only_the_larger_scratch_area_is_growth(tmp_path, radio, audio, growth):
 
     change = sizer.diff(build("a.elf", 2000, 4000), build("b.elf", radio, audio), space="ram")
     assert change.ram.delta == sum(row.delta for row in change.rows) == growth
+
+
+def test_max_ram_counts_all_that_overlays_cover(tmp_path):
+    head = linked(
+        tmp_path, [*usual(), zeros(".a", RAM + 1008, 2000), zeros(".b", RAM + 2008, 2000)]
+    )
+    assert [check_one(tmp_path, f"max_ram = {n}", head).ok for n in (4007, 4008)] == [False, True]
+
+
+def test_a_section_that_is_aligned_to_a_page_moves_by_whole_pages(tmp_path):
+    pages = Sec(".dma", RAM + 4 * K, 15 * K, "WA", align=4 * K)
+    image = checked(tmp_path, [*usual(bss=4 * K - 108), pages], ROOM)
+    assert (value_of(image, "limits.min_headroom"), figures(image, "RAM")[2]) == (100, K)
 
 
 def test_variables_that_run_into_a_pinned_stack_are_an_overrun(tmp_path):

@@ -6,22 +6,50 @@ from msgspec.structs import replace
 
 from sizer.budget.blame import blamed, largest
 from sizer.budget.bounds import maximum, minimum
-from sizer.budget.capacity import NOT_A_PARTITION
+from sizer.budget.capacity import NOT_A_PARTITION, Room
 from sizer.budget.case import Case
-from sizer.budget.regions import memory_name
-from sizer.image.ledger.fillers import stated_sizings
+from sizer.budget.regions import memory_name, window_named
+from sizer.budget.values import at_least, at_most
+from sizer.image.ledger.fillers import ambiguous_fillers, stated_sizings
+from sizer.image.measure import MAX_BOOTABLE_SEGMENTS
+from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionUse
 from sizer.model.sizes import exact
-from sizer.model.snapshot import Medium, Placed
+from sizer.model.snapshot import Medium, Placed, Snapshot
 from sizer.model.verdict import Verdict
 
 
 def capacity(case: Case) -> Iterator[Verdict]:
-    room = case.room
+    room, segments = case.room, case.head.image.segments or 0
+    if segments > MAX_BOOTABLE_SEGMENTS and case.head.target.boot != "simple-boot":
+        message = (
+            f"the image has {segments} segments, and no bootloader loads more than "
+            f"{MAX_BOOTABLE_SEGMENTS}"
+        )
+        yield Verdict(rule="capacity", ok=False, message=message)
+    if room is None:
+        if case.head.target.slot and case.budget.min_headroom is None:
+            raise SizerError(
+                f"{case.head.name} is for MCUboot, and does not tell the size of its slot",
+                f"Set memory to the build's zephyr.map, or set capacity, {case.budget.where}.",
+            )
+        return
+    _require_sector_size(case, room, 0)
     # Where the image fits, min_headroom says all that this would.
-    if room and (room.headroom < 0 or case.budget.min_headroom is None):
+    if room.headroom < 0 or case.budget.min_headroom is None:
         yield blamed(maximum("capacity", "the image", room.image, room.capacity), case, "flash")
+
+
+def _require_sector_size(case: Case, room: Room, wanted: int) -> None:
+    """Refuse a verdict that depends on how large MCUboot's sectors are."""
+    if room.headroom < wanted <= room.headroom + room.doubt:
+        raise SizerError(
+            f"{case.head.name} does not tell the sector size of MCUboot's slot, so its headroom "
+            f"is anything from {exact(room.headroom)} to {exact(room.headroom + room.doubt)}",
+            "Build with sysbuild, or set capacity to the slot less the trailer's sectors, a "
+            f"spare sector and the signature, {case.budget.where}.",
+        )
 
 
 def min_headroom(case: Case) -> Iterator[Verdict]:
@@ -36,6 +64,7 @@ def min_headroom(case: Case) -> Iterator[Verdict]:
             f"Set {keys} {budget.where}.",
         )
     for each in (room, *room.roomier):
+        _require_sector_size(case, each, at_least(budget.min_headroom, each.capacity))
         what = f"the headroom of {each.region}" if each.region else "headroom"
         verdict = minimum("min_headroom", what, each.headroom, budget.min_headroom, each.capacity)
         if each is room or not verdict.ok:
@@ -75,6 +104,45 @@ def memory(case: Case) -> Iterator[Verdict]:
         filled = [region for region in ledger.regions if region.occupied]
         shares = ", ".join(f"{r.name} {1 - r.free / r.length:.1%}" for r in filled)
         yield Verdict(rule="memory", ok=True, message=f"no region is overrun: {shares}")
+    covered = _covered_ram(case.head)
+    if budget.max_ram is not None and case.head.ram <= budget.max_ram < covered:
+        yield maximum(
+            "max_ram", "RAM, with overlays that overlap in part,", covered, budget.max_ram
+        )
+    for section in ambiguous_fillers(case.head):
+        if _passes_only_if_free(case, section):
+            raise SizerError(
+                f"{section.name} ({exact(section.size)}) may take what is left of RAM or have a "
+                f"fixed size, and {case.head.name} keeps to the budget only in the first case",
+                f"Set memory to the link map, or to the script that has SECTIONS, {budget.where}.",
+            )
+
+
+def _covered_ram(snapshot: Snapshot) -> int:
+    """The bytes that sections cover. `Snapshot.ram` is less if overlays overlap only in part."""
+    in_ram = (p for p in snapshot.sections if p.medium is Medium.RAM)
+    extents = sorted(
+        (p.header.address, p.header.end) for p in in_ram if not (p.fills or p.left_out)
+    )
+    covered = reached = 0
+    for start, end in extents:
+        covered += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return covered
+
+
+def _passes_only_if_free(case: Case, section: Section) -> bool:
+    """Whether a limit holds now, and would break if the section counted as used."""
+    budget, head = case.budget, case.head
+    margins = [] if budget.max_ram is None else [budget.max_ram - head.ram]
+    for limit in budget.limits:
+        use = window_named(head.ledger.windows, limit.region) if limit.region else None
+        if use and use.start <= section.address < use.end:
+            if limit.min_headroom is not None:
+                margins.append(use.headroom - at_least(limit.min_headroom, use.length))
+            if limit.max is not None:
+                margins.append(at_most(limit.max, use.length) - use.occupied)
+    return any(0 <= margin < section.size for margin in margins)
 
 
 def _overrun(case: Case, region: RegionUse) -> Verdict:

@@ -11,6 +11,7 @@ from itertools import groupby, pairwise
 from msgspec.structs import replace
 
 from sizer.analysis.stack import analyse_stack
+from sizer.analysis.stack.room import stack_ceiling
 from sizer.budget.bounds import maximum, minimum, not_compared
 from sizer.budget.case import Case
 from sizer.budget.values import Amount, at_most
@@ -56,15 +57,17 @@ def overflow(case: Case) -> Iterator[Verdict]:
     # Only a core that pushes registers itself is known to run its handlers on this stack.
     entries = stack.entries if stack.interrupts.pushed else [stack.start]
     entry = max(entries, key=lambda entry: entry.sure_depth)
-    if stack.available is not None and entry.sure_depth > stack.available:
+    calls = case.head.calls
+    room = budget.stack.size or (stack_ceiling(case.head, calls) if calls else None)
+    if room is not None and entry.sure_depth > room:
         what = f"the stack overflows: a path from {entry.label}"
         verdict = Verdict(
             rule="stack",
             ok=False,
-            limit=stack.available,
+            limit=room,
             value=entry.sure_depth,
-            excess=entry.sure_depth - stack.available,
-            message=f"{what} takes {exact(entry.sure_depth)} of {exact(stack.available)}",
+            excess=entry.sure_depth - room,
+            message=f"{what} takes {exact(entry.sure_depth)} of {exact(room)}",
         )
         yield _explained(verdict, entry)
 
@@ -87,7 +90,7 @@ def _min_stack_headroom(case: Case) -> Iterator[Verdict]:
         if stack.available is None:
             raise SizerError(
                 f"{rule} needs the size of the stack, which {case.head.name} does not tell",
-                f"Set stack.size {case.budget.where}.",
+                f"Set memory to its linker script or map, or set stack.size, {case.budget.where}.",
             )
         verdict = _headroom("stack headroom", stack.depth, stack.available, stack.complete, amount)
         if stack.complete or not verdict.ok:

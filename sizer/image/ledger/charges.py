@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from sizer.image.ledger import names
 from sizer.image.ledger.fillers import SMALLEST_RESERVE, find_fillers
-from sizer.image.ledger.homes import find_homes, spots_of
-from sizer.image.ledger.media import find_media
+from sizer.image.ledger.placement import find_homes, find_media, spots_of
 from sizer.model.elf import Section
 from sizer.model.image import Target
 from sizer.model.memory import Plan

@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from sizer.image.ledger import names
 from sizer.image.ledger.facts import ROUND
-from sizer.image.ledger.homes import Homes
-from sizer.image.ledger.media import neighbours
+from sizer.image.ledger.placement import Homes, neighbours
 from sizer.model.elf import Section
 from sizer.model.memory import Plan, Region, Sizing
-from sizer.model.snapshot import Medium, Placed
+from sizer.model.snapshot import Medium, Placed, Snapshot
 
 SMALLEST_RESERVE = 64
 _RAM_END_ALIGNMENT = 1024
@@ -74,6 +73,17 @@ def stated_sizings(sections: Sequence[Placed], plan: Plan) -> dict[int, Sizing]:
     return {n: sizing for n, sizing in sizings.items() if sizing is not Sizing.UNKNOWN}
 
 
+def ambiguous_fillers(snapshot: Snapshot) -> list[Section]:
+    """The sections that are taken to fill the rest, but look just like fixed ones in a full RAM."""
+    told = stated_sizings(snapshot.sections, snapshot.plan)
+    is_esp = snapshot.image.chip or snapshot.target.chips
+    return [
+        placed.header
+        for n, placed in enumerate(snapshot.sections)
+        if placed.reserve and n not in told and placed.header.size % ROUND == 0 and not is_esp
+    ]
+
+
 def _runs(sections: Sequence[Placed], homes: Homes) -> Iterator[tuple[Region | None, list[int]]]:
     """Neighbouring sections of one medium and one region."""
     groups: dict[tuple[Medium, Region | None], dict[int, Section]] = defaultdict(dict)
@@ -103,7 +113,10 @@ def _fills(candidate: _Candidate) -> bool:
     header, region, end = candidate.header, candidate.region, candidate.room_end
     at_end = end is not None and (end == region.end if region else end % _RAM_END_ALIGNMENT == 0)
     gap = header.address - candidate.before.end if candidate.before else 0
-    if gap < 0:
+    # What takes the rest leaves no room on either side, beyond what its address is aligned to.
+    if not 0 <= gap < max(header.address & -header.address, _LEAST_ALIGNMENT):
+        return False
+    if candidate.before is None and region and header.address != region.origin:
         return False
     if not candidate.is_round:
         # A script may keep the top of RAM for a stack that has no section.
@@ -113,6 +126,8 @@ def _fills(candidate: _Candidate) -> bool:
     if not at_end or gap >= max(header.align, _LEAST_ALIGNMENT):
         return False
     if any(placed.header.size % ROUND for placed in candidate.after):
+        return False
+    if candidate.after and candidate.after[0].header.address - header.end >= _LEAST_ALIGNMENT:
         return False
     if candidate.is_stack and candidate.after:
         return False

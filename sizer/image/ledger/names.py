@@ -15,5 +15,14 @@ LEAST_HEAP_AND_STACK = "._user_heap_stack"
 # ESP-IDF's and Zephyr's linker scripts have these. esp-hal's have none of them.
 C_SDK_SECTIONS = (".iram0.text", ".iram0.vectors", ".dram0.data", ".flash.text")
 
+# The symbols of CMSIS, cortex-m-rt, picolibc, STM32Cube, the Pico SDK, armlink and IAR.
+STACK_HEAP_OR_RAM = re.compile(r"stack|heap|ram_", re.IGNORECASE)
+STACK_TOP = re.compile(r"_*(?:e?stack|stack\w*top)_*", re.IGNORECASE)
+STACK_LIMIT = re.compile(r"_*(?:stack_?(?:limit|bottom)|sstack|c?stack\$\$base)_*", re.IGNORECASE)
+STACK_SIZE = re.compile(r"_*(?:min(?:imum)?_)?stack_?size_*", re.IGNORECASE)
+HEAP_END = re.compile(r"_*(?:heap[_$]*(?:limit|end|top)|eheap)_*", re.IGNORECASE)
+RAM_START = re.compile(r"_*ram_start_*", re.IGNORECASE)
+RAM_END = re.compile(r"_*ram_end_*", re.IGNORECASE)
+
 RAM_REGION = re.compile(r"(?<!prog)(?<!pa)(?<!f)ram|tcm|ccm", re.IGNORECASE)
 FLASH_REGION = re.compile(r"flash|rom|qspi|nvm|fram", re.IGNORECASE)

@@ -10,9 +10,9 @@ from sizer.image.ledger import names
 from sizer.image.ledger.banks import Named, draw_up_banks, view_at, views_of
 from sizer.image.ledger.charges import is_set_aside
 from sizer.image.ledger.heaps import with_heaps
-from sizer.image.ledger.homes import Homes, Spot, find_homes, spots_of
-from sizer.image.ledger.media import medium_at, of_region
+from sizer.image.ledger.placement import Homes, Spot, find_homes, medium_at, of_region, spots_of
 from sizer.image.ledger.tiling import Ground, Stretch, taken_part, tile, use_of
+from sizer.image.mcuboot import kept_free
 from sizer.model.ledger import Ledger, Purpose, RegionPart, RegionUse, Stray
 from sizer.model.memory import Region
 from sizer.model.snapshot import Medium, Placed, Snapshot, Space
@@ -143,7 +143,7 @@ def _region(region: Region, held: Held, snapshot: Snapshot) -> RegionUse:
             taken += [taken_part(other.name, s.part.start, s.part.end) for s in held[other]]
     own = held.get(region, [])
     if trailer := mcuboot_trailer(region.origin, region.end, (s.part for s in own), snapshot):
-        taken.append(trailer)
+        taken.append(taken_part("MCUboot's trailer", trailer[0], region.end))
     ground = Ground(region, _space(region, own or inner, snapshot), taken, _placeholders(snapshot))
     tiling = tile(ground, own)
     return use_of(ground, tiling, tiling.room_of(own))
@@ -151,16 +151,19 @@ def _region(region: Region, held: Held, snapshot: Snapshot) -> RegionUse:
 
 def mcuboot_trailer(
     start: int, end: int, parts: Iterable[RegionPart], snapshot: Snapshot
-) -> RegionPart | None:
-    """What MCUboot needs at the end of a region, if that has the program and reaches so far."""
+) -> tuple[int, int] | None:
+    """The lowest and the highest address at which MCUboot may need the program's region free."""
     slot = snapshot.target.slot
     has_program = any(part.stored and names.GROWING.fullmatch(part.name) for part in parts)
     if slot is None or slot.is_stated or not has_program:
         return None
-    slot_end = slot.start + slot.size
-    last = slot_end if slot.size and start < slot_end <= end else end
-    first = last - slot.kept_free(is_signed=snapshot.image.format == "bin")
-    return taken_part("MCUboot's trailer", max(first, start), end)
+    first, last = slot.start, slot.start + slot.size
+    if not (slot.size and start < last <= end):
+        # The region may start after MCUboot's header, which is in the slot's first sector.
+        starts_after_header = slot.header and start & -start == slot.header
+        first, last = start - slot.header if starts_after_header else start, end
+    least, most = kept_free(slot, first, last, is_signed=snapshot.image.format == "bin")
+    return max(last - most, start), max(last - least, start)
 
 
 def _window(region: Region, held: Held, snapshot: Snapshot) -> RegionUse | None:

@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from sizer.image.ledger.charges import charge
+from sizer.image.ledger.facts import ROUND
 from sizer.image.ledger.items import with_borrowed_names, with_missing_items, with_named_reserves
 from sizer.image.ledger.regions import draw_up
-from sizer.image.repack import repacked
+from sizer.image.repack import repacked, signed
 from sizer.model.memory import Plan, Sizing
 from sizer.model.snapshot import (
     Placed,
@@ -33,6 +34,7 @@ def on_equal_terms(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
 def _informed(snapshot: Snapshot, other: Snapshot) -> Snapshot:
     if snapshot.format < other.format:
         snapshot = _loaded_like(snapshot, other)
+    snapshot = signed(snapshot, other.target.signing)
     plan = snapshot.plan
     lies_in = (
         region.origin <= placed.header.address < region.end
@@ -75,9 +77,13 @@ def _loaded_like(snapshot: Snapshot, other: Snapshot) -> Snapshot:
 
 def _sized_like(placed: Placed, twin: Placed | None) -> Placed:
     """A section that kept its size is fixed. One that kept only its end takes the rest."""
-    if not (twin and placed.bare and twin.bare and placed.fills != twin.fills):
+    if not (twin and placed.bare and twin.bare and (placed.fills or twin.fills)):
         return placed
     own, other = placed.header, twin.header
+    if placed.fills and twin.fills:
+        # Both are guesses, and a change of size alone confirms them.
+        is_confirmed = own.size != other.size and own.end == other.end and not own.size % ROUND
+        return replace(placed, sizing=Sizing.FILLS) if is_confirmed else placed
     fills = own.size != other.size and (placed.fills or own.end == other.end)
     if fills == placed.fills:
         return placed

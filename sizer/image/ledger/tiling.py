@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from operator import itemgetter
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.image.ledger import names
-from sizer.image.ledger.homes import Spot
+from sizer.image.ledger.placement import Spot
 from sizer.model.ledger import Purpose, RegionPart, RegionUse
 from sizer.model.memory import Region
 from sizer.model.snapshot import PADDING, Space
@@ -17,7 +17,8 @@ from sizer.model.snapshot import PADDING, Space
 FREE = "[free]"
 # Between code and data a script may align to a page, of an MPU or of flash.
 _LARGEST_PAGE = 4096
-_TOP_ALIGNMENT = 32
+# Compilers align data to this much at most, and linkers call the bytes that it may cost free.
+_MAX_USUAL_ALIGNMENT = 32
 
 
 class Stretch(Struct, frozen=True):
@@ -55,6 +56,21 @@ class Run(Struct):
     end: int
     room: int = 0
 
+    def room_for(self, growing: Container[Stretch]) -> int | None:
+        """How far each of `growing` can grow. None if none of them is in this run."""
+        rooms, room = [], self.room
+        for index, stretch in reversed(list(enumerate(self.stretches))):
+            if stretch in growing:
+                rooms.append(min(room, self.room))
+            # A section moves only in steps of its alignment, once the padding before it is used up.
+            padding = max(stretch.part.start - self.stretches[index - 1].part.end, 0)
+            align = stretch.spot.align
+            if stretch.part.start % (1 << padding.bit_length()) == 0 and not stretch.spot.is_copy:
+                align = max(align, 1 << padding.bit_length())
+            if align > _MAX_USUAL_ALIGNMENT:
+                room += padding - room % align
+        return min(rooms, default=None)
+
 
 class Tiling(Struct):
     parts: list[RegionPart] = field(default_factory=list)
@@ -66,8 +82,8 @@ class Tiling(Struct):
         if self.overrun:
             return -self.overrun
         growing = set(_growing_among(stretches))
-        rooms = (run.room for run in self.runs if not growing.isdisjoint(run.stretches))
-        return min(rooms, default=None)
+        rooms = (run.room_for(growing) for run in self.runs)
+        return min((room for room in rooms if room is not None), default=None)
 
 
 def _growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
@@ -185,6 +201,8 @@ def _is_pushed(stretch: Stretch, reached: int, run: Run | None, ground: Ground) 
         return False
     if spot.follows(reached + spot.start - start):
         return True
+    if run and spot.is_copy and spot.statement.load_region:
+        return True  # "AT > region" takes the region's next address, whatever the gap
     is_aligned = start - reached < min(start & -start, _LARGEST_PAGE)
     is_program = stretch.grows and run is not None and any(s.grows for s in run.stretches)
     return is_aligned and (is_program or (stretch.pinned is False and run is not None))
@@ -223,7 +241,7 @@ def _settle_start(tiling: Tiling, ground: Ground, has_fillers: bool) -> None:
     if not lead:
         return
     is_program = any(stretch.grows for stretch in first.stretches)
-    at_top = first is last and 0 <= ground.region.end - last.end < _TOP_ALIGNMENT
+    at_top = first is last and 0 <= ground.region.end - last.end < _MAX_USUAL_ALIGNMENT
     has_stack = has_fillers or any(s.part.kind is Purpose.STACK for s in first.stretches)
     if lead[0].is_filler or (ground.space == "ram" and at_top and not has_stack):
         # As with flip-link, the variables sit on top of the stack and grow downwards.

@@ -1,15 +1,19 @@
 """Read an ELF file's headers with pyelftools, and check them against the file."""
 
 import io
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from elftools.construct import ConstructError
 from elftools.elf.structs import ELFStructs
+from msgspec.structs import replace
 
 from sizer.files import read_bytes
-from sizer.model.elf import SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, Elf, Section
+from sizer.model.elf import SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, Elf, Section, Symbol
 from sizer.model.errors import SizerError
+from sizer.model.sizes import align_up
 from sizer.readers.elf.symbols import read_symbols
 from sizer.readers.elf.wrong_format import not_elf
 
@@ -71,6 +75,7 @@ def parse_elf(data: bytes, path: str) -> Elf:
             raise damaged(path, "its symbol table has no names")
         entries, names = _contents(data, sections[table]), _contents(data, sections[link])
     symbols, marks, local = read_symbols(path, entries, names, bits, little_endian, machine)
+    sections = _with_unpacked_data(sections, symbols, loads)
     return Elf(
         path, data, machine, bits, little_endian, header.e_flags, header.e_entry,
         tuple(sections), symbols, marks, local, tuple(notes),
@@ -160,6 +165,41 @@ def _load_address(header: Any, loads: list[Any]) -> int:
     # armlink writes one segment for all that is stored together, wherever each section runs.
     load = next(iter(in_memory or in_file), None)
     return int(load.p_paddr + start - load.p_offset if load else header.sh_addr)
+
+
+def _with_unpacked_data(
+    sections: list[Section], symbols: Sequence[Symbol], loads: list[Any]
+) -> list[Section]:
+    """Split each section that armlink has compressed into its variables and its stored bytes.
+
+    armlink's header has the address of the variables and the size of the compressed bytes.
+    """
+    result = list(sections)
+    for section, following in pairwise([*sections, sections[0]]):
+        has_segment = any(0 <= section.address - load.p_vaddr < load.p_memsz for load in loads)
+        if has_segment or section.load_address == section.address:
+            continue
+        ends = [s.address + s.size for s in symbols if s.section == section.index and s.size]
+        end = max(ends, default=section.end)
+        # The zeroed variables of the same execution region follow under the same name.
+        is_same_region = following.name == section.name and not following.has_contents
+        if is_same_region and following.address > align_up(section.end, following.align or 1):
+            end = following.address
+        if section.end < end <= section.address + MAX_STORED:
+            size = end - section.address
+            result[section.index] = replace(
+                section, type="NOBITS", load_address=section.address, size=size, compressed=True
+            )
+            result.append(
+                replace(
+                    section,
+                    index=len(result),
+                    name=f"{section.name}.compressed",
+                    flags=SHF_ALLOC,
+                    address=section.load_address,
+                )
+            )
+    return result
 
 
 def _sections_from(loads: list[Any]) -> list[Section]:

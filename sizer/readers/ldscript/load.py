@@ -10,6 +10,7 @@ from typing import Any, Literal
 from lark import Token, Tree
 
 from sizer.model.errors import SizerError
+from sizer.readers.ldscript.statements import REGION_NAME
 from sizer.readers.ldscript.syntax import ScriptParser
 from sizer.readers.linkmap import read_linker_text
 
@@ -25,7 +26,7 @@ _KEYS = dict.fromkeys(("origin", "org", "o"), "origin") | dict.fromkeys(
 _SET_IN_BLOCK = re.compile(r"(?<![\w.$])(PROVIDE\w*+\s*+\(\s*+)?([A-Za-z_][\w.$]*+)\s*+[-+]?=(?!=)")
 # An assignment between output sections that needs no address has its value before the link.
 _NEEDS_NO_LINK = re.compile(r"(?>(?!\b(?:ADDR|LOADADDR|SIZEOF)\b)[^;.]){1,500}+;")
-_PLACED_IN = re.compile(r"\s*+>\s*+([\w.]++)(?:\s++AT\s*+>\s*+([\w.]++))?")
+_PLACED_IN = re.compile(rf"\s*+>\s*+({REGION_NAME})(?:\s++AT\s*+>\s*+({REGION_NAME}))?")
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from sizer.readers.linkmap.sizing import MOVE, sizing_of
 
 _BRACE = re.compile(r"[{}]")
 _NAME = r'[\w.$/-]++|"[^"]*+"'
+REGION_NAME = r"[\w.$]++(?:[-/][\w.$]++)*+"
 _AFTER = re.compile(
-    r"\s*+(?:>\s*+([\w.]++))?\s*+(?:AT\s*+>\s*+([\w.]++))?(?>\s*+:\s*+\w++)*+\s*+(?:=\s*+\w++)?\s*+,?"
+    rf"\s*+(?:>\s*+({REGION_NAME}))?\s*+(?:AT\s*+>\s*+({REGION_NAME}))?"
+    r"(?>\s*+:\s*+\w++)*+\s*+(?:=\s*+\w++)?\s*+,?"
 )
 _COMMAND = re.compile(r"\b(?:ASSERT|PROVIDE\w*+|ENTRY)\s*+\(.*|\bINCLUDE\s++\S++")
 _HEADER = re.compile(rf"\s*+({_NAME})([^:]*+):")

@@ -1,28 +1,148 @@
-"""Tell whether each section runs in flash, in RAM or in some other memory.
+"""Find the region that each section lies in, and whether that is flash, RAM or another memory.
 
 Flags and names mislead (Zephyr's flash sections are writable, esp-hal's stack is not), so the
-evidence is taken in this order: the address map of the chip or the architecture, the region that
-the script puts it in, load addresses, neighbours, names.
+evidence for the kind of memory is taken in this order: the address map of the chip or the
+architecture, the region that the script puts it in, load addresses, neighbours, names.
 """
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
+
 from sizer.arch import architecture_of
 from sizer.image.chips import flash_windows
 from sizer.image.ledger import names
-from sizer.image.ledger.homes import Homes
-from sizer.model.elf import Section
+from sizer.model.elf import Section, bank_of
 from sizer.model.image import Target
-from sizer.model.memory import Region
-from sizer.model.snapshot import Medium
+from sizer.model.memory import Plan, Region, Statement
+from sizer.model.sizes import align_up
+from sizer.model.snapshot import Medium, Placed
 
 Sections = Mapping[int, Section]  # those that are no placeholders, by their place in a snapshot
 
 NEIGHBOUR_GAP = 1024
 # A second window onto flash starts on a boundary of at least this size.
 _WINDOW_ALIGNMENT = 16 << 10
+# Scripts align to this much without telling the section's header.
+_LEAST_ALIGNMENT = 8
+
+
+class Spot(Struct, frozen=True):
+    """A section where it runs, or the copy that it is loaded from."""
+
+    index: int  # into the snapshot's sections
+    start: int
+    end: int
+    align: int
+    is_copy: bool
+    statement: Statement
+    unstored: int = 0  # of a copy: the bytes without contents that lie right before it in RAM
+
+    @property
+    def key(self) -> tuple[int, bool]:
+        return self.index, self.is_copy
+
+    def follows(self, end: int) -> bool:
+        """Whether the linker may have put it right after `end`.
+
+        Besides alignment, flash may repeat what lies before a copy in RAM without being stored:
+        the gaps of ALIGN_WITH_INPUT, and NOLOAD sections that were given a load address.
+        """
+        align = max(self.align, _LEAST_ALIGNMENT)
+        latest = align_up(end, align)
+        if self.unstored:
+            latest = align_up(latest + self.unstored, align)
+        return end <= self.start <= latest
+
+
+Homes = dict[tuple[int, bool], Region]  # by Spot.key
+
+
+def spots_of(sections: Sequence[Placed], plan: Plan) -> list[Spot]:
+    """By address. Placeholders have none."""
+    statements = {statement.section: statement for statement in plan.statements}
+    unstored = _unstored_before(sections)
+    spots = []
+    for index, placed in enumerate(sections):
+        header = placed.header
+        if placed.medium is Medium.NONE:
+            continue
+        statement = statements.get(header.name) or Statement(header.name)
+        spots.append(Spot(index, header.address, header.end, header.align, False, statement))
+        if header.has_contents and header.load_address != header.address:
+            start = header.load_address
+            end = start + header.size
+            spots.append(Spot(index, start, end, header.align, True, statement, unstored[index]))
+    return sorted(spots, key=lambda spot: (spot.start, spot.end))
+
+
+def _unstored_before(sections: Sequence[Placed]) -> dict[int, int]:
+    """For each section, how far its address is from the end of the last stored neighbour."""
+    headers = {n: p.header for n, p in enumerate(sections) if p.medium is not Medium.NONE}
+    distances = {}
+    for run in neighbours(headers):
+        stored_end = headers[run[0]].address
+        for index in run:
+            distances[index] = max(headers[index].address - stored_end, 0)
+            if headers[index].has_contents:
+                stored_end = headers[index].end
+    return distances
+
+
+def find_homes(spots: Sequence[Spot], regions: Sequence[Region]) -> Homes:
+    """A spot that is in no region is left out. One that has run over a region's end is in it."""
+    by_name = {name: region for region in regions for name in (*region.aliases, region.name)}
+    homes: Homes = {}
+    for run in _runs(spots):
+        before: Region | None = None
+        reached = run[0].start
+        for spot in run:
+            told = spot.statement
+            named = by_name.get(told.load_region if spot.is_copy else told.region)
+            if named and (_holds(named, spot.start) or named is before):
+                home: Region | None = named
+            elif before and reached > before.end:
+                home = before
+            else:
+                home = _by_address(spot, run[-1].end, before, regions)
+            if home:
+                homes[spot.key] = home
+            before, reached = home, max(reached, spot.end)
+    return homes
+
+
+def _runs(spots: Sequence[Spot]) -> list[list[Spot]]:
+    runs: list[list[Spot]] = []
+    end = 0
+    for spot in spots:
+        if not runs or not (spot.start < end or spot.follows(end)):
+            runs.append([])
+        runs[-1].append(spot)
+        end = max(end, spot.end)
+    return runs
+
+
+def _holds(region: Region, address: int) -> bool:
+    return region.origin <= address < region.end
+
+
+def _by_address(
+    spot: Spot, run_end: int, before: Region | None, regions: Sequence[Region]
+) -> Region | None:
+    """Regions may overlap. The linker fills one from its origin, so that one is the likeliest."""
+    holding = [region for region in regions if _holds(region, spot.start)]
+    opened = [region for region in holding if spot.follows(region.origin)]
+    if before in holding and not any(spot.end <= region.end for region in opened):
+        return before
+    if before and not opened and not spot.statement.pinned:
+        return before  # it was pushed out of that region, whatever lies beyond
+    return min(
+        opened or holding,
+        key=lambda region: (spot.end > region.end, run_end > region.end, region.length),
+        default=None,
+    )
 
 
 def find_media(
@@ -124,15 +244,11 @@ def _by_layout(sections: Sections) -> dict[int, Medium]:
         else:
             flash += run
     # A NOLOAD section beside the program, such as a page for settings, is flash that stays erased.
-    flash_banks = {_bank(sections[n]) for n in flash} - {_bank(sections[n]) for n in ram}
+    banks = {n: bank_of(section.address) for n, section in sections.items()}
+    flash_banks = {banks[n] for n in flash} - {banks[n] for n in ram}
     has_ram_elsewhere = bool(copies or ram)
-    ram += [n for n in unsure if _bank(sections[n]) not in flash_banks or not has_ram_elsewhere]
+    ram += [n for n in unsure if banks[n] not in flash_banks or not has_ram_elsewhere]
     return dict.fromkeys(sections, Medium.FLASH) | dict.fromkeys((*ram, *copied), Medium.RAM)
-
-
-def _bank(section: Section) -> int:
-    """Chips put each kind of memory in 16 MiB of addresses of its own, or more."""
-    return section.address >> 24
 
 
 def _is_surely_ram(section: Section) -> bool:
