@@ -85,7 +85,8 @@ def make_recipe(language: str, seed: int) -> Recipe:
             f"-Copt-level={choose.choice('0123sszz')}",
             sometimes("-Clto=fat", 0.5),
             choose.choice(("-g", "-Cstrip=debuginfo")),
-            sometimes("-Csymbol-mangling-version=v0", 0.3),
+            sometimes("-Csymbol-mangling-version=legacy -Zunstable-options", 0.3)
+            or "-Csymbol-mangling-version=v0",
             sometimes("-Cforce-frame-pointers=yes", 0.15),
             sometimes(choose.choice(addressing), 0.3),
         ]

@@ -34,24 +34,28 @@ class Step(NamedTuple):
 
     address: int
     size: int
+    jumps: bool  # it is a call or an unconditional branch, whose target may be the next address
     links: bool  # it saves a return address
 
 
 def thumb_step(address: int, code: bytes) -> Step:
     first, second = int.from_bytes(code[:2], "little"), int.from_bytes(code[2:4], "little")
-    bl = first & 0xF800 == 0xF000 and second & 0xD000 == 0xD000
-    blx = first & 0xFF87 == 0x4780
-    return Step(address, 4 if first >= 0xE800 else 2, bl or blx)
+    if first >= 0xE800:
+        b_or_bl = first & 0xF800 == 0xF000 and second & 0x9000 == 0x9000
+        return Step(address, 4, b_or_bl, b_or_bl and second & 0x4000 != 0)
+    b, bx_or_blx = first & 0xF800 == 0xE000, first & 0xFF07 == 0x4700
+    return Step(address, 2, b or bx_or_blx, bx_or_blx and first & 0x80 != 0)
 
 
 def riscv_step(address: int, code: bytes) -> Step:
     word = int.from_bytes(code[:4], "little")
     register = word >> 7 & 31
     if word & 3 == 3:
-        jal, jalr = word & 0x7F == 0x6F, word & 0x7F == 0x67
-        return Step(address, 4, (jal or jalr) and register != 0)
-    c_jal, c_jalr = word & 0xE003 == 0x2001, word & 0xF07F == 0x9002 and register != 0
-    return Step(address, 2, c_jal or c_jalr)
+        jal_or_jalr = word & 0x7F in (0x6F, 0x67)
+        return Step(address, 4, jal_or_jalr, jal_or_jalr and register != 0)
+    j_or_jal, jr_or_jalr = word & 0x6003 == 0x2001, word & 0xE07F == 0x8002 and register != 0
+    links = (j_or_jal and word & 0x8000 == 0) or (jr_or_jalr and word & 0x1000 != 0)
+    return Step(address, 2, j_or_jal or jr_or_jalr, links)
 
 
 def functions_of(path: Path) -> list[Function]:
@@ -78,8 +82,8 @@ def calls_in(steps: Iterable[Step], functions: list[Function]) -> set[Call]:
     running = last.address
     for step in steps:
         site, after, address = last.address, last.address + last.size, step.address
-        links, last = last.links, step
-        if address == after and not links:
+        jumps, links, last = last.jumps, last.links, step
+        if address == after and not jumps:
             continue
         # ARMv6-M also uses `bl` for a long jump within a function.
         if links and (address in entries or around(address) != around(site)):
