@@ -73,16 +73,30 @@ def test_other_names_are_the_same_in_every_build(symbol, text):
     assert parse_name(symbol).text == text
 
 
-@pytest.mark.parametrize("has_library", [True, False])
-def test_cxx_names_read_the_same_with_and_without_a_system_library(monkeypatch, has_library):
-    def missing(name):
+@pytest.mark.parametrize(
+    ("symbol", "text"),
+    [
+        ("_ZN2io4RingINS_4SlotIiEEE4pushEPKc.part.0", "io::Ring<io::Slot<int>>::push(char const*)"),
+        ("_ZZ4mainENKUlvE_clEv", "main::'lambda'()::operator()() const"),
+        ("_Z1fDn", "f(std::nullptr_t)"),
+        ("_ZGTtN2io4Ring5clearEv", "transaction clone for io::Ring::clear()"),
+        ("_ZltIcEb1AS0_", "bool operator< <char>(A, A)"),
+        ("_ZlsIcEb1AS0_", "bool operator<< <char>(A, A)"),
+    ],
+)
+def test_cxx_names_do_not_depend_on_the_host(monkeypatch, symbol, text):
+    monkeypatch.setattr(cxxfilt, "demangle", lambda symbol: "as this host spells it")
+    assert parse_name(symbol).text == text
+
+
+def test_the_host_is_asked_about_a_name_that_llvm_cannot_read(monkeypatch):
+    def missing(symbol):
         raise cxxfilt.LibraryNotFound
 
-    if not has_library:
-        monkeypatch.setattr(cxxfilt, "demangle", missing)
-    assert parse_name("_ZN2io4RingINS_4SlotIiEEE4pushEPKc.part.0").text == (
-        "io::Ring<io::Slot<int>>::push(char const*)"
-    )
+    monkeypatch.setattr(cxxfilt, "demangle", lambda symbol: "A<B<int> >::f()")
+    assert parse_name("_Z9").text == "A<B<int>>::f()"
+    monkeypatch.setattr(cxxfilt, "demangle", missing)
+    assert parse_name("_Z9").text == "_Z9"
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,9 @@ _ANONYMOUS = re.compile(
     r"|__compound_literal\.|(?:str|vtable|C)\.\w+$|__(?:func|FUNCTION|PRETTY_FUNCTION)__)"
 )
 _THUNK = re.compile(r"__(?:\w*?(?:Long|ADRP)\w*?Thunk_(.+)|(.+)_veneer|(.+)_from_(?:thumb|arm))")
+_TRANSACTION_CLONE = "_ZGTt"
+# Without a space after it, operator< with the argument <char> would read as operator<<.
+_TEMPLATE_OPERATOR = re.compile(r"\boperator<<?(?=<\w)")
 
 
 class Name(NamedTuple):
@@ -35,7 +38,7 @@ class Name(NamedTuple):
     role: Role
     module: str = ""  # a Rust path that starts with the crate, if the name tells it
     callee: str = ""  # of a thunk
-    mangled: str = ""  # of a C++ symbol, which unlike its text is the same on every host
+    mangled: str = ""  # of a C++ symbol
 
 
 _NAMELESS = Name("", "anonymous")
@@ -105,18 +108,33 @@ def _foreign(symbol: str) -> Name:
 
 
 def demangle_cxx(symbol: str) -> str:
+    """The name as LLVM spells it. pycxxfilt carries that demangler, so every host agrees.
+
+    The host's own demangler, through cxxfilt, is asked only about what LLVM's cannot read.
+    """
     if len(symbol) > _MAX_CXX or not symbol.isascii():
         return symbol
-    # cxxfilt searches for the system's C++ library when it is imported, which takes time.
-    import cxxfilt
+    if symbol.startswith(_TRANSACTION_CLONE):  # only GCC makes these
+        original = _as_llvm_spells("_Z" + symbol.removeprefix(_TRANSACTION_CLONE))
+        text = f"transaction clone for {original}" if original else symbol
+    else:
+        text = _as_llvm_spells(symbol) or _as_host_spells(symbol) or symbol
+    return _TEMPLATE_OPERATOR.sub(r"\g<0> ", text)
+
+
+def _as_llvm_spells(symbol: str) -> str | None:
     import pycxxfilt
 
     try:
-        text: str = cxxfilt.demangle(symbol)
+        return pycxxfilt.demangle(symbol)
+    except ValueError:
+        return None
+
+
+def _as_host_spells(symbol: str) -> str | None:
+    import cxxfilt  # it searches for the system's C++ library, which takes time
+
+    try:
+        return re.sub(r"(?<=>) (?=>)", "", cxxfilt.demangle(symbol))
     except (cxxfilt.Error, UnicodeError):
-        try:
-            text = pycxxfilt.demangle(symbol) or symbol
-        except ValueError:
-            return symbol
-    # The two libraries space nested templates differently; snapshots travel between machines.
-    return re.sub(r"(?<=>) (?=>)", "", text)
+        return None
