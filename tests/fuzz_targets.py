@@ -15,18 +15,17 @@ import msgspec
 import sizer
 from scripts.synthetic import synthetic_elf
 from sizer.analysis.diff import diff
-from sizer.analysis.dimensions import DIMENSIONS
 from sizer.analysis.matching import match
 from sizer.analysis.proof import prove
 from sizer.analysis.report import report
 from sizer.analysis.savings import advise
 from sizer.analysis.stack import analyse_stack
 from sizer.analysis.stack.change import stack_change
-from sizer.analysis.tally import View
 from sizer.analysis.why import Questions
 from sizer.budget import read_budget
 from sizer.model.image import ImageOptions
 from sizer.model.stack import StackSettings
+from sizer.model.view import DIMENSIONS, View
 from sizer.readers.elf import parse_elf
 from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import app_partition, read_partitions

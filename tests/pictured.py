@@ -5,10 +5,11 @@ from functools import cache
 from msgspec.structs import replace
 
 from sizer.analysis.diff import diff
-from sizer.analysis.tally import View, ranked
+from sizer.analysis.tally import ranked
 from sizer.cli import main
 from sizer.model.results import Change, DiffRow
 from sizer.model.verdict import ImageVerdict
+from sizer.model.view import View
 from sizer.store.loading import Input, load
 from tests.paths import elf
 

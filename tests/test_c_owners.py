@@ -3,7 +3,7 @@
 import subprocess
 from collections import Counter
 
-import cxxfilt
+import pycxxfilt
 import pytest
 from msgspec.structs import replace
 
@@ -220,10 +220,7 @@ def test_cxx_symbols_match_when_another_host_spells_them_differently(project, mo
     )
     here, grown = sizer.load(base), sizer.load(head)
 
-    def missing(name):
-        raise cxxfilt.LibraryNotFound
-
-    monkeypatch.setattr(cxxfilt, "demangle", missing)
+    monkeypatch.setattr(pycxxfilt, "demangle", lambda symbol: None)
     elsewhere = sizer.load(base)
     if rows_by(here, "symbol").keys() == rows_by(elsewhere, "symbol").keys():
         pytest.skip("this host has only one demangler")

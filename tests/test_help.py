@@ -25,6 +25,7 @@ def test_help_has_examples_whose_options_exist(name):
     _, heading, text = command.help.partition("Examples:")
     examples = [line for line in text.splitlines() if line.strip().startswith(f"sizer {name}")]
     assert heading and examples
+    assert command.help.splitlines()[0] == COMMANDS[name]
     for example in examples:
         words = shlex.split(example.partition(" -- ")[0])
         assert {word for word in words if word.startswith("-")} <= known
@@ -34,6 +35,20 @@ def test_the_list_of_commands_is_whole():
     listed = run("--help").stdout.partition("Commands:")[2]
     assert all(f"\n  {name} " in listed for name in COMMANDS)
     assert "..." not in listed
+
+
+@pytest.mark.parametrize("option", ["--version", "--help"])
+def test_the_version_and_the_list_of_commands_import_no_analysis(option):
+    script = (
+        "import atexit, sys; from sizer.cli import main; "
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, option], cwd=ROOT, capture_output=True, text=True, check=True
+    )
+    layers = {name.split(".")[1] for name in done.stderr.split() if name.startswith("sizer.")}
+    assert "cli" in layers
+    assert layers.isdisjoint({"analysis", "measure", "readers", "arch", "budget", "workflows"})
 
 
 class Terminal:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 import sizer
 from scripts.oracles.owners import frames_at
-from sizer.analysis.inlined import inlined_functions, inlined_spans
+from sizer.analysis.selection import inlined_functions, inlined_spans
 from sizer.model.names import bare_name
 from sizer.readers.dwarf.sections import MAX_TEXT, text_at
 from sizer.readers.names import parse_name

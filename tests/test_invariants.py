@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sizer
-from sizer.analysis.dimensions import DIMENSIONS
+from sizer.model.view import DIMENSIONS
 from sizer.store.loading import Input, load
 from tests.builds import RAM, RODATA, TEXT, built, made, rust, words
 from tests.elf_writer import Sec, Sym

@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from sizer.analysis.account import Accounts, cut_account
 from sizer.analysis.causes import find_causes
-from sizer.analysis.fields import field_notes, members_differ, with_same_types
-from sizer.analysis.lines import SourceLines, line_notes, wants_lines
-from sizer.analysis.lines.shifts import aligned_lines
+from sizer.analysis.dimensions import field_notes, members_differ, with_same_types
+from sizer.analysis.lines import SourceLines, aligned_lines, line_notes, wants_lines
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.regions import changed_regions
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
-from sizer.analysis.tally import Side, View, cut, diff_rows, group_spans, ranked
+from sizer.analysis.tally import Side, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
 from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
+from sizer.model.view import View
 
 
 def diff(base: Snapshot, head: Snapshot, view: View) -> Diff:

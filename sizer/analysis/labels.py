@@ -10,7 +10,7 @@ from sizer.model.labels import label_of
 from sizer.model.labels.rust import closure_path
 from sizer.model.snapshot import Item, Kind, Snapshot
 
-_MOST_LISTED = 3
+_MAX_LISTED = 3
 _METHOD_OF_IMPL = re.compile(r"<(.+ as .+)>::\w+")
 # Legacy mangling leaves out type arguments, so all of an executor's tasks have this one name.
 _ANY_TASK = "embassy_executor::raw::TaskStorage<F>::poll"
@@ -63,7 +63,7 @@ def common_label(snapshot: Snapshot, indexes: Iterable[int], name: str) -> str |
         label = labels[0]
     elif name == _ANY_TASK and _ANY_TASK not in labels:
         tasks = [label.removeprefix("task ") for label in labels]
-        label = f"tasks {', '.join(tasks[:_MOST_LISTED])}{', …' * (len(tasks) > _MOST_LISTED)}"
+        label = f"tasks {', '.join(tasks[:_MAX_LISTED])}{', …' * (len(tasks) > _MAX_LISTED)}"
     else:
         label = label_of(name)
     return None if label == name else label

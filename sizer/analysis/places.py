@@ -12,7 +12,7 @@ from sizer.model.paths import project_root
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import SourceLine
 
-_MOST_CALLERS_TRIED = 200
+_MAX_CALLERS_TRIED = 200
 
 
 class Referrers:
@@ -80,7 +80,7 @@ class Places:
 
     def _rows_above(self, item: int) -> Iterator[int]:
         seen, queue = {item}, deque([item])
-        while queue and len(seen) < _MOST_CALLERS_TRIED:
+        while queue and len(seen) < _MAX_CALLERS_TRIED:
             for row in self.referrers.rows_to(queue.popleft()):
                 yield row
                 if (source := self._graph.sources[row]) not in seen:

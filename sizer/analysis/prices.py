@@ -8,10 +8,10 @@ from sizer.analysis.diff import changed_rows
 from sizer.analysis.matching import match
 from sizer.analysis.proof import prove
 from sizer.analysis.report import describe
-from sizer.analysis.tally import View
 from sizer.model.features import Baseline, Price
 from sizer.model.results import Proof
 from sizer.model.snapshot import Snapshot
+from sizer.model.view import View
 
 
 def baseline_of(package: str, snapshot: Snapshot, command: str) -> Baseline:

@@ -1,14 +1,15 @@
 """Where one build's bytes are."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from posixpath import commonpath, dirname
 
-from sizer.analysis.evidence import found_evidence
-from sizer.analysis.fields import field_notes
+from sizer.analysis.dimensions import field_notes
 from sizer.analysis.lines import line_notes
-from sizer.analysis.tally import View, ranked, report_rows, spans_in
+from sizer.analysis.tally import ranked, report_rows, spans_in
 from sizer.model.results import Build, Coverage, Report, Row
-from sizer.model.snapshot import Evidence, Snapshot, Space, Span, shared_basis
+from sizer.model.snapshot import Basis, Evidence, Snapshot, Space, Span, shared_basis
+from sizer.model.view import View
 
 _MUCH_UNATTRIBUTED = 0.2
 _START_UP_CODE = 4096  # vectors and assembly, which are much of a tiny program
@@ -91,3 +92,20 @@ def coverage(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> Coverag
     unknown = evidence.get(Evidence.NONE, 0)
     known = sum(evidence.values()) - unknown - evidence.get(Evidence.PADDING, 0)
     return Coverage(known, unknown, dict(sorted(evidence.items(), key=lambda e: (-e[1], e[0]))))
+
+
+# Say which evidence was used that the user did not name.
+
+_MAX_LISTED = 3
+
+
+def found_evidence(snapshot: Snapshot, basis: Basis) -> Iterator[str]:
+    if snapshot.found_map and "map" in basis:
+        yield f"Libraries are named from {snapshot.found_map}, which lies beside it."
+    used = snapshot.archives if "archives" in basis else ()
+    if len(used) > _MAX_LISTED:
+        is_near = not any(path.startswith("/") or path[1:2] == ":" for path in used)
+        folder = commonpath([dirname(path) for path in used]) if is_near else ""
+        yield f"Libraries are named from {len(used)} archives in {folder or 'its build'}."
+    elif used:
+        yield f"Libraries are named from {', '.join(used)}."

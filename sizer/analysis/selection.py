@@ -3,17 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from sizer.analysis.dimensions import group_of
-from sizer.analysis.inlined import inlined_functions, inlined_spans
-from sizer.analysis.spellings import spellings_of, spellings_of_item
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS, group_of_name
-from sizer.model.names import PART, bare_name, crate_spelling, name_pattern
+from sizer.model.labels import label_of
+from sizer.model.names import PART, bare_name, crate_spelling, generic_of, name_pattern
 from sizer.model.results import Matched
-from sizer.model.snapshot import NO_OWNER, Basis, Kind, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, Basis, Evidence, Item, Kind, Snapshot, Span
 from sizer.model.suggestions import did_you_mean
 
 Test = Callable[[Span], bool]
@@ -225,3 +224,73 @@ def _either(tests: Sequence[Test]) -> Test:
 def _matcher(pattern: str, any_case: bool) -> NameTest:
     compiled = re.compile(name_pattern(pattern).pattern, re.IGNORECASE if any_case else 0)
     return lambda name: compiled.match(name) is not None
+
+
+# The ways in which a user may write the name of one function or variable.
+
+_CXX_DECORATION = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+# The name before a parameter list. A template's demangled name starts with its return type.
+_CXX_FUNCTION = re.compile(r"(?<![\w:~])(?>\w++::)*+(?:operator(?:\(\)|[^(]+)|~?\w++)(?=\()")
+_CXX_BY_PRODUCT = re.compile(r"(?:[a-z -]+|VTT) (?:for|to) ")  # such as "vtable for "
+_RUST_TRAIT_METHOD = re.compile(r"<([\w:]+) as [\w:]+>(::.*)")
+
+
+def spellings_of_item(item: Item) -> tuple[str, ...]:
+    """The item's own name comes first. Nameless data also answers to the name of its holder."""
+    if item.name.startswith('"'):
+        return (item.name,)
+    names = (item.name, *item.aliases)
+    if item.holder:
+        names += (item.holder,)
+    return tuple(spelling for name in names for spelling in spellings_of(name))
+
+
+@lru_cache(maxsize=1 << 16)
+def spellings_of(name: str) -> tuple[str, ...]:
+    """The name, its label, and without type arguments, parameters, a return type or a trait."""
+    plain = generic_of(_CXX_DECORATION.sub("", name))
+    found = [name, bare_name(name)]
+    if method := _RUST_TRAIT_METHOD.fullmatch(plain):
+        found.append(method[1] + method[2])
+    elif "(" in plain and (function := _CXX_FUNCTION.search(plain)):
+        found += (function[0].strip(), plain[function.start() :])
+    elif by_product := _CXX_BY_PRODUCT.match(plain):
+        found.append(f"{plain[by_product.end() :]}::{by_product[0].strip()}")
+    else:
+        found.append(plain)
+    if "{" in name or "::__" in name:  # a closure, or a name that a macro has made up
+        found += (label_of(name), label_of(name, is_async=True))
+    return tuple(dict.fromkeys(found))
+
+
+# Look up functions that have no symbol because they were inlined.
+
+
+def inlined_functions(snapshot: Snapshot, is_named: Callable[[str], object]) -> set[int]:
+    """Indexes into `SourceMap.functions`."""
+    functions = snapshot.source.functions
+    return {n for n, function in enumerate(functions) if function.name and is_named(function.name)}
+
+
+def calls_inside(snapshot: Snapshot, functions: set[int]) -> set[int]:
+    """The inlined calls of these functions, and all that was inlined into those."""
+    calls, inside = snapshot.source.calls, set[int]()
+    for call, (function, parent) in enumerate(zip(calls.function, calls.parent, strict=True)):
+        if function in functions or parent in inside:
+            inside.add(call)
+    return inside
+
+
+def inlined_spans(snapshot: Snapshot, functions: set[int]) -> list[Span]:
+    """One span in each host, for all the code that calls of these functions left there."""
+    source, calls = snapshot.source, snapshot.source.calls
+    inside = calls_inside(snapshot, functions) if functions else set()
+    spans: dict[int, Span] = {}
+    for call in sorted(call for call in inside if calls.parent[call] not in inside):
+        host, size, crate = calls.host[call], calls.size[call], source.function_of(call).crate
+        before = spans[host].size if host in spans else 0
+        # Format 1 does not say which call holds which, so only the largest is sure to count.
+        total = max(before, size) if snapshot.format == 1 else before + size
+        total = min(total, snapshot.items[host].size)
+        spans[host] = Span(host, total, Kind.CODE, crate, crate, "", Evidence.INLINE)
+    return [spans[host] for host in sorted(spans)]

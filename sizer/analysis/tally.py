@@ -1,37 +1,26 @@
 """Sum spans into nested rows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizer.analysis.dimensions import LABELLERS
-from sizer.analysis.fields import FIELD, copies_in, sharer_of, split_by_field
+from sizer.analysis.dimensions import LABELLERS, copies_in, sharer_of, split_by_field
 from sizer.analysis.labels import common_label
 from sizer.analysis.lines import SourceLines, wants_lines
 from sizer.analysis.selection import Names
-from sizer.analysis.wholes import with_wholes
 from sizer.model.fields import WHOLE
 from sizer.model.results import Change, DiffRow, Row
-from sizer.model.snapshot import Evidence, Snapshot, Space, Span
+from sizer.model.snapshot import Evidence, Kind, Snapshot, Space, Span
+from sizer.model.view import FIELD, View
 
 FILTERED_OUT = "[filtered out]"
 
 Path = tuple[str, ...]
 Groups = dict[Path, list[Span]]
 AnyRow = TypeVar("AnyRow", Row, DiffRow)
-
-
-class View(Struct, frozen=True):
-    by: tuple[str, ...]
-    space: Space = "flash"
-    only: str | None = None
-
-    @property
-    def has_fields(self) -> bool:
-        return FIELD in self.by
 
 
 def spans_in(snapshot: Snapshot, spans: Iterable[Span], space: Space) -> list[Span]:
@@ -208,3 +197,28 @@ def _about(snapshot: Snapshot, spans: Sequence[Span], dimension: str) -> dict[st
         "inlined": all(span.evidence == Evidence.INLINE for span in spans),
         "label": common_label(snapshot, {span.item for span in spans}, items[spans[0].item].name),
     }
+
+
+# Say how large a function is in all, in each row that holds only a part of it.
+#
+# Rows split a function among the crates that were inlined into it. A rule blames it as a whole.
+
+
+def with_wholes(rows: tuple[AnyRow, ...], by: Sequence[str]) -> tuple[AnyRow, ...]:
+    if "symbol" not in by[1:]:
+        return rows
+    level = list(rows)
+    for _ in range(by.index("symbol")):
+        level = [inner for row in level for inner in row.rows]
+    wholes: Counter[str] = Counter()
+    for row in level:
+        if row.kind == Kind.CODE and not row.name.startswith("["):
+            wholes[row.name] += weight(row)
+
+    def marked(row: AnyRow, depth: int) -> AnyRow:
+        if depth:
+            return replace(row, rows=tuple(marked(inner, depth - 1) for inner in row.rows))
+        whole = wholes.get(row.name)
+        return row if whole in (None, weight(row)) else replace(row, whole=whole)
+
+    return tuple(marked(row, by.index("symbol")) for row in rows)

@@ -13,14 +13,14 @@ from sizer.analysis.account import Accounts
 from sizer.analysis.diff import changed_rows, comparison_notes, image_change
 from sizer.analysis.matching import match
 from sizer.analysis.report import notes_of
-from sizer.analysis.tally import View
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.trend import History, Point, Step, Trend
+from sizer.model.view import View
 
-_MOST_STEP_NOTES = 5
+_MAX_STEP_NOTES = 5
 # A step is a jump, and is explained, if flash moves by this much and by this share of itself.
-_SMALLEST_JUMP, _JUMP_SHARE = 256, 0.002
+_MIN_JUMP, _JUMP_SHARE = 256, 0.002
 
 
 @dataclass(frozen=True)
@@ -181,8 +181,8 @@ def _followed(
         points.append(point)
         notes += [f"At {commit_label(point.commit, point.file)}: {remark}" for remark in remarks]
         before = snapshot
-    if rest := notes[_MOST_STEP_NOTES:]:
-        notes[_MOST_STEP_NOTES:] = [f"Later steps have {len(rest):,} more such notes."]
+    if rest := notes[_MAX_STEP_NOTES:]:
+        notes[_MAX_STEP_NOTES:] = [f"Later steps have {len(rest):,} more such notes."]
     return History(name, tuple(points)), notes
 
 
@@ -190,7 +190,7 @@ def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
     matching = match(base, head)
     flash, image = head.flash - base.flash, image_change(base, head)
     rows = changed_rows(matching, View(("crate",)))
-    is_jump = abs(flash) >= max(_SMALLEST_JUMP, base.flash * _JUMP_SHARE)
+    is_jump = abs(flash) >= max(_MIN_JUMP, base.flash * _JUMP_SHARE)
     top = next((row for row in rows if row.delta and row.delta * flash >= 0), None)
     step = Step(
         image=image.delta if image else None,

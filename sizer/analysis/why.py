@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from sizer.analysis.account.objects import linked_along
 from sizer.analysis.chains import Chain, Chains
 from sizer.analysis.graph import search, successors
-from sizer.analysis.inlined import calls_inside
 from sizer.analysis.labels import labelled_reference
 from sizer.analysis.places import Places
 from sizer.analysis.report import describe
-from sizer.analysis.selection import Names
-from sizer.analysis.tally import View, report_rows, spans_in
+from sizer.analysis.selection import Names, calls_inside
+from sizer.analysis.tally import report_rows, spans_in
 from sizer.model.account import Through
 from sizer.model.graph import NO_TARGET
 from sizer.model.groups import LINKED_ON_REQUEST
@@ -24,10 +23,11 @@ from sizer.model.results import Matched, Why
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Kind, Snapshot, Space, Span
 from sizer.model.source import NO_CALL, SourceLine
+from sizer.model.view import View
 
 _NO_ROW = -1
-_MOST_WEIGHED = 2000
-_MOST_TRIED = 20
+_MAX_WEIGHED = 2000
+_MAX_TRIED = 20
 
 
 class _Subject(NamedTuple):
@@ -195,7 +195,7 @@ class Questions:
             return nearest
         chains = (
             self._chains.to_inlined(call) if row == _NO_ROW else self._chains.through(row)
-            for row, call, _ in entrances[:_MOST_TRIED]
+            for row, call, _ in entrances[:_MAX_TRIED]
         )
         return next((chain for chain in chains if chain[0]), nearest)
 
@@ -237,7 +237,7 @@ class _Reach:
     def _code_from(self, starts: frozenset[int]) -> int:
         if starts not in self._known:
             # In a huge build, later entrances are weighed only by what they refer to directly.
-            edges = self._edges if len(self._known) < _MOST_WEIGHED else {}
+            edges = self._edges if len(self._known) < _MAX_WEIGHED else {}
             items = (self._snapshot.items[index] for index in search(edges, starts))
             self._known[starts] = sum(item.size for item in items if item.kind is Kind.CODE)
         return self._known[starts]

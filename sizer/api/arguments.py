@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from sizer.analysis.dimensions import FULL, parse_by
-from sizer.analysis.tally import View
 from sizer.files import one_command, plan_output
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.results import Level
 from sizer.model.sizes import parse_size
 from sizer.model.snapshot import Space
+from sizer.model.view import FULL, View, parse_by
 
 __all__ = [
     "FULL",

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from sizer.analysis.diff import cut_diff, diff_of
 from sizer.analysis.matching import match
 from sizer.analysis.stack.change import stack_change
-from sizer.analysis.tally import View
 from sizer.api.answer import Answer
 from sizer.api.arguments import FULL, view_of
 from sizer.api.builds import Build, Snapshot, StrPath, measured_pair
 from sizer.model.results import Diff
 from sizer.model.snapshot import Space
+from sizer.model.view import View
 from sizer.render.charts import save_diff_chart
 from sizer.render.html import diff_page
 from sizer.render.views.rows import row_records

@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.analysis.diff import cut_diff
-from sizer.analysis.tally import View
 from sizer.api.answer import Answer
 from sizer.api.arguments import size_of
 from sizer.api.project import Project
@@ -14,6 +13,7 @@ from sizer.api.trend import trend_answer
 from sizer.model.bisect import Bisection
 from sizer.model.errors import SizerError
 from sizer.model.trend import Trend
+from sizer.model.view import View
 from sizer.render.html import diff_page
 from sizer.render.views.bisect import bisection_document
 from sizer.render.views.rows import row_records

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sizer.analysis import report as reports
-from sizer.analysis.tally import View, cut
+from sizer.analysis.tally import cut
 from sizer.api.answer import Answer
 from sizer.api.arguments import FULL, view_of
 from sizer.api.builds import Build, Snapshot, StrPath, measured
 from sizer.model.results import Report
 from sizer.model.snapshot import Space
+from sizer.model.view import View
 from sizer.render.charts import save_report_chart
 from sizer.render.html import report_page
 from sizer.render.views.rows import row_records

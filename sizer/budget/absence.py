@@ -2,8 +2,7 @@
 
 import re
 
-from sizer.analysis.selection import Names, Subject, group_named
-from sizer.analysis.spellings import spellings_of
+from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.budget.case import Case
 from sizer.budget.strings import items_with_text
 from sizer.model.errors import SizerError

@@ -11,7 +11,6 @@ from sizer.analysis.proof import prove
 from sizer.analysis.selection import Names
 from sizer.analysis.stack import analyse_stack
 from sizer.analysis.stack.change import stack_change
-from sizer.analysis.tally import View
 from sizer.budget.accepted import Excuse, excuses
 from sizer.budget.capacity import Room
 from sizer.budget.keys import ImageBudget
@@ -21,6 +20,7 @@ from sizer.model.results import Diff, Proof
 from sizer.model.snapshot import Basis, Snapshot, Space
 from sizer.model.stack import Stack
 from sizer.model.stack_change import StackChange
+from sizer.model.view import View
 
 BY = ("crate", "symbol")
 

@@ -9,10 +9,24 @@ import typer
 
 from sizer import __version__
 
-COMMANDS = (
-    "diff", "report", "why", "stack", "advise", "init", "check", "features", "prove",
-    "history", "bisect", "trend", "snapshot", "comment", "ci",
-)  # fmt: skip
+# With the first line of each one's help, so that listing the commands imports none of them.
+COMMANDS = {
+    "diff": "Show what grew, who owns it, and what pulled it in.",
+    "report": "Show where one build's bytes are.",
+    "why": "Show the chain that keeps something linked, and what cutting it frees.",
+    "stack": "Show how deep the stack can get, and along which path.",
+    "advise": "List what you can change to get bytes back, largest first.",
+    "init": "Write a first sizer.toml from what the project holds.",
+    "check": "Hold each image against its budget. Exits with 1 if a rule is broken.",
+    "features": "Build with and without each Cargo feature or build option, and price it.",
+    "prove": "Prove that two builds cost the same. Exits with 1 if they do not.",
+    "history": "Build and measure past commits, and show where the bytes went.",
+    "bisect": "Find the first commit that breaks the budget, and show its diff.",
+    "trend": "Show each image's size and headroom over commits.",
+    "snapshot": "Save a measurement, which then works wherever an ELF file does.",
+    "comment": "Post or update the pull request's comment from the JSON of `sizer check`.",
+    "ci": "Run one step of a CI job.",
+}
 
 
 def make_app(arguments: Sequence[str]) -> typer.Typer:
@@ -23,15 +37,18 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_sizer)
-    # Start-up's one lazy step: only the command that is called is imported, with what it needs.
-    first = (arguments or _words_being_completed())[:1]
-    called = [name for name in COMMANDS if name in first]
-    for name in called or COMMANDS:
-        command = import_module(f"sizer.cli.{name}").command
-        # Left to itself, typer cuts a long summary short in the list of commands.
-        summary = (command.__doc__ or "").partition("\n")[0]
+    # Only the command that is called is imported, with what it needs.
+    words = arguments or _words_being_completed()
+    called = next((word for word in words if not word.startswith("-")), None)
+    for name, summary in COMMANDS.items():
+        command = import_module(f"sizer.cli.{name}").command if name == called else _only_listed
         app.command(name, short_help=summary)(command)
     return app
+
+
+def _only_listed() -> None:
+    """Stands in for a command that is not called."""
+    raise typer.BadParameter("the command must come first")
 
 
 def _words_being_completed() -> Sequence[str]:

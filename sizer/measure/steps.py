@@ -21,11 +21,10 @@ from sizer.measure.layout.extents import Extents, find_extents
 from sizer.measure.layout.items import cut_items
 from sizer.measure.layout.unwind import find_unwind
 from sizer.measure.loaded import keep_loaded
-from sizer.measure.owners.bases import attribute_each_basis
 from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live_ranges
 from sizer.measure.owners.libraries import NAMING
 from sizer.measure.owners.map_match import fitting_map, require_same_build
-from sizer.measure.owners.spans import Ground, ground_of
+from sizer.measure.owners.spans import CommonEvidence, attribute_each_basis, common_evidence
 from sizer.measure.records import make_items, mangled_names
 from sizer.measure.references.graph import References, build_graph, find_references, roots_of
 from sizer.measure.references.reads import at_reads
@@ -79,7 +78,7 @@ def measure(
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
     roots = roots_of(contents, items, references)
-    ground = ground_of(contents, extents, sites, items, references, roots, toolchain)
+    ground = common_evidence(contents, extents, sites, items, references, roots, toolchain)
 
     stamped, stamps = mask_stamps(contents)
     hashed = stamped if wanted.digests else None
@@ -160,7 +159,7 @@ class _FromDwarf(Struct, frozen=True):
 
 
 def _from_dwarf(
-    contents: Contents, extents: Extents, ground: Ground, roots: list[Root]
+    contents: Contents, extents: Extents, ground: CommonEvidence, roots: list[Root]
 ) -> _FromDwarf:
     try:
         sources = read_dwarf(contents.elf)

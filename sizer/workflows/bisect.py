@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from sizer.analysis.bisection import find_boundary
 from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
-from sizer.analysis.tally import View
 from sizer.analysis.trend import commit_label
 from sizer.budget import ImageBudget
 from sizer.budget.accepted import total_of
@@ -17,6 +16,7 @@ from sizer.model.bisect import Bisection
 from sizer.model.errors import SizerError
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Commit, Snapshot
+from sizer.model.view import View
 from sizer.store.withholding import recognised
 from sizer.vcs.git import describe_commit
 from sizer.vcs.ranges import first_parents

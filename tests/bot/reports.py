@@ -5,10 +5,11 @@ from functools import cache
 import msgspec
 
 from sizer.analysis.diff import diff
-from sizer.analysis.tally import View, ranked
+from sizer.analysis.tally import ranked
 from sizer.model.image import ImageOptions
 from sizer.model.results import Change, DiffRow
 from sizer.model.verdict import Check, ImageVerdict, Verdict
+from sizer.model.view import View
 from sizer.store.loading import Input
 from sizer.workflows.executor import load_pair
 from tests.paths import elf

@@ -6,7 +6,7 @@ The steps, in order. Each treats both builds alike, so swapping them negates the
     bodies     those items as source functions and data, and the uses between them
     moves      code that only moved out of a caller, where no name says so
     novelty    which bodies the other build lacks, and the uses that lead to them
-    keepers    the doors into new bodies: such uses, and roots (helped by objects and anchors)
+    keepers    the references into new bodies: such uses, and roots (helped by objects and anchors)
     decisions  the rows for what only one build has (in the words of naming)
     changes    the rows for what both have (with the edited line from shifts)
 """
@@ -16,12 +16,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sizer.analysis.account.bodies import programs_of
-from sizer.analysis.account.changes import changed_rows
-from sizer.analysis.account.decisions import decision_rows, unexplained_rows
+from sizer.analysis.account.bodies import bodies_of
 from sizer.analysis.account.keepers import find_keepers
-from sizer.analysis.account.moves import fold_moved_code
-from sizer.analysis.account.novelty import find_new
+from sizer.analysis.account.novelty import find_new, fold_moved_code
+from sizer.analysis.account.rows import changed_rows, decision_rows, unexplained_rows
 from sizer.analysis.matching import Matching
 from sizer.model.account import AccountRow, Reason
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Kind, Snapshot, Space
@@ -33,7 +31,7 @@ class Accounts:
     """The accounts of one pair of builds. The spaces share most of the work."""
 
     def __init__(self, matching: Matching) -> None:
-        self._base, self._head = base, head = programs_of(matching)
+        self._base, self._head = base, head = bodies_of(matching)
         fold_moved_code(base, head)
         new_uses = find_new(base, head), find_new(head, base)
         self._gone = find_keepers(base, head, new_uses[0])

@@ -6,14 +6,14 @@ compute an array's start from its end.
 
 from collections.abc import Iterator
 
-from sizer.analysis.account.bodies import Body, Program, Use
-from sizer.analysis.account.objects import origin_of
+from sizer.analysis.account.bodies import Bodies, Body, Use
+from sizer.analysis.account.objects import object_file_of
 from sizer.model.snapshot import Kind
 
-_MOST_NEIGHBOURS = 200
+_MAX_NEIGHBOURS = 200
 
 
-def use_through_neighbour(program: Program, orphan: Body) -> Use | None:
+def use_through_neighbour(program: Bodies, orphan: Body) -> Use | None:
     """A use of the variable, if just one new or resized function refers to data beside it."""
     item = program.item(orphan)
     if item.kind is Kind.CODE or item.origin != "symbol":
@@ -34,15 +34,15 @@ def use_through_neighbour(program: Program, orphan: Body) -> Use | None:
     return Use(body, orphan, orphan.key, None, row)
 
 
-def _neighbours(program: Program, index: int) -> Iterator[int]:
+def _neighbours(program: Bodies, index: int) -> Iterator[int]:
     """The data of the same file that lies before it, and whatever comes right after it."""
-    items, origin = program.snapshot.items, origin_of(program.snapshot, index)
-    for before in range(index - 1, max(index - _MOST_NEIGHBOURS, -1), -1):
+    items, origin = program.snapshot.items, object_file_of(program.snapshot, index)
+    for before in range(index - 1, max(index - _MAX_NEIGHBOURS, -1), -1):
         if items[before].kind is Kind.PADDING:
             continue
         if items[before].section != items[index].section:
             break
-        if not origin.agrees(origin_of(program.snapshot, before)):
+        if not origin.agrees(object_file_of(program.snapshot, before)):
             break
         yield before
     if index + 1 < len(items) and items[index + 1].section == items[index].section:

@@ -4,21 +4,99 @@ A call is the same `Use` whether the compiler inlined it or not.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
 
 from msgspec import Struct, field
 
-from sizer.analysis.account.pairing import Side, sides_of
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import Matching
+from sizer.analysis.places import Places
 from sizer.model.columns import rows_with
-from sizer.model.graph import NO_TARGET
+from sizer.model.graph import NO_TARGET, Root
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Space
 from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceLine
+
+# A default handler returns or loops at once.
+_MAX_STUB_LENGTH = 4
+
+
+class Differences(Struct):
+    """One build's items, as they compare with the other's."""
+
+    snapshot: Snapshot
+    crates: list[str]
+    alone: set[int]  # items with no counterpart
+    places: Places
+    roots: dict[int, Root]
+    replaced: set[int] = field(default_factory=set)  # a weak default, or the handler in its place
+    differs: bool = False  # whether any pair does, if only in its contents
+    # Items that take other room than their counterpart, or that refer to one that has none.
+    counterpart: dict[int, int] = field(default_factory=dict)
+    resized: set[int] = field(default_factory=set)  # the first of these
+
+
+def differences_of(matching: Matching) -> tuple[Differences, Differences]:
+    with_lines = "dwarf" in matching.basis
+    base = _side(matching.base, matching.base_crates, matching.gone, with_lines)
+    head = _side(matching.head, matching.head_crates, matching.new, with_lines)
+    base_items, head_items = base.snapshot.items, head.snapshot.items
+    base_spaces, head_spaces = (
+        [(placed.flash, placed.ram) for placed in side.snapshot.sections] for side in (base, head)
+    )
+    shapes_compare = base.snapshot.format == head.snapshot.format
+    for left, right in matching.pairs:
+        old, new = base_items[left], head_items[right]
+        resized = old.size != new.size or base_spaces[old.section] != head_spaces[new.section]
+        if not resized and (old.shape == new.shape or not shapes_compare):
+            continue
+        if _replaces_stub(base, left, new) or _replaces_stub(head, right, old):
+            base.replaced.add(left)
+            head.replaced.add(right)
+        # Nameless data shares only the name of some user. Which function uses it tells more.
+        is_nameless = old.origin == new.origin == "anonymous" and left not in base.roots
+        if left in base.replaced or (is_nameless and right not in head.roots):
+            base.alone.add(left)
+            head.alone.add(right)
+        elif resized:
+            base.resized.add(left)
+            head.resized.add(right)
+        base.differs = head.differs = True
+
+    differing = base.resized | _referring_to_alone(base)
+    in_head = _referring_to_alone(head)
+    for left, right in matching.pairs:
+        if (left in differing or right in in_head) and left not in base.alone:
+            base.counterpart[left], head.counterpart[right] = right, left
+    return base, head
+
+
+def _side(
+    snapshot: Snapshot, crates: list[str], alone: Iterable[int], with_lines: bool
+) -> Differences:
+    if not with_lines and snapshot.source.files:
+        snapshot = snapshot.without_dwarf()
+    roots = {root.item: root for root in snapshot.graph.roots}
+    return Differences(snapshot, crates, set(alone), Places(snapshot), roots)
+
+
+def _replaces_stub(side: Differences, index: int, other: Item) -> bool:
+    """Whether `other` is a real handler, and this item the weak default of the same name."""
+    stub, graph = side.snapshot.items[index], side.snapshot.graph
+    if stub.kind is not Kind.CODE or not stub.size <= _MAX_STUB_LENGTH < other.size:
+        return False
+    users = {graph.sources[row] for row in side.places.referrers.rows_to(index)} - {index}
+    is_table = (side.snapshot.items[user].kind is not Kind.CODE for user in users)
+    return bool(users) and users <= side.roots.keys() and all(is_table)
+
+
+def _referring_to_alone(side: Differences) -> set[int]:
+    graph = side.snapshot.graph
+    return {graph.sources[row] for row in rows_with(graph.targets, side.alone)}
+
 
 NO_ROW = -1
 
@@ -26,7 +104,7 @@ NO_ROW = -1
 _BY_PRODUCTS = (Kind.UNWIND, Kind.LITERAL_POOL, Kind.JUMP_TABLE, Kind.PANIC_LOCATION)
 
 
-class Form(Enum):
+class BodyForm(Enum):
     PAIRED = auto()  # an item that the other build has too
     ALONE = auto()  # an item that it lacks
     INLINED = auto()
@@ -35,7 +113,7 @@ class Form(Enum):
 class Body(Struct, eq=False):
     """A data item, a function's symbol, or one inlined copy of a function."""
 
-    form: Form
+    form: BodyForm
     item: int  # for inlined code, its host
     call: int  # of SourceMap.calls; NO_CALL for an item, and for the standard library's code
     name: str
@@ -45,7 +123,7 @@ class Body(Struct, eq=False):
     is_nameless: bool = False
     is_by_product: bool = False
     is_users: bool = False
-    is_old: bool = False  # the other build has it too, in some form
+    is_existing: bool = False  # the other build has it too, in some form
     part_of: "Body | None" = None  # the function whose code this is, though it lies elsewhere
     used_by: "Use | None" = None  # how it is reached, unless it is paired
     uses: "list[Use]" = field(default_factory=list)
@@ -57,7 +135,7 @@ class Body(Struct, eq=False):
 
     @property
     def new_targets(self) -> "list[Body]":
-        return [use.target for use in self.uses if use.target and not use.target.is_old]
+        return [use.target for use in self.uses if use.target and not use.target.is_existing]
 
 
 class Use(Struct, eq=False):
@@ -70,10 +148,10 @@ class Use(Struct, eq=False):
     row: int  # of the graph; NO_ROW for an inlined call
 
 
-class Program:
+class Bodies:
     """One build's bodies."""
 
-    def __init__(self, side: Side, other: Snapshot, basis: Basis) -> None:
+    def __init__(self, side: Differences, other: Snapshot, basis: Basis) -> None:
         self.side, self.snapshot, self.basis = side, side.snapshot, basis
         self._other = other
         # Format 1 does not say which inlined call holds which.
@@ -94,7 +172,7 @@ class Program:
         return self.snapshot.items[body.item]
 
     def label(self, body: Body) -> str:
-        if body.form is Form.INLINED or body.name != self.item(body).name:
+        if body.form is BodyForm.INLINED or body.name != self.item(body).name:
             return function_label(self.snapshot, body.name)
         return item_label(self.snapshot, body.item)
 
@@ -115,9 +193,9 @@ class Program:
 
     def line_leading_to(self, body: Body) -> SourceLine | None:
         places = self.side.places
-        if body.form is Form.INLINED and body.call == NO_CALL and body.used_by:
+        if body.form is BodyForm.INLINED and body.call == NO_CALL and body.used_by:
             return body.used_by.line
-        if body.form is Form.INLINED:
+        if body.form is BodyForm.INLINED:
             return places.of_call(body.call) or places.leading_to(body.item)
         is_declared = self.item(body).kind is not Kind.CODE and places.of_definition(body.item)
         return is_declared or places.leading_to(body.item)
@@ -144,7 +222,7 @@ class Program:
         name = item.name if counterpart is None else min(item.name, other.items[counterpart].name)
         is_nameless = item.origin == "anonymous"
         return Body(
-            form=Form.ALONE if counterpart is None else Form.PAIRED,
+            form=BodyForm.ALONE if counterpart is None else BodyForm.PAIRED,
             item=index,
             call=NO_CALL,
             name=name,
@@ -170,7 +248,7 @@ class Program:
         self, calls: InlinedCalls, call: int, function: Function, line: SourceLine | None
     ) -> Body:
         host, size, name = calls.host[call], calls.size[call], function.name
-        body = Body(Form.INLINED, host, NO_CALL, name, name, size, function.crate)
+        body = Body(BodyForm.INLINED, host, NO_CALL, name, name, size, function.crate)
         caller = self._body_at(host, calls.parent[call])
         caller.size -= size
         caller.is_users |= bool(line and is_users(line.file))
@@ -212,9 +290,9 @@ class Program:
             caller.uses.append(Use(caller, target, key, line, row))
 
 
-def programs_of(matching: Matching) -> tuple[Program, Program]:
-    base, head = sides_of(matching)
+def bodies_of(matching: Matching) -> tuple[Bodies, Bodies]:
+    base, head = differences_of(matching)
     return (
-        Program(base, head.snapshot, matching.basis),
-        Program(head, base.snapshot, matching.basis),
+        Bodies(base, head.snapshot, matching.basis),
+        Bodies(head, base.snapshot, matching.basis),
     )

@@ -5,8 +5,8 @@ import re
 from msgspec import Struct
 
 from sizer.analysis.account.anchors import use_through_neighbour
-from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
-from sizer.analysis.account.objects import Companions, scope_of
+from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
+from sizer.analysis.account.objects import LinkedAlong, scope_of
 from sizer.model.account import EXCEPTIONS, LINK_OPTION
 from sizer.model.graph import RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
@@ -21,10 +21,10 @@ _WEAK_IN_NEWLIB = frozenset({"__sf_fake_stdin", "__sf_fake_stdout", "__sf_fake_s
 _HANDLER_TABLE = re.compile(r"vector|_INTERRUPTS$|_EXCEPTIONS$", re.IGNORECASE)
 _CONSTRUCTORS = re.compile(r"init_array|fini_array|[cd]tors")
 _ORDINARY_SECTION = re.compile(r"text|data|bss")
-_MOST_RANKED = 200
+_MAX_RANKED = 200
 
 
-class Door(Struct, frozen=True, eq=False):
+class NewReference(Struct, frozen=True, eq=False):
     """A way into new bodies."""
 
     target: Body
@@ -33,25 +33,25 @@ class Door(Struct, frozen=True, eq=False):
 
 
 class Keepers:
-    """The doors of one build, and all that they lead to."""
+    """The references of one build, and all that they lead to."""
 
-    def __init__(self, companions: Companions) -> None:
-        self.doors: list[Door] = []
-        # For each new body that a door leads to, the new bodies that it keeps linked.
+    def __init__(self, linked_along: LinkedAlong) -> None:
+        self.references: list[NewReference] = []
+        # For each new body that a reference leads to, the new bodies that it keeps linked.
         self.keeps: dict[Body, list[Body]] = {}
         self.by_reference: set[Body] = set()  # those that need no root
-        self._companions = companions
+        self._linked_along = linked_along
 
-    def enter(self, doors: list[Door]) -> None:
-        """Add those of these doors that lead to something which no earlier one does."""
-        doors = [door for door in doors if door.target not in self.keeps]
-        self.doors += doors
-        self._spread([door.target for door in doors])
+    def enter(self, references: list[NewReference]) -> None:
+        """Add those of these references that lead to something which no earlier one does."""
+        references = [reference for reference in references if reference.target not in self.keeps]
+        self.references += references
+        self._spread([reference.target for reference in references])
 
     def enter_by(self, use: Use, target: Body) -> None:
         """Follow a use that the graph lacks."""
-        if use.source.is_old:
-            self.enter([Door(target, use)])
+        if use.source.is_existing:
+            self.enter([NewReference(target, use)])
         elif use.source in self.keeps:
             self.keeps[use.source].append(target)
             self._spread([target])
@@ -60,7 +60,7 @@ class Keepers:
         while reached := self._follow(starts):
             starts = []
             for body in reached:
-                along = [b for b in self._companions.of(body, self.keeps) if b not in self.keeps]
+                along = [b for b in self._linked_along.of(body, self.keeps) if b not in self.keeps]
                 self.keeps[body] += along
                 starts += along
 
@@ -74,55 +74,65 @@ class Keepers:
         return reached
 
 
-def find_keepers(program: Program, other: Program, new_uses: list[Use]) -> Keepers:
-    new = [body for body in program.bodies if not body.is_old]
+def find_keepers(program: Bodies, other: Bodies, new_uses: list[Use]) -> Keepers:
+    new = [body for body in program.bodies if not body.is_existing]
     # A weak reference keeps nothing: it is filled in once something else links its target.
     filled_in = dict.fromkeys(use for use in new_uses if _was_weak(program, other, use))
     weak = {use.target: use for use in filled_in}
     statics = _statics_of_new_functions(program, new)
     for body in new if statics else ():
         body.uses = [use for use in body.uses if use.target not in statics]
-    doors = [
-        Door(target, use, _root_behind(program, use, target))
+    references = [
+        NewReference(target, use, _root_behind(program, use, target))
         for use in new_uses
         if (target := use.target)
         and not (use in filled_in or target in statics or _is_section_bound(program, use, target))
     ]
-    used = {use.target for body in new for use in body.uses} | {door.target for door in doors}
+    used = {use.target for body in new for use in body.uses} | {
+        reference.target for reference in references
+    }
     orphans = []
     for body in new:
-        if body.form is not Form.ALONE:
+        if body.form is not BodyForm.ALONE:
             continue
         if root := _own_root(program, body, body in used):
-            doors.append(Door(body, weak.get(body), root))
+            references.append(NewReference(body, weak.get(body), root))
         elif body not in used:
             orphans.append(body)
-    constructors = [door for door in doors if door.root and _CONSTRUCTORS.search(door.root)]
-    keepers = Keepers(Companions(program, orphans, [door.target for door in constructors]))
+    constructors = [
+        reference
+        for reference in references
+        if reference.root and _CONSTRUCTORS.search(reference.root)
+    ]
+    keepers = Keepers(
+        LinkedAlong(program, orphans, [reference.target for reference in constructors])
+    )
 
     # What both keep goes to the references: the roots that they bring along depend on them.
-    keepers.enter([door for door in doors if not door.root])
+    keepers.enter([reference for reference in references if not reference.root])
     for orphan in orphans:
         if orphan not in keepers.keeps and (use := use_through_neighbour(program, orphan)):
             keepers.enter_by(use, orphan)
     keepers.by_reference = set(keepers.keeps)
-    keepers.enter([door for door in doors if door.root and door not in constructors])
+    keepers.enter(
+        [reference for reference in references if reference.root and reference not in constructors]
+    )
     keepers.enter(constructors)
     for orphan in _by_reach(orphans) if _calls_are_known(program) else ():
         item = program.item(orphan)
         if orphan in weak or (item.kind, item.origin) == (Kind.CODE, "symbol"):
-            keepers.enter([Door(orphan, weak.get(orphan), LINK_OPTION)])
+            keepers.enter([NewReference(orphan, weak.get(orphan), LINK_OPTION)])
     return keepers
 
 
-def _statics_of_new_functions(program: Program, new: list[Body]) -> set[Body]:
+def _statics_of_new_functions(program: Bodies, new: list[Body]) -> set[Body]:
     """Such a static comes with its function, wherever the compiler has put its address."""
     functions = {body.key for body in new if program.item(body).kind is Kind.CODE}
     variables = (body for body in new if program.item(body).kind is Kind.VARIABLE)
     return {body for body in variables if scope_of(body) in functions}
 
 
-def _own_root(program: Program, body: Body, is_used: bool) -> str | None:
+def _own_root(program: Bodies, body: Body, is_used: bool) -> str | None:
     if body.name in LINKED_ON_REQUEST:
         return LINK_OPTION
     if root := program.side.roots.get(body.item):
@@ -132,7 +142,7 @@ def _own_root(program: Program, body: Body, is_used: bool) -> str | None:
     return f"{RootKind.KEPT_SECTION} {section}" if is_kept else None
 
 
-def _root_behind(program: Program, use: Use, target: Body) -> str | None:
+def _root_behind(program: Bodies, use: Use, target: Body) -> str | None:
     """The root that a new use stands for, if nobody wrote it as a call."""
     if use.row == NO_ROW:
         return None
@@ -148,12 +158,12 @@ def _root_behind(program: Program, use: Use, target: Body) -> str | None:
     return LINK_OPTION if target.name in LINKED_ON_REQUEST else None
 
 
-def _was_weak(program: Program, other: Program, use: Use) -> bool:
+def _was_weak(program: Bodies, other: Bodies, use: Use) -> bool:
     """Whether a library gained a reference in place, as when a weak symbol comes to be defined."""
     if use.key in _WEAK_IN_NEWLIB:
         return True
     index, item, side = use.source.item, program.item(use.source), program.side
-    if use.source.form is not Form.PAIRED or index in side.resized or index in side.roots:
+    if use.source.form is not BodyForm.PAIRED or index in side.resized or index in side.roots:
         return False
     if item.origin != "symbol" or use.source.is_users or use.row == NO_ROW:
         return False
@@ -164,12 +174,12 @@ def _was_weak(program: Program, other: Program, use: Use) -> bool:
     return has_sites and _sites(other, side.counterpart[index]) < _sites(program, index)
 
 
-def _sites(program: Program, item: int) -> set[int]:
+def _sites(program: Bodies, item: int) -> set[int]:
     graph = program.snapshot.graph
     return {graph.sites[row] for row in graph.rows_from(item)}
 
 
-def _is_section_bound(program: Program, use: Use, target: Body) -> bool:
+def _is_section_bound(program: Bodies, use: Use, target: Body) -> bool:
     """Whether unchanged code means the start of a section, where a new object happens to lie."""
     item = program.item(target)
     header = program.snapshot.sections[item.section].header
@@ -186,7 +196,7 @@ def _is_section_bound(program: Program, use: Use, target: Body) -> bool:
     return is_code and (has_real_user or not _ORDINARY_SECTION.search(header.name))
 
 
-def _calls_are_known(program: Program) -> bool:
+def _calls_are_known(program: Bodies) -> bool:
     """On a machine whose code is not decoded, every function seems to have no caller."""
     items, graph = program.snapshot.items, program.snapshot.graph
     return any(item.kind is Kind.CODE and graph.rows_from(n) for n, item in enumerate(items))
@@ -205,4 +215,4 @@ def _by_reach(orphans: list[Body]) -> list[Body]:
         return sum(body.size for body in seen)
 
     largest = sorted(orphans, key=lambda body: -body.size)
-    return sorted(largest[:_MOST_RANKED], key=reach, reverse=True) + largest[_MOST_RANKED:]
+    return sorted(largest[:_MAX_RANKED], key=reach, reverse=True) + largest[_MAX_RANKED:]

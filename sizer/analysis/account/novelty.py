@@ -5,48 +5,53 @@ function is not new for having moved in or out of line, and it is new under a ne
 call was inlined.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from sizer.analysis.account.bodies import NO_ROW, Body, Form, Program, Use
+from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
 from sizer.analysis.account.shifts import Shift, profile_of
+from sizer.model.columns import rows_with
+from sizer.model.names import STANDARD_CRATES
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Kind
 
 # The compiler may leave no trace of a smaller inlined call, so its absence proves nothing.
-_LEAST_TELLING_CALL = 32
+_MIN_TELLING_CALL = 32
 
 
-def find_new(program: Program, other: Program) -> list[Use]:
-    """Set `is_old` on the program's bodies, and return the uses from old bodies to new ones."""
+def find_new(program: Bodies, other: Bodies) -> list[Use]:
+    """Set `is_existing` on the program's bodies, and return the uses from those to new ones."""
     known = _KnownUses(program, other)
-    unknown = _spread_age([*_surely_old(program, other)], known)
+    unknown = _mark_existing([*_surely_existing(program, other)], known)
     for use in unknown.copy():
         is_doubtful = use.row == NO_ROW and not known.is_on_new_line(use)
         if use.target and is_doubtful and _is_noise(program, use, use.target):
             inlined = [inner.target for inner in _inside(use.target) if inner.row == NO_ROW]
-            unknown += _spread_age([use.target, *filter(None, inlined)], known)
+            unknown += _mark_existing([use.target, *filter(None, inlined)], known)
     # Code that turns out to be new is not part of an old function, nor the other way round.
     for body in program.bodies:
-        if body.part_of and not (body.is_old and body.part_of.is_old):
-            body.part_of = body.used_by.source.function if body.is_old and body.used_by else None
-    new_uses = [use for use in unknown if use.target and not use.target.is_old]
+        if body.part_of and not (body.is_existing and body.part_of.is_existing):
+            body.part_of = (
+                body.used_by.source.function if body.is_existing and body.used_by else None
+            )
+    new_uses = [use for use in unknown if use.target and not use.target.is_existing]
     _undo_hoisting(new_uses, known)
     return new_uses
 
 
-def _spread_age(old: list[Body], known: "_KnownUses") -> list[Use]:
+def _mark_existing(old: list[Body], known: "_KnownUses") -> list[Use]:
     """Mark these as old with all that known uses lead to, and return the other uses met."""
     for body in old:
-        body.is_old = True
+        body.is_existing = True
     pending, unknown = list(old), []
     for body in pending:
         for use in body.uses:
             target = use.target
-            if target is None or target.is_old:
+            if target is None or target.is_existing:
                 continue
             if target.is_by_product or known.has(use, target):
-                target.is_old, target.used_by = True, use
+                target.is_existing, target.used_by = True, use
                 pending.append(target)
             else:
                 unknown.append(use)
@@ -69,9 +74,9 @@ def _undo_hoisting(new_uses: list[Use], known: "_KnownUses") -> None:
                 use.line = new_line if use.line.number < new_line.number else use.line
 
 
-def _surely_old(program: Program, other: Program) -> Iterator[Body]:
+def _surely_existing(program: Bodies, other: Bodies) -> Iterator[Body]:
     """Pairs, the lists that the linker fills, and further copies or pieces of what is paired."""
-    paired = {body.name for body in other.bodies if body.form is Form.PAIRED}
+    paired = {body.name for body in other.bodies if body.form is BodyForm.PAIRED}
     sections = {placed.header.name for placed in other.snapshot.sections}
     for body in program.of_item.values():
         item = program.item(body)
@@ -82,7 +87,7 @@ def _surely_old(program: Program, other: Program) -> Iterator[Body]:
         # LLVM splits a struct into its members, and reaches them all from the first.
         is_piece = item.kind is Kind.VARIABLE and item.origin == "rust" and body.name in paired
         is_piece = is_piece and body.item not in program.snapshot.graph.targets
-        if body.form is Form.PAIRED or is_list or is_clone or is_piece:
+        if body.form is BodyForm.PAIRED or is_list or is_clone or is_piece:
             yield body
 
 
@@ -93,32 +98,32 @@ def _inside(inlined: Body) -> Iterator[Use]:
         pending += [use.target for use in body.uses if use.target and use.row == NO_ROW]
 
 
-def _is_noise(program: Program, use: Use, inlined: Body) -> bool:
+def _is_noise(program: Bodies, use: Use, inlined: Body) -> bool:
     """Whether an inlined call that the other build lacks says nothing about the source."""
     size = inlined.size
     for inner in _inside(inlined):
         if body := inner.target:
-            if body.form is Form.ALONE and not (body.is_old or body.is_by_product):
+            if body.form is BodyForm.ALONE and not (body.is_existing or body.is_by_product):
                 return False
-            size += body.size if body.form is Form.INLINED else 0
+            size += body.size if body.form is BodyForm.INLINED else 0
     if not (use.line and is_users(use.line.file)):
         return True
     is_new_function = inlined.is_users and inlined.key not in program.inlined_in_other
-    return size < _LEAST_TELLING_CALL and not is_new_function
+    return size < _MIN_TELLING_CALL and not is_new_function
 
 
 class _KnownUses:
     """Whether the other build makes a use too."""
 
-    def __init__(self, program: Program, other: Program) -> None:
+    def __init__(self, program: Bodies, other: Bodies) -> None:
         self._program, self._other = program, other
-        self._callees: dict[tuple[Program, str], dict[str, list[Use]]] = {}
+        self._callees: dict[tuple[Bodies, str], dict[str, list[Use]]] = {}
         self._shifts: dict[str, Shift | None] = {}
         self._added: dict[tuple[str, str], set[int]] = {}
-        self._inlined_there = {body.key for body in other.bodies if body.form is Form.INLINED}
+        self._inlined_there = {body.key for body in other.bodies if body.form is BodyForm.INLINED}
 
     def has(self, use: Use, target: Body) -> bool:
-        if target.item in self._program.side.replaced and target.form is Form.ALONE:
+        if target.item in self._program.side.replaced and target.form is BodyForm.ALONE:
             return False
         caller = use.source.function
         theirs = self._uses(self._other, caller.key).get(use.key, [])
@@ -126,7 +131,7 @@ class _KnownUses:
             return True
         # Another instance of a generic function, which both builds have, does not stand for this.
         is_plain_c = self._program.item(target).origin == "symbol" and target.name == target.key
-        if target.form is Form.ALONE and not any(each.target or is_plain_c for each in theirs):
+        if target.form is BodyForm.ALONE and not any(each.target or is_plain_c for each in theirs):
             # A library does not change, but DWARF may put the call under another of its functions.
             return bool(use.line) and not caller.is_users and use.key in self._inlined_there
         if not theirs or not (use.line and caller.is_users):
@@ -145,7 +150,7 @@ class _KnownUses:
             self._shifts[caller] = Shift(here, there) if here and there else None
         return self._shifts[caller]
 
-    def _uses(self, program: Program, caller: str) -> dict[str, list[Use]]:
+    def _uses(self, program: Bodies, caller: str) -> dict[str, list[Use]]:
         if (program, caller) not in self._callees:
             by_callee: dict[str, list[Use]] = defaultdict(list)
             self._callees[program, caller] = by_callee
@@ -177,3 +182,86 @@ class _KnownUses:
 
 def _line_numbers(uses: Iterable[Use]) -> set[int]:
     return {use.line.number for use in uses if use.line}
+
+
+# Fold into its caller the code that has a symbol in one build and no trace in the other.
+#
+# Without DWARF an inlined function leaves no name, nor does Rust's standard library inside another
+# library. Such a function is known by what it took over: references and bytes that its caller lost.
+
+
+class _Unfolded:
+    """What each function uses and takes, before anything is folded."""
+
+    def __init__(self, program: Bodies) -> None:
+        self.program = program
+        self.callees: dict[str, set[str]] = defaultdict(set)
+        self.sizes: Counter[str] = Counter()
+        for body in program.bodies:
+            self.callees[body.key] |= _callees(body)
+            self.sizes[body.key] += body.size
+
+    @cached_property
+    def inlined(self) -> set[str]:
+        """The functions that are inlined into items which differ."""
+        source = self.program.snapshot.source
+        tables = (
+            (source.functions, source.calls),
+            (source.standard.functions, source.standard.calls),
+        )
+        return {
+            functions[calls.function[call]].name
+            for functions, calls in tables
+            for call in rows_with(calls.host, self.program.of_item)
+        }
+
+
+def fold_moved_code(base: Bodies, head: Bodies) -> None:
+    """Set `part_of` for moved code and for the compiler's by-products."""
+    in_base, in_head = _Unfolded(base), _Unfolded(head)
+    _fold(in_base, in_head)
+    _fold(in_head, in_base)
+
+
+def _fold(here: _Unfolded, there: _Unfolded) -> None:
+    pending = [body for body in here.program.bodies if body.form is BodyForm.PAIRED]
+    seen = set(pending)
+    for caller in pending:
+        for use in caller.uses:
+            target = use.target
+            if target is None or target in seen:
+                continue
+            seen.add(target)
+            pending.append(target)
+            if target.is_by_product or _has_moved(use, target, here, there):
+                target.part_of = caller.function
+
+
+def _has_moved(use: Use, body: Body, here: _Unfolded, there: _Unfolded) -> bool:
+    program, caller = here.program, use.source.function.key
+    if body.form is not BodyForm.ALONE or program.item(body).kind is not Kind.CODE:
+        return False
+    if caller not in there.callees:
+        return False
+    has_dwarf = "dwarf" in program.basis
+    if has_dwarf and not _is_standard(body) and (program.has_inlined or body.key in there.inlined):
+        return not program.has_inlined
+    if body.key in there.callees[caller] and body.key in there.inlined:
+        return True
+    shrank = 2 * (there.sizes[caller] - here.sizes[caller]) >= body.size
+    # rustc moves small functions in and out of line far more often than people replace code.
+    is_likely = shrank and program.item(body).origin == "rust"
+    callees = _callees(body)
+    taken_over = callees & there.callees[caller]
+    if callees and 2 * len(taken_over) <= len(callees):
+        return False
+    lost = taken_over - here.callees[caller]
+    return is_likely or (bool(lost) and (shrank or has_dwarf or len(lost) > 1))
+
+
+def _is_standard(body: Body) -> bool:
+    return body.crate in STANDARD_CRATES or body.key.lstrip("<").split("::")[0] in STANDARD_CRATES
+
+
+def _callees(body: Body) -> set[str]:
+    return {use.key for use in body.uses if not (use.target and use.target.is_nameless)}

@@ -8,36 +8,36 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from sizer.analysis.account.bodies import Body, Form, Program
+from sizer.analysis.account.bodies import Bodies, Body, BodyForm
 from sizer.model.snapshot import Kind, Snapshot
 
-_LARGEST_OBJECT = 64  # items that are looked at on either side
+_MAX_OBJECT = 64  # items that are looked at on either side
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".tcc", ".inc")
 
 
-class Origin(NamedTuple):
+class ObjectFile(NamedTuple):
     """What is known of an item's object file. Each is "" if it is not."""
 
     source: str  # by DWARF
     listed: str  # by the symbol table
 
-    def contradicts(self, other: "Origin") -> bool:
+    def contradicts(self, other: "ObjectFile") -> bool:
         if self.source and other.source:
             return self.source != other.source
         return bool(self.listed and other.listed and self.listed != other.listed)
 
-    def agrees(self, other: "Origin") -> bool:
+    def agrees(self, other: "ObjectFile") -> bool:
         return not self.contradicts(other) and any(
             a and a == b for a, b in zip(self, other, strict=True)
         )
 
 
-def origin_of(snapshot: Snapshot, index: int) -> Origin:
+def object_file_of(snapshot: Snapshot, index: int) -> ObjectFile:
     if snapshot.items[index].origin == "rust":
-        return Origin("", "")  # rustc gives each function and variable a section of its own
+        return ObjectFile("", "")  # rustc gives each function and variable a section of its own
     line, spans = snapshot.source.line_at(index, 0), snapshot.spans["plain"]
     source = line.file.whole if line and not line.file.path.endswith(_HEADERS) else ""
-    return Origin(source, spans[bisect_left(spans, index, key=lambda span: span.item)].file)
+    return ObjectFile(source, spans[bisect_left(spans, index, key=lambda span: span.item)].file)
 
 
 def linked_along(snapshot: Snapshot) -> Iterator[tuple[int, int]]:
@@ -47,12 +47,12 @@ def linked_along(snapshot: Snapshot) -> Iterator[tuple[int, int]]:
     for index, item in enumerate(items):
         if index in used or item.kind is not Kind.CODE or item.origin != "symbol":
             continue
-        origin = origin_of(snapshot, index)
+        origin = object_file_of(snapshot, index)
         for others in (range(index - 1, -1, -1), range(index + 1, len(items))):
-            for other in others[:_LARGEST_OBJECT]:
+            for other in others[:_MAX_OBJECT]:
                 if items[other].kind is Kind.PADDING:
                     continue
-                if not origin.agrees(origin_of(snapshot, other)):
+                if not origin.agrees(object_file_of(snapshot, other)):
                     break
                 yield other, index
 
@@ -62,16 +62,16 @@ def scope_of(body: Body) -> str | None:
     return body.key.rpartition("::")[0] or None
 
 
-class Companions:
+class LinkedAlong:
     """Hands out each orphan, which nothing refers to, and each constructor."""
 
     def __init__(
-        self, program: Program, orphans: Sequence[Body], constructors: Sequence[Body]
+        self, program: Bodies, orphans: Sequence[Body], constructors: Sequence[Body]
     ) -> None:
         self._program, self._orphans = program, set(orphans)
         self._by_file: dict[str, list[Body]] = defaultdict(list)
         for body in (*orphans, *constructors):
-            origin = origin_of(program.snapshot, body.item)
+            origin = object_file_of(program.snapshot, body.item)
             self._by_file[origin.source or origin.listed].append(body)
         self._by_file.pop("", None)
         # Code may reach a variable through an address outside it. Its name tells whose it is.
@@ -88,28 +88,28 @@ class Companions:
     def of(self, body: Body, placed: Container[Body]) -> Iterator[Body]:
         """`placed` are the bodies whose keeper is known already."""
         yield from self._by_scope.pop(body.key, ())
-        if body.form is not Form.ALONE:
+        if body.form is not BodyForm.ALONE:
             return
         yield from self._by_variable.pop(body, ())
         if not (self._orphans or self._by_file):
             return
-        origin = origin_of(self._program.snapshot, body.item)
+        origin = object_file_of(self._program.snapshot, body.item)
         for file in () if body.is_nameless else origin:
             yield from self._by_file.pop(file, ())
         for step in (1, -1):
             yield from self._unused_neighbours(body, origin, step, placed)
 
     def _unused_neighbours(
-        self, body: Body, origin: Origin, step: int, placed: Container[Body]
+        self, body: Body, origin: ObjectFile, step: int, placed: Container[Body]
     ) -> Iterator[Body]:
         items, index = self._program.snapshot.items, body.item + step
         while 0 <= index < len(items) and items[index].section == items[body.item].section:
             if items[index].kind is not Kind.PADDING:
                 neighbour = self._program.of_item.get(index)
-                if not neighbour or neighbour.is_old or neighbour in placed:
+                if not neighbour or neighbour.is_existing or neighbour in placed:
                     return
                 if items[index].origin == "rust" or origin.contradicts(
-                    origin_of(self._program.snapshot, index)
+                    object_file_of(self._program.snapshot, index)
                 ):
                     return
                 if neighbour in self._orphans:

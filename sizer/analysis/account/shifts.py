@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from sizer.analysis.account.bodies import Body, Form, Program
+from sizer.analysis.account.bodies import Bodies, Body, BodyForm
 from sizer.model.origin import is_users
 from sizer.model.source import NO_CALL, SourceFile, SourceLine
 
@@ -21,7 +21,7 @@ class Profile(Struct, frozen=True):
     callees: dict[int, set[str]]
 
 
-def profile_of(program: Program, key: str) -> Profile | None:
+def profile_of(program: Bodies, key: str) -> Profile | None:
     sizes: Counter[SourceLine] = Counter()
     callees: dict[int, set[str]] = defaultdict(set)
     for body in program.by_key.get(key, ()):
@@ -31,7 +31,7 @@ def profile_of(program: Program, key: str) -> Profile | None:
             if not (use.line and is_users(use.line.file)):
                 continue
             callees[use.line.number].add(use.key)
-            if (callee := use.target) and callee.form is Form.INLINED:
+            if (callee := use.target) and callee.form is BodyForm.INLINED:
                 sizes[use.line] += 0 if callee.is_users else _whole_size(program, callee)
     by_file: Counter[SourceFile] = Counter()
     for line, size in sizes.items():
@@ -43,7 +43,7 @@ def profile_of(program: Program, key: str) -> Profile | None:
     return Profile(file, in_file, callees)
 
 
-def _whole_size(program: Program, inlined: Body) -> int:
+def _whole_size(program: Bodies, inlined: Body) -> int:
     """Nothing for the standard library's code, which is among its caller's lines already."""
     return 0 if inlined.call == NO_CALL else program.snapshot.source.calls.size[inlined.call]
 

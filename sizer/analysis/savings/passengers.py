@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, pairwise
 
-from sizer.analysis.savings.ownership import Ownership
+from sizer.analysis.ownership import Ownership
 from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.snapshot import Kind, Snapshot
 

@@ -1,24 +1,27 @@
 """A build as the rules see it, and what a rule finds."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Mapping
 from enum import IntEnum
 from functools import cached_property
 
+from msgspec import Struct, field
+
 from sizer.analysis.labels import function_label, item_label
+from sizer.analysis.ownership import Ownership
 from sizer.analysis.places import Places
-from sizer.analysis.savings.foundations import Foundations
-from sizer.analysis.savings.ownership import Ownership
+from sizer.analysis.savings.essentials import Essentials
 from sizer.analysis.savings.passengers import find_passengers
 from sizer.analysis.savings.reach import Reach
 from sizer.model.clues import Compiled
+from sizer.model.graph import ReferenceKind
 from sizer.model.savings import Figure
 from sizer.model.snapshot import Kind, Snapshot, Space
-from sizer.model.source import SourceLine
+from sizer.model.source import NO_CALL, SourceLine
 
-_LEAST_BYTES = 64
-_LEAST_SHARE = 0.001
+_MIN_BYTES = 64
+_MIN_SHARE = 0.001
 _PLACES = 20
 
 # For each item, how many of its bytes go.
@@ -33,8 +36,7 @@ class Effort(IntEnum):
     CODE = 2  # the source must change
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finding:
+class Finding(Struct, frozen=True, kw_only=True):
     """A saving, with the bytes behind it, so that overlaps can be counted once."""
 
     rule: str
@@ -49,7 +51,7 @@ class Finding:
     rows: Collection[int] = ()  # of the graph: the references to change
     calls: Collection[int] = ()  # inlined calls to change
 
-    @cached_property
+    @property
     def bytes(self) -> int:
         return sum(self.freed.values())
 
@@ -61,9 +63,9 @@ class Program:
         self.has_rust, self._places = snapshot.has_rust, Places(snapshot)
         counted = [placed.counts_in(space) for placed in snapshot.sections]
         self.sizes = [item.size if counted[item.section] else 0 for item in self.items]
-        self.least = max(_LEAST_BYTES, int(snapshot.total(space) * _LEAST_SHARE))
+        self.least = max(_MIN_BYTES, int(snapshot.total(space) * _MIN_SHARE))
         self.owners = Ownership(snapshot)
-        self.foundations = Foundations(snapshot, self.owners)
+        self.essentials = Essentials(snapshot, self.owners)
         self.reach = Reach(self.graph, len(self.items))
         self.unreached = self.reach.unreached()
         self.reach.take_along(find_passengers(snapshot, self.owners, self.unreached))
@@ -148,3 +150,98 @@ def defined_in(program: Program, item: int) -> str:
     """A sentence to follow an edit, if the item's file is known."""
     file = program.owners.files[item]
     return f". It is defined in {file.partition('/')[2] or file}" if file else ""
+
+
+# The code and constants of one statement that ends in a call, such as a panic or a log line.
+#
+# The compiler loads a call's arguments right before it. So the statement is taken to be the call
+# and the unbroken run of references to constants that leads up to it.
+
+# Between two references of one statement, there are only the stores that build its arguments.
+_MAX_GAP_LENGTH = 48
+_INSTRUCTION = 4  # bytes of a call, or of one half of an address
+
+
+class Statements(Struct):
+    rows: set[int] = field(default_factory=set)  # of the graph
+    code: Counter[int] = field(default_factory=Counter)  # the bytes in each function
+
+
+def statements(
+    program: Program,
+    last_rows: Iterable[int],
+    first: Container[int] = (),
+    whole_lines: bool = False,
+) -> Statements:
+    """The statements that end in these rows. One that reads an item of `first` starts there.
+
+    With `whole_lines`, each also has the code right before it that comes from the same line.
+    """
+    graph, found = program.graph, Statements()
+    for last in sorted(last_rows, reverse=True):
+        function = graph.sources[last]
+        if last in found.rows:
+            continue
+        row = last
+        while row and _follows(program, row) and graph.targets[row] not in first:
+            if not (graph.targets[row - 1] in first or _is_argument(program, row - 1)):
+                break
+            row -= 1
+        start = graph.sites[row] - _INSTRUCTION  # a reference's site is its last instruction
+        if whole_lines and program.snapshot.source.lines.first:
+            start = _start_of_line(program, row, last)
+            row = next(n for n in graph.rows_from(function) if graph.sites[n] >= start)
+        found.rows.update(range(row, last + 1))
+        if program.items[function].kind is Kind.CODE:
+            found.code[function] += graph.sites[last] + _INSTRUCTION - max(start, 0)
+    return found
+
+
+def last_argument(program: Program, row: int) -> int:
+    """The end of the run of references to constants that this one is in."""
+    rows = len(program.graph.sources)
+    while row + 1 < rows and _follows(program, row + 1) and _is_argument(program, row + 1):
+        row += 1
+    return row
+
+
+def _start_of_line(program: Program, first: int, last: int) -> int:
+    """Where the code of a statement's lines begins, but not before an earlier call like its own."""
+    graph, source = program.graph, program.snapshot.source
+    lines, function, start = source.lines, graph.sources[last], graph.sites[first]
+    earlier = range(graph.rows_from(function).start, first)
+    like = (row for row in reversed(earlier) if graph.targets[row] == graph.targets[last])
+    limit = next((graph.sites[row] + _INSTRUCTION for row in like), 0)
+    runs = lines.first[function], lines.first[function + 1]
+    run, end = (bisect_right(lines.offset, site, *runs) for site in (start, graph.sites[last]))
+
+    def written_at(run: int) -> tuple[int, int]:
+        """A run's file and line. For code inlined from the log crate, those of the macro."""
+        call = lines.call[run]
+        if call != NO_CALL and source.function_of(call).crate == "log":
+            return source.calls.file[call], source.calls.line[call]
+        return lines.file[run], lines.line[run]
+
+    own = set(map(written_at, range(max(run - 1, runs[0]), end)))
+    while run > runs[0] and start > limit:
+        run -= 1
+        if lines.line[run] and written_at(run) not in own:
+            break
+        start = lines.offset[run]
+    return min(max(start, limit), graph.sites[first])
+
+
+def _follows(program: Program, row: int) -> bool:
+    sources, sites = program.graph.sources, program.graph.sites
+    return sources[row - 1] == sources[row] and sites[row] - sites[row - 1] <= _MAX_GAP_LENGTH
+
+
+def _is_argument(program: Program, row: int) -> bool:
+    if program.graph.kinds[row] != ReferenceKind.ADDRESS:
+        return False
+    target = program.items[program.graph.targets[row]]
+    if target.kind is Kind.CODE:
+        return "fmt" in target.name
+    return target.kind is Kind.STRING or (
+        target.origin == "anonymous" and target.kind is not Kind.JUMP_TABLE
+    )

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sizer.analysis.chains import Chains
-from sizer.analysis.selection import Names, Subject, group_named
-from sizer.analysis.spellings import spellings_of
+from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.budget.absence import members_of, near_miss, require_seen, sees_inlined, select
 from sizer.budget.blame import SHOWN, by_symbol, largest, reasons
 from sizer.budget.case import Case

@@ -22,11 +22,11 @@ from sizer.model.arrays import Flags, Ints, ints
 from sizer.model.contents import Contents
 from sizer.model.snapshot import Kind
 
-_LEAST_SHARE_THAT_FITS = 0.75  # of an object's global bytes
+_MIN_SHARE_THAT_FITS = 0.75  # of an object's global bytes
 # For code that the linker recodes
-_LEAST_SHARE_OF_PAIRS = 0.6
-_MOST_GROWTH = 8
-_MOST_LISTED = 3
+_MIN_SHARE_OF_PAIRS = 0.6
+_MAX_GROWTH = 8
+_MAX_LISTED = 3
 _NONE, _SEVERAL = -1, -2
 
 
@@ -127,7 +127,7 @@ def _matches(
         elif len(same) == 1:
             is_needed |= definition.binding != "local"
             matches.append(_Match(same[0].item, is_strong))
-    return matches if is_needed and fitting >= compared * _LEAST_SHARE_THAT_FITS else None
+    return matches if is_needed and fitting >= compared * _MIN_SHARE_THAT_FITS else None
 
 
 def _is_linked_as(definition: Definition, symbol: _Linked) -> bool:
@@ -149,12 +149,12 @@ def _resembles(definition: Definition, symbol: _Linked) -> bool:
     if _is_linked_as(definition, symbol):
         return True
     if not (
-        symbol.is_code and definition.size // 2 <= symbol.size <= definition.size + _MOST_GROWTH
+        symbol.is_code and definition.size // 2 <= symbol.size <= definition.size + _MAX_GROWTH
     ):
         return False
     pairs = [pair for stretch in definition.stretches for pair in pairwise(stretch.data)]
     linked = set(pairwise(symbol.data))
-    return sum(pair in linked for pair in pairs) >= len(pairs) * _LEAST_SHARE_OF_PAIRS
+    return sum(pair in linked for pair in pairs) >= len(pairs) * _MIN_SHARE_OF_PAIRS
 
 
 def _chosen(offered: list[tuple[bool, int]], objects: list[LinkedObject]) -> int:
@@ -213,8 +213,8 @@ def _between_items_of_one(contents: Contents, items: ItemTable, source: Ints) ->
 
 
 def _note_on(stale: Sequence[str]) -> str:
-    more = f" and {len(stale) - _MOST_LISTED} more" if len(stale) > _MOST_LISTED else ""
+    more = f" and {len(stale) - _MAX_LISTED} more" if len(stale) > _MAX_LISTED else ""
     return (
-        f"Objects in {', '.join(stale[:_MOST_LISTED])}{more} are not used, because they define "
+        f"Objects in {', '.join(stale[:_MAX_LISTED])}{more} are not used, because they define "
         "its names with other contents. They may be from another build."
     )

@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from sizer.model.labels.brackets import with_lists_replaced
+from sizer.model.labels import MAX_NAME_LENGTH, split_lead, with_lists_replaced
 from sizer.model.names import STANDARD_CRATES
 
-LONGEST_NAME = 2048  # beyond this a name is not taken apart, which bounds the time that it takes
-
-_LEAD = re.compile(r"(?:(?:[a-z_-]+ ){1,3}?(?:in|of|to|for) |(?:task|async|interrupt) )+")
 # A path, or the name of a C++ class outside any namespace
 _PATH = re.compile(r"(?<![\w:])(?:[A-Za-z_]\w*(?:::(?:\w+|\{\w+\}))+|[A-Z]\w\w+)")
 _INHERENT = re.compile(r"(?<![\w:])<([\w:]+)>(?=::)")
@@ -27,14 +24,8 @@ _FRAMEWORK = re.compile(
     r"(?:embassy|embedded|esp|cortex_m|riscv|xtensa|rtic|defmt|serde|futures|nrf|stm32|rp2)"
     r"|(?:heapless|smoltcp|log|critical_section|portable_atomic|hashbrown|__gnu_cxx|etl)\b"
 )
-_LEAST_BESIDE_OWN_PART = 8
-_MOST_SPACES = 5  # as in "unsigned long long f(…) const"
-
-
-def split_lead(name: str) -> tuple[str, str]:
-    """Split off the words before a symbol: ("jump table in ", "app::run")."""
-    lead = _LEAD.match(name)
-    return (lead[0], name[lead.end() :]) if lead else ("", name)
+_MIN_BESIDE_OWN_PART = 8
+_MAX_SPACES = 5  # as in "unsigned long long f(…) const"
 
 
 def shortened(text: str, length: int) -> str:
@@ -47,7 +38,7 @@ def shortened(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     lead, symbol = split_lead(text)
-    if len(text) > LONGEST_NAME or not _is_symbol(symbol):
+    if len(text) > MAX_NAME_LENGTH or not _is_symbol(symbol):
         return _cut(text, length)
     symbol = _INHERENT.sub(r"\1", symbol)
     own = _own_part(symbol)
@@ -57,13 +48,13 @@ def shortened(text: str, length: int) -> str:
     if own and own in shorter:
         tail = f"<…{own}>"
         rest = lead + with_lists_replaced(shorter, lambda _: "")
-        if length - len(tail) >= _LEAST_BESIDE_OWN_PART:
+        if length - len(tail) >= _MIN_BESIDE_OWN_PART:
             return _cut(rest, length - len(tail)) + tail
         return _cut(f"…{own}", length)
     last = shorter.rpartition("::")[2]
     if "<" not in shorter and last != shorter and len(lead + last) + len("…::") <= length:
         return f"{lead}…::{last}"
-    if lead and len(shorter) + _LEAST_BESIDE_OWN_PART <= length:
+    if lead and len(shorter) + _MIN_BESIDE_OWN_PART <= length:
         return f"{lead[: length - len(shorter) - 2]}… {shorter}"
     if "<" not in shorter and len("…::") + len(last) <= length and last != shorter:
         return f"…::{last}"
@@ -74,7 +65,7 @@ def _is_symbol(text: str) -> bool:
     """As opposed to a string constant, a path or a sentence that may quote a symbol."""
     outside = with_lists_replaced(text, lambda _: "")
     spaces = outside.replace(" as ", "").count(" ")
-    is_prose = text.startswith('"') or "/" in outside or ", " in outside or spaces > _MOST_SPACES
+    is_prose = text.startswith('"') or "/" in outside or ", " in outside or spaces > _MAX_SPACES
     return not is_prose and ("::" in text or outside != text)
 
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from sizer.analysis.matching import Matching
-from sizer.analysis.tally import View
 from sizer.model.results import Diff, Report
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import Check
+from sizer.model.view import View
 
 if TYPE_CHECKING:
     from sizer.budget import ImageBudget

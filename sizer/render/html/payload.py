@@ -9,9 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from sizer.analysis.chains import START, Chains
-from sizer.analysis.inventory import Leaf
 from sizer.analysis.labels import common_label, function_label, item_label
-from sizer.analysis.survey import Survey
+from sizer.analysis.survey import Leaf, Survey
 from sizer.model.account import AccountRow, Share
 from sizer.model.snapshot import UNATTRIBUTED, Snapshot, Space
 from sizer.model.text import printable

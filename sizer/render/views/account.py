@@ -45,8 +45,8 @@ _ASK_FOR_LINES = (
     "For source lines, both builds need debug info for your own code: -g, or debug = 1."
 )
 _ASK_FOR_FIELDS = "A POOL holds a task's locals. `--space ram --by symbol,field` names them."
-_LONGEST_NAME = 96
-_LONGEST_PLACE = 32
+_MAX_NAME_LENGTH = 96
+_MAX_PLACE_LENGTH = 32
 # Lines for the account that leads, and for the other space's.
 _LINES, _OTHER_LINES = 9, 3
 _ALWAYS_SHOWN = 3
@@ -127,10 +127,10 @@ def place(at: str | None) -> Part:
     if not at:
         return ""
     parts = list(PurePosixPath(at).parts)
-    while len(parts) > 2 and len("/".join(parts)) > _LONGEST_PLACE:
+    while len(parts) > 2 and len("/".join(parts)) > _MAX_PLACE_LENGTH:
         parts.pop(0)
     text = at if len(parts) == len(PurePosixPath(at).parts) else "/".join(("…", *parts))
-    return Name(shortened(text, 2 * _LONGEST_PLACE))
+    return Name(shortened(text, 2 * _MAX_PLACE_LENGTH))
 
 
 def _references_shown(rows: Sequence[AccountRow], number: int, top: int | None, lines: int) -> int:
@@ -184,11 +184,11 @@ def root_words(kept_by: str) -> tuple[Part, ...]:
     if kept_by in _ROOT_WORDS:
         return (Toned(_ROOT_WORDS[kept_by], "faint"),)
     section = kept_by.removeprefix(f"{RootKind.KEPT_SECTION} ")
-    return Toned("section ", "faint"), Name(shortened(section, _LONGEST_NAME))
+    return Toned("section ", "faint"), Name(shortened(section, _MAX_NAME_LENGTH))
 
 
 def _name(row: AccountRow) -> Name:
-    return symbol(row.name, row.label, _LONGEST_NAME)
+    return symbol(row.name, row.label, _MAX_NAME_LENGTH)
 
 
 def _what(row: AccountRow) -> Cell:
@@ -206,8 +206,8 @@ def _what(row: AccountRow) -> Cell:
 
 
 def _ends(through: Through) -> tuple[Part, ...]:
-    source = symbol(through.source, through.from_label, _LONGEST_NAME)
-    return source, " → ", symbol(through.target, through.to_label, _LONGEST_NAME)
+    source = symbol(through.source, through.from_label, _MAX_NAME_LENGTH)
+    return source, " → ", symbol(through.target, through.to_label, _MAX_NAME_LENGTH)
 
 
 def _reference(through: Through, rest: int) -> Cell:

@@ -6,8 +6,8 @@ from posixpath import commonprefix
 
 from msgspec.structs import replace
 
-from sizer.analysis.lines import DIRECTORY
 from sizer.analysis.tally import AnyRow, merged, ranked
+from sizer.model.view import DIRECTORY
 from sizer.render.views.rows import for_reading
 
 _HERE = "."

@@ -26,7 +26,7 @@ _SHOWN_BY_DEPTH = (12, 5, 4)
 _SHOWN_IF_FLAT = 25
 _ALWAYS_OPENED = 4
 _NOTABLE_SHARE = 0.1
-_FEWEST_STRINGS_TO_FOLD = 4
+_MIN_STRINGS_TO_FOLD = 4
 
 
 def tone_of(delta: int) -> Tone:
@@ -76,7 +76,7 @@ def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:
         strings = [
             r for r in kept if r.name.startswith('"') and weight(r) * sign > 0 and not r.rows
         ]
-        if len(strings) >= _FEWEST_STRINGS_TO_FOLD:
+        if len(strings) >= _MIN_STRINGS_TO_FOLD:
             name = f"{len(strings):,} strings {shortened(strings[0].name, 32)} …"
             folded = set(strings)
             kept = [row for row in kept if row not in folded]

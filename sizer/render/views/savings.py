@@ -23,7 +23,7 @@ from sizer.render.document import (
 _SHOWN = 12
 _PLACES = 4
 _SUBJECT = 70
-_LONGEST_EDIT = 400
+_MAX_EDIT_LENGTH = 400
 _QUALIFIERS = {Figure.ESTIMATE: "about ", Figure.AT_MOST: "at most "}
 
 
@@ -64,7 +64,7 @@ def amount(size: int, figure: Figure) -> str:
 def brief(saving: Saving) -> tuple[Part, ...]:
     """One entry of a failed check's list. A stored report sets no bound on its text."""
     places = (" At ", *_places(saving.at), ".") if saving.at else ()
-    return *_title(saving), f". {shortened(saving.how, _LONGEST_EDIT)}.", *places
+    return *_title(saving), f". {shortened(saving.how, _MAX_EDIT_LENGTH)}.", *places
 
 
 def _answer(advice: Advice) -> tuple[Part, ...]:

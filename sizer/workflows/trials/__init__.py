@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from sizer.analysis.savings.tried import Tried, advise_after
+from sizer.analysis.savings import Tried, advise_after
 from sizer.budget import ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.savings import Advice, Trial

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from sizer.analysis.savings.ownership import RUNTIME, Ownership
+from sizer.analysis.ownership import RUNTIME, Ownership
 from sizer.model.graph import NO_TARGET
 from sizer.model.snapshot import NO_OWNER, Kind, Snapshot
 from sizer.model.source import NO_CALL
@@ -19,14 +19,14 @@ _PLATFORM = re.compile(
 # Any library may allocate, lock, log and panic, and is no driver for that.
 _SERVICE = re.compile(r"alloc|heap|log|defmt|print|panic|backtrace|critical_section|sync|atomic")
 # The compiler merges short functions that are alike, under the name of any one of them.
-_LONGEST_MERGED = 128
-_MOST_OF_OWN_CODE = 1 / 3
+_MAX_MERGED_LENGTH = 128
+_MAX_OF_OWN_CODE = 1 / 3
 _FOLDERS_NAMED = 3
-_MOST_BORROWED = 8
-_MOST_PLATFORM_SHARE = 0.1
+_MAX_BORROWED = 8
+_MAX_PLATFORM_SHARE = 0.1
 
 
-class Foundations:
+class Essentials:
     def __init__(self, snapshot: Snapshot, owners: Ownership) -> None:
         self._snapshot, self._owners = snapshot, owners
 
@@ -57,7 +57,7 @@ class Foundations:
         items, owners = self._snapshot.items, self._owners
         code = [index for index in lost if items[index].kind is Kind.CODE]
         drivers = (n for n in code if owners.crates[n] in self._drivers and not owners.is_own(n))
-        share = _MOST_PLATFORM_SHARE * sum(items[index].size for index in code)
+        share = _MAX_PLATFORM_SHARE * sum(items[index].size for index in code)
         return sum(items[index].size for index in drivers) > share
 
     def takes_application(self, lost: Collection[int]) -> bool:
@@ -71,13 +71,13 @@ class Foundations:
         graph, items = self._snapshot.graph, self._snapshot.items
         used = {graph.targets[row] for item in lost for row in graph.rows_from(item)}
         others = (n for n in used if n != NO_TARGET and n not in lost and self._owners.is_own(n))
-        return sum(items[index].kind is Kind.CODE for index in others) > _MOST_BORROWED
+        return sum(items[index].kind is Kind.CODE for index in others) > _MAX_BORROWED
 
     @cached_property
     def _most_own_code(self) -> float:
         items, owners = self._snapshot.items, self._owners
         sizes = (i.size for n, i in enumerate(items) if i.kind is Kind.CODE and owners.is_own(n))
-        return _MOST_OF_OWN_CODE * sum(sizes)
+        return _MAX_OF_OWN_CODE * sum(sizes)
 
     @cached_property
     def _drivers(self) -> set[str]:
@@ -105,6 +105,6 @@ class Foundations:
             (homes[item] if call == NO_CALL else inlined[call], homes[target])
             for item, target, call in zip(graph.sources, graph.targets, graph.inlined, strict=True)
             if target != NO_TARGET and items[target].kind is Kind.CODE
-            if items[target].size > _LONGEST_MERGED
+            if items[target].size > _MAX_MERGED_LENGTH
         )
         return uses
