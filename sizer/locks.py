@@ -15,24 +15,24 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-_GLANCE = 0.05
-_PASSED = "SIZER_BUILDING_IN"
+_POLL_SECONDS = 0.05
+_INHERITED_LOCK = "SIZER_BUILDING_IN"
 _held: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())
 
 
 @contextmanager
 def turn_in(folder: Path, progress: Callable[[str], None]) -> Iterator[None]:
     """Wait until no other run has its turn in `folder`. The turn ends with the process, too."""
-    if folder in _held.get() or os.environ.get(_PASSED) == str(folder):
+    if folder in _held.get() or os.environ.get(_INHERITED_LOCK) == str(folder):
         yield
         return
     descriptor = _open(folder)
     token = _held.set((*_held.get(), folder))
     try:
-        if not _take(descriptor):
+        if not _try_lock(descriptor):
             progress(f"Waiting for another run of sizer in {folder}")
-            while not _take(descriptor):
-                time.sleep(_GLANCE)
+            while not _try_lock(descriptor):
+                time.sleep(_POLL_SECONDS)
         yield
     finally:
         _held.reset(token)
@@ -41,7 +41,7 @@ def turn_in(folder: Path, progress: Callable[[str], None]) -> Iterator[None]:
 
 def passing_turn(folder: Path) -> dict[str, str]:
     """Variables for a build, which may itself call sizer, and must not wait for its own end."""
-    return {_PASSED: str(folder)}
+    return {_INHERITED_LOCK: str(folder)}
 
 
 def _open(folder: Path) -> int:
@@ -52,7 +52,7 @@ def _open(folder: Path) -> int:
     return os.open(Path(tempfile.gettempdir(), f"sizer-{name}.lock"), os.O_RDWR | os.O_CREAT)
 
 
-def _take(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     try:
         if sys.platform == "win32":
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)

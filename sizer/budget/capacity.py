@@ -7,26 +7,26 @@ from dataclasses import dataclass, replace
 from sizer.budget.keys import ImageBudget
 from sizer.budget.regions import memory_name, require_window, window_named
 from sizer.budget.values import at_least
+from sizer.image.layout import APP_DESCRIPTOR, ESPTOOL
 from sizer.image.ledger.names import C_SDK_SECTIONS, GROWING
 from sizer.image.ledger.regions import mcuboot_trailer
 from sizer.image.mcuboot import kept_free
-from sizer.image.packers import APP_DESCRIPTOR, ESPTOOL
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionPart, RegionUse
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.readers.partitions import app_partition, read_partitions
-from sizer.readers.partitions.dialects import EITHER, ESP_IDF, ESPFLASH, Dialect
+from sizer.readers.partitions.rules import EITHER, ESP_IDF, ESPFLASH, Dialect
 
 NOT_A_PARTITION = "an ESP image goes into a partition, and a MEMORY region is only address space"
 
 # Memories whose contents do not grow with the program.
-_SET_ONCE = re.compile(
+_CONFIG_NAME = re.compile(
     r"boot|config|cfg|option|fuse|(?<![bc])lock|signature|eeprom|otp|uicr|vector|isr|interrupt|header|ivt",
     re.IGNORECASE,
 )
-_LARGEST_SET_ONCE = 4 << 10
-_LARGEST_NAMED = 128 << 10
+_MAX_CONFIG_REGION = 4 << 10
+_MAX_NAMED_CONFIG_REGION = 128 << 10
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _region_room(budget: ImageBudget, head: Snapshot) -> Room:
             raise _elsewhere(budget, head, place)
     elif storing:
         main = _main_region(storing)
-        exempt = [r for r in storing if r is not main and _is_set_once(r, budget)]
+        exempt = [r for r in storing if r is not main and _is_config_region(r, budget)]
         counted = [region for region in storing if region not in exempt]
     else:
         raise _elsewhere(budget, head, f"any region of {script}")
@@ -169,14 +169,14 @@ def _main_region(storing: Sequence[RegionUse]) -> RegionUse:
     return max(storing, key=rank)
 
 
-def _is_set_once(region: RegionUse, budget: ImageBudget) -> bool:
+def _is_config_region(region: RegionUse, budget: ImageBudget) -> bool:
     names = [part.name for part in _stored(region)]
     if any(map(GROWING.fullmatch, names)):
         return False
-    if region.length <= max(_LARGEST_SET_ONCE, at_least(budget.min_headroom or 0, region.length)):
+    if region.length <= max(_MAX_CONFIG_REGION, at_least(budget.min_headroom or 0, region.length)):
         return True
-    is_named = bool(_SET_ONCE.search(region.name)) or all(map(_SET_ONCE.search, names))
-    return is_named and region.length <= _LARGEST_NAMED
+    is_named = bool(_CONFIG_NAME.search(region.name)) or all(map(_CONFIG_NAME.search, names))
+    return is_named and region.length <= _MAX_NAMED_CONFIG_REGION
 
 
 def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:

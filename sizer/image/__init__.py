@@ -1,8 +1,8 @@
 """The length of the file that gets flashed, and the chips that it is packed for."""
 
 from sizer.image.chips import CHIPS, chip_has_fpu, normal_chip
+from sizer.image.layout import PACKERS, normal_packer
 from sizer.image.measure import measure_image
-from sizer.image.packers import PACKERS, normal_packer
 from sizer.image.target import read_target
 
 __all__ = [

@@ -6,22 +6,28 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from sizer.image.chips import DEFAULT_PAGE, Chip, find_chip
-from sizer.image.layout import IMAGE_HEADER, MAX_SEGMENTS, SEGMENT_HEADER, Format, Layout, lay_out
-from sizer.image.ledger.placement import medium_at
-from sizer.image.packers import (
+from sizer.image.layout import (
     APP_DESCRIPTOR,
     ESPFLASH3,
     ESPFLASH4,
     ESPTOOL,
+    IMAGE_HEADER,
+    MAX_SEGMENTS,
     RAW,
+    SEGMENT_HEADER,
+    Format,
+    Layout,
     Segment,
+    find_drop,
+    find_step,
+    lay_out,
     make_segments,
     normal_packer,
     packers_for,
     page_sizes,
 )
+from sizer.image.ledger.placement import medium_at
 from sizer.image.raw import raw_length, stored_sections
-from sizer.image.step import find_drop, find_step
 from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.image import Image, ImageOptions, Signing, Target

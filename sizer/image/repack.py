@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sizer.image.layout import RAW
 from sizer.image.ledger.names import C_SDK_SECTIONS
 from sizer.image.measure import measure_image
-from sizer.image.packers import RAW
 from sizer.model.image import ImageOptions, Signing
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import Snapshot

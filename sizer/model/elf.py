@@ -16,7 +16,7 @@ SHF_EXECINSTR = 0x4
 SHF_TLS = 0x400
 SHF_COMPRESSED = 0x800
 SHN_ABS = 0xFFF1
-_LONGEST_NOTE = 1 << 16
+_MAX_NOTE = 1 << 16
 
 
 def bank_of(address: int) -> int:
@@ -122,4 +122,4 @@ class Elf(Struct, frozen=True):
     def note_section(self, name: str) -> bytes:
         """The start of a small section such as .comment, or nothing if there is none."""
         section = self.section_named(name)
-        return bytes(self.contents(section)[:_LONGEST_NOTE]) if section else b""
+        return bytes(self.contents(section)[:_MAX_NOTE]) if section else b""

@@ -21,7 +21,7 @@ MAX_RANGES = 1000
 
 _AGAIN = "Build or copy the file again."
 _HEX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+:[0-9A-Fa-f]{10,}+[ \t]*+(?:[\r\n]|\Z)")
-_HEX_RECORD = re.compile(r":(?:[0-9A-Fa-f]{2}){5,}+")
+_HEX_RECORD = re.compile(r":(?>[0-9A-Fa-f]{2}){5,}+")
 _HEX_END = ":00000001FF"
 _HEX_DATA, _HEX_LAST_TYPE = 0, 5
 _HEX_BASE_SHIFTS = {2: 4, 4: 16}  # by record type: extended segment and extended linear address

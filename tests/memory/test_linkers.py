@@ -10,7 +10,7 @@ from scripts.layouts.generate import generate
 from sizer.model.errors import SizerError
 from sizer.model.memory import Sizing, Statement
 from sizer.readers.ldscript import read_plan
-from sizer.readers.ldscript.linker import EARLY_LLD, GNU_LD, LLD
+from sizer.readers.ldscript.values import EARLY_LLD, GNU_LD, LLD
 
 
 @pytest.mark.parametrize("seed", range(20))

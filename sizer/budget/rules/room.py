@@ -10,7 +10,7 @@ from sizer.budget.capacity import NOT_A_PARTITION, Room
 from sizer.budget.case import Case
 from sizer.budget.regions import memory_name, window_named
 from sizer.budget.values import at_least, at_most
-from sizer.image.ledger.fillers import ambiguous_fillers, stated_sizings
+from sizer.image.ledger.charges import ambiguous_fillers, stated_sizings
 from sizer.image.measure import MAX_BOOTABLE_SEGMENTS
 from sizer.model.elf import Section
 from sizer.model.errors import SizerError

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizer.image.chips.record import Bank, Chip, Holds, Window
+from sizer.image.chips import Bank, Chip, Holds, Window
 from sizer.image.ledger.tiling import (
-    Ground,
-    Stretch,
+    Block,
+    RegionLayout,
     Tiling,
     taken_part,
     tile,
@@ -39,11 +39,11 @@ class View(Struct, frozen=True):
         return (at - last, at - first) if self.window.backwards else (at + first, at + last)
 
 
-class Named(Struct, frozen=True):
+class NamedRange(Struct, frozen=True):
     """A region of the script or a range of the chip, with the sections that are put in it."""
 
     region: Region
-    stretches: Sequence[Stretch]
+    blocks: Sequence[Block]
     is_scripted: bool
 
 
@@ -62,15 +62,15 @@ def view_at(views: Sequence[View], address: int) -> View | None:
     return next((view for view in views if view.holds(address)), None)
 
 
-def draw_up_banks(
+def build_banks(
     views: Sequence[View],
-    named: Sequence[Named],
+    named: Sequence[NamedRange],
     placeholders: Sequence[tuple[int, int]],
-    applying: set[Holds],
+    in_force: set[Holds],
 ) -> tuple[list[RegionUse], list[RegionUse]]:
     """Return each bank, the largest first, and each of `named` as a window onto one."""
-    stretches = dict.fromkeys(stretch for each in named for stretch in each.stretches)
-    pieces = {stretch: list(_pieces(stretch, views)) for stretch in stretches}
+    blocks = dict.fromkeys(block for each in named for block in each.blocks)
+    pieces = {block: list(_pieces(block, views)) for block in blocks}
     regions, windows = [], []
     for bank in sorted({view.bank for view in views}, key=lambda b: (-b.length, b.start)):
         own = [view for view in views if view.bank is bank]
@@ -78,21 +78,21 @@ def draw_up_banks(
         held = [piece for found in inside.values() for piece in found]
         onto = [each for each in named if view_at(own, each.region.origin)]
         scripted = [each for each in onto if each.is_scripted]
-        ground = Ground(
+        layout = RegionLayout(
             Region(bank.name, bank.start, bank.length, aliases=_aliases(bank)),
             "ram",
-            _taken(bank, own, scripted, applying),
+            _taken(bank, own, scripted, in_force),
             sorted(v.in_bank(*gap) for gap in placeholders if (v := view_at(own, gap[0]))),
             bank.below,
         )
-        tiling = tile(ground, held)
-        whole = use_of(ground, tiling, tiling.room_of(held))
+        tiling = tile(layout, held)
+        whole = use_of(layout, tiling, tiling.room_of(held))
         shown = [_window(each, inside, tiling, whole) for each in onto]
         # A script's region may end before the free bytes do.
         limits = [
             window.headroom
             for each, window in zip(onto, shown, strict=True)
-            if each.is_scripted and any(stretch.grows for stretch in each.stretches)
+            if each.is_scripted and any(block.grows for block in each.blocks)
         ]
         regions.append(replace(whole, headroom=min([whole.headroom, *limits])))
         windows += shown
@@ -103,33 +103,33 @@ def _aliases(bank: Bank) -> tuple[str, ...]:
     return {"RAM": ("SRAM",), "SRAM": ("RAM",)}.get(bank.name, ())
 
 
-def _pieces(stretch: Stretch, views: Sequence[View]) -> Iterator[tuple[Bank, Stretch]]:
-    """The stretch at its bank's addresses. An ESP32's code can go on into a second bank."""
-    start, end = stretch.part.start, stretch.part.end
-    view = view_at(views, start) or view_at(views, stretch.home)
+def _pieces(block: Block, views: Sequence[View]) -> Iterator[tuple[Bank, Block]]:
+    """The block at its bank's addresses. An ESP32's code can go on into a second bank."""
+    start, end = block.part.start, block.part.end
+    view = view_at(views, start) or view_at(views, block.origin)
     while view:
         following = view_at(views, view.range.end)
         goes_on = following and following.window.backwards and end > view.range.end
         until = view.range.end if goes_on else end
         first, last = view.in_bank(start, until)
         first = max(first, view.bank.start)
-        part = replace(stretch.part, start=first, bytes=last - first)
-        yield view.bank, replace(stretch, part=part, window=view.range.name)
+        part = replace(block.part, start=first, bytes=last - first)
+        yield view.bank, replace(block, part=part, window=view.range.name)
         start, view = until, following if goes_on else None
 
 
 def _taken(
-    bank: Bank, views: Sequence[View], scripted: Sequence[Named], applying: set[Holds]
+    bank: Bank, views: Sequence[View], scripted: Sequence[NamedRange], in_force: set[Holds]
 ) -> list[RegionPart]:
     """The script decides which bytes the linker may use, and the chip's row names the rest."""
     parts = [(t.holds, taken_part(t.name, t.start, t.end)) for t in bank.taken]
     always = [part for holds, part in parts if holds is Holds.ALWAYS]
-    usual = [part for holds, part in parts if holds in applying]
+    usual = [part for holds, part in parts if holds in in_force]
     if not scripted:
         return always + usual
     ranges = [(each, _range(each.region, views)) for each in scripted]
-    covered = [extent for _, extent in ranges]
-    in_use = [extent for each, extent in ranges if each.stretches]
+    covered = [bounds for _, bounds in ranges]
+    in_use = [bounds for each, bounds in ranges if each.blocks]
     # An empty region is free, unless it only names what the chip's row or the script keeps back.
     kept = [taken_part(e.region.name, *at) for e, at in ranges if _KEPT.search(e.region.name)]
     below = taken_part(bank.below or _UNCOVERED, bank.start, min(covered)[0])
@@ -157,14 +157,14 @@ def _without(part: RegionPart, ranges: Sequence[tuple[int, int]]) -> Iterator[Re
 
 
 def _window(
-    named: Named, inside: dict[Stretch, list[Stretch]], bank: Tiling, whole: RegionUse
+    named: NamedRange, inside: dict[Block, list[Block]], bank: Tiling, whole: RegionUse
 ) -> RegionUse:
     """Its own sections are what it uses, but its room ends where the bank's does."""
-    ground = Ground(named.region, "ram")
-    tiling = tile(ground, named.stretches)
-    own = tiling.room_of(named.stretches)
-    use = use_of(ground, tiling, own)
-    shared = bank.room_of([piece for stretch in named.stretches for piece in inside[stretch]])
+    layout = RegionLayout(named.region, "ram")
+    tiling = tile(layout, named.blocks)
+    own = tiling.room_of(named.blocks)
+    use = use_of(layout, tiling, own)
+    shared = bank.room_of([piece for block in named.blocks for piece in inside[block]])
     if shared is None:
         # An empty region of the script has its length. An empty window has what the bank has left.
         shared = use.headroom if named.is_scripted else whole.headroom

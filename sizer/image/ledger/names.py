@@ -11,7 +11,7 @@ EXTERNAL_RAM = re.compile(r"ext_ram|psram|spiram", re.IGNORECASE)
 # The sections that take new code and new variables unless the source names another.
 GROWING = re.compile(r"(?:\.(?:[di]ram0|flash))?\.?(?:text|rwtext|rodata|datas?|bss)")
 # STM32CubeMX's section only proves that the least heap and stack fit.
-LEAST_HEAP_AND_STACK = "._user_heap_stack"
+MIN_HEAP_AND_STACK = "._user_heap_stack"
 # ESP-IDF's and Zephyr's linker scripts have these. esp-hal's have none of them.
 C_SDK_SECTIONS = (".iram0.text", ".iram0.vectors", ".dram0.data", ".flash.text")
 

@@ -26,10 +26,10 @@ NEIGHBOUR_GAP = 1024
 # A second window onto flash starts on a boundary of at least this size.
 _WINDOW_ALIGNMENT = 16 << 10
 # Scripts align to this much without telling the section's header.
-_LEAST_ALIGNMENT = 8
+_MIN_ALIGNMENT = 8
 
 
-class Spot(Struct, frozen=True):
+class Extent(Struct, frozen=True):
     """A section where it runs, or the copy that it is loaded from."""
 
     index: int  # into the snapshot's sections
@@ -50,32 +50,34 @@ class Spot(Struct, frozen=True):
         Besides alignment, flash may repeat what lies before a copy in RAM without being stored:
         the gaps of ALIGN_WITH_INPUT, and NOLOAD sections that were given a load address.
         """
-        align = max(self.align, _LEAST_ALIGNMENT)
+        align = max(self.align, _MIN_ALIGNMENT)
         latest = align_up(end, align)
         if self.unstored:
             latest = align_up(latest + self.unstored, align)
         return end <= self.start <= latest
 
 
-Homes = dict[tuple[int, bool], Region]  # by Spot.key
+RegionMap = dict[tuple[int, bool], Region]  # by Extent.key
 
 
-def spots_of(sections: Sequence[Placed], plan: Plan) -> list[Spot]:
+def extents_of(sections: Sequence[Placed], plan: Plan) -> list[Extent]:
     """By address. Placeholders have none."""
     statements = {statement.section: statement for statement in plan.statements}
     unstored = _unstored_before(sections)
-    spots = []
+    extents = []
     for index, placed in enumerate(sections):
         header = placed.header
         if placed.medium is Medium.NONE:
             continue
         statement = statements.get(header.name) or Statement(header.name)
-        spots.append(Spot(index, header.address, header.end, header.align, False, statement))
+        extents.append(Extent(index, header.address, header.end, header.align, False, statement))
         if header.has_contents and header.load_address != header.address:
             start = header.load_address
             end = start + header.size
-            spots.append(Spot(index, start, end, header.align, True, statement, unstored[index]))
-    return sorted(spots, key=lambda spot: (spot.start, spot.end))
+            extents.append(
+                Extent(index, start, end, header.align, True, statement, unstored[index])
+            )
+    return sorted(extents, key=lambda extent: (extent.start, extent.end))
 
 
 def _unstored_before(sections: Sequence[Placed]) -> dict[int, int]:
@@ -91,36 +93,36 @@ def _unstored_before(sections: Sequence[Placed]) -> dict[int, int]:
     return distances
 
 
-def find_homes(spots: Sequence[Spot], regions: Sequence[Region]) -> Homes:
-    """A spot that is in no region is left out. One that has run over a region's end is in it."""
+def assign_regions(extents: Sequence[Extent], regions: Sequence[Region]) -> RegionMap:
+    """An extent that is in no region is left out. One that has run over a region's end is in it."""
     by_name = {name: region for region in regions for name in (*region.aliases, region.name)}
-    homes: Homes = {}
-    for run in _runs(spots):
+    region_map: RegionMap = {}
+    for run in _runs(extents):
         before: Region | None = None
         reached = run[0].start
-        for spot in run:
-            told = spot.statement
-            named = by_name.get(told.load_region if spot.is_copy else told.region)
-            if named and (_holds(named, spot.start) or named is before):
-                home: Region | None = named
+        for extent in run:
+            told = extent.statement
+            named = by_name.get(told.load_region if extent.is_copy else told.region)
+            if named and (_holds(named, extent.start) or named is before):
+                assigned: Region | None = named
             elif before and reached > before.end:
-                home = before
+                assigned = before
             else:
-                home = _by_address(spot, run[-1].end, before, regions)
-            if home:
-                homes[spot.key] = home
-            before, reached = home, max(reached, spot.end)
-    return homes
+                assigned = _by_address(extent, run[-1].end, before, regions)
+            if assigned:
+                region_map[extent.key] = assigned
+            before, reached = assigned, max(reached, extent.end)
+    return region_map
 
 
-def _runs(spots: Sequence[Spot]) -> list[list[Spot]]:
-    runs: list[list[Spot]] = []
+def _runs(extents: Sequence[Extent]) -> list[list[Extent]]:
+    runs: list[list[Extent]] = []
     end = 0
-    for spot in spots:
-        if not runs or not (spot.start < end or spot.follows(end)):
+    for extent in extents:
+        if not runs or not (extent.start < end or extent.follows(end)):
             runs.append([])
-        runs[-1].append(spot)
-        end = max(end, spot.end)
+        runs[-1].append(extent)
+        end = max(end, extent.end)
     return runs
 
 
@@ -129,34 +131,34 @@ def _holds(region: Region, address: int) -> bool:
 
 
 def _by_address(
-    spot: Spot, run_end: int, before: Region | None, regions: Sequence[Region]
+    extent: Extent, run_end: int, before: Region | None, regions: Sequence[Region]
 ) -> Region | None:
     """Regions may overlap. The linker fills one from its origin, so that one is the likeliest."""
-    holding = [region for region in regions if _holds(region, spot.start)]
-    opened = [region for region in holding if spot.follows(region.origin)]
-    if before in holding and not any(spot.end <= region.end for region in opened):
+    holding = [region for region in regions if _holds(region, extent.start)]
+    opened = [region for region in holding if extent.follows(region.origin)]
+    if before in holding and not any(extent.end <= region.end for region in opened):
         return before
-    if before and not opened and not spot.statement.pinned:
+    if before and not opened and not extent.statement.pinned:
         return before  # it was pushed out of that region, whatever lies beyond
     return min(
         opened or holding,
-        key=lambda region: (spot.end > region.end, run_end > region.end, region.length),
+        key=lambda region: (extent.end > region.end, run_end > region.end, region.length),
         default=None,
     )
 
 
 def find_media(
-    sections: Sections, target: Target, chip: str | None, homes: Homes
+    sections: Sections, target: Target, chip: str | None, region_map: RegionMap
 ) -> dict[int, Medium]:
     if windows := flash_windows(target, chip):
         return {n: _on_esp(section, windows) for n, section in sections.items()}
     media = _by_layout(sections)
-    mirrored = {n for n, section in sections.items() if _is_mirrored(n, section, homes)}
+    mirrored = {n for n, section in sections.items() if _is_mirrored(n, section, region_map)}
     running: dict[Region, dict[int, Section]] = defaultdict(dict)
-    for (index, is_copy), region in homes.items():
+    for (index, is_copy), region in region_map.items():
         if not is_copy and index not in mirrored:
             running[region][index] = sections[index]
-    storing = {region for (_, is_copy), region in homes.items() if is_copy}
+    storing = {region for (_, is_copy), region in region_map.items() if is_copy}
     for region, held in running.items():
         if medium := _of_contents(region, list(held.values()), region in storing):
             media.update(dict.fromkeys(held, medium))
@@ -195,13 +197,13 @@ def _is_copied(section: Section) -> bool:
     return section.has_contents and section.load_address != section.address
 
 
-def _is_mirrored(index: int, section: Section, homes: Homes) -> bool:
+def _is_mirrored(index: int, section: Section, region_map: RegionMap) -> bool:
     """Whether it runs from the flash that stores it, seen through a second window."""
-    if not _is_copied(section) or section.writable or (index, True) not in homes:
+    if not _is_copied(section) or section.writable or (index, True) not in region_map:
         return False
     if (section.address - section.load_address) % _WINDOW_ALIGNMENT:
         return False
-    window = homes.get((index, False))
+    window = region_map.get((index, False))
     if window is None:
         return section.address % _WINDOW_ALIGNMENT != 0
     if names.FLASH_REGION.search(window.name):

@@ -9,24 +9,24 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.image.ledger import names
-from sizer.image.ledger.placement import Spot
+from sizer.image.ledger.placement import Extent
 from sizer.model.ledger import Purpose, RegionPart, RegionUse
 from sizer.model.memory import Region
 from sizer.model.snapshot import PADDING, Space
 
 FREE = "[free]"
 # Between code and data a script may align to a page, of an MPU or of flash.
-_LARGEST_PAGE = 4096
+_MAX_PAGE = 4096
 # Compilers align data to this much at most, and linkers call the bytes that it may cost free.
 _MAX_USUAL_ALIGNMENT = 32
 
 
-class Stretch(Struct, frozen=True):
-    """A spot, at the addresses of the range that it lies in."""
+class Block(Struct, frozen=True):
+    """An extent, at the addresses of the range that it lies in."""
 
     part: RegionPart
-    spot: Spot
-    home: int  # the origin of its region, which it may have run over
+    extent: Extent
+    origin: int  # the origin of its region, which it may have run over
     left_out: bool  # it belongs to another image of the same ELF file
     window: str = ""  # the chip's address range that it is placed through
 
@@ -36,10 +36,10 @@ class Stretch(Struct, frozen=True):
 
     @property
     def pinned(self) -> bool | None:
-        return None if self.spot.is_copy else self.spot.statement.pinned
+        return None if self.extent.is_copy else self.extent.statement.pinned
 
 
-class Ground(Struct, frozen=True):
+class RegionLayout(Struct, frozen=True):
     """A range of addresses, and all that is known about it besides the sections in it."""
 
     region: Region
@@ -52,20 +52,20 @@ class Ground(Struct, frozen=True):
 class Run(Struct):
     """Sections that follow each other, so that the growth of one pushes the rest along."""
 
-    stretches: list[Stretch]
+    blocks: list[Block]
     end: int
     room: int = 0
 
-    def room_for(self, growing: Container[Stretch]) -> int | None:
+    def room_for(self, growing: Container[Block]) -> int | None:
         """How far each of `growing` can grow. None if none of them is in this run."""
         rooms, room = [], self.room
-        for index, stretch in reversed(list(enumerate(self.stretches))):
-            if stretch in growing:
+        for index, block in reversed(list(enumerate(self.blocks))):
+            if block in growing:
                 rooms.append(min(room, self.room))
             # A section moves only in steps of its alignment, once the padding before it is used up.
-            padding = max(stretch.part.start - self.stretches[index - 1].part.end, 0)
-            align = stretch.spot.align
-            if stretch.part.start % (1 << padding.bit_length()) == 0 and not stretch.spot.is_copy:
+            padding = max(block.part.start - self.blocks[index - 1].part.end, 0)
+            align = block.extent.align
+            if block.part.start % (1 << padding.bit_length()) == 0 and not block.extent.is_copy:
                 align = max(align, 1 << padding.bit_length())
             if align > _MAX_USUAL_ALIGNMENT:
                 room += padding - room % align
@@ -77,27 +77,27 @@ class Tiling(Struct):
     runs: list[Run] = field(default_factory=list)
     overrun: int = 0
 
-    def room_of(self, stretches: Sequence[Stretch]) -> int | None:
+    def room_of(self, blocks: Sequence[Block]) -> int | None:
         """How far the program can grow among these. None if there are none."""
         if self.overrun:
             return -self.overrun
-        growing = set(_growing_among(stretches))
+        growing = set(_growing_among(blocks))
         rooms = (run.room_for(growing) for run in self.runs)
         return min((room for room in rooms if room is not None), default=None)
 
 
-def _growing_among(stretches: Sequence[Stretch]) -> list[Stretch]:
+def _growing_among(blocks: Sequence[Block]) -> list[Block]:
     """Of the image's own sections: the usual ones, or else the largest code, or the largest."""
-    used = [stretch for stretch in stretches if stretch.part.share == "used"]
-    used = [stretch for stretch in used if not stretch.left_out] or used
-    if growing := [stretch for stretch in used if stretch.grows]:
+    used = [block for block in blocks if block.part.share == "used"]
+    used = [block for block in used if not block.left_out] or used
+    if growing := [block for block in used if block.grows]:
         return growing
     return sorted(used, key=lambda s: (s.part.kind is Purpose.CODE, s.part.bytes))[-1:]
 
 
-def use_of(ground: Ground, tiling: Tiling, headroom: int | None) -> RegionUse:
+def use_of(layout: RegionLayout, tiling: Tiling, headroom: int | None) -> RegionUse:
     """Without a `headroom`, nothing is there that could grow, and the largest gap is the room."""
-    region, parts = ground.region, tiling.parts
+    region, parts = layout.region, tiling.parts
     if tiling.overrun:
         parts = [_as_taken(p, "out of reach") if p.share == "free" else p for p in parts]
     if headroom is None:
@@ -113,99 +113,97 @@ def use_of(ground: Ground, tiling: Tiling, headroom: int | None) -> RegionUse:
         reserved=shares["reserved"],
         free=shares["free"] - tiling.overrun,
         headroom=headroom,
-        space=ground.space,
+        space=layout.space,
         aliases=region.aliases,
         parts=tuple(parts),
     )
 
 
-def tile(ground: Ground, stretches: Sequence[Stretch]) -> Tiling:
-    """No stretch may start before the range does."""
-    region = ground.region
-    fillers = [stretch.part for stretch in stretches if stretch.part.is_filler]
-    solid = [stretch for stretch in stretches if not stretch.part.is_filler]
+def tile(layout: RegionLayout, blocks: Sequence[Block]) -> Tiling:
+    """No block may start before the range does."""
+    region = layout.region
+    fillers = [block.part for block in blocks if block.part.is_filler]
+    solid = [block for block in blocks if not block.part.is_filler]
     solid.sort(key=lambda s: (s.part.start, s.part.share != "used", -s.part.bytes))
-    end = max(region.end, *(stretch.part.end for stretch in stretches), 0)
+    end = max(region.end, *(block.part.end for block in blocks), 0)
     tiling = Tiling(overrun=end - region.end)
     shared, overlay = _shared_starts(solid), (-1, -1)
     reached = region.origin
-    for stretch in solid:
-        part = stretch.part
+    for block in solid:
+        part = block.part
         if part.start in shared:
             overlay = part.start, max(overlay[1], part.end)
         if part.start < reached:
-            _add_overlapping(tiling, stretch, reached, overlay)
+            _add_overlapping(tiling, block, reached, overlay)
         else:
-            _add_next(tiling, stretch, reached, ground, fillers)
+            _add_next(tiling, block, reached, layout, fillers)
         reached = tiling.runs[-1].end = max(reached, part.end)
-    _add_gap(tiling, list(_gap(reached, end, fillers, ground.taken)))
+    _add_gap(tiling, list(_gap(reached, end, fillers, layout.taken)))
     if solid:
-        _settle_start(tiling, ground, has_fillers=bool(fillers))
+        _assign_leading_gap(tiling, layout, has_fillers=bool(fillers))
     return tiling
 
 
-def _shared_starts(solid: Sequence[Stretch]) -> set[int]:
+def _shared_starts(solid: Sequence[Block]) -> set[int]:
     """The addresses at which sections take turns by design, as they start at the same."""
-    starts = Counter((s.part.start, s.window) for s in solid if not s.spot.is_copy)
+    starts = Counter((s.part.start, s.window) for s in solid if not s.extent.is_copy)
     return {start for (start, _), count in starts.items() if count > 1}
 
 
-def _add_overlapping(
-    tiling: Tiling, stretch: Stretch, reached: int, overlay: tuple[int, int]
-) -> None:
+def _add_overlapping(tiling: Tiling, block: Block, reached: int, overlay: tuple[int, int]) -> None:
     """`overlay` is where the latest overlay starts and ends."""
-    part, run = stretch.part, tiling.runs[-1]
+    part, run = block.part, tiling.runs[-1]
     if part.stored:
         collides = True
     elif part.share == "reserved":
         collides = part.start != overlay[0]
     else:
-        collides = bool(stretch.pinned) and part.start >= overlay[1]
-    if collides or stretch.window != run.stretches[-1].window:
+        collides = bool(block.pinned) and part.start >= overlay[1]
+    if collides or block.window != run.blocks[-1].window:
         # What comes before has run into it. Both need their bytes, which the range lacks.
         tiling.parts.append(part)
         tiling.overrun += min(reached, part.end) - part.start
     elif part.end > reached:
         tiling.parts.append(replace(part, start=reached, bytes=part.end - reached))
-    run.stretches.append(stretch)
+    run.blocks.append(block)
 
 
 def _add_next(
-    tiling: Tiling, stretch: Stretch, reached: int, ground: Ground, fillers: Sequence[RegionPart]
+    tiling: Tiling, block: Block, reached: int, layout: RegionLayout, fillers: Sequence[RegionPart]
 ) -> None:
-    part = stretch.part
-    gap = list(_gap(reached, part.start, fillers, ground.taken))
+    part = block.part
+    gap = list(_gap(reached, part.start, fillers, layout.taken))
     is_clear = all(each.kind is Purpose.FREE for each in gap)
     run = tiling.runs[-1] if tiling.runs else None
-    if is_clear and _is_pushed(stretch, reached, run, ground):
+    if is_clear and _is_pushed(block, reached, run, layout):
         tiling.parts += [
             RegionPart(PADDING, Purpose.PADDING, "used", reached, g.bytes) for g in gap
         ]
         if run:
-            run.stretches.append(stretch)
+            run.blocks.append(block)
         else:
-            tiling.runs.append(Run([stretch], part.end))
+            tiling.runs.append(Run([block], part.end))
     else:
         _add_gap(tiling, gap)
-        tiling.runs.append(Run([stretch], part.end))
+        tiling.runs.append(Run([block], part.end))
     tiling.parts.append(part)
 
 
-def _is_pushed(stretch: Stretch, reached: int, run: Run | None, ground: Ground) -> bool:
+def _is_pushed(block: Block, reached: int, run: Run | None, layout: RegionLayout) -> bool:
     """Whether it lies where it does only because of what comes before, and of alignment."""
-    start, spot = stretch.part.start, stretch.spot
-    before = bisect_right(ground.placeholders, reached, key=itemgetter(0))
-    if before and start <= ground.placeholders[before - 1][1]:
+    start, extent = block.part.start, block.extent
+    before = bisect_right(layout.placeholders, reached, key=itemgetter(0))
+    if before and start <= layout.placeholders[before - 1][1]:
         return True
-    if stretch.pinned:
+    if block.pinned:
         return False
-    if spot.follows(reached + spot.start - start):
+    if extent.follows(reached + extent.start - start):
         return True
-    if run and spot.is_copy and spot.statement.load_region:
+    if run and extent.is_copy and extent.statement.load_region:
         return True  # "AT > region" takes the region's next address, whatever the gap
-    is_aligned = start - reached < min(start & -start, _LARGEST_PAGE)
-    is_program = stretch.grows and run is not None and any(s.grows for s in run.stretches)
-    return is_aligned and (is_program or (stretch.pinned is False and run is not None))
+    is_aligned = start - reached < min(start & -start, _MAX_PAGE)
+    is_program = block.grows and run is not None and any(s.grows for s in run.blocks)
+    return is_aligned and (is_program or (block.pinned is False and run is not None))
 
 
 def _gap(
@@ -233,22 +231,22 @@ def _add_gap(tiling: Tiling, gap: Sequence[RegionPart]) -> None:
         tiling.runs[-1].room += part.bytes
 
 
-def _settle_start(tiling: Tiling, ground: Ground, has_fillers: bool) -> None:
+def _assign_leading_gap(tiling: Tiling, layout: RegionLayout, has_fillers: bool) -> None:
     """Decide whose the free bytes before the first section are."""
     first, last = tiling.runs[0], tiling.runs[-1]
-    start = first.stretches[0].part.start
+    start = first.blocks[0].part.start
     lead = [part for part in tiling.parts if part.end == start and part.share == "free"]
     if not lead:
         return
-    is_program = any(stretch.grows for stretch in first.stretches)
-    at_top = first is last and 0 <= ground.region.end - last.end < _MAX_USUAL_ALIGNMENT
-    has_stack = has_fillers or any(s.part.kind is Purpose.STACK for s in first.stretches)
-    if lead[0].is_filler or (ground.space == "ram" and at_top and not has_stack):
+    is_program = any(block.grows for block in first.blocks)
+    at_top = first is last and 0 <= layout.region.end - last.end < _MAX_USUAL_ALIGNMENT
+    has_stack = has_fillers or any(s.part.kind is Purpose.STACK for s in first.blocks)
+    if lead[0].is_filler or (layout.space == "ram" and at_top and not has_stack):
         # As with flip-link, the variables sit on top of the stack and grow downwards.
         if at_top:
             first.room += lead[0].bytes
-    elif is_program or ground.below or any(stretch.part.stored for stretch in first.stretches):
-        name = ground.below or f"before {first.stretches[0].part.name}"
+    elif is_program or layout.below or any(block.part.stored for block in first.blocks):
+        name = layout.below or f"before {first.blocks[0].part.name}"
         tiling.parts[tiling.parts.index(lead[0])] = _as_taken(lead[0], name)
 
 

@@ -12,7 +12,7 @@ from sizer.files import read_bytes
 from sizer.model.errors import SizerError
 from sizer.model.names import crate_spelling
 
-_MOST_ENTRIES = 50_000
+_MAX_ENTRIES = 50_000
 _DEPTH_IN_BUILD_FOLDER = 10
 _DEPTH_ELSEWHERE = 2  # an ELF file may lie in a home folder, which is not worth walking
 _MAX_RECIPE = 32 << 20
@@ -61,7 +61,7 @@ def _build_folders(folder: Path) -> list[Path]:
 def _walk(top: Path, deepest: int) -> Iterator[Path]:
     """Breadth first, so that what lies nearest is found even in a tree that is too large."""
     waiting, seen = deque([(top, 0)]), 0
-    while waiting and seen < _MOST_ENTRIES:
+    while waiting and seen < _MAX_ENTRIES:
         folder, depth = waiting.popleft()
         with suppress(OSError), os.scandir(folder) as listing:
             for entry in sorted(listing, key=lambda entry: entry.name):

@@ -5,10 +5,16 @@ from pathlib import Path
 
 from sizer.model.errors import SizerError
 from sizer.model.memory import Plan, Region
-from sizer.readers.ldscript.linker import GNU_LD, LLD, Linker, linker_of
-from sizer.readers.ldscript.load import Declaration, Loader, Script, not_found
-from sizer.readers.ldscript.statements import read_statements
-from sizer.readers.ldscript.values import Evaluator, find_region, signed
+from sizer.readers.ldscript.script import Declaration, Loader, Script, not_found, read_statements
+from sizer.readers.ldscript.values import (
+    GNU_LD,
+    LLD,
+    Evaluator,
+    Linker,
+    find_region,
+    linker_of,
+    signed,
+)
 from sizer.readers.linkmap import is_link_map, parse_map, read_linker_text
 
 __all__ = ["linker_of", "read_plan"]

@@ -1,17 +1,55 @@
-"""Evaluate the expressions of linker scripts as ld does: unsigned, in 64 bits."""
+"""Evaluate the expressions of linker scripts as GNU ld or lld does: unsigned, in 64 bits."""
 
 import operator
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from sizer.model.errors import SizerError
-from sizer.readers.ldscript.linker import Linker
-from sizer.readers.ldscript.load import Declaration, Formula, Mention, Node, Script, not_found
-from sizer.readers.ldscript.syntax import USE_MAP
+from sizer.readers.ldscript.script import (
+    USE_MAP,
+    Declaration,
+    Formula,
+    LocatedName,
+    Node,
+    Script,
+    not_found,
+)
+
+_LLD = re.compile(r"Linker: (?:\w+ )?LLD(?: (\d{1,4}))?")
+_FIRST_ORDERLY_LLD = 18
+
+
+@dataclass(frozen=True)
+class Linker:
+    name: str
+    decimal_only: bool = False  # a leading 0 does not mean octal
+    signed_division: bool = True
+    provide_defines: bool = False  # DEFINED sees a PROVIDEd symbol that the script uses
+    defined_looks_ahead: bool = False  # DEFINED sees assignments further down
+    memory_comes_last: bool = True  # in MEMORY, DEFINED sees every assignment
+
+
+GNU_LD = Linker("GNU ld")
+LLD = Linker(
+    "lld", decimal_only=True, signed_division=False, provide_defines=True, memory_comes_last=False
+)
+EARLY_LLD = Linker(
+    "lld", decimal_only=True, signed_division=False, provide_defines=True, defined_looks_ahead=True
+)
+
+
+def linker_of(toolchain: Sequence[str]) -> Linker | None:
+    """From an ELF file's comments, which lld signs. None if they were discarded."""
+    for line in toolchain:
+        if found := _LLD.match(line):
+            return EARLY_LLD if found[1] and int(found[1]) < _FIRST_ORDERLY_LLD else LLD
+    return GNU_LD if toolchain else None
+
 
 MAX_DEPTH = 128  # of operators and symbols together; keeps clear of Python's recursion limit
 
@@ -156,7 +194,7 @@ class Evaluator:
         if node.data == "choice":
             arm = parts[1] if self._node(parts[0], within, depth) else parts[2]
             return self._node(arm, within, depth)
-        word = Mention.of(parts[0], within.target.path)
+        word = LocatedName.of(parts[0], within.target.path)
         match node.data:
             case "number":
                 return _number(word, self._linker)
@@ -175,10 +213,12 @@ class Evaluator:
         left = self._node(parts[0], within, depth)
         for token, operand in zip(parts[1::2], parts[2::2], strict=True):
             right = self._node(operand, within, depth)
-            left = _apply(Mention.of(token, within.target.path), left, right, self._linker)
+            left = _apply(LocatedName.of(token, within.target.path), left, right, self._linker)
         return left
 
-    def _call(self, function: Mention, arguments: list[Node], within: Formula, depth: int) -> int:
+    def _call(
+        self, function: LocatedName, arguments: list[Node], within: Formula, depth: int
+    ) -> int:
         if function.name == "ASSERT":
             return self._node(arguments[0], within, depth)
         apply = _FUNCTIONS.get((function.name, len(arguments)))
@@ -191,7 +231,7 @@ class Evaluator:
         before = bisect_left(formulas, within.position, key=lambda formula: formula.position)
         return formulas[before - 1] if before else None
 
-    def _is_defined(self, symbol: Mention, within: Formula) -> bool:
+    def _is_defined(self, symbol: LocatedName, within: Formula) -> bool:
         name, linker, script = symbol.name, self._linker, self._script
         formulas = self._assigned.get(name, [])[:1]
         if linker.provide_defines and name in script.provided and name in script.used:
@@ -205,7 +245,7 @@ class Evaluator:
         self._require_all_files(symbol)
         return False
 
-    def _symbol(self, symbol: Mention, within: Formula, depth: int) -> int:
+    def _symbol(self, symbol: LocatedName, within: Formula, depth: int) -> int:
         name = symbol.name
         if name in (".", "SIZEOF_HEADERS"):
             raise _link_time(symbol, f'"{name}"')
@@ -225,12 +265,14 @@ class Evaluator:
             "defines it to memory.",
         )
 
-    def _require_all_files(self, symbol: Mention) -> None:
+    def _require_all_files(self, symbol: LocatedName) -> None:
         if self._script.missing:
             raise not_found(self._script.missing, f'may define "{symbol.name}"')
 
 
-def find_region(name: Mention, regions: Mapping[str, Declaration], script: Script) -> Declaration:
+def find_region(
+    name: LocatedName, regions: Mapping[str, Declaration], script: Script
+) -> Declaration:
     if name.name in regions:
         return regions[name.name]
     if script.missing:
@@ -241,14 +283,14 @@ def find_region(name: Mention, regions: Mapping[str, Declaration], script: Scrip
     )
 
 
-def _link_time(where: Mention, what: str) -> SizerError:
+def _link_time(where: LocatedName, what: str) -> SizerError:
     return where.error(
         f"{what} has no value until the firmware is linked, and a region depends on it",
         f"Instead of the script, {USE_MAP}.",
     )
 
 
-def _apply(sign: Mention, left: int, right: int, linker: Linker) -> int:
+def _apply(sign: LocatedName, left: int, right: int, linker: Linker) -> int:
     if sign.name in ("/", "%") and right == 0:
         raise sign.error("division by zero", "Check the divisor and the symbols in it.")
     if sign.name in ("<<", ">>") and right >= _BITS:
@@ -261,7 +303,7 @@ def _apply(sign: Mention, left: int, right: int, linker: Linker) -> int:
     return _BINARY[sign.name](left, right) & _MASK
 
 
-def _number(literal: Mention, linker: Linker) -> int:
+def _number(literal: LocatedName, linker: Linker) -> int:
     text = literal.name.lower()
     forms = _LLD_NUMBERS if linker.decimal_only else _NUMBERS
     for pattern, base in forms if len(text) <= 2 * _BITS else ():

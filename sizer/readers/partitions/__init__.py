@@ -11,8 +11,7 @@ from sizer.model.partitions import APP, FLAGS, SECTOR, Partition, PartitionTable
 from sizer.model.sizes import round_size
 from sizer.model.suggestions import nearest
 from sizer.readers.partitions.csv_table import parse_csv
-from sizer.readers.partitions.dialects import EITHER, Dialect
-from sizer.readers.partitions.rules import Row, check_rows, check_table_offset
+from sizer.readers.partitions.rules import EITHER, Dialect, Row, check_rows, check_table_offset
 
 DEFAULT_TABLE_OFFSET = 0x8000
 

@@ -23,8 +23,7 @@ from sizer.model.partitions import (
 )
 from sizer.model.sizes import align_up
 from sizer.model.suggestions import nearest
-from sizer.readers.partitions.dialects import Dialect
-from sizer.readers.partitions.rules import MAX_ROWS, Row, check_follows, is_primary
+from sizer.readers.partitions.rules import MAX_ROWS, Dialect, Row, check_follows, is_primary
 
 MAX_LINES = 10_000
 MAX_LINE = 4096

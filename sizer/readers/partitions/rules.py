@@ -1,4 +1,4 @@
-"""What ESP-IDF and espflash demand of a partition table, in either format."""
+"""What ESP-IDF and espflash demand of a partition table, and where the two differ."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -6,11 +6,26 @@ from itertools import pairwise
 from sizer.model.errors import SizerError
 from sizer.model.partitions import APP, BOOTLOADER, DATA, SECTOR, TABLE, Partition
 from sizer.model.sizes import align_up, round_size
-from sizer.readers.partitions.dialects import Dialect
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    # ESP-IDF's own additions: bootloader and TEE rows, a component's subtypes, blank subtypes,
+    # negative sizes and environment variables.
+    extended: bool
+    in_order: bool  # rows must be listed by offset
+    whole_sectors: bool  # an app's size is aligned to a sector, and so is every offset
+
+
+ESP_IDF = Dialect("ESP-IDF", extended=True, in_order=True, whole_sectors=True)
+ESPFLASH = Dialect("espflash", extended=False, in_order=False, whole_sectors=False)
+EITHER = (ESP_IDF, ESPFLASH)
+
 
 MAX_ROWS = 95  # 3 KiB of 32-byte entries, less the end marker
 MAX_APP = 16 << 20  # no bootloader maps more
-_LONGEST_NAME = 16
+_MAX_NAME = 16
 _OTA_DATA = ("ota", "tee_ota")
 _OTA_DATA_SIZE = 2 * SECTOR
 
@@ -46,8 +61,8 @@ def check_rows(rows: list[Row], dialect: Dialect) -> None:
     for index, row in enumerate(rows):
         _check_extent(row, dialect)
         earlier = [other.partition for other in rows[:index]]
-        name = row.partition.name[:_LONGEST_NAME]
-        if any(other.name[:_LONGEST_NAME] == name for other in earlier):
+        name = row.partition.name[:_MAX_NAME]
+        if any(other.name[:_MAX_NAME] == name for other in earlier):
             raise row.error("is the name of an earlier partition too", "Rename one of them.")
         if is_primary(row.partition) and _repeats(row.partition, earlier):
             raise row.error("is a second primary row of its type", "Keep only one.")

@@ -1,18 +1,185 @@
-"""Follow INCLUDE through linker scripts, and collect their statements without evaluating any."""
+"""Parse linker scripts and collect their statements, without evaluating any."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from lark import Token, Tree
+from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from sizer.model.errors import SizerError
-from sizer.readers.ldscript.statements import REGION_NAME
-from sizer.readers.ldscript.syntax import ScriptParser
-from sizer.readers.linkmap import read_linker_text
+from sizer.model.memory import Statement
+from sizer.model.sizes import round_size
+from sizer.readers.linkmap import MOVE, read_linker_text, sizing_of
+
+MAX_SCRIPT_TEXT = 2 << 20
+MAX_TOKENS = 100_000  # an assignment takes 4 to 7; a run of skipped text is one
+
+USE_MAP = "give the build's GNU ld map as memory"
+
+_STATE_SIZE = 'Only GNU ld and lld scripts can be read. State the size, as in capacity = "512K".'
+_OTHER_FORMATS = (
+    (r"\A\x7fELF", "is an ELF file, not a linker script", "Give the script that has MEMORY."),
+    (r"\0", "is not UTF-8 text", "Give the linker script that has MEMORY, saved as UTF-8."),
+    (r"^[ \t]*+define (exported )?(symbol|memory|region)\b", "is an IAR .icf file", _STATE_SIZE),
+    (r"[(,][ \t]*+\+(R[OW]|ZI|First)\b", "is a Keil scatter file", _STATE_SIZE),
+)
+_COMMENT = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)")
+_TEMPLATE = re.compile(
+    r"^[ \t]*+(#[ \t]*+(?i:if|ifn?def|else|elif|endif|include|define|undef)\b)"
+    r"|(\$[{(]\w{1,80}[})]?|@\w{1,80}@|\{\{ ?\w.{0,80}?\}\}|\{%)",
+    re.MULTILINE,
+)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("grammar.lark", __file__, parser="lalr", start=["script", "regions"])
+
+
+class ScriptParser:
+    """Parses the files of one link, which share the limits."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+        self._tokens = 0
+
+    def parse(self, text: str, path: Path, start: Literal["script", "regions"]) -> Tree[Any]:
+        """`start` is "regions" for a file that is included inside a MEMORY block."""
+        self._characters += len(text)
+        if self._characters > MAX_SCRIPT_TEXT:
+            raise _too_much(path, round_size(MAX_SCRIPT_TEXT))
+        parser = _parser().parse_interactive(text, start)
+        token = None
+        try:
+            for token in parser.iter_parse():  # noqa: B007
+                self._tokens += 1
+                if self._tokens > MAX_TOKENS:
+                    raise _too_much(path, f"{MAX_TOKENS:,} tokens")
+            tree: Tree[Any] = parser.feed_eof(token)  # type: ignore[no-untyped-call]
+        except UnexpectedInput as error:
+            code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+            raise (
+                _other_format(code, path) or _template(code, path) or _syntax(error, text, path)
+            ) from None
+        return tree
+
+
+def _too_much(path: Path, limit: str) -> SizerError:
+    return SizerError(
+        f"{path} takes the linker scripts past {limit}, the limit",
+        "Give only the scripts that have MEMORY and the symbols that it uses.",
+    )
+
+
+def _other_format(code: str, path: Path) -> SizerError | None:
+    for pattern, problem, fix in _OTHER_FORMATS:
+        if re.search(pattern, code, re.MULTILINE):
+            return SizerError(f"{path} {problem}", fix)
+    return None
+
+
+def _template(code: str, path: Path) -> SizerError | None:
+    match = _TEMPLATE.search(code)
+    if not match:
+        return None
+    marker = match[1] or match[2]
+    line = code.count("\n", 0, match.start()) + 1
+    if not match[1]:
+        source = "the script that the build writes from it"
+    elif marker.isupper():
+        source = (
+            "the script that esp-hal writes to Cargo's OUT_DIR (target/*/*/build/esp-hal-*/out)"
+        )
+    else:
+        source = "the script that the C preprocessor writes to the build folder"
+    return SizerError(
+        f'{path}, line {line}: "{marker}" makes this a template, not a finished linker script',
+        f"Set memory to {source}, or to the build's GNU ld map.",
+    )
+
+
+def _syntax(error: UnexpectedInput, text: str, path: Path) -> SizerError:
+    place = f"{path}, line {error.line}"
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        return SizerError(
+            f"{place}: the file ends in the middle of a statement",
+            "Look for a missing }, ) or ; and check that the file is complete.",
+        )
+    start = error.pos_in_stream or 0
+    rest = text[start : start + 40].partition("\n")[0].rstrip()
+    if rest.startswith("/*"):
+        return SizerError(f"{place}: this comment is never closed", "End it with */.")
+    if rest.startswith("//"):
+        return SizerError(f"{place}: linker scripts have no // comments", "Write /* ... */.")
+    return SizerError(
+        f"{place}: {rest!r} is not valid here in a linker script",
+        f"Correct this line or the one before it, or {USE_MAP}.",
+    )
+
+
+# Read what a SECTIONS block says about each output section, without evaluating it.
+
+_BRACE = re.compile(r"[{}]")
+_NAME = r'[\w.$/-]++|"[^"]*+"'
+REGION_NAME = r"[\w.$]++(?>[-/][\w.$]++)*+"
+_AFTER = re.compile(
+    rf"\s*+(?:>\s*+({REGION_NAME}))?\s*+(?:AT\s*+>\s*+({REGION_NAME}))?"
+    r"(?>\s*+:\s*+\w++)*+\s*+(?:=\s*+\w++)?\s*+,?"
+)
+_COMMAND = re.compile(r"\b(?:ASSERT|PROVIDE\w*+|ENTRY)\s*+\(.*|\bINCLUDE\s++\S++")
+_HEADER = re.compile(rf"\s*+({_NAME})([^:]*+):")
+_OVERLAID = re.compile(r"(?<![\w.$/-])([\w.$/-]++)\s*+\{")
+_TYPE = re.compile(r"\(\s*+(?:NOLOAD|COPY|INFO|DSECT|OVERLAY|READONLY)?\s*+\)")
+_ALIGNED = re.compile(r"\s*+(?:(?:ALIGN|BLOCK)\s*+\([^()]*+\)|\.)?\s*+")
+_MAX_HEADER = 1000
+
+
+def read_statements(text: str, constants: Container[str]) -> Iterator[Statement]:
+    """`text` is what stands between the braces of SECTIONS, without comments."""
+    position = 0
+    for opened, closed in _bodies(text):
+        before, body = text[position:opened], text[opened + 1 : closed]
+        after = _AFTER.match(text, closed + 1)
+        assert after  # every part of it is optional
+        position = after.end()
+        last = _COMMAND.sub("", before.rpartition(";")[2][-_MAX_HEADER:])
+        header = _HEADER.match(last)
+        if not header:
+            continue
+        moves = [value for _, value in MOVE.findall(before)]
+        address = _TYPE.sub("", header[2])
+        pinned: bool | None = not _ALIGNED.fullmatch(address)
+        if not pinned and not all(map(_ALIGNED.fullmatch, moves)):
+            pinned = None  # lld follows a move between sections, and GNU ld only without a region
+        if pinned and re.search(r"SIZEOF|(?<![\w.$])\.(?![\w.$])", address):
+            pinned = None  # it may follow another section
+        region, load_region = after[1] or "", after[2] or ""
+        if header[1] == "OVERLAY":
+            for name in _OVERLAID.findall(body):
+                yield Statement(name, region, load_region)
+        else:
+            sizing = sizing_of(body, constants)
+            yield Statement(header[1].strip('"'), region, load_region, pinned, sizing)
+
+
+def _bodies(text: str) -> Iterator[tuple[int, int]]:
+    """Where each outermost pair of braces opens and closes."""
+    depth = opened = 0
+    for brace in _BRACE.finditer(text):
+        if brace[0] == "{":
+            opened = opened if depth else brace.start()
+            depth += 1
+        elif depth:
+            depth -= 1
+            if not depth:
+                yield opened, brace.start()
+
+
+# Follow INCLUDE through linker scripts, and collect their statements without evaluating any.
 
 MAX_ASSIGNMENTS = 25_000
 MAX_INCLUDES = 1000
@@ -30,7 +197,7 @@ _PLACED_IN = re.compile(rf"\s*+>\s*+({REGION_NAME})(?:\s++AT\s*+>\s*+({REGION_NA
 
 
 @dataclass(frozen=True)
-class Mention:
+class LocatedName:
     """A name, and where a script has it."""
 
     name: str
@@ -38,7 +205,7 @@ class Mention:
     line: int
 
     @classmethod
-    def of(cls, token: Token, path: Path) -> "Mention":
+    def of(cls, token: Token, path: Path) -> "LocatedName":
         return cls(token.strip('"'), path, token.line or 0)
 
     @property
@@ -53,7 +220,7 @@ class Mention:
 class Formula:
     """The expression that gives a symbol, or a region's origin or length, its value."""
 
-    target: Mention
+    target: LocatedName
     expression: Node | None  # None for an assignment that needs the addresses of sections
     position: int  # how many assignments the linker has made before it evaluates this one
     written: int  # how many stand before it in the scripts
@@ -61,7 +228,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Declaration:
-    name: Mention
+    name: LocatedName
     attributes: str
     origin: Formula
     length: Formula
@@ -72,11 +239,13 @@ class Script:
     """All that the files say, in the order in which the linker reads it."""
 
     regions: dict[str, Declaration] = field(default_factory=dict)
-    aliases: list[tuple[Mention, Mention]] = field(default_factory=list)  # the new name, the old
+    aliases: list[tuple[LocatedName, LocatedName]] = field(
+        default_factory=list
+    )  # the new name, the old
     assignments: list[Formula | None] = field(default_factory=list)  # None for a PROVIDE
     provided: dict[str, Formula] = field(default_factory=dict)
-    placed_in: list[Mention] = field(default_factory=list)  # regions that SECTIONS uses
-    missing: list[Mention] = field(default_factory=list)  # included files that were not found
+    placed_in: list[LocatedName] = field(default_factory=list)  # regions that SECTIONS uses
+    missing: list[LocatedName] = field(default_factory=list)  # included files that were not found
     blocks: list[str] = field(default_factory=list)  # what SECTIONS holds, without comments
     used: set[str] = field(default_factory=set)  # the symbols that expressions take values from
 
@@ -85,7 +254,7 @@ class Script:
 _LAST = 1 << 62
 
 
-def not_found(includes: list[Mention], consequence: str) -> SizerError:
+def not_found(includes: list[LocatedName], consequence: str) -> SizerError:
     first = includes[0]
     others = ", ".join(f'"{include.name}"' for include in includes[1:6])
     return first.error(
@@ -121,17 +290,19 @@ class Loader:
             case "region":
                 self._region(parts, path)
             case "include":
-                self._include(Mention.of(parts[0], path), in_memory)
+                self._include(LocatedName.of(parts[0], path), in_memory)
             case "alias":
-                self.script.aliases.append((Mention.of(parts[0], path), Mention.of(parts[1], path)))
+                self.script.aliases.append(
+                    (LocatedName.of(parts[0], path), LocatedName.of(parts[1], path))
+                )
             case "assignment" | "hidden" | "provide":
                 expression = _spelled_out(*parts)
-                self._assign(Mention.of(parts[0], path), expression, node.data == "provide")
+                self._assign(LocatedName.of(parts[0], path), expression, node.data == "provide")
             case "block":
                 self._block(parts, path)
 
     def _region(self, parts: list[Any], path: Path) -> None:
-        name = Mention.of(parts[0], path)
+        name = LocatedName.of(parts[0], path)
         values = {
             _KEYS.get(key.lower()): Formula(name, expression, _LAST, len(self.script.assignments))
             for key, expression in (parts[2:4], parts[4:6])
@@ -150,7 +321,7 @@ class Loader:
             name, parts[1] or "", values["origin"], values["length"]
         )
 
-    def _assign(self, target: Mention, expression: Node | None, provide: bool) -> None:
+    def _assign(self, target: LocatedName, expression: Node | None, provide: bool) -> None:
         count = len(self.script.assignments)
         if count >= MAX_ASSIGNMENTS:
             raise target.error(
@@ -170,18 +341,18 @@ class Loader:
         for piece in pieces:
             line, counted = piece.line or 0, 0
             if after_brace and (placed := _PLACED_IN.match(piece)):
-                self.script.placed_in += [Mention(n, path, line) for n in placed.groups() if n]
+                self.script.placed_in += [LocatedName(n, path, line) for n in placed.groups() if n]
             after_brace = piece.type == "CLOSING"
             depth += {"OPENING": 1, "CLOSING": -1}.get(piece.type, 0)
             for match in _SET_IN_BLOCK.finditer(piece) if piece.type == "IN_BRACES" else ():
                 line += piece.count("\n", counted, match.start())
                 counted = match.start()
-                target = Mention(match[2], path, line)
+                target = LocatedName(match[2], path, line)
                 plain = None if depth else _NEEDS_NO_LINK.match(piece, match.start())
                 expression = self._expression(plain[0], target) if plain else None
                 self._assign(target, expression, provide=bool(match[1]))
 
-    def _expression(self, assignment: str, target: Mention) -> Node | None:
+    def _expression(self, assignment: str, target: LocatedName) -> Node | None:
         """None if it is not one that the grammar knows, which matters only if a region needs it."""
         try:
             tree = self._parser.parse(assignment, target.path, "script")
@@ -195,7 +366,7 @@ class Loader:
     def _note_uses(self, tree: Node) -> None:
         self.script.used.update(str(n.children[0]).strip('"') for n in tree.find_data("symbol"))
 
-    def _include(self, include: Mention, in_memory: bool) -> None:
+    def _include(self, include: LocatedName, in_memory: bool) -> None:
         self._includes += 1
         if self._includes > MAX_INCLUDES:
             raise include.error(
@@ -217,7 +388,7 @@ class Loader:
             )
         self.load(read_linker_text(path), path, "regions" if in_memory else "script")
 
-    def _find(self, include: Mention) -> Path | None:
+    def _find(self, include: LocatedName) -> Path | None:
         folders = [*(file.parent for file in reversed(self._open)), *self._search]
         found = [folder / include.name.replace("\\", "/") for folder in folders]
         # Path.is_file raises on a name that is too long.

@@ -1,21 +1,104 @@
-"""The ESP chips, one row of data each.
+"""The ESP chips: the record that describes one, a row of data for each, and their names."""
 
-Address ranges are those that the packers go by. The banks and their taken parts follow ESP-IDF's
-soc.h, memory.ld.in and heap layout, and esp-hal's memory.x. Where releases of those differ, a
-bootloader's part starts where the latest ones put it.
-"""
+import re
+from collections.abc import Mapping
+from enum import Enum, auto
 
-from sizer.image.chips.record import (
-    DEFAULT_PAGE,
-    FLASH_NAMES,
-    KIB,
-    Bank,
-    Chip,
-    Holds,
-    Taken,
-    Window,
-)
+from msgspec import Struct
+
+from sizer.model.elf import Section
+from sizer.model.errors import SizerError
+from sizer.model.image import Target
 from sizer.model.memory import Region
+from sizer.model.suggestions import did_you_mean
+
+KIB = 1 << 10
+DEFAULT_PAGE = 64 * KIB
+
+FLASH_NAMES = ("IROM", "DROM", "FLASH")
+
+
+class Holds(Enum):
+    """For which programs a part of a memory is taken."""
+
+    ALWAYS = auto()
+    FOR_APPS = auto()  # for what a second-stage bootloader loads, unless its script says otherwise
+    FOR_C_SDKS = auto()  # the same, but only by the scripts of ESP-IDF and Zephyr
+
+
+class Taken(Struct, frozen=True):
+    """A part of a memory in which the linker may put nothing."""
+
+    name: str
+    start: int
+    end: int
+    holds: Holds = Holds.ALWAYS
+
+
+class Window(Struct, frozen=True):
+    """One of a chip's address ranges, as a view of a bank."""
+
+    name: str  # in `Chip.regions`
+    at: int | None = None  # the bank's address that the range starts at, if not the range's own
+    backwards: bool = False  # it shows the bank's words in reverse, from `at` downwards
+
+
+class Bank(Struct, frozen=True):
+    """A physical RAM. Its addresses are those of the data bus, extended where that sees none."""
+
+    name: str
+    start: int
+    length: int
+    windows: tuple[Window, ...]
+    taken: tuple[Taken, ...] = ()
+    below: str = ""  # what a build sets aside by starting further up
+
+
+class Chip(Struct, frozen=True):
+    name: str
+    machine: str
+    regions: tuple[Region, ...]
+    banks: tuple[Bank, ...] = ()  # a range of on-chip RAM that none names is a bank of its own
+    fpu: bool = False
+    pages: tuple[int, ...] = (DEFAULT_PAGE,)  # the MMU page sizes that it can be packed with
+    espflash_pages: tuple[int, ...] = ()  # where espflash 4 takes fewer
+    espflash3: bool = True  # whether espflash 3 knows it
+    espflash4: bool = True
+    pads_last_page: bool = False  # esptool extends a segment that ends just inside a page
+    # The ranges that other makers' chips, and the ESP8266, do not share with it.
+    telling: tuple[str, ...] = ("IRAM", "DRAM", "RAM", "DROM")
+    paged_psram: bool = False  # packers align a segment in PSRAM as they do one in flash
+    boot_offset: int = 0  # where in flash the ROM looks for an image
+    seams: tuple[int, ...] = ()  # addresses inside a region that esptool never merges across
+    rom: dict[str, int] = {}  # ROM functions that tell it from chips with the same addresses
+    aliases: tuple[str, ...] = ()
+
+    def region_at(self, address: int) -> str:
+        """The region's name, or "" where the chip has no memory."""
+        return next((r.name for r in self.regions if r.origin <= address < r.end), "")
+
+    def is_flash(self, address: int) -> bool:
+        return self.region_at(address) in FLASH_NAMES
+
+    def is_ram(self, address: int) -> bool:
+        return self.region_at(address) not in ("", *FLASH_NAMES)
+
+    def is_paged(self, address: int) -> bool:
+        return self.is_flash(address) or (self.paged_psram and self.region_at(address) == "PSRAM")
+
+    def holds(self, section: Section) -> bool:
+        """Whether the chip has memory where the section runs, or where it is loaded."""
+        return any(
+            self.region_at(start) and self.region_at(start + section.size - 1)
+            for start in (section.address, section.load_address)
+        )
+
+
+# The ESP chips, one row of data each.
+#
+# Address ranges are those that the packers go by. The banks and their taken parts follow ESP-IDF's
+# soc.h, memory.ld.in and heap layout, and esp-hal's memory.x. Where releases of those differ, a
+# bootloader's part starts where the latest ones put it.
 
 
 def _regions(**ranges: tuple[int, int]) -> tuple[Region, ...]:
@@ -233,3 +316,48 @@ ROWS = (
         banks=_one_window(0x2F00_0000, 512 * KIB, 0x2F06_CFB0, 0x2F07_CFB0),
     ),
 )  # fmt: skip
+
+
+CHIPS = {chip.name: chip for chip in ROWS}
+
+_SPELLINGS = {
+    spelling: chip.name
+    for chip in ROWS
+    for spelling in (chip.name, chip.name.removeprefix("esp32"), *chip.aliases)
+    if spelling
+}
+
+
+def normal_chip(text: str) -> str:
+    """Turn "ESP32-C6" or "c6" into "esp32c6". Raises SizerError for an unknown chip."""
+    return look_up(text, _SPELLINGS, "chip")
+
+
+def find_chip(text: str) -> Chip:
+    return CHIPS[normal_chip(text)]
+
+
+def chip_has_fpu(chip: str) -> bool:
+    return find_chip(chip).fpu
+
+
+def flash_windows(target: Target, chip: str | None) -> tuple[tuple[int, int], ...]:
+    """The [start, end) ranges that map flash on `chip`, or on any chip that the file fits."""
+    regions = (r for name in ((chip,) if chip else target.chips) for r in find_chip(name).regions)
+    windows: list[tuple[int, int]] = []
+    for start, end in sorted((r.origin, r.end) for r in regions if r.name in FLASH_NAMES):
+        if windows and start <= windows[-1][1]:
+            windows[-1] = (windows[-1][0], max(end, windows[-1][1]))
+        else:
+            windows.append((start, end))
+    return tuple(windows)
+
+
+def look_up(text: str, spellings: Mapping[str, str], kind: str) -> str:
+    """The name that `text` stands for, whatever its case, spaces, hyphens and underscores."""
+    plain = re.sub(r"[\s_-]", "", text).lower()
+    if plain in spellings:
+        return spellings[plain]
+    guess = did_you_mean(plain, spellings.values())
+    names = ", ".join(dict.fromkeys(spellings.values()))
+    raise SizerError(f"{text!r} is not a {kind} that sizer knows", f"{guess}Choose from {names}.")
