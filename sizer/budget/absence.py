@@ -13,6 +13,7 @@ from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Kind, Snapsho
 from sizer.model.suggestions import one_slip_from
 from sizer.readers.names import parse_name
 
+_TOOLCHAIN = STANDARD_CRATES | {"compiler_builtins", "libc", "libm", "libgcc", "libstdc++", "libnosys"}
 # How C libraries and linkers dress a function's name: malloc becomes _malloc_r or __wrap_malloc.
 _DRESSING = re.compile(r"^(?:__wrap_|__real_|_+)|_r$")
 
@@ -49,26 +50,34 @@ def require_seen(case: Case, names: Names, subject: Subject, pattern: str) -> No
             _require_scope_seen(head, member)
         group = group_named(member, ()) or group_of_name(member)
         # The compiler adds its calls of soft-float routines after all inlining.
-        if group != "soft-float" and not sees_inlined(head):
-            _require_compiled_apart(names, member)
+        if group != "soft-float":
+            require_inlining_seen(head, member)
         # A well-known routine, such as printf, is no library's name.
         is_library = subject is not Subject.SYMBOL and not group and may_be_library(member)
         if is_library and (size := sum(span.size for span in unowned(names))):
             raise unowned_error(case, head, size, f"whether a library {member} is linked")
 
 
-def _require_compiled_apart(names: Names, pattern: str) -> None:
-    """Raise if code may be inlined across files, as rustc and link-time optimisation do."""
-    head = names.snapshot
-    if head.has_rust:
-        fix = "Set debug = 1 in the Cargo profile."
-    elif "map" in head.basis and unowned(names):  # the map names no object file for some code
-        fix = "With link-time optimisation, build with -g."
-    else:
+def require_inlining_seen(head: Snapshot, pattern: str) -> None:
+    """Raise if code may be inlined across files, and no DWARF shows where."""
+    if sees_inlined(head) or not (head.has_rust or _has_c_lto(head)):
         return
+    fix = "Set debug = 1 in the Cargo profile." if head.has_rust else "With LTO, build with -g."
     raise SizerError(
         f"{head.name} has no DWARF to show whether {pattern} is inlined into other code",
         f"{fix} It adds nothing to the image.",
+    )
+
+
+def _has_c_lto(snapshot: Snapshot) -> bool:
+    """By gcc's recorded options, or by code for which the map names no object file."""
+    options = (option for each in snapshot.clues.compiled for option in each.options)
+    if any(option.startswith("-flto") for option in options):
+        return True
+    items, by_map = snapshot.items, () if snapshot.has_rust else snapshot.spans.get("map", ())
+    return any(
+        span.kind is Kind.CODE and span.crate in (UNATTRIBUTED, START_UP) and not items[span.item].holder
+        for span in by_map
     )
 
 
@@ -89,17 +98,8 @@ def may_be_library(pattern: str) -> bool:
 
 def sees_inlined(snapshot: Snapshot) -> bool:
     """Whether the program itself has DWARF. A toolchain's libraries may bring their own."""
-    toolchains = {
-        *STANDARD_CRATES,
-        "compiler_builtins",
-        "libc",
-        "libm",
-        "libgcc",
-        "libstdc++",
-        "libnosys",
-    }
     return snapshot.source.whole and any(
-        span.evidence in (Evidence.DWARF, Evidence.INLINE) and span.crate not in toolchains
+        span.evidence in (Evidence.DWARF, Evidence.INLINE) and span.crate not in _TOOLCHAIN
         for span in snapshot.spans.get("dwarf", ())
     )
 
@@ -107,11 +107,8 @@ def sees_inlined(snapshot: Snapshot) -> bool:
 def unowned(names: Names) -> list[Span]:
     """The spans that may be any C library's."""
     snapshot = names.snapshot
-    is_mapped = "map" in snapshot.basis
-    options = (option for each in snapshot.clues.compiled for option in each.options)
-    has_lto = any(option.startswith("-flto") for option in options)
-    if snapshot.has_rust and is_mapped and not has_lto:
-        return []  # the map names every C object, so the rest is Rust's
+    if "map" in snapshot.basis and not _has_c_lto(snapshot):
+        return []  # it names every C object, so the rest is Rust's or the linker's own
 
     def counts(span: Span) -> bool:
         item = snapshot.items[span.item]
@@ -122,9 +119,8 @@ def unowned(names: Names) -> list[Span]:
         if item.kind is Kind.CODE:
             return True
         # rustc leaves some #[no_mangle] variables out of DWARF.
-        if item.origin == "anonymous" or (snapshot.has_rust and item.kind is Kind.VARIABLE):
-            return False
-        return has_lto or not is_mapped  # else it is data that the linker script makes
+        is_rusts = snapshot.has_rust and item.kind is Kind.VARIABLE
+        return item.origin != "anonymous" and not is_rusts
 
     return list(filter(counts, names.spans))
 

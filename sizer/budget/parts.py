@@ -9,6 +9,7 @@ from sizer.analysis.tally import spans_in
 from sizer.budget.absence import (
     may_be_library,
     members_of,
+    require_inlining_seen,
     require_seen,
     sees_inlined,
     select,
@@ -85,13 +86,16 @@ def measure_part(case: Case, limit: Limit, snapshot: Snapshot, basis: Basis) -> 
 
 
 def require_visible(case: Case, limit: Limit) -> None:
-    """Raise if a part of which nothing was found may be there all the same."""
+    """Raise if the part may be there although nothing was found, or be larger than it seems."""
     (kind, name), head = limit.subject, case.head
     if kind in ("region", "section"):
         return
     names, subject = case.names(head, head.basis), Subject(kind)
-    if select(case, names, subject, name):
-        return  # it lies in the other space
+    if spans := select(case, names, subject, name):
+        is_own = kind == "crate" or group_named(name, case.budget.groups) in case.budget.groups
+        if is_own and any(head.items[span.item].origin == "rust" for span in spans):
+            require_inlining_seen(head, name)
+        return
     require_seen(case, names, subject, name)
     members = members_of(case, subject, name)
     has_symbols = any(not (each.startswith('"') or group_named(each, ())) for each in members)

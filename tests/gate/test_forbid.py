@@ -228,6 +228,19 @@ def test_link_time_optimisation_hides_no_library(tmp_path, gcc, program, compile
     assert "-g" in check_one(tmp_path, f"map = 'a.map'\n{rule}", tmp_path / "a.out").error
 
 
+def test_a_library_without_dwarf_is_not_lost_in_a_program_with_it(tmp_path, gcc):
+    gcc({"fonts.c": FONTS}, "-c", "-flto")
+    linked = gcc({"fw.c": DRAW}, *BARE, "-g", "-flto", "fonts.o", "-Wl,-Map=a.map")
+    for rule in "forbid = 'fonts'", "limits = { crate = 'fonts', max = 2048 }":
+        assert not check_one(tmp_path, f"map = 'a.map'\n{rule}", linked).ok
+
+
+def test_a_crates_limit_needs_dwarf_to_pass_but_not_to_fail(tmp_path):
+    rule = "limits = { crate = 'engine', max = %d }"
+    assert "debug = 1" in check_one(tmp_path, rule % 99_999, "m4-leak-relocs").error
+    assert broken(check_one(tmp_path, rule % 1, "m4-leak-relocs"))
+
+
 def test_a_limit_counts_a_function_that_is_only_inlined(tmp_path, gcc):
     linked = gcc({"fonts.c": FONTS, "fw.c": DRAW}, *BARE, "-flto", "-g")
     (verdict,) = broken(check_one(tmp_path, "limits = { symbol = 'row', max = 0 }", linked))

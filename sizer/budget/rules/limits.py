@@ -19,7 +19,10 @@ def limits(case: Case) -> Iterator[Verdict]:
     errors = []
     for limit in case.budget.limits:
         try:
-            for verdict in _verdicts(case, limit):
+            verdicts = list(_verdicts(case, limit))
+            if all(verdict.ok or verdict.warn for verdict in verdicts):
+                require_visible(case, limit)
+            for verdict in verdicts:
                 yield replace(verdict, subject=limit.subject[1], warn=verdict.warn or limit.warn)
         except SizerError as error:
             errors.append(error)
@@ -30,8 +33,6 @@ def limits(case: Case) -> Iterator[Verdict]:
 def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
     what = " ".join(limit.subject)
     part = measure_part(case, limit, case.head, case.head.basis)
-    if not part.size:
-        require_visible(case, limit)
     base = case.base_for(f"max_growth of {what}") if limit.max_growth is not None else None
     change = part_growth(case, limit, base) if base else None
     if not part.found and not (change and change.sizes[0]):
