@@ -1,19 +1,27 @@
 """Find what a budget's name stands for, and tell what is absent from what could not be seen."""
 
 import re
+from pathlib import PurePosixPath
 
 from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.budget.case import Case
 from sizer.budget.strings import items_with_text
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
-from sizer.model.names import STANDARD_CRATES, without_return_type
+from sizer.model.names import STANDARD_CRATES, crate_spelling, name_pattern, without_return_type
 from sizer.model.sizes import exact
 from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Kind, Snapshot, Span
 from sizer.model.suggestions import one_slip_from
 from sizer.readers.names import parse_name
 
-_TOOLCHAIN = STANDARD_CRATES | {"compiler_builtins", "libc", "libm", "libgcc", "libstdc++", "libnosys"}
+_TOOLCHAIN = STANDARD_CRATES | {
+    "compiler_builtins",
+    "libc",
+    "libm",
+    "libgcc",
+    "libstdc++",
+    "libnosys",
+}
 # How C libraries and linkers dress a function's name: malloc becomes _malloc_r or __wrap_malloc.
 _DRESSING = re.compile(r"^(?:__wrap_|__real_|_+)|_r$")
 
@@ -56,11 +64,25 @@ def require_seen(case: Case, names: Names, subject: Subject, pattern: str) -> No
         is_library = subject is not Subject.SYMBOL and not group and may_be_library(member)
         if is_library and (size := sum(span.size for span in unowned(names))):
             raise unowned_error(case, head, size, f"whether a library {member} is linked")
+        if is_library and has_c_lto(head):
+            _require_no_such_source(head, member)
+
+
+def _require_no_such_source(head: Snapshot, pattern: str) -> None:
+    """LTO drops the names of archives, and a library is often named after one of its sources."""
+    matches = name_pattern(crate_spelling(pattern)).match
+    for path in (PurePosixPath(file.path) for file in head.source.files):
+        if matches(crate_spelling(path.stem)):
+            raise SizerError(
+                f"{head.name} is linked with LTO, which hides the names of archives, so sizer "
+                f"cannot tell whether {path.name} is the library {pattern}",
+                "Name the library by its folder, as `sizer report` does, or name its functions.",
+            )
 
 
 def require_inlining_seen(head: Snapshot, pattern: str) -> None:
     """Raise if code may be inlined across files, and no DWARF shows where."""
-    if sees_inlined(head) or not (head.has_rust or _has_c_lto(head)):
+    if sees_inlined(head) or not (head.has_rust or has_c_lto(head)):
         return
     fix = "Set debug = 1 in the Cargo profile." if head.has_rust else "With LTO, build with -g."
     raise SizerError(
@@ -69,14 +91,16 @@ def require_inlining_seen(head: Snapshot, pattern: str) -> None:
     )
 
 
-def _has_c_lto(snapshot: Snapshot) -> bool:
+def has_c_lto(snapshot: Snapshot) -> bool:
     """By gcc's recorded options, or by code for which the map names no object file."""
     options = (option for each in snapshot.clues.compiled for option in each.options)
     if any(option.startswith("-flto") for option in options):
         return True
     items, by_map = snapshot.items, () if snapshot.has_rust else snapshot.spans.get("map", ())
     return any(
-        span.kind is Kind.CODE and span.crate in (UNATTRIBUTED, START_UP) and not items[span.item].holder
+        span.kind is Kind.CODE
+        and span.crate in (UNATTRIBUTED, START_UP)
+        and not items[span.item].holder
         for span in by_map
     )
 
@@ -107,7 +131,7 @@ def sees_inlined(snapshot: Snapshot) -> bool:
 def unowned(names: Names) -> list[Span]:
     """The spans that may be any C library's."""
     snapshot = names.snapshot
-    if "map" in snapshot.basis and not _has_c_lto(snapshot):
+    if "map" in snapshot.basis and not has_c_lto(snapshot):
         return []  # it names every C object, so the rest is Rust's or the linker's own
 
     def counts(span: Span) -> bool:

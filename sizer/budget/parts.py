@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sizer.analysis.selection import Subject, group_named
 from sizer.analysis.tally import spans_in
 from sizer.budget.absence import (
+    has_c_lto,
     may_be_library,
     members_of,
     require_inlining_seen,
@@ -99,6 +100,11 @@ def require_visible(case: Case, limit: Limit) -> None:
     require_seen(case, names, subject, name)
     members = members_of(case, subject, name)
     has_symbols = any(not (each.startswith('"') or group_named(each, ())) for each in members)
+    if kind != "symbol" and has_symbols and any(map(may_be_library, members)) and has_c_lto(head):
+        raise SizerError(
+            f'{kind} "{name}" matches nothing in {head.name}, whose LTO hides archives',
+            f"{unmatched(case, limit)[1]} Name it as `sizer report` does.".strip(),
+        )
     if kind != "crate" and has_symbols and not sees_inlined(head):
         raise SizerError(
             f'{kind} "{name}" matches nothing in {head.name}, which has no DWARF to tell whether '

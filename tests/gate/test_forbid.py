@@ -228,11 +228,19 @@ def test_link_time_optimisation_hides_no_library(tmp_path, gcc, program, compile
     assert "-g" in check_one(tmp_path, f"map = 'a.map'\n{rule}", tmp_path / "a.out").error
 
 
-def test_a_library_without_dwarf_is_not_lost_in_a_program_with_it(tmp_path, gcc):
-    gcc({"fonts.c": FONTS}, "-c", "-flto")
+@pytest.mark.parametrize(
+    ("debug", "rule"),
+    [
+        ("-g", "forbid = 'fonts'"),
+        ("-g", "limits = { crate = 'fonts', max = 2048 }"),
+        ("-g0", "limits = { crate = 'fonts', max = 2048 }"),
+    ],
+)
+def test_dwarf_does_not_bring_back_an_archives_name(tmp_path, gcc, debug, rule):
+    gcc({"fonts.c": FONTS}, "-c", "-flto", debug)
     linked = gcc({"fw.c": DRAW}, *BARE, "-g", "-flto", "fonts.o", "-Wl,-Map=a.map")
-    for rule in "forbid = 'fonts'", "limits = { crate = 'fonts', max = 2048 }":
-        assert not check_one(tmp_path, f"map = 'a.map'\n{rule}", linked).ok
+    assert "archives" in check_one(tmp_path, f"map = 'a.map'\n{rule}", linked).error
+    assert check_one(tmp_path, "map = 'a.map'\nforbid = 'zlib'", linked).ok
 
 
 def test_a_crates_limit_needs_dwarf_to_pass_but_not_to_fail(tmp_path):
