@@ -35,16 +35,19 @@ def texts_in_commit(root: Path, commit: str, texts: frozenset[bytes]) -> set[byt
 
 def texts_in(files: Iterable[bytes], texts: Iterable[bytes]) -> set[bytes]:
     """Those that one of the files holds. A text of one or two words must hold them whole."""
-    waiting: dict[bytes, set[bytes]] = defaultdict(set)  # by a word that such a file must have
+    # Only a file that has all the whole words of a text is searched for it.
+    waiting: dict[bytes, dict[bytes, set[bytes]]] = defaultdict(dict)  # by the longest of them
     for text in texts:
         words = _words(text)
-        waiting[max(words[1:-1] or words, key=len, default=b"")].add(text)
+        whole = words[1:-1] or words
+        waiting[max(whole, key=len, default=b"")][text] = set(whole)
     found: set[bytes] = set()
     for file in files if waiting else ():
-        for word in waiting.keys() & {b"", *_words(file)}:
-            held = {text for text in waiting[word] if text in file}
-            waiting[word] -= held
-            found |= held
+        present = {b"", *_words(file)}
+        for alike in map(waiting.__getitem__, waiting.keys() & present):
+            for text in [each for each in alike if alike[each] <= present and each in file]:
+                found.add(text)
+                del alike[text]
     return found
 
 

@@ -96,7 +96,9 @@ def find_base(
         if isinstance(source, Commit):
             return _at_commit(builds, source, image, head)
         file = _in_folder(source, budget, image) if source else image.base
-        return _given(file, image, head) if file else FoundBase(Base(new=source is not None))
+        if file is None:
+            return FoundBase(Base(new=source is not None))
+        return _given(builds, file, image, head)
     except SizerError as error:
         return FoundBase(Base(error=error))
 
@@ -146,7 +148,7 @@ def _file_for(image: ImageBudget, folder: Path) -> Path | None:
     return next(filter(os.path.lexists, files), None)
 
 
-def _given(file: Path, image: ImageBudget, head: Snapshot) -> FoundBase:
+def _given(builds: Builds, file: Path, image: ImageBudget, head: Snapshot) -> FoundBase:
     if _is_heads(file, image):
         raise SizerError(
             f"the base of {image.name}, {file}, is head's own file, so nothing can have changed",
@@ -158,6 +160,7 @@ def _given(file: Path, image: ImageBudget, head: Snapshot) -> FoundBase:
             f"{file} cannot be the base of {image.name}: it {other}",
             "Give an earlier build of this image as its base.",
         )
+    builds.require_same_options(image, snapshot, head)
     commit = snapshot.commit.id if snapshot.commit else None
     return FoundBase(Base(snapshot), Origin(how="given", commit=commit, file=file.as_posix()))
 
