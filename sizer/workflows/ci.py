@@ -21,7 +21,7 @@ from sizer.workflows.check.bases import holds_a_base
 from sizer.workflows.project import chosen_images
 
 AUTO = "auto"
-_CACHE_ENTRY = re.compile(r"([0-9a-f]{40,64})(-[0-9a-f]{16}\.json|\.variables)")
+_CACHE_ENTRY = re.compile(r"([0-9a-f]{40,64})(-[0-9a-f]{16}\.(?:json|sources)|\.variables)")
 
 
 @dataclass(frozen=True)

@@ -92,3 +92,21 @@ def test_a_job_on_main_serves_a_later_job(main, monkeypatch):
     monkeypatch.setenv("GITHUB_SHA", "2")
     monkeypatch.setenv("GITHUB_HEAD_REF", "change")
     assert later(main) == (8, "cached")
+
+
+def test_a_base_is_built_again_when_a_source_outside_the_repository_changes(tmp_path, program):
+    program("arm-none-eabi-gcc")
+    sdk = tmp_path / "sdk.c"
+    source = "const char table[%d] = {1}; int lookup(int n) { return table[n]; }"
+    sdk.write_text(source % 900)
+    build = f"arm-none-eabi-gcc -mthumb -g -Os -nostdlib -Wl,-elookup {sdk.as_posix()} -o fw.elf"
+    repository = Repository(tmp_path / "project")
+    budget = f"[image.fw]\nelf = 'fw.elf'\nbuild = '{build}'\n"
+    repository.commit({"sizer.toml": budget, ".gitignore": "fw.elf\n"})
+    repository.commit({"notes.txt": "no change to the firmware"})
+    hows = [repository.check(base="HEAD^").images[0].base.how for _ in range(2)]
+    assert hows == ["built", "cached"]
+
+    sdk.write_text(source % 100)
+    (image,) = repository.check(base="HEAD^").images
+    assert (image.base.how, image.diff.flash.delta) == ("built", 0)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -38,7 +38,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class Cache:
-    """An entry is COMMIT-KEY.json. COMMIT.variables lists the CI variables that COMMIT names.
+    """An entry is COMMIT-KEY.json. COMMIT-KEY.sources describes its sources outside the
+    repository, and COMMIT.variables lists the CI variables that COMMIT names.
 
     A fork's job can restore a CI cache, so no entry ever holds the firmware's bytes.
     """
@@ -54,7 +55,11 @@ class Cache:
             mentioned = read_text(self._variables_file(commit)).split()
             path = self._path(commit, recipe, setting, mentioned)
             snapshot = decode_snapshot(read_bytes(path), str(path))
-            if snapshot.commit and snapshot.commit.id == commit:
+            then = read_text(path.with_suffix(".sources")).split("\n")
+            # A source may be missing, such as that of a crate which head no longer uses.
+            marks = zip(then, self._outside_sources(snapshot), strict=False)
+            is_current = all(old == new for old, new in marks if old and new)
+            if snapshot.commit and snapshot.commit.id == commit and is_current:
                 return snapshot, path
         return None
 
@@ -67,10 +72,19 @@ class Cache:
         mentioned = job_variables_in(self.root, commit)
         path = self._path(commit, recipe, setting, mentioned)
         write_atomic(self._variables_file(commit), "\n".join(mentioned).encode(), renew=True)
+        sources = "\n".join(self._outside_sources(snapshot))
+        write_atomic(path.with_suffix(".sources"), sources.encode(), renew=True)
         entry = replace(snapshot, accepted=None, image_name=recipe.name)
         stored = for_storing(entry, find_checkout(self.root))
         write_atomic(path, encode_snapshot(stored), renew=True)
         return path
+
+    def _outside_sources(self, snapshot: Snapshot) -> Iterator[str]:
+        names = {file.whole for file in snapshot.source.files}
+        names.update(name for unit in snapshot.clues.compiled for name in unit.files)
+        for path in map(Path, sorted(names)):
+            if path.is_absolute() and not path.is_relative_to(self.root):
+                yield _mark(path)
 
     def _variables_file(self, commit: str) -> Path:
         return self.folder / f"{commit}.variables"
@@ -95,6 +109,15 @@ class Cache:
         ]
         key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         return self.folder / f"{commit}-{key[:16]}.json"
+
+
+def _mark(file: Path) -> str:
+    """Its size and one byte of its hash, which is too little to test guesses of a secret."""
+    with suppress(SizerError):
+        if os.path.isfile(file):  # noqa: PTH113
+            data = read_bytes(file)
+            return f"{len(data)} {hashlib.sha256(data).digest()[0]}"
+    return ""
 
 
 @cache
