@@ -31,7 +31,7 @@ def command(
     no_dwarf: o.NoDwarfOption = False,
     code: o.CodeOption = False,
 ) -> None:
-    """Save a measurement, which then works wherever an ELF file does.
+    """Save a measurement, without secrets, to use in place of the ELF file.
 
     \b
     Examples:
