@@ -14,10 +14,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["sizer"]):
-    import sizer.arch.riscv.references
-    import sizer.arch.thumb.references
-    import sizer.arch.x86_64
-    import sizer.arch.xtensa.references
+    import sizer.arch
     import sizer.measure.steps
     import sizer.readers.archives
     import sizer.readers.dwarf

@@ -22,8 +22,7 @@ from scripts.oracles.relocations import Program
 from sizer.image import read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
-from sizer.measure.layout.extents import find_extents
-from sizer.measure.references.sites import find_sites, program_of, scan_code
+from sizer.measure.references.sites import read_code
 from sizer.model.contents import Contents
 from sizer.model.memory import Plan
 from sizer.model.snapshot import PADDING, UNATTRIBUTED
@@ -67,8 +66,7 @@ def score_references(plain: Path) -> ReferenceScore:
         charge(read_sections(elf), read_target(elf), None, Plan()),
         read_load_time_pointers(elf),
     )
-    extents = find_extents(contents)
-    scanned, extents = scan_code(program_of(contents, extents), extents)
+    _, extents, found = read_code(contents)
     functions = extents.functions
 
     def normal(site: np.ndarray, target: np.ndarray) -> set[tuple[int, int]]:
@@ -85,7 +83,6 @@ def score_references(plain: Path) -> ReferenceScore:
         return normal(site, target)
 
     listed = branches(plain, elf.machine)
-    found = find_sites(contents, extents, scanned)
     onward = ~np.isin(found.held, found.literals)
     return ReferenceScore(
         placed(twin_of(plain).references()),

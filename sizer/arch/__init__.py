@@ -4,14 +4,23 @@ from sizer.arch.aarch64 import AARCH64
 from sizer.arch.avr import AVR
 from sizer.arch.constants import Constants, find_constants
 from sizer.arch.flow import FlowGraph
+from sizer.arch.listing import Listing, list_code
 from sizer.arch.record import Architecture
+from sizer.arch.references import Scan, scan
 from sizer.arch.riscv import RISCV
 from sizer.arch.scan import Program
 from sizer.arch.thumb import THUMB
 from sizer.arch.x86_64 import X86_64
 from sizer.arch.xtensa import XTENSA
 
-__all__ = ["Architecture", "architecture_of", "constants_of", "flow_graph_of"]
+__all__ = [
+    "Architecture",
+    "architecture_of",
+    "constants_of",
+    "flow_graph_of",
+    "listing_of",
+    "scan_of",
+]
 
 _KNOWN = {each.machine: each for each in (AARCH64, AVR, RISCV, THUMB, X86_64, XTENSA)}
 
@@ -28,6 +37,25 @@ def flow_graph_of(program: Program) -> FlowGraph:
 
 def constants_of(program: Program) -> Constants:
     return program.once(_constants)
+
+
+def scan_of(program: Program) -> Scan:
+    """For a machine whose code is read."""
+    scan_bytes = _KNOWN[program.contents.elf.machine].scan_bytes
+    if scan_bytes:
+        return scan_bytes(program)
+    return scan(flow_graph_of(program), constants_of(program))
+
+
+def listing_of(program: Program) -> Listing:
+    """For a machine whose code is read."""
+    architecture = _KNOWN[program.contents.elf.machine]
+    if architecture.list_bytes:
+        return architecture.list_bytes(program)
+    graph = flow_graph_of(program)
+    listing = list_code(graph, architecture.width_of, architecture.part_bits)
+    architecture.undo_relaxation(listing, graph)
+    return listing
 
 
 def _flow_graph(program: Program) -> FlowGraph:

@@ -155,7 +155,7 @@ class _HalfSearch:
                 copies: list[int] = []
                 if step.rn == register and self._completes[graph.form.item(row)]:
                     users.add(row)
-                if step.op == Op.ADD and (step.rn, step.rm, step.imm) == (register, ZERO, 0):
+                elif step.op == Op.ADD and (step.rn, step.rm, step.imm) == (register, ZERO, 0):
                     copies = [row] if step.rd not in (register, ZERO, PC) else []
                 elif step.op == Op.STORE and step.rd == register and follows_spills:
                     copies = self._reloads(row, step)

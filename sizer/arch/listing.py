@@ -1,15 +1,20 @@
 """Code as steps that are the same wherever the linker put it, and however it relaxed it."""
 
-from enum import Enum, IntEnum, auto
+from collections.abc import Callable
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
+from sizer.arch.constants import Constants, Making, find_constants
+from sizer.arch.flow import NO_ROW, FlowGraph
+from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Op, address_mask
+from sizer.arch.references import computed_from
 from sizer.arch.scan import Program, Uses
-from sizer.model.arrays import Flags, Ints, ints
+from sizer.model.arrays import Flags, Ints, among, distinct, expand, ints
 
-_COLUMNS = ("site", "word", "form", "role", "target", "scratch")
+_COLUMNS = ("site", "row", "word", "flow", "form", "role", "target", "scratch")
 
 
 class Role(IntEnum):
@@ -31,7 +36,9 @@ class Listing(Struct, kw_only=True):
     """A column for each fact, and a row for each step: an instruction, or a few that act as one."""
 
     site: Ints  # a position
-    word: Ints  # the first instruction, as it is stored
+    row: Ints  # the first instruction's in `Instructions`, or NO_ROW
+    word: Ints  # that instruction
+    flow: Ints  # where control goes after the step
     form: Ints  # that of the longest encoding, without its address bits
     role: Ints
     target: Ints
@@ -46,20 +53,18 @@ class Listing(Struct, kw_only=True):
     def plain(site: Ints, word: Ints) -> "Listing":
         role, target, scratch = np.zeros((3, len(site)), np.int64)
         return Listing(
-            site=site, word=word, form=word.copy(), role=role, target=target, scratch=scratch
+            site=site,
+            row=np.full(len(site), NO_ROW),
+            word=word,
+            flow=np.full(len(site), Flow.STOP),
+            form=word.copy(),
+            role=role,
+            target=target,
+            scratch=scratch,
         )
 
     def describe(self, rows: Ints, role: Role | Ints, form: Ints | int, target: Ints) -> None:
         self.role[rows], self.form[rows], self.target[rows] = role, form, target
-
-    def load_literals(self, program: Program, rows: Ints, address: Ints, form: Ints) -> None:
-        """Let each load stand for the word that it loads, since linkers share and move those."""
-        contents = program.contents
-        slot = contents.position(address)
-        stored = (slot >= 0) & (slot < len(contents.data)) & (slot % contents.word_size == 0)
-        self.describe(rows, Role.ADDRESS, form, address)
-        self.describe(rows[stored], Role.NUMBER, form[stored], contents.word_at(slot[stored]))
-        self.literals = Uses(self.site[rows[stored]], slot[stored])
 
     def followed_at(self, width: Ints | int, program: Program) -> Flags:
         """Whether each step has another `width` bytes on, which nothing jumps to."""
@@ -86,40 +91,75 @@ class Veneer(NamedTuple):
     size: int
 
 
-class Flow(Enum):
-    """Where control goes after a step."""
+def list_code(
+    graph: FlowGraph, width_of: Callable[[Ints], Ints], part_bits: Callable[[Ints], Ints]
+) -> Listing:
+    """A step for each instruction, so that the steps are numbered as the rows of `graph.code`."""
+    code, forms = graph.code, graph.forms
+    listing = Listing.plain(code.site, code.word.copy())
+    listing.row, listing.flow = np.arange(len(code.site)), code.flow.astype(np.int64)
+    blanked = (forms.word & ~forms.address_bits)[code.form]
 
-    NEXT = auto()
-    BRANCH = auto()  # to the target, or to the next step
-    JUMP = auto()  # to the target
-    CALL = auto()  # to the next step, if the callee returns
-    RETURN = auto()
-    INDIRECT = auto()  # to an address in a register or a table
-    TRAP = auto()
+    is_relative = (forms.rn >= PC) & (forms.rn <= PC_UP) & (forms.address_bits != 0)
+    rows = code.rows_with(is_relative)
+    is_transfer = np.isin(code.flow[rows], (Flow.CALL, Flow.BRANCH, Flow.JUMP))
+    role = np.where(is_transfer, Role.JUMP, Role.ADDRESS)
+    listing.describe(rows, role, blanked[rows], code.target[rows])
+    is_one_word = (forms.op == Op.LOAD) & (forms.rd <= PC) & (forms.ra == ZERO)
+    _list_literals(listing, graph, code.rows_with(is_relative & is_one_word))
+
+    rows = code.rows_with((forms.is_upper == 1) | (forms.op == Op.TOP_HALF))
+    value = np.where(is_relative[code.form[rows]], code.target[rows], forms.imm[code.form[rows]])
+    listing.describe(rows, Role.HALF, blanked[rows], value & address_mask(graph.program))
+
+    constants = find_constants(graph, everywhere=True)
+    # A compressed instruction has no room for the lower half that a linker would write.
+    is_wide = width_of(forms.word[graph.form[constants.row]]) > 2
+    has_half = (constants.source != NO_ROW) & (constants.making != Making.LITERAL) & is_wide
+    _list_parts(listing, graph, constants, has_half)
+    rows = distinct(np.searchsorted(code.site, np.append(listing.halves.site, listing.half_sites)))
+    rows = rows[~among(code.site[rows], listing.literals.site)]
+    listing.form[rows] = blanked[rows] & ~part_bits(listing.word[rows])
+    return listing
 
 
-class Offset(NamedTuple):
-    register: int
-    amount: int
+def _list_literals(listing: Listing, graph: FlowGraph, rows: Ints) -> None:
+    """Let each load stand for the word that it loads, since linkers share and move those."""
+    functions, address = graph.program.functions, listing.target[rows]
+    value, is_stored = graph.literals(address)
+    rows, slot = rows[is_stored], graph.program.contents.position(address[is_stored])
+    # A function's own literals move with it, so the distance to them is part of the form.
+    is_own = functions.find(listing.site[rows]) == functions.find(slot)
+    is_own &= graph.program.data_in_code.holds(slot)
+    form = np.where(is_own, listing.word[rows], listing.form[rows])
+    listing.describe(rows, Role.NUMBER, form, value[is_stored])
+    listing.literals = Uses(listing.site[rows], slot)
 
 
-class Effect(NamedTuple):
-    """What an instruction does with registers, as far as following a pointer needs.
+def _list_parts(listing: Listing, graph: FlowGraph, constants: Constants, has_half: Flags) -> None:
+    """The addresses that several instructions make. The last stands for the whole address."""
+    computed, part = computed_from(graph, constants)
+    has_half = has_half & ~among(constants.row, distinct(part))
+    order = np.argsort(constants.row, kind="stable")
+    first, end = (np.searchsorted(constants.row[order], computed, at) for at in ("left", "right"))
+    index = np.append(np.flatnonzero(has_half), order[expand(first, end - first)])
+    half = np.append(constants.source[has_half], np.repeat(part, end - first))
 
-    `writes` may name a register too many, but never one too few.
-    """
-
-    writes: tuple[int, ...] = ()  # the destination comes first
-    access: Offset | None = None  # where it loads or stores
-    words: int = 1  # how many in a row it moves there
-    copy: Offset | None = None  # what the destination becomes
-    advance: Offset | None = None  # what it adds to the base register, besides the access
-    compares: tuple[int, ...] = ()  # also by subtracting one from the other
-    adds: tuple[int, ...] = ()  # the destination becomes their sum
-    indexes: tuple[int, ...] = ()  # it loads or stores at their sum
-    stack_slot: int | None = None  # the offset from the stack pointer of the word that it moves
-    stores: int | None = None  # the register that it puts there
-    flow: Flow = Flow.NEXT
+    columns = (graph.origin[half], graph.origin[constants.row[index]], constants.value[index])
+    (half, user, value), kept = np.unique(np.stack(columns), axis=1, return_index=True)
+    forms, form = graph.forms, graph.code.form[user]
+    role = np.select(
+        [
+            forms.flow[form] != Flow.NEXT,
+            constants.making[index[kept]] == Making.RELATIVE,
+            np.isin(forms.op[form], (Op.LOAD, Op.STORE)),
+        ],
+        [Role.JUMP, Role.ADDRESS, Role.ACCESS],
+        Role.NUMBER,
+    )
+    listing.role[half] = Role.HALF
+    listing.role[user], listing.target[user] = role, value
+    listing.halves, listing.half_sites = Uses(listing.site[user], value), listing.site[half]
 
 
 def signed(value: int, bits: int) -> int:

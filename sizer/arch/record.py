@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
+from sizer.arch.flow import FlowGraph
 from sizer.arch.frames import Frames
 from sizer.arch.instructions import InstructionSet
-from sizer.arch.listing import Effect, Flow, Listing, Veneer
-from sizer.arch.scan import Program, Scan
+from sizer.arch.listing import Listing, Veneer
+from sizer.arch.references import Scan
+from sizer.arch.scan import Program
 from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
 from sizer.model.snapshot import FloatUse, Medium
@@ -25,14 +27,15 @@ class RelocationTypes(Struct, frozen=True, kw_only=True):
 class Architecture(Struct, frozen=True, kw_only=True):
     machine: str  # as in `Elf.machine`
     instruction_set: InstructionSet | None = None  # of little-endian code
-    scan: Callable[[Program], Scan] | None = None  # finds the references in little-endian code
-    # For each instruction that holds an address or a part of one, the bits that do.
-    address_bits: Callable[[Ints], Ints] | None = None
-    # What comparing code needs. Without these, only equal bytes at equal addresses are equal code.
-    list_steps: Callable[[Program], Listing] | None = None
-    # A quicker `list_steps`, for those who need only the instructions and their branches.
-    list_branches: Callable[[Program], Listing] | None = None
-    effect_of: Callable[[int], Effect] = lambda word: Effect(flow=Flow.TRAP)
+    width_of: Callable[[Ints], Ints] = lambda word: word * 0 + 4  # each instruction's, in bytes
+    upper_half_first: bool = False  # of a 32-bit instruction, in memory
+    # For instructions that have no address bits: those that hold a part of a computed address.
+    part_bits: Callable[[Ints], Ints] = lambda word: word * 0
+    # It makes a listing the same however the linker relaxed the code.
+    undo_relaxation: Callable[[Listing, FlowGraph], None] = lambda listing, graph: None
+    # These stand in for an `instruction_set`, where the instructions are not decoded.
+    scan_bytes: Callable[[Program], Scan] | None = None
+    list_bytes: Callable[[Program], Listing] | None = None
     read_veneer: Callable[[bytes, int], Veneer | None] = lambda code, address: None
     sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size
     frames: Frames | None = None  # how little-endian code uses the stack
@@ -48,3 +51,7 @@ class Architecture(Struct, frozen=True, kw_only=True):
     has_one_fpu: bool = False  # code is built for the chip's FPU or for none, never for a larger
     # Where the linker gives each kind of memory addresses of its own: [start, end) of each.
     address_spaces: tuple[tuple[Medium, int, int], ...] = ()
+
+    def reads_code(self, little_endian: bool) -> bool:
+        """Otherwise, only equal bytes at equal addresses are equal code."""
+        return little_endian and bool(self.instruction_set or self.scan_bytes)

@@ -1,11 +1,11 @@
-"""What a scan of machine code finds, and the decoding that architectures share."""
+"""A program as a decoder is given it, and the decoding that instruction sets share."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.model.arrays import Flags, Ints, Ranges, ints
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 class Program(Struct, frozen=True, kw_only=True, dict=True):
-    """What a scan is given: the bytes, and where symbols say that the code is."""
+    """The bytes, and where symbols say that the code is."""
 
     contents: Contents
     functions: Ranges
@@ -54,25 +54,6 @@ class Uses(NamedTuple):
 
     def only(self, keep: Flags) -> "Uses":
         return Uses(self.site[keep], self.target[keep])
-
-
-class Scan(Struct):
-    """What a scan finds."""
-
-    calls: list[Uses] = field(default_factory=list)  # they leave a return address
-    jumps: list[Uses] = field(default_factory=list)  # they leave none; most stay in their function
-    addresses: list[Uses] = field(default_factory=list)  # relative, so surely an address
-    numbers: list[Uses] = field(default_factory=list)  # built up; may be an address
-    literals: list[Uses] = field(default_factory=list)  # loads a word from the target
-    called_literals: Ints = field(default_factory=lambda: ints(()))  # loads whose word is called
-    indirect_calls: Ints = field(default_factory=lambda: ints(()))  # the callee is not known
-    # A site above, and the site of an instruction that holds the other half of its address.
-    partners: list[Uses] = field(default_factory=list)
-    # A site in `numbers`, and the offset at which the code first reads through that address.
-    first_reads: Uses = field(default_factory=lambda: Uses.joined(()))
-    tables: Ints = field(default_factory=lambda: ints(()))  # jump tables inside functions
-    widths: NDArray[np.uint8] | int = 4  # of the instruction at each halfword, or of all
-    notes: tuple[str, ...] = ()
 
 
 def halfwords(contents: Contents) -> NDArray[np.uint16]:

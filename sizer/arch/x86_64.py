@@ -8,7 +8,8 @@ import numpy as np
 
 from sizer.arch.listing import Listing, Role
 from sizer.arch.record import Architecture, RelocationTypes
-from sizer.arch.scan import Program, Scan, Uses, words_at
+from sizer.arch.references import Scan
+from sizer.arch.scan import Program, Uses, words_at
 from sizer.model.arrays import Flags, among, expand, sign_extend
 
 R_X86_64_64, R_X86_64_RELATIVE = 1, 8
@@ -21,7 +22,7 @@ _LOWEST_FIXED_ADDRESS = 0x200000  # of a program that is not position-independen
 _OPERAND = 0x100  # a form that no byte has
 
 
-def scan(program: Program) -> Scan:
+def _scan(program: Program) -> Scan:
     contents = program.contents
     raw = np.frombuffer(contents.data, np.uint8)
     operand = np.ndarray(len(raw) - 3, "<i4", raw, strides=1)
@@ -34,25 +35,26 @@ def scan(program: Program) -> Scan:
         site = site[functions.holds(site)]
         return Uses(site, contents.address_at(site) + 4 + operand[site])
 
-    found = Scan()
-    is_jump = (first == _JMP) | ((second == _TWO_BYTE_OPCODE) & (first & 0xF0 == _JCC))
-    for transfers, opcode in ((found.calls, first == _CALL), (found.jumps, is_jump)):
+    def transfers(opcode: Flags) -> Uses:
         uses = operands(opcode)
-        transfers.append(uses.only(among(contents.position(uses.target), functions.start)))
+        return uses.only(among(contents.position(uses.target), functions.start))
 
+    is_jump = (first == _JMP) | ((second == _TWO_BYTE_OPCODE) & (first & 0xF0 == _JCC))
     from_rip = first & _MODRM_WITHOUT_REGISTER == _RIP_RELATIVE
     moves = np.isin(second, (_MOV_STORE, _MOV_LOAD, _LEA)) | (third == _TWO_BYTE_OPCODE)
-    found.addresses.append(operands(from_rip & moves))
     through_pointer = (second == _GROUP_5) & np.isin(first, (_CALL_FROM_RIP, _JMP_FROM_RIP))
-    site, target = operands(through_pointer | (from_rip & (second == _MOV_LOAD)))
+    loads = operands(through_pointer | (from_rip & (second == _MOV_LOAD)))
     got = contents.elf.section_named(".got")
-    if got:
-        in_got = (target >= got.address) & (target < got.end)
-        found.literals.append(Uses(site[in_got], target[in_got]))
-    return found
+    start, end = (got.address, got.end) if got else (0, 0)
+    return Scan(
+        calls=transfers(first == _CALL),
+        jumps=transfers(is_jump),
+        addresses=operands(from_rip & moves),
+        literals=loads.only((loads.target >= start) & (loads.target < end)),
+    )
 
 
-def list_steps(program: Program) -> Listing:
+def _list_bytes(program: Program) -> Listing:
     """A step for each byte, but one for any four that could be a distance or an address.
 
     That takes some constants for addresses, which can fail a proof but not pass one.
@@ -87,8 +89,8 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 
 X86_64 = Architecture(
     machine="X86_64",
-    scan=scan,
-    list_steps=list_steps,
+    scan_bytes=_scan,
+    list_bytes=_list_bytes,
     encode_argument=_encode_argument,
     relocations=RelocationTypes(absolute_word=(R_X86_64_64,), relative_word=(R_X86_64_RELATIVE,)),
 )

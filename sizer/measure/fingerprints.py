@@ -12,8 +12,6 @@ from zlib import crc32
 
 import numpy as np
 
-from sizer.arch import architecture_of
-from sizer.arch.scan import words_at
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
 from sizer.measure.references.graph import References
@@ -91,15 +89,12 @@ def _outlines(items: ItemTable, references: References, names: Ints, crcs: Ints)
 def _details(contents: Contents, items: ItemTable, sites: Sites) -> Ints:
     """The opcodes and registers of blanked instructions, and where in its target each points."""
     moving, ranges = sites.moving, items.ranges
-    word = words_at(contents, moving.instructions, moving.widths)
-    address_bits = architecture_of(contents.elf.machine).address_bits
-    kept = word & ~address_bits(word) if address_bits else word * 0
-
     # What lies at the edge of a section is chance, so there the section stands for the target.
     into = sites.held - ranges.start[ranges.find(sites.target)]
     into = np.where(sites.target < 0, ~contents.section_at(sites.held), into)
     detail = np.zeros(len(ranges), np.int64)
-    for site, fact in ((moving.instructions, kept), (sites.site, into), moving.calls_outside):
+    facts = ((moving.instructions, moving.fixed_bits), (sites.site, into), moving.calls_outside)
+    for site, fact in facts:
         item = ranges.find(site)
         np.add.at(detail, item[item >= 0], _mixed(site - ranges.start[item], fact)[item >= 0])
     return detail

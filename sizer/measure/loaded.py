@@ -6,7 +6,7 @@ import numpy as np
 
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
-from sizer.measure.references.sites import Sites
+from sizer.measure.references.sites import ARM_STATE, Sites
 from sizer.model.arrays import distinct
 from sizer.model.contents import Contents
 from sizer.model.elf import Symbol
@@ -14,7 +14,6 @@ from sizer.model.loaded import Label, Loaded
 from sizer.model.snapshot import Placed
 from sizer.readers.names import parse_name
 
-_ARM_STATE = ord("a")
 _MERGED = ".L_MergedGlobals"
 
 
@@ -33,7 +32,7 @@ def keep_loaded(
         sections[index] = stamped[start:end] if placed[index].holds_bytes else b""
 
     marks = contents.position_in(elf.marks.section, elf.marks.address)
-    undecoded = items.ranges.find(marks[elf.marks.letter == _ARM_STATE])
+    undecoded = items.ranges.find(marks[elf.marks.letter == ARM_STATE])
     pointers = distinct(contents.address_at(np.append(sites.moving.words, sites.moving.numbers)))
     data_starts = contents.address_at(data.start)
     data_ends = data_starts + data.end - data.start

@@ -17,7 +17,7 @@ from sizer.measure.calls import find_calls
 from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
 from sizer.measure.fingerprints import digests_of, take_fingerprints
-from sizer.measure.layout.extents import Extents, find_extents
+from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import cut_items
 from sizer.measure.layout.unwind import find_unwind
 from sizer.measure.loaded import keep_loaded
@@ -28,7 +28,7 @@ from sizer.measure.owners.spans import CommonEvidence, attribute_each_basis, com
 from sizer.measure.records import make_items, mangled_names
 from sizer.measure.references.graph import References, build_graph, find_references, roots_of
 from sizer.measure.references.reads import at_reads
-from sizer.measure.references.sites import Sites, find_sites, program_of, scan_code
+from sizer.measure.references.sites import read_code
 from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
@@ -73,7 +73,7 @@ def measure(
         require_same_build(contents, link_map)
     toolchain = read_toolchain(elf)
 
-    program, extents, sites = _read_code(contents)
+    program, extents, sites = read_code(contents)
     unwind = find_unwind(contents, extents)
     items = cut_items(contents, extents, sites, unwind)
     references = find_references(items, sites, unwind)
@@ -109,10 +109,10 @@ def measure(
     if wanted.calls:
         calls = find_calls(program, snapshot.sections, extents, items, sites)
         snapshot = replace(snapshot, calls=calls)
-    del program, sites, unwind, fingerprints, stamped, hashed  # reading DWARF needs their memory
+    del sites, unwind, fingerprints, stamped, hashed  # reading DWARF needs their memory
 
     dwarf = (
-        _from_dwarf(contents, extents, ground, snapshot.graph.roots)
+        _from_dwarf(program, extents, ground, snapshot.graph.roots)
         if wanted.dwarf
         else _FromDwarf()
     )
@@ -137,17 +137,6 @@ def measure(
     )
 
 
-def _read_code(contents: Contents) -> tuple[Program, Extents, Sites]:
-    by_symbols = find_extents(contents)
-    program = program_of(contents, by_symbols)
-    if not contents.elf.symbols:
-        return program, by_symbols, Sites.empty(contents)
-    found, extents = scan_code(program, by_symbols)
-    if extents is not by_symbols:
-        program = program_of(contents, extents)
-    return program, extents, find_sites(contents, extents, found)
-
-
 class _FromDwarf(Struct, frozen=True):
     graph: Graph | None = None
     claims: DwarfClaims | None = None
@@ -159,8 +148,9 @@ class _FromDwarf(Struct, frozen=True):
 
 
 def _from_dwarf(
-    contents: Contents, extents: Extents, ground: CommonEvidence, roots: list[Root]
+    program: Program, extents: Extents, ground: CommonEvidence, roots: list[Root]
 ) -> _FromDwarf:
+    contents = program.contents
     try:
         sources = read_dwarf(contents.elf)
         if sources is None:
@@ -168,7 +158,7 @@ def _from_dwarf(
         live = live_ranges(contents, extents, sources)
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         inlined = inlined_code(contents, ground.items, sources, live)
-        references = at_reads(contents, extents, ground.items, ground.references, inlined)
+        references = at_reads(program, ground.items, ground.references, inlined)
         at_read = build_graph(ground.items, references, roots)
         source, graph = map_source(contents, ground.items, at_read, sources, live, claims.crates)
         clues = clues_from_dwarf(sources, live)

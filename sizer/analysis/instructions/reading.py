@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sizer.analysis.places import Places
 from sizer.analysis.proof.code.side import Side
 from sizer.arch.disassembly import Disassembled, Disassembler
-from sizer.arch.listing import Flow, Role
-from sizer.model.arrays import ints
+from sizer.arch.instructions import Flow
+from sizer.arch.listing import Role
 from sizer.model.instructions import Instruction
 from sizer.model.snapshot import Kind
 
@@ -65,7 +65,7 @@ class Reader:
         name, identity, goal = self._target(item, address)
         named = _with_target(last, f"={name}" if row in steps.literal else name)
         # The first half of a long branch only skips the second.
-        is_long_branch = steps.paths.effect(row).flow is Flow.BRANCH
+        is_long_branch = steps.flow[row] == Flow.BRANCH
         skipped = self._target(item, end)[0] if is_long_branch else name
         shown = [
             self._instruction(item, _with_target(each, skipped), skipped)
@@ -81,9 +81,9 @@ class Reader:
 
     def _form(self, row: int) -> int:
         """Without the distance to a literal, which any edit before the pool changes."""
-        form, address_bits = self._steps.form[row], self._side.architecture.address_bits
-        if row in self._steps.literal and address_bits:
-            return form & ~int(address_bits(ints([form]))[0])
+        form, instruction = self._steps.form[row], self._steps.instruction(row)
+        if instruction and row in self._steps.literal and self._steps.role[row] != Role.JUMP:
+            return form & ~instruction.address_bits
         return form
 
     def _plain_key(self, row: int) -> Hashable:

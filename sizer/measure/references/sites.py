@@ -3,15 +3,19 @@
 import numpy as np
 from msgspec import Struct
 
-from sizer.arch import architecture_of
-from sizer.arch.scan import Program, Scan, Uses
-from sizer.measure.layout.extents import Extents, without_literals
+from sizer.arch import architecture_of, flow_graph_of, scan_of
+from sizer.arch.references import Scan
+from sizer.arch.scan import Program, Uses
+from sizer.measure.layout.extents import Extents, find_extents, without_literals
 from sizer.measure.references.pointers import Targets, find_candidates, select_pointers
 from sizer.measure.references.strays import retarget
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, ints
 from sizer.model.contents import Contents
+from sizer.model.elf import Elf
 from sizer.model.graph import ReferenceKind
 from sizer.readers.elf.relocations import Relocations, read_relocations
+
+ARM_STATE = ord("a")  # the letter of a mapping symbol
 
 
 class Moving(Struct, frozen=True, kw_only=True):
@@ -19,6 +23,7 @@ class Moving(Struct, frozen=True, kw_only=True):
 
     instructions: Ints
     widths: Ints  # of each of those
+    fixed_bits: Ints  # each one as it is stored, without the bits that hold an address
     numbers: Ints  # those of them that complete a number which is taken for an address
     words: Ints
     calls_outside: Uses  # such as into ROM; their targets are addresses
@@ -60,6 +65,7 @@ class Sites(Struct, frozen=True, kw_only=True):
             moving=Moving(
                 instructions=none,
                 widths=none,
+                fixed_bits=none,
                 numbers=none,
                 words=none,
                 calls_outside=Uses(none, none),
@@ -85,30 +91,44 @@ def program_of(contents: Contents, extents: Extents) -> Program:
     )
 
 
-def scan_code(program: Program, extents: Extents) -> tuple[Scan, Extents]:
-    """Also returns the extents, corrected by what the code shows to be no code."""
-    contents = program.contents
-    scan = architecture_of(contents.elf.machine).scan
-    if not (scan and contents.elf.little_endian):
-        unknown = f"References in {contents.elf.machine} code are not followed, only pointers."
-        return Scan(notes=(unknown,)), extents
-    found = scan(program)
+def read_code(contents: Contents) -> tuple[Program, Extents, Sites]:
+    """The extents are those of the symbols, corrected by what the code shows to be no code."""
+    extents = find_extents(contents)
+    program = program_of(contents, extents)
+    if not contents.elf.symbols:
+        return program, extents, Sites.empty(contents)
+    if not architecture_of(contents.elf.machine).reads_code(contents.elf.little_endian):
+        return program, extents, _find_sites(program, extents, Scan())
+    found = scan_of(program)
     # Xtensa keeps literals outside functions, and assembly gives some of them labels.
     site, slot = _resolve(contents, found.literals)
     loader, holder = extents.functions.find(site), extents.functions.find(slot)
     foreign = (holder >= 0) & (holder != loader) & ~extents.data_in_code.holds(slot)
     foreign &= ~among(extents.functions.start[loader], distinct(slot))
-    return found, without_literals(extents, distinct(slot[foreign])) if foreign.any() else extents
+    if foreign.any():
+        extents = without_literals(extents, distinct(slot[foreign]))
+        program = program_of(contents, extents)
+        found = scan_of(program)
+    return program, extents, _find_sites(program, extents, found)
 
 
-def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
+def _notes(elf: Elf) -> tuple[str, ...]:
+    if not architecture_of(elf.machine).reads_code(elf.little_endian):
+        return (f"References in {elf.machine} code are not followed, only pointers.",)
+    if (elf.marks.letter == ARM_STATE).any():
+        return ("It has code in ARM state, whose references are not followed.",)
+    return ()
+
+
+def _find_sites(program: Program, extents: Extents, found: Scan) -> Sites:
+    contents = program.contents
     linked = read_relocations(contents.elf)
     targets = Targets(contents, extents)
     candidates = find_candidates(contents, extents, targets)
     functions = extents.functions
 
-    call_site, call_target = _resolve(contents, found.calls + found.jumps)
-    links = np.arange(len(call_site)) < sum(len(calls.site) for calls in found.calls)
+    call_site, call_target = _resolve(contents, Uses.joined([found.calls, found.jumps]))
+    links = np.arange(len(call_site)) < len(found.calls.site)
     # Most branches stay inside their function.
     own = functions.find(call_site)
     outside = (call_target < functions.start[own]) | (call_target >= functions.end[own])
@@ -121,10 +141,12 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
     loads = (slot >= 0) & (slot < len(contents.data)) & (slot % contents.word_size == 0)
     loads &= functions.holds(load_site)
     load_site, slot = load_site[loads], slot[loads]
-    number_site, number = Uses.joined(found.numbers)
+    number_site, number = found.numbers
     literal_target, number_target = _addresses_among(
         contents, targets, linked, slot, number_site, number
     )
+    is_distance = among(load_site, found.distances)
+    literal_target[is_distance] = -1
     called = np.isin(load_site, found.called_literals)
     transfer = np.where(links[lands], ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
     parts: list[tuple[Uses, Ints | ReferenceKind]] = [
@@ -162,12 +184,12 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
     target[to_data] = retarget(
         contents, extents, target[to_data], used, pointer_site, pointer_target
     )
-    loaded = [*found.addresses, *found.numbers, Uses(load_site, contents.word_at(slot))]
+    loaded = [found.addresses, found.numbers, Uses(load_site, contents.word_at(slot))]
     target[_section_edges(contents, extents, loaded, site, held[: len(site)])] = -1
 
     # A call into ROM moves too, though it is no reference.
     relative = np.concatenate([call_site[outside], exact_site, load_site[~functions.holds(slot)]])
-    words = np.concatenate([pointer_site, slot[literal_target >= 0]])
+    words = np.concatenate([pointer_site, slot[(literal_target >= 0) | is_distance]])
     data = extents.data_in_code
     return Sites(
         site=np.concatenate([site, pointer_site]),
@@ -180,10 +202,10 @@ def find_sites(contents: Contents, extents: Extents, found: Scan) -> Sites:
         jump_tables=candidates.site[is_case],
         literals=distinct(slot[~functions.holds(slot)]),
         tables_in_code=data.only(among(data.start, distinct(found.tables))),
-        moving=_moving(contents, found, relative, number_site[number_target >= 0], words),
+        moving=_moving(program, found, relative, number_site[number_target >= 0], words),
         relocated=linked is not None,
         calls_nameless_code=_is_nameless_code(contents, extents, call_target[links]).any().item(),
-        notes=found.notes,
+        notes=_notes(contents.elf),
     )
 
 
@@ -196,9 +218,8 @@ def _is_nameless_code(contents: Contents, extents: Extents, position: Ints) -> F
     return nameless
 
 
-def _resolve(contents: Contents, pairs: list[Uses]) -> tuple[Ints, Ints]:
-    site, address = Uses.joined(pairs)
-    return site, contents.position(address)
+def _resolve(contents: Contents, uses: Uses) -> Uses:
+    return Uses(uses.site, contents.position(uses.target))
 
 
 def _section_edges(
@@ -236,16 +257,32 @@ def _addresses_among(
     return np.where(is_loaded, loaded.position, -1), np.where(is_built, built.position, -1)
 
 
-def _moving(contents: Contents, found: Scan, relative: Ints, numbers: Ints, words: Ints) -> Moving:
-    site, partner = Uses.joined(found.partners)
+def _moving(program: Program, found: Scan, relative: Ints, numbers: Ints, words: Ints) -> Moving:
+    site, partner = found.partners
     completing = distinct(relative, numbers)
     instructions = distinct(completing, partner[among(site, completing)])
-    widths = found.widths if isinstance(found.widths, int) else found.widths[instructions // 2]
-    transfers = Uses.joined(found.calls + found.jumps)
+    widths, fixed_bits = _without_addresses(program, instructions)
+    transfers = Uses.joined([found.calls, found.jumps])
     return Moving(
         instructions=instructions,
-        widths=np.broadcast_to(widths, len(instructions)).astype(np.int64),
+        widths=widths,
+        fixed_bits=fixed_bits,
         numbers=numbers,
         words=words,
-        calls_outside=transfers.only(contents.position(transfers.target) < 0),
+        calls_outside=transfers.only(program.contents.position(transfers.target) < 0),
     )
+
+
+def _without_addresses(program: Program, site: Ints) -> tuple[Ints, Ints]:
+    """The width of each instruction, and its other bits. Where none is decoded, its operand's."""
+    architecture = architecture_of(program.contents.elf.machine)
+    if not (architecture.instruction_set and len(site)):
+        return site * 0 + 4, site * 0
+    code = flow_graph_of(program).code
+    form = code.form[np.minimum(np.searchsorted(code.site, site), len(code.site) - 1)]
+    word = code.forms.word[form]
+    width = architecture.width_of(word)
+    word = word & ~(code.forms.address_bits[form] | architecture.part_bits(word))
+    if architecture.upper_half_first:
+        word = np.where(width == 4, word >> 16 | (word & 0xFFFF) << 16, word)
+    return width, word

@@ -112,7 +112,7 @@ def _placement(side: Side) -> list[object]:
 def require_decodable(side: Side) -> None:
     snapshot = side.snapshot
     name, machine = snapshot.name, snapshot.target.machine
-    if not (side.architecture.list_steps and side.loaded.little_endian):
+    if not side.architecture.reads_code(side.loaded.little_endian):
         order = "" if side.loaded.little_endian else "big-endian "
         raise UndecidableError(
             f"{name} is for {order}{machine}, whose instructions sizer cannot read",

@@ -4,14 +4,14 @@ A value does not say which it is. Where that matters and nothing tells, the oper
 """
 
 import struct
-from functools import cache, partial
+from functools import cache
 
 from sizer.analysis.proof.code.bounds import Bounds
 from sizer.analysis.proof.code.labels import Labels
 from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing
 from sizer.analysis.proof.code.side import LOW_MEMORY, Side
-from sizer.analysis.proof.code.uses import Use, use_of
 from sizer.arch.listing import Role
+from sizer.arch.values import Use
 from sizer.model.results import Difference
 
 _LARGEST_COUNT = 0x100  # smaller numbers are everywhere
@@ -23,7 +23,7 @@ _FLOAT_DIGITS = 4
 class Judge:
     def __init__(self, pairing: Pairing, labels: Labels) -> None:
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
-        self._use_at = cache(partial(use_of, pairing.sides[1].steps.paths))
+        self._use_at = cache(pairing.sides[1].steps.use_of)
         self._is_relocated = any(side.loaded.relocated for side in self._sides)
         self.bounds = Bounds(pairing, labels, self._use_of)
 

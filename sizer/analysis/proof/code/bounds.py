@@ -11,7 +11,7 @@ from functools import cached_property
 from sizer.analysis.proof.code.labels import Labels
 from sizer.analysis.proof.code.pairing import Match, Operand, Pairing, Two
 from sizer.analysis.proof.code.side import FURTHEST_BIAS, Side
-from sizer.analysis.proof.code.uses import Use
+from sizer.arch.values import Use
 from sizer.model.graph import RootKind
 from sizer.model.snapshot import Kind
 

@@ -44,10 +44,13 @@ def compare_bytes(sides: Sides, match: Match, start: Two, size: int) -> Fault | 
     def add_word(offset: int) -> None:
         site = start[0] + offset, start[1] + offset
         settle(offset, width)
-        # A literal is compared where it is loaded, since that tells how it is used.
-        if not (site[0] in base.steps.literals and site[1] in head.steps.literals):
-            value = base.word(site[0]), head.word(site[1])
-            match.operands.append(Operand(match, Role.NUMBER, value, site))
+        value = base.word(site[0]), head.word(site[1])
+        match.operands.append(Operand(match, Role.NUMBER, value, site))
+
+    # A literal is compared where it is loaded, since that tells how it is used.
+    for at in base.literals_in(start[0], size - width + 1):
+        if at + start[1] - start[0] in head.steps.literals:
+            settle(at - start[0], width)
 
     pointers = {
         at - first

@@ -6,8 +6,8 @@ from sizer.analysis.proof.code.data import compare_bytes
 from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Two
 from sizer.analysis.proof.code.side import Side, Sides
 from sizer.analysis.proof.code.steps import Steps
-from sizer.arch.listing import Flow, Role
-from sizer.arch.paths import steps_reached
+from sizer.arch.instructions import Flow
+from sizer.arch.listing import Role
 
 _OTHER_INSTRUCTION = "another instruction"
 
@@ -96,7 +96,7 @@ def _is_bypassed(steps: Steps, spare: list[int], function: range) -> bool:
         if steps.role[jump] == Role.JUMP and (half := skipping.get(steps.target[jump])) is not None:
             users = set(steps.users[half])
             sharing = (each for each in function if not users.isdisjoint(steps.users.get(each, ())))
-            if not any(jump in steps_reached(steps.paths, each) for each in sharing):
+            if not any(steps.reaches(each, jump) for each in sharing):
                 return True
     return False
 
@@ -155,7 +155,7 @@ def _compare_step(sides: Sides, match: Match, i: int, j: int) -> Fault | None:
     if roles == (Role.JUMP, Role.JUMP) and match.maps(value) and j not in new.targets:
         return None
     role = Role(min(roles))  # the surer of the two
-    is_access = j not in new.literal and new.paths.effect(j).access is not None
+    is_access = new.is_access(j)
     holder = old.literal.get(i, site[0]), new.literal.get(j, site[1])
     for each in _values(old.targets.get(i) or [value[0]], new.targets.get(j) or [value[1]]):
         match.operands.append(Operand(match, role, each, holder, j, is_access))
@@ -184,5 +184,5 @@ def _runs_on(side: Side, steps: range) -> bool:
         if listed.role[step] == Role.DATA:
             return False
         if listed.role[step] != Role.FILL and not side.is_fill(listed.address[step], 2):
-            return side.architecture.effect_of(listed.word[step]).flow in (Flow.NEXT, Flow.BRANCH)
+            return listed.flow[step] in (Flow.NEXT, Flow.BRANCH)
     return False

@@ -130,6 +130,14 @@ class Side:
         sites = self._pointer_sites
         return sites[bisect_left(sites, start) : bisect_left(sites, start + size)]
 
+    def literals_in(self, start: int, size: int) -> list[int]:
+        slots = self._literals
+        return slots[bisect_left(slots, start) : bisect_left(slots, start + size)]
+
+    @cached_property
+    def _literals(self) -> list[int]:
+        return sorted(self.steps.literals)
+
     @cached_property
     def _pointer_sites(self) -> list[int]:
         return sorted(self.pointers | self.packed_pointers)

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 from msgspec.structs import replace
 
-from sizer.arch import architecture_of
+from sizer.arch import architecture_of, flow_graph_of, listing_of
+from sizer.arch.flow import NO_ROW, FlowGraph, Links
+from sizer.arch.instructions import Instruction, Op
 from sizer.arch.listing import Listing, Role
-from sizer.arch.paths import Paths
 from sizer.arch.scan import Program
+from sizer.arch.values import Use, use_of
 from sizer.model.arrays import Ints, Ranges, distinct, ints
 from sizer.model.contents import Contents
 from sizer.model.elf import SHN_ABS, Elf, Locals, Marks, Symbol
@@ -23,7 +26,9 @@ class Steps:
     """A `Listing` by address, in which data inside functions has steps too."""
 
     address: list[int]
+    row: list[int]
     word: list[int]
+    flow: list[int]
     form: list[int]
     role: list[int]
     target: list[int]
@@ -33,7 +38,42 @@ class Steps:
     targets: dict[int, list[int]]  # for those steps, the address that each HALF gives them
     literal: dict[int, int]  # for a step that loads its target, the address of that word
     literals: set[int]
-    paths: Paths
+    graph: FlowGraph | None  # if the instructions are decoded
+
+    def instruction(self, step: int) -> Instruction | None:
+        if self.graph is None or self.row[step] == NO_ROW:
+            return None
+        return self.graph.forms[self.graph.code.form.item(self.row[step])]
+
+    def is_access(self, step: int) -> bool:
+        """Whether the step loads or stores at its target."""
+        instruction = self.instruction(step)
+        moves = instruction is not None and instruction.op in (Op.LOAD, Op.STORE)
+        return moves and step not in self.literal
+
+    def use_of(self, step: int | None) -> Use:
+        """What becomes of the value that the step leaves in its destination."""
+        if self.graph is None or step is None:
+            return Use()
+        return use_of(self.graph, self._rows(step))
+
+    def reaches(self, half: int, step: int) -> bool:
+        """Whether the register that a HALF sets may still hold it at this step."""
+        graph, instruction = self.graph, self.instruction(half)
+        if graph is None or instruction is None:
+            return False
+        writers = (n for row in self._rows(step) for n in graph.definitions(row, instruction.rd))
+        return not set(self._rows(half)).isdisjoint(writers)
+
+    def _rows(self, step: int) -> list[int]:
+        """Outlined code has rows in each of its callers."""
+        return self._copies.of(self.row[step]) if self.row[step] != NO_ROW else []
+
+    @cached_property
+    def _copies(self) -> Links:
+        assert self.graph
+        origin = self.graph.origin.astype(np.int64)
+        return Links(origin, np.arange(len(origin)), len(self.graph.code.site))
 
 
 def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
@@ -41,10 +81,8 @@ def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
     code = [n for n, item in enumerate(snapshot.items) if item.kind == Kind.CODE]
     code.sort(key=lambda n: snapshot.items[n].address)
     program = _program(snapshot, loaded, contents, code)
-    architecture = architecture_of(snapshot.target.machine)
-    list_steps = architecture.list_steps
-    listing = list_steps(program) if list_steps else Listing.plain(ints(()), ints(()))
-    listing = _with_data(listing, program)
+    listing = _with_data(listing_of(program), program)
+    is_decoded = architecture_of(snapshot.target.machine).instruction_set is not None
     functions = program.functions
     first, last = (np.searchsorted(listing.site, at) for at in (functions.start, functions.end))
     of_item = dict(zip(code, map(range, first.tolist(), last.tolist()), strict=True))
@@ -63,7 +101,9 @@ def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
     slots = contents.address_at(listing.literals.target).tolist()
     return Steps(
         address=contents.address_at(listing.site).tolist(),
+        row=listing.row.tolist(),
         word=listing.word.tolist(),
+        flow=listing.flow.tolist(),
         form=listing.form.tolist(),
         role=listing.role.tolist(),
         target=listing.target.tolist(),
@@ -73,7 +113,7 @@ def steps_of(snapshot: Snapshot, loaded: Loaded) -> Steps:
         targets=dict(targets),
         literal=dict(zip(steps_at(listing.literals.site), slots, strict=True)),
         literals=set(slots),
-        paths=Paths(listing, program, architecture.effect_of),
+        graph=flow_graph_of(program) if is_decoded else None,
     )
 
 
