@@ -178,7 +178,10 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path):
 @pytest.mark.skipif(
     sys.platform != "linux" or os.cpu_count() < 2, reason="needs Linux and two cores"
 )
-def test_ctrl_c_in_a_parallel_diff_leaves_no_process(large):
+@pytest.mark.parametrize(
+    ("how", "of_worker", "code"), [("SIGINT", 0, 130), ("SIGTERM", 0, 130), ("SIGKILL", 1, 2)]
+)
+def test_a_signal_in_a_parallel_diff_leaves_no_process(large, how, of_worker, code):
     def worker_is_measuring(pid):
         # Python drops a signal that comes while it forks, so the worker must be well under way.
         return any(child.cpu_times().user > 0.03 for child in psutil.Process(pid).children())
@@ -187,10 +190,23 @@ def test_ctrl_c_in_a_parallel_diff_leaves_no_process(large):
     with subprocess.Popen([*COMMAND, "diff", *large], **pipes) as process:
         while not worker_is_measuring(process.pid):
             assert process.poll() is None
-        process.send_signal(signal.SIGINT)
+        target = psutil.Process(process.pid).children()[0] if of_worker else process
+        target.send_signal(getattr(signal, how))
         # The pipes close only when the last process that holds them has ended.
         _, errors = process.communicate(timeout=60)
-    assert (process.returncode, errors.strip()) == (130, b"")
+    assert process.returncode == code
+    assert b"was killed" in errors if of_worker else not errors.strip()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.parametrize("mebibytes", [40, 80, 150, 180, 210])
+def test_short_of_memory_it_ends_with_a_result_or_exit_2(large, mebibytes):
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (mebibytes << 20,) * 2)
+
+    assert run("diff", *large, preexec_fn=limit, timeout=120).returncode in (0, 2)
 
 
 @posix
