@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 import sizer
+from sizer.analysis.graph import GraphIndex
 from sizer.analysis.places import Places
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.store.loading import Input, load
@@ -96,7 +97,8 @@ def test_recursion_is_kept_with_its_line(link):
     references = map(build.reference, range(len(build.graph.sources)))
     own = [each for each in references if each.source == each.target]
     assert {
-        (build.items[each.source].name, each.kind, Places(build).spelled(each.line)) for each in own
+        (build.items[each.source].name, each.kind, Places(GraphIndex(build)).spelled(each.line))
+        for each in own
     } == {("walk", ReferenceKind.CALL, "unit.c:3")}
     assert own[0].line.file.whole.endswith("/tree/unit.c")
 

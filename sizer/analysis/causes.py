@@ -1,11 +1,12 @@
 """The references from old code to new, and the new bytes that each alone keeps linked."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from sizer.analysis.graph import dominated_sizes, inlined_maker
+from sizer.analysis.graph import Edges, inlined_maker, search
 from sizer.analysis.matching import Matching
 from sizer.model.columns import rows_with
+from sizer.model.cycles import depth_first
 from sizer.model.results import Cause
 from sizer.model.snapshot import Item, Kind, Space
 
@@ -67,3 +68,37 @@ def causes_by_target(causes: Sequence[Cause]) -> list[list[Cause]]:
 
 def _is_by_product(item: Item) -> bool:
     return item.kind in _BY_PRODUCTS or (item.kind == Kind.CODE and item.origin == "anonymous")
+
+
+def dominated_sizes(edges: Edges, root: int, sizes: Mapping[int, int]) -> dict[int, int]:
+    """For each node, the sum of the sizes of all that can be reached only through it.
+
+    Dominators are found by the iterative method of Cooper, Harvey and Kennedy.
+    """
+    order = depth_first(lambda node: edges.get(node, ()), search(edges, [root])).order
+    number = {node: index for index, node in enumerate(order)}
+    before: list[list[int]] = [[] for _ in order]
+    for index, node in enumerate(order):
+        for target in edges.get(node, ()):
+            before[number[target]].append(index)
+
+    dominator = [-1] * (len(order) - 1) + [len(order) - 1]
+    changed = True
+    while changed:
+        changed = False
+        for index in reversed(range(len(order) - 1)):
+            known = [source for source in before[index] if dominator[source] >= 0]
+            common = known[0]
+            for other in known[1:]:
+                while common != other:
+                    if common < other:
+                        common = dominator[common]
+                    else:
+                        other = dominator[other]
+            if dominator[index] != common:
+                dominator[index], changed = common, True
+
+    totals = [sizes.get(node, 0) for node in order]
+    for index in range(len(order) - 1):
+        totals[dominator[index]] += totals[index]
+    return dict(zip(order, totals, strict=True))

@@ -23,14 +23,16 @@ def function_label(snapshot: Snapshot, name: str) -> str:
     return label_of(name, _is_async(snapshot, name))
 
 
-def labelled_reference(snapshot: Snapshot, source: str, target: str, at: str | None) -> Through:
+def labelled_reference(
+    snapshot: Snapshot, source: str, target: str, at: str | None, possible: bool = False
+) -> Through:
     """With a label for each end whose name does not tell it."""
 
     def label(name: str) -> str | None:
         told = function_label(snapshot, name)
         return None if told == label_of(name) else told
 
-    return Through(source, target, at, label(source), label(target))
+    return Through(source, target, at, label(source), label(target), possible)
 
 
 def usual_alias(item: Item) -> str | None:

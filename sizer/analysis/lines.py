@@ -4,14 +4,13 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import cached_property
 from itertools import groupby
 from posixpath import basename, dirname
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizer.analysis.places import Referrers
+from sizer.analysis.graph import GraphIndex
 from sizer.model.paths import project_root, shown_path
 from sizer.model.snapshot import SHARED, Kind, Snapshot, Span
 from sizer.model.source import NO_CALL, SourceMap
@@ -34,15 +33,11 @@ class SourceLines:
     """The lines of one build's items. Paths are relative to `root` where they lie inside it."""
 
     def __init__(self, snapshot: Snapshot, root: str | None = None) -> None:
-        self._snapshot = snapshot
+        self._snapshot, self._index = snapshot, GraphIndex(snapshot)
         root = project_root(snapshot.source.files) if root is None else root
         self._paths = [shown_path(file, root) for file in snapshot.source.files]
         # For an item of a diff: the numbers that its lines have on the other side.
         self.renumbered: dict[int, dict[tuple[str, int], int]] = {}
-
-    @cached_property
-    def _referrers(self) -> Referrers:
-        return Referrers(self._snapshot.graph)
 
     def runs_of(self, index: int) -> Counter[Run]:
         """A variable has the line that defines it, and nameless data one that uses it."""
@@ -65,7 +60,7 @@ class SourceLines:
     def _user_of(self, index: int) -> Run:
         graph, items = self._snapshot.graph, [index]
         for _ in range(_MAX_HOLDER_DEPTH):
-            rows = [row for item in items for row in self._referrers.rows_to(item)]
+            rows = self._index.rows_into(items)
             runs = (self._run_at(graph.sources[row], graph.sites[row]) for row in rows)
             if known := [run for run in runs if run.path]:
                 return min(known, key=lambda run: (not run.line, run))

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 
 from sizer.model.groups import is_compiler_runtime
 from sizer.model.names import STANDARD_CRATES, crate_spelling
+from sizer.model.origin import is_users
 from sizer.model.snapshot import NO_OWNER, Evidence, Kind, Snapshot, Span
 from sizer.model.source import NO_CALL, SourceFile
 
@@ -14,12 +15,6 @@ RUNTIME = STANDARD_CRATES | {
     "compiler_builtins", "libc", "libm", "libgcc", "libstdc++", "libnosys", "newlib", "picolibc",
 }  # fmt: skip
 
-_FETCHED = re.compile(
-    r"/(?:registry/src|git/checkouts|rustlib|rustc|rust/deps|\.platformio|\.pio/libdeps|_deps"
-    r"|build/[\w-]+-[0-9a-f]{16}/out"
-    r"|managed_components|third_party|vendor|esp-idf|zephyr|modules/hal|pico-sdk|Drivers"
-    r"|Middlewares|libgcc|newlib|libstdc\+\+-v3)/|^/usr/(?:lib|include)/|-\d+\.\d+\.\d+[^/]*/src/"
-)
 _TOOLCHAIN = re.compile(r"(?:^|/)(?:libgcc|newlib|picolibc|libstdc\+\+-v3)/")
 _CPP_RUNTIME = re.compile(r"(?:[a-z ]+ for )?(?:std|__cxxabiv1|__gnu_cxx)::[^<]*$|__cxa_|_Unwind_")
 _RUST_MAIN = re.compile(r"(\w+)::(?:\w*_)?main(?:_task)?\b")
@@ -32,7 +27,8 @@ class Ownership:
         by_size = sorted(snapshot.spans[snapshot.basis], key=lambda span: span.size)
         uninlined = (span for span in by_size if span.evidence is not Evidence.INLINE)
         owners = _last_of_each(snapshot, [*by_size, *uninlined])
-        hosts = _last_of_each(snapshot, sorted(snapshot.spans["plain"], key=lambda span: span.size))
+        by_name = snapshot.spans["map" if "map" in snapshot.spans else "plain"]
+        hosts = _last_of_each(snapshot, sorted(by_name, key=lambda span: span.size))
         # A Rust function's crate is in its name, whatever was inlined into it.
         self.crates = [
             host.crate if item.origin == "rust" else owner.crate
@@ -41,10 +37,14 @@ class Ownership:
         self._writers = [span.crate for span in _last_of_each(snapshot, by_size)]  # of most bytes
         self.files = [span.file for span in owners]
 
-    def compiled_from(self, item: int) -> str:
-        """The file of a function's first line, or else of its owner. "" if neither is known."""
-        file = self.first_files[item]
-        return self._snapshot.source.files[file].path if file else self.files[item]
+    @cached_property
+    def bytes_by_crate(self) -> dict[str, Counter[int]]:
+        """For each crate, the bytes that it owns of each item."""
+        found: dict[str, Counter[int]] = defaultdict(Counter)
+        for span in self._snapshot.spans[self._snapshot.basis]:
+            if span.kind is not Kind.PADDING:
+                found[span.crate][span.item] += span.size
+        return found
 
     def is_runtime(self, item: int) -> bool:
         """Whether it came with the compiler."""
@@ -84,17 +84,17 @@ class Ownership:
 
     @cached_property
     def own_files(self) -> list[bool]:
-        """For each of SourceMap.files. C is the user's if the same build compiled it as `main`."""
+        """For each of SourceMap.files, whether it is the user's and this build compiled it.
+
+        C that was compiled somewhere else than `main` is prebuilt, so no edit or flag changes it.
+        """
         source = self._snapshot.source
         file_of_main = 0 if self.main is None else self.first_files[self.main]
         project = _project_of(source.files[file_of_main]) if file_of_main else None
 
         def is_own(file: SourceFile) -> bool:
-            if not file.path or _FETCHED.search(file.whole):
-                return False
-            if file.path.endswith(".rs"):
-                return not file.whole.startswith("library/")
-            return project is not None and f"{file.folder}/".startswith(project)
+            is_built_here = project is not None and f"{file.folder}/".startswith(project)
+            return is_users(file) and (is_built_here or file.path.endswith(".rs"))
 
         return [is_own(file) for file in source.files] or [False]
 

@@ -4,42 +4,21 @@ from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 
-from sizer.model.arrays import Ints, stable_order
-from sizer.model.columns import as_ints
-from sizer.model.graph import Graph
+from sizer.analysis.graph import GraphIndex
 from sizer.model.origin import is_users
 from sizer.model.paths import project_root
-from sizer.model.snapshot import Snapshot
 from sizer.model.source import SourceLine
 
 _MAX_CALLERS_TRIED = 200
 
 
-class Referrers:
-    """The graph's rows by their target."""
-
-    def __init__(self, graph: Graph) -> None:
-        targets = as_ints(graph.targets)
-        self._rows: Ints = stable_order(targets)
-        self._targets: Ints = targets[self._rows]
-
-    def rows_to(self, item: int) -> list[int]:
-        first, last = self._targets.searchsorted((item, item + 1))
-        rows: list[int] = self._rows[first:last].tolist()
-        return rows
-
-
 class Places:
     """The user's lines in one build. Each method returns None if DWARF names no such line."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._graph, self._source = snapshot.graph, snapshot.source
-        self._has_lines = bool(snapshot.source.lines.line)
+    def __init__(self, index: GraphIndex) -> None:
+        self._index, self._graph, self._source = index, index.snapshot.graph, index.snapshot.source
+        self._has_lines = bool(self._source.lines.line)
         self._leading_to: dict[int, SourceLine | None] = {}
-
-    @cached_property
-    def referrers(self) -> Referrers:
-        return Referrers(self._graph)
 
     @cached_property
     def _root(self) -> str:
@@ -81,7 +60,7 @@ class Places:
     def _rows_above(self, item: int) -> Iterator[int]:
         seen, queue = {item}, deque([item])
         while queue and len(seen) < _MAX_CALLERS_TRIED:
-            for row in self.referrers.rows_to(queue.popleft()):
+            for row in self._index.rows_to(queue.popleft()):
                 yield row
                 if (source := self._graph.sources[row]) not in seen:
                     seen.add(source)

@@ -7,6 +7,8 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from sizer.analysis.dimensions import group_of
+from sizer.analysis.graph import calls_inside, inlined_bytes
+from sizer.model.columns import rows_with
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS, group_of_name
 from sizer.model.labels import label_of
@@ -272,25 +274,16 @@ def inlined_functions(snapshot: Snapshot, is_named: Callable[[str], object]) -> 
     return {n for n, function in enumerate(functions) if function.name and is_named(function.name)}
 
 
-def calls_inside(snapshot: Snapshot, functions: set[int]) -> set[int]:
+def calls_of(snapshot: Snapshot, functions: set[int]) -> set[int]:
     """The inlined calls of these functions, and all that was inlined into those."""
-    calls, inside = snapshot.source.calls, set[int]()
-    for call, (function, parent) in enumerate(zip(calls.function, calls.parent, strict=True)):
-        if function in functions or parent in inside:
-            inside.add(call)
-    return inside
+    return calls_inside(snapshot, rows_with(snapshot.source.calls.function, functions))
 
 
 def inlined_spans(snapshot: Snapshot, functions: set[int]) -> list[Span]:
     """One span in each host, for all the code that calls of these functions left there."""
-    source, calls = snapshot.source, snapshot.source.calls
-    inside = calls_inside(snapshot, functions) if functions else set()
-    spans: dict[int, Span] = {}
-    for call in sorted(call for call in inside if calls.parent[call] not in inside):
-        host, size, crate = calls.host[call], calls.size[call], source.function_of(call).crate
-        before = spans[host].size if host in spans else 0
-        # Format 1 does not say which call holds which, so only the largest is sure to count.
-        total = max(before, size) if snapshot.format == 1 else before + size
-        total = min(total, snapshot.items[host].size)
-        spans[host] = Span(host, total, Kind.CODE, crate, crate, "", Evidence.INLINE)
-    return [spans[host] for host in sorted(spans)]
+    source, calls = snapshot.source, rows_with(snapshot.source.calls.function, functions)
+    crates = {source.calls.host[call]: source.function_of(call).crate for call in calls}
+    return [
+        Span(host, size, Kind.CODE, crates[host], crates[host], "", Evidence.INLINE)
+        for host, size in sorted(inlined_bytes(snapshot, calls_inside(snapshot, calls)).items())
+    ]

@@ -1,27 +1,24 @@
 """What keeps something linked, and what cutting it frees."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizer.analysis.account.objects import linked_along
 from sizer.analysis.chains import Chain, Chains
-from sizer.analysis.graph import search, successors
+from sizer.analysis.graph import Cut, GraphIndex, search
 from sizer.analysis.labels import labelled_reference
-from sizer.analysis.places import Places
 from sizer.analysis.report import describe
-from sizer.analysis.selection import Names, calls_inside
+from sizer.analysis.selection import Names, calls_of
 from sizer.analysis.tally import report_rows, spans_in
 from sizer.model.account import Through
-from sizer.model.graph import NO_TARGET
 from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.labels import label_of
-from sizer.model.names import TASK_POOL
+from sizer.model.names import TASK_POOL, crate_spelling
 from sizer.model.results import Matched, Why
 from sizer.model.sizes import exact
-from sizer.model.snapshot import Kind, Snapshot, Space, Span
+from sizer.model.snapshot import Evidence, Kind, Snapshot, Space, Span
 from sizer.model.source import NO_CALL, SourceLine
 from sizer.model.view import View
 
@@ -36,8 +33,7 @@ class _Subject(NamedTuple):
     matched: Matched
     matches: tuple[str, ...]
     own: list[Span]
-    items: set[int]  # those that would go whole
-    calls: set[int]  # the inlined calls that would go, with all that is inlined into them
+    cut: Cut
 
 
 class _Entrance(NamedTuple):
@@ -53,8 +49,8 @@ class Questions:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._names = snapshot, Names(snapshot)
-        self._chains, self._places = Chains(snapshot), Places(snapshot)
-        self._linked_along = list(linked_along(snapshot))
+        self._chains = Chains(snapshot)
+        self._index, self._places = self._chains.index, self._chains.places
 
     def why(self, name: str, space: Space | None = None) -> Why:
         """Without a space, that is flash, but RAM for what lives there."""
@@ -62,11 +58,10 @@ class Questions:
         flash, ram = (self._total(subject.own, each) for each in ("flash", "ram"))
         is_variable = subject.matched == "symbol" and ram > flash
         space = space or ("ram" if is_variable or (ram and not flash) else "flash")
-        freed = self._freed([subject])
-        retained = self._retained([subject], freed)
-        entrances = self._ranked(subject, list(self._entrances(subject, freed)))
+        retained = self._retained(subject.cut, subject.own)
+        entrances = self._ranked(subject.cut, self._entrances(subject.cut))
         root, chain = self._chain(subject, entrances)
-        if len(subject.items) == 1 and name in snapshot.items[min(subject.items)].aliases:
+        if len(subject.cut.items) == 1 and name in snapshot.items[min(subject.cut.items)].aliases:
             chain = (*chain[:-1], replace(chain[-1], label=name))
         return Why(
             build=describe(snapshot),
@@ -90,7 +85,14 @@ class Questions:
     def retained_together(self, names: Sequence[str], space: Space) -> int:
         """What several keep linked, with all that they share and nothing else uses."""
         subjects = [self._subject(name) for name in names]
-        return self._total(self._retained(subjects, self._freed(subjects)), space)
+        own = list(dict.fromkeys(span for subject in subjects for span in subject.own))
+        in_crates = (span for each in subjects if each.matched == "crate" for span in each.own)
+        cut = Cut(
+            items={item for subject in subjects for item in subject.cut.items},
+            calls={call for subject in subjects for call in subject.cut.calls},
+            parts=_bytes_by_item(dict.fromkeys(in_crates)),
+        )
+        return self._total(self._retained(cut, own), space)
 
     def _total(self, spans: list[Span], space: Space) -> int:
         return sum(span.size for span in spans_in(self._snapshot, spans, space))
@@ -101,17 +103,17 @@ class Questions:
         if matched == "inlined":
             numbers = self._names.typed_functions(name)
             matches = tuple(sorted({functions[number].name for number in numbers}))
-            return _Subject(matched, matches, own, set(), calls_inside(snapshot, numbers))
+            return _Subject(matched, matches, own, Cut(calls=calls_of(snapshot, numbers)))
         whole = {span.item for span in own}
         largest_first = sorted(whole, key=lambda index: (-items[index].size, items[index].name))
         matches = tuple(dict.fromkeys(items[index].name for index in largest_first))
         if matched != "crate":
-            return _Subject(matched, matches, own, whole, set())
-        # Inlined code goes when its crate goes, but the function around it stays.
-        crates = {span.crate for span in own}  # an archive's name may stand for several
-        whole = {index for index in whole if self._chains.homes[index] in crates}
-        numbers = {number for number, function in enumerate(functions) if function.crate in crates}
-        return _Subject(matched, matches, own, whole, calls_inside(snapshot, numbers))
+            return _Subject(matched, matches, own, Cut(items=whole))
+        crates = {span.crate for span in own}
+        cut = self._index.library_cut(crates)
+        if crates != {crate_spelling(name)}:  # it names an archive, or a part of a library
+            cut = Cut(items=whole.intersection(cut.items), parts=_bytes_by_item(own))
+        return _Subject(matched, matches, own, cut)
 
     def _notes(self, subject: _Subject) -> tuple[str, ...]:
         if subject.matched != "crate":
@@ -120,7 +122,7 @@ class Questions:
             return (*flags, *self._pool_notes(subject))
         crates = sorted({span.crate for span in subject.own})
         notes = [f"It stands for code of {', '.join(crates)}."] if len(crates) > 1 else []
-        inlined = sum(span.size for span in subject.own if span.item not in subject.items)
+        inlined = sum(span.size for span in subject.own if span.item not in subject.cut.items)
         if inlined:
             notes.append(f"{inlined:,} B of {' or '.join(crates)} are inlined into other code.")
         return tuple(notes)
@@ -132,54 +134,35 @@ class Questions:
             if (pool := label_of(item.name)).removesuffix(TASK_POOL) in tasks:
                 yield f"The task's locals are in {pool}, which takes {exact(item.size)} of RAM."
 
-    def _freed(self, subjects: Sequence[_Subject]) -> set[int]:
-        """The items that the subjects lead to, and that nothing else does without them."""
-        graph = self._snapshot.graph
-        cut = set[int]().union(*(subject.items for subject in subjects))
-        calls = set[int]().union(*(subject.calls for subject in subjects))
-        starts, edges = set(cut), defaultdict(list)
-        for source, target, call in zip(graph.sources, graph.targets, graph.inlined, strict=True):
-            if target != NO_TARGET and call in calls:
-                starts.add(target)
-            elif target != NO_TARGET:
-                edges[source].append(target)
-        for keeper, unused in self._linked_along:
-            edges[keeper].append(unused)
-        below = search(edges, starts)
-        others = [index for index in range(len(self._snapshot.items)) if index not in below]
-        kept = search(edges, [*others, *(root.item for root in graph.roots)], cut)
-        return set(below).difference(kept)
-
-    def _retained(self, subjects: Sequence[_Subject], freed: set[int]) -> list[Span]:
-        spans = [span for span in self._names.spans if span.item in freed]
-        room = [item.size for item in self._snapshot.items]
-        for span in dict.fromkeys(span for subject in subjects for span in subject.own):
-            if span.item not in freed and span.size <= room[span.item]:
-                room[span.item] -= span.size
-                spans.append(span)
+    def _retained(self, cut: Cut, own: Sequence[Span]) -> list[Span]:
+        """The bytes that a cut frees, as spans. In an item that stays, they are the subject's."""
+        snapshot, freed = self._snapshot, self._index.bytes_freed(cut)
+        whole = {item for item, size in freed.items() if size == snapshot.items[item].size}
+        spans = [span for span in snapshot.spans[snapshot.basis] if span.item in whole]
+        in_host = {span.item: span for span in own}
+        for host in sorted(freed.keys() - whole):
+            inlined = replace(own[0], item=host, kind=Kind.CODE, evidence=Evidence.INLINE)
+            spans.append(replace(in_host.get(host, inlined), size=freed[host]))
         return spans
 
-    def _entrances(self, subject: _Subject, freed: set[int]) -> Iterator[_Entrance]:
-        graph, calls = self._snapshot.graph, self._snapshot.source.calls
-        for row, target in enumerate(graph.targets):
-            if target in subject.items and not (
-                graph.sources[row] in freed or graph.inlined[row] in subject.calls
-            ):
-                yield _Entrance(row, graph.inlined[row], self._places.of_reference(row))
-        for call in sorted(subject.calls):
-            if calls.parent[call] not in subject.calls and calls.host[call] not in freed:
-                yield _Entrance(_NO_ROW, call, self._places.of_call(call))
+    def _entrances(self, cut: Cut) -> list[_Entrance]:
+        rows, calls = self._index.entrances(cut, self._index.freed(cut))
+        inlined, places = self._snapshot.graph.inlined, self._places
+        return [
+            *(_Entrance(row, inlined[row], places.of_reference(row)) for row in rows),
+            *(_Entrance(_NO_ROW, call, places.of_call(call)) for call in calls),
+        ]
 
-    def _ranked(self, subject: _Subject, entrances: list[_Entrance]) -> list[_Entrance]:
+    def _ranked(self, cut: Cut, entrances: list[_Entrance]) -> list[_Entrance]:
         """Those that lead to the most of the subject's code first, then the user's, then the near.
 
         The nearest alone may be a constant or a tiny function that the linker merged with another.
         """
-        reach = _Reach(self._snapshot, subject)
-        nearness = {item: place for place, item in enumerate(self._chains.came_from)}
+        code = _CodeBehind(self._index, cut)
+        nearness = {item: place for place, item in enumerate(self._index.came_from)}
 
         def rank(entrance: _Entrance) -> tuple[int, bool, int]:
-            return -reach.behind(entrance), not entrance.line, nearness[self._host(entrance)]
+            return -code.behind(entrance), not entrance.line, nearness[self._host(entrance)]
 
         return sorted(entrances, key=rank)
 
@@ -190,8 +173,8 @@ class Questions:
 
     def _chain(self, subject: _Subject, entrances: list[_Entrance]) -> Chain:
         """The chain to a single symbol, or else the first entrance's that starts at a root."""
-        nearest = self._chains.to_nearest(subject.items or {span.item for span in subject.own})
-        if subject.matched == "symbol" and len(subject.items) == 1:
+        nearest = self._chains.to_nearest(subject.cut.items or {span.item for span in subject.own})
+        if subject.matched == "symbol" and len(subject.cut.items) == 1:
             return nearest
         chains = (
             self._chains.to_inlined(call) if row == _NO_ROW else self._chains.through(row)
@@ -208,24 +191,31 @@ class Questions:
             caller, target = entrance.call, items[self._snapshot.graph.targets[entrance.row]].name
         host = items[self._host(entrance)]
         name = host.name if caller == NO_CALL else source.function_of(caller).name
-        return labelled_reference(self._snapshot, name, target, self._places.spelled(entrance.line))
+        possible = entrance.row != _NO_ROW and bool(self._snapshot.graph.possible[entrance.row])
+        at = self._places.spelled(entrance.line)
+        return labelled_reference(self._snapshot, name, target, at, possible)
 
 
-class _Reach:
-    """How much of a subject's code each entrance leads to."""
+def _bytes_by_item(spans: Iterable[Span]) -> Counter[int]:
+    sizes: Counter[int] = Counter()
+    for span in spans:
+        sizes[span.item] += span.size
+    return sizes
 
-    def __init__(self, snapshot: Snapshot, subject: _Subject) -> None:
-        self._snapshot, graph = snapshot, snapshot.graph
-        self._edges = {
-            source: [target for target in targets if target in subject.items]
-            for source, targets in successors(graph).items()
-            if source in subject.items
-        }
+
+class _CodeBehind:
+    """How much of a cut's code each entrance leads to."""
+
+    def __init__(self, index: GraphIndex, cut: Cut) -> None:
+        self._snapshot, graph = index.snapshot, index.snapshot.graph
+        self._edges: dict[int, list[int]] = defaultdict(list)
         self._called: dict[int, set[int]] = defaultdict(set)
-        for target, call in zip(graph.targets, graph.inlined, strict=True):
-            if call in subject.calls and target in subject.items:
-                for outer in snapshot.source.enclosing(call):
-                    self._called[outer].add(target)
+        for row in index.rows_into(cut.items):
+            if graph.sources[row] in cut.items:
+                self._edges[graph.sources[row]].append(graph.targets[row])
+            if graph.inlined[row] in cut.calls:
+                for outer in index.snapshot.source.enclosing(graph.inlined[row]):
+                    self._called[outer].add(graph.targets[row])
         self._known: dict[frozenset[int], int] = {}
 
     def behind(self, entrance: _Entrance) -> int:

@@ -27,6 +27,7 @@ class Through(Struct, frozen=True, omit_defaults=True):
     # For an async function, whose name alone reads as a closure's.
     from_label: str | None = None
     to_label: str | None = None
+    possible: bool = False  # it may be a number that only equals the target's address
 
 
 class Share(Struct, frozen=True, omit_defaults=True):

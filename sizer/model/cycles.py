@@ -1,7 +1,9 @@
 """Searches for cycles. None recurses, since a chain of calls can be any length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
+
+Node = TypeVar("Node")
 
 
 def components(callees: Sequence[Sequence[int]], roots: Iterable[int]) -> Iterator[list[int]]:
@@ -37,16 +39,18 @@ def components(callees: Sequence[Sequence[int]], roots: Iterable[int]) -> Iterat
                     lowest[path[-1][0]] = lowest[node]
 
 
-class Search(NamedTuple):
-    order: list[int]  # callees first, but for the back edges
-    back_edges: list[tuple[int, int]]  # every cycle has one
+class DepthFirst(NamedTuple, Generic[Node]):
+    order: list[Node]  # callees first, but for the back edges
+    back_edges: list[tuple[Node, Node]]  # every cycle has one
 
 
-def depth_first(callees: Callable[[int], Iterable[int]], nodes: Iterable[int]) -> Search:
+def depth_first(
+    callees: Callable[[Node], Iterable[Node]], nodes: Iterable[Node]
+) -> DepthFirst[Node]:
     """Search among these nodes only, starting at each in turn."""
     starts = list(nodes)
     unseen, on_path = set(starts), set()
-    found = Search([], [])
+    found = DepthFirst[Node]([], [])
     for start in starts:
         if start not in unseen:
             continue

@@ -169,6 +169,7 @@ class Link(Struct, frozen=True):
     at: str | None = None  # where it leads on, if that is in the user's code
     label: str | None = None
     steps: tuple[InlinedStep, ...] = ()  # outermost first
+    possible: bool = False  # its reference to the next may be a number that only looks like one
 
 
 Matched = Literal["symbol", "crate", "group", "inlined"]

@@ -30,6 +30,7 @@ class Saving(Struct, frozen=True, kw_only=True):
     how: str  # the edit, in plain text that may hold names from the firmware
     cost: str = ""  # what the user gives up; "" for nothing
     at: tuple[str, ...] = ()  # the lines to change, as "src/log.c:18"
+    possible: bool = False  # a reference to cut may be a number that only equals an address
     of: Literal["flash", "ram", "image"] = "flash"  # only the rule "page" shortens just the image
 
 

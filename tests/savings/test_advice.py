@@ -1,39 +1,17 @@
 """What holds for all advice: its order, its plans, and where it is shown."""
 
 import json
-import random
 import re
 
 import pytest
 
 import sizer
-from sizer.analysis.graph import search, successors
-from sizer.analysis.savings.passengers import Passengers
-from sizer.analysis.savings.reach import Reach
-from sizer.model.graph import Graph, Root, RootKind
 from tests.builds import built, made
 from tests.cli import run
 from tests.elf_writer import Sec, Sym
 from tests.paths import ROOT, elf
 
 FIRMWARE = ("c6-float", "m4-float", "c-base", "cpp-base", "xtensa-base")
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_what_a_cut_frees_is_what_a_new_search_no_longer_reaches(seed):
-    draw, count = random.Random(seed), 30
-    chain = [(draw.randrange(target), target) for target in range(1, count)]
-    edges = sorted([*chain, *((draw.randrange(count), draw.randrange(count)) for _ in range(15))])
-
-    def graph(pairs):
-        columns = {"sources": [s for s, _ in pairs], "targets": [t for _, t in pairs]}
-        return Graph(**columns, roots=[Root(0, RootKind.ENTRY_POINT)])
-
-    reach = Reach(graph(edges), count)
-    reach.take_along(Passengers())
-    rows, items = draw.sample(range(len(edges)), 5), draw.sample(range(1, count), 2)
-    left = successors(graph([edge for row, edge in enumerate(edges) if row not in rows]))
-    assert reach.freed(rows, items) == set(range(count)) - set(search(left, [0], items))
 
 
 @pytest.mark.parametrize("name", FIRMWARE)

@@ -10,11 +10,12 @@ from functools import cached_property
 
 from msgspec import Struct, field
 
+from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.matching import Matching
+from sizer.analysis.objects import ObjectFiles
 from sizer.analysis.places import Places
 from sizer.model.columns import rows_with
-from sizer.model.graph import NO_TARGET, Root
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Space
@@ -30,8 +31,9 @@ class Differences(Struct):
     snapshot: Snapshot
     crates: list[str]
     alone: set[int]  # items with no counterpart
+    index: GraphIndex
     places: Places
-    roots: dict[int, Root]
+    objects: ObjectFiles
     replaced: set[int] = field(default_factory=set)  # a weak default, or the handler in its place
     differs: bool = False  # whether any pair does, if only in its contents
     # Items that take other room than their counterpart, or that refer to one that has none.
@@ -40,9 +42,8 @@ class Differences(Struct):
 
 
 def differences_of(matching: Matching) -> tuple[Differences, Differences]:
-    with_lines = "dwarf" in matching.basis
-    base = _side(matching.base, matching.base_crates, matching.gone, with_lines)
-    head = _side(matching.head, matching.head_crates, matching.new, with_lines)
+    base = _side(matching.base, matching.base_crates, matching.gone, matching.basis)
+    head = _side(matching.head, matching.head_crates, matching.new, matching.basis)
     base_items, head_items = base.snapshot.items, head.snapshot.items
     base_spaces, head_spaces = (
         [(placed.flash, placed.ram) for placed in side.snapshot.sections] for side in (base, head)
@@ -57,8 +58,8 @@ def differences_of(matching: Matching) -> tuple[Differences, Differences]:
             base.replaced.add(left)
             head.replaced.add(right)
         # Nameless data shares only the name of some user. Which function uses it tells more.
-        is_nameless = old.origin == new.origin == "anonymous" and left not in base.roots
-        if left in base.replaced or (is_nameless and right not in head.roots):
+        is_nameless = old.origin == new.origin == "anonymous" and left not in base.index.roots
+        if left in base.replaced or (is_nameless and right not in head.index.roots):
             base.alone.add(left)
             head.alone.add(right)
         elif resized:
@@ -74,13 +75,11 @@ def differences_of(matching: Matching) -> tuple[Differences, Differences]:
     return base, head
 
 
-def _side(
-    snapshot: Snapshot, crates: list[str], alone: Iterable[int], with_lines: bool
-) -> Differences:
-    if not with_lines and snapshot.source.files:
+def _side(snapshot: Snapshot, crates: list[str], alone: Iterable[int], basis: Basis) -> Differences:
+    if "dwarf" not in basis and snapshot.source.files:
         snapshot = snapshot.without_dwarf()
-    roots = {root.item: root for root in snapshot.graph.roots}
-    return Differences(snapshot, crates, set(alone), Places(snapshot), roots)
+    index, objects = GraphIndex(snapshot), ObjectFiles(snapshot, basis)
+    return Differences(snapshot, crates, set(alone), index, Places(index), objects)
 
 
 def _replaces_stub(side: Differences, index: int, other: Item) -> bool:
@@ -88,14 +87,14 @@ def _replaces_stub(side: Differences, index: int, other: Item) -> bool:
     stub, graph = side.snapshot.items[index], side.snapshot.graph
     if stub.kind is not Kind.CODE or not stub.size <= _MAX_STUB_LENGTH < other.size:
         return False
-    users = {graph.sources[row] for row in side.places.referrers.rows_to(index)} - {index}
+    users = {graph.sources[row] for row in side.index.rows_to(index)}
     is_table = (side.snapshot.items[user].kind is not Kind.CODE for user in users)
-    return bool(users) and users <= side.roots.keys() and all(is_table)
+    return bool(users) and users <= side.index.roots.keys() and all(is_table)
 
 
 def _referring_to_alone(side: Differences) -> set[int]:
     graph = side.snapshot.graph
-    return {graph.sources[row] for row in rows_with(graph.targets, side.alone)}
+    return {graph.sources[row] for row in side.index.rows_into(side.alone)}
 
 
 NO_ROW = -1
@@ -275,10 +274,8 @@ class Bodies:
 
     def _add_references(self, host: Body) -> None:
         graph, items = self.snapshot.graph, self.snapshot.items
-        for row in graph.rows_from(host.item):
+        for row in self.side.index.rows_from(host.item):
             index = graph.targets[row]
-            if index in (NO_TARGET, host.item):
-                continue
             target = self.of_item[index] if index in self.side.alone else None
             if target:
                 key = target.key

@@ -1,12 +1,13 @@
 """Find what keeps each new body linked: a new reference, a root, or its object file."""
 
 import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
-from sizer.analysis.account.anchors import use_through_neighbour
 from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
-from sizer.analysis.account.objects import LinkedAlong, scope_of
 from sizer.model.account import EXCEPTIONS, LINK_OPTION
 from sizer.model.graph import RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
@@ -25,7 +26,7 @@ _MAX_RANKED = 200
 
 
 class NewReference(Struct, frozen=True, eq=False):
-    """A way into new bodies."""
+    """A reference from existing code to added code, or a root that keeps added code."""
 
     target: Body
     use: Use | None  # None if nothing refers to the target
@@ -33,9 +34,9 @@ class NewReference(Struct, frozen=True, eq=False):
 
 
 class Keepers:
-    """The references of one build, and all that they lead to."""
+    """The new references of one build, and all that they lead to."""
 
-    def __init__(self, linked_along: LinkedAlong) -> None:
+    def __init__(self, linked_along: "LinkedAlong") -> None:
         self.references: list[NewReference] = []
         # For each new body that a reference leads to, the new bodies that it keeps linked.
         self.keeps: dict[Body, list[Body]] = {}
@@ -135,7 +136,7 @@ def _statics_of_new_functions(program: Bodies, new: list[Body]) -> set[Body]:
 def _own_root(program: Bodies, body: Body, is_used: bool) -> str | None:
     if body.name in LINKED_ON_REQUEST:
         return LINK_OPTION
-    if root := program.side.roots.get(body.item):
+    if root := program.side.index.roots.get(body.item):
         return program.snapshot.why_kept(root)
     section = program.snapshot.sections[program.item(body).section].header.name
     is_kept = not (is_used or body.is_by_product or _ORDINARY_SECTION.search(section))
@@ -149,7 +150,7 @@ def _root_behind(program: Bodies, use: Use, target: Body) -> str | None:
     source = program.item(use.source)
     if source.kind is Kind.UNWIND or target.name in _CLEAN_UP:
         return EXCEPTIONS
-    root = program.side.roots.get(use.source.item)
+    root = program.side.index.roots.get(use.source.item)
     is_table = source.kind is not Kind.CODE
     if _HANDLER_TABLE.search(source.name) and (root or is_table):
         return RootKind.VECTOR_TABLE.value
@@ -163,7 +164,7 @@ def _was_weak(program: Bodies, other: Bodies, use: Use) -> bool:
     if use.key in _WEAK_IN_NEWLIB:
         return True
     index, item, side = use.source.item, program.item(use.source), program.side
-    if use.source.form is not BodyForm.PAIRED or index in side.resized or index in side.roots:
+    if use.source.form is not BodyForm.PAIRED or index in side.resized or index in side.index.roots:
         return False
     if item.origin != "symbol" or use.source.is_users or use.row == NO_ROW:
         return False
@@ -188,7 +189,7 @@ def _is_section_bound(program: Bodies, use: Use, target: Body) -> bool:
     if use.source.item in program.side.resized or use.source.item in program.side.alone:
         return False
     graph = program.snapshot.graph
-    users = {graph.sources[row] for row in program.side.places.referrers.rows_to(target.item)}
+    users = {graph.sources[row] for row in program.side.index.rows_to(target.item)}
     has_real_user = any(
         user in program.side.resized or user in program.side.alone for user in users
     )
@@ -216,3 +217,96 @@ def _by_reach(orphans: list[Body]) -> list[Body]:
 
     largest = sorted(orphans, key=lambda body: -body.size)
     return sorted(largest[:_MAX_RANKED], key=reach, reverse=True) + largest[_MAX_RANKED:]
+
+
+# What comes along with a new body although it does not refer to it.
+#
+# The linker takes or leaves whole sections, and takes an archive member's constructors with it.
+
+
+def scope_of(body: Body) -> str | None:
+    """The function or module that a name is declared in."""
+    return body.key.rpartition("::")[0] or None
+
+
+class LinkedAlong:
+    """Hands out each orphan, which nothing refers to, and each constructor."""
+
+    def __init__(
+        self, program: Bodies, orphans: Sequence[Body], constructors: Sequence[Body]
+    ) -> None:
+        self._program, self._orphans = program, set(orphans)
+        self._by_file: dict[str, list[Body]] = defaultdict(list)
+        for body in (*orphans, *constructors):
+            origin = program.side.objects.of(body.item)
+            self._by_file[origin.source or origin.listed].append(body)
+        self._by_file.pop("", None)
+        # Code may reach a variable through an address outside it. Its name tells whose it is.
+        self._by_scope: dict[str | None, list[Body]] = defaultdict(list)
+        for body in orphans:
+            self._by_scope[scope_of(body)].append(body)
+        # Without a file's name, a constructor is known by the variables that it sets up.
+        self._by_variable: dict[Body, list[Body]] = defaultdict(list)
+        for body in constructors:
+            for target in body.new_targets:
+                if program.item(target).kind is Kind.VARIABLE and not body.is_users:
+                    self._by_variable[target].append(body)
+
+    def of(self, body: Body, placed: Container[Body]) -> Iterator[Body]:
+        """`placed` are the bodies whose keeper is known already."""
+        yield from self._by_scope.pop(body.key, ())
+        if body.form is not BodyForm.ALONE:
+            return
+        yield from self._by_variable.pop(body, ())
+        if not (self._orphans or self._by_file):
+            return
+        origin = self._program.side.objects.of(body.item)
+        for file in () if body.is_nameless else origin:
+            yield from self._by_file.pop(file, ())
+        for step in (1, -1):
+            yield from self._unused_neighbours(body, step, placed)
+
+    def _unused_neighbours(self, body: Body, step: int, placed: Container[Body]) -> Iterator[Body]:
+        for item in self._program.side.objects.maybe_beside(body.item, step):
+            neighbour = self._program.of_item.get(item)
+            if not neighbour or neighbour.is_existing or neighbour in placed:
+                return
+            if neighbour in self._orphans:
+                yield neighbour
+
+
+# Find the user of a new variable that code reaches through another one's address.
+#
+# Without -fdata-sections gcc addresses all of a file's variables from one anchor, and it may
+# compute an array's start from its end.
+
+_MAX_NEIGHBOURS = 200
+
+
+def use_through_neighbour(program: Bodies, orphan: Body) -> Use | None:
+    """A use of the variable, if just one new or resized function refers to data beside it."""
+    item = program.item(orphan)
+    if item.kind is Kind.CODE or item.origin != "symbol":
+        return None
+    graph, side = program.snapshot.graph, program.side
+    users = {
+        graph.sources[row]: row
+        for neighbour in _neighbours(program, orphan.item)
+        for row in side.index.rows_to(neighbour)
+        if graph.sources[row] in side.resized or graph.sources[row] in side.alone
+    }
+    if len(users) != 1:
+        return None
+    ((user, row),) = users.items()
+    body = program.of_item[user]
+    if program.item(body).kind is not Kind.CODE:
+        return None
+    return Use(body, orphan, orphan.key, None, row)
+
+
+def _neighbours(program: Bodies, index: int) -> Iterator[int]:
+    """The data of the same file that lies before it, and whatever comes right after it."""
+    items = program.snapshot.items
+    yield from islice(program.side.objects.surely_beside(index, -1), _MAX_NEIGHBOURS)
+    if index + 1 < len(items) and items[index + 1].section == items[index].section:
+        yield index + 1

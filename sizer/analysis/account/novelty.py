@@ -80,7 +80,7 @@ def _surely_existing(program: Bodies, other: Bodies) -> Iterator[Body]:
     sections = {placed.header.name for placed in other.snapshot.sections}
     for body in program.of_item.values():
         item = program.item(body)
-        is_nameless_root = body.is_nameless and body.item in program.side.roots
+        is_nameless_root = body.is_nameless and body.item in program.side.index.roots
         section = program.snapshot.sections[item.section].header.name
         is_list = is_nameless_root and (bool(body.uses) or section in sections)
         is_clone = item.origin == "symbol" and item.kind is Kind.CODE and body.name in paired

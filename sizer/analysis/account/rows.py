@@ -9,9 +9,9 @@ from msgspec import Struct, field
 from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
 from sizer.analysis.account.keepers import Keepers, NewReference
 from sizer.analysis.account.shifts import Profile, Shift, profile_of
-from sizer.analysis.graph import postorder
 from sizer.analysis.labels import function_label, labelled_reference, usual_alias
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
+from sizer.model.cycles import depth_first
 from sizer.model.labels import label_of
 from sizer.model.names import held_name
 from sizer.model.origin import is_users
@@ -72,7 +72,7 @@ def name_of(program: Bodies, body: Body) -> str:
     if usual := usual_alias(item):
         return usual
     if body.is_nameless and item.kind not in (Kind.STRING, Kind.CODE):
-        for row in program.side.places.referrers.rows_to(body.item):
+        for row in program.side.index.rows_to(body.item):
             if maker := program.snapshot.reference(row).inlined:
                 return held_name(item.kind, maker.name)
     return body.name
@@ -163,7 +163,7 @@ def _references_to(keepers: Keepers) -> dict[Body, int]:
     masks = dict.fromkeys(keepers.keeps, 0)
     for number, reference in enumerate(keepers.references):
         masks[reference.target] |= 1 << number
-    order = postorder(keepers.keeps, [reference.target for reference in keepers.references])[::-1]
+    order = depth_first(keepers.keeps.__getitem__, keepers.keeps).order[::-1]
     by_reference, changed = keepers.by_reference, True
     while changed:
         changed = False
@@ -255,18 +255,20 @@ def _row_name(
 
 
 def _through(program: Bodies, written: list[SourceReference]) -> tuple[Through, ...]:
-    places: dict[tuple[str, str], dict[str | None, None]] = defaultdict(dict)
+    # For each pair of names and each line, whether the reference there is only possible.
+    found: dict[tuple[str, str], dict[str | None, bool]] = defaultdict(dict)
     for reference, source, target, line in written:
-        if source is not None:
-            places[source, target][
-                None if reference.root else program.side.places.spelled(line)
-            ] = None
+        if source is not None and reference.use:
+            at = None if reference.root else program.side.places.spelled(line)
+            row, lines = reference.use.row, found[source, target]
+            is_possible = row != NO_ROW and bool(program.snapshot.graph.possible[row])
+            lines[at] = is_possible and lines.get(at, True)
     # One that has no line is the same reference as those that have.
     return tuple(
-        labelled_reference(program.snapshot, *ends, at)
-        for ends, ats in places.items()
-        for at in ats
-        if at or len(ats) == 1
+        labelled_reference(program.snapshot, *ends, at, is_possible)
+        for ends, lines in found.items()
+        for at, is_possible in lines.items()
+        if at or len(lines) == 1
     )
 
 
@@ -342,7 +344,7 @@ def _counted_as(program: Bodies, body: Body, followed: set[str]) -> tuple[str, B
         return UNWIND_TABLES, body
     if item.name == OUTLINED:
         return OUTLINED, body
-    if body.is_nameless and body.item in program.side.roots:
+    if body.is_nameless and body.item in program.side.index.roots:
         return program.snapshot.sections[item.section].header.name, body
     holder = body
     while holder.used_by and (

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from sizer.analysis.graph import GraphIndex
 from sizer.analysis.places import Places
 from sizer.analysis.proof.code.side import Side
 from sizer.arch.disassembly import Disassembled, Disassembler
@@ -29,7 +30,7 @@ class Step(NamedTuple):
 class Reader:
     def __init__(self, side: Side) -> None:
         self._side, self._steps = side, side.steps
-        self._places = Places(side.snapshot)
+        self._places = Places(GraphIndex(side.snapshot))
         self._disassembler = Disassembler(side.architecture, side.loaded.bits)
 
     def read(self, item: int | None) -> list[Step]:

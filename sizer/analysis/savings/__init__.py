@@ -66,7 +66,15 @@ def _findings(program: Program) -> list[Finding]:
     """Largest first. No two have the same rule and subject, by which a plan names them."""
     if program.snapshot.is_stripped:
         return []
-    found = (each for rule in RULES for each in rule(program) if each.bytes >= program.least)
+    # The linker may pad what stays as much as before, so only an upper bound counts on padding.
+    padded = (
+        replace(each, freed=program.with_padding(each.freed))
+        if each.figure is Figure.AT_MOST
+        else each
+        for rule in RULES
+        for each in rule(program)
+    )
+    found = (each for each in padded if each.bytes >= program.least)
     seen: Counter[tuple[str, str]] = Counter()
     findings: list[Finding] = []
     for each in sorted(found, key=lambda each: (-each.bytes, each.rule, each.subject)):
@@ -101,6 +109,7 @@ def _savings(program: Program, findings: list[Finding]) -> tuple[Saving, ...]:
             how=finding.how,
             cost=finding.cost,
             at=program.places(finding.rows, finding.calls),
+            possible=any(program.graph.possible[row] for row in finding.rows),
             of=program.space,
         )
         for finding in findings

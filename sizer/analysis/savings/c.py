@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sizer.analysis.graph import Cut
 from sizer.analysis.savings.program import Effort, Finding, Program, listed, statements
 from sizer.model.groups import LINKED_ON_REQUEST, group_of_name
 from sizer.model.savings import Figure
@@ -14,7 +15,7 @@ _PICOLIBC_FLOAT_ENGINES = ("__dtoa_engine", "__ftoa_engine")
 
 def float_printf(program: Program) -> Iterator[Finding]:
     formats = [n for n in program.clues.float_formats if not program.owners.is_runtime(n)]
-    rows = program.rows_into(formats)
+    rows = program.index.rows_into(formats)
     first = (
         f"Print the floats in {listed(program.items[n].name for n in formats)} as integers. Then "
     )
@@ -24,7 +25,9 @@ def float_printf(program: Program) -> Iterator[Finding]:
             yield Finding(
                 rule="float-printf",
                 subject=name,
-                freed=program.without(program.rows_into(converter), converter),
+                freed=program.without(
+                    Cut(rows=program.index.rows_into(converter), items=converter)
+                ),
                 figure=Figure.COUNTED,
                 effort=Effort.CODE if formats else Effort.SETTING,
                 how=first + edit if formats else f"D{edit[1:]}: no format string has %f, %e or %g",
@@ -32,13 +35,13 @@ def float_printf(program: Program) -> Iterator[Finding]:
                 rows=rows,
             )
     if engines := program.named(*_PICOLIBC_FLOAT_ENGINES):
-        printers = {program.graph.sources[row] for row in program.rows_into(engines)}
+        printers = {program.graph.sources[row] for row in program.index.rows_into(engines)}
         edit = "compile and link with -DPICOLIBC_INTEGER_PRINTF_SCANF"
         if all("vfprintf" in program.items[index].name for index in printers):
             yield Finding(
                 rule="float-printf",
                 subject="floats in vfprintf",
-                freed=program.without(items=printers),
+                freed=program.without(Cut(items=printers)),
                 figure=Figure.AT_MOST,
                 effort=Effort.CODE if formats else Effort.SETTING,
                 how=first + edit if formats else f"C{edit[1:]}: no format string has %f, %e or %g",
@@ -74,11 +77,11 @@ def full_newlib(program: Program) -> Iterator[Finding]:
         # here stands in for its float printer, so with that the figure is only a bound.
         kept = program.named(*_FOR_STRINGS, *(_FOR_FLOATS if formats else _ALLOCATOR))
         to_files = program.named("_vfprintf_r", "_vfiprintf_r")
-        if not to_files <= program.reach.freed(items=formatters - to_files, kept=kept):
+        if not to_files <= program.index.freed(Cut(items=formatters - to_files, kept=kept)):
             kept |= program.named(*_FOR_FILES)
-        freed = program.without(items=formatters | state, kept=kept)
+        freed = program.without(Cut(items=formatters | state, kept=kept))
     else:
-        freed = program.without(items=state | program.named(*_ALLOCATOR))
+        freed = program.without(Cut(items=state | program.named(*_ALLOCATOR)))
     if program.snapshot.target.chips:
         how = "In sdkconfig, set CONFIG_NEWLIB_NANO_FORMAT=y"
         freed = {item: size for item, size in freed.items() if item not in state}
@@ -107,7 +110,7 @@ def exceptions(program: Program) -> Iterator[Finding]:
     if not program.named("__gxx_personality_v0", "__aeabi_unwind_cpp_pr1") or program.has_rust:
         return
     graph, owners, items = program.graph, program.owners, program.items
-    throws = program.rows_into(program.named(*_THROWS_OR_CATCHES))
+    throws = program.index.rows_into(program.named(*_THROWS_OR_CATCHES))
     if any(not owners.is_runtime(graph.sources[row]) for row in throws):
         return
     support = program.named(
@@ -115,17 +118,17 @@ def exceptions(program: Program) -> Iterator[Finding]:
     )
     tables = {index for index, item in enumerate(items) if item.kind is Kind.UNWIND}
     # The personality routine's helpers have no telling names, and nothing that is seen calls them.
-    needing = {graph.sources[row] for row in program.rows_into(support)}
-    support |= {n for n in needing.intersection(program.unreached) if owners.is_runtime(n)}
+    needing = {graph.sources[row] for row in program.index.rows_into(support)}
+    support |= {n for n in needing.intersection(program.index.unreached) if owners.is_runtime(n)}
     rows = [
         row
-        for row in program.rows_into(support | tables)
+        for row in program.index.rows_into(support | tables)
         if items[graph.sources[row]].kind is Kind.CODE and not owners.is_runtime(graph.sources[row])
     ]
     if not rows:
         return
     cleanups = statements(program, (row for row in rows if graph.targets[row] in support))
-    freed = program.without(rows, support | tables, parts=cleanups.code)
+    freed = program.without(Cut(rows=rows, items=support | tables, parts=cleanups.code))
     throwers = [
         items[n].name
         for n in sorted(needing)
@@ -133,7 +136,7 @@ def exceptions(program: Program) -> Iterator[Finding]:
     ]
     how = "Compile C++ with -fno-exceptions: your code neither throws nor catches"
     if throwers:
-        freed = program.without(rows, kept=support, parts=cleanups.code)
+        freed = program.without(Cut(rows=rows, kept=support, parts=cleanups.code))
         how += f". The unwinder stays, because the C++ library needs it in {listed(throwers)}"
     yield Finding(
         rule="exceptions",
@@ -152,7 +155,9 @@ def rtti(program: Program) -> Iterator[Finding]:
     graph, items = program.graph, program.items
     infos = program.named(*(name for name in program.symbols if name.startswith("typeinfo for ")))
     rows = [
-        row for row in program.rows_into(infos) if not program.owners.is_runtime(graph.sources[row])
+        row
+        for row in program.index.rows_into(infos)
+        if not program.owners.is_runtime(graph.sources[row])
     ]
     users = [items[graph.sources[row]] for row in rows]
     # Code refers to type information for typeid and dynamic_cast.
@@ -168,7 +173,7 @@ def rtti(program: Program) -> Iterator[Finding]:
         yield Finding(
             rule="rtti",
             subject="C++ type information",
-            freed=program.without(in_vtables),
+            freed=program.without(Cut(rows=in_vtables)),
             figure=Figure.COUNTED,
             effort=Effort.SETTING,
             how="Compile C++ with -fno-rtti: no dynamic_cast was found",
@@ -184,7 +189,7 @@ _HANDLERS = ("__assert_func", "__assert_fail", "__assert")
 def asserts(program: Program) -> Iterator[Finding]:
     if program.has_rust:
         return
-    calls = program.rows_into(program.named(*_HANDLERS))
+    calls = program.index.rows_into(program.named(*_HANDLERS))
     rows = [row for row in calls if not program.owners.is_runtime(program.graph.sources[row])]
     if not rows:
         return
@@ -199,7 +204,7 @@ def asserts(program: Program) -> Iterator[Finding]:
     yield Finding(
         rule="asserts",
         subject="assert",
-        freed=program.without(checks.rows, parts=checks.code),
+        freed=program.without(Cut(rows=checks.rows, parts=checks.code)),
         figure=figure,
         effort=Effort.DIAGNOSTICS,
         how=how,
@@ -217,9 +222,11 @@ def uncollected(program: Program) -> Iterator[Finding]:
     if program.has_rust:
         return  # rustc asks for both by itself
     items, owners = program.items, program.owners
-    unused = [n for n in program.unreached if items[n].origin == "symbol" and owners.is_own(n)]
+    unused = [
+        n for n in program.index.unreached if items[n].origin == "symbol" and owners.is_own(n)
+    ]
     # A virtual function is not unused just because the way to its table is not seen.
-    uncalled = (n for n in unused if items[n].kind is Kind.CODE and not program.reach.rows_into(n))
+    uncalled = (n for n in unused if items[n].kind is Kind.CODE and not program.index.rows_to(n))
     code = sum(items[index].size for index in uncalled)
     options = [each.options for each in program.own_compiled]
     is_split = bool(options) and all(_SPLIT in each or "-flto" in each for each in options)
@@ -236,7 +243,7 @@ def uncollected(program: Program) -> Iterator[Finding]:
     yield Finding(
         rule="uncollected",
         subject=f"unused {listed(items[index].name for index in largest)}",
-        freed=program.bytes_of(program.unreached),
+        freed=program.bytes_of(program.index.unreached),
         figure=Figure.AT_MOST,
         effort=Effort.SETTING,
         how=f"{how}. The linker script must KEEP the vector table",

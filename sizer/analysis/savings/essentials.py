@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import compress
 
-from sizer.analysis.ownership import RUNTIME, Ownership
-from sizer.model.graph import NO_TARGET
-from sizer.model.snapshot import NO_OWNER, Kind, Snapshot
+from sizer.analysis.graph import GraphIndex
+from sizer.analysis.ownership import RUNTIME
+from sizer.model.snapshot import NO_OWNER, Kind
 from sizer.model.source import NO_CALL
 
 # The words by which the embedded ecosystems name such libraries.
@@ -27,8 +28,8 @@ _MAX_PLATFORM_SHARE = 0.1
 
 
 class Essentials:
-    def __init__(self, snapshot: Snapshot, owners: Ownership) -> None:
-        self._snapshot, self._owners = snapshot, owners
+    def __init__(self, index: GraphIndex) -> None:
+        self._index, self._snapshot, self._owners = index, index.snapshot, index.owners
 
     @cached_property
     def crates(self) -> set[str]:
@@ -69,8 +70,8 @@ class Essentials:
     def is_woven_in(self, lost: Collection[int]) -> bool:
         """An addition to a program, such as a self-test or a checksum, needs little of it."""
         graph, items = self._snapshot.graph, self._snapshot.items
-        used = {graph.targets[row] for item in lost for row in graph.rows_from(item)}
-        others = (n for n in used if n != NO_TARGET and n not in lost and self._owners.is_own(n))
+        used = {graph.targets[row] for item in lost for row in self._index.rows_from(item)}
+        others = (n for n in used if n not in lost and self._owners.is_own(n))
         return sum(items[index].kind is Kind.CODE for index in others) > _MAX_BORROWED
 
     @cached_property
@@ -101,10 +102,11 @@ class Essentials:
             (homes[host] if parent == NO_CALL else inlined[parent], crate)
             for host, parent, crate in zip(calls.host, calls.parent, inlined, strict=True)
         }
+        references = zip(graph.sources, graph.targets, graph.inlined, strict=True)
         uses.update(
             (homes[item] if call == NO_CALL else inlined[call], homes[target])
-            for item, target, call in zip(graph.sources, graph.targets, graph.inlined, strict=True)
-            if target != NO_TARGET and items[target].kind is Kind.CODE
+            for item, target, call in compress(references, self._index.is_keeping)
+            if items[target].kind is Kind.CODE
             if items[target].size > _MAX_MERGED_LENGTH
         )
         return uses

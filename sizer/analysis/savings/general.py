@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 
+from sizer.analysis.graph import Cut
 from sizer.analysis.ownership import RUNTIME
 from sizer.analysis.savings.program import Effort, Finding, Program, defined_in, listed, statements
 from sizer.model.clues import LogLevel
@@ -26,7 +27,7 @@ _WORTH_A_LEVEL = 1.1  # a stricter level is listed if it saves this much more
 
 
 def log_level(program: Program) -> Iterator[Finding]:
-    calls = program.rows_into(program.named(*filter(is_log_call, program.symbols)))
+    calls = program.index.rows_into(program.named(*filter(is_log_call, program.symbols)))
     levels = _rust_levels(program, calls) if program.has_rust else _idf_levels(program)
     choices = {
         kept.name.lower(): [row for row, level in levels.items() if level > kept]
@@ -52,7 +53,7 @@ def _log_finding(program: Program, rows: list[int], kept: str) -> Finding:
     return Finding(
         rule="log-level",
         subject=f"{len(rows):,} log lines" + ("" if kept == "off" else f" below {kept}"),
-        freed=program.without(lines.rows, parts=lines.code),
+        freed=program.without(Cut(rows=lines.rows, parts=lines.code)),
         figure=Figure.ESTIMATE,
         effort=Effort.DIAGNOSTICS,
         how=how,
@@ -70,7 +71,7 @@ def _rust_levels(program: Program, calls: list[int]) -> dict[int, LogLevel]:
 def _idf_levels(program: Program) -> dict[int, LogLevel]:
     """For each call that writes a log line, the level in the last message before it."""
     graph, levels = program.graph, {}
-    calls = set(program.rows_into(program.named(*_IDF_WRITERS)))
+    calls = set(program.index.rows_into(program.named(*_IDF_WRITERS)))
     for function in {graph.sources[row] for row in calls}:
         level = None
         for row in graph.rows_from(function):
@@ -162,7 +163,11 @@ def double_math(program: Program) -> Iterator[Finding]:
         return
     helpers = program.named(*filter(_DOUBLE_HELPER.match, program.symbols))
     functions = program.named(*_DOUBLE_FUNCTIONS)
-    rows = [row for row in program.rows_into(helpers | functions) if program.owners.is_own_row(row)]
+    rows = [
+        row
+        for row in program.index.rows_into(helpers | functions)
+        if program.owners.is_own_row(row)
+    ]
     if not rows:
         return
     targets = {program.graph.targets[row] for row in rows}
@@ -176,7 +181,7 @@ def double_math(program: Program) -> Iterator[Finding]:
     yield Finding(
         rule="double-math",
         subject="double-precision arithmetic",
-        freed=program.without(rows, parts=statements(program, rows).code),
+        freed=program.without(Cut(rows=rows, parts=statements(program, rows).code)),
         # The single-precision functions that replace these take room too.
         figure=Figure.AT_MOST if called else Figure.COUNTED,
         effort=Effort.CODE,
@@ -213,11 +218,11 @@ def generic_copies(program: Program) -> Iterator[Finding]:
 
 
 def _generic_finding(program: Program, name: str, copies: list[int]) -> Finding | None:
-    owners, rows = program.owners, program.rows_into(copies)
+    owners, rows = program.owners, program.index.rows_into(copies)
     shared = "&dyn Trait" if program.has_rust else "a base class or a function pointer"
     if owners.crates[copies[0]] in owners.own_crates:
         how = f"Move its body into one function that takes {shared} in place of the type"
-    elif any(map(program.own_line, rows)):
+    elif any(map(program.lines.of_reference, rows)):
         how = f"Use it with fewer types, or with one such as {shared} for all"
     else:
         return None  # the library chooses its types by itself
@@ -289,7 +294,7 @@ def _with_callers(program: Program, originals: dict[int, int]) -> dict[int, int]
         return item.section, item.size, _references(program, function, originals)
 
     while True:
-        rows = program.rows_into({*originals, *originals.values()})
+        rows = program.index.rows_into({*originals, *originals.values()})
         callers = {sources[row] for row in rows if items[sources[row]].kind is Kind.CODE}
         groups = _groups(sorted(callers - originals.keys()), outline)
         more = {
@@ -390,7 +395,7 @@ def large_buffers(program: Program) -> Iterator[Finding]:
             effort=Effort.CODE,
             how=f"{how}{defined_in(program, index)}",
             cost="It holds half as much. Measure first how much of it is used",
-            rows=program.reach.rows_into(index),
+            rows=program.index.rows_to(index),
         )
 
 

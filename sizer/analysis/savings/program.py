@@ -8,17 +8,15 @@ from functools import cached_property
 
 from msgspec import Struct, field
 
+from sizer.analysis.graph import Cut, GraphIndex
 from sizer.analysis.labels import function_label, item_label
-from sizer.analysis.ownership import Ownership
 from sizer.analysis.places import Places
 from sizer.analysis.savings.essentials import Essentials
-from sizer.analysis.savings.passengers import find_passengers
-from sizer.analysis.savings.reach import Reach
 from sizer.model.clues import Compiled
 from sizer.model.graph import ReferenceKind
 from sizer.model.savings import Figure
 from sizer.model.snapshot import Kind, Snapshot, Space
-from sizer.model.source import NO_CALL, SourceLine
+from sizer.model.source import NO_CALL
 
 _MIN_BYTES = 64
 _MIN_SHARE = 0.001
@@ -57,18 +55,17 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class Program:
+    """One build, with the size of each item in the space that is to shrink."""
+
     def __init__(self, snapshot: Snapshot, space: Space) -> None:
         self.snapshot, self.space = snapshot, space
         self.items, self.graph, self.clues = snapshot.items, snapshot.graph, snapshot.clues
-        self.has_rust, self._places = snapshot.has_rust, Places(snapshot)
+        self.has_rust, self.index = snapshot.has_rust, GraphIndex(snapshot)
+        self.lines = Places(self.index)
         counted = [placed.counts_in(space) for placed in snapshot.sections]
         self.sizes = [item.size if counted[item.section] else 0 for item in self.items]
         self.least = max(_MIN_BYTES, int(snapshot.total(space) * _MIN_SHARE))
-        self.owners = Ownership(snapshot)
-        self.essentials = Essentials(snapshot, self.owners)
-        self.reach = Reach(self.graph, len(self.items))
-        self.unreached = self.reach.unreached()
-        self.reach.take_along(find_passengers(snapshot, self.owners, self.unreached))
+        self.owners, self.essentials = self.index.owners, Essentials(self.index)
 
     @cached_property
     def symbols(self) -> dict[str, list[int]]:
@@ -93,26 +90,19 @@ class Program:
     def named(self, *names: str) -> set[int]:
         return {index for name in names for index in self.symbols.get(name, ())}
 
-    def rows_into(self, items: Iterable[int]) -> list[int]:
-        return sorted(row for item in items for row in self.reach.rows_into(item))
+    def without(self, cut: Cut) -> dict[int, int]:
+        """The bytes that a cut frees in this space."""
+        freed = self.index.bytes_freed(cut)
+        return {item: size for item, size in freed.items() if self.sizes[item]}
 
-    def without(
-        self,
-        rows: Collection[int] = (),
-        items: Collection[int] = (),
-        *,
-        kept: Collection[int] = (),
-        parts: Freed | None = None,
-    ) -> dict[int, int]:
-        """The bytes that go with these references, these items and these parts of items."""
-        return self.bytes_of(self.reach.freed(rows, items, kept), parts)
+    def bytes_of(self, items: Iterable[int]) -> dict[int, int]:
+        return {item: self.sizes[item] for item in items if self.sizes[item]}
 
-    def bytes_of(self, items: Collection[int], parts: Freed | None = None) -> dict[int, int]:
-        """These items with the padding that follows them, and these parts of others."""
-        sizes, last = self.sizes, len(self.items) - 1
-        padding = [n + 1 for n in items if n < last and self.items[n + 1].kind is Kind.PADDING]
-        partly = {n: min(size, sizes[n]) for n, size in (parts or {}).items() if sizes[n]}
-        return partly | {item: sizes[item] for item in (*items, *padding) if sizes[item]}
+    def with_padding(self, freed: Freed) -> Freed:
+        """Also the padding after each item that goes whole."""
+        after = (item + 1 for item, size in freed.items() if size == self.sizes[item])
+        padding = (n for n in after if n < len(self.items) and self.items[n].kind is Kind.PADDING)
+        return {**freed, **self.bytes_of(padding)}
 
     def label(self, item: int) -> str:
         return item_label(self.snapshot, item)
@@ -124,19 +114,15 @@ class Program:
             return function_label(self.snapshot, inlined.name)
         return self.label(self.graph.sources[row])
 
-    def own_line(self, row: int) -> SourceLine | None:
-        """The innermost of the user's lines that leads to a reference."""
-        source, graph = self.snapshot.source, self.graph
-        calls = map(source.line_of_call, source.enclosing(graph.inlined[row]))
-        lines = (source.line_at(graph.sources[row], graph.sites[row]), *calls)
-        return next((line for line in lines if line and self.owners.is_own_file(line.file)), None)
-
     def places(self, rows: Iterable[int] = (), calls: Iterable[int] = ()) -> tuple[str, ...]:
         """The user's lines, those with the most references first."""
-        lines = (*map(self.own_line, rows), *map(self.snapshot.source.line_of_call, calls))
+        lines = (
+            *map(self.lines.of_reference, rows),
+            *map(self.lines.of_call, calls),
+        )
         counts = Counter(line for line in lines if line)
         most = sorted(counts, key=lambda line: (-counts[line], line.file.path, line.number))
-        return tuple(dict.fromkeys(filter(None, map(self._places.spelled, most[:_PLACES]))))
+        return tuple(dict.fromkeys(filter(None, map(self.lines.spelled, most[:_PLACES]))))
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:

@@ -1,9 +1,10 @@
 """Savings from dropping a library or a call, and the code that is never offered for that."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
+from sizer.analysis.graph import Cut, calls_inside
 from sizer.analysis.ownership import RUNTIME
 from sizer.analysis.savings.program import Effort, Finding, Freed, Program, listed
 from sizer.model.graph import ReferenceKind
@@ -19,7 +20,6 @@ _MIN_SHARE_FREED = 0.5  # of the library's own bytes; with less, others need it 
 _MAX_LIBRARY_USERS = 40  # functions; with more, the program is built on the library
 _WITH_OWN_RULE = {"log"}
 _NOTABLE_SHARE = 0.1
-_CRATE_IN_NAME = re.compile(r"(?<![\w:])(\w+)::")
 
 
 def drop_library(program: Program) -> Iterator[Finding]:
@@ -30,8 +30,8 @@ def drop_library(program: Program) -> Iterator[Finding]:
         if span.kind is Kind.CODE:
             with_code.add(span.crate)
     passed_over = program.essentials.crates | RUNTIME | NO_OWNER | {program.owners.application}
-    uses = _LibraryUses(program, with_code - passed_over - _WITH_OWN_RULE)
-    found = (_library_finding(program, uses, crate) for crate in sorted({*uses.rows, *uses.calls}))
+    libraries = sorted(with_code - passed_over - _WITH_OWN_RULE)
+    found = (_library_finding(program, crate) for crate in libraries)
     kept = [each for each in found if each and each.bytes >= _MIN_SHARE_FREED * sizes[each.subject]]
     kept.sort(key=lambda finding: -finding.bytes)
     # A library's own dependencies go with it, and not by themselves.
@@ -40,79 +40,52 @@ def drop_library(program: Program) -> Iterator[Finding]:
     yield from outermost[:_MAX_LIBRARIES]
 
 
-class _LibraryUses:
-    """Where the user's code, outside each of some crates, uses that crate."""
-
-    def __init__(self, program: Program, crates: set[str]) -> None:
-        self._source, self._graph, self._owners = (
-            program.snapshot.source,
-            program.graph,
-            program.owners,
-        )
-        self._crate_of = [self._source.functions[n].crate for n in self._source.calls.function]
-        self.rows: dict[str, list[int]] = defaultdict(list)
-        self.calls: dict[str, list[int]] = defaultdict(list)  # inlined ones; only the outermost
-        calls, graph, owners = self._source.calls, self._graph, self._owners
-        for call, crate in enumerate(self._crate_of):
-            is_use = crate in crates and owners.is_own_call(call)
-            if is_use and not self._is_inside(crate, calls.host[call], calls.parent[call]):
-                self.calls[crate].append(call)
-        for index, item in enumerate(program.items):
-            # Such as the drop glue for one of its types.
-            is_made_for = item.origin == "rust" and owners.crates[index] in RUNTIME
-            named = _CRATE_IN_NAME.findall(item.name) if is_made_for else (owners.crates[index],)
-            for crate in crates.intersection(named):
-                self.rows[crate] += (
-                    row
-                    for row in program.reach.rows_into(index)
-                    if not self._is_inside(crate, graph.sources[row], graph.inlined[row])
-                    if owners.is_own_row(row)
-                )
-
-    def rows_inside(self, calls: list[int]) -> Iterator[int]:
-        """The references that these inlined calls make."""
-        outermost = set(calls)
-        for host in {self._source.calls.host[call] for call in calls}:
-            for row in self._graph.rows_from(host):
-                if not outermost.isdisjoint(self._source.enclosing(self._graph.inlined[row])):
-                    yield row
-
-    def _is_inside(self, crate: str, item: int, call: int) -> bool:
-        if self._owners.crates[item] == crate:
-            return True
-        return any(self._crate_of[outer] == crate for outer in self._source.enclosing(call))
-
-
-def _library_finding(program: Program, uses: _LibraryUses, crate: str) -> Finding | None:
-    calls, sources, essentials = (
-        program.snapshot.source.calls,
-        program.graph.sources,
-        program.essentials,
-    )
-    inlined: Counter[int] = Counter()
-    for call in uses.calls[crate]:
-        inlined[calls.host[call]] += calls.size[call]
-    gone = program.reach.freed([*uses.rows[crate], *uses.rows_inside(uses.calls[crate])])
+def _cut_of_own_uses(program: Program, crate: str) -> tuple[Cut, list[int], list[int]]:
+    """What goes when the user stops using a library, and the rows and inlined calls to edit."""
+    index, owners = program.index, program.owners
+    whole = index.library_cut({crate})
+    rows, calls = index.entrances(whole, index.freed(whole))
+    is_only_own = all(map(owners.is_own_row, rows)) and all(map(owners.is_own_call, calls))
+    if crate in owners.own_crates:  # a library reaches it only with what the user's line hands over
+        lines = (*map(program.lines.of_reference, rows), *map(program.lines.of_call, calls))
+        is_only_own = is_only_own or all(lines)
+    if is_only_own and index.roots.keys().isdisjoint(whole.items):
+        return whole, rows, calls
+    rows, calls = index.entrances(whole, whole.items)
+    own_calls = calls_inside(program.snapshot, filter(owners.is_own_call, calls))
+    cut = Cut(rows=set(filter(owners.is_own_row, rows)), calls=own_calls)
     # Code that goes anyway, such as what a derive wrote, needs no edit.
-    rows = [row for row in uses.rows[crate] if sources[row] not in gone]
-    outer_calls = [call for call in uses.calls[crate] if calls.host[call] not in gone]
-    users = {sources[row] for row in rows} | {calls.host[call] for call in outer_calls}
-    if not 0 < len(users) <= _MAX_LIBRARY_USERS or essentials.takes_platform(gone):
+    rows, calls = index.entrances(whole, index.freed(cut))
+    return cut, [n for n in rows if n in cut.rows], [n for n in calls if n in cut.calls]
+
+
+def _library_finding(program: Program, crate: str) -> Finding | None:
+    cut, rows, calls = _cut_of_own_uses(program, crate)
+    hosts, sources = program.snapshot.source.calls.host, program.graph.sources
+    users = {sources[row] for row in rows} | {hosts[call] for call in calls}
+    if not 0 < len(users) <= _MAX_LIBRARY_USERS:
         return None
-    if crate in program.owners.own_crates and essentials.takes_application(gone):
+    gone = program.index.freed(cut)
+    if program.essentials.takes_platform(gone):
         return None
-    freed = program.bytes_of(gone, inlined)
-    others = _notable_others(program, crate, freed)
+    if crate in program.owners.own_crates and program.essentials.takes_application(gone):
+        return None
+    freed = program.without(cut)
+    how = f"Stop using {crate}"
+    if others := _notable_others(program, crate, freed):
+        how += f", which also links {listed(others)}"
+    if cut != program.index.library_cut({crate}):
+        how += ". The part of it that other code needs stays"
     return Finding(
         rule="drop-library",
         subject=crate,
         freed=freed,
         figure=Figure.COUNTED,
         effort=Effort.CODE,
-        how=f"Stop using {crate}" + (f", which also links {listed(others)}" if others else ""),
+        how=how,
         cost="What it does for you. A replacement takes some of the bytes back",
         rows=rows,
-        calls=outer_calls,
+        calls=calls,
     )
 
 
@@ -149,21 +122,21 @@ _IMPLICIT = re.compile(
 
 def drop_reference(program: Program) -> Iterator[Finding]:
     least = max(_MIN_BYTES, _MIN_SHARE * program.snapshot.total(program.space))
-    limits = program.reach.branch_sizes(program.sizes)
+    limits = program.index.branch_sizes(program.sizes)
     large = sorted(
         (n for n, limit in enumerate(limits) if limit >= least), key=lambda n: -limits[n]
     )
     found: list[Finding] = []
     tried = 0
     for target in large:
-        rows = program.reach.rows_into(target)
+        rows = program.index.rows_to(target)
         if not _can_be_dropped(program, target, rows):
             continue
         if (tried := tried + 1) > _MAX_TRIED:
             break
         if len(found) >= _MAX_REFERENCES and limits[target] <= found[_MAX_REFERENCES - 1].bytes:
             break
-        gone = program.reach.freed(rows)
+        gone = program.index.freed(Cut(rows=rows))
         freed = program.bytes_of(gone)
         size = sum(freed.values())
         # The next link of a chain is the same saving again.
@@ -199,7 +172,7 @@ def _can_be_dropped(program: Program, target: int, rows: list[int]) -> bool:
         if is_called_often or all(_is_vital(program.items[user].name) for user in users):
             return False
     # What a much-used function needs, such as an allocator, all of its callers need.
-    is_basic = any(len(program.reach.rows_into(user)) > _MAX_CALLERS for user in users)
+    is_basic = any(len(program.index.rows_to(user)) > _MAX_CALLERS for user in users)
     if (len(users) > _MAX_USERS or is_basic) and not program.owners.is_runtime(target):
         return False
     return all(map(program.owners.is_own_row, rows))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from sizer.analysis.graph import Cut
 from sizer.analysis.savings.program import Effort, Finding, Program, last_argument, statements
 from sizer.analysis.selection import inlined_functions, inlined_spans
 from sizer.model.graph import NO_TARGET
@@ -26,7 +27,9 @@ def debug_format(program: Program) -> Iterator[Finding]:
     if not is_derived and all(program.owners.is_runtime(index) for index in printers):
         return
     uses = [
-        row for row in program.rows_into(printers) if program.graph.sources[row] not in printers
+        row
+        for row in program.index.rows_into(printers)
+        if program.graph.sources[row] not in printers
     ]
     functions = inlined_functions(program.snapshot, _is_printer)
     inlined = Counter({span.item: span.size for span in inlined_spans(program.snapshot, functions)})
@@ -34,7 +37,7 @@ def debug_format(program: Program) -> Iterator[Finding]:
         rule="debug-format",
         subject="Debug formatting",
         freed=program.without(
-            items=printers, parts=statements(program, uses, whole_lines=True).code + inlined
+            Cut(items=printers, parts=statements(program, uses, whole_lines=True).code + inlined)
         ),
         figure=Figure.AT_MOST,
         effort=Effort.DIAGNOSTICS,
@@ -59,12 +62,12 @@ _PRINTS_FLOAT = re.compile(
 
 def float_format(program: Program) -> Iterator[Finding]:
     printers = program.named(*filter(_PRINTS_FLOAT.match, program.symbols))
-    rows = [row for row in program.rows_into(printers) if program.owners.is_own_row(row)]
+    rows = [row for row in program.index.rows_into(printers) if program.owners.is_own_row(row)]
     if rows:
         yield Finding(
             rule="float-format",
             subject="float formatting",
-            freed=program.without(rows),
+            freed=program.without(Cut(rows=rows)),
             figure=Figure.COUNTED,
             effort=Effort.CODE,
             how="Print floats as scaled integers, such as (volts * 1000.0) as i32",
@@ -94,7 +97,7 @@ def panic_messages(program: Program) -> Iterator[Finding]:
         return
     locations = [index for index, item in enumerate(items) if item.kind is Kind.PANIC_LOCATION]
     calls = statements(
-        program, [*program.rows_into(panics), *_before_shared_calls(program, locations)]
+        program, [*program.index.rows_into(panics), *_before_shared_calls(program, locations)]
     )
     if handlers and not any(map(program.graph.rows_from, handlers)):
         how = 'Set lto = "fat", so that the compiler sees that your panic handler reads nothing'
@@ -105,7 +108,7 @@ def panic_messages(program: Program) -> Iterator[Finding]:
     yield Finding(
         rule="panic-messages",
         subject="panic messages",
-        freed=program.without(calls.rows, panics, parts=calls.code),
+        freed=program.without(Cut(rows=calls.rows, items=panics, parts=calls.code)),
         figure=Figure.AT_MOST,
         effort=Effort.DIAGNOSTICS,
         how=how,
@@ -116,7 +119,7 @@ def panic_messages(program: Program) -> Iterator[Finding]:
 def _before_shared_calls(program: Program, locations: list[int]) -> Iterator[int]:
     """The last rows of panics that load their message, and then jump to a call that they share."""
     graph, items = program.graph, program.items
-    for row in program.rows_into(locations):
+    for row in program.index.rows_into(locations):
         last = last_argument(program, row)
         rows = graph.rows_from(graph.sources[row])
         callee = graph.targets[last + 1] if last + 1 in rows else NO_TARGET
@@ -131,17 +134,17 @@ def panic_locations(program: Program) -> Iterator[Finding]:
     locations = [n for n, item in enumerate(program.items) if item.kind is Kind.PANIC_LOCATION]
     # Those of the prebuilt standard library stay, unless it is built again too.
     paths = (n for n, path in program.clues.paths if path.startswith(("library/", "/rustc/")))
-    prebuilt = {program.graph.sources[row] for row in program.rows_into(paths)}
+    prebuilt = {program.graph.sources[row] for row in program.index.rows_into(paths)}
     ours = [index for index in locations if index not in prebuilt]
     if not ours:
         return
     # With LTO the code that passes a location can go too, and calls that are then alike merge.
-    passing = statements(program, program.rows_into(ours))
+    passing = statements(program, program.index.rows_into(ours))
     yield Finding(
         rule="panic-locations",
         subject=f"{len(ours):,} panic locations",
-        freed=program.without(items=ours, parts=passing.code),
-        surely_freed=program.without(items=ours[1:]),  # one stays, for all panics to share
+        freed=program.without(Cut(items=ours, parts=passing.code)),
+        surely_freed=program.without(Cut(items=ours[1:])),  # one stays, for all panics to share
         figure=Figure.AT_MOST,
         effort=Effort.DIAGNOSTICS,
         how="Add -Zlocation-detail=none to rustflags (nightly)",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import item_label
 from sizer.analysis.places import Places
 from sizer.analysis.selection import Names, Subject
@@ -44,7 +45,7 @@ class Functions:
         self.snapshot, self.calls = snapshot, require_calls(snapshot)
         self.names = [snapshot.items[item].name for item in self.calls.items]
         self.names += (outside.name for outside in self.calls.outside)
-        self._groups, self._places = groups, Places(snapshot)
+        self._groups, self._places = groups, Places(GraphIndex(snapshot))
 
     @cached_property
     def node_of_item(self) -> dict[int, int]:

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 from msgspec import Struct
 
-from sizer.analysis.chains import START, Chains
+from sizer.analysis.chains import Chains
+from sizer.analysis.graph import START
 from sizer.analysis.labels import common_label, function_label, item_label
 from sizer.analysis.survey import Leaf, Survey
 from sizer.model.account import AccountRow, Share
@@ -68,7 +69,7 @@ class _Links:
     def __init__(self, snapshot: Snapshot, ends: Iterable[Collection[int]], first: int) -> None:
         """A chain leads to the nearest item of each of `ends`. Numbers start at `first`."""
         self._snapshot, self._chains = snapshot, Chains(snapshot)
-        came_from = self._chains.came_from
+        came_from = self._chains.index.came_from
         self._rank = {item: rank for rank, item in enumerate(came_from)}
         needed: set[int] = set()
         for items in ends:
@@ -96,7 +97,7 @@ class _Links:
                 is_in_base=is_in_base,
                 root=texts.number(roots.get(item)),
             )
-            if (row := self._chains.came_from[item]) != START:
+            if (row := self._chains.index.came_from[item]) != START:
                 step = self._chains.step(row)
                 link.before = self.numbers[snapshot.graph.sources[row]]
                 link.at = texts.number(step.at)

@@ -207,7 +207,13 @@ def _what(row: AccountRow) -> Cell:
 
 def _ends(through: Through) -> tuple[Part, ...]:
     source = symbol(through.source, through.from_label, _MAX_NAME_LENGTH)
-    return source, " → ", symbol(through.target, through.to_label, _MAX_NAME_LENGTH)
+    target = symbol(through.target, through.to_label, _MAX_NAME_LENGTH)
+    return source, arrow(through.possible), target
+
+
+def arrow(is_possible: bool) -> Part:
+    """What stands between the two ends of a reference."""
+    return Toned(" possibly → ", "warn") if is_possible else " → "
 
 
 def _reference(through: Through, rest: int) -> Cell:

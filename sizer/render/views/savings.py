@@ -24,6 +24,7 @@ _SHOWN = 12
 _PLACES = 4
 _SUBJECT = 70
 _MAX_EDIT_LENGTH = 400
+_POSSIBLY = "A reference that this cuts is only possible: it may be a number, and no address."
 _QUALIFIERS = {Figure.ESTIMATE: "about ", Figure.AT_MOST: "at most "}
 
 
@@ -115,6 +116,8 @@ def _entries(savings: Sequence[Saving]) -> Iterator[Block]:
         yield Paragraph((f"{saving.how}.",), depth=1, tight=True)
         if saving.at:
             yield Paragraph(("At ", *_places(saving.at)), depth=1, tight=True)
+        if saving.possible:
+            yield Paragraph((Toned(_POSSIBLY, "warn"),), depth=1, tight=True)
         if saving.cost:
             yield Paragraph((Toned(f"Cost: {saving.cost}.", "faint"),), depth=1, tight=True)
 

@@ -18,10 +18,14 @@ from sizer.render.document import (
     Toned,
     symbol,
 )
-from sizer.render.views.account import SPACE_WORDS, place
+from sizer.render.views.account import SPACE_WORDS, arrow, place
 from sizer.render.views.rows import for_reading, headings, size_table
 
 _SHOWN = 6
+_POSSIBLY = (
+    "A possible reference may be a number that only equals the address. Nothing else keeps its "
+    "target. Linking with --emit-relocs settles it."
+)
 
 
 def why_document(why: Why, top: int | None = None) -> Document:
@@ -38,6 +42,8 @@ def why_document(why: Why, top: int | None = None) -> Document:
         blocks.append(Heading(f"To free it, cut these {len(why.through):,} references"))
         columns_of_cuts = (Column("reference"), Column("at"))
         blocks.append(Table(columns_of_cuts, tuple(_cut_lines(why, top)), titled=False))
+    if any(link.possible for link in why.chain) or any(cut.possible for cut in why.through):
+        blocks.append(Paragraph((Toned(_POSSIBLY, "faint"),)))
     if why.rows:
         blocks.append(Heading("What that frees"))
         blocks.append(
@@ -84,8 +90,10 @@ def _opening(why: Why) -> tuple[Part, ...]:
 
 
 def _chain_lines(chain: Sequence[Link]) -> Iterator[Line]:
-    for number, link in enumerate(chain):
-        name = ("→ " if number else "  ", symbol(link.name, link.label))
+    lead: Part = "  "
+    for link in chain:
+        name = (lead, symbol(link.name, link.label))
+        lead = Toned("possibly → ", "warn") if link.possible else "→ "
         steps, at = list(link.steps), link.at
         # A task's body has the same label as the `poll` that it is inlined into.
         if steps and steps[0].label == link.label:
@@ -99,7 +107,11 @@ def _chain_lines(chain: Sequence[Link]) -> Iterator[Line]:
 def _cut_lines(why: Why, top: int | None) -> Iterator[Line]:
     limit = _SHOWN if top is None else top or len(why.through)
     for cut in why.through[:limit]:
-        ends = symbol(cut.source, cut.from_label), " → ", symbol(cut.target, cut.to_label)
+        ends = (
+            symbol(cut.source, cut.from_label),
+            arrow(cut.possible),
+            symbol(cut.target, cut.to_label),
+        )
         yield Line((ends, place(cut.at)), 1)
     if rest := why.through[limit:]:
         yield Line((Toned(f"… {len(rest):,} more", "faint"), ""), 1)
