@@ -61,4 +61,5 @@ def test_a_report_of_schema_1_loses_no_field_and_gives_a_comment(name):
     path = STORED / name
     opened = msgspec.json.decode(path.read_bytes(), type=sizer.Check)
     assert holds(json.loads(sizer.to_json(opened)), json.loads(path.read_bytes()))
-    assert "`engine::resolve` → `opcodes::float_code`" in draw_comment(read_review([path]))
+    cause = "Cause: +2,537 B pulled in through `engine::resolve` → `opcodes::float_code`"
+    assert cause in draw_comment(read_review([path]))

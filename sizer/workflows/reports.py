@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from sizer.files import read_text
+from sizer.model.account import AccountRow, Reason, Through
 from sizer.model.errors import SizerError
 from sizer.model.results import SCHEMA, DiffRow
 from sizer.model.review import Review, reviewed
@@ -27,6 +28,28 @@ _MAKE_ONE = "Make it with `sizer check --format json -o FILE`."
 
 class _Header(msgspec.Struct):
     schema: int
+
+
+class _Cause(msgspec.Struct, rename={"source": "from", "target": "to"}):
+    """A new reference. The first reports have these in place of an account."""
+
+    source: str
+    target: str
+    together: int  # the bytes that all new references to the target keep linked
+
+
+class _Causes(msgspec.Struct):
+    causes: tuple[_Cause, ...] = ()
+    account: object = None
+
+
+class _ImageCauses(msgspec.Struct):
+    rules: tuple[_Causes, ...]
+    diff: _Causes | None = None
+
+
+class _CheckCauses(msgspec.Struct):
+    images: tuple[_ImageCauses, ...]
 
 
 def read_review(paths: Sequence[Path], expected: Sequence[str] = ()) -> Review:
@@ -78,6 +101,9 @@ def _parse(path: Path, text: str) -> Check:
                 "Comment with the version of sizer that ran the check.",
             )
         check = msgspec.json.decode(text, type=Check)
+        if any(image.diff and image.diff.rows and not image.diff.account for image in check.images):
+            old = msgspec.json.decode(text, type=_CheckCauses).images
+            check = replace(check, images=tuple(map(_with_account, check.images, old)))
         _check_values(check, 0)
         for image in check.images:
             if image.diff:
@@ -87,6 +113,28 @@ def _parse(path: Path, text: str) -> Check:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
         raise SizerError(f"{path} is not a report of `sizer check`: {cause}", _MAKE_ONE) from None
     return check
+
+
+def _with_account(image: ImageVerdict, old: _ImageCauses) -> ImageVerdict:
+    if not (image.diff and old.diff and old.diff.account is None):
+        return image
+    account = _pulled_in(old.diff.causes)
+    total = image.diff.flash if image.diff.space == "flash" else image.diff.ram
+    if rest := total.delta - sum(row.bytes for row in account):
+        account += (AccountRow(Reason.UNEXPLAINED, "other changes", rest),)
+    rules = (
+        replace(rule, account=_pulled_in(each.causes))
+        for rule, each in zip(image.rules, old.rules, strict=True)
+    )
+    return replace(image, diff=replace(image.diff, account=account), rules=tuple(rules))
+
+
+def _pulled_in(causes: Sequence[_Cause]) -> tuple[AccountRow, ...]:
+    by_target = {cause.target: cause for cause in reversed(causes)}
+    return tuple(
+        AccountRow(Reason.PULLED_IN, c.target, c.together, (Through(c.source, c.target, None),))
+        for c in sorted(by_target.values(), key=lambda cause: -cause.together)
+    )
 
 
 def _check_values(record: msgspec.Struct | tuple[object, ...], depth: int) -> None:

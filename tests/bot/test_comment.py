@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sizer.model.account import AccountRow, Reason, Share, Through
-from sizer.model.results import Cause, Change
+from sizer.model.results import Change
 from sizer.model.text import printable
 from sizer.render.comment import draw_comment
 from sizer.render.comment.annotations import draw_annotations
@@ -173,8 +173,7 @@ def test_a_large_comment_fits_and_adds_up(comment, tmp_path, count, crates, symb
 
 
 def everywhere(text):
-    cause = Cause(text, text, 50, 50, text)
-    rule = broken(text, message=text, blame=((text, 1),), chain=(text, text), causes=(cause,))
+    rule = broken(text, message=text, blame=((text, 1),), chain=(text, text))
     row = AccountRow(Reason.PULLED_IN, text, 50, (Through(text, text, text),), at=text, count=2)
     account = (replace(row, crates=(Share(text, 50),)), replace(row, kept_by=text, label=text))
     diff = made_up_diff({text: {text: 50}}, account=account, notes=(text,), by=(text, text))

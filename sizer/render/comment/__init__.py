@@ -179,7 +179,9 @@ def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
     space, total, account = _leading(change)
     if not total:
         return ()
-    verb = ("grew" if total > 0 else "shrank") + " most," * (len(changes) > 1)
+    verb = "grew" if total > 0 else "shrank"
+    if len(changes) > 1:
+        verb += " most,"
     parts: list[Part] = [name(change.image), f" {verb} by {exact(abs(total))} of {space}"]
     if space == SPACE_WORDS[change.diff.space] and change.diff.rows:
         top = max(change.diff.rows, key=lambda row: 0 if row.more else row.delta * total)
@@ -191,7 +193,7 @@ def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
 
 
 def _leading(change: _Change) -> tuple[str, int, Sequence[AccountRow]]:
-    """The space that moved most, its change and its account. An old report has no account."""
+    """The space that moved most, its change and its account."""
     for space, rows in accounts_of(change.diff):
         return SPACE_WORDS[space], sum(row.bytes for row in rows), rows
     return SPACE_WORDS[change.diff.space], _total(change), ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sizer.model.review import Reviewed
 from sizer.model.sizes import exact, signed
 from sizer.model.verdict import Verdict
-from sizer.render.comment.parts import bounded, joined, largest_cause, name, reference, sentence
+from sizer.render.comment.parts import bounded, joined, name, sentence
 from sizer.render.document import Block, Fold, Heading, Paragraph, Part
 from sizer.render.views.account import headline
 from sizer.render.views.check import blame_groups
@@ -114,5 +114,3 @@ def _reasons(rule: Verdict | None) -> Iterator[tuple[Part, ...]]:
         )
     if rule.account:
         yield "Cause: ", *bounded(headline(rule.account[0]))
-    elif not rule.chain and (cause := largest_cause(rule.causes)):
-        yield "Pulled in by ", *reference(cause)

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from sizer.model.labels import label_of
-from sizer.model.results import Cause
 from sizer.model.text import printable
 from sizer.render.document import Name, Part, shortened
-from sizer.render.views.rows import referrer
 
 _LONGEST_NAME = 96
 _LONGEST_SENTENCE = 400
@@ -35,11 +33,3 @@ def counted(count: int, noun: str) -> str:
 
 def bounded(parts: Iterable[Part]) -> tuple[Part, ...]:
     return tuple(name(part.text) if isinstance(part, Name) else part for part in parts)
-
-
-def reference(cause: Cause) -> tuple[Part, ...]:
-    return *bounded(referrer(cause, _LONGEST_NAME)), " → ", name(cause.target)
-
-
-def largest_cause(causes: Sequence[Cause]) -> Cause | None:
-    return max(causes, key=lambda cause: max(cause.together, cause.bytes), default=None)
