@@ -62,7 +62,7 @@ def clues_from_dwarf(sources: Sources, live: Flags) -> Clues:
         if producer.startswith("GNU C"):
             files[producer].append(SourceFile.compiled_in(folder, name).whole)
     compiled = [
-        Compiled(tuple(re.findall(r"(?<= )-[Of]\S*", producer)), tuple(dict.fromkeys(paths)))
+        Compiled(tuple(re.findall(r"(?<= )-[Ofm]\S*", producer)), tuple(dict.fromkeys(paths)))
         for producer, paths in files.items()
     ]
     return Clues(compiled=compiled, collected=not live.all())

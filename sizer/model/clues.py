@@ -26,7 +26,7 @@ class LogCall(Struct, frozen=True, array_like=True):
 class Compiled(Struct, frozen=True, array_like=True):
     """The C and C++ files that were compiled with the same options."""
 
-    options: tuple[str, ...]  # those that start with -O or -f, as gcc records them in DWARF
+    options: tuple[str, ...]  # those that start with -O, -f or -m, as gcc records them in DWARF
     files: tuple[str, ...]  # whole paths
 
 

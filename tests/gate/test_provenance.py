@@ -67,6 +67,7 @@ def test_a_committed_file_is_as_old_as_its_commit(project):
     [
         ("LEVEL = -Os -g", "fw.c is compiled with -O0 in the base, and with -Os in head"),
         ("EXTRA = -fomit-frame-pointer", "-fomit-frame-pointer only in head"),
+        ("EXTRA = -mthumb", "-marm in the base, and with -mthumb in head"),
         ("LEVEL = -Os", "only one of head and the base has debug information"),
     ],
 )
@@ -80,3 +81,19 @@ def test_an_ignored_file_may_not_change_heads_options(project, local, words):
 def test_a_tracked_change_may(project, is_committed):
     (project.commit if is_committed else project.write)({"Makefile": MAKEFILE.format("-Os -g")})
     assert growth(project.check(base="main")) < 0
+
+
+def test_a_saved_base_needs_a_changed_build_file_to_explain_other_options(project, tmp_path):
+    assert project.check(base="main", save=tmp_path / "base").ok
+    project.commit({"src/fw.c": SOURCE.format(101), "NOTES.txt": "Larger."})
+    project.write({"local.mk": "LEVEL = -Os -g"})
+    assert "no tracked change" in error_of(project.check(base=tmp_path / "base"))
+    project.commit({"Makefile": MAKEFILE.format("-Os -g")})
+    assert project.check(base=tmp_path / "base").ok
+
+
+def test_a_base_of_no_known_commit_must_have_heads_options(project, tmp_path):
+    make(project, "LEVEL=-Os -g")
+    (tmp_path / "base").mkdir()
+    (project.root / "fw.elf").rename(tmp_path / "base" / "fw.elf")
+    assert "--base GIT_REF" in error_of(project.check(base=tmp_path / "base"))

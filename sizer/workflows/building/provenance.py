@@ -104,7 +104,8 @@ def may_have_changed_options(checkout: Checkout, commit: str) -> bool:
 
 def other_options(base: Snapshot, head: Snapshot) -> str | None:
     """How a source that both have was compiled differently, in words."""
-    before, after = _options(base), _options(head)
+    kinds = ("-f", "-m") if _has_machine_options(base) and _has_machine_options(head) else ("-f",)
+    before, after = _options(base, kinds), _options(head, kinds)
     for name in sorted(before.keys() & after.keys()):
         # Files of one name may come and go, so one that is compiled alike is enough.
         if not before[name] & after[name]:
@@ -131,12 +132,17 @@ def other_setup(base: Snapshot, head: Snapshot) -> str | None:
     return other_options(base, head) or next((sign for sign in signs if signs[sign]), None)
 
 
-def _options(snapshot: Snapshot) -> dict[str, set[frozenset[str]]]:
+def _has_machine_options(snapshot: Snapshot) -> bool:
+    """A snapshot from sizer 0.1 did not record them."""
+    return any(o.startswith("-m") for each in snapshot.clues.compiled for o in each.options)
+
+
+def _options(snapshot: Snapshot, kinds: tuple[str, ...]) -> dict[str, set[frozenset[str]]]:
     """By each source's name alone, since the two builds may come from different folders."""
     found = defaultdict(set)
     for compiled in snapshot.clues.compiled:
         levels = [option for option in compiled.options if option.startswith("-O")]
-        flags = (option for option in compiled.options if option.startswith("-f"))
+        flags = (option for option in compiled.options if option.startswith(kinds))
         options = frozenset(
             (levels[-1] if levels else "-O0", *filterfalse(_BOOKKEEPING.match, flags))
         )
