@@ -109,16 +109,15 @@ def _unchanged(matching: Matching) -> tuple[dict[int, int], dict[int, int]]:
     choice is the same whichever side is base: a crate before [shared], then the first by name.
     """
     base, head = matching.base, matching.head
-    sections = [[(p.header.name, p.flash, p.ram) for p in side.sections] for side in (base, head)]
     base_owners, head_owners = (_owners(side, side.spans[matching.basis]) for side in (base, head))
     by_base, by_head = {}, {}
     for left, right in matching.pairs:
         old, new = base.items[left], head.items[right]
-        if old.size != new.size or sections[0][old.section] != sections[1][new.section]:
-            continue
-        # Under one name, other contents may hold other inlined code, which is a real change.
-        if old.shape != new.shape and old.name == new.name and old.kind == Kind.CODE:
-            continue
+        if status := matching.statuses.get((left, right)):
+            # Under one name, other contents may hold other inlined code, which is a real change.
+            is_rewritten = old.name == new.name and old.kind == Kind.CODE
+            if status.resized or status.moved or is_rewritten:
+                continue
         if (base_owners[left], old.name, old.address) < (head_owners[right], new.name, new.address):
             by_base[left] = right
         else:

@@ -1,19 +1,20 @@
 """Cut spans by the source lines that they come from, for `--by line` and `--by directory`."""
 
+import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 from itertools import groupby
 from posixpath import basename, dirname
 from typing import NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.analysis.graph import GraphIndex
 from sizer.model.paths import project_root, shown_path
 from sizer.model.snapshot import SHARED, Kind, Snapshot, Span
-from sizer.model.source import NO_CALL, SourceMap
+from sizer.model.source import NO_CALL, SourceFile, SourceMap
 from sizer.model.view import DIRECTORY, LINE
 
 NO_SOURCE = "[no source]"
@@ -45,17 +46,25 @@ class SourceLines:
         lines, runs = source.lines, Counter[Run]()
         if not lines.first or item.kind == Kind.PADDING:
             return runs
-        rows = range(lines.first[index], lines.first[index + 1])
-        for row in rows:
-            end = lines.offset[row + 1] if row + 1 in rows else item.size
+        for row, size in lines.runs_of(index, item.size):
             call = lines.call[row]
             crate = "" if call == NO_CALL else source.function_of(call).crate
-            runs[Run(self._paths[lines.file[row]], lines.line[row], crate)] += (
-                end - lines.offset[row]
-            )
+            runs[Run(self._paths[lines.file[row]], lines.line[row], crate)] += size
         if item.origin == "anonymous" and not any(run.path for run in runs):
             return Counter({self._user_of(index): item.size})
         return runs
+
+    def by_function(self, index: int) -> dict[tuple[str, str], "FunctionLines"]:
+        """An item's lines, by their path and by the inlined function that they are in, or ""."""
+        source, lines = self._snapshot.source, self._snapshot.source.lines
+        found: dict[tuple[str, str], FunctionLines] = {}
+        for row, size in lines.runs_of(index, self._snapshot.items[index].size):
+            if lines.line[row]:
+                call, file = lines.call[row], lines.file[row]
+                key = self._paths[file], "" if call == NO_CALL else source.function_of(call).name
+                function = found.setdefault(key, FunctionLines(source.files[file]))
+                function.sizes[lines.line[row]] += size
+        return found
 
     def _user_of(self, index: int) -> Run:
         graph, items = self._snapshot.graph, [index]
@@ -142,7 +151,58 @@ def _lack(snapshot: Snapshot) -> str:
 
 # Follow lines that an edit further up has shifted, so that they do not show as changed.
 
-_MAX_LINES = 1000  # of one file in one function; comparing takes up to their square
+# That two lines call the same function says as much as this many bytes in common.
+_BYTES_PER_SHARED_CALL = 16
+
+
+class FunctionLines(Struct, frozen=True):
+    """The bytes on each line of one source function, and what is known to be called there."""
+
+    file: SourceFile
+    sizes: Counter[int] = field(default_factory=Counter)
+    callees: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+
+class LineMap:
+    """Where the lines of one function are in another build.
+
+    It takes the function to have one edit: lines keep their distance from its start or its end.
+    """
+
+    def __init__(self, here: FunctionLines, there: FunctionLines) -> None:
+        self._before = min(there.sizes) - min(here.sizes)
+        self._after = max(there.sizes) - max(here.sizes)
+        self._inserted = max(self._before - self._after, 0)
+
+        def shared(line: int, shift: int) -> int:
+            """The bytes that two lines share, less those that they do not."""
+            ours, theirs = here.sizes[line], there.sizes[line + shift]
+            calls = here.callees[line] & there.callees[line + shift]
+            return 2 * min(ours, theirs) - ours + _BYTES_PER_SHARED_CALL * len(calls)
+
+        # Move the edit down line by line, and keep the place where the most bytes agree.
+        lines = sorted(here.sizes)
+        agreeing = sum(shared(line, self._after) for line in lines)
+        best, self._edit, below = -math.inf, lines[0], 0
+        for edit in lines:
+            while below < len(lines) and lines[below] < edit + self._inserted:
+                agreeing -= shared(lines[below], self._after)
+                below += 1
+            if agreeing > best:
+                best, self._edit = agreeing, edit
+            if below < len(lines) and lines[below] == edit:
+                agreeing -= shared(edit, self._after)
+                below += 1
+            agreeing += shared(edit, self._before)
+
+    def is_inserted(self, line: int) -> bool:
+        return self._edit <= line < self._edit + self._inserted
+
+    def there(self, line: int) -> int:
+        """The same line in the other build, or for an inserted one the line that follows it."""
+        if line < self._edit:
+            return line + self._before
+        return max(line, self._edit + self._inserted) + self._after
 
 
 def aligned_lines(
@@ -160,36 +220,20 @@ def aligned_lines(
         sides = [(before, left), (after, right)]
         is_growth = (old.size, old.shape) < (new.size, new.shape)
         (smaller, index), (larger, other) = sides if is_growth else sides[::-1]
-        own, wanted = _sizes_by_file(smaller, index), _sizes_by_file(larger, other)
+        own, wanted = smaller.by_function(index), larger.by_function(other)
         smaller.renumbered[index] = {
             (path, line): number
-            for path in own.keys() & wanted.keys()
-            for line, number in _renumbered(own[path], wanted[path]).items()
+            for path, function in sorted(own.keys() & wanted.keys())
+            for line, number in _renumbered(own[path, function], wanted[path, function]).items()
         }
     return before, after
 
 
-def _sizes_by_file(lines: SourceLines, index: int) -> dict[str, Counter[int]]:
-    sizes: dict[str, Counter[int]] = defaultdict(Counter)
-    for run, size in lines.runs_of(index).items():
-        if run.line:
-            sizes[run.path][run.line] += size
-    return sizes
-
-
-def _renumbered(own: Counter[int], wanted: Counter[int]) -> dict[int, int]:
-    """Line up two lists of sizes, as a text diff lines up text. Empty if that explains no more."""
-    if max(len(own), len(wanted)) > _MAX_LINES:
-        return {}
-    old, new = sorted(own), sorted(wanted)
-    sizes = [own[line] for line in old], [wanted[line] for line in new]
-    numbers, shift = {}, new[0] - old[0]
-    for _, start, end, other, other_end in SequenceMatcher(None, *sizes, False).get_opcodes():
-        for step, line in enumerate(old[start:end]):
-            if end - start == other_end - other:
-                shift = new[other + step] - line
-            numbers[line] = max(line + shift, 1)
+def _renumbered(own: FunctionLines, wanted: FunctionLines) -> dict[int, int]:
+    """The number that each line has in `wanted`. Empty if that makes no more bytes agree."""
+    line_map = LineMap(own, wanted)
+    numbers = {line: max(line_map.there(line), 1) for line in own.sizes}
     shifted: Counter[int] = Counter()
-    for line, size in own.items():
+    for line, size in own.sizes.items():
         shifted[numbers[line]] += size
-    return numbers if (shifted & wanted).total() > (own & wanted).total() else {}
+    return numbers if (shifted & wanted.sizes).total() > (own.sizes & wanted.sizes).total() else {}

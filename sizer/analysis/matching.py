@@ -6,6 +6,8 @@ duplicates never overwrite each other, and swapping the builds gives the same pa
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -48,7 +50,15 @@ LOOSE_PASSES: tuple[Key, ...] = (
 )
 
 
-class Matching(Struct, frozen=True):
+class PairStatus(NamedTuple):
+    """How the two items of a pair differ."""
+
+    resized: bool  # in size, or in whether they take flash or RAM
+    moved: bool  # into another section
+    edited: bool  # in contents other than addresses
+
+
+class Matching(Struct, frozen=True, dict=True):
     """Pairs of item indexes. Padding is never paired, and is in none of these lists."""
 
     base: Snapshot
@@ -59,6 +69,32 @@ class Matching(Struct, frozen=True):
     pairs: list[tuple[int, int]]
     gone: list[int]
     new: list[int]
+
+    @cached_property
+    def in_head(self) -> dict[int, int]:
+        return dict(self.pairs)
+
+    @cached_property
+    def in_base(self) -> dict[int, int]:
+        return {right: left for left, right in self.pairs}
+
+    @cached_property
+    def statuses(self) -> dict[tuple[int, int], PairStatus]:
+        """For each pair that differs. The others are the same but for address, name or owner."""
+        base, head = self.base, self.head
+        before, after = (
+            [(placed.header.name, (placed.flash, placed.ram)) for placed in side.sections]
+            for side in (base, head)
+        )
+        found = {}
+        for left, right in self.pairs:
+            old, new = base.items[left], head.items[right]
+            (old_section, old_spaces), (section, spaces) = before[old.section], after[new.section]
+            resized = old.size != new.size or old_spaces != spaces
+            moved, edited = old_section != section, old.shape != new.shape
+            if resized or moved or edited:
+                found[left, right] = PairStatus(resized, moved, edited)
+        return found
 
     def then(self, key: Key) -> "Matching":
         """Run one more pass over what is left."""
@@ -74,12 +110,12 @@ class Matching(Struct, frozen=True):
 
     def with_pairs(self, pairs: list[tuple[int, int]]) -> "Matching":
         in_base, in_head = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
-        return Matching(
-            self.base, self.head, self.basis, self.base_crates, self.head_crates,
-            self.pairs + pairs,
-            [index for index in self.gone if index not in in_base],
-            [index for index in self.new if index not in in_head],
-        )  # fmt: skip
+        return replace(
+            self,
+            pairs=self.pairs + pairs,
+            gone=[index for index in self.gone if index not in in_base],
+            new=[index for index in self.new if index not in in_head],
+        )
 
 
 def match(base: Snapshot, head: Snapshot) -> Matching:
@@ -108,7 +144,7 @@ def _with_same_owners(matching: Matching) -> Matching:
     if base is matching.base and head is matching.head:
         return matching
     base_crates, head_crates = (main_crates(side, side.spans[basis]) for side in (base, head))
-    return Matching(base, head, basis, base_crates, head_crates, pairs, matching.gone, matching.new)
+    return replace(matching, base=base, head=head, base_crates=base_crates, head_crates=head_crates)
 
 
 def _in_outline(snapshot: Snapshot) -> Snapshot:

@@ -72,8 +72,6 @@ def inventory_of_build(snapshot: Snapshot, by: Sequence[str]) -> Inventory:
 
 def inventory_of_pair(matching: Matching, by: Sequence[str]) -> Inventory:
     leaves = _Leaves(LINE in by)
-    in_head = dict(matching.pairs)
-    in_base = {new: old for old, new in matching.pairs}
     for space in get_args(Space):
         before, after, same_as_base, same_as_head = sides_of(matching, leaves.view(space))
         for leaf, spans in leaves.of(before.groups, space):
@@ -82,9 +80,9 @@ def inventory_of_pair(matching: Matching, by: Sequence[str]) -> Inventory:
             _add(leaf.head, spans)
         for leaf, spans in leaves.of(same_as_base.groups, space):
             _add(leaf.base, spans)
-            _add(leaf.head, spans, in_head)
+            _add(leaf.head, spans, matching.in_head)
         for leaf, spans in leaves.of(same_as_head.groups, space):
-            _add(leaf.base, spans, in_base)
+            _add(leaf.base, spans, matching.in_base)
             _add(leaf.head, spans)
     return leaves.inventory()
 

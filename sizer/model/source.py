@@ -83,6 +83,12 @@ class Lines(Struct, frozen=True):
     line: Column = field(default_factory=column)  # 0 if the compiler gave none
     call: Column = field(default_factory=column)  # the innermost inlined call, or NO_CALL
 
+    def runs_of(self, item: int, size: int) -> Iterator[tuple[int, int]]:
+        """Each row of an item of that size, with its bytes."""
+        rows = range(self.first[item], self.first[item + 1]) if self.first else range(0)
+        for row in rows:
+            yield row, (self.offset[row + 1] if row + 1 in rows else size) - self.offset[row]
+
 
 class SourceMap(Struct, frozen=True, kw_only=True):
     files: list[SourceFile] = []

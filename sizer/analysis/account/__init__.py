@@ -2,13 +2,10 @@
 
 The steps, in order. Each treats both builds alike, so swapping them negates the account.
 
-    pairing    which items differ between the builds
-    bodies     those items as source functions and data, and the uses between them
-    moves      code that only moved out of a caller, where no name says so
-    novelty    which bodies the other build lacks, and the uses that lead to them
-    keepers    the references into new bodies: such uses, and roots (helped by objects and anchors)
-    decisions  the rows for what only one build has (in the words of naming)
-    changes    the rows for what both have (with the edited line from shifts)
+    bodies   the items that differ, as source functions and data, and the uses between them
+    novelty  which bodies the other build lacks, and the uses that lead to them
+    keepers  what keeps each new body linked: such a use, a root, or its object file
+    rows     a row for each decision, and for each function or table that changed
 """
 
 from collections import defaultdict

@@ -3,7 +3,7 @@
 A call is the same `Use` whether the compiler inlined it or not.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import function_label, item_label
+from sizer.analysis.lines import FunctionLines
 from sizer.analysis.matching import Matching
 from sizer.analysis.objects import ObjectFiles
 from sizer.analysis.places import Places
@@ -19,7 +20,7 @@ from sizer.model.columns import rows_with
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Space
-from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceLine
+from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceFile, SourceLine
 
 # A default handler returns or loops at once.
 _MAX_STUB_LENGTH = 4
@@ -45,15 +46,11 @@ def differences_of(matching: Matching) -> tuple[Differences, Differences]:
     base = _side(matching.base, matching.base_crates, matching.gone, matching.basis)
     head = _side(matching.head, matching.head_crates, matching.new, matching.basis)
     base_items, head_items = base.snapshot.items, head.snapshot.items
-    base_spaces, head_spaces = (
-        [(placed.flash, placed.ram) for placed in side.snapshot.sections] for side in (base, head)
-    )
     shapes_compare = base.snapshot.format == head.snapshot.format
-    for left, right in matching.pairs:
-        old, new = base_items[left], head_items[right]
-        resized = old.size != new.size or base_spaces[old.section] != head_spaces[new.section]
-        if not resized and (old.shape == new.shape or not shapes_compare):
+    for (left, right), status in matching.statuses.items():
+        if not (status.resized or (status.edited and shapes_compare)):
             continue
+        old, new = base_items[left], head_items[right]
         if _replaces_stub(base, left, new) or _replaces_stub(head, right, old):
             base.replaced.add(left)
             head.replaced.add(right)
@@ -62,16 +59,15 @@ def differences_of(matching: Matching) -> tuple[Differences, Differences]:
         if left in base.replaced or (is_nameless and right not in head.index.roots):
             base.alone.add(left)
             head.alone.add(right)
-        elif resized:
+        elif status.resized:
             base.resized.add(left)
             head.resized.add(right)
         base.differs = head.differs = True
 
-    differing = base.resized | _referring_to_alone(base)
-    in_head = _referring_to_alone(head)
-    for left, right in matching.pairs:
-        if (left in differing or right in in_head) and left not in base.alone:
-            base.counterpart[left], head.counterpart[right] = right, left
+    in_head = (matching.in_base[right] for right in _referring_to_alone(head))
+    for left in {*base.resized, *_referring_to_alone(base), *in_head}:
+        right = matching.in_head[left]
+        base.counterpart[left], head.counterpart[right] = right, left
     return base, head
 
 
@@ -93,8 +89,10 @@ def _replaces_stub(side: Differences, index: int, other: Item) -> bool:
 
 
 def _referring_to_alone(side: Differences) -> set[int]:
-    graph = side.snapshot.graph
-    return {graph.sources[row] for row in side.index.rows_into(side.alone)}
+    """The paired items that refer to one without a counterpart."""
+    sources, items = side.snapshot.graph.sources, side.snapshot.items
+    users = {sources[row] for row in side.index.rows_into(side.alone)} - side.alone
+    return {user for user in users if items[user].kind is not Kind.PADDING}
 
 
 NO_ROW = -1
@@ -262,14 +260,10 @@ class Bodies:
 
     def _add_lines(self, host: Body) -> None:
         source, lines = self.snapshot.source, self.snapshot.source.lines
-        if not lines.first:
-            return
-        rows = range(lines.first[host.item], lines.first[host.item + 1])
-        ends = [*lines.offset[rows.start + 1 : rows.stop], self.item(host).size]
-        for row, end in zip(rows, ends, strict=False):
+        for row, size in lines.runs_of(host.item, self.item(host).size):
             if lines.line[row] and is_users(file := source.files[lines.file[row]]):
                 body = self._body_at(host.item, lines.call[row])
-                body.lines.append((SourceLine(file, lines.line[row]), end - lines.offset[row]))
+                body.lines.append((SourceLine(file, lines.line[row]), size))
                 body.is_users = True
 
     def _add_references(self, host: Body) -> None:
@@ -293,3 +287,31 @@ def bodies_of(matching: Matching) -> tuple[Bodies, Bodies]:
         Bodies(base, head.snapshot, matching.basis),
         Bodies(head, base.snapshot, matching.basis),
     )
+
+
+def lines_of(program: Bodies, key: str) -> FunctionLines | None:
+    """The lines of one of the user's functions. Inlined library code counts with its call."""
+    sizes: Counter[SourceLine] = Counter()
+    callees: dict[int, set[str]] = defaultdict(set)
+    for body in program.by_key.get(key, ()):
+        for line, size in body.lines:
+            sizes[line] += size
+        for use in body.uses:
+            if not (use.line and is_users(use.line.file)):
+                continue
+            callees[use.line.number].add(use.key)
+            if (callee := use.target) and callee.form is BodyForm.INLINED:
+                sizes[use.line] += 0 if callee.is_users else _whole_size(program, callee)
+    by_file: Counter[SourceFile] = Counter()
+    for line, size in sizes.items():
+        by_file[line.file] += size
+    if not by_file:
+        return None
+    ((file, _),) = by_file.most_common(1)
+    in_file = Counter({at.number: size for at, size in sizes.items() if at.file == file})
+    return FunctionLines(file, in_file, callees)
+
+
+def _whole_size(program: Bodies, inlined: Body) -> int:
+    """Nothing for the standard library's code, which is among its caller's lines already."""
+    return 0 if inlined.call == NO_CALL else program.snapshot.source.calls.size[inlined.call]

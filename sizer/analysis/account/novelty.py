@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
-from sizer.analysis.account.shifts import Shift, profile_of
+from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use, lines_of
+from sizer.analysis.lines import LineMap
 from sizer.model.columns import rows_with
 from sizer.model.names import STANDARD_CRATES
 from sizer.model.origin import is_users
@@ -118,7 +118,7 @@ class _KnownUses:
     def __init__(self, program: Bodies, other: Bodies) -> None:
         self._program, self._other = program, other
         self._callees: dict[tuple[Bodies, str], dict[str, list[Use]]] = {}
-        self._shifts: dict[str, Shift | None] = {}
+        self._line_maps: dict[str, LineMap | None] = {}
         self._added: dict[tuple[str, str], set[int]] = {}
         self._inlined_there = {body.key for body in other.bodies if body.form is BodyForm.INLINED}
 
@@ -141,14 +141,14 @@ class _KnownUses:
     def is_on_new_line(self, use: Use) -> bool:
         if not (use.line and is_users(use.line.file)):
             return False
-        shift = self._shift(use.source.function.key)
-        return shift is not None and shift.is_inserted(use.line.number)
+        line_map = self._line_map(use.source.function.key)
+        return line_map is not None and line_map.is_inserted(use.line.number)
 
-    def _shift(self, caller: str) -> Shift | None:
-        if caller not in self._shifts:
-            here, there = profile_of(self._program, caller), profile_of(self._other, caller)
-            self._shifts[caller] = Shift(here, there) if here and there else None
-        return self._shifts[caller]
+    def _line_map(self, caller: str) -> LineMap | None:
+        if caller not in self._line_maps:
+            here, there = lines_of(self._program, caller), lines_of(self._other, caller)
+            self._line_maps[caller] = LineMap(here, there) if here and there else None
+        return self._line_maps[caller]
 
     def _uses(self, program: Bodies, caller: str) -> dict[str, list[Use]]:
         if (program, caller) not in self._callees:
@@ -170,12 +170,12 @@ class _KnownUses:
         return self._added[caller, callee]
 
     def _furthest(self, caller: str, ours: set[int], theirs: set[int]) -> set[int]:
-        if not (shift := self._shift(caller)):
+        if not (line_map := self._line_map(caller)):
             return set()
 
         def distance(line: int) -> tuple[bool, int, int]:
-            nearest = min(abs(shift.there(line) - their) for their in theirs)
-            return shift.is_inserted(line), nearest, line
+            nearest = min(abs(line_map.there(line) - their) for their in theirs)
+            return line_map.is_inserted(line), nearest, line
 
         return set(sorted(ours, key=distance)[len(theirs) :])
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
+from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use, lines_of
 from sizer.analysis.account.keepers import Keepers, NewReference
-from sizer.analysis.account.shifts import Profile, Shift, profile_of
 from sizer.analysis.labels import function_label, labelled_reference, usual_alias
+from sizer.analysis.lines import FunctionLines, LineMap
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
 from sizer.model.cycles import depth_first
 from sizer.model.labels import label_of
@@ -365,19 +365,19 @@ def _line(base: Bodies, old: _RowContents, head: Bodies, new: _RowContents) -> S
     body = max(tally.bodies, key=lambda body: (body.is_users, body.size))
     if body.is_nameless:
         return program.line_of(body.used_by) if body.used_by else None
-    before, after = profile_of(base, body.key), profile_of(head, body.key)
+    before, after = lines_of(base, body.key), lines_of(head, body.key)
     if before and after:
         return _edited_line(before, after, grew=new.names.total() > old.names.total())
     return body.lines[0][0] if body.lines else program.line_leading_to(body)
 
 
-def _edited_line(before: Profile, after: Profile, grew: bool) -> SourceLine:
+def _edited_line(before: FunctionLines, after: FunctionLines, grew: bool) -> SourceLine:
     """The line of head that gained the most, or the one nearest to where the most was lost."""
     larger, smaller = (after, before) if grew else (before, after)
-    shift = Shift(larger, smaller)
+    line_map = LineMap(larger, smaller)
     gains = Counter(larger.sizes)
     for line in larger.sizes:
-        gains[line] -= 0 if shift.is_inserted(line) else smaller.sizes[shift.there(line)]
-    inserted = [line for line in sorted(gains) if shift.is_inserted(line)]
+        gains[line] -= 0 if line_map.is_inserted(line) else smaller.sizes[line_map.there(line)]
+    inserted = [line for line in sorted(gains) if line_map.is_inserted(line)]
     line = max(inserted or sorted(gains), key=gains.__getitem__)
-    return SourceLine(after.file, line if grew else max(shift.there(line), 1))
+    return SourceLine(after.file, line if grew else max(line_map.there(line), 1))
