@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 import sizer
 from sizer.analysis.labels import labelled_reference
+from sizer.analysis.selection import Names, Subject
+from sizer.analysis.stack.functions import Functions
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
 from tests.builds import built, rust, thumb, under
@@ -111,10 +113,49 @@ def test_tasks_with_legacy_names_are_told_apart_by_the_body_that_each_runs(tmp_p
     base = thumb(tmp_path, one, name="base.elf")
     head = thumb(tmp_path, one | {rust(poll, 2): [serve], serve: []}, name="head.elf")
     (row,) = under(sizer.diff(base, head, by="crate,symbol").rows, "embassy_executor")
-    assert (row.name, row.label) == (
-        "embassy_executor::raw::TaskStorage<F>::poll",
-        "task app::serve",
+    name = "embassy_executor::raw::TaskStorage<app::__serve_task::{{closure}}>::poll"
+    assert (row.name, row.label) == (name, "task app::serve")
+    polls = under(sizer.report(head, by="crate,symbol").rows, "embassy_executor")
+    assert {row.label for row in polls} == {"task app::blink", "task app::serve"}
+    assert sizer.why(head, name).matches == (name,)
+
+
+def with_functions(*names, async_bodies=()):
+    """Names for a build with DWARF whose first functions are called so."""
+    snapshot = built("m4-base")._measured
+    items = list(snapshot.items)
+    code = [n for n, item in enumerate(items) if item.kind == "code" and item.origin == "rust"]
+    for index, name in zip(code, names, strict=False):
+        items[index] = replace(items[index], name=name, aliases=())
+    source = replace(snapshot.source, async_bodies=list(async_bodies))
+    return replace(snapshot, items=items, source=source), code[: len(names)]
+
+
+@pytest.mark.parametrize("typed", ["app::ota::update", "task app::ota::update"])
+@pytest.mark.parametrize("body", [POLL, BODY, "app::ota::__update_task::{{closure}}"])
+def test_a_task_is_found_by_its_path_and_by_its_label(typed, body):
+    snapshot, (stub, task) = with_functions("app::ota::update", body)
+    names, expected = Names(snapshot), {task} if typed.startswith("task") else {stub, task}
+    assert names.items_named(typed) == expected
+    assert {span.item for span in names.find(typed).spans} == expected
+    assert {span.item for span in names.select(Subject.SYMBOL, typed)} == expected
+    functions = Functions(snapshot)
+    for nodes in functions.matching(typed), functions.typed(typed):
+        assert {functions.calls.items[node] for node in nodes} == expected
+
+
+@pytest.mark.parametrize("closure", ["{closure}", "{{closure}}"])
+def test_a_closure_answers_to_its_function_only_if_it_may_be_async(closure):
+    snapshot, (body, other) = with_functions(
+        f"app::serve::{closure}", f"app::run::{closure}", async_bodies=["app::serve::{closure}"]
     )
+
+    def selected(pattern, basis):
+        return {span.item for span in Names(snapshot, basis).select(Subject.SYMBOL, pattern)}
+
+    assert selected("app::serve", "dwarf") == selected("async app::serve", "dwarf") == {body}
+    assert selected("app::run", "dwarf") == set()
+    assert selected("app::run", "plain") == {other}
 
 
 def test_a_vtable_is_labelled_by_its_methods():

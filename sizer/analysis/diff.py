@@ -14,6 +14,7 @@ from sizer.analysis.report import coverage, describe, notes_of, section_sizes, w
 from sizer.analysis.tally import Side, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
 from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
+from sizer.model.source import SourceMap
 from sizer.model.view import View
 
 
@@ -84,6 +85,8 @@ def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
 def sides_of(matching: Matching, view: View) -> tuple[Side, Side, Side, Side]:
     """What may differ, in base and in head. Then what is in both, as base and as head label it."""
     base, head = matching.base, matching.head
+    if "dwarf" not in matching.basis:  # or only one side's tasks would get a row each
+        base, head = (replace(side, source=SourceMap()) for side in (base, head))
     by_base, by_head = _unchanged(matching)
     if view.has_fields:
         base, head = with_same_types(base, head)

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from msgspec.structs import astuple, replace
 
+from sizer.analysis.labels import item_name
 from sizer.model.fields import NO_TYPE, WHOLE, Field
 from sizer.model.groups import NO_GROUP, group_of_kind, group_of_name
 from sizer.model.names import generic_of
@@ -150,8 +151,7 @@ def _without_regions(placed: Placed, space: Space) -> str:
 
 
 def _symbols(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:
-    items = snapshot.items
-    return [items[span.item].name for span in spans]
+    return [item_name(snapshot, span.item) for span in spans]
 
 
 def _generics(snapshot: Snapshot, spans: Sequence[Span], space: Space) -> list[str]:

@@ -10,7 +10,6 @@ from sizer.model.labels import label_of
 from sizer.model.labels.rust import closure_path
 from sizer.model.snapshot import Item, Kind, Snapshot
 
-_MAX_LISTED = 3
 _METHOD_OF_IMPL = re.compile(r"<(.+ as .+)>::\w+")
 # Legacy mangling leaves out type arguments, so all of an executor's tasks have this one name.
 _ANY_TASK = "embassy_executor::raw::TaskStorage<F>::poll"
@@ -41,13 +40,20 @@ def usual_alias(item: Item) -> str | None:
     return usual if usual != item.name and usual in item.aliases else None
 
 
+def item_name(snapshot: Snapshot, index: int) -> str:
+    """An item's name, with the task that legacy mangling leaves out of an executor's `poll`."""
+    name = snapshot.items[index].name
+    body = _task_run_by(snapshot, index) if name == _ANY_TASK else None
+    return name.replace("<F>", f"<{body}>") if body else name
+
+
 def item_label(snapshot: Snapshot, index: int) -> str:
     """The label of one item. It may tell apart items that have the same name."""
     item = snapshot.items[index]
     if usual := usual_alias(item):
         return usual
     if item.name == _ANY_TASK:
-        return _task_run_by(snapshot, index) or item.name
+        return label_of(item_name(snapshot, index))
     if item.kind == Kind.VTABLE and item.holder and (impl := _impl_in(snapshot, index)):
         return f"vtable for <{impl}>"
     reader = snapshot.source.reader_of(index) if item.holder else None
@@ -60,14 +66,8 @@ def item_label(snapshot: Snapshot, index: int) -> str:
 
 def common_label(snapshot: Snapshot, indexes: Iterable[int], name: str) -> str | None:
     """For a row that sums the items of one name. None if the name says it all."""
-    labels = sorted({item_label(snapshot, index) for index in indexes})
-    if len(labels) == 1:
-        label = labels[0]
-    elif name == _ANY_TASK and _ANY_TASK not in labels:
-        tasks = [label.removeprefix("task ") for label in labels]
-        label = f"tasks {', '.join(tasks[:_MAX_LISTED])}{', …' * (len(tasks) > _MAX_LISTED)}"
-    else:
-        label = label_of(name)
+    labels = {item_label(snapshot, index) for index in indexes}
+    label = labels.pop() if len(labels) == 1 else label_of(name)
     return None if label == name else label
 
 
@@ -83,12 +83,12 @@ def _callees(snapshot: Snapshot, index: int) -> list[str]:
 
 
 def _task_run_by(snapshot: Snapshot, poll: int) -> str | None:
-    """The one task whose body this `poll` inlines or calls."""
+    """The name of the one task's body that this `poll` inlines or calls."""
     source = snapshot.source
     inlined = (source.function_of(call).name for call in rows_with(source.calls.host, [poll]))
-    labels = {label_of(name) for name in (*inlined, *_callees(snapshot, poll))}
-    tasks = [label for label in labels if label.startswith("task ")]
-    return tasks[0] if len(tasks) == 1 else None
+    names = sorted((*inlined, *_callees(snapshot, poll)))
+    tasks = {label_of(name): name for name in names if label_of(name).startswith("task ")}
+    return tasks.popitem()[1] if len(tasks) == 1 else None
 
 
 def _impl_in(snapshot: Snapshot, vtable: int) -> str | None:

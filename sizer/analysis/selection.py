@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from sizer.analysis.dimensions import group_of
 from sizer.analysis.graph import calls_inside, inlined_bytes
+from sizer.analysis.labels import function_label, item_label, item_name
 from sizer.model.columns import rows_with
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS, group_of_name
 from sizer.model.labels import label_of
 from sizer.model.names import PART, bare_name, crate_spelling, generic_of, name_pattern
 from sizer.model.results import Matched
-from sizer.model.snapshot import NO_OWNER, Basis, Evidence, Item, Kind, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, Basis, Evidence, Kind, Snapshot, Span
 from sizer.model.suggestions import did_you_mean
 
 Test = Callable[[Span], bool]
@@ -45,17 +46,21 @@ def group_named(name: str, own: Iterable[str]) -> str | None:
 
 
 class Names:
-    """The names in one build, under one mix of evidence. `groups` are the user's own."""
+    """The names in one build, under one mix of evidence. `groups` are the user's own.
+
+    With `is_sure`, a closure answers to its function's name only if it is known to be async.
+    """
 
     def __init__(
         self,
         snapshot: Snapshot,
         basis: Basis | None = None,
         groups: Mapping[str, Sequence[str]] | None = None,
+        is_sure: bool = False,
     ) -> None:
         self.snapshot = snapshot
         self._basis = basis or snapshot.basis
-        self._groups = groups or {}
+        self._groups, self._is_sure = groups or {}, is_sure
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -66,9 +71,44 @@ class Names:
             if span.kind != Kind.PADDING and not sections[items[span.item].section].left_out
         ]
 
+    def items_named(self, name: str) -> set[int]:
+        """The items that have this very name: as a symbol, as a label, or in the source.
+
+        An async function is several items: the stub that makes its future, its body, and for a
+        task the executor's `poll` around that.
+        """
+        return {index for index, names in enumerate(self._exact_names) if name in names}
+
+    @cached_property
+    def _exact_names(self) -> list[tuple[str, ...]]:
+        snapshot, found = self.snapshot, []
+        for index, item in enumerate(snapshot.items):
+            label = item_label(snapshot, index)
+            in_source = () if item.origin == "anonymous" else _source_paths(label)
+            found.append((item.name, *item.aliases, item_name(snapshot, index), label, *in_source))
+        return found
+
     @cached_property
     def _spellings(self) -> list[tuple[str, ...]]:
-        return [spellings_of_item(item) for item in self.snapshot.items]
+        """For each item its own name first, and then all else that a pattern may match."""
+        found: list[tuple[str, ...]] = []
+        for item, exact in zip(self.snapshot.items, self._exact_names, strict=True):
+            if item.name.startswith('"'):
+                found.append((item.name,))
+                continue
+            # Nameless data also answers to the name of its holder.
+            names = filter(None, (item.name, *item.aliases, item.holder))
+            spelled = (each for name in names for each in self._spellings_of(name))
+            found.append(tuple(dict.fromkeys((*spelled, *exact))))
+        return found
+
+    def _spellings_of(self, name: str) -> tuple[str, ...]:
+        if "::" not in name:
+            return spellings_of(name)
+        # Only DWARF tells an async function's body from a closure. A rule must not miss the body.
+        is_known = self._is_sure or "dwarf" in self._basis
+        label = function_label(self.snapshot, name) if is_known else label_of(name, is_async=True)
+        return *spellings_of(name), *_source_paths(label)
 
     def select(self, subject: Subject, pattern: str, any_case: bool = False) -> list[Span]:
         """The spans whose whole name matches. A budget's patterns are read this way."""
@@ -86,14 +126,15 @@ class Names:
         if group and group not in self._groups:
             tests.append(lambda name: group_of_name(name) == group)
         return inlined_functions(
-            self.snapshot, lambda name: any(test(s) for s in spellings_of(name) for test in tests)
+            self.snapshot,
+            lambda name: any(test(s) for s in self._spellings_of(name) for test in tests),
         )
 
     def find(self, name: str) -> Selection:
         """The first reading of a typed name that finds something, from strict to loose."""
         text = name.lower()
         readings: tuple[tuple[Matched, Callable[[], list[Span]]], ...] = (
-            ("symbol", lambda: self._named(name.__eq__)),
+            ("symbol", lambda: self._spans_of(self.items_named(name))),
             ("crate", lambda: [s for s in self.spans if crate_spelling(name) in _owners(s)]),
             ("group", lambda: self.select(Subject.GROUP, name)),
             ("symbol", lambda: self._spelled(_symbol_matcher(name, any_case=False))),
@@ -108,7 +149,9 @@ class Names:
 
     def typed_functions(self, name: str) -> set[int]:
         """The inlined functions that `find` takes a name for: it may be a path's last parts."""
-        return self.inlined_functions(name) or inlined_functions(self.snapshot, _ending_with(name))
+        return self.inlined_functions(name) or inlined_functions(
+            self.snapshot, lambda known: any(map(_ending_with(name), self._spellings_of(known)))
+        )
 
     def containing(self, pattern: str) -> Test:
         """For `--filter`: text in a symbol, crate or file, in any case; with * or ?, a pattern."""
@@ -117,10 +160,8 @@ class Names:
             whole = self._test(Subject.ANY, pattern, any_case=False)
             return lambda span: whole(span) or is_file(span.file) or is_file(self._name_of(span))
         either = "|".join(map(re.escape, (pattern, crate_spelling(pattern))))
-        holds, items = re.compile(either, re.IGNORECASE).search, self.snapshot.items
-        return lambda span: any(
-            map(holds, (self._name_of(span), span.crate, span.file, *items[span.item].aliases))
-        )
+        holds = re.compile(either, re.IGNORECASE).search
+        return lambda span: any(map(holds, (span.crate, span.file, *self._exact_names[span.item])))
 
     def known(self, subject: Subject) -> set[str]:
         """The crates, the groups or the symbols that a pattern could have meant."""
@@ -137,8 +178,10 @@ class Names:
 
     def _named(self, test: NameTest) -> list[Span]:
         items = enumerate(self.snapshot.items)
-        found = {index for index, item in items if any(map(test, (item.name, *item.aliases)))}
-        return [span for span in self.spans if span.item in found]
+        return self._spans_of({n for n, i in items if any(map(test, (i.name, *i.aliases)))})
+
+    def _spans_of(self, items: set[int]) -> list[Span]:
+        return [span for span in self.spans if span.item in items]
 
     def _spelled(self, test: NameTest) -> list[Span]:
         """Symbols by any of their spellings, and nameless data by the name that it is shown by."""
@@ -149,7 +192,7 @@ class Names:
             )
             if any(map(test, names[:1] if item.origin == "anonymous" else names))
         }
-        return [span for span in self.spans if span.item in found]
+        return self._spans_of(found)
 
     def _not_found(self, name: str) -> SizerError:
         build = self.snapshot.name
@@ -234,17 +277,14 @@ _CXX_DECORATION = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
 # The name before a parameter list. A template's demangled name starts with its return type.
 _CXX_FUNCTION = re.compile(r"(?<![\w:~])(?>\w++::)*+(?:operator(?:\(\)|[^(]+)|~?\w++)(?=\()")
 _CXX_BY_PRODUCT = re.compile(r"(?:[a-z -]+|VTT) (?:for|to) ")  # such as "vtable for "
+_SOURCE_FUNCTION = re.compile(r"(?:task|async|interrupt) (?!block in )(.+::.+)")
 _RUST_TRAIT_METHOD = re.compile(r"<([\w:]+) as [\w:]+>(::.*)")
 
 
-def spellings_of_item(item: Item) -> tuple[str, ...]:
-    """The item's own name comes first. Nameless data also answers to the name of its holder."""
-    if item.name.startswith('"'):
-        return (item.name,)
-    names = (item.name, *item.aliases)
-    if item.holder:
-        names += (item.holder,)
-    return tuple(spelling for name in names for spelling in spellings_of(name))
+def _source_paths(label: str) -> tuple[str, ...]:
+    """The path under which the source has a task, an async function or a handler, if it is one."""
+    function = _SOURCE_FUNCTION.fullmatch(label)
+    return spellings_of(function[1]) if function else ()
 
 
 @lru_cache(maxsize=1 << 16)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.analysis.dimensions import LABELLERS, copies_in, sharer_of, split_by_field
-from sizer.analysis.labels import common_label
+from sizer.analysis.labels import common_label, item_name
 from sizer.analysis.lines import SourceLines, wants_lines
 from sizer.analysis.selection import Names
 from sizer.model.fields import WHOLE
@@ -195,7 +195,9 @@ def _about(snapshot: Snapshot, spans: Sequence[Span], dimension: str) -> dict[st
         "kind": min(items[span.item].kind for span in spans),
         "users": tuple(sorted({user for span in spans for user in span.users})),
         "inlined": all(span.evidence == Evidence.INLINE for span in spans),
-        "label": common_label(snapshot, {span.item for span in spans}, items[spans[0].item].name),
+        "label": common_label(
+            snapshot, {span.item for span in spans}, item_name(snapshot, spans[0].item)
+        ),
     }
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.chains import Chain, Chains
 from sizer.analysis.graph import Cut, GraphIndex, search
-from sizer.analysis.labels import labelled_reference
+from sizer.analysis.labels import item_name, labelled_reference
 from sizer.analysis.report import describe
 from sizer.analysis.selection import Names, calls_of
 from sizer.analysis.tally import report_rows, spans_in
@@ -106,7 +106,7 @@ class Questions:
             return _Subject(matched, matches, own, Cut(calls=calls_of(snapshot, numbers)))
         whole = {span.item for span in own}
         largest_first = sorted(whole, key=lambda index: (-items[index].size, items[index].name))
-        matches = tuple(dict.fromkeys(items[index].name for index in largest_first))
+        matches = tuple(dict.fromkeys(item_name(snapshot, index) for index in largest_first))
         if matched != "crate":
             return _Subject(matched, matches, own, Cut(items=whole))
         crates = {span.crate for span in own}

@@ -1,7 +1,6 @@
 """The functions of a snapshot's calls, by name."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from sizer.analysis.graph import GraphIndex
@@ -11,7 +10,7 @@ from sizer.analysis.selection import Names, Subject
 from sizer.model.calls import Calls
 from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
-from sizer.model.snapshot import Snapshot, Span
+from sizer.model.snapshot import Snapshot
 from sizer.model.suggestions import did_you_mean
 
 
@@ -70,23 +69,18 @@ class Functions:
 
     def matching(self, pattern: str) -> list[int]:
         """For a budget: the nodes of that very name, or else those that it matches whole."""
-        if pattern in self._by_name:
-            return self._by_name[pattern]
+        outside = range(len(self.calls.items), len(self.names))
+        named = self._nodes(self.selector.items_named(pattern))
+        if named := named + [node for node in outside if self.names[node] == pattern]:
+            return named
         matches = name_pattern(pattern).match
-        outside = [
-            n for n in range(len(self.calls.items), len(self.names)) if matches(self.names[n])
-        ]
-        return self._nodes(self.selector.select(Subject.ANY, pattern)) + outside
+        inside = self._nodes(span.item for span in self.selector.select(Subject.ANY, pattern))
+        return inside + [node for node in outside if matches(self.names[node])]
 
     def typed(self, name: str) -> list[int]:
         """For the command line, which also takes a part of a name."""
-        if name in self._by_name and not self.is_outside(self._by_name[name][0]):
-            return self._by_name[name]
-        tasks = [node for node in self.calls.tasks if self.label(node) in (name, f"task {name}")]
-        if tasks:
-            return tasks
-        found = Names(self.snapshot).find(name)
-        if found.matched != "inlined" and (nodes := self._nodes(found.spans)):
+        found = Names(self.snapshot, is_sure=True).find(name)
+        if found.matched != "inlined" and (nodes := self._nodes(span.item for span in found.spans)):
             return nodes
         holder = self.snapshot.items[found.spans[0].item].name
         if found.matched == "inlined":
@@ -103,19 +97,12 @@ class Functions:
             or "It is not linked, or it was inlined. `sizer stack --top 0` lists the functions.",
         )
 
-    def _nodes(self, spans: list[Span]) -> list[int]:
-        items = {span.item for span in spans} & self.node_of_item.keys()
-        return sorted(self.node_of_item[item] for item in items)
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        nodes = defaultdict(list)
-        for node, name in enumerate(self.names):
-            nodes[name].append(node)
-        return dict(nodes)
+    def _nodes(self, items: Iterable[int]) -> list[int]:
+        return sorted(self.node_of_item[item] for item in self.node_of_item.keys() & items)
 
     @cached_property
     def selector(self) -> Names:
         """Without DWARF, by which a crate would also have the hosts of its inlined code."""
         has_map = "map" in self.snapshot.spans
-        return Names(self.snapshot, "map" if has_map else "plain", self._groups)
+        is_sure = "dwarf" in self.snapshot.basis
+        return Names(self.snapshot, "map" if has_map else "plain", self._groups, is_sure)
