@@ -204,6 +204,10 @@ class LineMap:
             return line + self._before
         return max(line, self._edit + self._inserted) + self._after
 
+    def here(self, line: int) -> int:
+        """The same for a line of the other build."""
+        return line - (self._before if line < self._edit + self._before else self._after)
+
 
 def aligned_lines(
     base: Snapshot, head: Snapshot, changed: Iterable[tuple[int, int]]
@@ -231,8 +235,8 @@ def aligned_lines(
 
 def _renumbered(own: FunctionLines, wanted: FunctionLines) -> dict[int, int]:
     """The number that each line has in `wanted`. Empty if that makes no more bytes agree."""
-    line_map = LineMap(own, wanted)
-    numbers = {line: max(line_map.there(line), 1) for line in own.sizes}
+    line_map = LineMap(wanted, own)
+    numbers = {line: max(line_map.here(line), 1) for line in own.sizes}
     shifted: Counter[int] = Counter()
     for line, size in own.sizes.items():
         shifted[numbers[line]] += size
