@@ -14,6 +14,7 @@ from sizer.store.loading import Input, load
 from tests.builds import RAM, RODATA, TEXT, made, rust, sizes, thumb, under, words
 from tests.elf_writer import Sec, Sym
 from tests.paths import elf
+from tests.relinked.programs import SMALL, TARGETS, Program
 
 TWINS = ["c6-leak", "m4-leak", "c-base", "c-m0", "cpp-base", "xtensa-base"]
 
@@ -228,3 +229,65 @@ def test_with_flash_at_zero_a_list_of_strings_needs_no_lengths(tmp_path):
 def test_a_size_that_hangs_over_into_the_next_function_is_no_call():
     """nm gives newlib's strcmp 4 B of sensor_dew_point, which objdump shows one call of."""
     assert sizer.why(elf("c-base"), "sensor_dew_point").referrers == ("command_scale",)
+
+
+COMPUTED = """
+    #define FN __attribute__((noipa))
+    const char table[40] = {1, 2};
+    volatile int sink;
+    void (*volatile hook)(void);
+    FN void callback(void) { sink = table[sink]; }
+    int main(void) { hook = callback; for (;;) hook(); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("target", "option"), [("thumb-m0", "-mpure-code"), ("thumb", "-fPIE"), ("riscv", "-fPIE")]
+)
+def test_an_address_that_code_computes_is_a_reference(tmp_path, program, target, option):
+    program(f"{TARGETS[target].prefix}gcc")
+    built = Program(tmp_path, target, {"main.c": COMPUTED}, (*SMALL, option))
+    base = built.link()
+    assert references_to(base, "callback") == {"main": False}
+    assert references_to(base, "table") == {"callback": False}
+    assert sizer.prove(base, built.link(order=[".text.main", ".text.callback"]), level="code").ok
+
+
+def references_to(path, name):
+    """For each item that refers to this one, whether it only possibly does."""
+    build = load(Input(path))
+    graph, items = build.graph, build.items
+    rows = zip(graph.sources, graph.targets, graph.possible, strict=True)
+    return {items[a].name: bool(doubt) for a, b, doubt in rows if b >= 0 and items[b].name == name}
+
+
+def test_a_word_that_equals_a_functions_start_is_a_possible_reference(tmp_path):
+    data = {"numbers": [*range(0x7000_0000, 0x7000_0020), 0x10D]}
+    functions = {"first": ["numbers"], "second": []}  # second is called at 0x10D
+    path = thumb(tmp_path, functions, data, text=0x100, rodata=0x404)
+    assert references_to(path, "second") == {"table in first": True}
+
+
+def test_flags_that_equal_a_variables_address_are_a_possible_reference(tmp_path):
+    # As clang writes `*r0 = *r0 & 0x9FE00000 | 0x20000030` for ARMv6-M.
+    code = short(0x6801, 0x4A03, 0x400A, 0x4903, 0x1851, 0x6001, 0x4770, 0x46C0)
+    text = Sec(".text", TEXT, code + words(0x9FE00000, RAM + 0x30), "AX")
+    symbols = [Sym("align", TEXT + 1, 24, ".text"), Sym("counter", RAM + 0x30, 4, ".bss", "object")]
+    symbols += [Sym("$t", TEXT, 0, ".text", "label"), Sym("$d", TEXT + 16, 0, ".text", "label")]
+    path = made(tmp_path, [text, Sec(".bss", RAM, 0x34, "WA")], symbols)
+    assert references_to(path, "counter") == {"align": True}
+
+
+def test_a_member_that_dwarf_calls_a_number_is_a_possible_reference(tmp_path, program):
+    program("arm-none-eabi-gcc")
+    source = """
+        const char font[600] = {1};
+        volatile struct { const char *glyph; int size; } typed = {font + 8, 1}, sized = {0, %d};
+        int main(void) { return *typed.glyph + sized.size; }
+    """
+
+    def built(number):
+        return Program(tmp_path, "thumb", {"main.c": source % number}, (*SMALL, "-g")).link()
+
+    address = next(item.address for item in load(Input(built(1))).items if item.name == "font")
+    assert references_to(built(address + 8), "font") == {"typed": False, "sized": True}

@@ -84,6 +84,10 @@ def _note_reader(graph: FlowGraph, use: Use, held: _Held, row: int) -> Iterator[
         yield from _note_sum(use, held, row, step)
     elif step.op == Op.ADD and step.rn == ELSEWHERE and flow == Flow.NEXT:
         yield held._replace(row=row, register=step.rd, is_exact=False)  # a conditional move
+    elif step.op == Op.MULTIPLY and not is_operand:
+        yield from _note_index(use, held, row, step)
+    elif step.op == Op.AND and step.imm < 0:
+        yield held._replace(row=row, register=step.rd, is_exact=False)  # it is aligned
     elif step.op in _NOT_FOR_POINTERS or (step.op == Op.OTHER and step.rd == ZERO):
         use.is_computed_with = True
 
@@ -106,14 +110,18 @@ def _note_sum(use: Use, held: _Held, row: int, step: Instruction) -> Iterator[_H
     if step.rm == held.register and step.shift:
         use.is_computed_with = True
     elif step.rm != ZERO:
-        use.reads.add(row)
-        use.is_stepped = True
-        yield held._replace(row=row, register=step.rd, is_exact=False)
+        yield from _note_index(use, held, row, step)
     else:
         use.is_stepped |= step.rd == held.register and step.imm != 0
         if held.is_exact:
             use.derived.add(held.offset + step.imm)
         yield held._replace(row=row, register=step.rd, offset=held.offset + step.imm)
+
+
+def _note_index(use: Use, held: _Held, row: int, step: Instruction) -> Iterator[_Held]:
+    use.reads.add(row)
+    use.is_stepped = True
+    yield held._replace(row=row, register=step.rd, is_exact=False)
 
 
 def parts_of(graph: FlowGraph, row: int) -> set[int]:

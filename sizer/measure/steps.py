@@ -26,7 +26,13 @@ from sizer.measure.owners.libraries import NAMING
 from sizer.measure.owners.map_match import fitting_map, require_same_build
 from sizer.measure.owners.spans import CommonEvidence, attribute_each_basis, common_evidence
 from sizer.measure.records import make_items, mangled_names
-from sizer.measure.references.graph import References, build_graph, find_references, roots_of
+from sizer.measure.references.graph import (
+    References,
+    build_graph,
+    find_references,
+    roots_of,
+    with_types,
+)
 from sizer.measure.references.reads import at_reads
 from sizer.measure.references.sites import read_code
 from sizer.measure.references.source_map import inlined_code, map_source
@@ -40,7 +46,7 @@ from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Root
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap, Plan
-from sizer.model.snapshot import FloatUse, Item, Placed, Snapshot
+from sizer.model.snapshot import Evidence, FloatUse, Item, Placed, Snapshot
 from sizer.model.source import SourceMap
 from sizer.readers.dwarf import DwarfError, read_dwarf
 from sizer.readers.dwarf.entries import Entries
@@ -76,7 +82,7 @@ def measure(
     program, extents, sites = read_code(contents)
     unwind = find_unwind(contents, extents)
     items = cut_items(contents, extents, sites, unwind)
-    references = find_references(items, sites, unwind)
+    references = find_references(program, extents, items, sites, unwind)
     roots = roots_of(contents, items, references)
     ground = common_evidence(contents, extents, sites, items, references, roots, toolchain)
 
@@ -159,6 +165,8 @@ def _from_dwarf(
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         inlined = inlined_code(contents, ground.items, sources, live)
         references = at_reads(program, ground.items, ground.references, inlined)
+        if ground.evidence != Evidence.RELOCATION:
+            references = with_types(references, sources.entries, contents, ground.items, roots)
         at_read = build_graph(ground.items, references, roots)
         source, graph = map_source(contents, ground.items, at_read, sources, live, claims.crates)
         clues = clues_from_dwarf(sources, live)

@@ -7,9 +7,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizer.measure.layout.extents import Extent
+from sizer.arch.scan import Program, Uses
+from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
+from sizer.measure.references.doubts import are_typed_as_numbers, judge_by_use
 from sizer.measure.references.loop_starts import items_meant
 from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
@@ -19,6 +21,7 @@ from sizer.model.contents import Contents
 from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, Root
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL
+from sizer.readers.dwarf.entries import Entries
 
 _MOST_LIFTED = 8
 
@@ -30,10 +33,13 @@ class References(Struct, frozen=True, dict=True):
     source: Ints  # items
     target: Ints
     kind: Ints  # of ReferenceKind
+    possible: Flags  # the site may as well hold a number that only equals the target's address
     dependent: Flags  # for each item: it takes its owner from those that use it
     # Those that lead to no other item: recursion, and calls whose callee is not known.
     inner_site: Ints
     inner_kind: Ints
+    # Sites and items. They are so probably none that only the graph has them, as possible ones.
+    unlikely: Uses
 
     @cached_property
     def onward(self) -> dict[int, list[int]]:
@@ -82,20 +88,22 @@ def _lowest(item: Ints, label: Ints, group_of: Ints) -> tuple[Ints, Ints]:
     return item[first], label[first]
 
 
-def find_references(items: ItemTable, sites: Sites, unwind: Unwind) -> References:
+def find_references(
+    program: Program, extents: Extents, items: ItemTable, sites: Sites, unwind: Unwind
+) -> References:
+    possible, is_number = judge_by_use(program, extents, sites)
+    meant = np.where(is_number, -1, items_meant(items, sites))
     site = np.concatenate([sites.site, unwind.site])
     source = items.ranges.find(site)
-    target = np.concatenate([items_meant(items, sites), items.ranges.find(unwind.target)])
+    target = np.concatenate([meant, items.ranges.find(unwind.target)])
     kind = np.concatenate([sites.kind, np.full(len(unwind.site), ReferenceKind.UNWIND)])
+    possible = np.append(possible, np.zeros(len(unwind.site), bool))
     # A jump table's entries lead back into the function that it is part of.
     recursion = site[(source == target) & (source >= 0) & (kind == ReferenceKind.CALL)]
     indirect = sites.indirect_calls[items.ranges.holds(sites.indirect_calls)]
     keep = (
         (source >= 0) & (target >= 0) & (source != target) & ~items.of_kind(Kind.JUMP_TABLE)[source]
     )
-    # The formatter builds its flags, such as 0x20000030, where a Cortex-M has its first variables.
-    to_variable = np.flatnonzero(keep & items.of_kind(Kind.VARIABLE)[target])
-    keep[to_variable] = [not _is_formatter(items.extent[n]) for n in source[to_variable].tolist()]
     roles = [extent.name.role if extent else "anonymous" for extent in items.extent]
     role = np.array(roles, object)
     helper = (role == "outlined") | (role == "thunk")
@@ -108,18 +116,30 @@ def find_references(items: ItemTable, sites: Sites, unwind: Unwind) -> Reference
             source=source[keep],
             target=target[keep],
             kind=kind[keep],
+            possible=possible[keep],
             dependent=dependent,
             inner_site=np.concatenate([recursion, indirect]),
             inner_kind=np.repeat(
                 [ReferenceKind.CALL, ReferenceKind.INDIRECT_CALL], [len(recursion), len(indirect)]
             ),
+            unlikely=_unlikely(items, sites, meant),
         ),
         helper,
     )
 
 
-def _is_formatter(extent: Extent | None) -> bool:
-    return extent is not None and extent.name.text.lstrip("<").startswith("core::fmt::Formatter")
+def _unlikely(items: ItemTable, sites: Sites, meant: Ints) -> Uses:
+    """Where a value was taken for a number or for another item, it may still mean what is there."""
+    held = Uses(sites.site, sites.held)
+    site, position = Uses.joined(
+        [sites.unlikely, held.only(items.ranges.find(sites.held) != meant)]
+    )
+    source, target = items.ranges.find(site), items.ranges.find(position)
+    keep = (source >= 0) & (target >= 0) & (source != target) & ~items.of_kind(Kind.PADDING)[target]
+    # Text and the linker's own tables hold no pointer, but any item may only seem to be text.
+    holds_none = items.of_kind(Kind.UNWIND) | items.of_kind(Kind.JUMP_TABLE)
+    is_text = items.of_kind(Kind.STRING)[source] & ~items.of_kind(Kind.CODE)[target]
+    return Uses(site, target).only(keep & ~holds_none[source] & ~is_text)
 
 
 def _lift(references: References, helper: Flags) -> References:
@@ -148,6 +168,7 @@ def _lift(references: References, helper: Flags) -> References:
         others = np.flatnonzero(~lifted[source])
         site, source = (each[np.append(others, caller)] for each in (site, source))
         target, kind = target[np.append(others, onward)], np.append(kind[others], onward_kind)
+        possible = references.possible[np.append(others, onward)]
         differs = source != target
         recursion = ~differs & (kind == ReferenceKind.CALL)
         references = replace(
@@ -156,10 +177,25 @@ def _lift(references: References, helper: Flags) -> References:
             source=source[differs],
             target=target[differs],
             kind=kind[differs],
+            possible=possible[differs],
             inner_site=np.append(references.inner_site, site[recursion]),
             inner_kind=np.append(references.inner_kind, kind[recursion]),
         )
     return references
+
+
+def with_types(
+    references: References,
+    entries: Entries,
+    contents: Contents,
+    items: ItemTable,
+    roots: list[Root],
+) -> References:
+    """The same references, of which those from a variable's numbers are only possible."""
+    rows = np.flatnonzero(references.kind == ReferenceKind.POINTER)
+    possible = references.possible.copy()
+    possible[rows] |= are_typed_as_numbers(entries, contents, items, references.site[rows], roots)
+    return replace(references, possible=possible)
 
 
 def roots_of(contents: Contents, items: ItemTable, references: References) -> list[Root]:
@@ -188,14 +224,25 @@ def build_graph(items: ItemTable, references: References, roots: list[Root]) -> 
     inner = items.ranges.find(references.inner_site)
     inner_target = np.where(references.inner_kind == ReferenceKind.CALL, inner, NO_TARGET)
 
-    site = np.concatenate([references.site, end[runs_on] - 1, references.inner_site])
-    source = np.concatenate([references.source, runs_on, inner])
-    target = np.concatenate([references.target, runs_on + 1, inner_target])
+    other_site, other_source, other_target = _unlikely_pairs(items, references)
+    in_code = items.of_kind(Kind.CODE)[other_source]
+
+    site = np.concatenate([references.site, end[runs_on] - 1, references.inner_site, other_site])
+    source = np.concatenate([references.source, runs_on, inner, other_source])
+    target = np.concatenate([references.target, runs_on + 1, inner_target, other_target])
     kind = np.concatenate(
-        [references.kind, np.full(len(runs_on), ReferenceKind.TAIL_CALL), references.inner_kind]
+        [
+            references.kind,
+            np.full(len(runs_on), ReferenceKind.TAIL_CALL),
+            references.inner_kind,
+            np.where(in_code, ReferenceKind.ADDRESS, ReferenceKind.POINTER),
+        ]
+    )
+    possible = np.concatenate(
+        [references.possible, np.zeros(len(runs_on) + len(inner), bool), np.ones_like(in_code)]
     )
     pair = site * (len(start) + 1) + target - NO_TARGET
-    order = np.argsort(pair * len(ReferenceKind) + kind, kind="stable")
+    order = np.argsort((pair * 2 + possible) * len(ReferenceKind) + kind, kind="stable")
     order = order[firsts(pair[order])]
     return Graph(
         sources=column(source[order]),
@@ -203,5 +250,15 @@ def build_graph(items: ItemTable, references: References, roots: list[Root]) -> 
         kinds=column(kind[order]),
         sites=column((site - start[source])[order]),
         inlined=column(np.full(len(order), NO_CALL)),
+        possible=column(possible[order].astype(np.int64)),
         roots=roots,
     )
+
+
+def _unlikely_pairs(items: ItemTable, references: References) -> tuple[Ints, Ints, Ints]:
+    """Sites, sources and targets: one for each two items that no other reference joins."""
+    site, target = references.unlikely
+    source, count = items.ranges.find(site), len(items.kind)
+    pair, first = np.unique(source * count + target, return_index=True)
+    rows = first[~among(pair, distinct(references.source * count + references.target))]
+    return site[rows], source[rows], target[rows]

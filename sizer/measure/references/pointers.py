@@ -5,6 +5,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.arch import architecture_of
+from sizer.arch.scan import Uses
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.text import is_text
 from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, flag_at
@@ -51,6 +52,19 @@ class Targets:
         in_data = (position >= 0) & ~in_function & (value != 0)
         inside = in_function & ~callable_ & aligned
         return Resolved(value, position, callable_, inside, in_data, in_data & at_start)
+
+    def position(self, address: Ints) -> Ints:
+        """Without the code bit, for a pointer to a function."""
+        resolved = self.resolve(address)
+        return np.where(
+            resolved.function_start, resolved.position, self._contents.position(address)
+        )
+
+    def in_image(self, values: Uses) -> Uses:
+        """The values that a pointer to a function or to data could have, as positions."""
+        resolved = self.resolve(values.target)
+        found = Uses(values.site, resolved.position)
+        return found.only((resolved.function_start | resolved.in_data) & (values.target != 0))
 
     def is_credible(self, resolved: Resolved) -> Flags:
         """Whether a number that code loads is an address."""
@@ -121,7 +135,7 @@ def select_pointers(
     is_string = resolved.in_data & _points_at_string(contents, candidates, code_target)
     loaded = resolved.in_data & among(target, distinct(code_target))
     backed = resolved.function_start | resolved.data_start | is_string | (loaded & ~low)
-    free &= ~(low & _is_count(contents, candidates))
+    free &= ~(low & (_is_in_location(contents, candidates) | (resolved.value == 1)))
     is_string |= _string_lists(contents, candidates, low)
     backed |= is_string
     likely = free & (backed | (resolved.in_data & ~low))
@@ -147,13 +161,17 @@ def select_pointers(
     return likely | is_case, is_case
 
 
-def _is_count(contents: Contents, candidates: Candidates) -> Flags:
-    """Numbers that look like low addresses: 1, and a panic location's length, line and column."""
+def other_words(contents: Contents, candidates: Candidates, are_open: Flags) -> Uses:
+    """The sites and values of these candidates, but for those whose type is known."""
+    words = Uses(candidates.site, candidates.resolved.value)
+    return words.only(are_open & ~_is_in_location(contents, candidates))
+
+
+def _is_in_location(contents: Contents, candidates: Candidates) -> Flags:
+    """Which are a panic location's length, line or column."""
     site, word = candidates.site, contents.word_size
     location = site[names_rust_file(contents, site, candidates.target)]
-    counts = distinct(location + word, location + 2 * word, location + 2 * word + 4)
-    is_count: Flags = among(site, counts) | (candidates.resolved.value == 1)
-    return is_count
+    return among(site, distinct(location + word, location + 2 * word, location + 2 * word + 4))
 
 
 def names_rust_file(contents: Contents, site: Ints, target: Ints) -> Flags:

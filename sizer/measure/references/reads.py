@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from sizer.arch import architecture_of, flow_graph_of
 from sizer.arch.flow import FlowGraph
-from sizer.arch.instructions import PC, ZERO, Op
 from sizer.arch.scan import Program
 from sizer.arch.values import use_of
 from sizer.measure.layout.items import ItemTable
+from sizer.measure.references.doubts import leaves_in_register
 from sizer.measure.references.graph import References
 from sizer.measure.references.source_map import InlinedCode
 from sizer.model.arrays import Flags, Ints, among, distinct, first_from, ints
@@ -48,7 +48,7 @@ def at_reads(
         return references
     graph = flow_graph_of(program)
     loops, rows = _Loops(graph), graph.rows_at(references.site[index])
-    may_be_hoisted = (rows >= 0) & _forms_address(graph, rows) & loops.follow(rows)
+    may_be_hoisted = (rows >= 0) & leaves_in_register(graph, rows) & loops.follow(rows)
     index, rows = index[may_be_hoisted], rows[may_be_hoisted]
     is_text = items.of_kind(Kind.STRING)[references.target[index]]
     reads = [_reads(graph, *each) for each in zip(rows.tolist(), is_text.tolist(), strict=True)]
@@ -80,15 +80,8 @@ def at_reads(
         source=references.source[order],
         target=references.target[order],
         kind=references.kind[order],
+        possible=references.possible[order],
     )
-
-
-def _forms_address(graph: FlowGraph, rows: Ints) -> Flags:
-    """Whether each row leaves the address in a register, and not what lies there."""
-    forms, form = graph.forms, graph.form[rows]
-    is_literal = (forms.op[form] == Op.LOAD) & (forms.rn[form] >= PC)
-    found: Flags = is_literal | np.isin(forms.op[form], (Op.ADD, Op.TOP_HALF))
-    return found & (forms.rd[form] < ZERO)
 
 
 def _reads(graph: FlowGraph, row: int, is_text: bool) -> list[int]:

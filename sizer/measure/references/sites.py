@@ -1,4 +1,6 @@
-"""Gather the references in code and data, and weed out numbers that only look like one."""
+"""Gather the references in code and data, and set apart numbers that only look like one."""
+
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -6,8 +8,9 @@ from msgspec import Struct
 from sizer.arch import architecture_of, flow_graph_of, scan_of
 from sizer.arch.references import Scan
 from sizer.arch.scan import Program, Uses
+from sizer.arch.values import use_of
 from sizer.measure.layout.extents import Extents, find_extents, without_literals
-from sizer.measure.references.pointers import Targets, find_candidates, select_pointers
+from sizer.measure.references.pointers import Targets, find_candidates, other_words, select_pointers
 from sizer.measure.references.strays import retarget
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, ints
 from sizer.model.contents import Contents
@@ -35,6 +38,9 @@ class Sites(Struct, frozen=True, kw_only=True):
     site: Ints
     target: Ints
     kind: Ints  # of ReferenceKind
+    is_sure: Flags  # the instruction or a relocation shows that the value is an address
+    # The other values that lie in the image. They are probably numbers, but nothing shows it.
+    unlikely: Uses
     indirect_calls: Ints
     held: Ints  # the address as the image holds it; `target` is what is meant by it, or -1
     pointer_site: Ints  # the pointers in data, which are also among the above; sorted
@@ -55,6 +61,8 @@ class Sites(Struct, frozen=True, kw_only=True):
             site=none,
             target=none,
             kind=none,
+            is_sure=np.zeros(0, bool),
+            unlikely=Uses(none, none),
             indirect_calls=none,
             held=none,
             pointer_site=none,
@@ -120,121 +128,171 @@ def _notes(elf: Elf) -> tuple[str, ...]:
     return ()
 
 
+class _InCode(NamedTuple):
+    """Some references that code makes. A target of -1 is none."""
+
+    uses: Uses
+    kind: Ints | ReferenceKind
+    is_sure: bool
+
+
 def _find_sites(program: Program, extents: Extents, found: Scan) -> Sites:
-    contents = program.contents
+    contents, functions = program.contents, extents.functions
     linked = read_relocations(contents.elf)
     targets = Targets(contents, extents)
     candidates = find_candidates(contents, extents, targets)
-    functions = extents.functions
 
-    call_site, call_target = _resolve(contents, Uses.joined([found.calls, found.jumps]))
-    links = np.arange(len(call_site)) < len(found.calls.site)
+    transfers = _resolve(contents, Uses.joined([found.calls, found.jumps]))
+    links = np.arange(len(transfers.site)) < len(found.calls.site)
     # Most branches stay inside their function.
-    own = functions.find(call_site)
-    outside = (call_target < functions.start[own]) | (call_target >= functions.end[own])
-    recurses = links & (call_target == functions.start[own])
-    lands = np.flatnonzero(outside | recurses)
-    lands = lands[functions.holds(call_target[lands]) & (own[lands] >= 0)]
+    own = functions.find(transfers.site)
+    outside = (transfers.target < functions.start[own]) | (transfers.target >= functions.end[own])
+    recurses = links & (transfers.target == functions.start[own])
+    lands = (outside | recurses) & (own >= 0)
+    lands[lands] = functions.holds(transfers.target[lands])
+    transfer = np.where(links[lands], ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
 
-    exact_site, exact_target = _resolve(contents, found.addresses)
     load_site, slot = _resolve(contents, found.literals)
     loads = (slot >= 0) & (slot < len(contents.data)) & (slot % contents.word_size == 0)
     loads &= functions.holds(load_site)
     load_site, slot = load_site[loads], slot[loads]
-    number_site, number = found.numbers
-    literal_target, number_target = _addresses_among(
-        contents, targets, linked, slot, number_site, number
-    )
-    is_distance = among(load_site, found.distances)
+    is_pooled, is_distance = ~functions.holds(slot), among(load_site, found.distances)
+    loaded = Uses(load_site, contents.word_at(slot))
+    literal_target, number_target = _addresses_among(contents, targets, linked, slot, found.numbers)
     literal_target[is_distance] = -1
-    called = np.isin(load_site, found.called_literals)
-    transfer = np.where(links[lands], ReferenceKind.CALL, ReferenceKind.TAIL_CALL)
-    parts: list[tuple[Uses, Ints | ReferenceKind]] = [
-        (Uses(call_site[lands], call_target[lands]), transfer),
-        (Uses(exact_site, exact_target), ReferenceKind.ADDRESS),
-        (Uses(number_site, number_target), ReferenceKind.ADDRESS),
-        (Uses(load_site, np.where(functions.holds(slot), -1, slot)), ReferenceKind.ADDRESS),
-        (
+    is_called = np.isin(load_site, found.called_literals)
+
+    address, is_relocated = ReferenceKind.ADDRESS, linked is not None
+    parts = [
+        _InCode(transfers.only(lands), transfer, True),
+        _InCode(
+            Uses(found.addresses.site, targets.position(found.addresses.target)), address, True
+        ),
+        _InCode(Uses(found.numbers.site, number_target), address, is_relocated),
+        _InCode(Uses(load_site, slot).only(is_pooled), address, True),
+        _InCode(
             Uses(load_site, literal_target),
-            np.where(called, ReferenceKind.CALL, ReferenceKind.ADDRESS),
+            np.where(is_called, ReferenceKind.CALL, address),
+            is_relocated,
         ),
     ]
     if linked:
         halves = Uses(contents.position(linked.low_halves), contents.position(linked.low_targets))
-        parts.append((halves, ReferenceKind.ADDRESS))
-    everything = Uses.joined([uses for uses, _ in parts])
-    is_placed = (everything.site >= 0) & (everything.target >= 0)
-    site, target = everything.only(is_placed)
-    kind = np.concatenate([np.broadcast_to(kinds, len(uses.site)) for uses, kinds in parts])[
-        is_placed
-    ]
+        parts.append(_InCode(halves, address, True))
+    site, target, kind, is_sure = _joined(parts)
 
     # Calls and the loads of a function's own literals say nothing about where data starts.
-    to_data = slice(len(lands), None)
+    to_data = slice(np.count_nonzero(lands), None)
     pointers, is_case = select_pointers(
         contents, extents, candidates, site[to_data], target[to_data], distinct(slot),
         distinct(contents.position(linked.words)) if linked else None,
     )  # fmt: skip
     pointer_site, pointer_target = candidates.site[pointers], candidates.target[pointers]
-    read_site, read_offset = found.first_reads
-    order = np.argsort(read_site)
-    read = Ranges(read_site[order], read_site[order] + 1).find(site[to_data])
-    used = target[to_data] + np.append(read_offset[order], 0)[read]
     held = np.concatenate([target, pointer_target])
+    used = target[to_data] + _offsets_of_first_reads(found, site[to_data])
     target[to_data] = retarget(
         contents, extents, target[to_data], used, pointer_site, pointer_target
     )
-    loaded = [found.addresses, found.numbers, Uses(load_site, contents.word_at(slot))]
-    target[_section_edges(contents, extents, loaded, site, held[: len(site)])] = -1
+    values = Uses.joined([found.addresses, found.numbers, loaded])
+    target[_section_edges(program, extents.edges, values, Uses(site, held[: len(site)]))] = -1
 
+    unlikely = [
+        found.numbers.only(number_target < 0),
+        found.immediates,
+        loaded.only((literal_target < 0) & ~is_distance),
+        other_words(contents, candidates, ~pointers & ~among(candidates.site, distinct(slot))),
+    ]
     # A call into ROM moves too, though it is no reference.
-    relative = np.concatenate([call_site[outside], exact_site, load_site[~functions.holds(slot)]])
+    relative = np.concatenate([transfers.site[outside], found.addresses.site, load_site[is_pooled]])
     words = np.concatenate([pointer_site, slot[(literal_target >= 0) | is_distance]])
     data = extents.data_in_code
     return Sites(
         site=np.concatenate([site, pointer_site]),
         target=np.concatenate([target, pointer_target]),
         kind=np.concatenate([kind, np.full(len(pointer_site), ReferenceKind.POINTER)]),
+        is_sure=np.append(is_sure, np.full(len(pointer_site), is_relocated)),
+        unlikely=targets.in_image(Uses.joined([] if linked else unlikely)),
         indirect_calls=found.indirect_calls,
         held=held,
         pointer_site=pointer_site,
         pointer_target=pointer_target,
         jump_tables=candidates.site[is_case],
-        literals=distinct(slot[~functions.holds(slot)]),
+        literals=distinct(slot[is_pooled]),
         tables_in_code=data.only(among(data.start, distinct(found.tables))),
-        moving=_moving(program, found, relative, number_site[number_target >= 0], words),
-        relocated=linked is not None,
-        calls_nameless_code=_is_nameless_code(contents, extents, call_target[links]).any().item(),
+        moving=_moving(program, found, relative, found.numbers.site[number_target >= 0], words),
+        relocated=is_relocated,
+        calls_nameless_code=_is_nameless_code(contents, extents, transfers.target[links]),
         notes=_notes(contents.elf),
     )
 
 
-def _is_nameless_code(contents: Contents, extents: Extents, position: Ints) -> Flags:
+def _joined(parts: list[_InCode]) -> tuple[Ints, Ints, Ints, Flags]:
+    """The sites, targets, kinds and certainty of those that lie in the image."""
+    site, target = Uses.joined([part.uses for part in parts])
+    kind = np.concatenate([np.broadcast_to(part.kind, len(part.uses.site)) for part in parts])
+    is_sure = np.concatenate([np.full(len(part.uses.site), part.is_sure) for part in parts])
+    keep = (site >= 0) & (target >= 0)
+    return site[keep], target[keep], kind[keep], is_sure[keep]
+
+
+def _offsets_of_first_reads(found: Scan, site: Ints) -> Ints:
+    """0 where none is known."""
+    read_site, offset = found.first_reads
+    order = np.argsort(read_site)
+    read = Ranges(read_site[order], read_site[order] + 1).find(site)
+    offsets: Ints = np.append(offset[order], 0)[read]
+    return offsets
+
+
+def _is_nameless_code(contents: Contents, extents: Extents, position: Ints) -> bool:
+    """Whether any of these places is in code that has no symbol."""
     position = distinct(position[position >= 0])
     named = extents.ranges.holds(position) | extents.data_in_code.holds(position)
     # The gaps that align functions are shorter than a word, and hold none.
     named |= extents.ranges.holds(position + 3)
-    nameless: Flags = contents.executable[contents.section_at(position)] & ~named
-    return nameless
+    return bool((contents.executable[contents.section_at(position)] & ~named).any())
 
 
 def _resolve(contents: Contents, uses: Uses) -> Uses:
     return Uses(uses.site, contents.position(uses.target))
 
 
-def _section_edges(
-    contents: Contents, extents: Extents, loaded: list[Uses], site: Ints, target: Ints
-) -> Ints:
-    """The references with which start-up code means a section's edge, not the object there.
+def _section_edges(program: Program, edges: Ints, values: Uses, held: Uses) -> Ints:
+    """The references in `held` with which code means a section's edge, not the object there.
 
     Such code also holds an edge where there is no object, such as the end of .bss.
     """
-    at, address = Uses.joined(loaded)
-    is_edge = among(address, extents.edges) & (address != 0)
-    walkers = extents.functions.find(at[is_edge][contents.position(address[is_edge]) < 0])
-    rows = np.flatnonzero(among(target, distinct(contents.position(extents.edges))))
-    is_data = ~extents.functions.holds(target[rows])
-    return rows[is_data & among(extents.functions.find(site[rows]), distinct(walkers))]
+    contents, functions = program.contents, program.functions
+    values = values.only(among(values.target, edges) & (values.target != 0))
+    holder = functions.find(values.site)
+    walkers = distinct(holder[contents.position(values.target) < 0])
+    rows = np.flatnonzero(among(held.target, distinct(contents.position(edges))))
+    rows = rows[~functions.holds(held.target[rows])]
+    rows = rows[among(functions.find(held.site[rows]), walkers)]
+    sites, addresses = held.site[rows], contents.address_at(held.target[rows])
+    columns = (sites.tolist(), addresses.tolist(), functions.find(sites).tolist())
+    are_bounds = [
+        _is_bound(program, site, edge, values.only((holder == function) & (values.target != edge)))
+        for site, edge, function in zip(*columns, strict=True)
+    ]
+    return rows.compress(np.array(are_bounds, bool))
+
+
+def _is_bound(program: Program, site: int, edge: int, others: Uses) -> bool:
+    """`others` are the other edges that its function holds."""
+    elf = program.contents.elf
+    for section in (each for each in elf.sections if each.allocated):
+        is_copied_from = section.address != section.load_address == edge
+        holds_end = ((others.target > edge) & (others.target <= section.end)).any()
+        if is_copied_from or (section.address <= edge and holds_end):
+            return True
+    if not architecture_of(elf.machine).instruction_set:
+        return True
+    # The end of one section is where the next starts, so one function may well mean both.
+    graph = flow_graph_of(program)
+    row, *other_rows = graph.rows_at(np.append(site, others.site)).tolist()
+    use = use_of(graph, [row])
+    return use.is_compared or use.is_stack_top or graph.block[row] in graph.block[other_rows]
 
 
 def _addresses_among(
@@ -242,15 +300,14 @@ def _addresses_among(
     targets: Targets,
     linked: Relocations | None,
     slot: Ints,
-    number_site: Ints,
-    number: Ints,
+    numbers: Uses,
 ) -> tuple[Ints, Ints]:
     """The targets of loaded literals and of built-up numbers; -1 for what is no address."""
     loaded = targets.resolve(contents.word_at(slot))
-    built = targets.resolve(number)
+    built = targets.resolve(numbers.target)
     if linked:
         is_loaded: Flags = among(slot, distinct(contents.position(linked.words)))
-        is_built = among(number_site, distinct(contents.position(linked.instructions)))
+        is_built = among(numbers.site, distinct(contents.position(linked.instructions)))
     else:
         is_loaded = targets.is_credible(loaded)
         is_built = targets.is_credible(built)

@@ -135,7 +135,9 @@ def _inlined_calls(
 def _readers(items: ItemTable, graph: Graph, function: Ints) -> list[tuple[int, int]]:
     """`function` is the inlined function that makes each reference, or NO_CALL."""
     target, count = as_ints(graph.targets), len(items.kind)
-    rows = np.flatnonzero(flag_at(items.of_kind(Kind.TABLE), target))
+    rows = np.flatnonzero(
+        flag_at(items.of_kind(Kind.TABLE), target) & (as_ints(graph.possible) == 0)
+    )
     lowest, highest = np.full(count, 1 << 62), np.full(count, NO_CALL)
     np.minimum.at(lowest, target[rows], function[rows])
     np.maximum.at(highest, target[rows], function[rows])

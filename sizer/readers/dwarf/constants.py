@@ -7,6 +7,7 @@ DW_UT_skeleton = 0x04
 
 DW_TAG_array_type = 0x01
 DW_TAG_class_type = 0x02
+DW_TAG_enumeration_type = 0x04
 DW_TAG_member = 0x0D
 DW_TAG_pointer_type = 0x0F
 DW_TAG_reference_type = 0x10
@@ -19,6 +20,7 @@ DW_TAG_inheritance = 0x1C
 DW_TAG_inlined_subroutine = 0x1D
 DW_TAG_ptr_to_member_type = 0x1F
 DW_TAG_subrange_type = 0x21
+DW_TAG_base_type = 0x24
 DW_TAG_subprogram = 0x2E
 DW_TAG_variant_part = 0x33
 DW_TAG_variable = 0x34

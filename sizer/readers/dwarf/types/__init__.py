@@ -29,6 +29,7 @@ _MAX_MEMBERS = 10_000
 
 _COMPOSITES = (dw.DW_TAG_structure_type, dw.DW_TAG_class_type, dw.DW_TAG_union_type)
 _POINTERS = (dw.DW_TAG_pointer_type, dw.DW_TAG_reference_type, dw.DW_TAG_rvalue_reference_type)
+_NUMBERS = (dw.DW_TAG_base_type, dw.DW_TAG_enumeration_type)
 _NO_BOUND = 0xFFFFFFFF  # gcc's upper bound for an array of no elements
 
 
@@ -111,7 +112,7 @@ class Types:
                 return self._defined_elsewhere(entry)
             return None if size is None or size < 0 else self._composite(entry, size)
         if size is not None:
-            return Scalar(size) if size >= 0 else None
+            return Scalar(size, is_number=entry.tag in _NUMBERS) if size >= 0 else None
         if entry.tag in _POINTERS:
             return Scalar(self._tree.address_size(entry))
         if entry.tag == dw.DW_TAG_ptr_to_member_type:

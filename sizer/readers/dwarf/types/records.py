@@ -9,6 +9,7 @@ class Scalar(Struct, frozen=True, eq=False):
     """A number, a pointer or an enum without data."""
 
     size: int
+    is_number: bool = False  # it is an integer, a float or an enum
 
 
 class Array(Struct, frozen=True, eq=False):
@@ -56,6 +57,17 @@ class Variable(NamedTuple):
     address: int
     scope: tuple[str, ...]
     type: Type
+
+
+def is_number_at(type_: Type | None, offset: int) -> bool:
+    """Whether the byte there belongs to a number. In a union or a Rust enum that is not known."""
+    if isinstance(type_, Array):
+        size = type_.element.size
+        return size > 0 and is_number_at(type_.element, offset % size)
+    if isinstance(type_, Composite):
+        holding = (each for each in type_.members if 0 <= offset - each.offset < each.size)
+        return any(m.type is None or is_number_at(m.type, offset - m.offset) for m in holding)
+    return type_ is not None and type_.is_number
 
 
 def is_future_name(name: str) -> bool:
