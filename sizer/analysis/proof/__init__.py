@@ -175,7 +175,7 @@ def _stamped(snapshot: Snapshot, patterns: Sequence[str]) -> set[int]:
     """The symbols that the patterns name, and their text."""
     if not patterns:
         return set()
-    items, edges, names = snapshot.items, successors(snapshot.graph), Names(snapshot)
+    items, graph, names = snapshot.items, snapshot.graph, Names(snapshot)
     found: set[int] = set()
     for pattern in patterns:
         named = {span.item for span in names.select(Subject.SYMBOL, pattern)}
@@ -185,7 +185,8 @@ def _stamped(snapshot: Snapshot, patterns: Sequence[str]) -> set[int]:
                 "`sizer report --by symbol` lists the names.",
             )
         # A &str or char * stamp keeps its text elsewhere.
-        pointed_at = (t for n in named if items[n].kind != Kind.CODE for t in edges.get(n, ()))
+        rows = (row for n in named if items[n].kind != Kind.CODE for row in graph.rows_from(n))
+        pointed_at = (graph.targets[row] for row in rows if not graph.possible[row])
         found.update(named, (t for t in pointed_at if items[t].origin == "anonymous"))
     return found
 
