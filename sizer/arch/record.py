@@ -22,6 +22,7 @@ class RelocationTypes(Struct, frozen=True, kw_only=True):
     relative_word: tuple[int, ...] = ()  # a loader adds the program's base address
     upper_half: tuple[int, ...] = ()  # completes an address, whose target the code tells
     lower_half: tuple[int, ...] = ()  # completes an address, whose target the addend tells
+    relaxed: tuple[int, ...] = ()  # all that is left of an address in two halves
 
 
 class Architecture(Struct, frozen=True, kw_only=True):

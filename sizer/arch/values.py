@@ -33,6 +33,10 @@ class Use:
     leaves: bool = False  # another function may be given it, or control goes there
 
     @property
+    def escapes(self) -> bool:
+        return self.is_stored or self.leaves
+
+    @property
     def is_dereferenced(self) -> bool:
         return bool(self.accessed or self.indexed)
 

@@ -12,6 +12,7 @@ from sizer.model.contents import Contents
 from sizer.model.elf import Symbol
 from sizer.model.loaded import Label, Loaded
 from sizer.model.snapshot import Placed
+from sizer.readers.elf.relocations import read_relocations
 from sizer.readers.names import parse_name
 
 _MERGED = ".L_MergedGlobals"
@@ -37,6 +38,8 @@ def keep_loaded(
     data_starts = contents.address_at(data.start)
     data_ends = data_starts + data.end - data.start
     counted = {section.index for section in contents.sections}
+    linked = read_relocations(elf)
+    objects = zip(linked.sites.tolist(), linked.objects.tolist(), strict=True) if linked else ()
     return Loaded(
         sections=sections,
         bits=elf.bits,
@@ -49,6 +52,7 @@ def keep_loaded(
         panic_locations=contents.address_at(items.panic_locations).tolist(),
         pointer_steps=np.diff(pointers, prepend=0).tolist(),
         relocated=sites.relocated,
+        relocated_objects=list(objects),
     )
 
 

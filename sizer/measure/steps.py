@@ -38,6 +38,7 @@ from sizer.measure.references.sites import read_code
 from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
+from sizer.model.arrays import ints
 from sizer.model.clues import Clues
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
@@ -139,6 +140,7 @@ def measure(
         source=dwarf.source,
         clues=find_clues(contents, items.ranges.start, snapshot.items, graph, dwarf.clues),
         fields=fields,
+        loaded=snapshot.loaded and replace(snapshot.loaded, numbers=dwarf.numbers),
         notes=(*snapshot.notes, *dwarf.notes, *field_notes, *evidence_notes),
     )
 
@@ -151,6 +153,7 @@ class _FromDwarf(Struct, frozen=True):
     entries: Entries | None = None
     clues: Clues = field(default_factory=Clues)
     references: References | None = None  # with each one to data at the place that reads it
+    numbers: list[int] = []  # as in `Loaded`
 
 
 def _from_dwarf(
@@ -165,8 +168,11 @@ def _from_dwarf(
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         inlined = inlined_code(contents, ground.items, sources, live)
         references = at_reads(program, ground.items, ground.references, inlined)
+        numbers = ints(())
         if ground.evidence != Evidence.RELOCATION:
-            references = with_types(references, sources.entries, contents, ground.items, roots)
+            references, numbers = with_types(
+                references, sources.entries, contents, ground.items, roots
+            )
         at_read = build_graph(ground.items, references, roots)
         source, graph = map_source(contents, ground.items, at_read, sources, live, claims.crates)
         clues = clues_from_dwarf(sources, live)
@@ -177,7 +183,9 @@ def _from_dwarf(
         f"because {why}."
         for why, count in Counter(sources.skipped).items()
     )
-    return _FromDwarf(graph, claims, source, notes, sources.entries, clues, references)
+    return _FromDwarf(
+        graph, claims, source, notes, sources.entries, clues, references, numbers.tolist()
+    )
 
 
 def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[str, ...]]:

@@ -1,5 +1,7 @@
 """Edits that change little more than addresses. No level may put them down to a move."""
 
+from itertools import permutations
+
 import pytest
 
 import sizer
@@ -235,3 +237,57 @@ def test_a_jump_past_the_half_of_an_address_that_relaxation_removes(compiled):
     )
     assert sizer.prove(right.link(), right.link(0, "-Wl,--no-relax"), level="code").ok
     assert_differs(right.link(), wrong.link(0, "-Wl,--no-relax"))
+
+
+def test_a_pointer_that_keeps_its_value_but_not_its_meaning(compiled):
+    source = """
+        const char locked[64] = {1}, opened[64] = {2};
+        const char *const icons[] = {FIRST + 5, SECOND + 5};
+        volatile int key;
+        int main(void) { return *icons[key]; }
+    """
+    links = [
+        compiled(source, "thumb", f"-DFIRST={first}", f"-DSECOND={second}").link(
+            flash=-0x0800_0000, order=(f".rodata.{first}", f".rodata.{second}")
+        )
+        for first, second in (("locked", "opened"), ("opened", "locked"))
+    ]
+    assert_differs(*links, "icons", change="undecided")
+    assert "--emit-relocs" in sizer.prove(*links, level="code").summary
+
+
+@pytest.mark.parametrize(
+    ("target", "option"),
+    [("thumb-m0", "-mpure-code"), ("thumb", "-mpure-code"), ("thumb", "-fPIE")],
+)
+def test_swapped_callbacks_whose_addresses_are_computed(compiled, target, option):
+    source = """
+        volatile int key;
+        void start(void) { key = 1; }
+        void stop(void) { key = 0; }
+        void (*volatile on_press)(void), (*volatile on_release)(void);
+        int main(void) { on_press = FIRST; on_release = SECOND; return 0; }
+    """
+    links = [
+        compiled(source, target, option, f"-DFIRST={first}", f"-DSECOND={second}").link(
+            order=(f".text.{first}", f".text.{second}")
+        )
+        for first, second in (("start", "stop"), ("stop", "start"))
+    ]
+    assert_differs(*links, "main")
+
+
+@pytest.mark.parametrize("target", ["thumb", "riscv"])
+def test_the_end_of_an_array_that_is_only_stored_needs_relocations(compiled, target):
+    built = compiled(
+        """
+        int ring[8], first[4], second[4];
+        int *const volatile bounds[] = {ring, ring + 8};
+        int main(void) { return *bounds[first[1] - second[1]]; }
+        """,
+        target,
+    )
+    orders = [(".bss.ring", *rest) for rest in permutations((".bss.first", ".bss.second"))]
+    assert_differs(*(built.link(order=order) for order in orders), "bounds", change="undecided")
+    links = (built.link(0, "-Wl,--emit-relocs", order=order) for order in orders)
+    assert sizer.prove(*links, level="code").ok

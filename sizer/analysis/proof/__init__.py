@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from sizer.analysis.account import Accounts
 from sizer.analysis.causes import find_causes
 from sizer.analysis.diff import changed_sizes, comparison_notes, image_change
-from sizer.analysis.graph import successors
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import residue
 from sizer.analysis.proof.code import Comparison, Finding, UndecidableError, compare_code, side_of
@@ -24,6 +23,8 @@ _PASSED = {
     "code": "The instructions and data are the same.",
     "bytes": "Every loaded byte is the same.",
 }
+_UNDECIDED = "Whether the code is the same cannot be decided."
+_USE_RELOCATIONS = "Link both builds with --emit-relocs, which tells addresses from numbers."
 _RESIZED = ("new", "gone", "size")
 _SECTIONS_NAMED = 4
 
@@ -90,7 +91,9 @@ def _prove_code(matching: Matching, stamps: Sequence[str]) -> _Outcome:
         f"{name} lacks some local symbols, so moved code may look edited." for name in lacking
     )
     if all(row.change == "undecided" for row in rows):
-        return _Outcome(False, "Whether the code is the same cannot be decided.", rows, (), notes)
+        is_relocated = all(side.loaded and side.loaded.relocated for side in (base, head))
+        summary = _UNDECIDED if is_relocated else f"{_UNDECIDED} {_USE_RELOCATIONS}"
+        return _Outcome(False, summary, rows, (), notes)
     return _Outcome(False, "The instructions or data differ.", rows, (), notes)
 
 

@@ -17,6 +17,7 @@ from sizer.model.elf import Elf
 from sizer.model.snapshot import FloatUse
 
 R_RISCV_32, R_RISCV_64, R_RISCV_RELATIVE, R_RISCV_LO12_I, R_RISCV_LO12_S = 1, 2, 3, 27, 28
+R_RISCV_GPREL_I, R_RISCV_GPREL_S = 47, 48
 EF_RISCV_FLOAT_ABI, EF_RISCV_FLOAT_ABI_DOUBLE = 0x6, 0x4
 
 _NOP, _C_NOP, _LUI, _BRANCH, _JAL = 0x13, 0x01, 0x37, 0x63, 0x6F
@@ -152,6 +153,7 @@ RISCV = Architecture(
         absolute_word=(R_RISCV_32, R_RISCV_64),
         relative_word=(R_RISCV_RELATIVE,),
         lower_half=(R_RISCV_LO12_I, R_RISCV_LO12_S),
+        relaxed=(R_RISCV_GPREL_I, R_RISCV_GPREL_S),
     ),
     read_float_use=_read_float_use,
 )

@@ -1,9 +1,7 @@
 """Which references are only possible, by what the code does with a value and by its type.
 
-Nothing here removes one, so a mistake can make an explanation worse, but no verdict wrong.
+No guess here removes one, so a mistake can make an explanation worse, but no verdict wrong.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,12 +16,12 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites
 from sizer.model.arrays import Flags, Ints, among, flag_at
 from sizer.model.contents import Contents
-from sizer.model.graph import ReferenceKind, Root
+from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind
 from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.sections import damage_reported
 from sizer.readers.dwarf.types import Types
-from sizer.readers.dwarf.types.records import is_number_at
+from sizer.readers.dwarf.types.records import scalar_at
 
 _LOOK_AHEAD = 6  # instructions; following every address would take too long in a large build
 
@@ -62,31 +60,34 @@ def judge_by_use(program: Program, extents: Extents, sites: Sites) -> tuple[Flag
     return possible | is_number, is_number
 
 
-def are_typed_as_numbers(
-    entries: Entries, contents: Contents, items: ItemTable, site: Ints, roots: Sequence[Root]
-) -> Flags:
-    """For each word that was taken for a pointer, whether DWARF says that it is a number.
+def judge_by_type(
+    entries: Entries, contents: Contents, items: ItemTable, site: Ints
+) -> tuple[Flags, Flags]:
+    """For each word: whether DWARF calls it a number, and one that cannot hold an address.
 
-    An address can be cast to one, as in many vector tables. So the type counts only where the value
-    may well be chance: in low memory, or inside an item.
+    An address can be cast to an integer, as in many vector tables. So the type is asked only where
+    the value may well be chance: in low memory, inside an item, or if it is round.
     """
     holder, value = items.ranges.find(site), contents.word_at(site)
     position = contents.position(value)
-    is_code = items.of_kind(Kind.CODE)[items.ranges.find(position)]
-    is_start = is_code | among(position, items.ranges.start)
-    is_asked = (contents.is_low(position) | ~is_start) & ~np.isin(holder, [r.item for r in roots])
-    is_asked &= np.array([bool(extent and extent.name.text) for extent in items.extent])[holder]
-    is_number = np.zeros(len(site), bool)
-    asked = np.flatnonzero(is_asked)
+    is_code = items.of_kind(Kind.CODE)
+    is_start = is_code[items.ranges.find(position)] | among(position, items.ranges.start)
+    is_named = np.array([bool(extent and extent.name.text) for extent in items.extent]) & ~is_code
+    is_weak = contents.is_low(position) | ~is_start | (value & 0xFFFF == 0)
+    asked = np.flatnonzero(is_weak & is_named[holder])
+    is_number, is_no_address = np.zeros((2, len(site)), bool)
     if not len(asked):
-        return is_number
+        return is_number, is_no_address
     start = items.ranges.start[holder[asked]]
     addresses, offsets = contents.address_at(start).tolist(), (site[asked] - start).tolist()
     with damage_reported():
         # A linker says that what it discarded is at 0.
         types = {each.address: each.type for each in Types(entries).variables(set(addresses) - {0})}
-    is_number[asked] = list(map(is_number_at, map(types.get, addresses), offsets))
-    return is_number
+    for n, scalar in zip(asked, map(scalar_at, map(types.get, addresses), offsets), strict=True):
+        if scalar and scalar.is_number:
+            is_number[n] = True
+            is_no_address[n] = scalar.is_float or scalar.size < contents.word_size
+    return is_number, is_no_address
 
 
 def leaves_in_register(graph: FlowGraph, rows: Ints) -> Flags:

@@ -11,7 +11,7 @@ from sizer.arch.scan import Program, Uses
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
-from sizer.measure.references.doubts import are_typed_as_numbers, judge_by_use
+from sizer.measure.references.doubts import judge_by_type, judge_by_use
 from sizer.measure.references.loop_starts import items_meant
 from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
@@ -190,12 +190,18 @@ def with_types(
     contents: Contents,
     items: ItemTable,
     roots: list[Root],
-) -> References:
-    """The same references, of which those from a variable's numbers are only possible."""
+) -> tuple[References, Ints]:
+    """The same references, of which those from a variable's numbers are only possible. Also the
+    addresses of the words that look like pointers, and whose type cannot hold one."""
     rows = np.flatnonzero(references.kind == ReferenceKind.POINTER)
+    site = np.append(references.site[rows], references.unlikely.site)
+    is_number, is_no_address = judge_by_type(entries, contents, items, site)
+    is_root = np.isin(references.source[rows], [root.item for root in roots])
     possible = references.possible.copy()
-    possible[rows] |= are_typed_as_numbers(entries, contents, items, references.site[rows], roots)
-    return replace(references, possible=possible)
+    possible[rows] |= is_number[: len(rows)] & ~is_root
+    return replace(references, possible=possible), distinct(
+        contents.address_at(site[is_no_address])
+    )
 
 
 def roots_of(contents: Contents, items: ItemTable, references: References) -> list[Root]:

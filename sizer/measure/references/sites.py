@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizer.arch import architecture_of, flow_graph_of, scan_of
 from sizer.arch.references import Scan
@@ -139,6 +140,11 @@ class _InCode(NamedTuple):
 def _find_sites(program: Program, extents: Extents, found: Scan) -> Sites:
     contents, functions = program.contents, extents.functions
     linked = read_relocations(contents.elf)
+    if linked:
+        is_relaxed = among(found.immediates.site, distinct(contents.position(linked.instructions)))
+        found = replace(
+            found, numbers=Uses.joined([found.numbers, found.immediates.only(is_relaxed)])
+        )
     targets = Targets(contents, extents)
     candidates = find_candidates(contents, extents, targets)
 

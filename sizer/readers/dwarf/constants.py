@@ -47,6 +47,7 @@ DW_AT_data_member_location = 0x38
 DW_AT_decl_file = 0x3A
 DW_AT_decl_line = 0x3B
 DW_AT_declaration = 0x3C
+DW_AT_encoding = 0x3E
 DW_AT_specification = 0x47
 DW_AT_type = 0x49
 DW_AT_ranges = 0x55
@@ -139,3 +140,5 @@ DW_LNS_fixed_advance_pc = 0x09
 
 DW_LNE_end_sequence = 0x01
 DW_LNE_set_address = 0x02
+
+DW_ATE_float = 0x04

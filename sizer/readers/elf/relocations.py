@@ -8,6 +8,8 @@ from sizer.model.arrays import Ints, among, ints
 from sizer.model.elf import Elf
 from sizer.readers.elf.symbols import symbol_array
 
+_STT_OBJECT = 1
+
 
 class Relocations(Struct, frozen=True):
     """Addresses where the linker wrote an absolute address."""
@@ -16,6 +18,8 @@ class Relocations(Struct, frozen=True):
     instructions: Ints  # the instruction that completes one
     low_halves: Ints  # those instructions whose target is known from the addend ...
     low_targets: Ints  # ... and their targets
+    sites: Ints  # those of any kind that name a variable or a table ...
+    objects: Ints  # ... and its address, whatever is added to it
 
 
 def read_relocations(elf: Elf) -> Relocations | None:
@@ -26,11 +30,18 @@ def read_relocations(elf: Elf) -> Relocations | None:
     table = next((section for section in elf.sections if section.type == "SYMTAB"), None)
     values = symbol_array(elf.contents(table) if table else b"", elf.bits, elf.little_endian)
     low = np.isin(kind, types.lower_half) & (symbol < len(values))
+    is_named = symbol < len(values)
+    is_named[is_named] = values["info"][symbol[is_named]] & 0xF == _STT_OBJECT
+    # The linker fills the global offset table itself, and keeps no relocations for it.
+    tables = (each for each in elf.sections if each.name.startswith(".got") and each.has_contents)
+    got = [np.arange(each.address, each.end, elf.bits // 8) for each in tables]
     return Relocations(
-        words=site[np.isin(kind, types.absolute_word)],
-        instructions=site[low | np.isin(kind, types.upper_half)],
+        words=np.concatenate([site[np.isin(kind, types.absolute_word)], *got]),
+        instructions=site[low | np.isin(kind, types.upper_half + types.relaxed)],
         low_halves=site[low],
         low_targets=values["value"][symbol[low]].astype(np.int64) + addend[low],
+        sites=site[is_named],
+        objects=values["value"][symbol[is_named]].astype(np.int64),
     )
 
 

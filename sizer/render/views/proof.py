@@ -74,10 +74,6 @@ def _details(proof: Proof, top: int | None) -> Iterator[Block]:
     for row in shown:
         name = symbol(row.name, length=_LONGEST_NAME)
         yield Paragraph((name, f" {row.detail}"), depth=1, tight=row is not shown[0])
-    if any(row.change == "undecided" for row in rows):
-        yield Paragraph(
-            ("Linking both builds with ", Name("--emit-relocs"), " tells numbers from addresses.")
-        )
 
 
 def _delta(rows: list[Residue]) -> int:

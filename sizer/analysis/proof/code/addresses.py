@@ -3,7 +3,6 @@
 A value does not say which it is. Where that matters and nothing tells, the operand is undecided.
 """
 
-import struct
 from functools import cache
 
 from sizer.analysis.proof.code.bounds import Bounds
@@ -14,17 +13,12 @@ from sizer.arch.listing import Role
 from sizer.arch.values import Use
 from sizer.model.results import Difference
 
-_LARGEST_COUNT = 0x100  # smaller numbers are everywhere
-_SMALLEST_ADDRESS = 0x800  # smaller numbers fit one instruction, where one changed bit alters them
-_USUAL_EDIT = 64  # by which a constant and the things in memory may both change by chance
-_FLOAT_DIGITS = 4
-
 
 class Judge:
     def __init__(self, pairing: Pairing, labels: Labels) -> None:
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
         self._use_at = cache(pairing.sides[1].steps.use_of)
-        self._is_relocated = any(side.loaded.relocated for side in self._sides)
+        self._is_relocated = all(side.loaded.relocated for side in self._sides)
         self.bounds = Bounds(pairing, labels, self._use_of)
 
     def _use_of(self, operand: Operand) -> Use:
@@ -44,13 +38,16 @@ class Judge:
         bounds = self.bounds
         if bounds.is_label(operand) or bounds.is_in_reserve(operand.value):
             return None
-        if bounds.is_beside_its_data(operand):
+        if self._is_relocated_alike(operand) or bounds.is_beside_its_data(operand):
             return None
-        if operand.value[0] == operand.value[1] and not self._is_at_starts(operand):
+        is_address = operand.role is not Role.NUMBER or self._seems_an_address(operand)
+        if operand.value[0] == operand.value[1] and not (
+            is_address and self._is_at_starts(operand)
+        ):
             return self._fault("undecided", operand, "a number may mean {} in base and {} in head")
-        if bounds.may_be_an_end(operand):
+        if bounds.may_be_a_bound(operand):
             return self._fault(
-                "undecided", operand, "an array's end may mean {} in base and {} in head"
+                "undecided", operand, "an array's bound may mean {} in base and {} in head"
             )
         return self._fault("content", operand, "it holds {} in base and {} in head")
 
@@ -66,12 +63,20 @@ class Judge:
         return all(map(Side.starts_object, self._sides, operand.value))
 
     def _seems_an_address(self, operand: Operand) -> bool:
-        """In either build. If one of them has relocations, the other is not asked."""
+        """In either build."""
         return any(
-            site in side.pointers or site in side.packed_pointers
+            site in side.pointers or site in side.packed_pointers or site in side.relocated_objects
             for side, site in zip(self._sides, operand.site, strict=True)
-            if side.loaded.relocated or not self._is_relocated
         )
+
+    def _is_relocated_alike(self, operand: Operand) -> bool:
+        """Whether relocations say that both values are equally far from the same object."""
+        base, head = self._sides
+        old = base.relocated_objects.get(operand.site[0])
+        new = head.relocated_objects.get(operand.site[1])
+        if old is None or new is None or operand.value[1] - operand.value[0] != new - old:
+            return False
+        return self._pairing.match_of((old, new)) is not None
 
     def _is_same_number(self, operand: Operand) -> bool:
         value = operand.value[0]
@@ -81,36 +86,42 @@ class Judge:
             return value < LOW_MEMORY or not self._labels.has_moved_from(value)
         if operand.role is not Role.NUMBER:
             return False
-        if not self._seems_an_address(operand):
+        if self._has_relocations_for(operand):
+            return not self._seems_an_address(operand)
+        sites = list(zip(self._sides, operand.site, strict=True))
+        if all(site in side.numbers for side, site in sites):
             return True
+        may_point = any(s.may_be_pointed_at(value) and site not in s.numbers for s, site in sites)
         use = self._use_of(operand)
-        is_used = use.accessed or use.indexed or self._is_relocated
-        is_everyday = value < _LARGEST_COUNT or _is_short_float(value)
-        return is_everyday and not is_used and not self._is_at_starts(operand)
+        is_arithmetic = use.is_computed_with and not (use.is_dereferenced or use.escapes)
+        return is_arithmetic or not (may_point or self._seems_an_address(operand))
+
+    def _has_relocations_for(self, operand: Operand) -> bool:
+        """They are read for instructions and for aligned words."""
+        return self._is_relocated and (operand.step is not None or operand.site[0] % 4 == 0)
 
     def _doubt_about_number(self, operand: Operand, match: Match) -> Fault | None:
         """The values are the same place, but may be a constant that was edited by as much."""
         old, new = operand.value
-        if operand.role is not Role.NUMBER or old == new or self._seems_an_address(operand):
+        if operand.role is not Role.NUMBER or old == new:
             return None
         if match is operand.owner or self._labels.shared(operand.value):
             return None
-        # Relocations are read for instructions and for aligned words.
-        is_number = self._is_relocated and (operand.step is not None or operand.site[0] % 4 == 0)
-        if is_number or (min(old, new) < LOW_MEMORY and not self._is_low_address(operand, match)):
-            return self._fault("undecided", operand, "a number changed from {} to {}")
-        return None
+        if self._has_relocations_for(operand):
+            is_address = self._seems_an_address(operand)
+        elif any(site in s.numbers for s, site in zip(self._sides, operand.site, strict=True)):
+            is_address = False
+        else:
+            is_address = min(old, new) >= LOW_MEMORY or self._is_low_address(operand, match)
+        if is_address:
+            return None
+        return self._fault("undecided", operand, "a number changed from {} to {}")
 
     def _is_low_address(self, operand: Operand, match: Match) -> bool:
         """Where flash starts at 0, an everyday number lies in it too, and may move with it."""
-        use, lowest = self._use_of(operand), min(operand.value)
-        is_case = any(operand.owner.maps(each.value) for each in match.operands) and match.is_code
-        is_constant = not match.items  # nameless data is there for some pointer
-        is_far = abs(match.shift) > _USUAL_EDIT and lowest >= _SMALLEST_ADDRESS
-        is_telling = lowest >= _LARGEST_COUNT and (
-            is_constant or is_far or self._is_at_starts(operand)
-        )
-        return bool(use.accessed or use.indexed) or is_case or is_telling
+        is_case = match.is_code and any(operand.owner.maps(each.value) for each in match.operands)
+        is_start = self._is_at_starts(operand) or (not match.items and operand.value == match.start)
+        return is_case or is_start or self._use_of(operand).is_dereferenced
 
     def _doubt_about_reach(self, operand: Operand, match: Match) -> Fault | None:
         """gcc reaches all variables of a file from the address of the first."""
@@ -119,21 +130,12 @@ class Judge:
         (old, new), use, base = operand.value, self._use_of(operand), self._sides[0]
         size = match.end[0] - old
         beyond = {n for n in use.accessed | use.indexed if n >= size and base.object_at(old + n)}
-        # A pointer that is only made may be the end of an array, or the bound of a loop.
+        # A pointer that is only made may be the bound of a loop.
         if not use.is_compared:
-            first = size if beyond else size + 1
-            beyond |= {n for n in use.derived if n >= first and base.starts_object(old + n)}
+            beyond |= {n for n in use.derived if n >= size and base.starts_object(old + n)}
         for offset in sorted(beyond):
             further = operand._replace(value=(old + offset, new + offset))
             if not self._pairing.match_of(further.value):
                 change: Difference = "content" if offset in use.accessed else "undecided"
                 return self._fault(change, further, "it reaches {} in base and {} in head")
         return None
-
-
-def _is_short_float(value: int) -> bool:
-    """Whether these bits are a float as people write one, such as 4.1 or 33.5."""
-    bits = struct.pack("<I", value & 0xFFFFFFFF)
-    (number,) = struct.unpack("<f", bits)
-    is_everyday = 1e-6 < abs(number) < 1e9
-    return is_everyday and struct.pack("<f", float(f"{number:.{_FLOAT_DIGITS}g}")) == bits

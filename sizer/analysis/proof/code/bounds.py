@@ -13,9 +13,6 @@ from sizer.analysis.proof.code.pairing import Match, Operand, Pairing, Two
 from sizer.analysis.proof.code.side import FURTHEST_BIAS, Side
 from sizer.arch.values import Use
 from sizer.model.graph import RootKind
-from sizer.model.snapshot import Kind
-
-_SMALLEST_STACK = 64
 
 
 class Bounds:
@@ -52,11 +49,14 @@ class Bounds:
     def is_beside_its_data(self, operand: Operand) -> bool:
         return any(self._is_meant(data, operand) for data in self._neighbours(operand.value))
 
-    def may_be_an_end(self, operand: Operand) -> bool:
-        """Whether it is just past something else that its owner points at."""
-        return not self._use_of(operand).accessed and any(
-            operand.value == data.end and self._siblings(data, operand)
+    def may_be_a_bound(self, operand: Operand) -> bool:
+        """Whether it is the end of some data, or a loop may step from it into some."""
+        use = self._use_of(operand)
+        is_unclear = use.is_stepped or not all(map(Side.starts_object, self._sides, operand.value))
+        return not use.accessed and any(
+            use.is_stepped or operand.value == data.end
             for data in self._neighbours(operand.value)
+            if is_unclear or self._siblings(data, operand)
         )
 
     def _neighbours(self, value: Two) -> list[Match]:
@@ -78,22 +78,19 @@ class Bounds:
         if use.is_compared and (walks or any(offset in inside for offset in use.derived)):
             return True
 
-        # What is left rests on how unlikely it is that the values mean what lies there.
-        is_end, is_alone = operand.value == data.end, data not in self.pointed_at
-        if self._is_alike(operand.value):
-            is_stack = not self._sides[0].read(data.start[0], 1) and len(inside) >= _SMALLEST_STACK
-            return is_alone and (use.is_stepped or (is_end and is_stack))
-        if not any(map(Side.starts_object, self._sides, operand.value)):
-            return is_end or use.is_stepped
-        return (is_end and (is_alone or bool(siblings))) or (is_alone and use.is_stepped)
+        is_end = operand.value == data.end
+        if is_end and (use.is_stack_top or self._is_first_vector(operand)):
+            return True
+        # Where nothing lies in either build, the values can mean nothing else.
+        return (is_end or use.is_stepped) and not self._is_at_object(operand.value)
 
-    def _is_alike(self, value: Two) -> bool:
-        """Whether the values are equally far into two things, as if one had replaced the other."""
-        old, new = map(Side.object_at, self._sides, value)
-        if old is None or new is None:
-            return False
-        is_unchanged_code = Kind.CODE in (old.kind, new.kind) and value[0] == value[1]
-        return is_unchanged_code or value[0] - old.address == value[1] - new.address
+    def _is_first_vector(self, operand: Operand) -> bool:
+        """A Cortex-M loads its stack pointer from there."""
+        base = self._sides[0]
+        roots = base.snapshot.graph.roots
+        tables = (base.items[root.item] for root in roots if root.kind is RootKind.VECTOR_TABLE)
+        is_first = any(table.address == operand.site[0] for table in tables)
+        return is_first and bool(base.architecture.code_bit)
 
     def _siblings(self, data: Match, operand: Operand) -> list[Operand]:
         """The other pointers of the same function or table into this data, or to its end."""

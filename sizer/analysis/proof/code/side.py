@@ -11,6 +11,7 @@ import numpy as np
 from sizer.analysis.proof.code.steps import Steps, steps_of
 from sizer.arch import architecture_of
 from sizer.arch.listing import Role
+from sizer.model.arrays import Ranges
 from sizer.model.elf import Section
 from sizer.model.loaded import Loaded
 from sizer.model.snapshot import Item, Kind, Snapshot
@@ -35,6 +36,8 @@ class Side:
         self.architecture = architecture_of(snapshot.target.machine)
         self.word_size = loaded.bits // 8
         self.pointers = set(accumulate(loaded.pointer_steps))
+        self.numbers = set(loaded.numbers)
+        self.relocated_objects = dict(loaded.relocated_objects)
         self.by_address = sorted(range(len(self.items)), key=lambda n: self.items[n].address)
         self._starts = [self.items[index].address for index in self.by_address]
         self._sized = set(loaded.sized)
@@ -140,7 +143,37 @@ class Side:
 
     @cached_property
     def _pointer_sites(self) -> list[int]:
-        return sorted(self.pointers | self.packed_pointers)
+        return sorted(self.pointers | self.packed_pointers | self._other_words())
+
+    def _other_words(self) -> set[int]:
+        """The aligned words that were not taken for pointers, but that nothing rules out."""
+        if self.loaded.relocated:
+            return set()
+        starts = np.array(self._starts)
+        ends = starts + [self.items[index].size for index in self.by_address]
+        found = set()
+        for placed, data in zip(self.snapshot.sections, self.memory, strict=True):
+            size, first = self.word_size, -placed.header.address % self.word_size
+            words = np.frombuffer(data[first:], f"<i{size}", max(len(data) - first, 0) // size)
+            values = words.astype(np.int64) & (1 << min(8 * size, 63)) - 1
+            for n in np.flatnonzero(Ranges(starts, ends).holds(values)).tolist():
+                site = placed.header.address + first + size * n
+                if self.may_be_pointed_at(values.item(n)) and self._may_hold_pointer(site):
+                    found.add(site)
+        return found
+
+    def may_be_pointed_at(self, address: int) -> bool:
+        """Only a function's own code and tables point inside it, and those pointers are known."""
+        item = self.object_at(address)
+        if item is None or not address:
+            return False
+        return item.kind != Kind.CODE or address == item.address | self.architecture.code_bit
+
+    def _may_hold_pointer(self, site: int) -> bool:
+        item = self.object_at(site)
+        if item is None or item.kind in (Kind.UNWIND, Kind.PANIC_LOCATION):
+            return False
+        return item.kind != Kind.STRING or item.size <= self.word_size
 
     @cached_property
     def packed_pointers(self) -> set[int]:

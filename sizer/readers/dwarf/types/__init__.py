@@ -112,7 +112,8 @@ class Types:
                 return self._defined_elsewhere(entry)
             return None if size is None or size < 0 else self._composite(entry, size)
         if size is not None:
-            return Scalar(size, is_number=entry.tag in _NUMBERS) if size >= 0 else None
+            is_float = entry.constant(dw.DW_AT_encoding) == dw.DW_ATE_float
+            return Scalar(size, entry.tag in _NUMBERS, is_float) if size >= 0 else None
         if entry.tag in _POINTERS:
             return Scalar(self._tree.address_size(entry))
         if entry.tag == dw.DW_TAG_ptr_to_member_type:

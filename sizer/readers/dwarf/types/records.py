@@ -10,6 +10,7 @@ class Scalar(Struct, frozen=True, eq=False):
 
     size: int
     is_number: bool = False  # it is an integer, a float or an enum
+    is_float: bool = False
 
 
 class Array(Struct, frozen=True, eq=False):
@@ -59,15 +60,16 @@ class Variable(NamedTuple):
     type: Type
 
 
-def is_number_at(type_: Type | None, offset: int) -> bool:
-    """Whether the byte there belongs to a number. In a union or a Rust enum that is not known."""
+def scalar_at(type_: Type | None, offset: int) -> Scalar | None:
+    """What the byte there belongs to. In a union, a Rust enum or a bit-field that is not known."""
     if isinstance(type_, Array):
         size = type_.element.size
-        return size > 0 and is_number_at(type_.element, offset % size)
+        return scalar_at(type_.element, offset % size) if size else None
     if isinstance(type_, Composite):
         holding = (each for each in type_.members if 0 <= offset - each.offset < each.size)
-        return any(m.type is None or is_number_at(m.type, offset - m.offset) for m in holding)
-    return type_ is not None and type_.is_number
+        member = next(holding, None)
+        return scalar_at(member.type, offset - member.offset) if member else None
+    return type_
 
 
 def is_future_name(name: str) -> bool:
