@@ -17,7 +17,7 @@ from sizer.model.snapshot import Medium, Placed
 # Zeros around each section, so that looking a few bytes ahead or behind needs no bounds check.
 _MARGIN = 32
 # Below this address, everyday integers look like pointers.
-_LOW_MEMORY = 1 << 20
+LOW_MEMORY = 1 << 20
 
 
 class Contents:
@@ -72,7 +72,7 @@ class Contents:
         return position + (self.address - self.start)[self.section_at(position)]
 
     def is_low(self, position: Ints) -> Flags:
-        return self.address_at(position) < _LOW_MEMORY
+        return self.address_at(position) < LOW_MEMORY
 
     def position_in(self, section_index: Ints, address: Ints) -> Ints:
         """The position of a symbol, by its own section's header index. -1 if it lies outside."""

@@ -9,7 +9,13 @@ from sizer.analysis.causes import find_causes
 from sizer.analysis.diff import changed_sizes, comparison_notes, image_change
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import residue
-from sizer.analysis.proof.code import Comparison, Finding, UndecidableError, compare_code, side_of
+from sizer.analysis.proof.code import (
+    Comparison,
+    ItemChange,
+    UndecidableError,
+    compare_code,
+    side_of,
+)
 from sizer.analysis.report import describe
 from sizer.analysis.selection import Names, Subject
 from sizer.model.errors import SizerError
@@ -81,7 +87,7 @@ def _prove_code(matching: Matching, stamps: Sequence[str]) -> _Outcome:
     comparison = _compared(matching, stamps)
     if comparison.is_equal:
         relaxed = residue.rows_of(
-            matching, (Finding(*two, "relaxed") for two in comparison.relaxed)
+            matching, (ItemChange(*two, "relaxed") for two in comparison.relaxed)
         )
         return _Outcome(True, _PASSED["code"] + _cost_of_moving(base, head, relaxed), (), relaxed)
     rows = residue.rows_of(matching, residue.in_code(matching, comparison))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from sizer.analysis.matching import Matching
-from sizer.analysis.proof.code import Comparison, Finding
+from sizer.analysis.proof.code import Comparison, ItemChange
 from sizer.model.results import Difference, Residue
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Kind, Snapshot
 
@@ -26,16 +26,16 @@ def equal_sections(base: Snapshot, head: Snapshot) -> set[str]:
     return {name for name, _ in equal if names[name] == 1}
 
 
-def resized(matching: Matching) -> list[Finding]:
+def resized(matching: Matching) -> list[ItemChange]:
     """What is new, gone or of another size."""
     base, head = matching.base.items, matching.head.items
-    found = [Finding(index, None, "gone") for index in matching.gone]
-    found += (Finding(None, index, "new") for index in matching.new)
-    found += (Finding(a, b, "size") for a, b in matching.pairs if base[a].size != head[b].size)
+    found = [ItemChange(index, None, "gone") for index in matching.gone]
+    found += (ItemChange(None, index, "new") for index in matching.new)
+    found += (ItemChange(a, b, "size") for a, b in matching.pairs if base[a].size != head[b].size)
     return _outside_equal_sections(matching, found)
 
 
-def rewritten(matching: Matching, stamped: set[int]) -> list[Finding]:
+def rewritten(matching: Matching, stamped: set[int]) -> list[ItemChange]:
     """What has the same size, but other bytes or another address. Only code can tell why."""
     base, head = matching.base.items, matching.head.items
     found = []
@@ -44,11 +44,11 @@ def rewritten(matching: Matching, stamped: set[int]) -> list[Finding]:
         is_edited = old.digest != new.digest and right not in stamped
         if old.size == new.size and (is_edited or old.address != new.address):
             change: Difference = "content" if is_edited and old.shape != new.shape else "undecided"
-            found.append(Finding(left, right, change))
+            found.append(ItemChange(left, right, change))
     return _outside_equal_sections(matching, found)
 
 
-def _outside_equal_sections(matching: Matching, findings: list[Finding]) -> list[Finding]:
+def _outside_equal_sections(matching: Matching, findings: list[ItemChange]) -> list[ItemChange]:
     # Where the bytes are equal, a difference could only be in how sizer cut or named them.
     equal = equal_sections(matching.base, matching.head)
     if matching.base.is_stripped or matching.head.is_stripped:
@@ -59,14 +59,14 @@ def _outside_equal_sections(matching: Matching, findings: list[Finding]) -> list
     return [each for each in findings if _place_of(matching, each)[2] in counted]
 
 
-def in_code(matching: Matching, comparison: Comparison) -> list[Finding]:
+def in_code(matching: Matching, comparison: Comparison) -> list[ItemChange]:
     """Why the code is not the same."""
     base, head = matching.base.items, matching.head.items
     found = []
     for left, right, change, detail in comparison.findings:
         is_resized = left is not None and right is not None and base[left].size != head[right].size
         change = "size" if is_resized and change == "content" else change
-        found.append(Finding(left, right, change, detail))
+        found.append(ItemChange(left, right, change, detail))
 
     gone = {each.base for each in comparison.unpaired}
     new = {each.head for each in comparison.unpaired}
@@ -74,18 +74,20 @@ def in_code(matching: Matching, comparison: Comparison) -> list[Finding]:
     for left, right in matching.pairs:
         if left in gone or right in new:
             if base[left].size != head[right].size:
-                found.append(Finding(left, right, "size"))
+                found.append(ItemChange(left, right, "size"))
             elif base[left].shape != head[right].shape:
-                found.append(Finding(left, right, "content"))
+                found.append(ItemChange(left, right, "content"))
             else:
-                unplaced.append(Finding(left, right, "undecided", _NO_ANCHOR))
+                unplaced.append(ItemChange(left, right, "undecided", _NO_ANCHOR))
     paired = [{pair[which] for pair in matching.pairs} for which in (0, 1)]
     found += (f for f in comparison.unpaired if f.base not in paired[0] and f.head not in paired[1])
     # What an edited function points at has no partner, but is not to blame.
     return found or unplaced
 
 
-def explained(matching: Matching, changed: list[Finding], code: list[Finding]) -> list[Finding]:
+def explained(
+    matching: Matching, changed: list[ItemChange], code: list[ItemChange]
+) -> list[ItemChange]:
     """`changed`, once the code has been compared and `code` is what differs in it."""
     base, head = matching.base.items, matching.head.items
     by_size = [each for each in changed if each.change in ("new", "gone", "size")]
@@ -97,11 +99,11 @@ def explained(matching: Matching, changed: list[Finding], code: list[Finding]) -
         if change in ("content", "undecided") and right not in edited:
             old, new = base[left or 0], head[right or 0]
             is_line = new.kind == Kind.PANIC_LOCATION and old.address == new.address
-            moves.append(Finding(left, right, "line numbers" if is_line else "addresses"))
+            moves.append(ItemChange(left, right, "line numbers" if is_line else "addresses"))
     return by_size + edits + moves
 
 
-def _place_of(matching: Matching, finding: Finding) -> tuple[str, str, str]:
+def _place_of(matching: Matching, finding: ItemChange) -> tuple[str, str, str]:
     """Its crate, name and section."""
     if finding.head is not None:
         snapshot, crates, index = matching.head, matching.head_crates, finding.head
@@ -111,7 +113,7 @@ def _place_of(matching: Matching, finding: Finding) -> tuple[str, str, str]:
     return crates[index], item.name, snapshot.sections[item.section].header.name
 
 
-def rows_of(matching: Matching, findings: Iterable[Finding]) -> list[Residue]:
+def rows_of(matching: Matching, findings: Iterable[ItemChange]) -> list[Residue]:
     """One row for the findings of each name."""
     groups = defaultdict(list)
     for finding in findings:

@@ -23,7 +23,7 @@ _BLOB = re.compile(r"(_binary_.+)_(start|end)")
 _RANK = {"global": 0, "weak": 1, "local": 2}
 # The size of newlib's strcmp for ARM includes some code before its label. So it hangs over into
 # the next function, which it never reaches.
-_LONGEST_OVERHANG = 8
+_MAX_OVERHANG = 8
 
 
 class Extent(Struct, gc=False):
@@ -189,7 +189,7 @@ def _tile(
             if not named or end < outer.end or (end == outer.end and not (code and outer.code)):
                 outer.others += (name, *others) if named and len(outer.others) < 1000 else ()
                 continue
-            is_oversized = end > outer.end and outer.end - start <= _LONGEST_OVERHANG
+            is_oversized = end > outer.end and outer.end - start <= _MAX_OVERHANG
             outer.end, outer.runs_on = start, outer.code and not is_oversized
         elif not named and rows and not rows[-1].sized and rows[-1].end == start:
             rows[-1].runs_on = True

@@ -7,15 +7,16 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.measure.layout.extents import Extent, Extents
-from sizer.measure.layout.kinds import Shapes, find_shapes
 from sizer.measure.layout.text import format_template, quoted, text_length
 from sizer.measure.layout.unwind import UNWIND_SECTION, Unwind
+from sizer.measure.references.pointers import names_rust_file
 from sizer.measure.references.sites import Sites
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, ints
 from sizer.model.contents import Contents
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Kind
 
+_MAX_ALIGNMENT = 4096
 MAX_ITEMS = 2_000_000
 
 # What linkers and assemblers fill gaps with: zeros, erased flash, traps and no-ops.
@@ -30,8 +31,49 @@ _FILLS = (
     b"\0\xbf",
     b"\xc0\x46",
 )
-_LONGEST_PADDING_AFTER_TEXT = 15
+_MAX_PADDING_AFTER_TEXT = 15
 _KIND_NUMBERS = {kind: number for number, kind in enumerate(Kind)}
+
+
+class _Shapes(Struct, frozen=True):
+    """Where objects of each kind start. All sorted."""
+
+    panic_locations: Ints
+    panic_location_size: int
+    vtables: Ints
+    jump_tables: Ints
+    literals: Ints
+
+
+def _find_shapes(contents: Contents, extents: Extents, sites: Sites) -> _Shapes:
+    return _Shapes(
+        _panic_locations(contents, sites),
+        2 * contents.word_size + 8,
+        _vtables(contents, extents, sites),
+        distinct(sites.jump_tables, extents.jump_tables),
+        distinct(sites.literals, extents.constants),
+    )
+
+
+def _panic_locations(contents: Contents, sites: Sites) -> Ints:
+    """A core::panic::Location is a &str that names a Rust file, then a line and a column."""
+    site = sites.pointer_site
+    site = site[names_rust_file(contents, site, sites.pointer_target)]
+    line = site + 2 * contents.word_size
+    has_line: Flags = (contents.word_at(line) != 0) & ~among(line, sites.pointer_site)
+    return site[has_line]
+
+
+def _vtables(contents: Contents, extents: Extents, sites: Sites) -> Ints:
+    """A Rust vtable is drop glue or zero, a size, an alignment, and then methods."""
+    word = contents.word_size
+    methods = sites.pointer_site[among(sites.pointer_target, extents.functions.start)]
+    start = methods - 3 * word
+    drop, size, alignment = (contents.word_at(start + n * word) for n in range(3))
+    is_power_of_two = (alignment > 0) & (alignment & alignment - 1 == 0)
+    sound = is_power_of_two & (alignment <= _MAX_ALIGNMENT) & (size & alignment - 1 == 0)
+    vtables: Ints = start[sound & ((drop == 0) | among(start, methods)) & extents.is_rust]
+    return vtables
 
 
 class ItemTable(Struct, frozen=True, dict=True):
@@ -51,7 +93,7 @@ class ItemTable(Struct, frozen=True, dict=True):
 
 
 def cut_items(contents: Contents, extents: Extents, sites: Sites, unwind: Unwind) -> ItemTable:
-    shapes = find_shapes(contents, extents, sites)
+    shapes = _find_shapes(contents, extents, sites)
     targets = distinct(sites.target, unwind.target)
     entries = sites.jump_tables
     ends_table = firsts(entries[::-1] + contents.word_size * np.arange(len(entries)))[::-1]
@@ -93,7 +135,7 @@ def _too_many(contents: Contents) -> SizerError:
 
 
 def _known_kinds(
-    contents: Contents, extents: Extents, shapes: Shapes, unwind: Unwind, start: Ints
+    contents: Contents, extents: Extents, shapes: _Shapes, unwind: Unwind, start: Ints
 ) -> NDArray[np.object_]:
     """What each item is, as far as its place and pointers tell. Later rows win."""
     section = contents.section_at(start)
@@ -194,12 +236,12 @@ class _Cutter:
         if length and after < end:
             if data[after]:
                 return "", start
-            rest = data[after : min(end, after + _LONGEST_PADDING_AFTER_TEXT + 2)].lstrip(b"\0")
+            rest = data[after : min(end, after + _MAX_PADDING_AFTER_TEXT + 2)].lstrip(b"\0")
             if rest:
                 # More follows, so a short run of letters is more likely a table's first number.
                 credible = length >= 4 and text_length(rest, 0, len(rest)) > 0
             else:
-                credible = end - after <= _LONGEST_PADDING_AFTER_TEXT and (
+                credible = end - after <= _MAX_PADDING_AFTER_TEXT and (
                     length > 1 or end - after < 3
                 )
             if not credible:

@@ -1,5 +1,6 @@
-"""References between items, and which items take their owner from those that use them."""
+"""References between items, the roots that keep them linked, and who inherits an owner."""
 
+import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -7,23 +8,26 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sizer.arch import architecture_of
 from sizer.arch.scan import Program, Uses
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
 from sizer.measure.references.doubts import judge_by_type, judge_by_use
-from sizer.measure.references.loop_starts import items_meant
-from sizer.measure.references.roots import find_roots
 from sizer.measure.references.sites import Sites
 from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, ints
 from sizer.model.columns import column
 from sizer.model.contents import Contents
-from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, Root
+from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, Root, RootKind
 from sizer.model.snapshot import Kind
 from sizer.model.source import NO_CALL
 from sizer.readers.dwarf.entries import Entries
 
-_MOST_LIFTED = 8
+_MAX_LIFTED = 8
+_STARTUP = re.compile(r"vector|isr|trap|init_array|fini_array|[cd]tors|rom_start", re.IGNORECASE)
+_COLLECTED = re.compile(r"text|data(?!_desc)|bss|[nu][on]_?init|eh_frame|extab|exidx|heap|stack")
+_MAX_ELEMENTS = 16
+_MIN_ELEMENT_SIZE = 16
 
 
 class References(Struct, frozen=True, dict=True):
@@ -92,7 +96,7 @@ def find_references(
     program: Program, extents: Extents, items: ItemTable, sites: Sites, unwind: Unwind
 ) -> References:
     possible, is_number = judge_by_use(program, extents, sites)
-    meant = np.where(is_number, -1, items_meant(items, sites))
+    meant = np.where(is_number, -1, _items_meant(items, sites))
     site = np.concatenate([sites.site, unwind.site])
     source = items.ranges.find(site)
     target = np.concatenate([meant, items.ranges.find(unwind.target)])
@@ -153,7 +157,7 @@ def _lift(references: References, helper: Flags) -> References:
         )
         count = np.bincount(source, minlength=len(helper))
         called = np.bincount(target, minlength=len(helper)) > 0
-        lifted = helper & called & (count > 0) & (count <= _MOST_LIFTED)
+        lifted = helper & called & (count > 0) & (count <= _MAX_LIFTED)
         if not lifted.any():
             break
         inner = np.flatnonzero(lifted[source])
@@ -210,7 +214,7 @@ def roots_of(contents: Contents, items: ItemTable, references: References) -> li
         np.append(references.source, runs_on),
         np.append(references.target, runs_on + 1),
     )
-    return find_roots(contents, items, source, target)
+    return _find_roots(contents, items, source, target)
 
 
 def _running_on(items: ItemTable) -> Ints:
@@ -268,3 +272,53 @@ def _unlikely_pairs(items: ItemTable, references: References) -> tuple[Ints, Int
     pair, first = np.unique(source * count + target, return_index=True)
     rows = first[~among(pair, distinct(references.source * count + references.target))]
     return site[rows], source[rows], target[rows]
+
+
+def _find_roots(contents: Contents, items: ItemTable, source: Ints, target: Ints) -> list[Root]:
+    """The items that the linker keeps although nothing may refer to them."""
+    address = min(contents.elf.entry, 1 << 62) & ~architecture_of(contents.elf.machine).code_bit
+    (entry,) = items.ranges.find(contents.position(np.array([address]))).tolist()
+    roots = {entry: RootKind.ENTRY_POINT} if entry >= 0 else {}
+    starts_entry = set(source[target == entry].tolist())
+    unused = np.flatnonzero(np.bincount(target, minlength=len(items.kind)) == 0)
+    section_of = contents.section_at(items.ranges.start[unused])
+    for item, slot in zip(unused.tolist(), section_of.tolist(), strict=True):
+        kind, section = items.kind[item], contents.sections[slot].name
+        if kind == Kind.PADDING or item in roots:
+            continue
+        if kind != Kind.CODE and item in starts_entry:
+            roots[item] = RootKind.VECTOR_TABLE
+        # What nothing refers to survives --gc-sections only in a section that the script keeps.
+        elif _STARTUP.search(section) or not (kind == Kind.UNWIND or _COLLECTED.search(section)):
+            roots[item] = RootKind.KEPT_SECTION
+    # Start-up code may also take the address of a vector table, to install it.
+    for slot, header in enumerate(contents.sections):
+        if header.has_contents and _STARTUP.search(header.name):
+            first = int(np.searchsorted(items.ranges.start, contents.start[slot]))
+            roots.setdefault(first, RootKind.KEPT_SECTION)
+    return [Root(item, kind) for item, kind in roots.items()]
+
+
+def _items_meant(items: ItemTable, sites: Sites) -> Ints:
+    """For each site, the item that it refers to, or -1.
+
+    A loop over an array may start one element early and step before each use. The code then holds
+    an address inside whatever the linker put before the array, and nothing seems to use the array.
+    """
+    start, end = items.ranges.start, items.ranges.end
+    target = items.ranges.find(sites.target)
+    is_unused = np.bincount(target[target >= 0], minlength=len(start)) == 0
+    rows = np.flatnonzero((sites.kind == ReferenceKind.ADDRESS) & (target >= 0))
+    inside_variable = items.of_kind(Kind.VARIABLE)[target[rows]] & ~among(sites.held[rows], start)
+    rows = rows[inside_variable]
+    candidates = distinct(sites.held[rows])
+
+    arrays = np.flatnonzero(is_unused & items.of_kind(Kind.VARIABLE))
+    for count in range(1, _MAX_ELEMENTS + 1):
+        element, rest = np.divmod(end[arrays] - start[arrays], count)
+        early = start[arrays] - element
+        found = (rest == 0) & (element >= _MIN_ELEMENT_SIZE) & among(early, candidates)
+        for array, position in zip(arrays[found].tolist(), early[found].tolist(), strict=True):
+            target[rows[sites.held[rows] == position]] = array
+        arrays = arrays[~found]
+    return target

@@ -1,4 +1,8 @@
-"""Tell pointers from integers, floats and text that happen to equal an address."""
+"""Tell pointers from integers, floats and text that happen to equal an address.
+
+These are guesses. They decide where items are cut and which references explain; what they turn
+down stays in the graph as a possible reference.
+"""
 
 import numpy as np
 from msgspec import Struct
@@ -7,17 +11,19 @@ from numpy.typing import NDArray
 from sizer.arch import architecture_of
 from sizer.arch.scan import Uses
 from sizer.measure.layout.extents import Extents
-from sizer.measure.layout.text import is_text
-from sizer.model.arrays import Flags, Ints, among, distinct, expand, firsts, flag_at
+from sizer.measure.layout.text import is_text, text_length
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, expand, firsts, flag_at
 from sizer.model.contents import Contents
 from sizer.model.errors import SizerError
 
 MAX_POINTERS = 2_000_000
 _WORDS_AT_ONCE = 1 << 20
-_LONGEST_PATH = 1024
-_LONGEST_SLICE = 1 << 16
+_MAX_PATH = 1024
+_MAX_SLICE = 1 << 16
 # In a table with fewer pointers than one in this many words, each needs evidence of its own.
 _SPARSE = 12
+_MAX_BEFORE = 256
+_MAX_INSIDE = 32
 
 
 class Resolved(Struct, frozen=True):
@@ -177,7 +183,7 @@ def _is_in_location(contents: Contents, candidates: Candidates) -> Flags:
 def names_rust_file(contents: Contents, site: Ints, target: Ints) -> Flags:
     """Whether each pointer, with the length after it, is a &str that ends in ".rs"."""
     length = contents.word_at(site + contents.word_size)
-    fits = (length >= 3) & (length < _LONGEST_PATH) & (target + length < len(contents.data))
+    fits = (length >= 3) & (length < _MAX_PATH) & (target + length < len(contents.data))
     last = np.where(fits, target + length, 3)[:, None] + np.arange(-3, 0)
     ends_so: Flags = (np.frombuffer(contents.data, np.uint8)[last] == list(b".rs")).all(axis=1)
     return fits & ends_so
@@ -229,7 +235,7 @@ def _points_at_string(contents: Contents, candidates: Candidates, code_target: I
     data = contents.data
     length = contents.word_at(candidates.site + contents.word_size)
     # In low memory any two numbers could be a &str, so it must also end where something starts.
-    end = np.minimum(candidates.target + np.clip(length, 0, _LONGEST_SLICE), len(data) - 1)
+    end = np.minimum(candidates.target + np.clip(length, 0, _MAX_SLICE), len(data) - 1)
     ends_well = among(end, distinct(candidates.target, code_target))
     last, following = _is_printable(np.frombuffer(data, np.uint8)[np.stack([end - 1, end])])
     ends_well |= last & ~following
@@ -240,7 +246,7 @@ def _points_at_string(contents: Contents, candidates: Candidates, code_target: I
     for row, at, count in zip(
         *(c.tolist() for c in (rows, candidates.target[rows], length[rows])), strict=True
     ):
-        if 0 < count < _LONGEST_SLICE and is_text(data[at : at + min(count, 256)]):
+        if 0 < count < _MAX_SLICE and is_text(data[at : at + min(count, 256)]):
             result[row] = True
         elif not is_text(data[at - 1 : at]):
             text, ended, _ = data[at : at + 256].partition(b"\0")
@@ -268,9 +274,82 @@ def _low_slices(
     in_data_section = ~contents.executable[contents.section_at(target)]
     possible = low & candidates.resolved.in_data & in_data_section
     length = contents.word_at(site + contents.word_size)
-    is_slice = (target + length <= site) & (length > 0) & (site - target < _LONGEST_SLICE)
+    is_slice = (target + length <= site) & (length > 0) & (site - target < _MAX_SLICE)
     possible &= is_slice & (target % 2 == 0) & (length < target)
     item = np.searchsorted(sure, site, "right") - 1
     accompanied: Flags = np.bincount(item, likely | possible, len(sure))[item] >= 2
     slices: Flags = possible & accompanied
     return slices
+
+
+def retarget(
+    contents: Contents,
+    extents: Extents,
+    target: Ints,
+    used: Ints,
+    pointer_site: Ints,
+    pointed: Ints,
+) -> Ints:
+    """Correct the targets of references from code to data, for objects that have no other user.
+
+    Compilers fold a loop's first step into a table's address, so the code holds `table - 12`, which
+    lies in whatever the linker put before the table, or `table + 4`.
+
+    `used` is where the code first reads through each, as far as is known.
+    """
+    tables = _tables_after_text(contents, extents, distinct(target, pointed), pointer_site)
+    edges = (contents.start, extents.ranges.start, extents.data_marks, extents.jump_tables)
+    starts = distinct(*edges, extents.constants, tables)
+    everything = distinct(target, pointed)
+    next_target = np.append(everything, 1 << 62)[np.searchsorted(everything, starts)]
+    end = np.minimum(np.append(starts[1:], 1 << 62), contents.end[contents.section_at(starts)])
+    is_data = (starts < len(contents.data)) & ~extents.functions.holds(starts)
+    is_data &= ~among(starts, contents.start) | among(starts, extents.ranges.start)
+    unreferenced = Ranges(starts, end).only(is_data & (next_target >= end))
+    result = target.copy()
+
+    # With no symbol to say how far it reaches, an object would lose the bytes before the target.
+    late = among(starts, tables) & (next_target < np.minimum(end, starts + _MAX_INSIDE))
+    for start, inside in zip(starts[late].tolist(), next_target[late].tolist(), strict=True):
+        result[target == inside] = start
+    if not len(unreferenced):
+        return result
+
+    read = unreferenced.find(used)
+    result[read >= 0] = unreferenced.start[read[read >= 0]]
+    left = np.delete(unreferenced.start, read[read >= 0])
+    loose = distinct(
+        target[(read < 0) & ~among(target, starts) & ~among(target, distinct(pointed))]
+    )
+    if not len(left) or not len(loose):
+        return result
+    following = np.minimum(np.searchsorted(left, loose), len(left) - 1)
+    nearest = left[following]
+    near = (nearest > loose) & (nearest - loose <= _MAX_BEFORE)
+    # Fields of variables are referred to all the time; only constants are read with a bias.
+    read_only = np.array([not s.writable or "rodata" in s.name for s in contents.sections], bool)
+    near &= read_only[contents.section_at(nearest)] & firsts(following[::-1])[::-1]
+    moved = among(target, loose[near])
+    result[moved] = nearest[near][np.searchsorted(loose[near], target[moved])]
+    return result
+
+
+def _tables_after_text(
+    contents: Contents, extents: Extents, targets: Ints, pointer_site: Ints
+) -> Ints:
+    """Where no symbol says so, an object still starts at a pointer that follows a string."""
+    site = pointer_site[~extents.ranges.holds(pointer_site) & ~among(pointer_site, targets)]
+    if not len(targets):
+        return site[:0]
+    before = np.searchsorted(targets, site) - 1
+    site, text = (
+        site[firsts(before) & (before >= 0)],
+        targets[before[firsts(before) & (before >= 0)]],
+    )
+    follows = [
+        (length := text_length(contents.data, start, end)) >= 4
+        and not contents.data[start + length : end].strip(b"\0")
+        and end - start - length <= contents.word_size
+        for start, end in zip(text.tolist(), site.tolist(), strict=True)
+    ]
+    return site[np.flatnonzero(np.array(follows, bool) & ~among(text, pointer_site))]

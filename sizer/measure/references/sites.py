@@ -11,8 +11,13 @@ from sizer.arch.references import Scan
 from sizer.arch.scan import Program, Uses
 from sizer.arch.values import use_of
 from sizer.measure.layout.extents import Extents, find_extents, without_literals
-from sizer.measure.references.pointers import Targets, find_candidates, other_words, select_pointers
-from sizer.measure.references.strays import retarget
+from sizer.measure.references.pointers import (
+    Targets,
+    find_candidates,
+    other_words,
+    retarget,
+    select_pointers,
+)
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, ints
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf

@@ -4,24 +4,27 @@ Under link-time optimisation one symbol, such as a task's `poll`, can hold most 
 its name alone does not say where to look.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import Claims
-from sizer.measure.references.inlined_calls import list_calls
-from sizer.measure.references.standard_calls import standard_calls
-from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at
-from sizer.model.columns import as_ints, column
+from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, firsts, flag_at, ints
+from sizer.model.columns import Column, as_ints, column
 from sizer.model.contents import Contents
 from sizer.model.graph import Graph
 from sizer.model.labels.rust import closure_path
+from sizer.model.names import bare_name
+from sizer.model.origin import is_users
 from sizer.model.snapshot import Kind
-from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap
+from sizer.model.source import NO_CALL, Function, InlinedCalls, Lines, SourceMap, StandardCalls
 from sizer.readers.dwarf import Sources
 from sizer.readers.dwarf.lines import LineRanges
-from sizer.readers.names import parse_without_module
+from sizer.readers.names import parse_without_module, without_hash
 
 
 class _CallRanges(Struct, frozen=True):
@@ -73,7 +76,7 @@ def map_source(
         files=sources.files.rows,
         functions=functions,
         calls=calls,
-        standard=standard_calls(sources, host, size, renumbered),
+        standard=_standard_calls(sources, host, size, renumbered),
         lines=_lines(contents, items, sources, ranges, renumbered),
         readers=_readers(items, graph, np.append(as_ints(calls.function), NO_CALL)[inlined]),
         mangled=mangled,
@@ -127,7 +130,7 @@ def _inlined_calls(
     parent = calls.parent[rows]
     through_standard = (parent >= 0) & calls.is_standard[parent]
     written = np.where(through_standard, parent, rows)
-    return list_calls(
+    return _list_calls(
         sources, crates, rows, written=written, host=host, size=size, renumbered=renumbered
     )
 
@@ -198,3 +201,74 @@ def _lines(
         line=column(np.maximum(line[keep], 0)),
         call=column(call[keep]),
     )
+
+
+class _Names(NamedTuple):
+    functions: list[Function]  # sorted
+    of_call: Column  # an index into `functions`
+    mangled: dict[str, str]  # as in `SourceMap`
+
+
+def _list_calls(
+    sources: Sources,
+    crates: Sequence[str],
+    rows: Ints,
+    *,
+    written: Ints,
+    host: Ints,
+    size: Ints,
+    renumbered: Ints,
+) -> tuple[list[Function], InlinedCalls, dict[str, str]]:
+    """List these rows of `sources.calls`, each with the line and parent of its row in `written`.
+
+    `crates` are the owners of `sources.sources`. `host`, `size` and `renumbered` have an entry
+    for each of `sources.calls`.
+    """
+    calls, names = sources.calls, _names(sources, rows, crates)
+    listed = InlinedCalls(
+        function=names.of_call,
+        host=column(host[rows]),
+        size=column(size[rows]),
+        parent=column(renumbered[calls.parent[written]]),
+        file=column(calls.file[written]),
+        line=column(np.maximum(calls.line[written], 0)),
+    )
+    return names.functions, listed, names.mangled
+
+
+def _names(sources: Sources, rows: Ints, crates: Sequence[str]) -> _Names:
+    calls = sources.calls
+    declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
+    symbols = map(without_hash, sources.symbols(declared))
+    owners = (crates[source] for source in calls.source[rows[first]].tolist())
+    # Most are instances of a few generics, so each distinct one is demangled once.
+    generics: dict[tuple[str, str], int] = {}
+    generic = ints(
+        generics.setdefault(pair, len(generics)) for pair in zip(symbols, owners, strict=True)
+    )
+    names = [(parse_without_module(symbol), crate) for symbol, crate in generics]
+    named = [Function(bare_name(name.text), crate) for name, crate in names]
+    numbers = {function: number for number, function in enumerate(sorted(set(named)))}
+    return _Names(
+        functions=list(numbers),
+        of_call=column(ints(numbers[function] for function in named)[generic][which]),
+        mangled={name.mangled: bare_name(name.text) for name, _ in names if name.mangled},
+    )
+
+
+def _standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) -> StandardCalls:
+    """The calls into Rust's standard library that the project makes and the compiler inlined.
+
+    `host`, `size` and `renumbered` have an entry for each of `sources.calls`.
+    """
+    calls = sources.calls
+    in_project = np.array([is_users(file) for file in sources.files.rows], bool)
+    held = calls.parent >= 0
+    own_size = size - np.bincount(calls.parent[held], size[held], len(size)).astype(np.int64)
+    rows = np.flatnonzero(calls.is_standard & in_project[calls.file] & (own_size > 0))
+
+    crates = [each.module.partition("::")[0] for each in sources.sources]
+    functions, listed, _ = _list_calls(
+        sources, crates, rows, written=rows, host=host, size=own_size, renumbered=renumbered
+    )
+    return StandardCalls(functions, listed)

@@ -1,23 +1,32 @@
-"""Find the partner of every item: by its name, or by what points at it.
+"""Find the partner of every item: by its name, by what points at it, or by its neighbours.
 
 A pair that is found here is only a guess. It counts once `addresses` has accepted its operands.
 """
 
-from collections import Counter, deque
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
 from enum import IntEnum
 from itertools import islice
 
-from sizer.analysis.proof.code.data import compare_bytes, compare_data
-from sizer.analysis.proof.code.functions import compare_functions
-from sizer.analysis.proof.code.labels import Labels
-from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing, Two
-from sizer.analysis.proof.code.side import Side
-from sizer.analysis.proof.code.unwind import Unwinding
+from sizer.analysis.proof.addresses import LinkerSymbols
+from sizer.analysis.proof.matches import (
+    Match,
+    Mismatch,
+    Operand,
+    Pairing,
+    Two,
+    compare_bytes,
+    compare_data,
+    compare_functions,
+)
+from sizer.analysis.proof.side import MAX_BIAS, Side
+from sizer.analysis.proof.unwind import Unwinding
 from sizer.arch.listing import Role
-from sizer.model.snapshot import Kind
+from sizer.model.snapshot import Item, Kind
 
-_LONGEST_TEXT = 4096
+_MAX_TEXT = 4096
+_MAX_TRIALS = 50  # for one item, among those that look like it
 
 
 class _Trust(IntEnum):
@@ -29,8 +38,8 @@ class _Trust(IntEnum):
     LABEL = 3  # it may mean the edge of a section
 
 
-class Search:
-    def __init__(self, pairing: Pairing, labels: Labels, unwinding: Unwinding) -> None:
+class PartnerSearch:
+    def __init__(self, pairing: Pairing, labels: LinkerSymbols, unwinding: Unwinding) -> None:
         self._unwinding = unwinding
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
         self._waiting: list[deque[Operand]] = [deque() for _ in _Trust]
@@ -43,7 +52,7 @@ class Search:
 
     def add(self, match: Match) -> None:
         self._pairing.add(match)
-        for entry in self._unwinding.compare(match) if match.is_code and not match.fault else ():
+        for entry in self._unwinding.compare(match) if match.is_code and not match.mismatch else ():
             self._pairing.add(entry)
         for number, operand in enumerate(match.operands):
             if operand.role is Role.JUMP:
@@ -78,9 +87,9 @@ class Search:
         match = (compare_functions if all(is_code) else compare_data)(self._sides, items)
         old, new = base.section_of(items[0]).name, head.section_of(items[1]).name
         if any(is_code) != all(is_code):
-            match.fault = Fault("content", match.start[1], "it is code in one build only")
+            match.mismatch = Mismatch("content", match.start[1], "it is code in one build only")
         elif old != new:
-            match.fault = Fault("content", match.start[1], f"it was in {old}")
+            match.mismatch = Mismatch("content", match.start[1], f"it was in {old}")
         return match
 
     def follow(self) -> None:
@@ -130,7 +139,7 @@ class Search:
         match = self.compare(items)
         # A callee that was edited is still the callee, so that its callers are not blamed.
         is_callee = is_named and old.name == new.name and operand and operand.role is Role.JUMP
-        return match if is_callee or not match.fault else None
+        return match if is_callee or not match.mismatch else None
 
     def _match_nameless(self, items: Two, value: Two, operand: Operand | None) -> Match | None:
         """From these addresses on, as far as both items reach."""
@@ -156,7 +165,7 @@ class Search:
     def _lengths(self, offset: int, start: int, size: int) -> Iterator[int]:
         """All of it, or else up to a pointer that was not taken for one until it changed."""
         yield size
-        cuts = (n for n in range(offset + 1, min(size, _LONGEST_TEXT)) if start + n in self._moved)
+        cuts = (n for n in range(offset + 1, min(size, _MAX_TEXT)) if start + n in self._moved)
         yield from islice(cuts, 1)
 
     def _is_other_c_string(self, operand: Operand) -> bool:
@@ -164,7 +173,7 @@ class Search:
         base, head = self._sides
         if operand.is_access or not base.is_from_c(base.item_at(operand.owner.start[0])):
             return False
-        text, ends, _ = base.read(operand.value[0], _LONGEST_TEXT).partition(b"\0")
+        text, ends, _ = base.read(operand.value[0], _MAX_TEXT).partition(b"\0")
         is_text = "\ufffd" not in text.decode(errors="replace")
         return is_text and head.read(operand.value[1], len(text + ends)) != text + ends
 
@@ -177,3 +186,121 @@ class Search:
             for which, side in enumerate(self._sides)
             for other in self._pairing.covering(which, side.item_at(match.start[which]))
         )
+
+
+class Leftovers:
+    """Finds partners for what no operand leads to: by contents, or by what it lies beside."""
+
+    def __init__(self, pairing: Pairing, labels: LinkerSymbols, search: PartnerSearch) -> None:
+        self._pairing, self._sides = pairing, pairing.sides
+        self._labels, self._search = labels, search
+
+    def pair(self) -> None:
+        self._search.follow()
+        self._pair_unreferenced(lambda item: (item.name, item.size, item.shape))
+        self._pair_unreferenced(lambda item: item.name if item.origin != "anonymous" else None)
+        self._pair_unreferenced(lambda item: (item.size, item.shape))
+        while self._extend() or self._pair_strays():
+            pass
+
+    def _pair_unreferenced(self, key: Callable[[Item], Hashable]) -> None:
+        base, head = self._sides
+        partner = self._pairing.partner
+        candidates = defaultdict(list)
+        for index in self._unpaired(1):
+            candidates[key(head.items[index])].append(index)
+        candidates.pop(None, None)
+        # Callers go first, since they tell which of several equal callees is which.
+        referred = set(base.snapshot.graph.targets)
+        for index in sorted(self._unpaired(0), key=referred.__contains__):
+            waiting = candidates.get(key(base.items[index]), [])
+            waiting[:_MAX_TRIALS] = [n for n in waiting[:_MAX_TRIALS] if n not in partner[1]]
+            for other in waiting[:_MAX_TRIALS] if index not in partner[0] else ():
+                if not (match := self._search.compare((index, other))).mismatch:
+                    self._search.add(match)
+                    self._search.follow()
+                    break
+
+    def _unpaired(self, which: int) -> list[int]:
+        side = self._sides[which]
+        return [
+            index
+            for index in side.objects()
+            if side.is_whole(index) and not self._pairing.covering(which, index)
+            if side.veneer(index) is None
+        ]
+
+    def ranges(self, which: int) -> Iterator[tuple[int, Two]]:
+        """The items with bytes that have no partner and are no padding, and those bytes."""
+        side = self._sides[which]
+        for index in side.objects():
+            for start, end in self._pairing.gaps(which, index):
+                start = side.past_literals(start, end)
+                is_tail = start > side.items[index].address or not side.has_symbol(index)
+                is_spare = start >= end or (
+                    is_tail and side.is_padding(start, side.past_padding(end))
+                )
+                if not is_spare and side.veneer(index) is None:
+                    yield index, (start, end)
+
+    def _extend(self) -> bool:
+        """Nameless bytes that nothing points at must keep the neighbour before or after them."""
+        found = False
+        for which in (0, 1):
+            gaps = [gap for _, gap in self.ranges(which)]
+            for neighbours, order in (
+                (self._after_previous, gaps),
+                (self._before_next, gaps[::-1]),
+            ):
+                for start, end in order:
+                    for other in neighbours(which, start, end):
+                        value = (other, start) if which else (start, other)
+                        if not self._is_covered(which, start) and self._search.try_pair(value):
+                            found = True
+            self._search.follow()
+        return found
+
+    def _is_covered(self, which: int, address: int) -> bool:
+        matches = self._pairing.covering(which, self._sides[which].item_at(address))
+        return any(match.start[which] <= address < match.end[which] for match in matches)
+
+    def _after_previous(self, which: int, start: int, end: int) -> Iterator[int]:
+        """Where in the other build these bytes would be, by what lies before them."""
+        side, other = self._sides[which], self._sides[1 - which]
+        edge = side.before_padding(start)
+        edges = [
+            match.end[1 - which]
+            for match in self._pairing.covering(which, side.item_at(edge - 1))
+            if match.end[which] == edge or side.is_padding(match.end[which], edge)
+        ]
+        edges += [pair[1 - which] for pair in self._labels.starts if pair[which] == edge]
+        for other_edge in edges:
+            yield other_edge + start - edge
+            yield other.past_padding(other_edge)
+
+    def _before_next(self, which: int, start: int, end: int) -> Iterator[int]:
+        side, other = self._sides[which], self._sides[1 - which]
+        edge = side.past_padding(end)
+        for match in list(self._pairing.covering(which, side.item_at(edge))):
+            if match.start[which] == edge:
+                yield match.start[1 - which] - (edge - start)
+                yield other.before_padding(match.start[1 - which]) - (end - start)
+
+    def _pair_strays(self) -> bool:
+        """A table that is only ever reached by an address a little before it, or after it."""
+        strays = sorted(start for _, (start, _) in self.ranges(0))
+        if not strays:
+            return False
+        found = False
+        operands = [operand for match in self._pairing.matches for operand in match.operands]
+        for operand in operands:
+            if operand.role is Role.JUMP or not self._search.may_point(operand):
+                continue
+            old, new = operand.value
+            near = strays[bisect_left(strays, old - MAX_BIAS) : bisect_left(strays, old + MAX_BIAS)]
+            for start in near if not self._pairing.match_of(operand.value) else ():
+                value = start, start + new - old
+                if not self._is_covered(0, start) and not self._is_covered(1, value[1]):
+                    found |= self._search.try_pair(value)
+        self._search.follow()
+        return found

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sizer.analysis.proof.code.pairing import Fault, Match, Operand, Pairing, Two
-from sizer.analysis.proof.code.side import Side, Sides
+from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
+from sizer.analysis.proof.side import Side, Sides
 from sizer.arch.listing import Role, signed
 from sizer.model.graph import ReferenceKind
 from sizer.model.leb128 import read_uleb
@@ -37,14 +37,16 @@ class Unwinding:
         self._frames = [_frame_entries(side) for side in self._sides]
 
     def compare(self, function: Match) -> list[Match]:
-        """Adds operands or a fault to the function, and returns the matches of its entries."""
+        """Adds operands or a mismatch to the function, and returns the matches of its entries."""
         self._compare_index(function)
         old, new = (
             frames.get(item, [])
             for frames, item in zip(self._frames, function.items or (-1, -1), strict=True)
         )
         if len(old) != len(new):
-            function.fault = function.fault or Fault("content", function.start[1], _OTHER_RULES)
+            function.mismatch = function.mismatch or Mismatch(
+                "content", function.start[1], _OTHER_RULES
+            )
             return []
         return [
             m
@@ -58,7 +60,9 @@ class Unwinding:
             for which, table in enumerate(self._indexes)
         )
         if [rule[:2] for rule in old] != [rule[:2] for rule in new]:
-            function.fault = function.fault or Fault("content", function.start[1], _OTHER_RULES)
+            function.mismatch = function.mismatch or Mismatch(
+                "content", function.start[1], _OTHER_RULES
+            )
             return
         for left, right in zip(old, new, strict=True):
             if not left.inline:
@@ -121,12 +125,14 @@ def _compare_frames(sides: Sides, function: Match, entry: Two) -> list[Match]:
     try:
         old, new = map(_read_frame, sides, entry)
     except (IndexError, KeyError, ValueError):
-        unread = Fault("undecided", function.start[1], "its unwind entry cannot be read")
-        function.fault = function.fault or unread
+        unread = Mismatch("undecided", function.start[1], "its unwind entry cannot be read")
+        function.mismatch = function.mismatch or unread
         return []
     places = zip(old.places, new.places, strict=False)
     if old.text != new.text or not all(_is_same_place(function, at) for at in places):
-        function.fault = function.fault or Fault("content", function.start[1], _OTHER_RULES)
+        function.mismatch = function.mismatch or Mismatch(
+            "content", function.start[1], _OTHER_RULES
+        )
     for value in zip(old.pointers, new.pointers, strict=False):
         function.operands.append(Operand(function, Role.ADDRESS, value, function.start))
     return [
