@@ -30,13 +30,15 @@ def judge_by_use(program: Program, extents: Extents, sites: Sites) -> tuple[Flag
     """For each site: whether its reference is only possible, and whether it is surely a number."""
     contents = program.contents
     possible, is_number = np.zeros((2, len(sites.site)), bool)
-    if not (architecture_of(contents.elf.machine).instruction_set and contents.elf.little_endian):
+    is_decoded = (
+        architecture_of(contents.elf.machine).instruction_set and contents.elf.little_endian
+    )
+    if not (is_decoded and len(sites.site)):
         return possible, is_number
     index = np.flatnonzero((sites.kind == ReferenceKind.ADDRESS) & (sites.target >= 0))
     index = index[flag_at(~extents.code, extents.ranges.find(sites.target[index]))]
-    if not len(index):
-        return possible, is_number
     graph = flow_graph_of(program)
+    index = index[graph.rows_at(sites.site[index]) >= 0]
     rows, target = graph.rows_at(sites.site[index]), sites.target[index]
     value = contents.address_at(sites.held[index])
     is_start = among(target, extents.ranges.start)
@@ -48,7 +50,7 @@ def judge_by_use(program: Program, extents: Extents, sites: Sites) -> tuple[Flag
         graph.forms.rd[graph.form[rows]] == graph.instruction_set.stack_pointer
     )
     is_open = is_weak | may_be_top | (is_guess & _is_near_arithmetic(graph, rows))
-    is_open &= (rows >= 0) & leaves_in_register(graph, rows)
+    is_open &= leaves_in_register(graph, rows)
     for n in np.flatnonzero(is_open).tolist():
         use = use_of(graph, [rows.item(n)])
         if not use.is_dereferenced:

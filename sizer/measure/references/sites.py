@@ -302,6 +302,8 @@ def _is_bound(program: Program, site: int, edge: int, others: Uses) -> bool:
     # The end of one section is where the next starts, so one function may well mean both.
     graph = flow_graph_of(program)
     row, *other_rows = graph.rows_at(np.append(site, others.site)).tolist()
+    if row < 0:
+        return True
     use = use_of(graph, [row])
     return use.is_compared or use.is_stack_top or graph.block[row] in graph.block[other_rows]
 
