@@ -291,3 +291,14 @@ def test_a_member_that_dwarf_calls_a_number_is_a_possible_reference(tmp_path, pr
 
     address = next(item.address for item in load(Input(built(1))).items if item.name == "font")
     assert references_to(built(address + 8), "font") == {"typed": False, "sized": True}
+
+
+def test_a_function_pointer_in_a_packed_structure_is_a_possible_reference(tmp_path, program):
+    program("arm-none-eabi-gcc")
+    source = """
+        void hidden(void) {}
+        volatile struct __attribute__((packed)) { char tag; void (*run)(void); } job = {1, hidden};
+        int main(void) { job.run(); }
+    """
+    built = Program(tmp_path, "thumb", {"main.c": source})
+    assert references_to(built.link(), "hidden") == {"job": True}

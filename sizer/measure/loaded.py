@@ -39,6 +39,8 @@ def keep_loaded(
     data_ends = data_starts + data.end - data.start
     counted = {section.index for section in contents.sections}
     linked = read_relocations(elf)
+    if linked:
+        pointers = distinct(pointers, linked.words)  # which may be unaligned
     objects = zip(linked.sites.tolist(), linked.objects.tolist(), strict=True) if linked else ()
     return Loaded(
         sections=sections,

@@ -13,7 +13,7 @@ from sizer.arch.scan import Uses
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.text import is_text, text_length
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, expand, firsts, flag_at
-from sizer.model.contents import Contents
+from sizer.model.contents import LOW_MEMORY, Contents
 from sizer.model.errors import SizerError
 
 MAX_POINTERS = 2_000_000
@@ -171,6 +171,25 @@ def other_words(contents: Contents, candidates: Candidates, are_open: Flags) -> 
     """The sites and values of these candidates, but for those whose type is known."""
     words = Uses(candidates.site, candidates.resolved.value)
     return words.only(are_open & ~_is_in_location(contents, candidates))
+
+
+def odd_function_pointers(contents: Contents, extents: Extents) -> Uses:
+    """The words with a function's address that are no candidates, since they lie in a packed
+    structure or in a table inside a function. In low memory, most bytes would be part of one."""
+    functions, size = extents.functions, contents.word_size
+    starts = distinct(contents.address_at(functions.start))
+    starts |= architecture_of(contents.elf.machine).code_bit
+    words = np.ndarray(
+        len(contents.data) - size + 1, contents.words.dtype, contents.data, strides=1
+    )
+    site = np.flatnonzero((words >= starts.min(initial=1 << 62)) & (words <= starts.max(initial=0)))
+    found = Uses(site, words[site].astype(np.int64))
+    site, value = found = found.only(among(found.target, starts))
+    in_function = functions.holds(site)
+    is_packed = (site % size != 0) & ~in_function & (value >= LOW_MEMORY)
+    return found.only(
+        is_packed | (in_function & (site % size == 0) & extents.data_in_code.holds(site))
+    )
 
 
 def _is_in_location(contents: Contents, candidates: Candidates) -> Flags:

@@ -14,6 +14,7 @@ from sizer.measure.layout.extents import Extents, find_extents, without_literals
 from sizer.measure.references.pointers import (
     Targets,
     find_candidates,
+    odd_function_pointers,
     other_words,
     retarget,
     select_pointers,
@@ -213,6 +214,10 @@ def _find_sites(program: Program, extents: Extents, found: Scan) -> Sites:
         loaded.only((literal_target < 0) & ~is_distance),
         other_words(contents, candidates, ~pointers & ~among(candidates.site, distinct(slot))),
     ]
+    odd = odd_function_pointers(contents, extents)
+    odd = odd.only(~among(odd.site, distinct(slot)))
+    if linked:
+        unlikely, odd = [], odd.only(among(odd.site, distinct(contents.position(linked.words))))
     # A call into ROM moves too, though it is no reference.
     relative = np.concatenate([transfers.site[outside], found.addresses.site, load_site[is_pooled]])
     words = np.concatenate([pointer_site, slot[(literal_target >= 0) | is_distance]])
@@ -222,7 +227,7 @@ def _find_sites(program: Program, extents: Extents, found: Scan) -> Sites:
         target=np.concatenate([target, pointer_target]),
         kind=np.concatenate([kind, np.full(len(pointer_site), ReferenceKind.POINTER)]),
         is_sure=np.append(is_sure, np.full(len(pointer_site), is_relocated)),
-        unlikely=targets.in_image(Uses.joined([] if linked else unlikely)),
+        unlikely=targets.in_image(Uses.joined([*unlikely, odd])),
         indirect_calls=found.indirect_calls,
         held=held,
         pointer_site=pointer_site,
