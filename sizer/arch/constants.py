@@ -271,9 +271,10 @@ class _Folding:
             return {Folded(word.item())} if is_stored.item() else None
         if step.op == Op.AND and step.rm == ZERO and step.imm < 0:
             # Aligning a pointer to the stack lowers it by at most this much.
-            aligned = self.before(row, step.rn, steps) or ()
-            lowest = {Folded(each.value - (~step.imm & ~3), True) for each in aligned}
-            return lowest if all(each.on_stack for each in aligned) else None
+            return {
+                Folded(value - (~step.imm & ~3) if on_stack else value & step.imm, on_stack)
+                for value, on_stack in self.before(row, step.rn, steps) or ()
+            }
         if step.op not in (Op.ADD, Op.SUBTRACT, Op.TOP_HALF):
             return None
         firsts = self.before(row, step.rn, steps)

@@ -460,6 +460,8 @@ class FlowGraph:
         caller_saved = np.uint32(conventions.caller_saved)
         calls = self.rows_of(Flow.CALL, Flow.CALL_REGISTER)
         writes[calls[writes[calls] == 0]] = caller_saved
+        inner_calls = self.jumps[self.flow[self.jumps] == Flow.CALL]
+        writes[inner_calls] = 1 << forms.ra[self.form[inner_calls]]
         known = np.append(self.calls, self.tail_calls)
         known = known[self.is_first[self.goal[known]] & (forms.shift[self.form[known]] == 0)]
         is_call = self.flow[known] == Flow.CALL

@@ -101,6 +101,7 @@ class Meaning(TypedDict, total=False):
     reads: Number  # masks; the operands above are added to them
     writes: Number
     sets_flags: Number
+    unwinds: Number  # a return that gives the caller its stack pointer back by itself
     is_upper: Number  # the constant is half of an address, which another instruction completes
 
 
@@ -123,6 +124,7 @@ class Instruction(NamedTuple):
     reads: int
     writes: int
     sets_flags: int
+    unwinds: int
     is_upper: int
     address_bits: int  # those that may hold an address, a part of one, or a distance to one
     word: int
@@ -226,6 +228,7 @@ class Forms:
     reads: Ints
     writes: Ints
     sets_flags: Ints
+    unwinds: Ints
     is_upper: Ints
     address_bits: Ints
     word: Ints

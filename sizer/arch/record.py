@@ -5,7 +5,6 @@ from collections.abc import Callable
 from msgspec import Struct, field
 
 from sizer.arch.flow import FlowGraph
-from sizer.arch.frames import Frames
 from sizer.arch.instructions import InstructionSet
 from sizer.arch.listing import Listing, Veneer
 from sizer.arch.references import Scan
@@ -39,7 +38,6 @@ class Architecture(Struct, frozen=True, kw_only=True):
     list_bytes: Callable[[Program], Listing] | None = None
     read_veneer: Callable[[bytes, int], Veneer | None] = lambda code, address: None
     sleigh_language: str = ""  # pypcode's name for it, with {bits} for the word size
-    frames: Frames | None = None  # how little-endian code uses the stack
     code_bit: int = 0  # set in every pointer to a function, and no part of its address
     instruction_alignment: int = 1
     linker_recodes: bool = False  # it may widen or narrow any instruction, to keep alignment

@@ -38,10 +38,13 @@ class _StackTable:
         table_of(SIZE), "The most that a function's own frame takes, as with alloca."
     )
     threads: Mapping[str, int] | None = key(
-        table_of(SIZE), "The function of each thread, with the size of its stack."
+        table_of(SIZE), "Threads that are not found in the file: the entry, and its stack's size."
     )
     interrupts: tuple[str, ...] | None = key(
         list_of(TEXT), "Interrupt handlers that are installed at run time; [] if none is."
+    )
+    uncalled: tuple[str, ...] | None = key(
+        list_of(TEXT), "Functions that never run, although their address is taken."
     )
 
 

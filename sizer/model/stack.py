@@ -13,7 +13,9 @@ from sizer.model.results import SCHEMA, Build
 FORMATTING, POINTERS, ROM, INTERRUPTS = "formatting", "pointers", "rom", "interrupts"
 
 EntryKind = Literal["start", "interrupt", "task", "thread", "named"]
-HoleKind = Literal["recursion", "alloca", "rom", "pointer", "code", "interrupts"]
+HoleKind = Literal[
+    "recursion", "alloca", "rom", "pointer", "code", "interrupts", "threads", "uncalled"
+]
 # How a function is entered. "any pointer" is one of which only the kind is known.
 Via = Literal["call", "pointer", "any pointer"]
 
@@ -30,6 +32,7 @@ class StackSettings:
     frame: Mapping[str, int] = field(default_factory=dict)
     threads: Mapping[str, int] = field(default_factory=dict)
     interrupts: tuple[str, ...] | None = None  # an empty one states that there are none
+    uncalled: tuple[str, ...] = ()
 
 
 class Barrier(NamedTuple):
@@ -47,6 +50,7 @@ class Frame(Struct, frozen=True, gc=False):
     bytes: int
     complete: bool  # false if it may be larger, as with alloca
     label: str
+    depth: int = 0  # with all that it calls
 
 
 class Step(Struct, frozen=True):
@@ -79,17 +83,25 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 
 class Thread(Struct, frozen=True, kw_only=True):
-    """An entry with a stack of its own."""
+    """A function that runs on a stack of its own."""
 
-    entry: Entry
+    entry: str
+    name: str | None  # the one that the program gives it
     depth: int  # with what interrupts and a switch of threads put on that stack
-    available: int
+    available: int | None
     complete: bool
+    found: str  # the function that makes it, or "stack.threads"
+    at: str | None
+    root: Entry  # the paths from its entry
 
     @property
-    def hangs_on_guess(self) -> bool:
-        """Whether it would fit without the part of its path that follows a guess."""
-        return self.depth - self.entry.depth + self.entry.sure_depth <= self.available
+    def sure_depth(self) -> int:
+        """Without the part of its path that follows a guess."""
+        return self.depth - self.root.depth + self.root.sure_depth
+
+    @property
+    def share(self) -> float:
+        return self.depth / max(self.available or 1, 1) if self.available is not None else 0
 
 
 class Hole(Struct, frozen=True, kw_only=True):

@@ -15,12 +15,27 @@ class StackRow(Struct, frozen=True):
     at: str | None = None  # where the function starts, if that is in the user's code
 
 
+class ThreadChange(Struct, frozen=True, kw_only=True):
+    entry: str
+    label: str
+    base: int | None  # depths; None for a new thread
+    head: int
+    base_available: int | None
+    available: int | None
+    at: str | None  # where it is made
+
+    @property
+    def overflows(self) -> bool:
+        return self.available is not None and self.head > self.available
+
+
 class StackChange(Struct, frozen=True, kw_only=True):
     depth: StackRow  # of the main stack, with interrupts
     complete: bool  # false if either depth is only that of the deepest known path
     available: int | None  # in head
-    entries: tuple[StackRow, ...]  # the depths of interrupt handlers, async tasks and threads
+    entries: tuple[StackRow, ...]  # the depths of interrupt handlers and async tasks
     frames: tuple[StackRow, ...]
+    threads: tuple[ThreadChange, ...] = ()  # the fullest first
     sure_depth: int = 0  # in head, without interrupts and what follows a guess at a pointer
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sizer.image import CHIPS
-from sizer.model.calls import Calls
+from sizer.model.calls import NO_NODE, Calls
 from sizer.model.columns import as_ints
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.snapshot import Snapshot
@@ -63,19 +63,27 @@ def _validate_graph(snapshot: Snapshot) -> None:
 
 
 def _validate_calls(calls: Calls, items: int) -> None:
-    functions, interrupts = len(calls.items), calls.interrupts
-    named = [*calls.starts, *interrupts.handlers, *calls.tasks, *(d.function for d in calls.doubts)]
+    functions, interrupts, threads = len(calls.items), calls.interrupts, calls.threads
+    named = [*calls.starts, *calls.tasks, *(doubt.function for doubt in calls.doubts)]
+    named += (node for thread in threads for node in (thread.entry, thread.creator))
+    named += (function for function, _ in (*(calls.escaped or ()), *calls.handed))
+    optional = [thread.trampoline for thread in threads]
+    named_items = [*calls.items, *(t.name or 0 for t in threads), *(n for _, n in calls.handed)]
+    named_items += (taker for _, taker in calls.escaped or ())
+    handlers = [*interrupts.handlers, *interrupts.vectors, *interrupts.unmaskable]
     sizes = [*calls.frames, *calls.held, interrupts.pushed, interrupts.context or 0]
+    sizes += (calls.spills_below, interrupts.levels or 0, *(thread.size or 0 for thread in threads))
     if not (
         _same_length(calls.items, calls.frames)
         and _same_length(calls.callers, calls.callees, calls.held, calls.sites)
-        and _within(calls.items, 0, items)
+        and _within(named_items, 0, items)
         and _within([*calls.callers, *named], 0, functions)
+        and _within(optional, NO_NODE, functions)
+        and _within(handlers, 0, calls.first_choice)
+        and set(handlers) == set(interrupts.handlers)
         and _within(calls.callees, 0, calls.first_choice + len(calls.choices))
         and all(_within(choice.members, 0, calls.first_choice) for choice in calls.choices)
-        and all(_within([each.helper, each.caller], 0, functions) for each in calls.passed)
-        and all(_within(each.targets, 0, calls.first_choice) for each in calls.passed)
-        and _within([*sizes, calls.spills_below], 0, 1 << 63)
+        and _within(sizes, 0, 1 << 63)
         and _is_sorted(calls.callers)
     ):
         raise ValueError("its calls do not fit its functions")

@@ -17,6 +17,9 @@ _C_START = r"""
 #define FN __attribute__((noipa))
 #define PORT (*(volatile int *)0x40000000)
 #define LOCALS(bytes) volatile char locals[bytes]; locals[0] = PORT; PORT = locals[0]
+/* A pointer that sizer cannot follow. It may be any function whose address has gone to HIDE. */
+#define HIDDEN (*(int (*volatile *)(void))(PORT ^ PORT))
+#define HIDE(function) (HIDDEN = function)
 extern char _top[];
 int counters[16];
 int main(void);
@@ -48,7 +51,8 @@ def assembled(link):
 
     def assemble(target, source):
         syntax = ".syntax unified\n.thumb\n" if target.startswith("m") else ""
-        return link(target, "fw.s", f"{syntax}{_FUNCTION}.text\n{source}\n")
+        vectors = '.section .vectors, "a"; .word _top, Reset\n' if syntax else ""
+        return link(target, "fw.s", f"{syntax}{_FUNCTION}{vectors}.text\n{source}\n")
 
     return assemble
 

@@ -152,13 +152,12 @@ def test_an_edit_that_leaves_the_stack_alone_is_not_mentioned(edited, edit):
 
 
 @pytest.mark.parametrize(
-    ("call", "words"), [("deep()", "can overflow"), ("hook()", "may overflow")]
+    ("call", "words"), [("deep()", "can overflow"), ("HIDDEN()", "may overflow")]
 )
 def test_an_overflow_behind_a_guess_is_not_called_sure(edited, call, words):
     pair = edited(f"""
         -FN int deep(void) {{ LOCALS(40); return PORT; }}
         +FN int deep(void) {{ LOCALS({RAM_SIZE + 1000}); return PORT; }}
-        int (*volatile hook)(void) = deep;
-        int main(void) {{ return {call} + 1; }}
+        int main(void) {{ HIDE(deep); return {call} + 1; }}
     """)
     assert f"The stack {words}" in run("diff", *pair).stdout

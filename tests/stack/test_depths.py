@@ -27,6 +27,7 @@ def stack_of(frames, edges, **settings):
         held=[frames[caller] for caller, _ in edges],
         sites=[0] * len(edges),
         starts=[0],
+        escaped=[],
     )
     items = [Item(0, 4 * n, 4, f"f{n}", Kind.CODE, "symbol", 0, 0) for n in range(len(frames))]
     snapshot = replace(built("c-m0")._measured, items=items, calls=calls, source=SourceMap())

@@ -11,9 +11,9 @@ FN void log_line(void) { PORT = (int)malloc(8); }
 FN void fatal(void) { log_line(); for (;;) {} }
 FN void idle(void) { PORT = 0; }
 static inline void note(void) { idle(); }
-RAM void clean(void) { hook = idle; }
+RAM void clean(void) { HIDE((int (*)(void))idle); }
 RAM void reads(void) { PORT = gains[PORT & 63]; }
-RAM void guesses(void) { hook(); }
+RAM void guesses(void) { HIDDEN(); }
 FN void on_tick(void) { note(); if (PORT) fatal(); %s }
 FN int main(void) { clean(); reads(); guesses(); return 0; }
 VECTORS([15] = on_tick);

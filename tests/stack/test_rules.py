@@ -29,7 +29,7 @@ FN void on_tick(void) { LOCALS(96); }
 FN void on_byte(void) { LOCALS(200); }
 FN void worker(void) { LOCALS(600); }
 void (*volatile started)(void);
-FN int main(void) { started = worker; return PORT; }
+FN int main(void) { started = worker; ((volatile char *)0xE000E400)[PORT] = PORT; return PORT; }
 VECTORS([15] = on_tick, [16] = on_byte, [17] = on_byte);
 """
 
@@ -98,7 +98,11 @@ def test_a_frame_sized_at_run_time_is_not_under_any_limit(compiled, tmp_path):
 def test_nesting_and_threads(compiled, tmp_path):
     head = compiled(HANDLERS)
     start = sizer.stack(head).start.depth
-    for stated, added in (("", 296 + 2 * 36), ("stack.nesting = 1", 236), ("stack.nesting = 0", 0)):
+    for stated, added in (
+        ("", 2 * 200 + 96 + 3 * 36),
+        ("stack.nesting = 1", 236),
+        ("stack.nesting = 0", 0),
+    ):
         (verdict,) = broken(check_one(tmp_path, f"max_stack = 1\n{stated}", head))
         assert verdict.value == start + added
     assert broken(check_one(tmp_path, "stack.threads.worker = 672", head)) == []
@@ -197,8 +201,7 @@ def test_init_limits_a_stack_that_is_known_in_full(compiled, tmp_path):
 def test_an_overflow_is_sure_if_it_comes_before_the_guess(compiled, tmp_path, locals_, words):
     built = compiled(f"""
         FN int deep(void) {{ LOCALS(1500); return PORT; }}
-        int (*volatile hook)(void) = deep;
-        FN int main(void) {{ LOCALS({locals_}); return hook() + 1; }}
+        FN int main(void) {{ LOCALS({locals_}); HIDE(deep); return HIDDEN() + 1; }}
     """)
     budget = write_budget(tmp_path, "stack.size = 1000", built)
     assert words in run("stack", "--budget", budget).stdout
@@ -224,30 +227,7 @@ __attribute__((section("%s"), used)) const void *const vectors[] = {  /* not VEC
 )
 def test_an_odd_vector_table_hides_no_handler(compiled, tmp_path, top, other, section, entry):
     built = compiled(TWO_HANDLERS % (section, top, other), "fw", f"-Wl,-e,{entry}")
-    assert sizer.stack(built).interrupts.handlers == ("on_byte", "on_tick")
+    handlers = {each.name for each in sizer.stack(built).entries if each.kind == "interrupt"}
+    assert handlers - {"0x1fff0400"} == {"on_byte", "on_tick"}
+    assert ("0x1fff0400" in handlers) == (other != "0")
     assert broken(check_one(tmp_path, "max_stack = 1000", built))
-
-
-THREADS = """
-void (*volatile started)(void);
-FN void xTaskCreate(void (*entry)(void)) { started = entry; }
-FN void big(void) { LOCALS(1200); }
-FN void hooked(void) { LOCALS(3000); }
-void (*volatile hook)(void) = hooked;
-FN void small(void) { hook(); PORT = 1; }
-FN int main(void) { xTaskCreate(big); xTaskCreate(small); return PORT; }
-"""
-
-
-def test_threads_are_suggested_and_lead_the_answer_if_they_overflow(compiled, tmp_path):
-    built = compiled(THREADS)
-    assert sizer.stack(built).notes[0].endswith("These may be some: big, small.")
-    one = write_budget(tmp_path, "stack.threads.big = 1024", built)
-    assert "are not in stack.threads: small." in run("stack", "--budget", one).stderr
-
-    rules = "stack.threads = { small = 1024, big = 1024 }"
-    shown = run("stack", "--budget", write_budget(tmp_path, rules, built)).stdout
-    assert shown.startswith("The thread big can overflow. The thread small may overflow through")
-    messages = {each.subject: each.message for each in broken(check_one(tmp_path, rules, built))}
-    assert "guess" not in messages["big"]
-    assert "follow a pointer in small" in messages["small"]

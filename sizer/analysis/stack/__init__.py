@@ -1,16 +1,18 @@
-"""How deep the stack can get, and along which path."""
+"""How deep each stack can get, and along which path."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from functools import cache, cached_property
+from itertools import permutations
 
 from sizer.analysis.report import describe
 from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.holes import Holes
-from sizer.analysis.stack.network import Network
-from sizer.analysis.stack.room import available_stack
+from sizer.analysis.stack.network import STATED, Network
+from sizer.analysis.stack.room import Room, available_stack
 from sizer.analysis.stack.routes import Route
-from sizer.analysis.stack.threads import unchecked_threads
+from sizer.model.calls import NO_NODE, ChoiceKind, DoubtKind, FoundThread
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import (
@@ -25,6 +27,8 @@ from sizer.model.stack import (
     Via,
 )
 
+_MAX_EXECUTORS = 5  # among which tasks are shared out; with more, each may run the deepest
+
 
 def analyse_stack(
     snapshot: Snapshot,
@@ -37,118 +41,222 @@ def analyse_stack(
     """`asked` names further entries. Unless `strict`, settings may name what is not there."""
     functions = Functions(snapshot, groups)
     calls, network = functions.calls, Network(functions, settings, strict)
-    if not calls.starts:
-        raise SizerError(
-            f"the entry point of {snapshot.name}, {snapshot.entry:#x}, is in none of its functions",
-            "Name the first function with ENTRY() in the linker script.",
-        )
-    named = list(dict.fromkeys(node for name in asked for node in functions.typed(name)))
-    roots = [*calls.starts, *network.handlers, *calls.tasks, *network.threads, *named]
-    depths = Depths(network, roots)
-    holes, label = Holes(network, depths), cache(functions.label)
+    typed = (
+        functions.node_of_item[calls.items[node]]
+        for name in asked
+        for node in functions.typed(name)
+    )
+    named = list(dict.fromkeys(typed))
+    stacks = Stacks(network, range(len(functions.node_of_item)))
+    starts, handlers = (
+        stacks.entries("start", calls.starts),
+        stacks.entries("interrupt", network.handlers),
+    )
+    return Stack(
+        depth=stacks.depth,
+        available=stacks.room.bytes,
+        complete=stacks.is_complete,
+        build=describe(snapshot),
+        available_from=stacks.room.source,
+        interrupts=stacks.nesting,
+        spill=calls.spills_below,
+        entries=(*stacks.entries("named", named), *starts, *handlers),
+        tasks=tuple(stacks.entries("task", calls.tasks)),
+        threads=stacks.threads,
+        holes=stacks.holes.reached_from([*network.roots, *calls.tasks, *named]),
+        frames=stacks.frames(),
+        stated=any(
+            (settings.recursion, settings.calls, settings.cost, settings.frame, settings.uncalled)
+        ),
+        notes=(*network.unused, *([] if calls.interrupts.shares_start else [_START_UP_NOTE])),
+    )
 
-    def entries(kind: EntryKind, nodes: Sequence[int]) -> list[Entry]:
+
+_START_UP_NOTE = "Start-up code runs on the boot ROM's stack, and is not part of this depth."
+
+
+class Stacks:
+    """The depths of a network, held against the stacks that its code runs on."""
+
+    def __init__(self, network: Network, further: Sequence[int] = ()) -> None:
+        self.network, self._functions, self._calls = (
+            network,
+            network.functions,
+            network.functions.calls,
+        )
+        if not self._calls.starts:
+            snapshot = network.functions.snapshot
+            raise SizerError(
+                f"the entry point of {snapshot.name}, {snapshot.entry:#x}, is in no function",
+                "Name the first function with ENTRY() in the linker script.",
+            )
+        self._depths = Depths(network, [*network.roots, *self._calls.tasks, *further])
+        self.routes = self._depths.routes
+        self._label = cache(network.functions.label)
+
+    @cached_property
+    def holes(self) -> Holes:
+        return Holes(self.network, self._depths)
+
+    @cached_property
+    def room(self) -> Room:
+        size, stack = self.network.settings.size, self._calls.interrupts.stack
+        if size is not None:
+            return Room(size, "stack.size in the budget")
+        if stack:
+            return Room(stack[1] - stack[0], "the system's stack for interrupts")
+        return available_stack(self._functions.snapshot, self._calls)
+
+    @cached_property
+    def start(self) -> int:
+        return max(self._calls.starts, key=lambda node: self.routes[node].depth)
+
+    @property
+    def depth(self) -> int:
+        """Of the stack that the handlers run on."""
+        start = self.routes[self.start].depth if self._calls.interrupts.shares_start else 0
+        return start + self.nesting.bytes + self._calls.spills_below
+
+    @property
+    def is_complete(self) -> bool:
+        handlers = self.network.handlers if self.nesting.levels else ()
+        return not self.holes.reached_from([*self._calls.starts, *handlers])
+
+    @cached_property
+    def nesting(self) -> Nesting:
+        network, interrupts, stated = (
+            self.network,
+            self._calls.interrupts,
+            self.network.settings.nesting,
+        )
+
+        def deepest(nodes: list[int]) -> list[int]:
+            return sorted(nodes, key=lambda node: (-self.routes[node].depth, network.name(node)))
+
+        if stated is not None:
+            nested = deepest([*network.vectors, *interrupts.unmaskable])[:stated]
+            # With more levels than vectors, one handler serves several interrupts.
+            nested += nested[:1] * (stated - len(nested))
+        elif interrupts.nest:
+            nested = deepest(
+                [*deepest(network.vectors)[: interrupts.levels], *interrupts.unmaskable]
+            )
+        else:
+            nested = deepest(network.vectors)[:1]
+        total = sum(self.routes[node].depth + interrupts.pushed for node in nested)
+        return Nesting(
+            levels=len(nested),
+            stated=stated is not None,
+            pushed=interrupts.pushed,
+            handlers=tuple(map(network.name, nested)),
+            bytes=total - self._counted_twice([self.start, *nested]),
+        )
+
+    def _counted_twice(self, roots: list[int]) -> int:
+        """Each executor counts its deepest task, but no task is polled by two at once."""
+        network, routes = self.network, self.routes
+        polls = network.choices(ChoiceKind.TASKS)
+        executors = [root for root in roots if any(step.node in polls for step in routes[root])]
+        if not 1 < len(executors) <= _MAX_EXECUTORS:
+            return 0
+        idle = copy(network)
+        idle.callees = [[] if n in polls else each for n, each in enumerate(network.callees)]
+        idle.held = [[] if n in polls else each for n, each in enumerate(network.held)]
+        without = Depths(idle, executors).routes
+        tasks = sorted(
+            (routes[n].depth for n in {n for poll in polls for n in network.callees[poll]}),
+            reverse=True,
+        )
+        savings = [tasks[0] - each for each in (*tasks, *[0] * len(executors))[: len(executors)]]
+        return min(
+            sum(
+                min(saved, routes[root].depth - without[root].depth)
+                for root, saved in zip(executors, order, strict=True)
+            )
+            for order in permutations(savings)
+        )
+
+    @cached_property
+    def threads(self) -> tuple[Thread, ...]:
+        """The fullest first."""
+        found = map(self._thread, self.network.threads)
+        return tuple(sorted(found, key=lambda thread: (-thread.share, thread.entry)))
+
+    def _thread(self, thread: FoundThread) -> Thread:
+        network, interrupts = self.network, self._calls.interrupts
+        (root,) = self.entries("thread", [thread.entry])
+        depth, counted = root.depth, [thread.entry]
+        if thread.trampoline != NO_NODE:
+            own = network.frames[thread.trampoline]
+            depth = max(own + depth, self.routes[thread.trampoline].depth)
+            counted.append(thread.trampoline)
+        if interrupts.context is not None:  # handlers have a stack of their own
+            depth += interrupts.pushed + interrupts.context
+        elif self.nesting.levels:
+            depth += self.nesting.bytes
+            counted += network.handlers
+        items = self._functions.snapshot.items
+        return Thread(
+            entry=root.name,
+            name=None if thread.name is None else text_of(items[thread.name].name),
+            depth=depth + self._calls.spills_below,
+            available=thread.size,
+            complete=not self.holes.reached_from(counted),
+            found=thread.api,
+            at=None if thread.api == STATED else self._functions.line(thread.creator, thread.site),
+            root=root,
+        )
+
+    def entries(self, kind: EntryKind, nodes: Sequence[int]) -> list[Entry]:
+        """The deepest first."""
         found = (
             Entry(
-                name=functions.names[node],
-                label=label(node),
+                name=self._functions.names[node],
+                label=self._label(node),
                 kind=kind,
-                depth=depths.routes[node].depth,
-                complete=not (unknown := holes.reached_from([node])),
-                path=tuple(steps_of(network, depths.routes[node], label)),
+                depth=self.routes[node].depth,
+                complete=not (unknown := self.holes.reached_from([node])),
+                path=tuple(self.steps(self.routes[node])),
                 unknown=tuple(hole.title for hole in unknown),
             )
             for node in nodes
         )
         return sorted(found, key=lambda entry: (-entry.depth, entry.name))
 
-    starts, handlers = entries("start", calls.starts), entries("interrupt", network.handlers)
-    nesting = nesting_of(network, depths, settings)
-    available, source = available_stack(snapshot, calls)
-    return Stack(
-        depth=starts[0].depth + nesting.bytes + calls.spills_below,
-        available=available if settings.size is None else settings.size,
-        complete=all(entry.complete for entry in (*starts, *(handlers if nesting.levels else ()))),
-        build=describe(snapshot),
-        available_from=source if settings.size is None else "stack.size in the budget",
-        interrupts=nesting,
-        spill=calls.spills_below,
-        entries=(*entries("named", named), *starts, *handlers),
-        tasks=tuple(entries("task", calls.tasks)),
-        threads=tuple(
-            _thread(network, entries("thread", [node])[0], size, nesting, handlers)
-            for node, size in network.threads.items()
-        ),
-        holes=holes.reached_from(roots),
-        frames=frames_of(network),
-        stated=any((settings.recursion, settings.calls, settings.cost, settings.frame)),
-        notes=(*network.unused, *_notes(network)),
-    )
+    def steps(self, route: Route) -> Iterator[Step]:
+        network = self.network
+        via: Via = "call"
+        caller = route.node
+        for step in route:
+            if step.node in network.kinds:
+                via = "any pointer" if network.is_guess(caller, step.node) else "pointer"
+                continue
+            caller = step.node
+            site = network.site(step.node, step.rest.node) if step.rest else None
+            at = None if site is None else self._functions.line(step.node, site)
+            yield Step(network.name(step.node), self._label(step.node), step.held, via, at)
+            via = "call"
 
-
-def nesting_of(network: Network, depths: Depths, settings: StackSettings) -> Nesting:
-    interrupts = network.functions.calls.interrupts
-    handlers = sorted(network.handlers, key=lambda n: (-depths.routes[n].depth, network.name(n)))
-    levels = len(handlers) if interrupts.nest else min(len(handlers), 1)
-    if settings.nesting is not None and handlers:
-        levels = settings.nesting
-    # With more levels than handlers, one handler serves several interrupts.
-    nested = handlers[:levels] + handlers[:1] * (levels - len(handlers))
-    return Nesting(
-        levels=levels,
-        stated=settings.nesting is not None,
-        pushed=interrupts.pushed,
-        handlers=tuple(map(network.name, nested)),
-        bytes=sum(depths.routes[node].depth + interrupts.pushed for node in nested),
-    )
-
-
-def frames_of(network: Network) -> tuple[Frame, ...]:
-    snapshot, calls = network.functions.snapshot, network.functions.calls
-    doubted = {doubt.function for doubt in calls.doubts}
-    frames = [
-        Frame(
-            snapshot.items[item].name,
-            snapshot.items[item].address,
-            # A stated size stands only for a frame that cannot be measured.
-            network.frames[node] if node in doubted else calls.frames[node],
-            node not in network.doubts,
-            network.functions.label(node),
+    def frames(self) -> tuple[Frame, ...]:
+        """The largest first."""
+        network, calls, items = self.network, self._calls, self._functions.snapshot.items
+        unsure = (DoubtKind.DYNAMIC, DoubtKind.NOT_UNDERSTOOD)
+        doubted = {doubt.function for doubt in calls.doubts if doubt.kind in unsure}
+        frames = (
+            Frame(
+                items[item].name,
+                items[item].address,
+                # A stated size stands only for a frame that cannot be measured.
+                network.frames[node] if node in doubted else calls.frames[node],
+                not network.doubts_of(node, *unsure),
+                self._label(node),
+                self.routes[node].depth,
+            )
+            for item, node in self._functions.node_of_item.items()
         )
-        for node, item in enumerate(calls.items)
-    ]
-    return tuple(sorted(frames, key=lambda frame: -frame.bytes))
+        return tuple(sorted(frames, key=lambda frame: (-frame.bytes, frame.address)))
 
 
-def steps_of(network: Network, route: Route, label: Callable[[int], str]) -> Iterator[Step]:
-    via: Via = "call"
-    caller = route.node
-    for step in route:
-        if step.node in network.kinds:
-            via = "any pointer" if network.is_guess(caller, step.node) else "pointer"
-            continue
-        caller = step.node
-        site = network.site(step.node, step.rest.node) if step.rest else None
-        at = None if site is None else network.functions.line(step.node, site)
-        yield Step(network.name(step.node), label(step.node), step.held, via, at)
-        via = "call"
-
-
-def _thread(
-    network: Network, entry: Entry, size: int, nesting: Nesting, handlers: list[Entry]
-) -> Thread:
-    calls = network.functions.calls
-    added, complete = nesting.bytes, entry.complete
-    if calls.interrupts.context is not None:  # handlers have a stack of their own
-        added = calls.interrupts.pushed + calls.interrupts.context
-    elif nesting.levels:
-        complete = complete and all(handler.complete for handler in handlers)
-    depth = entry.depth + added + calls.spills_below
-    return Thread(entry=entry, depth=depth, available=size, complete=complete)
-
-
-def _notes(network: Network) -> Iterator[str]:
-    calls = network.functions.calls
-    yield from unchecked_threads(network)
-    if calls.interrupts.nest and calls.initial_sp is None and not network.handlers:
-        yield "No vector table was found. Name the interrupt handlers in stack.interrupts."
+def text_of(name: str) -> str | None:
+    """What a string holds, if its name quotes that."""
+    return name[1 : name.rindex('"')] if name.count('"') > 1 and name.startswith('"') else None

@@ -1,38 +1,23 @@
 """The frames and depths that changed much between two builds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sizer.analysis.matching import Matching
-from sizer.analysis.stack import nesting_of, steps_of
-from sizer.analysis.stack.depths import Depths
+from sizer.analysis.stack import Stacks
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.room import available_stack
-from sizer.model.calls import Calls, ChoiceKind
+from sizer.model.calls import Calls
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.model.stack import StackSettings, depth_before_guess
-from sizer.model.stack_change import NOTABLE_BYTES, NOTABLE_SHARE, StackChange, StackRow
-
-
-class _Side:
-    def __init__(
-        self, snapshot: Snapshot, settings: StackSettings, groups: Mapping[str, Sequence[str]]
-    ) -> None:
-        self.functions = Functions(snapshot, groups)
-        calls = self.calls = self.functions.calls
-        network = Network(self.functions, settings, strict=False)
-        self.entries = [*network.handlers, *calls.tasks, *network.threads]
-        depths = Depths(network, [*calls.starts, *self.entries])
-        self.routes = depths.routes
-        self.depth = max(depths.routes[start].depth for start in calls.starts)
-        paths = (steps_of(network, depths.routes[n], self.functions.label) for n in calls.starts)
-        self.sure_depth = max(map(depth_before_guess, paths))
-        self.depth += nesting_of(network, depths, settings).bytes + calls.spills_below
-        holes = {*network.doubts, *network.without_cost, *network.choices(ChoiceKind.UNKNOWN)}
-        is_open = depths.open_cycles or network.signs_of_missing_handlers
-        self.complete = not is_open and holes.isdisjoint(depths.routes)
-        self.available = settings.size or available_stack(snapshot, calls).bytes
+from sizer.model.stack import StackSettings, Thread, depth_before_guess
+from sizer.model.stack_change import (
+    NOTABLE_BYTES,
+    NOTABLE_SHARE,
+    StackChange,
+    StackRow,
+    ThreadChange,
+)
 
 
 def stack_change(
@@ -48,29 +33,66 @@ def stack_change(
         return None
     try:
         base, head = (
-            _Side(snapshot, settings or StackSettings(), groups or {})
-            for snapshot in (matching.base, matching.head)
+            Stacks(Network(Functions(side, groups), settings or StackSettings(), strict=False))
+            for side in (matching.base, matching.head)
         )
     except SizerError:  # a stated bound is too large to work through, which its rule reports
         return None
-    pairing = _Pairing(matching, base.functions, head.functions)
-    frames = pairing.rows(enumerate(old.frames), enumerate(new.frames))
-    entries = pairing.rows(*([(n, s.routes[n].depth) for n in s.entries] for s in (base, head)))
-    change = StackChange(
+    pairing = _Pairing(matching, base.network.functions, head.network.functions)
+    frames = pairing.rows(*(_frames(side) for side in (base, head)))
+    entries = pairing.rows(*(_depths(side) for side in (base, head)))
+    threads = tuple(_changed_threads(base.threads, head.threads))
+    available, was_available = head.room.bytes, base.room.bytes
+    overflows = available is not None and head.depth > available
+    crosses = overflows != (was_available is not None and base.depth > was_available)
+    if not (frames or entries or threads or crosses or _is_notable(base.depth, head.depth)):
+        return None
+    return StackChange(
         depth=StackRow("depth", "depth", base.depth, head.depth, head.depth - base.depth),
-        complete=base.complete and head.complete,
-        available=head.available,
+        complete=base.is_complete and head.is_complete,
+        available=available,
         entries=entries,
         frames=frames,
-        sure_depth=head.sure_depth,
+        threads=threads,
+        sure_depth=depth_before_guess(head.steps(head.routes[head.start])),
     )
-    crosses = change.overflows != (base.available is not None and base.depth > base.available)
-    return change if frames or entries or crosses or _is_notable(base.depth, head.depth) else None
+
+
+def _frames(side: Stacks) -> list[tuple[int, int]]:
+    functions = side.network.functions
+    return [(node, functions.calls.frames[node]) for node in functions.node_of_item.values()]
+
+
+def _depths(side: Stacks) -> list[tuple[int, int]]:
+    network, functions = side.network, side.network.functions
+    entries = (node for node in (*network.handlers, *functions.calls.tasks))
+    return [(node, side.routes[node].depth) for node in entries if not functions.is_outside(node)]
+
+
+def _changed_threads(base: Sequence[Thread], head: Sequence[Thread]) -> Iterator[ThreadChange]:
+    """Those that are new or changed much, have another size, or start or stop to overflow."""
+    before = {(each.entry, each.name): each for each in base}
+    for thread in head:
+        old = before.get((thread.entry, thread.name))
+        is_same = (
+            old and old.available == thread.available and (old.share > 1) == (thread.share > 1)
+        )
+        if not (old and is_same) or _is_notable(old.depth, thread.depth):
+            yield ThreadChange(
+                entry=thread.entry,
+                label=thread.root.label,
+                base=old.depth if old else None,
+                head=thread.depth,
+                base_available=old.available if old else None,
+                available=thread.available,
+                at=thread.at,
+            )
 
 
 def _decisive(snapshot: Snapshot, calls: Calls) -> tuple[object, ...]:
     """The frames, entry points, calls and room. If these are equal, no change is shown."""
-    entries = calls.starts, calls.interrupts, calls.tasks
+    threads = [(each.entry, each.size) for each in calls.threads]
+    entries = calls.starts, calls.interrupts, calls.tasks, threads
     edges = calls.callers, calls.callees, calls.held, calls.choices
     return calls.frames, entries, edges, available_stack(snapshot, calls).bytes
 

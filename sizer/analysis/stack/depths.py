@@ -10,10 +10,9 @@ from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
-from sizer.analysis.stack.bounded import bounded_routes, bounds_within
 from sizer.analysis.stack.known_paths import is_wide, known_paths
 from sizer.analysis.stack.network import Network
-from sizer.analysis.stack.routes import Edges, Route
+from sizer.analysis.stack.routes import Edges, Route, bounded_routes, bounds_within
 from sizer.model.cycles import components
 
 

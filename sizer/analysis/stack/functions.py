@@ -48,7 +48,8 @@ class Functions:
 
     @cached_property
     def node_of_item(self) -> dict[int, int]:
-        return {item: node for node, item in enumerate(self.calls.items)}
+        """The first node of each function, which stands for all its callers."""
+        return {item: node for node, item in reversed(list(enumerate(self.calls.items)))}
 
     def is_outside(self, node: int) -> bool:
         return len(self.calls.items) <= node < len(self.names)

@@ -3,15 +3,18 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from sizer.analysis.stack.bounded import bounds_within
+from msgspec.structs import replace
+
 from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.known_paths import USUAL_NESTING
-from sizer.analysis.stack.network import BROAD, Network
+from sizer.analysis.stack.network import BROAD, STATED, Network
+from sizer.analysis.stack.routes import bounds_within
 from sizer.model.calls import ChoiceKind, Doubt, DoubtKind
 from sizer.model.cycles import components, depth_first
-from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole
+from sizer.model.graph import NO_TARGET
+from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole, HoleKind
 
 _EXAMPLE_COST = 512
 
@@ -28,14 +31,14 @@ class Holes:
             self._add_cycle(members)
         unknown = network.choices(ChoiceKind.UNKNOWN)
         for node in sorted(reached):
-            for doubt in network.doubts.get(node, ()):
+            for doubt in network.doubts_of(node, DoubtKind.DYNAMIC, DoubtKind.NOT_UNDERSTOOD):
                 self._add(self._doubt(doubt), [node])
             for choice in unknown.intersection(network.callees[node]) if unknown else ():
                 self._add(self._unknown_call(node, choice), [node])
         if rom := sorted(network.without_cost & reached):
             self._add(self._rom(rom), rom)
-        if signs := network.signs_of_missing_handlers:
-            self._add(_installed_handlers(signs), network.functions.calls.starts)
+        for hole in holes_of_program(network):
+            self._add(hole, network.functions.calls.starts)
         self._found = dict(sorted(self._found.items()))
         self._reached = self._spread(depths)
 
@@ -167,14 +170,116 @@ _FORMATTING = Hole(
 )
 
 
-def _installed_handlers(signs: tuple[str, ...]) -> Hole:
-    return Hole(
-        kind="interrupts",
-        title="interrupt handlers that may be installed at run time",
-        functions=signs,
-        lines=('stack.interrupts = ["on_uart"]',),
-        meaning="all such handlers, also those of an SDK; [] if there are none",
+def holes_of_program(network: Network) -> Iterator[Hole]:
+    """What may run that is not counted at all, and the stacks that may not be checked."""
+    functions, settings, calls = network.functions, network.settings, network.functions.calls
+    if calls.escaped is None:
+        yield Hole(
+            kind="code",
+            title="what the earlier sizer that took this snapshot did not look for",
+            functions=(),
+            lines=(),
+            meaning="no line closes this; use the ELF file, or take the snapshot again",
+        )
+        return
+    running = _reached(network, network.roots)
+
+    def hole_at(doubts: list[Doubt], kind: HoleKind, title: str, line: str, meaning: str) -> Hole:
+        names = tuple(dict.fromkeys(network.name(each.function) for each in doubts))
+        at = functions.line(doubts[0].function, doubts[0].site) if doubts else None
+        return Hole(kind=kind, title=title, functions=names, at=at, lines=(line,), meaning=meaning)
+
+    def doubts(kind: DoubtKind, nodes: set[int] = running) -> list[Doubt]:
+        return [
+            each
+            for node in sorted(network.doubts.keys() & nodes)
+            for each in network.doubts_of(node, kind)
+        ]
+
+    if settings.interrupts is None and settings.nesting != 0:
+        installing, lacks_table = doubts(DoubtKind.HANDLERS), calls.interrupts.lacks_table
+        if installing or lacks_table:
+            what = (
+                "that may be installed at run time"
+                if installing
+                else "of a vector table that was not found"
+            )
+            meaning = "all such handlers, also those of an SDK; [] if there are none"
+            line = 'stack.interrupts = ["on_uart"]'
+            yield hole_at(installing, "interrupts", f"interrupt handlers {what}", line, meaning)
+    if settings.nesting is None and (
+        found := doubts(DoubtKind.UNMASKS, _reached(network, network.handlers))
+    ):
+        meaning = "how many handlers can be active at once, which is how many priorities they have"
+        yield hole_at(
+            found,
+            "interrupts",
+            "handlers that let interrupts in again",
+            "stack.nesting = 3",
+            meaning,
+        )
+
+    example, stated = (
+        _line("threads", "NAME", "2048"),
+        sum(each.api == STATED for each in network.threads),
     )
+    if not settings.threads and (found := doubts(DoubtKind.NEW_STACK)):
+        meaning = "each function that gets a stack of its own; if none does, use stack.frame"
+        yield hole_at(found, "threads", "a switch to another stack", example, meaning)
+    if len(found := doubts(DoubtKind.THREAD)) > stated:
+        for doubt in found:
+            title = f"a thread whose entry is not known, made in {network.name(doubt.function)}"
+            yield hole_at(
+                [doubt], "threads", title, example, "its entry, and the size of its stack"
+            )
+    for thread in network.threads:
+        if thread.size is None:
+            name, doubt = (
+                network.name(thread.entry),
+                Doubt(thread.creator, DoubtKind.THREAD, thread.site),
+            )
+            hole = hole_at(
+                [doubt],
+                "threads",
+                f"the size of the stack of {name}",
+                _line("threads", name, "2048"),
+                "in bytes",
+            )
+            yield replace(hole, functions=(name,))
+
+    if names := tuple(sorted(set(map(network.name, _uncalled(network, running))))):
+        yield Hole(
+            kind="uncalled",
+            title="functions whose address is taken, and that nothing is known to call",
+            functions=names,
+            lines=(f"stack.uncalled = {json.dumps(names, ensure_ascii=False)}",),
+            meaning="that they never run; put those that do in stack.interrupts, threads or calls",
+        )
+
+
+def _uncalled(network: Network, running: set[int]) -> set[int]:
+    """The functions that do not run, although code that runs or data that it reaches has them."""
+    calls, snapshot = network.functions.calls, network.functions.snapshot
+    counted = {calls.items[node] for node in running | network.uncalled if node < len(calls.items)}
+    held = [
+        (node, taker) for node, taker in calls.escaped or () if calls.items[node] not in counted
+    ]
+    if not held:
+        return set()
+    graph, is_code = snapshot.graph, network.functions.node_of_item.__contains__
+    live = {calls.items[node] for node in running if node < len(calls.items)}
+    live.update(root.item for root in graph.roots if not is_code(root.item))
+    pending = list(live)
+    while pending:
+        targets = {graph.targets[row] for row in graph.rows_from(pending.pop())} - live
+        data = [item for item in targets if item != NO_TARGET and not is_code(item)]
+        live.update(data)
+        pending += data
+    return {node for node, taker in held if taker in live}
+
+
+def _reached(network: Network, roots: Iterable[int]) -> set[int]:
+    return {node for members in components(network.all_callees, roots) for node in members}
 
 
 def _line(table: str, name: str, value: str) -> str:

@@ -14,9 +14,8 @@ from operator import attrgetter, itemgetter
 
 from msgspec import Struct
 
-from sizer.analysis.stack.bounded import bounded_routes
 from sizer.analysis.stack.network import BROAD, Bound, Network
-from sizer.analysis.stack.routes import Edges, Route
+from sizer.analysis.stack.routes import Edges, Route, bounded_routes
 from sizer.model.calls import ChoiceKind
 from sizer.model.cycles import depth_first
 

@@ -1,16 +1,21 @@
 """A snapshot's calls as a graph to walk, with what the user states put in."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from sizer.analysis.stack.floats import floats_printed_once
 from sizer.analysis.stack.functions import Functions
-from sizer.analysis.stack.installed import signs_of_installing
-from sizer.model.calls import ChoiceKind, Doubt
+from sizer.model.calls import NO_NODE, ChoiceKind, Doubt, DoubtKind, FoundThread
+from sizer.model.errors import SizerError
+from sizer.model.sizes import exact
+from sizer.model.snapshot import Medium
 from sizer.model.stack import FORMATTING, POINTERS, ROM, StackSettings
 
 # The choices whose members are only all those that cannot be ruled out.
@@ -19,6 +24,10 @@ _PANIC_HANDLERS = ("rust_begin_unwind", "__rustc::rust_begin_unwind")
 # Where the handler is inlined into them.
 _PANIC_ENTRIES = ("core::panicking::panic_fmt", "core::panicking::panic_nounwind_fmt")
 _SLICE_ERROR = "core::str::slice_error_fail"  # it slices the string again, to quote it
+# core's sorts recurse on a part of their slice, and how often follows from its length.
+_SORT_STEP = re.compile(r"core::slice::sort::(?:un)?stable::quicksort::quicksort\b")
+_PIVOT_STEP = re.compile(r"core::slice::sort::shared::pivot::median3_rec\b")
+STATED = "stack.threads"
 
 
 class Bound(NamedTuple):
@@ -50,20 +59,26 @@ class Network:
             self.doubts[doubt.function].append(doubt)
         self.without_cost = set(range(len(calls.items), calls.first_choice))
 
-        self.threads = {
-            node: size
-            for name, size in settings.threads.items()
-            for node in self._needed("stack.threads", name)
-        }
+        self.settings = settings
+        self.threads = self._threads(settings)
         stated_handlers = [
             node
             for name in settings.interrupts or ()
-            for node in self._needed("stack.interrupts", name)
+            for node in self._originals(self._needed("stack.interrupts", name))
         ]
-        self._handlers_are_stated = settings.interrupts is not None or settings.nesting == 0
-        self.handlers = list(dict.fromkeys([*calls.interrupts.handlers, *stated_handlers]))
+        interrupts = calls.interrupts
+        self.handlers = list(dict.fromkeys([*interrupts.handlers, *stated_handlers]))
+        # A handler that is in no vector of the file counts as if it had one.
+        placed = {*interrupts.vectors, *interrupts.unmaskable}
+        self.vectors = interrupts.vectors + [each for each in self.handlers if each not in placed]
+        self.uncalled = {
+            node for name in settings.uncalled for node in self._described("stack.uncalled", name)
+        }
         # Their addresses are taken for the scheduler or the core, which starts them elsewhere.
-        elsewhere = self.threads.keys() | stated_handlers
+        elsewhere = {
+            *(thread.entry for thread in self.threads if thread.api == STATED),
+            *stated_handlers,
+        }
         for choice in calls.choices:
             is_broad = choice.kind in BROAD and elsewhere
             members = (
@@ -72,6 +87,8 @@ class Network:
             self.callees.append(members)
             self.held.append([0] * len(members))
         self._state_calls(settings)
+        # A stated cost stands for what a function calls, which still runs.
+        self.all_callees = list(self.callees)
         self._state_sizes(settings)
         self.bounds = self._bounds(settings)
 
@@ -81,12 +98,15 @@ class Network:
         sure = (each for n, each in enumerate(self.callees) if self.kinds.get(n) not in BROAD)
         return set().union(*sure)
 
-    @cached_property
-    def signs_of_missing_handlers(self) -> tuple[str, ...]:
-        """The names that show `handlers` to lack some that are installed at run time."""
-        if self._handlers_are_stated or not self.functions.calls.interrupts.nest:
-            return ()
-        return signs_of_installing(self.functions.snapshot)
+    @property
+    def roots(self) -> list[int]:
+        """What the core or a scheduler starts."""
+        threads = (node for each in self.threads for node in (each.entry, each.trampoline))
+        found = [*self.functions.calls.starts, *self.handlers, *threads]
+        return [node for node in dict.fromkeys(found) if node != NO_NODE]
+
+    def doubts_of(self, node: int, *kinds: DoubtKind) -> list[Doubt]:
+        return [doubt for doubt in self.doubts.get(node, ()) if doubt.kind in kinds]
 
     def site(self, caller: int, callee: int) -> int | None:
         """The offset of a call into its caller."""
@@ -122,15 +142,48 @@ class Network:
         wanted = (*(_PANIC_HANDLERS if has_handler else _PANIC_ENTRIES), _SLICE_ERROR)
         return [node for node, name in enumerate(names) if name in wanted]
 
-    def _needed(self, key: str, name: str) -> list[int]:
+    def _threads(self, settings: StackSettings) -> list[FoundThread]:
+        """A line of the budget adds a thread, or gives a size that was not found."""
+        threads = list(self.functions.calls.threads)
+        for name, size in settings.threads.items():
+            for node in self._originals(self._needed(STATED, name)):
+                found = [each.size for each in threads if each.entry == node]
+                if found and None not in found and size not in found and self._strict:
+                    raise SizerError(
+                        f"{STATED} gives {self.name(node)} {exact(size)}, and "
+                        f"{self.functions.snapshot.name} gives it {exact(found[0] or 0)}",
+                        "Remove that line. The thread is found without it.",
+                    )
+                threads = [
+                    replace(each, size=size) if each.entry == node and each.size is None else each
+                    for each in threads
+                ]
+                if not found:
+                    threads.append(FoundThread(node, size, STATED, node, 0))
+        return threads
+
+    def _originals(self, nodes: Iterable[int]) -> list[int]:
+        functions = self.functions
+        inside = (node for node in nodes if not functions.is_outside(node))
+        return sorted({functions.node_of_item[functions.calls.items[node]] for node in inside})
+
+    def _matching(self, name: str) -> list[int]:
+        """With every further node of those functions."""
         nodes = self.functions.matching(name)
+        items = self.functions.calls.items
+        wanted = {items[node] for node in nodes if node < len(items)}
+        copies = range(len(self.functions.node_of_item), len(items))
+        return sorted({*nodes, *(node for node in copies if items[node] in wanted)})
+
+    def _needed(self, key: str, name: str) -> list[int]:
+        nodes = self._matching(name)
         if self._strict and not nodes:
             raise self.functions.missing(key, name)
         return nodes
 
     def _described(self, key: str, name: str) -> list[int]:
         """A statement about a function that is gone does no harm."""
-        nodes = self.functions.matching(name)
+        nodes = self._matching(name)
         if not nodes:
             self.unused.append(f'{key} names "{name}", which is no function of this build.')
         return nodes
@@ -144,7 +197,7 @@ class Network:
                 )
         for caller, members in targets.items():
             edges = list(zip(self.callees[caller], self.held[caller], strict=True))
-            replaced = {*BROAD, ChoiceKind.UNKNOWN}
+            replaced = {*BROAD, ChoiceKind.UNKNOWN, ChoiceKind.TASKS}
             is_open = [
                 self.kinds.get(callee) in replaced or self._reads_outside(callee)
                 for callee, _ in edges
@@ -195,6 +248,7 @@ class Network:
             for name, times in recursion.items()
             for node in self._described("stack.recursion", name)
         ]
+        bounds += self._sort_bounds()
         if formatting is not None:
             bounds += self.formatting_bounds(formatting)
             bounds += (Bound(frozenset([node]), 1) for node in self.panic_reporters())
@@ -202,4 +256,27 @@ class Network:
         if pointers is not None:
             bounds.append(Bound(self.choices(*BROAD), pointers))
             bounds.append(Bound(self.choices(ChoiceKind.TASKS), 1))
+        return bounds
+
+    def _sort_bounds(self) -> list[Bound]:
+        """Quicksort gives up after 2 log2(n) levels, and each level of the pivot's takes an eighth.
+
+        What is sorted lies in RAM, and the file shows how much of that there is at most.
+        """
+        calls, sections = self.functions.calls, self.functions.snapshot.sections
+        in_ram = [each.header for each in sections if each.medium is Medium.RAM]
+        edges = [edge for each in in_ram for edge in (each.address, each.end)]
+        edges += [calls.initial_sp] if calls.initial_sp else []
+        bits = (max(edges) - min(edges)).bit_length() if edges else 32
+        bounds = []
+        for node, name in enumerate(self.functions.names):
+            if name.startswith("core::slice::sort::"):
+                times = (
+                    2 * bits + 1
+                    if _SORT_STEP.match(name)
+                    else bits // 3
+                    if _PIVOT_STEP.match(name)
+                    else 0
+                )
+                bounds += [Bound(frozenset([node]), times)] * (times > 0)
         return bounds

@@ -51,7 +51,11 @@ class Places:
         if word == ROM:
             return Place(outside=set(self._outside()), exists=True)
         if word == INTERRUPTS:
-            items = {functions.calls.items[node] for node in self._network.handlers}
+            items = {
+                functions.calls.items[node]
+                for node in self._network.handlers
+                if not functions.is_outside(node)
+            }
             return Place(items, exists=bool(items))
         return self._named(word)
 

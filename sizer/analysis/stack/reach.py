@@ -52,6 +52,11 @@ class Reach:
             host: list(self._inlined_edges(host, starts.inlined))
             for host in self._starts - self._whole_starts
         }
+        # A start also reads what its callers hand it.
+        calls = network.functions.calls
+        for function, item in calls.handed:
+            if calls.items[function] in self._whole_starts and item not in self._excepted:
+                self._edges[calls.items[function]].append(item)
 
     def violations(self) -> list[Violation]:
         """Those that are sure come first, then those by fewer pointers."""
@@ -80,13 +85,15 @@ class Reach:
         unknown = network.choices(ChoiceKind.UNKNOWN)
         reached = self._search(sorted(self._starts), None)
         return sorted(
-            network.name(node)
-            for node, item in enumerate(network.functions.calls.items)
-            if item in reached
-            and (
-                unknown.intersection(network.callees[node])
-                or any(d.kind is DoubtKind.NOT_UNDERSTOOD for d in network.doubts.get(node, ()))
-            )
+            {
+                network.name(node)
+                for node, item in enumerate(network.functions.calls.items)
+                if item in reached
+                and (
+                    unknown.intersection(network.callees[node])
+                    or network.doubts_of(node, DoubtKind.NOT_UNDERSTOOD)
+                )
+            }
         )
 
     def _from(self, starts: list[int], within: Container[int] | None) -> Iterator[Violation]:

@@ -11,7 +11,6 @@ from sizer.arch.listing import Listing, Role
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.references import far_transfers
 from sizer.arch.riscv.encodings import GP, INSTRUCTION_SET
-from sizer.arch.riscv.frames import FRAMES
 from sizer.model.arrays import Ints, among, distinct
 from sizer.model.elf import Elf
 from sizer.model.snapshot import FloatUse
@@ -142,7 +141,6 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 RISCV = Architecture(
     machine="RISCV",
     instruction_set=INSTRUCTION_SET,
-    frames=FRAMES,
     width_of=_width_of,
     undo_relaxation=_undo_relaxation,
     sleigh_language="RISCV:LE:{bits}:default",

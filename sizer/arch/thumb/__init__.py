@@ -6,7 +6,6 @@ from sizer.arch.instructions import Flow, Forms, Op
 from sizer.arch.listing import Veneer
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.thumb.encodings import ALIASES, INSTRUCTION_SET, TABLE
-from sizer.arch.thumb.frames import FRAMES
 from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
 from sizer.model.leb128 import read_uleb
@@ -121,7 +120,6 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 THUMB = Architecture(
     machine="ARM",
     instruction_set=INSTRUCTION_SET,
-    frames=FRAMES,
     width_of=lambda word: np.where(word >> 16, 4, 2),
     upper_half_first=True,
     part_bits=_part_bits,

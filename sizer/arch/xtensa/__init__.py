@@ -7,7 +7,6 @@ from sizer.arch.instructions import Flow
 from sizer.arch.listing import Listing, Role
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.xtensa.encodings import INSTRUCTION_SET, WIDTHS
-from sizer.arch.xtensa.frames import FRAMES
 from sizer.model.arrays import Ints, ints
 
 R_XTENSA_32 = 1
@@ -80,7 +79,6 @@ def _encode_argument(argument: int, value: int) -> tuple[bytes, ...]:
 XTENSA = Architecture(
     machine="XTENSA",
     instruction_set=INSTRUCTION_SET,
-    frames=FRAMES,
     width_of=_width_of,
     undo_relaxation=_undo_relaxation,
     sleigh_language="Xtensa:LE:32:default",

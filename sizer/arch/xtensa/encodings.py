@@ -86,8 +86,8 @@ def _movi_n(f: Fields) -> Meaning:
     return _add(f.s, ZERO, np.where(value >= 96, value - 128, value))
 
 
-def _return(_: Fields) -> Meaning:
-    return _add(PC, 0)
+def _return(f: Fields) -> Meaning:
+    return _add(PC, 0) | {"unwinds": f.w}
 
 
 # fmt: off
@@ -100,7 +100,7 @@ TABLE = (
     Encoding("MOVI.N", "llll ssss 0hhh 1100", _movi_n),
     Encoding("BEQZ.N, BNEZ.N", "aaaa ssss 1.aa 1100", lambda f: _branch((f.a & 3) << 4 | f.a >> 2, f.s)),
     Encoding("MOV.N", "0000 ssss tttt 1101", lambda f: _add(f.t, f.s)),
-    Encoding("RET.N, RETW.N", "1111 0000 000. 1101", _return),
+    Encoding("RET.N, RETW.N", "1111 0000 000w 1101", _return),
     Encoding("ILL.N", "1111 0000 0110 1101", only(Flow.STOP)),
     Encoding("NOP.N, BREAK.N", "1111 .... 001. 1101", nothing),
 
@@ -124,7 +124,7 @@ TABLE = (
     Encoding("LSIU, SSIU", "........ 1... ssss .... 0011", lambda f: _other(f.s, f.s)),
 
     Encoding("ILL", "0000 0000 0000 0000 0000 0000", only(Flow.STOP)),
-    Encoding("RET, RETW", "0000 0000 0000 .... 100. 0000", _return),
+    Encoding("RET, RETW", "0000 0000 0000 .... 100w 0000", _return),
     Encoding("JX", "0000 0000 0000 ssss 1010 0000", lambda f: _add(PC, f.s)),
     Encoding("CALLXn", "0000 0000 0000 ssss 11nn 0000", lambda f: _call(Flow.CALL_REGISTER, f, f.s, 0)),
     Encoding("MOVSP", "0000 0000 0001 ssss tttt 0000", lambda f: _add(f.t, f.s)),

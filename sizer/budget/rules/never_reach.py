@@ -1,5 +1,6 @@
 """Code that must not call or read certain things, however indirectly."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.selection import group_named
 from sizer.analysis.stack.functions import Functions
+from sizer.analysis.stack.holes import holes_of_program
 from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.places import Place, Places
 from sizer.analysis.stack.reach import Reach, Violation
@@ -16,7 +18,7 @@ from sizer.model.errors import SizerError
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
 from sizer.model.snapshot import Snapshot
-from sizer.model.stack import INTERRUPTS, Barrier, StackSettings
+from sizer.model.stack import INTERRUPTS, Barrier, Hole
 from sizer.model.suggestions import did_you_mean
 from sizer.model.verdict import Verdict
 
@@ -47,9 +49,7 @@ class _Build:
     def __init__(self, case: Case, snapshot: Snapshot) -> None:
         stated = case.budget.stack
         # A stated cost hides what a function calls, which is not meant here.
-        settings = StackSettings(
-            calls=stated.calls, threads=stated.threads, interrupts=stated.interrupts
-        )
+        settings = dataclasses.replace(stated, cost={})
         functions = Functions(snapshot, case.budget.groups)
         self.network = Network(functions, settings, strict=snapshot is case.head)
         self.places = Places(self.network, case.names(snapshot, snapshot.basis))
@@ -86,17 +86,21 @@ def _judged(case: Case, barrier: Barrier, head: _Build, base: _Build | None) -> 
             f"where {blind[0]} leads",
             f"Give its targets in stack.calls {case.budget.where}, or add it to except.",
         )
-    elif INTERRUPTS in barrier.starts and (signs := head.network.signs_of_missing_handlers):
+    elif INTERRUPTS in barrier.starts and (hole := _missing_handlers(head.network)):
         raise SizerError(
-            f"{_RULE} cannot tell whether {starts} reaches {forbidden}, because {signs[0]} "
-            "suggests that handlers are installed at run time",
-            f"Name them in stack.interrupts {case.budget.where}, or give [] if there are none.",
+            f"{_RULE} cannot tell whether {starts} reaches {forbidden}, because of {hole.title}",
+            f"Put {' '.join(hole.lines)} {case.budget.where}, with your values: {hole.meaning}.",
         )
     else:
         message = f"{starts} does not reach {forbidden}"
         if old:
             message = f"{starts} reaches {forbidden} in {old:,} ways, and none of them is new"
         yield Verdict(rule=_RULE, ok=True, subject=subject, limit=0, value=0, message=message)
+
+
+def _missing_handlers(network: Network) -> Hole | None:
+    holes = (hole for hole in holes_of_program(network) if hole.kind != "threads")
+    return next((hole for hole in holes if "stack.nesting" not in "".join(hole.lines)), None)
 
 
 def _require_known(case: Case, barrier: Barrier, places: Places) -> None:

@@ -58,7 +58,11 @@ def overflow(case: Case) -> Iterator[Verdict]:
     entries = stack.entries if stack.interrupts.pushed else [stack.start]
     entry = max(entries, key=lambda entry: entry.sure_depth)
     calls = case.head.calls
-    room = budget.stack.size or (stack_ceiling(case.head, calls) if calls else None)
+    room = stack.available
+    if calls and budget.stack.size is None and not calls.interrupts.stack:
+        room = stack_ceiling(case.head, calls)
+    elif calls and not calls.interrupts.shares_start:
+        room = None
     if room is not None and entry.sure_depth > room:
         what = f"the stack overflows: a path from {entry.label}"
         verdict = Verdict(
@@ -70,6 +74,23 @@ def overflow(case: Case) -> Iterator[Verdict]:
             message=f"{what} takes {exact(entry.sure_depth)} of {exact(room)}",
         )
         yield _explained(verdict, entry)
+    for thread in stack.threads:
+        if (
+            thread.available is not None
+            and thread.sure_depth > thread.available
+            and not budget.stack.threads
+        ):
+            what = f"the stack of {thread.root.label} overflows: a path takes"
+            verdict = Verdict(
+                rule="stack",
+                ok=False,
+                subject=thread.entry,
+                limit=thread.available,
+                value=thread.sure_depth,
+                excess=thread.sure_depth - thread.available,
+                message=f"{what} {exact(thread.sure_depth)} of {exact(thread.available)}",
+            )
+            yield _explained(verdict, thread.root)
 
 
 def _min_stack_headroom(case: Case) -> Iterator[Verdict]:
@@ -80,12 +101,15 @@ def _min_stack_headroom(case: Case) -> Iterator[Verdict]:
     stack = case.stack(rule, case.head)
     holes: list[Hole] = []
     for thread in stack.threads:
-        what = f"the stack headroom of {thread.entry.label}"
+        if thread.available is None:
+            holes += (hole for hole in stack.holes if hole.kind == "threads")
+            continue
+        what = f"the stack headroom of {thread.root.label}"
         verdict = _headroom(what, thread.depth, thread.available, thread.complete, amount or 0)
         if thread.complete or not verdict.ok:
-            yield _explained(replace(verdict, subject=thread.entry.name), thread.entry)
+            yield _explained(replace(verdict, subject=thread.entry), thread.root)
         else:
-            holes += _holes_of(stack, [thread.entry]) or _main_holes(stack)
+            holes += _holes_of(stack, [thread.root]) or stack.holes
     if amount is not None:
         if stack.available is None:
             raise SizerError(
@@ -110,12 +134,12 @@ def _max_stack_growth(case: Case) -> Iterator[Verdict]:
         return
     head, base = case.stack(rule, case.head), case.stack(rule, before)
     verdicts = [_growth("the stack's depth", base.depth, head.depth, amount, _deepest(head))]
-    threads = {thread.entry.name: thread.depth for thread in base.threads}
+    threads = {thread.entry: thread.depth for thread in base.threads}
     for thread in head.threads:
-        if (depth := threads.get(thread.entry.name)) is not None:
-            what = f"the depth of {thread.entry.label}"
-            verdict = _growth(what, depth, thread.depth, amount, thread.entry)
-            verdicts.append(replace(verdict, subject=thread.entry.name))
+        if (depth := threads.get(thread.entry)) is not None:
+            what = f"the depth of {thread.root.label}"
+            verdict = _growth(what, depth, thread.depth, amount, thread.root)
+            verdicts.append(replace(verdict, subject=thread.entry))
     if all(verdict.ok for verdict in verdicts):
         new = [part for hole in head.holes if (part := _new_part(hole, base.holes))]
         _require_closed(case, rule, new, "what is known has not grown too much", "new ")

@@ -1,37 +1,38 @@
 """Find each function's frame and what it may call, from the instructions alone."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from sizer.arch import architecture_of
-from sizer.arch.frames import CALL, CALL_REGISTER, JUMP, JUMP_REGISTER, Instructions
+from sizer.arch import architecture_of, constants_of, flow_graph_of
+from sizer.arch.flow import NO_ROW
+from sizer.arch.instructions import Flow
 from sizer.arch.scan import Program
-from sizer.measure.calls.constant_calls import settle_constant_calls
-from sizer.measure.calls.entries import (
-    find_floor,
-    find_initial_sp,
-    find_interrupts,
-    find_resumers,
-    find_starts,
-)
-from sizer.measure.calls.frames import Exits, find_frames, settle_saving_calls
-from sizer.measure.calls.listing import NO_ROW, Links, make_listing
-from sizer.measure.calls.machine import Machine
-from sizer.measure.calls.memory import Memory
-from sizer.measure.calls.nodes import Nodes
-from sizer.measure.calls.switches import make_tracer, settle_jumps
-from sizer.measure.calls.taken import find_taken
-from sizer.measure.calls.targets import Targets
+from sizer.arch.xtensa.encodings import is_windowed
+from sizer.measure.calls.entries import PENDSV, SVCALL, Entries, find_vector_table
+from sizer.measure.calls.taken import Taken
+from sizer.measure.calls.targets import Nodes, Targets
+from sizer.measure.calls.threads import Threads
+from sizer.measure.flow.code import Code
+from sizer.measure.flow.frames import RowDoubt, find_frames
+from sizer.measure.flow.memory import Memory
+from sizer.measure.flow.uses import STARTS_THREAD
+from sizer.measure.flow.value import constants_in
+from sizer.measure.flow.values import Context, ValueAnalysis
 from sizer.measure.layout.extents import Extent, Extents
 from sizer.measure.layout.items import ItemTable
-from sizer.measure.references.sites import Sites, program_of
+from sizer.measure.references.sites import program_of
 from sizer.model.arrays import Ints, distinct, firsts, ints
-from sizer.model.calls import Calls, Doubt, DoubtKind
+from sizer.model.calls import NO_NODE, Calls, Doubt, DoubtKind, FoundThread, Interrupts
 from sizer.model.snapshot import Kind, Placed
 from sizer.readers.names import Name
+
+# When Xtensa's register windows overflow, four registers go under the stack pointer.
+_BASE_SAVE_AREA = 16
 
 
 class _Edges(NamedTuple):
@@ -42,36 +43,25 @@ class _Edges(NamedTuple):
 
 
 def find_calls(
-    program: Program, placed: tuple[Placed, ...], extents: Extents, items: ItemTable, sites: Sites
+    program: Program, placed: tuple[Placed, ...], extents: Extents, items: ItemTable
 ) -> Calls | None:
     """None if the file has no code that can be decoded."""
-    contents = program.contents
-    architecture = architecture_of(contents.elf.machine)
-    if not (architecture.frames and contents.elf.little_endian and len(extents.functions)):
+    elf = program.contents.elf
+    if not (architecture_of(elf.machine).instruction_set and elf.little_endian):
         return None
-    decoded = architecture.frames.decode(program)
-    if not len(decoded.site):
+    if not len(extents.functions) or not len(flow_graph_of(program).flow):
         return None
-    if nameless := _nameless_code(program, decoded, items):
+    if nameless := _nameless_code(program, items):
         extents = replace(extents, rows=sorted(extents.rows + nameless, key=attrgetter("start")))
-        program = program_of(contents, extents)
-        decoded = architecture.frames.decode(program)
-    machine = Machine(
-        program=program,
-        extents=[row for row in extents.rows if row.code],
-        frames=architecture.frames,
-        code_bit=architecture.code_bit,
-        listing=make_listing(program, decoded),
-        memory=Memory(program, placed, items, sites),
-    )
-    calls = _find(machine, items, sites)
-    return replace(calls, floor=find_floor(contents.elf, extents.edges, calls.initial_sp))
+        program = program_of(program.contents, extents)
+    return _Finder(program, placed, extents, items).calls()
 
 
-def _nameless_code(program: Program, decoded: Instructions, items: ItemTable) -> list[Extent]:
+def _nameless_code(program: Program, items: ItemTable) -> list[Extent]:
     """Code without a symbol that functions lead to, as at the top of newlib's strcmp."""
-    is_direct = (decoded.flow == CALL) | (decoded.flow == JUMP)
-    goal = program.contents.position(decoded.target[is_direct])
+    graph = flow_graph_of(program)
+    rows = np.append(graph.calls, graph.tail_calls)
+    goal = program.contents.position(graph.target[rows[graph.goal[rows] == NO_ROW]])
     item = distinct(items.ranges.find(goal[~program.functions.holds(goal)]))
     return [
         Extent(int(items.ranges.start[n]), int(items.ranges.end[n]), True, Name("", "anonymous"))
@@ -80,110 +70,299 @@ def _nameless_code(program: Program, decoded: Instructions, items: ItemTable) ->
     ]
 
 
-def _find(machine: Machine, items: ItemTable, sites: Sites) -> Calls:
-    listing, program = machine.listing, machine.program
-    saving = settle_saving_calls(machine)
-    cases = settle_jumps(machine)
-    tracer = make_tracer(machine, cases)
-    constant_calls = settle_constant_calls(machine, tracer)
-    machine = replace(machine, listing=replace(listing))  # without what it has cached
-    listing = machine.listing
-    found = find_frames(machine, tracer, cases)
-    is_indirect = np.isin(listing.flow[found.exits.row], (CALL_REGISTER, JUMP_REGISTER))
-    is_indirect &= found.exits.row >= 0
-    direct, nodes, lost = _direct_edges(machine, Exits(*(c[~is_indirect] for c in found.exits)))
-    saver = listing.functions_at(listing.goal[saving])
+class _Finder:
+    def __init__(
+        self, program: Program, placed: tuple[Placed, ...], extents: Extents, items: ItemTable
+    ) -> None:
+        self._program, self._extents, self._items = program, extents, items
+        graph, constants = flow_graph_of(program), constants_of(program)
+        self._graph, self._frames = graph, find_frames(graph, constants)
+        memory = self._memory = Memory(program, placed, items, constants)
+        table = find_vector_table(graph, memory)
+        tables = [table.extent] if table else []
+        symbols = [row for row in extents.rows if row.code]
+        taken = self._taken = Taken(graph, constants, memory, items, symbols, tables)
+        code = self._code = Code(graph, constants, self._frames, memory, taken)
+        code.hardware_tables, code.followed, code.typed = (
+            tables,
+            taken.plain - taken.typed,
+            taken.typed,
+        )
+        self._threads = Threads(code)
+        values = self._values = ValueAnalysis(code)
+        self._nodes = Nodes(values)
+        self._threads.find(values)
+        core = architecture_of(program.contents.elf.machine).read_core(program.contents.elf)
+        self._entries = Entries(values, self._nodes, table, core)
+        self._doubts = [
+            each for each in self._frames.doubts if each.kind is not DoubtKind.NEW_STACK
+        ]
+        self._doubts += (each for each in self._entries.doubts if not self._is_understood(each))
+        self._doubts += self._threads.doubts
 
-    callees = _callees(direct, len(found.frames))
-    vectors = machine.frames.read_vectors(program)
-    starts = find_starts(machine, vectors)
-    interrupts = find_interrupts(machine, tracer, vectors, set(callees.value.tolist()), starts)
-    taken = find_taken(machine, nodes, items, sites, vectors, constant_calls)
-    taken = replace(taken, plain=taken.plain - find_resumers(machine))
-    run_into = listing.functions_at(~found.exits.row[found.exits.row < 0] + 1)
-    entered = {*starts, *interrupts.handlers, *run_into.tolist()}
-    targets = Targets(machine, tracer, nodes, taken, callees, entered)
-    indirect = _indirect_edges(targets, Exits(*(column[is_indirect] for column in found.exits)))
-    brief = _Edges(listing.functions_at(saving), saver, saving * 0, saving)
-    edges = _Edges(*map(np.concatenate, zip(direct, indirect, brief, strict=True)))
-    edges = _deepest_of_each(edges._replace(callee=nodes.settled(edges.callee)))
+    def calls(self) -> Calls:
+        program, entries, taken = self._program, self._entries, self._taken
+        direct, called_outside = self._direct_edges()
+        targets = Targets(
+            self._values, taken, self._nodes, called_outside, self._started_elsewhere()
+        )
+        rows, by_context = (
+            self._indirect_rows(),
+            targets.of(sorted(set(self._indirect_rows().row.tolist()))),
+        )
+        copies = _Copies(self._code, direct, rows, by_context)
+        originals = [*range(len(self._frames.size)), *copies.originals]
+        outside, choices, final = self._nodes.settled(len(originals))
 
-    sharing = _sharing_code(machine, found.exits)
-    savers = set(saver.tolist())  # returning with the stack lowered is what they are for
-    doubts = [each for each in found.doubts + lost if each[0] not in savers]
-    doubt_sites = _offsets(machine, ints(each[0] for each in doubts), ints(d[2] for d in doubts))
-    return Calls(
-        items=items.ranges.find(program.functions.start).tolist(),
-        frames=found.frames.tolist(),
-        outside=nodes.outside,
-        choices=nodes.choices,
-        passed=[each for each in targets.passed if sharing.isdisjoint((each.helper, each.caller))],
-        doubts=[Doubt(*each[:2], at) for each, at in zip(doubts, doubt_sites, strict=True)],
-        callers=edges.caller.tolist(),
-        callees=edges.callee.tolist(),
-        held=edges.held.tolist(),
-        sites=_offsets(machine, edges.caller, edges.row),
-        starts=starts,
-        interrupts=interrupts,
-        tasks=sorted(taken.tasks | taken.futures),
-        initial_sp=find_initial_sp(vectors, starts, callees, found.new_stacks),
-        spills_below=listing.decoded.spills_below,
-    )
+        def numbered(nodes: list[int]) -> list[int]:
+            return [node if node >= 0 else final[~node] for node in nodes]
+
+        edges = copies.edges()
+        edges.callee[edges.callee < 0] = ints(final)[~edges.callee[edges.callee < 0]]
+        edges = _deepest_of_each(edges)
+        doubts_of = defaultdict(list)
+        for doubt in dict.fromkeys(self._doubts):
+            doubts_of[doubt.function].append(doubt)
+        interrupts = self._interrupts()
+        function_items = self._items.ranges.find(program.functions.start)
+        return Calls(
+            items=function_items[originals].tolist(),
+            frames=self._frames.size[originals].tolist(),
+            outside=outside,
+            choices=choices,
+            doubts=[
+                Doubt(node, doubt.kind, self._offset(function, doubt.row))
+                for node, function in enumerate(originals)
+                for doubt in doubts_of.get(function, ())
+            ],
+            callers=edges.caller.tolist(),
+            callees=edges.callee.tolist(),
+            held=edges.held.tolist(),
+            sites=self._offsets(ints(originals)[edges.caller], edges.row),
+            starts=entries.starts,
+            interrupts=replace(
+                interrupts,
+                handlers=numbered(interrupts.handlers),
+                vectors=numbered(interrupts.vectors),
+                unmaskable=numbered(interrupts.unmaskable),
+            ),
+            tasks=sorted(taken.tasks | taken.futures),
+            threads=list(self._found_threads()),
+            escaped=[
+                (function, taker)
+                for function in sorted(targets.escaped - taken.typed)
+                for taker in sorted(set(taken.takers[function]))
+            ],
+            handed=sorted(set(self._handed_to_ram())),
+            initial_sp=entries.initial_sp,
+            floor=entries.limit or self._floor(),
+            spills_below=_BASE_SAVE_AREA * (self._is_xtensa and is_windowed(self._graph.code)),
+        )
+
+    @property
+    def _is_xtensa(self) -> bool:
+        return self._program.contents.elf.machine == "XTENSA"
+
+    # Edges
+
+    def _direct_edges(self) -> tuple[_Edges, Ints]:
+        """Also the addresses outside the file that are called."""
+        graph, exits, runs_on = self._graph, self._frames.transfers, self._frames.runs_on
+        is_direct = ~np.isin(graph.flow[exits.row], (Flow.CALL_REGISTER, Flow.JUMP_REGISTER))
+        function, row, held = (column[is_direct] for column in exits)
+        goal, address = graph.goal[row], graph.target[row] & ~graph.code_bit
+        is_placed = self._program.contents.position(address) >= 0
+        # A call of a weak function that is missing leads to address 0, and is never made.
+        is_lost, is_outside = (goal == NO_ROW) & (address != 0) & [is_placed, ~is_placed]
+        lost = zip(function[is_lost].tolist(), row[is_lost].tolist(), strict=True)
+        self._doubts += (
+            RowDoubt(each, DoubtKind.NOT_UNDERSTOOD, at) for each, at in dict(lost).items()
+        )
+        callee = graph.function[goal].astype(np.int64)
+        callee[is_outside] = [self._nodes.outside_at(each) for each in address[is_outside].tolist()]
+        keep = (goal != NO_ROW) | is_outside
+
+        special_row, special_callee = np.array(self._entries.transfers, np.int64).reshape(-1, 2).T
+        special_caller = graph.function[special_row]
+        edges = _Edges(
+            np.concatenate([function[keep], runs_on.function, special_caller]),
+            np.concatenate([callee[keep], graph.function[runs_on.row + 1], special_callee]),
+            np.concatenate([held[keep], runs_on.held, self._frames.size[special_caller]]),
+            np.concatenate([row[keep], runs_on.row, special_row]),
+        )
+        # The kernel jumps to its trampoline only after it has moved to the thread's stack.
+        trampoline = self._threads.trampoline
+        keep = (edges.callee != trampoline) | (trampoline == NO_NODE)
+        return _Edges(*(column[keep] for column in edges)), address[is_outside]
+
+    def _indirect_rows(self) -> _Edges:
+        """A function that switches stacks goes on with what that stack holds, by a jump."""
+        graph, exits = self._graph, self._frames.transfers
+        flow = graph.flow[exits.row]
+        doubts = (*self._entries.doubts, *self._frames.doubts)
+        switchers = ints(each.function for each in doubts if each.kind is DoubtKind.NEW_STACK)
+        is_link = np.isin(graph.forms.rn[graph.form[exits.row]], graph.instruction_set.links)
+        resumes = np.isin(exits.function, switchers) & is_link
+        keep = (flow == Flow.CALL_REGISTER) | ((flow == Flow.JUMP_REGISTER) & ~resumes)
+        keep &= exits.function != self._threads.trampoline
+        is_port = [each for each in set(switchers.tolist()) if self._switches_threads(each)]
+        keep &= ~(np.isin(exits.function, is_port) & (flow == Flow.JUMP_REGISTER))
+        return _Edges(exits.function[keep], exits.function[keep], exits.held[keep], exits.row[keep])
+
+    def _offsets(self, function: Ints, row: Ints) -> list[int]:
+        """Where each row lies in its function. One in another function's code counts as 0."""
+        functions, site = self._program.functions, self._graph.code.site[self._graph.host[row]]
+        inside = (site >= functions.start[function]) & (site < functions.end[function])
+        offsets: list[int] = np.where(inside, site - functions.start[function], 0).tolist()
+        return offsets
+
+    def _offset(self, function: int, row: int) -> int:
+        return self._offsets(ints([function]), ints([row]))[0]
+
+    # Threads and handlers
+
+    def _switches_threads(self, function: int) -> bool:
+        """Whether it is a part of the RTOS's port."""
+        table = self._entries.table
+        vectors = table.words[SVCALL : PENDSV + 1 : PENDSV - SVCALL] if table else []
+        places = filter(None, (self._memory.function_at(each & ~1) for each in vectors))
+        handlers = {place[0] for place in places}
+        handlers.update(*(self._code.sharing_code.get(each, ()) for each in list(handlers)))
+        return self._threads.is_whole and (function in handlers or self._threads.is_port(function))
+
+    def _is_understood(self, doubt: RowDoubt) -> bool:
+        """longjmp goes back to a frame that is still there."""
+        unwinds = self._program.names[doubt.function].lstrip("_") in ("longjmp", "siglongjmp")
+        return doubt.kind is DoubtKind.NEW_STACK and (
+            unwinds or self._switches_threads(doubt.function)
+        )
+
+    def _started_elsewhere(self) -> set[int]:
+        """The functions whose address is taken only for the scheduler or the core."""
+        found, takers = {self._threads.trampoline}, self._taken.takers
+        entries = [thread.entry for thread in self._threads.found]
+        for entry in set(entries):
+            is_handed_over = STARTS_THREAD in self._values.uses.of_function(entry)
+            in_one_function = len(set(takers[entry])) == 1 and entry not in self._taken.in_data
+            if len(takers[entry]) <= entries.count(entry) or (is_handed_over and in_one_function):
+                found.add(entry)
+        return found if self._graph.code_bit else found | {*self._entries.resumers()}
+
+    def _found_threads(self) -> Iterator[FoundThread]:
+        for entry, size, api, row, name in self._threads.found:
+            creator = self._graph.function_at(row)
+            is_text = name is not None and self._items.kind[name] is Kind.STRING
+            site, trampoline = self._offset(creator, row), self._threads.trampoline
+            yield FoundThread(
+                entry, size, api, creator, site, name if is_text else None, trampoline
+            )
+
+    def _interrupts(self) -> Interrupts:
+        found, system, stack = (
+            self._entries.interrupts,
+            self._threads.system,
+            self._threads.handler_stack,
+        )
+        if not (system and stack and stack.size):
+            return found
+        return replace(
+            found,
+            stack=(stack.address, stack.address + stack.size),
+            shares_start=system.starts_on_it,
+            context=found.context or system.context,
+        )
+
+    def _handed_to_ram(self) -> Iterator[tuple[int, int]]:
+        """Code is put in RAM so that it can run while flash cannot be read."""
+        memory, uses = self._memory, self._values.uses
+        if not memory.has_code_in_ram:
+            return
+        starts = self._program.contents.address_at(self._program.functions.start).tolist()
+        in_ram = [n for n, start in enumerate(starts) if not memory.is_constant(start)]
+        for function in in_ram if len(in_ram) < len(starts) else ():
+            for nth, register in enumerate(self._graph.instruction_set.arguments):
+                calls = uses.callers(function)[0] if uses.uses_argument(function, register) else ()
+                passed = (self._values.argument(call, nth) for call in calls)
+                for address in {address for each in passed for address in constants_in(each)}:
+                    item = memory.item_at(address)
+                    if address and item is not None and self._items.kind[item] is not Kind.CODE:
+                        yield function, item
+
+    def _floor(self) -> int | None:
+        sections = self._program.contents.elf.sections
+        marks = [
+            *self._extents.edges.tolist(),
+            *(s.address for s in sections if s.allocated and not s.size),
+        ]
+        return max(
+            (mark for mark in marks if 0 < mark < (self._entries.initial_sp or 0)), default=None
+        )
 
 
-def _direct_edges(
-    machine: Machine, exits: Exits
-) -> tuple[_Edges, Nodes, list[tuple[int, DoubtKind, int]]]:
-    """Also the transfers to a place in the file where no instruction is known."""
-    listing = machine.listing
-    runs_on = exits.row < 0
-    row = np.where(runs_on, ~exits.row, exits.row)
-    goal = np.where(runs_on, row + 1, listing.goal[row])
-    address = listing.decoded.target[listing.origin[row]] & machine.code_mask
-    is_placed = machine.program.contents.position(address) >= 0
-    # A linker resolves a call of a weak function that is missing to address 0. It is never made.
-    is_lost, is_outside = (goal == NO_ROW) & (address != 0) & [is_placed, ~is_placed]
-    nodes = Nodes(machine, address[is_outside])
-    callee = listing.functions_at(goal)
-    callee[is_outside] = [nodes.outside_at(each) for each in address[is_outside].tolist()]
-    keep = (goal != NO_ROW) | is_outside
-    lost = zip(exits.function[is_lost].tolist(), row[is_lost].tolist(), strict=True)
-    return (
-        _Edges(exits.function[keep], callee[keep], exits.held[keep], row[keep]),
-        nodes,
-        [(function, DoubtKind.NOT_UNDERSTOOD, at) for function, at in dict(lost).items()],
-    )
+class _Copies:
+    """Gives a function a further node for each chain of calls on which it has other targets."""
+
+    def __init__(
+        self,
+        code: Code,
+        direct: _Edges,
+        indirect: _Edges,
+        targets: dict[int, dict[Context, tuple[int, ...]]],
+    ) -> None:
+        self._direct, self._indirect, self._targets = direct, indirect, targets
+        graph = code.graph
+        chains = {
+            context[: n + 1]
+            for each in targets.values()
+            for context in each
+            for n in range(len(context))
+        }
+        self._node = {chain: len(graph.first) + n for n, chain in enumerate(sorted(chains))}
+        self.originals = [graph.function_at(graph.goal.item(chain[-1])) for chain in self._node]
+
+    def edges(self) -> _Edges:
+        direct, indirect = self._direct, self._indirect
+        callee = direct.callee.copy()
+        for index in np.flatnonzero(
+            np.isin(direct.row, [c[0] for c in self._node if len(c) == 1])
+        ).tolist():
+            callee[index] = self._callee((), direct.row.item(index), callee.item(index))
+        found = [
+            (caller, target, held, row)
+            for caller, _, held, row in zip(*(column.tolist() for column in indirect), strict=True)
+            for target in self._targets[row][()]
+        ]
+        direct_of, indirect_of = (
+            _by_caller(each, set(self.originals)) for each in (direct, indirect)
+        )
+        for (chain, node), function in zip(self._node.items(), self.originals, strict=True):
+            found += (
+                (node, self._callee(chain, row, each), held, row)
+                for each, held, row in direct_of[function]
+            )
+            for _, held, row in indirect_of[function]:
+                known = self._targets[row]
+                context = next(chain[n:] for n in range(len(chain) + 1) if chain[n:] in known)
+                found += ((node, target, held, row) for target in known[context])
+        added = np.array(found, np.int64).reshape(-1, 4).T
+        return _Edges(*map(np.append, direct._replace(callee=callee), added))
+
+    def _callee(self, chain: Context, row: int, original: int) -> int:
+        """The copy for the longest end of a chain that has one."""
+        chain = (*chain, row)
+        nodes = (self._node[chain[n:]] for n in range(len(chain)) if chain[n:] in self._node)
+        first_copy = len(self._node) and next(iter(self._node.values()))
+        return next((n for n in nodes if self.originals[n - first_copy] == original), original)
 
 
-def _indirect_edges(targets: Targets, exits: Exits) -> _Edges:
-    callees = targets.of(exits.row.tolist())
-    lists = [callees[row] for row in exits.row.tolist()]
-    caller, row, held = (np.repeat(column, ints(map(len, lists))) for column in exits)
-    return _Edges(caller, ints(node for nodes in lists for node in nodes), held, row)
-
-
-def _sharing_code(machine: Machine, exits: Exits) -> set[int]:
-    """The functions that jump into the middle of another, and make calls from there."""
-    function, row = exits.function[exits.row >= 0], exits.row[exits.row >= 0]
-    return set(function[machine.listing.functions_at(row) != function].tolist())
+def _by_caller(edges: _Edges, callers: set[int]) -> dict[int, list[tuple[int, int, int]]]:
+    found, keep = defaultdict(list), np.isin(edges.caller, ints(callers))
+    for caller, callee, held, row in zip(*(column[keep].tolist() for column in edges), strict=True):
+        found[caller].append((callee, held, row))
+    return found
 
 
 def _deepest_of_each(edges: _Edges) -> _Edges:
     order = np.lexsort((edges.row, -edges.held, edges.caller << 32 | edges.callee))
     order = order[firsts(edges.caller[order]) | firsts(edges.callee[order])]
     return _Edges(*(column[order] for column in edges))
-
-
-def _callees(edges: _Edges, count: int) -> Links:
-    """For each of so many functions, the others that it calls or jumps to."""
-    keep = (edges.callee < count) & (edges.caller != edges.callee)
-    return Links(*np.divmod(distinct(edges.caller[keep] * count + edges.callee[keep]), count))
-
-
-def _offsets(machine: Machine, function: Ints, row: Ints) -> list[int]:
-    """Where each row lies in its function. One in code that is shared with another counts as 0."""
-    functions = machine.program.functions
-    site = machine.listing.decoded.site[machine.listing.host[row]]
-    inside = (site >= functions.start[function]) & (site < functions.end[function])
-    offsets: list[int] = np.where(inside, site - functions.start[function], 0).tolist()
-    return offsets

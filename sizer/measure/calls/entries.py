@@ -1,122 +1,422 @@
-"""Where a program starts, and which functions handle interrupts."""
+"""Where a program starts, which stack it starts on, and which functions handle interrupts."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from sizer.arch.frames import JUMP, RESUME, Vectors
-from sizer.measure.calls.listing import Links
-from sizer.measure.calls.machine import Machine
-from sizer.measure.calls.tracer import Tracer
-from sizer.model.arrays import Ints, among, expand, ints
-from sizer.model.calls import Interrupts
-from sizer.model.elf import Elf
+from sizer.arch.constants import fold
+from sizer.arch.flow import FlowGraph
+from sizer.arch.instructions import ZERO, Flow, Op, Special
+from sizer.arch.thumb.encodings import uses_fpu
+from sizer.measure.calls.targets import Nodes
+from sizer.measure.flow.frames import RowDoubt
+from sizer.measure.flow.memory import Extent, Memory
+from sizer.measure.flow.uses import ESCAPES, GOES_TO_HARDWARE, Access, Region
+from sizer.measure.flow.value import Source, Values, constants_in, number
+from sizer.measure.flow.values import ValueAnalysis
+from sizer.model.arrays import Flags, Ints, among, ints
+from sizer.model.calls import DoubtKind, Interrupts
 
-_START_UP_CALLS = 3  # how far from the entry point the stack may be set up
+# The Cortex-M, as its architecture reference manuals give it.
+_MAX_VECTORS, _TABLE_ALIGNMENT = 16 + 496, 128
+_NMI, _HARD_FAULT, SVCALL, PENDSV = 2, 3, 11, 14
+_RESERVED = (7, 8, 9, 10, 13)  # vendors keep a checksum or a header there
+_PERIPHERAL_BUS = 0xE0000000
+_SYSTEM_CONTROL = Region(0xE000E100, 0xE000ED24)
+_VTOR = 0xE000ED08
+_PRIORITIES = (range(0xE000E400, 0xE000E5F0), range(0xE000ED14, 0xE000ED24))
+_LEVELS = {"ARMv6-M": 4}
+# What the core pushes: eight words, or 26 with the FPU's registers, and one that aligns them.
+_PUSHED = (36, 108)
+_PUSHED_IF_SECURE = (76, 212)  # a non-secure interrupt saves all the other registers too
+_SWITCH_CONTEXT = (36, 100)  # r4 to r11 and the return code, and then s16 to s31
+_SECURE_ENTRY = "__acle_se_"
+_BLXNS = (0xFF87, 0x4784)
+
+_MIE = 8  # the bit of RISC-V's mstatus that lets interrupts in
+_VECTORED, _TABLE_OF_ADDRESSES = 1, 3  # the modes in the low bits of mtvec
+
+_TABLE_NAME = re.compile(r"vec|isr|interrupt|rom_start", re.IGNORECASE)
 _VECTOR_SECTION = re.compile(r"vector", re.IGNORECASE)
-_TABLE_SECTION = re.compile(r"vector|intvec|^\.interrupts$", re.IGNORECASE)
 _NO_HANDLER = re.compile(r"Window|Reset|vector_(?:table|base)|_init_(?:start|end)")
 
 
-def find_starts(machine: Machine, vectors: Vectors | None) -> list[int]:
-    entry = machine.program.contents.elf.entry & machine.code_mask
-    return _functions_at(machine, [entry, *([vectors.reset] if vectors else [])])
+class VectorTable(NamedTuple):
+    extent: Extent
+    words: list[int]
 
 
-def find_initial_sp(
-    vectors: Vectors | None, starts: list[int], callees: Links, loads: dict[int, int]
-) -> int | None:
-    """`loads` has the address that each function puts in the stack pointer, if it does."""
-    if vectors and vectors.initial_sp:
-        return vectors.initial_sp
-    functions = starts
-    for _ in range(_START_UP_CALLS):
-        if found := [loads[function] for function in functions if function in loads]:
-            return found[0]
-        functions = sorted({callee for each in functions for callee in callees.of(each)})
-    return None
-
-
-def find_floor(elf: Elf, edges: Ints, initial_sp: int | None) -> int | None:
-    marks = [*edges.tolist(), *(s.address for s in elf.sections if s.allocated and not s.size)]
-    return max((mark for mark in marks if 0 < mark < (initial_sp or 0)), default=None)
-
-
-def find_interrupts(
-    machine: Machine,
-    tracer: Tracer,
-    vectors: Vectors | None,
-    called: set[int],
-    starts: list[int],
-) -> Interrupts:
-    """`called` are the functions that another directly calls or jumps to."""
-    frames, with_fpu = machine.frames, machine.listing.decoded.uses_fpu
-    if vectors:
-        handlers = _functions_at(machine, vectors.handlers)
-    else:
-        handlers = _handlers_in_code(machine, tracer, called)
-    if frames.interrupts_nest:
-        handlers = list(dict.fromkeys([*handlers, *_handlers_by_section(machine)]))
-    return Interrupts(
-        handlers=[handler for handler in handlers if handler not in starts],
-        nest=frames.interrupts_nest,
-        pushed=frames.pushed[with_fpu],
-        context=frames.context[with_fpu] if frames.context else None,
-    )
-
-
-def find_resumers(machine: Machine) -> set[int]:
-    """The functions that return from an interrupt, themselves or in what they jump to."""
-    listing = machine.listing
-    jumps = listing.leaving_jumps[listing.goal[listing.leaving_jumps] >= 0]
-    jumper, goal = listing.functions_at(jumps), listing.functions_at(listing.goal[jumps])
-    found = np.zeros(len(listing.first), bool)
-    new = listing.functions_at(np.flatnonzero(listing.flow == RESUME))
-    while len(new):
-        found[new] = True
-        new = jumper[found[goal] & ~found[jumper]]
-    return set(np.flatnonzero(found).tolist())
-
-
-def _handlers_by_section(machine: Machine) -> list[int]:
-    """What a section of vectors points at, even if its table is odd or not recognised."""
-    contents, functions = machine.program.contents, machine.program.functions
-    named = [each.has_contents and _TABLE_SECTION.search(each.name) for each in contents.sections]
-    tables, word = np.flatnonzero(list(map(bool, named))), contents.word_size
-    start, count = contents.start[tables], (contents.end - contents.start)[tables] // word
-    places = np.repeat(start, count) + word * expand(np.zeros_like(start), count)
-    in_code = functions.holds(places) & ~machine.program.data_in_code.holds(places)
-    words = contents.word_at(places[~in_code])
-    addresses = words[words & machine.code_bit == machine.code_bit] & machine.code_mask
-    are_functions = among(contents.position(addresses), functions.start)
-    return _functions_at(machine, addresses[are_functions].tolist())
-
-
-def _handlers_in_code(machine: Machine, tracer: Tracer, called: set[int]) -> list[int]:
-    """What the core is told to go to, what lies in a section of vectors, and what resumes."""
-    listing, program = machine.listing, machine.program
-    installed = [
-        value.offset & machine.code_mask & ~3  # the lowest bits give the mode
-        for decoded, register in listing.decoded.trap_setters
-        for row in np.flatnonzero(listing.origin == decoded).tolist()
-        for value in tracer.before(row, register)
-        if value.is_number
+def find_vector_table(graph: FlowGraph, memory: Memory) -> VectorTable | None:
+    """A Cortex-M's: the initial stack pointer, and then the address of each handler."""
+    program, contents = graph.program, memory.contents
+    stored = [n for n, section in enumerate(contents.sections) if section.has_contents]
+    # The table starts a section, or follows a boot block or a header that is padded for it.
+    starts = [
+        (n, start)
+        for n in stored
+        for start in range(int(contents.start[n]), int(contents.end[n]) - 7, _TABLE_ALIGNMENT)[:33]
+        if start % 4 == 0
     ]
-    sections = program.contents.sections
-    holds_vectors = np.array([bool(_VECTOR_SECTION.search(each.name)) for each in sections])
-    placed = np.flatnonzero(holds_vectors[program.contents.section_at(program.functions.start)])
-    named = (each for each in placed.tolist() if not _NO_HANDLER.search(program.names[each]))
-    uncalled = (each for each in (*named, *find_resumers(machine)) if each not in called)
-    handlers: list[int] = []
-    for function in sorted({*_functions_at(machine, installed), *uncalled}):
-        rows = np.arange(listing.first[function], listing.end[function])
-        jumps = rows[(listing.flow[rows] == JUMP) & ~listing.conditional[rows]]
-        jumps = jumps[listing.is_first[listing.goal[jumps]]]
-        is_table = len(jumps) > 1 and 2 * len(jumps) >= len(rows) and not listing.grows[rows].any()
-        handlers += listing.functions_at(listing.goal[jumps]).tolist() if is_table else [function]
-    return list(dict.fromkeys(handlers))
+    if not starts or not graph.code_bit:
+        return None
+
+    def is_handler(word: Ints) -> Flags:
+        has_thumb_bit: Flags = word & 1 == 1
+        return has_thumb_bit & among(contents.position(word & ~1), program.functions.start)
+
+    section, start = np.array(starts, np.int64).T
+    top, reset = contents.word_at(start), contents.word_at(start + 4)
+    is_code = program.functions.holds(start) & ~program.data_in_code.holds(start)
+    is_entry = reset == contents.elf.entry | 1
+    is_first, is_lowest = start == contents.start[section], start == contents.start[0]
+    is_named = np.array([bool(_TABLE_NAME.search(s.name)) for s in contents.sections])[section]
+    has_faults = is_handler(contents.word_at(start + 8)) & is_handler(contents.word_at(start + 12))
+    # Many scripts give RAM's last byte, or 0 if start-up code sets the pointer. That is believed
+    # only where all else speaks for a table.
+    is_usual_top = (top % 4 == 0) & (top != 0)
+    is_sure = (is_entry | (has_faults & is_lowest)) & ~is_handler(top)
+    fits = (is_usual_top | is_sure) & is_handler(reset)
+    fits &= is_entry | (is_first & is_named) | (has_faults & (is_first | is_lowest) & ~is_code)
+    if not fits.any():
+        return None
+    best = start[np.argmax(fits * (1 + 2 * is_entry + is_named))]
+    return _read_table(graph, memory, int(contents.address_at(ints([best]))[0]))
 
 
-def _functions_at(machine: Machine, addresses: list[int]) -> list[int]:
-    found = machine.program.functions.find(machine.program.contents.position(ints(addresses)))
-    return list(dict.fromkeys(found[found >= 0].tolist()))
+def _read_table(graph: FlowGraph, memory: Memory, start: int) -> VectorTable:
+    """It ends at the first word that cannot be a vector, or at the next code.
+
+    A script may line it up from several variables, so their sizes only say how long it is at least.
+    """
+    program, words = graph.program, list[int]()
+    symbols = memory.contents.elf.symbols
+    stated = max((s.size for s in symbols if s.address == start and s.type == "object"), default=0)
+    first_item, section = memory.item_at(start), memory.section_at(start)
+    for index in range(min(_MAX_VECTORS, (section.end - start) // 4 if section else 0)):
+        address = start + 4 * index
+        word, position = memory.read(address, 4), ints([memory.position(address) or 0])
+        if program.functions.holds(position)[0] and not program.data_in_code.holds(position)[0]:
+            break
+        place = memory.function_at(word & ~1) if word & 1 else None
+        is_alone = stated and not _TABLE_NAME.search(section.name if section else "")
+        if is_alone and 4 * index >= stated and not (place or word == 0):
+            break
+        # An entry may lead into ROM.
+        may_be_rom = word & 1 and (memory.item_at(address) == first_item or not is_alone)
+        is_known = place or not word or index == 0 or index in _RESERVED or 4 * index < stated
+        if not (is_known or may_be_rom):
+            break
+        words.append(word)
+    return VectorTable(Extent(start, start + 4 * len(words)), words)
+
+
+class Entries:
+    """`doubts` and `transfers` are what special registers add to those of the instructions."""
+
+    def __init__(
+        self, values: ValueAnalysis, nodes: Nodes, table: VectorTable | None, core: str
+    ) -> None:
+        self._values, self._code, self._nodes = values, values.code, nodes
+        self._graph, self._memory = values.code.graph, values.code.memory
+        self.doubts: list[RowDoubt] = []
+        self.transfers: list[tuple[int, int]] = []  # a row, and a function that may run after it
+        self.table = table
+        entry = self._memory.contents.elf.entry
+        self.starts = self._functions_at([entry, *(table.words[1:2] if table else ())])
+        self._gateways = self._secure_entries()
+        self.initial_sp, self.limit = self._stacks()
+        self.starts += self._gateways
+        for function in filter(values.uses.is_in_unread_table, sorted(self._code.followed)):
+            for _, row, _ in values.uses.origins_of(function):
+                self._doubt(DoubtKind.HANDLERS, row)
+        self.interrupts = self._cortex_m(core) if self._graph.code_bit else self._trap_handlers()
+
+    def _functions_at(self, addresses: list[int]) -> list[int]:
+        places = (self._memory.function_at(each & ~self._graph.code_bit) for each in addresses)
+        return list(dict.fromkeys(place[0] for place in places if place))
+
+    def _doubt(self, kind: DoubtKind, row: int) -> None:
+        self.doubts.append(RowDoubt(self._graph.function_at(row), kind, row))
+
+    def _writes_to(self, special: Special) -> Iterator[tuple[int, Values]]:
+        graph, forms = self._graph, self._graph.forms
+        is_write = (forms.op == Op.WRITE_SPECIAL) | (forms.op == Op.SET_SPECIAL)
+        for row in graph.rows_with(is_write & (forms.special == special)).tolist():
+            step = graph.instruction(row)
+            is_immediate = step.rn == ZERO
+            yield (
+                row,
+                frozenset([number(step.imm)])
+                if is_immediate
+                else self._values.before(row, step.rn),
+            )
+
+    # Stacks
+
+    def _stacks(self) -> tuple[int | None, int | None]:
+        """The first stack pointer and its limit. Any other that is set is a doubt."""
+        frames = self._code.frames
+        tops: dict[int, int | None] = dict(frames.new_stacks)
+        tops |= {each.row: None for each in frames.doubts if each.kind is DoubtKind.NEW_STACK}
+        tops |= {row: _only_constant(values) for row, values in self._writes_to(Special.MAIN_STACK)}
+        early = self._before_any_frame()
+        first_rows = sorted(row for row in tops if self._graph.function_at(row) in early)
+        first = self.table.words[0] & ~3 or None if self.table else None
+        known = [top for row in first_rows if (top := tops[row])]
+        if known and not (first and first in known):
+            first = known[-1]
+        for row, top in tops.items():
+            # Where no table gives one, the pointer that start-up code works out is the first.
+            is_first = row in first_rows and (top or not self.table)
+            if not is_first and (top is None or top != first):
+                self._doubt(DoubtKind.NEW_STACK, row)
+        for row, _ in self._writes_to(Special.THREAD_STACK):
+            self._doubt(DoubtKind.NEW_STACK, row)
+        for row, values in self._writes_to(Special.RESUME_ADDRESS):
+            if self._graph.function_at(row) in early or all(each.is_constant for each in values):
+                self.transfers += ((row, each) for each in self._functions_at(constants_in(values)))
+            is_followed = (
+                self._functions_at([v.offset])
+                if v.is_constant
+                else v.source is Source.RETURN_ADDRESS
+                for v in values
+            )
+            if not all(is_followed):
+                self._doubt(DoubtKind.NEW_STACK, row)
+        limits = [_only_constant(values) or 0 for _, values in self._writes_to(Special.STACK_LIMIT)]
+        return first, max(limits, default=0) or None
+
+    def _before_any_frame(self) -> set[int]:
+        """The functions that start-up code goes through while its stack is still empty."""
+        exits, graph = self._code.frames.transfers, self._graph
+        is_early = (
+            (exits.held == 0) & (graph.goal[exits.row] >= 0) & (graph.flow[exits.row] != Flow.CALL)
+        )
+        caller, callee = exits.function[is_early], graph.function[graph.goal[exits.row[is_early]]]
+        found, pending = set(self.starts), list(self.starts)
+        while pending:
+            function = pending.pop()
+            new = {
+                *callee[caller == function].tolist(),
+                *self._code.sharing_code.get(function, ()),
+            } - found
+            found |= new
+            pending += new
+        return found
+
+    # The Cortex-M
+
+    def _secure_entries(self) -> list[int]:
+        """TrustZone's other half may call these whenever this one has called it."""
+        graph, symbols = self._graph, self._memory.contents.elf.symbols
+        entries = self._functions_at(
+            [s.address for s in symbols if s.name.startswith(_SECURE_ENTRY)]
+        )
+        if entries:
+            rows = graph.rows_with((graph.forms.word & ~(0xFFFF ^ _BLXNS[0])) == _BLXNS[1]).tolist()
+            self.transfers += ((row, entry) for row in rows for entry in entries)
+        return entries
+
+    def _cortex_m(self, core: str) -> Interrupts:
+        accesses = self._system_control()
+        tables = [self.table] if self.table else []
+        for row, values in self._stores_to(accesses, range(_VTOR, _VTOR + 4)):
+            starts = set(constants_in(values)) - {each.extent.start for each in tables}
+            is_known = all(each.is_constant for each in values)
+            if not (is_known and all(map(self._memory.is_constant, starts))):
+                self._doubt(DoubtKind.HANDLERS, row)
+            else:
+                tables += (
+                    _read_table(self._graph, self._memory, start) for start in sorted(starts)
+                )
+        if ESCAPES in accesses:
+            self._doubt(
+                DoubtKind.HANDLERS, self._graph.first.item(self.starts[0]) if self.starts else 0
+            )
+
+        vectors, unmaskable = list[int](), list[int]()
+        for table in tables:
+            for index, word in enumerate(table.words[_NMI:], _NMI):
+                if (handler := self._handler(word, index)) is not None:
+                    (unmaskable if index <= _HARD_FAULT else vectors).append(handler)
+        vectors += self._given_to_hardware()
+        # A handler that only spins has stopped the program, and further ones change nothing.
+        halts = {each for each in {*vectors} if self._halts(each)}
+        vectors = [each for each in vectors if each not in halts] + sorted(halts)
+        with_fpu = uses_fpu(self._graph.code)
+        return Interrupts(
+            handlers=list(dict.fromkeys([*unmaskable, *vectors])),
+            nest=True,
+            vectors=vectors,
+            unmaskable=unmaskable,
+            levels=min(filter(None, (self._levels(accesses), _LEVELS.get(core))), default=None),
+            lacks_table=not tables,
+            pushed=(_PUSHED_IF_SECURE if self._gateways else _PUSHED)[with_fpu],
+            context=_SWITCH_CONTEXT[with_fpu],
+        )
+
+    def _handler(self, word: int, index: int) -> int | None:
+        place = self._memory.function_at(word & ~1)
+        if place and word & 1 and (index not in _RESERVED or not place[1]):
+            return None if place[0] in self.starts else place[0]
+        is_rom = word & 1 and index not in _RESERVED and word != self._memory.mask
+        return self._nodes.outside_at(word & ~1) if is_rom else None
+
+    def _halts(self, handler: int) -> bool:
+        if handler < 0 or self._graph.may_return[handler]:
+            return False
+        return handler not in self._code.frames.transfers.function
+
+    def _system_control(self) -> frozenset[Access]:
+        """The loads and stores of the NVIC's and the system control block's registers.
+
+        Compilers make these addresses from small constants, and add them to an index.
+        """
+        graph, forms = self._graph, self._graph.forms
+        is_sum = np.isin(forms.op, (Op.ADD, Op.OR)) & (forms.rd < ZERO)
+        is_high = (forms.imm & self._memory.mask) >> 16 == _PERIPHERAL_BUS >> 16
+        starts = [
+            (row, graph.instruction(row).imm & self._memory.mask, graph.instruction(row).rn != ZERO)
+            for row in graph.rows_with(is_sum & is_high).tolist()
+        ]
+        shifts = graph.rows_with(
+            is_sum & (forms.shift >= 8) & (forms.rn == ZERO) & (forms.word < 1 << 16)
+        )
+        starts += (
+            (row, each.value, False)
+            for row in shifts.tolist()
+            for each in fold(graph, row)
+            if each.value >> 16 == _PERIPHERAL_BUS >> 16
+        )
+        return self._values.uses.accesses_from(_SYSTEM_CONTROL, _PERIPHERAL_BUS, starts)
+
+    def _stores_to(
+        self, accesses: frozenset[Access], registers: range
+    ) -> Iterator[tuple[int, Values]]:
+        for access in sorted(accesses):
+            step = self._graph.instruction(access.row) if access.row >= 0 else None
+            for index, register in enumerate(step.moved if step and step.op == Op.STORE else ()):
+                if step and access.address + index * step.size in registers:
+                    yield access.row, self._values.before(access.row, register)
+
+    def _levels(self, accesses: frozenset[Access]) -> int | None:
+        """How many priorities there can be: each is 0 after a reset, until the program sets it."""
+        graph = self._graph
+        calls_outside = (graph.goal[np.append(graph.calls, graph.tail_calls)] < 0).any()
+        if ESCAPES in accesses or calls_outside or self._gateways:
+            return None
+        is_indexed = {each.row for each in accesses if each.is_indexed}
+        priorities, unknown = {0}, 0
+        for row, values in (
+            each for registers in _PRIORITIES for each in self._stores_to(accesses, registers)
+        ):
+            size = graph.instruction(row).size
+            if all(each.is_constant for each in values):
+                priorities.update(
+                    each.offset >> 8 * byte & 0xFF for each in values for byte in range(size)
+                )
+            elif row in is_indexed:
+                return None
+            else:
+                unknown += size
+        return len(priorities) + unknown
+
+    # RISC-V and Xtensa
+
+    def _trap_handlers(self) -> Interrupts:
+        """What the core is told to go to, what lies in a section of vectors, and what resumes."""
+        graph, program = self._graph, self._graph.program
+        handlers, has_controller = list[int](), False
+        for row, values in self._writes_to(Special.VECTOR_BASE):
+            installed = [
+                each for base in constants_in(values) for each in self._at_vector_base(base)
+            ]
+            has_controller |= any(base & 3 == _TABLE_OF_ADDRESSES for base in constants_in(values))
+            handlers += installed
+            if not all(
+                each.is_constant and self._memory.position(each.offset) is not None
+                for each in values
+            ):
+                self._doubt(DoubtKind.HANDLERS, row)
+        for row, values in self._writes_to(Special.VENDOR):
+            if any(
+                each > 0xFFFF and self._memory.position(each) is not None
+                for each in constants_in(values)
+            ):
+                self._doubt(DoubtKind.HANDLERS, row)
+        for row, values in self._writes_to(Special.STATUS):
+            restores = graph.instruction(row).op == Op.WRITE_SPECIAL
+            if any(
+                v.offset & _MIE if v.is_constant else not (restores and v.source is Source.UNKNOWN)
+                for v in values
+            ):
+                self._doubt(DoubtKind.UNMASKS, row)
+
+        sections = program.contents.sections
+        holds_vectors = np.array([bool(_VECTOR_SECTION.search(each.name)) for each in sections])
+        placed = np.flatnonzero(holds_vectors[program.contents.section_at(program.functions.start)])
+        named = [each for each in placed.tolist() if not _NO_HANDLER.search(program.names[each])]
+        entered = {callee for _, callee in self._code.direct_calls()} | self._before_any_frame()
+        entered.update(*self._code.sharing_code.values())
+        uncalled = [each for each in (*named, *self.resumers()) if each not in entered]
+        handlers += (each for function in uncalled for each in self._past_table(function))
+        handlers = sorted({*handlers, *self._given_to_hardware()} - {*self.starts})
+        # Each of Xtensa's levels has a vector of its own, and preempts the lower ones.
+        nest = has_controller or self._memory.contents.elf.machine == "XTENSA"
+        return Interrupts(handlers=handlers, nest=nest, vectors=handlers)
+
+    def _at_vector_base(self, base: int) -> list[int]:
+        memory, address = self._memory, base & ~3
+        if base & 3 == _TABLE_OF_ADDRESSES and (extent := memory.extent_at(address)):
+            words = [memory.read(each, 4) for each in range(address, extent.end, 4)]
+            places = [memory.function_at(word) for word in words if word]
+            if found := [place[0] for place in places if place and not place[1]]:
+                return found
+        return [
+            each
+            for function in self._functions_at([address])
+            for each in self._past_table(function)
+        ]
+
+    def _past_table(self, function: int) -> list[int]:
+        """The function itself, or if it is a table of jumps, those that it leads to."""
+        graph = self._graph
+        rows = np.arange(graph.first[function], graph.end[function])
+        jumps = rows[(graph.flow[rows] == Flow.JUMP) & graph.is_first[graph.goal[rows]]]
+        does_nothing_else = (graph.forms.op[graph.form[rows]] != Op.NONE).sum() <= 2 * len(jumps)
+        is_table = len(jumps) > 1 and does_nothing_else and not self._code.frames.size[function]
+        found: list[int] = graph.function[graph.goal[jumps]].tolist() if is_table else [function]
+        return found
+
+    def resumers(self) -> list[int]:
+        """The functions that return from an interrupt, themselves or in what they jump to."""
+        graph = self._graph
+        jumps = np.append(graph.tail_calls, graph.jumps)
+        jumps = jumps[graph.goal[jumps] >= 0]
+        jumper, goal = graph.function[jumps], graph.function[graph.goal[jumps]]
+        jumper, goal = jumper[jumper != goal], goal[jumper != goal]
+        found = np.zeros(len(graph.first), bool)
+        new = graph.function[graph.rows_of(Flow.RESUME)]
+        while len(new):
+            found[new] = True
+            new = jumper[found[goal] & ~found[jumper]]
+        functions: list[int] = np.flatnonzero(found).tolist()
+        return functions
+
+    def _given_to_hardware(self) -> list[int]:
+        """The functions whose address is stored in a register of the core or of a peripheral."""
+        followed = {function for _, function in self.transfers}
+        uses = self._values.uses
+        return [
+            each
+            for function in sorted(self._code.followed - followed - {*self.starts})
+            if GOES_TO_HARDWARE in uses.of_function(function)
+            for each in self._past_table(function)
+        ]
+
+
+def _only_constant(values: Values) -> int | None:
+    constants = constants_in(values)
+    return constants[0] if len(constants) == len(values) == 1 else None

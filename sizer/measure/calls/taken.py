@@ -1,154 +1,191 @@
-"""The functions whose address is taken, sorted by what can call them."""
+"""The functions whose address is taken, and what Rust's types say of who can call them.
+
+A mangled name tells which trait a function implements, and so its signature:
+
+- A method that only vtables hold is called only by loading its slot.
+- A `fmt` method needs a Formatter, which is its second argument, and which holds a writer.
+- embassy's executor polls a task with the very pointer through which it found it.
+"""
 
 import re
 from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
-from msgspec import Struct
 
-from sizer.arch.frames import Vectors
-from sizer.arch.scan import Uses
-from sizer.measure.calls.constant_calls import is_only_called
-from sizer.measure.calls.listing import Links
-from sizer.measure.calls.machine import Machine
-from sizer.measure.calls.nodes import Nodes
+from sizer.arch.constants import Constants, Making
+from sizer.arch.flow import FlowGraph
+from sizer.arch.instructions import Flow
+from sizer.measure.flow.memory import Extent, Memory
+from sizer.measure.flow.value import ANY_SLOT, Source, Value
+from sizer.measure.layout.extents import Extent as Symbols
 from sizer.measure.layout.items import ItemTable
-from sizer.measure.references.sites import Sites
-from sizer.model.arrays import Flags, Ints, among, distinct, expand, ints
-from sizer.model.graph import ReferenceKind
+from sizer.model.arrays import Ints, among, distinct, ints
+from sizer.model.calls import NO_NODE
 from sizer.model.snapshot import Kind
 
-_WRITER = re.compile(r"core::fmt::Write\b")
-_TASK = re.compile(r"embassy_executor::raw::TaskStorage\b.*::poll$")
-_FUTURE = re.compile(r"\{(?:closure|async_\w+|coroutine)\}+$|::Future>::poll$")
-_DATA = (Kind.TABLE, Kind.VARIABLE, Kind.VTABLE)
-_WRITER_METHODS = 3
-_FIRST_METHOD = 3  # after a Rust vtable's drop glue, size and alignment
+FORMATTER, WRITER_VTABLE, WRITER_METHOD = -1, -2, -3  # as `Value.type`
+
+_FORMATS = re.compile(
+    r"core::fmt::(?:Display|Debug|Pointer|Binary|Octal|(?:Lower|Upper)(?:Hex|Exp))"
+    r"(?: for .*)?>::fmt$"
+)
+_WRITES = re.compile(r"core::fmt::Write\b")
+_POLLS_TASK = re.compile(r"embassy_executor::raw::TaskStorage\b.*::poll$")
+_POLLS_FUTURE = re.compile(r"\{(?:closure|async_\w+|coroutine)\}+$|::Future>::poll$")
+# After a vtable's drop glue, size and alignment come its methods; core::fmt::Write has three.
+_FIRST_METHOD, _WRITER_METHODS = 3, 3
 
 
-class Taken(Struct, frozen=True, kw_only=True):
-    """All are nodes. Slots are by their offset in a Rust vtable."""
+class Taken:
+    """All sets are of functions. Slots are by their offset in a Rust vtable."""
 
-    plain: frozenset[int]  # in code, or in data other than a Rust vtable
-    in_data: frozenset[int]  # in a vtable or any other data
-    slots: dict[int, set[int]]
-    writer_slots: dict[int, set[int]]  # those of core::fmt::Write alone
-    formatters: frozenset[int]  # `fmt` methods, whether their address is taken or not
-    tasks: frozenset[int]  # embassy's functions that poll one
-    futures: frozenset[int]  # what polls a `dyn Future`
+    def __init__(
+        self,
+        graph: FlowGraph,
+        constants: Constants,
+        memory: Memory,
+        items: ItemTable,
+        symbols: list[Symbols],
+        hardware_tables: list[Extent],
+    ) -> None:
+        self._graph, self._memory, self._symbols = graph, memory, symbols
+        names, contents = graph.program.names, memory.contents
+        self._entries = contents.address_at(graph.program.functions.start) | graph.code_bit
 
-    @property
+        function = self._functions_at(constants.value)
+        is_direct = np.isin(graph.flow[constants.row], (Flow.CALL, Flow.JUMP))
+        rows = np.flatnonzero((function >= 0) & ~is_direct & (constants.value != 0))
+        taker = items.ranges.find(graph.code.site[graph.host[constants.row[rows]]])
+        self.takers: dict[int, list[int]] = defaultdict(list)  # items, once for each time
+        for each, holder in zip(function[rows].tolist(), taker.tolist(), strict=True):
+            self.takers[each].append(holder)
+        self.numbers: Ints = np.append(
+            constants.value[constants.making != Making.SHORT], memory.words.value
+        )
+
+        value, address = memory.pointers
+        function = self._functions_at(value)
+        for start, end in hardware_tables:
+            function[(address >= start) & (address < end)] = NO_NODE
+        function, site = function[function >= 0], contents.position(address[function >= 0])
+        holder = items.ranges.find(site)
+        is_vtable = items.of_kind(Kind.VTABLE)
+        for item in np.flatnonzero(is_vtable).tolist():
+            extent = items.extent[item]
+            is_vtable[item] = not (extent and "vtable for " in extent.name.text)  # C++
+        in_vtable = is_vtable[holder]
+        for each, item in zip(
+            function[~in_vtable].tolist(), holder[~in_vtable].tolist(), strict=True
+        ):
+            self.takers[each].append(item)
+        self.in_data = frozenset(function.tolist())
+
+        vtables: dict[int, dict[int, int]] = defaultdict(dict)
+        columns = (holder, site - items.ranges.start[holder], function)
+        for item, offset, method in zip(*(c[in_vtable].tolist() for c in columns), strict=True):
+            vtables[item][offset] = method
+        self._sort_methods(list(vtables.values()))
+        self.plain = frozenset(self.takers)
+        self.tasks = frozenset(each for each in self.plain if _POLLS_TASK.search(names[each]))
+
+    def _functions_at(self, values: Ints) -> Ints:
+        """The function that each value is a pointer to, or NO_NODE."""
+        order = np.argsort(self._entries, kind="stable")
+        nearest = order[np.searchsorted(self._entries[order], values).clip(max=len(order) - 1)]
+        return np.where(self._entries[nearest] == values, nearest, NO_NODE)
+
+    def _sort_methods(self, vtables: list[dict[int, int]]) -> None:
+        names, word = self._graph.program.names, self._memory.word_size
+        self.slots: dict[int, set[int]] = defaultdict(set)
+        self.writer_slots: dict[int, set[int]] = defaultdict(set)
+        self.futures: set[int] = set()  # what polls a `dyn Future`
+        for vtable in vtables:
+            methods = [method for offset, method in vtable.items() if offset]
+            is_writer = any(self._has_name(method, _WRITES) for method in methods)
+            for offset, method in vtable.items():
+                self.slots[offset].add(method)
+                if is_writer and offset:
+                    self.writer_slots[offset].add(method)
+            # A closure's vtable has several methods, and that of an async block only `poll`.
+            if max(vtable) == _FIRST_METHOD * word:
+                self.futures.update(each for each in methods if _POLLS_FUTURE.search(names[each]))
+        # A writer's vtable that was not recognised must not leave core::fmt without its writer.
+        if loose := {each for each in self.takers if self._has_name(each, _WRITES)}:
+            for slot in range(_FIRST_METHOD, _FIRST_METHOD + _WRITER_METHODS):
+                self.writer_slots[slot * word] |= loose
+
+    def _has_name(self, function: int, pattern: re.Pattern[str]) -> bool:
+        symbols = self._symbols[function]
+        return any(pattern.search(name.text) for name in (symbols.name, *symbols.others))
+
+    def is_rust(self, function: int) -> bool:
+        return self._symbols[function].name.role != "symbol"
+
+    @cached_property
     def methods(self) -> frozenset[int]:
         return frozenset().union(*self.slots.values())
 
-    @property
+    @cached_property
     def writers(self) -> frozenset[int]:
         return frozenset().union(*self.writer_slots.values())
 
-
-def find_taken(
-    machine: Machine,
-    nodes: Nodes,
-    items: ItemTable,
-    sites: Sites,
-    vectors: Vectors | None,
-    constant_calls: Ints,
-) -> Taken:
-    program, word = machine.program, machine.program.contents.word_size
-    functions, names = program.functions, program.names
-    is_taken = np.isin(sites.kind, (ReferenceKind.ADDRESS, ReferenceKind.POINTER))
-    is_taken &= among(sites.target, functions.start)
-    is_taken[is_taken] = ~_are_only_called(
-        machine, Uses(sites.site, sites.target).only(is_taken), constant_calls
-    )
-    stray_site, stray, outside = _words_that_point_at_code(machine, nodes, items)
-    site = np.append(sites.site[is_taken], stray_site)
-    function = np.append(functions.find(sites.target[is_taken]), stray)
-    keep = ~items.of_kind(Kind.UNWIND)[items.ranges.find(site)]
-    if vectors:
-        keep &= (site < vectors.start) | (site >= vectors.end)
-    site, function = site[keep], function[keep]
-
-    holder = items.ranges.find(site)
-    is_vtable = items.of_kind(Kind.VTABLE)
-    for item in np.flatnonzero(is_vtable).tolist():
-        extent = items.extent[item]
-        is_vtable[item] = not (extent and "vtable for " in extent.name.text)  # C++
-    in_vtable = is_vtable[holder]
-    vtables: dict[int, dict[int, int]] = defaultdict(dict)
-    columns = (holder, site - items.ranges.start[holder], function)
-    for item, offset, method in zip(*(c[in_vtable].tolist() for c in columns), strict=True):
-        vtables[item][offset] = method
-
-    slots: dict[int, set[int]] = defaultdict(set)
-    writer_slots: dict[int, set[int]] = defaultdict(set)
-    futures: set[int] = set()
-    for vtable in vtables.values():
-        methods = [method for offset, method in vtable.items() if offset]
-        is_writer = any(_WRITER.search(names[method]) for method in methods)
-        for offset, method in vtable.items():
-            slots[offset].add(method)
-            if is_writer and offset:
-                writer_slots[offset].add(method)
-        # A closure's vtable has several methods, and that of an async block only `poll`.
-        if max(vtable) == _FIRST_METHOD * word:
-            futures.update(method for method in methods if _FUTURE.search(names[method]))
-    plain = frozenset(function[~in_vtable].tolist())
-    # A writer's vtable that was not recognised must not leave core::fmt without its writer.
-    if loose := {each for each in plain if _WRITER.search(names[each])}:
-        for slot in range(_FIRST_METHOD, _FIRST_METHOD + _WRITER_METHODS):
-            writer_slots[slot * word] |= loose
-    return Taken(
-        plain=plain | outside,
-        in_data=frozenset(function[~functions.holds(site)].tolist()),
-        slots=dict(slots),
-        writer_slots=dict(writer_slots),
-        formatters=frozenset(
+    @cached_property
+    def formatters(self) -> frozenset[int]:
+        """The `fmt` methods, whether their address is taken or not."""
+        named = (
             n
-            for n, extent in enumerate(machine.extents)
-            for name in (extent.name, *extent.others)
-            if name.text.endswith("::fmt")
-        ),
-        tasks=frozenset(each for each in plain if _TASK.search(names[each])),
-        futures=frozenset(futures),
-    )
-
-
-def _are_only_called(machine: Machine, loads: Uses, constant_calls: Ints) -> Flags:
-    listing, functions = machine.listing, machine.program.functions
-    called = distinct(functions.start[listing.functions_at(listing.goal[constant_calls])])
-    only_called, calls = among(loads.target, called), set(constant_calls.tolist())
-    only_called &= functions.holds(loads.site)
-    if only_called.any():
-        rows = np.flatnonzero(
-            among(listing.decoded.site, distinct(loads.site[only_called]))[listing.origin]
+            for n, each in enumerate(self._symbols)
+            if each.others or each.name.text.endswith("fmt")
         )
-        copies = Links(listing.decoded.site[listing.origin[rows]], rows)  # in outlined code
-        for n in np.flatnonzero(only_called).tolist():
-            live = [row for row in copies.of(loads.site[n]) if listing.writes[row]]
-            only_called[n] = bool(live) and all(is_only_called(machine, row, calls) for row in live)
-    return only_called
+        return frozenset(each for each in named if self._has_name(each, _FORMATS))
 
+    @cached_property
+    def only_formatters(self) -> frozenset[int]:
+        """Those that the linker has not folded with a function of another type."""
+        symbols = self._symbols
+        return frozenset(
+            each
+            for each in self.formatters
+            if all(
+                _FORMATS.search(name.text) for name in (symbols[each].name, *symbols[each].others)
+            )
+        )
 
-def _words_that_point_at_code(
-    machine: Machine, nodes: Nodes, items: ItemTable
-) -> tuple[Ints, Ints, frozenset[int]]:
-    """Sites and functions, and nodes in ROM. One pointer too many is safe here, so none is weeded
-    out, and a packed struct's count too. Only in low memory would that find far too many."""
-    contents, functions = machine.program.contents, machine.program.functions
-    is_data = np.any([items.of_kind(kind) for kind in _DATA], axis=0)
-    is_data &= items.ranges.end <= len(contents.data)
-    start, end = items.ranges.start[is_data], items.ranges.end[is_data]
-    site = expand(start, np.maximum(end - start - contents.word_size + 1, 0))
-    count, dtype = len(contents.data) - contents.word_size, contents.words.dtype
-    value = np.ndarray(count, dtype, contents.data, strides=1)[site].astype(np.int64)
-    starts = contents.address_at(functions.start[~contents.is_low(functions.start)])
-    code = distinct(starts, ints(nodes.rom_symbols)) | machine.code_bit
-    if not len(code):
-        return site[:0], site[:0], frozenset()
-    near = np.flatnonzero((value >= code[0]) & (value <= code[-1]) & (value & 0xFFFE != 0))
-    found = near[among(value[near], code)]
-    site, address = site[found], value[found] & ~machine.code_bit
-    function = functions.find(contents.position(address))
-    outside = frozenset(map(nodes.outside_at, distinct(address[function < 0]).tolist()))
-    return site[function >= 0], function[function >= 0], outside
+    @cached_property
+    def typed(self) -> frozenset[int]:
+        """The functions whose type tells more than following their address would."""
+        return self.methods | self.tasks | (self.only_formatters & self.plain)
+
+    def in_slots(self, slots: dict[int, set[int]], offset: int) -> frozenset[int]:
+        chosen = slots.values() if offset == ANY_SLOT else [slots.get(offset, set())]
+        return frozenset().union(*chosen)
+
+    def held_addresses(self, addresses: list[int]) -> list[int]:
+        """Those of these addresses that code or data holds a pointer to."""
+        pointers = ints(addresses) | self._graph.code_bit
+        found: list[int] = ints(addresses)[among(pointers, distinct(self.numbers))].tolist()
+        return found
+
+    # As a `Typing`
+
+    def argument(self, function: int, register: int) -> Value | None:
+        """LTO may change the arguments of a function whose address is not taken."""
+        is_formatter = function in self.only_formatters and function in self.typed
+        if is_formatter and register == self._graph.instruction_set.arguments[1]:
+            return Value(Source.UNKNOWN, type=FORMATTER)
+        return None
+
+    def variable(self, address: Value) -> Value | None:
+        return None
+
+    def loaded(self, pointer: Value) -> Value | None:
+        if pointer.type == FORMATTER:
+            return Value(Source.UNKNOWN, type=WRITER_VTABLE)
+        if (
+            pointer.type == WRITER_VTABLE
+            and pointer.offset in self.writer_slots
+            and not pointer.stride
+        ):
+            return Value(Source.UNKNOWN, of=pointer.offset, type=WRITER_METHOD)
+        return None

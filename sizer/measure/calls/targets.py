@@ -1,141 +1,373 @@
-"""The nodes that each call through a register can lead to."""
+"""The nodes that each call through a register can lead to.
 
+Where its value is followed to constants, it leads to those. Where it is not, it may lead to any
+function whose address has escaped, unless that function's type rules it out.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Container, Hashable
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
-from sizer.measure.calls.candidates import ANY_SLOT, Candidates, Classifier
-from sizer.measure.calls.listing import Links
-from sizer.measure.calls.machine import Machine
-from sizer.measure.calls.nodes import Nodes
-from sizer.measure.calls.polls import find_polls
-from sizer.measure.calls.switches import stays_inside
-from sizer.measure.calls.taken import Taken
-from sizer.measure.calls.tracer import Tracer
-from sizer.measure.calls.values import Values, number
-from sizer.model.calls import ChoiceKind, Passed
-from sizer.model.names import FMT_WRITE
+from sizer.arch.constants import fold
+from sizer.arch.instructions import PC, ZERO, Flow, Op
+from sizer.measure.calls.taken import WRITER_METHOD, Taken
+from sizer.measure.flow.memory import LOWEST_OUTSIDE
+from sizer.measure.flow.uses import ESCAPES, GOES_TO_HARDWARE
+from sizer.measure.flow.value import ANY_SLOT, ARGUMENT, NO_SLOT, Source, Value, Values
+from sizer.measure.flow.values import OPEN, Context, ValueAnalysis
+from sizer.model.arrays import Ints
+from sizer.model.calls import Choice, ChoiceKind, Outside
+from sizer.model.names import FMT_WRITE, generic_of
+from sizer.readers.names import parse_name
+
+_MAX_CALLERS_UP, _MAX_CONTEXTS = 6, 200  # beyond these, callers are no longer told apart
+_EXCEPTION_RETURN = 0xF0000000  # a Cortex-M jumps to such a number to leave a handler
+_ROM_WINDOW = 20  # bits: a symbol this near to code that is called is taken for code too
+_parsed = lru_cache(maxsize=4096)(parse_name)
+
+_EXECUTOR = re.compile(r"<?(?:embassy_executor|esp_rtos|esp_hal_embassy)::.*(?:Executor|RunQueue)")
+# core::fmt calls nothing through pointers but writers, and these also the `fmt` of values.
+_CALLS_VALUES = re.compile(r"core::fmt::(?:builders::Debug|Formatter::debug_)")
+_CALLS_WRITERS = re.compile(
+    r"<?core::fmt::(?:Formatter::|PostPadding::|builders::PadAdapter|num::|float::)"
+    r"|<(?:str|char|bool|\(\)|[iuf]\d+|[iu]size) as core::fmt::"
+)
+_FORWARDS_VALUE = re.compile(r"<&(?:mut )?dyn core::fmt::(\w+) as core::fmt::\1>::fmt")
+
+
+class Nodes:
+    """Numbers what is no function of the file. Until all are known, they are -1, -2 and so on."""
+
+    def __init__(self, values: ValueAnalysis) -> None:
+        self._numbers: dict[Outside | tuple[ChoiceKind, frozenset[int]], int] = {}
+        self.rom_names = values.code.memory.outside_symbols
+
+    def outside_at(self, address: int) -> int:
+        return self._number(Outside(self._name(address), address))
+
+    def outside_through(self, address: int) -> int:
+        """Code whose address is read from a place outside the file."""
+        return self._number(Outside(f"a pointer at {self._name(address)}", address, True))
+
+    def choice(self, kind: ChoiceKind, members: Iterable[int]) -> int:
+        return self._number((kind, frozenset(members)))
+
+    def settled(self, functions: int) -> tuple[list[Outside], list[Choice], list[int]]:
+        """Also the final number of each node, at the complement of its first."""
+        outside = [each for each in self._numbers if isinstance(each, Outside)]
+        choices = [each for each in self._numbers if not isinstance(each, Outside)]
+        place = {each: functions + n for n, each in enumerate([*outside, *choices])}
+        final = [place[each] for each in self._numbers]
+        numbered = [
+            Choice(kind, sorted(n if n >= 0 else final[~n] for n in members))
+            for kind, members in choices
+        ]
+        return outside, numbered, final
+
+    def _number(self, key: Outside | tuple[ChoiceKind, frozenset[int]]) -> int:
+        return ~self._numbers.setdefault(key, len(self._numbers))
+
+    def _name(self, address: int) -> str:
+        return _parsed(self.rom_names.get(address & ~1, "")).text or f"{address:#010x}"
+
+
+class _Candidates(NamedTuple):
+    known: frozenset[int] = frozenset()  # nodes
+    slots: frozenset[int] = frozenset()  # of any Rust vtable
+    writer_slots: frozenset[int] = frozenset()
+    any_escaped: bool = False
+    is_computed: bool = False
+
+
+def contexts_of(
+    values: ValueAnalysis, row: int, depends: Callable[[Context], bool], only_direct: bool
+) -> list[Context]:
+    """The chains of calls to a row, each as long as what is asked there depends on the caller."""
+    code, found, pending = values.code, list[Context](), list[Context]([()])
+    while pending:
+        context = pending.pop(0)
+        function = code.graph.function_at(context[0] if context else row)
+        callers, is_open = (
+            (code.direct_callers(function), False) if only_direct else values.uses.callers(function)
+        )
+        has_room = len(found) + len(pending) + len(callers) <= _MAX_CONTEXTS
+        has_room &= len(context) < _MAX_CALLERS_UP and set(callers).isdisjoint(context)
+        if callers and has_room and depends((OPEN, *context)):
+            pending += ((call, *context) for call in callers)
+            found += [context] * is_open
+        else:
+            found.append(context)
+    return found
 
 
 class Targets:
-    """`callees` are the functions that each calls directly. `entered` is as in `Classifier`."""
+    """`elsewhere` are the functions that only a scheduler or the core starts."""
 
     def __init__(
         self,
-        machine: Machine,
-        tracer: Tracer,
-        nodes: Nodes,
+        values: ValueAnalysis,
         taken: Taken,
-        callees: Links,
-        entered: set[int],
+        nodes: Nodes,
+        called_outside: Ints,
+        elsewhere: set[int],
     ) -> None:
-        self._machine, self._tracer, self._nodes, self._taken = machine, tracer, nodes, taken
-        self._callees, self._writers = callees, taken.writers
-        self._classifier = Classifier(machine, tracer, nodes, taken, entered)
-        plain = taken.plain - taken.tasks
-        self._plain = {
-            True: plain,
-            False: plain - taken.formatters,
-        }  # by whether it has a Formatter
-        self._choices: dict[Hashable, tuple[int, ...]] = {}  # by the arguments of `_find_choices`
-        self.passed: list[Passed] = []  # filled by `of`
+        self._values, self._code, self._taken, self._nodes = values, values.code, taken, nodes
+        self._graph, self._memory = values.code.graph, values.code.memory
+        self._names = self._graph.program.names
+        self._arrivals: dict[int, set[int]] = defaultdict(set)  # the functions followed to a row
+        escaped = set(taken.plain & taken.typed)
+        for function in sorted(taken.plain - taken.typed):
+            uses = values.uses.of_function(function)
+            escaped.update([function] * (ESCAPES in uses))
+            for use in uses:
+                self._arrivals[use.row].add(function)
+        self.escaped = frozenset(escaped - elsewhere - taken.tasks)
 
-    def of(self, rows: list[int]) -> dict[int, tuple[int, ...]]:
-        machine, taken = self._machine, self._taken
-        values = {row: self._tracer.destination(row) for row in rows}
-        polls = find_polls(machine, self._tracer, values) if taken.tasks else {}
-        calls: dict[int, dict[int, Candidates]] = defaultdict(dict)  # by function and row
-        for row, each in values.items():
-            if not (polls.get(row) or stays_inside(machine, row, each)):
-                function = machine.listing.function_at(row)
-                calls[function][row] = self._classifier.candidates(function, each)
-        formatting = self._with_formatter(calls)
-        found: dict[int, tuple[int, ...]] = dict.fromkeys(rows, ())
-        for function, own in calls.items():
-            for row, candidates in own.items():
-                found[row] = self._nodes_of(values[row], candidates, function in formatting)
-            if all(each.is_all_known and len(each.known) > 1 for each in own.values()):
-                self._add_passed(function, frozenset().union(*(values[row] for row in own)))
+        windows = set((called_outside >> _ROM_WINDOW).tolist())
+        in_rom = [each for each in nodes.rom_names if each >> _ROM_WINDOW in windows]
+        self._rom = frozenset(in_rom)
+        self._escaped_rom = frozenset(map(nodes.outside_at, sorted(taken.held_addresses(in_rom))))
+        self._choices = cache(self._find_choices)
+
+    def of(self, rows: list[int]) -> dict[int, dict[Context, tuple[int, ...]]]:
+        """For each row, its targets from any caller, and from those chains of calls that differ."""
+        function_at, tasks = self._graph.function_at, self._taken.tasks
+        polls = self._polls(rows) if tasks else {}
+        general = {row: self._candidates(row, ()) for row in rows if not polls.get(row)}
+        formatting = self._with_formatter(general)
+        found: dict[int, dict[Context, tuple[int, ...]]] = {row: {(): ()} for row in rows}
+        for row, candidates in general.items():
+            has_formatter = function_at(row) in formatting
+            if len(candidates.known) == 1 and len(fold(self._graph, row)) == 1:
+                found[row] = {(): tuple(candidates.known)}  # a far call, and no choice
+                continue
+            found[row] = {(): self._choices(candidates, has_formatter)}
+            for context in self._contexts(row, candidates) if row not in polls else ():
+                narrower = self._candidates(row, context)
+                if narrower != candidates:
+                    found[row][context] = self._choices(narrower, has_formatter)
         for row in polls:
-            found[row] += (self._nodes.choice(ChoiceKind.TASKS, taken.tasks),)
+            found[row][()] += (self._nodes.choice(ChoiceKind.TASKS, tasks),)
         return found
 
-    def _add_passed(self, helper: int, values: Values) -> None:
-        targets = self._classifier.by_caller(helper, values)
-        if len(set(map(frozenset, targets.values()))) > 1:
-            self.passed += (Passed(helper, n, sorted(each)) for n, each in sorted(targets.items()))
+    def _contexts(self, row: int, general: _Candidates) -> list[Context]:
+        function = self._graph.function_at(row)
+        is_formatting = function in self._taken.formatters or "core::fmt::" in self._names[function]
+        if is_formatting or (len(general.known) < 2 and not general.any_escaped):
+            return []
 
-    def _with_formatter(self, calls: dict[int, dict[int, Candidates]]) -> set[int]:
+        def depends(context: Context) -> bool:
+            values = self._values.destination(row, context)
+            return ARGUMENT in values and not any(each.source is Source.UNKNOWN for each in values)
+
+        return [each for each in contexts_of(self._values, row, depends, only_direct=True) if each]
+
+    def _candidates(self, row: int, context: Context) -> _Candidates:
+        if self._code.is_switch(row):
+            return _Candidates()
+        function, is_jump = (
+            self._graph.function_at(row),
+            self._graph.flow[row] == Flow.JUMP_REGISTER,
+        )
+        values = self._values.destination(row, context)
+        if row in self._graph.switches and any(self._is_case(function, each) for each in values):
+            return _Candidates()
+        values = frozenset(
+            each
+            for each in values
+            if each.source is not Source.RETURN_ADDRESS or not is_jump
+            if not (is_jump and each.is_constant and each.offset >= _EXCEPTION_RETURN)
+        )
+        known, is_computed = self._known(values)
+        unknown = [each for each in values if each.source is Source.UNKNOWN]
+        is_computed |= any(
+            each.stride or abs(each.offset) > self._graph.code_bit for each in unknown
+        )
+        others = [each for each in unknown if each.type != WRITER_METHOD]
+        # A peripheral's register may give back what was stored in it.
+        is_outside = any(each.source is Source.OUTSIDE for each in values)
+        known |= self._arrivals[GOES_TO_HARDWARE.row] if is_outside else frozenset()
+        found = _Candidates(
+            known=known | self._arrivals[row] if others or is_computed else known,
+            slots=frozenset(each.of for each in others) - {NO_SLOT},
+            writer_slots=frozenset(each.of for each in unknown if each.type == WRITER_METHOD),
+            any_escaped=bool(others) or is_computed,
+            is_computed=is_computed,
+        )
+        return self._within_fmt(function, found) if others else found
+
+    def _is_case(self, function: int, value: Value) -> bool:
+        place = self._memory.function_at(value.offset) if value.is_constant else None
+        return place is not None and place[0] == function and place[1] > 1
+
+    def _known(self, values: Values) -> tuple[frozenset[int], bool]:
+        """The nodes among the values, and whether there is a target that cannot be told.
+
+        Beside a function, another number is what the register holds when no call is made.
+        """
+        bit, memory, nodes = self._graph.code_bit, self._memory, self._nodes
+        known, strays, is_computed = set(), [], False
+        for value in sorted(values):
+            address, place = value.offset & ~bit, None
+            if value.source is Source.OUTSIDE:
+                known.add(nodes.outside_through(value.of))
+            elif not value.is_constant:
+                is_computed |= value.source not in (Source.UNKNOWN, Source.INDEX, Source.STACK)
+            elif (
+                value.offset & bit == bit
+                and value.offset
+                and (place := memory.function_at(address))
+                and not place[1]
+            ):
+                known.add(place[0])
+            elif address in self._rom:
+                known.add(nodes.outside_at(address))
+            elif address and (value.offset & bit == bit or len(values) == 1):
+                strays.append((address, place))
+        is_alone = not known and all(each.is_constant for each in values)
+        are_pointers = len(strays) + len(known) >= sum(each.offset != 0 for each in values)
+        for address, place in strays:
+            if memory.position(address) is None:
+                is_rom = (is_alone or are_pointers) and (
+                    address >= LOWEST_OUTSIDE or len(values) == 1
+                )
+                known.update([nodes.outside_at(address)] if is_rom else [])
+            elif place and is_alone:
+                known.add(place[0])
+            else:
+                # Code may be copied to a buffer, and run there.
+                is_computed |= is_alone or (bool(bit) and not memory.is_constant(address))
+        is_not_code = any(each.source in (Source.INDEX, Source.STACK) for each in values)
+        has_target = known or any(each.source is Source.UNKNOWN for each in values)
+        return frozenset(known), is_computed or (is_not_code and not has_target)
+
+    # Rust
+
+    def _within_fmt(self, function: int, found: _Candidates) -> _Candidates:
+        taken, name = self._taken, generic_of(self._names[function])
+        # With LTO a caller may pass the `fmt` method itself, and then no vtable has it.
+        is_from_vtable = bool(found.slots) and ANY_SLOT not in found.slots
+        methods = taken.formatters & (
+            taken.in_data if is_from_vtable else taken.in_data | taken.plain
+        )
+        if self._forwards_value(function):
+            return _Candidates(found.known | methods)
+        calls_values = _CALLS_VALUES.match(name)
+        if not (name == FMT_WRITE or calls_values or _CALLS_WRITERS.match(name)):
+            return found
+        is_slot = bool(found.slots) and found.slots <= taken.writer_slots.keys()
+        known = found.known
+        if name == FMT_WRITE and not is_slot:
+            known |= taken.formatters & taken.plain
+        elif calls_values:
+            known |= methods
+        # It has no use for write_fmt, which is the last method.
+        slots = found.slots if is_slot else frozenset(sorted(taken.writer_slots)[:2])
+        return _Candidates(known, writer_slots=found.writer_slots | slots)
+
+    def _forwards_value(self, function: int) -> bool:
+        """A caller that is no `fmt` method shows that it was merged with another trait's."""
+        callers = map(self._graph.function_at, self._code.direct_callers(function))
+        is_named_so = _FORWARDS_VALUE.fullmatch(self._names[function])
+        return bool(is_named_so) and self._taken.formatters.issuperset(callers)
+
+    def _with_formatter(self, sites: dict[int, _Candidates]) -> set[int]:
         """The functions that can have a Formatter, and so can call a `fmt` method.
 
         It goes to no writer, into no panic and to no C function.
         """
-        machine, taken, names = self._machine, self._taken, self._machine.program.names
+        graph, taken, names = self._graph, self._taken, self._names
         if FMT_WRITE not in names:  # it makes the first one, and may be inlined anywhere
             return set(range(len(names)))
-        found = {*taken.formatters, names.index(FMT_WRITE)}
-        pending = list(found)
+        callees = self._direct_callees
+        for row, each in sites.items():
+            reached = callees[graph.function_at(row)]
+            reached.update(each.known, *(taken.in_slots(taken.slots, slot) for slot in each.slots))
+            reached.update(self.escaped - taken.formatters if each.any_escaped else ())
+        found = {*taken.formatters, *(n for n, name in enumerate(names) if name == FMT_WRITE)}
+        pending, never = list(found), taken.writers | taken.tasks | taken.futures
         while pending:
-            function = pending.pop()
-            callees = set(self._callees.of(function))
-            for each in calls.get(function, {}).values():
-                callees |= each.known | _in_slots(taken.slots, each.slots)
-                callees |= taken.plain if each.any_taken else set()
-            for callee in callees - found - self._writers - taken.tasks - taken.futures:
-                is_rust = callee < len(names) and machine.extents[callee].name.role != "symbol"
-                if is_rust and machine.listing.may_return[callee]:
+            for callee in callees[pending.pop()] - found - never:
+                if callee >= 0 and taken.is_rust(callee) and graph.may_return[callee]:
                     found.add(callee)
                     pending.append(callee)
         return found
 
-    def _nodes_of(self, values: Values, found: Candidates, has_formatter: bool) -> tuple[int, ...]:
-        if len(found.known) == 1 and values == {number(next(iter(values)).offset)}:
-            return tuple(found.known)
-        facts = (
-            frozenset(found.known),
-            frozenset(
-                each for each in found.slots if each in self._taken.slots or each == ANY_SLOT
-            ),
-            frozenset(found.writer_slots),
-            found.any_taken,
-            found.unknown,
-            has_formatter,
-        )
-        if facts not in self._choices:
-            self._choices[facts] = self._find_choices(*facts)
-        return self._choices[facts]
+    @cached_property
+    def _direct_callees(self) -> dict[int, set[int]]:
+        found: dict[int, set[int]] = defaultdict(set)
+        for caller, callee in self._code.direct_calls():
+            found[caller].add(callee)
+        return found
 
-    def _find_choices(
-        self,
-        known: frozenset[int],
-        slots: frozenset[int],
-        writer_slots: frozenset[int],
-        any_taken: bool,
-        unknown: bool,
-        has_formatter: bool,
-    ) -> tuple[int, ...]:
-        taken = self._taken
-        methods = _in_slots(taken.slots, slots) - (
-            frozenset() if has_formatter else taken.formatters
+    def _polls(self, rows: list[int]) -> dict[int, bool]:
+        """The rows that may poll a task, each with whether it can do nothing else."""
+        function_at = self._graph.function_at
+        fields = {row: field for row in rows if (field := self._field_of_argument(row)) is not None}
+        named = [row for row in rows if _EXECUTOR.match(self._names[function_at(row)])]
+        polls = {row: True for row in named if row in fields}
+        # An executor may also be inlined. It then loads the same field.
+        offsets = {fields[row] for row in polls}
+        polls = {row: False for row in fields if not offsets or fields[row] in offsets} | polls
+        return (
+            polls
+            if offsets or (polls and not named)
+            else dict.fromkeys(named or rows, False) | polls
         )
-        plain = self._plain[has_formatter] if any_taken else frozenset()
-        known |= _in_slots(taken.writer_slots, writer_slots)
-        everything = known | methods | plain
+
+    def _field_of_argument(self, row: int) -> int | None:
+        """For a call such as `task.poll(task)`, the offset from which its target was loaded."""
+        graph = self._graph
+        step = graph.instruction(row)
+        loads, _, _ = self._copied_from(row, step.rn) if step.op == Op.ADD else ((row,), PC, 0)
+        if len(loads) != 1 or loads[0] < 0:
+            return None
+        load = graph.instruction(loads[0])
+        if load.op != Op.LOAD or load.rm != ZERO or load.rn >= ZERO:
+            return None
+        base = self._copied_from(loads[0], load.rn)
+        passed = self._copied_from(row, graph.instruction_set.arguments[0] + self._code.window(row))
+        return load.imm + base[2] - passed[2] if base[:2] == passed[:2] else None
+
+    def _copied_from(self, row: int, register: int) -> tuple[tuple[int, ...], int, int]:
+        """The definitions and the register that it is a copy of, and the constant that is added."""
+        graph, offset, seen = self._graph, 0, set()
+        while len(found := graph.definitions(row, register)) == 1 and found[0] >= 0:
+            step = graph.instruction(row := found[0])
+            is_copy = (step.op, step.rd, step.rm) == (Op.ADD, register, ZERO) and step.rn < ZERO
+            if not is_copy or row in seen:
+                break
+            register, offset = step.rn, offset + step.imm
+            seen.add(row)
+        return found, register, offset
+
+    # Choices
+
+    def _find_choices(self, found: _Candidates, has_formatter: bool) -> tuple[int, ...]:
+        taken = self._taken
+        impossible = frozenset() if has_formatter else taken.only_formatters
+        methods = frozenset().union(*(taken.in_slots(taken.slots, each) for each in found.slots))
+        methods -= impossible
+        escaped = (
+            (self.escaped | self._escaped_rom) - impossible if found.any_escaped else frozenset()
+        )
+        known = found.known.union(
+            *(taken.in_slots(taken.writer_slots, n) for n in found.writer_slots)
+        )
+        everything = known | methods | escaped
         formatters = everything & taken.formatters
-        writers = everything & self._writers - formatters
+        writers = everything & taken.writers - formatters
         rest = everything - formatters - writers
         choices = {
             ChoiceKind.FORMATTERS: formatters,
             ChoiceKind.WRITERS: writers,
             ChoiceKind.KNOWN: rest & known,
-            ChoiceKind.SLOT: rest & methods,
-            ChoiceKind.TAKEN: rest & plain,
+            ChoiceKind.SLOT: rest & methods - known,
+            ChoiceKind.TAKEN: rest & escaped - known,
         }
         nodes = [self._nodes.choice(kind, members) for kind, members in choices.items() if members]
-        if unknown or ((any_taken or writer_slots) and not everything):
+        if found.is_computed or (found.any_escaped and not everything):
             nodes.append(self._nodes.choice(ChoiceKind.UNKNOWN, ()))
         return tuple(nodes)
-
-
-def _in_slots(slots: dict[int, set[int]], offsets: Container[int]) -> frozenset[int]:
-    chosen = (each for offset, each in slots.items() if offset in offsets or ANY_SLOT in offsets)
-    return frozenset().union(*chosen)

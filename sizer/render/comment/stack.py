@@ -7,7 +7,7 @@ from sizer.model.sizes import exact, signed
 from sizer.model.stack_change import StackChange
 from sizer.render.comment.parts import joined, name
 from sizer.render.document import Block, Heading, Paragraph, Part, Toned
-from sizer.render.views.stack_change import overflow_words
+from sizer.render.views.stack_change import overflow_words, room_words
 
 _MOST_IMAGES = 10
 _MOST_ROWS = 2
@@ -37,6 +37,10 @@ def _told(change: StackChange) -> list[Part]:
         parts += (", and ", Toned(f"{overflow_words(change)} the {room}", "bad"))
     elif change.available is not None:
         parts.append(f" of {exact(change.available)}")
+    for thread in change.threads[:_MOST_ROWS]:
+        delta = "new" if thread.base is None else signed(thread.head - thread.base)
+        parts += (". The thread ", name(thread.label), f" takes {exact(thread.head)} ({delta}) ")
+        parts.append(room_words(thread))
     for title, rows in (("Frames", change.frames), ("Depths", change.entries)):
         listed = joined((name(row.label), f" {signed(row.delta)}") for row in rows[:_MOST_ROWS])
         parts += (f". {title}: ", *listed) if rows else ()

@@ -47,7 +47,7 @@ def _groups(stack: Stack) -> dict[str, Sequence[Entry]]:
     return {
         "From the start": [entry for entry in stack.entries if entry.kind == "start"],
         "Async tasks": stack.tasks,
-        "Threads": [thread.entry for thread in stack.threads],
+        "Threads": [thread.root for thread in stack.threads],
         "Interrupt handlers": [entry for entry in stack.entries if entry.kind == "interrupt"],
     }
 

@@ -1,13 +1,15 @@
 """Lay out the stack: whether it holds, the deepest path, and what is not known."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from sizer.model.sizes import exact
-from sizer.model.stack import Entry, Hole, Stack, Step
+from sizer.model.stack import Entry, Hole, Stack, Step, Thread
 from sizer.render.document import (
     Bar,
     Block,
+    Cell,
     Column,
     Document,
     Heading,
@@ -17,6 +19,7 @@ from sizer.render.document import (
     Part,
     Records,
     Table,
+    Tone,
     Toned,
     symbol,
 )
@@ -41,22 +44,23 @@ def stack_document(stack: Stack, top: int | None = None) -> Document:
         blocks += hole_blocks([h for h in stack.holes if h.title in reached], most(_HOLES))
         return Document(stack.build.name, tuple(blocks))
 
-    blocks += (*summary_blocks(stack), *_path_blocks(stack.start, most(_STEPS)))
+    blocks += summary_blocks(stack)
+    fullest = stack.threads[0] if stack.threads else None
+    is_fuller = fullest and fullest.share >= stack.depth / (stack.available or 1 << 62)
+    blocks += _path_blocks(fullest.root if fullest and is_fuller else stack.start, most(_STEPS))
     handlers = [entry for entry in stack.entries if entry.kind == "interrupt"]
-    if handlers and handlers[0].depth > stack.start.depth:
+    if handlers and not is_fuller and handlers[0].depth > stack.start.depth:
         blocks += _path_blocks(handlers[0], most(_STEPS))
     for entries, title in ((handlers, "interrupt handler"), (stack.tasks, "async task")):
         blocks += [_entry_table(entries, title, most(_ENTRIES))] if entries else []
-    if stack.threads:
-        blocks.append(_thread_table(stack))
     blocks.append(_frame_table(stack, most(_FRAMES)))
     blocks += hole_blocks(stack.holes, most(_HOLES))
     return Document(stack.build.name, tuple(blocks))
 
 
 def stack_records(stack: Stack) -> Records:
-    rows = ((f.name, f.address, f.bytes, str(f.complete).lower()) for f in stack.frames)
-    return [("function", "address", "bytes", "complete"), *rows]
+    rows = ((f.name, f.address, f.bytes, str(f.complete).lower(), f.depth) for f in stack.frames)
+    return [("function", "address", "bytes", "complete", "depth"), *rows]
 
 
 def bounded(depth: int, complete: bool) -> str:
@@ -64,7 +68,37 @@ def bounded(depth: int, complete: bool) -> str:
 
 
 def summary_blocks(stack: Stack) -> list[Block]:
+    if stack.threads:
+        return [_verdict_with_threads(stack), _stack_table(stack), _sum(stack)]
     return [_verdict(stack), _sum(stack)]
+
+
+def _verdict_with_threads(stack: Stack) -> Paragraph:
+    name, count = Name(stack.build.name), len(stack.threads) + 1
+    over = [thread for thread in stack.threads if thread.share > 1]
+    main_is_over = stack.available is not None and stack.depth > stack.available
+    if not over and main_is_over:
+        return _verdict(stack)
+    if over:
+        worst = max(over, key=lambda thread: thread.sure_depth > (thread.available or 0))
+        verb = "overflows" if worst.sure_depth > (worst.available or 0) else "may overflow"
+        stacks = (
+            "one stack" if len(over) + main_is_over == 1 else f"{len(over) + main_is_over} stacks"
+        )
+        through = "" if verb == "overflows" else " through a pointer"
+        needs = f" needs {exact(worst.depth)}{through} and has {exact(worst.available or 0)}."
+        return Paragraph(
+            (name, " ", Toned(f"{verb} {stacks}", "bad"), ": ", symbol(worst.entry), needs)
+        )
+    every: list[Stack | Thread] = [stack, *stack.threads]
+    is_sure = [each.complete and each.available is not None for each in every]
+    if not all(is_sure):
+        doubt = Toned(f"has no sure bound on {is_sure.count(False)} of its {count} stacks", "warn")
+        return Paragraph((name, " ", doubt, ". The known paths fit."))
+    spare = min((each.available or 0) - each.depth for each in every)
+    rests = " That rests on the budget's stack lines." if stack.stated else ""
+    fits = Toned(f"fits all {count} stacks", "good")
+    return Paragraph((name, " ", fits, f", with at least {exact(spare)} to spare on each.{rests}"))
 
 
 def _verdict(stack: Stack) -> Paragraph:
@@ -88,19 +122,11 @@ def _verdict(stack: Stack) -> Paragraph:
         parts = ("takes at most ", Toned(depth, "strong"), " of stack.")
     else:
         spare = exact(available - stack.depth)
-        fits = Toned(f"fits its {'main ' if stack.threads else ''}stack", "good")
+        fits = Toned("fits its stack", "good")
         parts = (fits, f": at most {depth}, with {spare} to spare.")
     if stack.stated and stack.complete and (available is None or stack.depth <= available):
         parts += (" That rests on the budget's stack lines.",)
-    return Paragraph((*_thread_verdicts(stack), Name(stack.build.name), " ", *parts))
-
-
-def _thread_verdicts(stack: Stack) -> Iterator[Part]:
-    """The threads that overflow for sure come first."""
-    over = [thread for thread in stack.threads if thread.depth > thread.available]
-    for thread in sorted(over, key=lambda thread: thread.hangs_on_guess):
-        words = " may overflow through a pointer. " if thread.hangs_on_guess else " can overflow. "
-        yield from ("The thread ", symbol(thread.entry.name), Toned(words, "bad"))
+    return Paragraph((Name(stack.build.name), " ", *parts))
 
 
 def _condition(stack: Stack, available: int) -> str:
@@ -207,31 +233,45 @@ def _entry_table(entries: Sequence[Entry], title: str, most: int | None) -> Tabl
     return Table((Column(title), Column("depth", True)), tuple(lines))
 
 
-def _thread_table(stack: Stack) -> Table:
-    lines = (
-        Line(
-            (
-                symbol(thread.entry.name, thread.entry.label),
-                Toned(
-                    bounded(thread.depth, thread.complete),
-                    "bad" if thread.depth > thread.available else "plain",
-                ),
-                exact(thread.available),
-            )
-        )
-        for thread in stack.threads
-    )
-    columns = (Column("thread"), Column("with interrupts", True), Column("available", True))
-    return Table(columns, tuple(lines))
+def _stack_table(stack: Stack) -> Table:
+    """Every stack, the fullest first."""
+
+    def line(name: Cell, each: Stack | Thread, remark: str) -> tuple[float, Line]:
+        depth = f"{'' if each.complete else '≥ '}{each.depth:,}"
+        if each.available is None:
+            return 0, Line((name, depth, "unknown", "", "", Toned(remark, "faint")))
+        share = each.depth / max(each.available, 1)
+        tone: Tone = "bad" if share > 1 else "plain"
+        gauge = (Bar(share, tone, True), Toned(f"{share:.0%}", tone))
+        return share, Line((name, depth, f"{each.available:,}", *gauge, Toned(remark, "faint")))
+
+    entries = Counter(thread.entry for thread in stack.threads)
+    lines = [line("start-up, handlers", stack, "")]
+    for thread in stack.threads:
+        name: tuple[Part, ...] = (symbol(thread.entry, thread.root.label),)
+        if entries[thread.entry] > 1 and thread.name:
+            name += (" (", Name(thread.name), ")")
+        lines.append(line(name, thread, _place(thread.at) or thread.found))
+    lines.sort(key=lambda each: -each[0])
+    numbers = (Column("depth", True), Column("size", True), Column(""), Column("", True))
+    return Table((Column("stack"), *numbers, Column("made at")), tuple(each for _, each in lines))
 
 
 def _frame_table(stack: Stack, most: int | None) -> Table:
     frames = stack.frames[:most]
     lines = (
-        Line((symbol(frame.name, frame.label), bounded(frame.bytes, frame.complete)))
+        Line(
+            (
+                symbol(frame.name, frame.label),
+                bounded(frame.bytes, frame.complete),
+                exact(frame.depth),
+            )
+        )
         for frame in frames
     )
-    return Table((Column("largest frames"), Column("frame", True)), tuple(lines))
+    return Table(
+        (Column("largest frames"), Column("frame", True), Column("depth", True)), tuple(lines)
+    )
 
 
 def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
@@ -240,7 +280,7 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
     yield Heading("Not counted")
     advice = (
         "To close these holes, put the lines under [image.NAME] in sizer.toml, with your values. "
-        "To make `sizer check` fail on an overflow, also set min_stack_headroom or max_stack."
+        "With min_stack_headroom or max_stack, `sizer check` passes only once all are closed."
     )
     yield Paragraph((advice,), tight=True)
     for hole in holes[:most]:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from sizer.model.sizes import exact, signed
-from sizer.model.stack_change import StackChange, StackRow
+from sizer.model.stack_change import StackChange, StackRow, ThreadChange
 from sizer.render.document import Block, Cell, Column, Line, Paragraph, Table, Toned, symbol
 from sizer.render.views.account import place
 from sizer.render.views.rows import tone_of
 
 _SHOWN = 2  # of the frames, and of the entries
+_THREADS = 4
 _DWARFED = 100  # a change this many times smaller than the largest is only counted
 _LONGEST_NAME = 50
 
@@ -18,6 +19,7 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
         return []
     lines = [
         _line("depth" if change.complete else "deepest known path", change.depth),
+        *map(_thread_line, change.threads[: _THREADS if top is None else top or None]),
         *_lines("frame", change.frames, top),
         *_lines("depth", change.entries, top),
     ]
@@ -33,6 +35,22 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
 
 def overflow_words(change: StackChange) -> str:
     return "can overflow" if change.sure_depth > (change.available or 0) else "may overflow"
+
+
+def room_words(thread: ThreadChange) -> Toned:
+    """Such as "of 512 B, was 2,400 B: overflows"."""
+    words = "of an unknown size" if thread.available is None else f"of {exact(thread.available)}"
+    if thread.base_available not in (None, thread.available):
+        words += f", was {exact(thread.base_available or 0)}"
+    return Toned(f"{words}: too much", "bad") if thread.overflows else Toned(words, "faint")
+
+
+def _thread_line(thread: ThreadChange) -> Line:
+    name = ("thread ", symbol(thread.entry, thread.label, _LONGEST_NAME))
+    delta = thread.head - (thread.base or 0)
+    base = "new" if thread.base is None else f"{thread.base:,}"
+    change = Toned(signed(delta), tone_of(delta))
+    return Line((name, base, f"{thread.head:,}", change, room_words(thread)))
 
 
 def _lines(what: str, rows: Sequence[StackRow], top: int | None) -> list[Line]:

@@ -1,0 +1,470 @@
+"""Follow a register backward, through memory, callers and callees, to the values it can hold."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from math import gcd
+
+from sizer.arch.constants import base_registers, constant_before
+from sizer.arch.instructions import ELSEWHERE, PC, PC_UP, ZERO, Flow, Instruction, Op, Special
+from sizer.measure.flow.code import Code
+from sizer.measure.flow.memory import REACH
+from sizer.measure.flow.solver import Solver
+from sizer.measure.flow.uses import ESCAPES, Access, Region, Uses
+from sizer.measure.flow.value import (
+    ANY_NUMBER,
+    ANY_SLOT,
+    ARGUMENT,
+    COMPUTED,
+    GAVE_UP,
+    NO_SLOT,
+    NULL,
+    RETURN_ADDRESS,
+    UNKNOWN,
+    Arithmetic,
+    Source,
+    Value,
+    Values,
+    from_first_elements,
+    index,
+    limited,
+    number,
+)
+
+# The calls that led to the function, outermost first. With none, any caller is meant. If the first
+# is OPEN, what comes from further out is not followed, and is given as ARGUMENT.
+Context = tuple[int, ...]
+OPEN = -1
+
+_MAX_CONTEXT = 8
+_MAX_ROUNDS = 3  # after which a sum that still grows is taken for one in a loop
+_STEPS_PER_ROW = 2  # for all questions together: bounds the time that a file can take
+_LOWEST_OBJECT = 0x40  # below it lie the core's own vectors, where flash starts at 0
+_MAX_PAIRS = 256  # of operands; with more, the result is not followed
+
+
+class ValueAnalysis:
+    """With an `element`, every table that is indexed is read at that one element."""
+
+    def __init__(self, code: Code, element: int | None = None) -> None:
+        self.code, self._graph, self._memory = code, code.graph, code.memory
+        self._solver, self._element = Solver(), element
+        self.uses = Uses(code, self._solver, self)
+        self._arithmetic = Arithmetic(code.memory.mask)
+        self._bases = base_registers(code.graph)
+        self._stack_pointer = code.graph.instruction_set.stack_pointer
+        self._max_steps = _STEPS_PER_ROW * len(code.graph.flow) + 100_000
+        self.most_elements = 0  # of the tables that were indexed
+
+    def before(self, row: int, register: int, context: Context = ()) -> Values:
+        """What a register may hold before a row runs."""
+        if register >= ZERO:
+            return frozenset([self._fixed(row, register)])
+        if register == self._stack_pointer:
+            return frozenset([self.code.stack_address(row, 0)])
+        if register in self._bases:
+            return frozenset([number(self._bases[register])])
+        return self._joined(self._graph.definitions(row, register), register, context)
+
+    def destination(self, row: int, context: Context = ()) -> Values:
+        """Where a call or a jump through a register may lead."""
+        return self.result(row, PC, context)
+
+    def argument(self, call: int, nth: int, context: Context = ()) -> Values:
+        """What a call passes, if each argument takes one word."""
+        registers = self._graph.instruction_set.arguments
+        if nth < len(registers):
+            return self.before(call, registers[nth] + self.code.window(call), context)
+        offset = (nth - len(registers)) * self._memory.word_size
+        return self._slot_before(call, self.code.stack_address(call, offset).offset, context)
+
+    def member(
+        self, call: int, pointers: Values, offset: int, size: int, context: Context
+    ) -> Values:
+        """What a callee would load through one of its arguments."""
+        addresses = frozenset(self._arithmetic.moved(each, offset) for each in pointers)
+        return self._load(addresses, size, False, (*context, call))
+
+    def address(self, row: int, context: Context = ()) -> Values:
+        """Where a load or a store goes."""
+        return self._sum(row, self._graph.instruction(row), context)
+
+    def stored(self, row: int, register: int, context: Context = ()) -> Values:
+        """A register as it comes back from memory, where a number may be a pointer's disguise."""
+        values = self.before(row, register, context)
+        return values - {COMPUTED} | {UNKNOWN} if COMPUTED in values else values
+
+    def result(self, definition: int, register: int, context: Context) -> Values:
+        return self._solver.ask(self._result, definition, register, context)
+
+    def _joined(self, definitions: tuple[int, ...], register: int, context: Context) -> Values:
+        if len(definitions) == 1:
+            return self.result(definitions[0], register, context)
+        # Nothing known leads to a landing pad, for one.
+        found = set() if definitions else {GAVE_UP}
+        for definition in definitions:
+            found |= self.result(definition, register, context)
+        return limited(found)
+
+    def _fixed(self, row: int, register: int) -> Value:
+        if register == ZERO:
+            return number(0)
+        if register > PC_UP or self._graph.instruction(row).rn != register:
+            return UNKNOWN if register == ELSEWHERE else COMPUTED
+        return number(self._graph.target.item(row) - self._graph.instruction(row).imm)
+
+    def _result(self, row: int, register: int, context: Context) -> Values:
+        if self._solver.steps > self._max_steps:
+            return frozenset([GAVE_UP])
+        if row < 0:
+            return self._on_entry(~row, register, context)
+        step = self._graph.instruction(row)
+        if register != PC and self._graph.flow[row] in (Flow.CALL, Flow.CALL_REGISTER):
+            if register == step.ra:
+                return frozenset([RETURN_ADDRESS])
+            return self._returned(row, register, context)
+        if step.op == Op.LOAD and register in step.moved:
+            return self._loaded(row, step, step.size * step.moved.index(register), context)
+        if step.step and register == step.rn:
+            return self._added(row, self.before(row, register, context), {number(step.step)})
+        if register != step.rd or step.op == Op.STORE:
+            return frozenset([UNKNOWN if step.rn == ELSEWHERE else COMPUTED])
+        return self._computed(row, step, context)
+
+    # Arithmetic
+
+    def _computed(self, row: int, step: Instruction, context: Context) -> Values:
+        if step.op in (Op.ADD, Op.SUBTRACT):
+            return self._sum(row, step, context)
+        if step.op in (Op.READ_SPECIAL, Op.WRITE_SPECIAL, Op.SET_SPECIAL):
+            return frozenset(
+                [RETURN_ADDRESS if step.special == Special.RESUME_ADDRESS else UNKNOWN]
+            )
+        if step.op in (Op.OTHER, Op.COMPARE):
+            return frozenset([COMPUTED if step.op == Op.OTHER else ANY_NUMBER])
+        if step.op == Op.MULTIPLY and step.ra != ZERO:
+            scaled = self.code.scaled(row, step.rd, after=True)
+            return self._added(row, self.before(row, step.ra, context), [scaled or ANY_NUMBER])
+        if self._repeats(row) and step.op not in (Op.AND, Op.OR, Op.TOP_HALF):
+            return frozenset([ANY_NUMBER])
+        firsts, seconds = self.before(row, step.rn, context), self._second(row, step, context)
+        return limited(self._combined(step.op, *pair) for pair in _pairs(firsts, seconds))
+
+    def _repeats(self, row: int) -> bool:
+        """Whether a row's result feeds the row again, in a loop, through memory or by recursion."""
+        return self._solver.rounds > _MAX_ROUNDS or self.code.feeds_itself(row)
+
+    def _combined(self, op: int, first: Value, second: Value) -> Value:
+        arithmetic = self._arithmetic
+        if ARGUMENT in (first, second):
+            return ARGUMENT
+        if first.is_constant and not second.is_constant and op in (Op.MULTIPLY, Op.AND, Op.OR):
+            first, second = second, first
+        if not second.is_constant:
+            return COMPUTED if op in (Op.AND, Op.OR) else ANY_NUMBER
+        constant = second.offset
+        if op in (Op.MULTIPLY, Op.SHIFT_LEFT):
+            factor = arithmetic.signed(constant) if op == Op.MULTIPLY else 1 << (constant & 63)
+            return arithmetic.times(first, factor)
+        if op == Op.AND:
+            return arithmetic.masked(first, constant)
+        if not first.is_constant:
+            # Setting the lowest bit marks a pointer as one to Thumb code.
+            keeps = op == Op.OR and (constant == 1 or first == RETURN_ADDRESS)
+            return first if keeps else ANY_NUMBER if op == Op.SHIFT_RIGHT else COMPUTED
+        if op == Op.SHIFT_RIGHT:
+            return number(first.offset >> (constant & 63))
+        return number((first.offset & 0xFFFF if op == Op.TOP_HALF else first.offset) | constant)
+
+    def _second(self, row: int, step: Instruction, context: Context, sign: int = 1) -> Values:
+        arithmetic = self._arithmetic
+        if step.rm == ZERO:
+            return frozenset([number(step.imm & self._memory.mask)])
+        scaled = (
+            arithmetic.times(each, sign << step.shift)
+            for each in self.before(row, step.rm, context)
+        )
+        return frozenset(arithmetic.moved(each, step.imm) for each in scaled)
+
+    def _sum(self, row: int, step: Instruction, context: Context) -> Values:
+        is_access, sign = step.op in (Op.LOAD, Op.STORE), -1 if step.op == Op.SUBTRACT else 1
+        if ZERO in (step.rn, step.rm):
+            firsts, seconds = (
+                self.before(row, step.rn, context),
+                self._second(row, step, context, sign),
+            )
+        elif not is_access and (multiple := self.code.multiple(row)):
+            values = self.before(multiple.row, multiple.register, context)
+            firsts = frozenset([NULL])
+            seconds = frozenset(self._arithmetic.times(each, multiple.factor) for each in values)
+        else:
+            # An index is not followed. It may choose any element.
+            first, second = (
+                self.code.scaled(row, step.rn),
+                self.code.scaled(row, step.rm, sign << step.shift),
+            )
+            firsts = frozenset([first]) if first else self.before(row, step.rn, context)
+            seconds = frozenset([second]) if second else self._second(row, step, context, sign)
+        if is_access:
+            # With flash at address 0, a null pointer would seem to point at something.
+            is_null = constant_before(self._graph, row, step.rn) == 0 if NULL in firsts else False
+            firsts = firsts if is_null or step.rm != ZERO else firsts - {NULL}
+            return limited(self._arithmetic.plus(*pair) for pair in _pairs(firsts, seconds))
+        return self._added(row, firsts, seconds)
+
+    def _added(self, row: int, firsts: Values, seconds: Iterable[Value]) -> Values:
+        """In a loop, the first sum stands for all later ones, as a start with a stride."""
+        arithmetic, pairs = self._arithmetic, _pairs(firsts, seconds)
+        if seconds == {NULL} or not self._repeats(row):
+            return limited(arithmetic.plus(*pair) for pair in pairs)
+        if self._solver.rounds > 4 * _MAX_ROUNDS:
+            return frozenset([GAVE_UP, ANY_NUMBER])
+        found = set()
+        for first, second in pairs:
+            if self._is_address(second) and not self._is_address(first):
+                first, second = second, first
+            step = arithmetic.signed(second.offset) if second.is_constant else 1
+            stride = second.stride if second.source is Source.INDEX else abs(step)
+            start = first if first.stride else arithmetic.plus(first, second)
+            if not self._is_address(first):
+                start = index(gcd(first.stride or first.offset, stride))
+            found.add(arithmetic.moved(start, 0, stride, step < 0 or second.descends))
+        return limited(found)
+
+    def _is_address(self, value: Value) -> bool:
+        if value.source is not Source.NUMBER:
+            return value.source is not Source.INDEX
+        memory = self._memory
+        return value.offset >= REACH or (
+            value.offset >= _LOWEST_OBJECT and memory.position(value.offset) is not None
+        )
+
+    # Calls
+
+    def _on_entry(self, function: int, register: int, context: Context) -> Values:
+        code, conventions = self.code, self._graph.instruction_set
+        if register in conventions.links:
+            return frozenset([RETURN_ADDRESS])
+        if context == (OPEN,):
+            return frozenset([ARGUMENT])
+        if context:
+            return self.before(context[-1], register + code.window(context[-1]), context[:-1])
+        if typed := code.typing.argument(function, register):
+            return frozenset([typed])
+        callers, is_open = self.uses.callers(function)
+        if is_open or (register not in conventions.arguments and not code.is_outlined(function)):
+            return frozenset([GAVE_UP if callers else UNKNOWN])
+        return self._from_callers(self.before(row, register + code.window(row)) for row in callers)
+
+    def _from_callers(self, each_callers: Iterator[Values]) -> Values:
+        """Once one caller passes what is not known, the others need not be asked."""
+        found: set[Value] = set()
+        for values in each_callers:
+            if any(each.source is Source.UNKNOWN and not each.type for each in values):
+                return frozenset([GAVE_UP])
+            found |= values
+        return limited(found)
+
+    def _returned(self, call: int, register: int, context: Context) -> Values:
+        if self.code.memory_routine(call) and register == self.code.argument_register(call, 0):
+            return self.argument(call, 0, context)
+        callees, is_open = self.uses.callees(call)
+        found = {UNKNOWN} if is_open else set()
+        register -= self.code.window(call)
+        for callee in callees:
+            values = self._solver.ask(self._on_exit, callee, register, (OPEN,))
+            if ARGUMENT in values:
+                is_new = len(context) < _MAX_CONTEXT and call not in context
+                inner = (*context, call) if is_new else ()
+                values = self._solver.ask(self._on_exit, callee, register, inner)
+            found |= values
+        return limited(found)
+
+    def _on_exit(self, function: int, register: int, context: Context) -> Values:
+        returns, tail_calls, is_plain = self.code.ways_out(function)
+        found = set() if is_plain else {UNKNOWN}
+        for row in returns:
+            is_set_there = self._graph.writes[row] >> register & 1
+            found |= (self.result if is_set_there else self.before)(row, register, context)
+        for row in tail_calls:
+            found |= self._solver.ask(self._returned, row, register, context)
+        return limited(found)
+
+    # Memory
+
+    def _loaded(self, row: int, step: Instruction, offset: int, context: Context) -> Values:
+        if PC <= step.rn <= PC_UP and step.rm == ZERO:
+            address = self._graph.target.item(row) + offset
+            return frozenset([number(self._memory.read(address, step.size))])
+        slot = self.code.slot_of(row)
+        if slot is not None and step.size == self._memory.word_size:
+            return self._slot_before(row, slot + offset, context)
+        addresses = frozenset(
+            self._arithmetic.moved(each, offset) for each in self.address(row, context)
+        )
+        return self._load(addresses, step.size, bool(step.signed), context)
+
+    def _load(self, addresses: Values, size: int, signed: bool, context: Context) -> Values:
+        found: set[Value] = set()
+        for address in from_first_elements(addresses):
+            if address.source is Source.NUMBER:
+                found |= self._solver.ask(self._in_memory, address, size, signed)
+            elif address.source is Source.STACK:
+                found |= self._in_frame(address, size, context)
+            elif address == ARGUMENT:
+                found.add(ARGUMENT)
+            else:
+                found.add(self.code.typing.loaded(address) or _loaded_through(address))
+        if size < self._memory.word_size:
+            found = {
+                each if each.source in (Source.NUMBER, Source.ARGUMENT) else ANY_NUMBER
+                for each in found
+            }
+        return limited(found)
+
+    def _in_memory(self, address: Value, size: int, signed: bool) -> Values:
+        memory, start, stride = self._memory, address.offset, address.stride
+        # Start-up code copies the first values of variables, which count for them in any case.
+        is_empty = memory.is_empty_table(start, stride or size)
+        if memory.position(start) is None:
+            if is_empty or memory.is_load_address(start) or (start < REACH and not stride):
+                return frozenset()
+            return frozenset([GAVE_UP if stride else Value(Source.OUTSIDE, of=start)])
+        if start < _LOWEST_OBJECT and (stride or start != memory.word_size):
+            return frozenset([GAVE_UP] if stride else [])
+        places, found = [start], set()
+        if stride:
+            places = memory.elements(start, stride)
+            self.most_elements = max(self.most_elements, len(places))
+            if self._element is not None:
+                places = places[self._element : self._element + 1]
+            elif not (memory.starts_array(start, stride) or is_empty):
+                found.add(GAVE_UP)
+            elif size == memory.word_size and not is_empty:
+                for first, end in memory.unreferenced_after(start):
+                    places = [*places, *range(first + (start - first) % stride, end, stride)]
+        words = {memory.read(each, size, signed) for each in places}
+        if (stride and size == memory.word_size and self._element is None) or is_empty:
+            # Of a table's other words, it is enough to know that they are there.
+            kept = {each for each in words if not each or memory.is_address(each)}
+            found.update([ANY_NUMBER] * (kept != words and not is_empty))
+            words = (
+                kept if not is_empty else {each for each in kept if memory.starts_function(each)}
+            )
+        found.update(map(number, words))
+        extents = {memory.extent_at(each) for each in places if not memory.is_constant(each)}
+        for extent in sorted(filter(None, extents)):
+            found |= self._written(Region(*extent), address, size)
+        return limited(found)
+
+    def _written(self, region: Region, address: Value, size: int) -> set[Value]:
+        """What may be stored at an address through a pointer."""
+        accesses = self.uses.accesses(region)
+        if ESCAPES in accesses:
+            return {self.code.typing.variable(address) or UNKNOWN}
+        found: set[Value] = set()
+        for access in sorted(accesses):
+            if access.copies is Op.STORE:
+                sources = self.uses.other_side(access, address)
+                found |= self._solver.ask(self._load, sources, size, False, ())
+            elif not access.copies and self._graph.instruction(access.row).op == Op.STORE:
+                found |= self._stored_by(access, region, address, size)
+        return found
+
+    def _stored_by(self, access: Access, region: Region, address: Value, size: int) -> set[Value]:
+        found: set[Value] = set()
+        for register, is_whole in self.uses.overlap(access, region, address, size):
+            if is_whole:
+                found |= self.stored(access.row, register)
+            elif (
+                register == ELSEWHERE or constant_before(self._graph, access.row, register) is None
+            ):
+                found.add(UNKNOWN)  # it may be a part of a pointer that is copied
+            elif not access.is_indexed:
+                found.add(ANY_NUMBER if size < self._memory.word_size else NULL)
+        return found
+
+    def _in_frame(self, address: Value, size: int, context: Context) -> Values:
+        """A load through a pointer. If the context has the call that passed it, that tells more."""
+        function = address.of
+        calls = [
+            n
+            for n, row in enumerate(context)
+            if row >= 0 and self._graph.function_at(row) == function
+        ]
+        if calls and not address.stride and size == self._memory.word_size:
+            return self._slot_before(context[calls[-1]], address.offset, context[: calls[-1]])
+        return self._solver.ask(self._ever_in_frame, address, size)
+
+    def _ever_in_frame(self, address: Value, size: int) -> Values:
+        function, region = address.of, Region.of_frame(address.of)
+        found = self._written(region, address, size)
+        for access in self.code.slots(function).stores_near(address, size):
+            found |= self._stored_by(Access(*access), region, address, size)
+        if address.offset >= 0 or address.stride:
+            # Variable arguments go on in the caller's frame.
+            found |= (
+                {UNKNOWN} if address.stride else self._passed_on_stack(function, address.offset, ())
+            )
+        return limited(found)
+
+    def _slot_before(self, row: int, slot: int, context: Context) -> Values:
+        """What a word of the function's own frame holds."""
+        code, function, size = self.code, self._graph.function_at(row), self._memory.word_size
+        address, region = Value(Source.STACK, slot, of=function), Region.of_frame(function)
+        stores = dict(code.slots(function).stores_near(address, size))
+        found: set[Value] = set()
+        for store in self._graph.slot_definitions(row, list(stores)):
+            if store >= 0:
+                access = Access(store, stores[store])
+                for register, is_whole in self.uses.overlap(access, region, address, size):
+                    found |= self.before(store, register, context) if is_whole else {UNKNOWN}
+            elif slot >= 0:
+                found |= self._passed_on_stack(~store, slot, context)
+        if found == {RETURN_ADDRESS}:
+            return frozenset(found)
+        if code.is_shared(function):
+            found.add(GAVE_UP)
+        overwritten = self._solver.ask(self._overwritten, address)
+        return limited(found | overwritten if found else overwritten)
+
+    def _overwritten(self, address: Value) -> Values:
+        return limited(self._written(Region.of_frame(address.of), address, self._memory.word_size))
+
+    def _passed_on_stack(self, function: int, slot: int, context: Context) -> Values:
+        if context == (OPEN,):
+            return frozenset([ARGUMENT])
+        if context:
+            return self._solver.ask(self._outgoing, context[-1], slot, context[:-1])
+        callers, is_open = self.uses.callers(function)
+        if is_open:
+            return frozenset([GAVE_UP if callers else UNKNOWN])
+        return self._from_callers(
+            self._solver.ask(self._outgoing, row, slot, ()) for row in callers
+        )
+
+    def _outgoing(self, call: int, offset: int, context: Context) -> Values:
+        """No pointer leads to an argument that is put on the stack for a call."""
+        code, function = self.code, self._graph.function_at(call)
+        address, size = code.stack_address(call, offset), self._memory.word_size
+        stores = dict(code.slots(function).stores_near(address, size))
+        found: set[Value] = set()
+        for store in self._graph.slot_definitions(call, list(stores)):
+            if store < 0:
+                return self._slot_before(call, address.offset, context)
+            access, region = Access(store, stores[store]), Region.of_frame(function)
+            for register, is_whole in self.uses.overlap(access, region, address, size):
+                found |= self.before(store, register, context) if is_whole else {UNKNOWN}
+        return limited(found)
+
+
+def _pairs(firsts: Values, seconds: Iterable[Value]) -> Iterable[tuple[Value, Value]]:
+    seconds = list(seconds)
+    if len(firsts) > 1 and len(seconds) > 1 and len(firsts) * len(seconds) > _MAX_PAIRS:
+        return [(GAVE_UP, ANY_NUMBER)]
+    return product(firsts, seconds)
+
+
+def _loaded_through(pointer: Value) -> Value:
+    is_exact = pointer.source is not Source.COMPUTED and not pointer.stride
+    slot = ANY_SLOT if not is_exact else pointer.offset if pointer.offset >= 0 else NO_SLOT
+    return Value(Source.UNKNOWN, of=slot)
