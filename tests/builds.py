@@ -35,6 +35,10 @@ def under(rows, *path):
     return rows
 
 
+def referrers(why):
+    return tuple(sorted({each.source for each in why.through}))
+
+
 def rust(path, hash_=1):
     """The legacy symbol for a path such as "app::main"."""
     parts = "".join(f"{len(part)}{part}" for part in path.split("::"))

@@ -39,9 +39,7 @@ def diff_with(deltas, **fields):
     """A diff by crate in which each name changes by so many bytes."""
     rows = ranked(DiffRow(name, 10**6, 10**6 + d, d, ()) for name, d in deltas.items())
     flash = Change.between(10**8, 10**8 + sum(deltas.values()))
-    return replace(
-        leak("crate"), **{"rows": rows, "flash": flash, "causes": (), "account": ()} | fields
-    )
+    return replace(leak("crate"), **{"rows": rows, "flash": flash, "account": ()} | fields)
 
 
 def image(name, size, capacity, **fields):

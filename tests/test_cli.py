@@ -29,9 +29,9 @@ def test_diff_json_has_the_fixed_fields_and_equals_the_api():
     found = json.loads(done.stdout)
     assert (found["schema"], found["flash"]) == (1, {"base": 41232, "head": 43844, "delta": 2612})
     assert {"name": ".rodata", "delta": 2248}.items() <= found["rows"][0].items()
-    assert {"from": "engine::resolve", "to": "opcodes::float_code"}.items() <= found["causes"][
-        0
-    ].items()
+    assert {"from": "engine::resolve", "to": "opcodes::float_code"}.items() <= found["account"][0][
+        "through"
+    ][0].items()
     assert (found["base"]["name"], found["head"]["name"]) == ("c6-base.elf", "c6-leak.elf")
 
 

@@ -3,7 +3,6 @@
 import pytest
 
 import sizer
-from sizer.model.results import Cause
 from tests.builds import RODATA, built, deltas, rust, thumb, under
 from tests.paths import elf
 
@@ -23,7 +22,7 @@ def pair(tmp_path):
 @pytest.mark.parametrize("head", ["unused", "fixed"])
 def test_other_hashes_are_no_change(board, head):
     change = sizer.diff(built(f"{board}-base"), built(f"{board}-{head}"))
-    assert (change.rows, change.causes, change.flash.delta) == ((), (), 0)
+    assert (change.rows, change.account, change.flash.delta) == ((), (), 0)
 
 
 def test_moving_and_renumbering_are_no_change(pair):
@@ -32,7 +31,7 @@ def test_moving_and_renumbering_are_no_change(pair):
     head = {MAIN: [moved, "OUTLINED_FUNCTION_9"], "OUTLINED_FUNCTION_9": [7], moved: ["table"]}
     data = {"text": b"abcd", "table": ["text", 4]}
     change = sizer.diff(*pair(base, head, data, dict(reversed(data.items()))))
-    assert (change.rows, change.causes) == ((), ())
+    assert (change.rows, change.account) == ((), ())
 
 
 def test_a_change_of_owner_is_not_growth(pair):
@@ -89,16 +88,23 @@ def test_a_filter_leaves_the_rest_in_one_row():
     assert deltas(change.rows)["[filtered out]"] == 2556 - 1266
 
 
+def pulled_in(change):
+    """For each set of new references, the bytes behind it."""
+    rows = (row for row in change.account if row.reason == "pulled-in")
+    return {tuple(sorted((t.source, t.target) for t in row.through)): row.bytes for row in rows}
+
+
 def test_a_cause_has_only_the_bytes_that_it_alone_keeps(pair):
     head = {MAIN: [F, G], F: ["own", H], G: [H], H: ["common"]}
     data = {"own": b"twelve bytes", "common": b"reached by both"}
     change = sizer.diff(*pair({MAIN: [1, 2]}, head, (), data))
-    assert change.causes == (Cause("app::main", "a::f", 32, 32), Cause("app::main", "b::g", 12, 12))
+    assert pulled_in(change)[("app::main", "a::f"),] == 32
+    assert pulled_in(change)[("app::main", "b::g"),] == 12
 
 
 def test_two_references_to_one_function_keep_it_only_together(pair):
     change = sizer.diff(*pair({MAIN: [F, 1], F: [2]}, {MAIN: [F, G], F: [G], G: [3]}))
-    assert change.causes == (Cause("a::f", "b::g", 0, 12), Cause("app::main", "b::g", 0, 12))
+    assert pulled_in(change) == {(("a::f", "b::g"), ("app::main", "b::g")): 12}
 
 
 def test_why_gives_the_shortest_chain_from_the_entry():
@@ -106,7 +112,7 @@ def test_why_gives_the_shortest_chain_from_the_entry():
     names = [link.name for link in found.chain]
     assert (found.root, names[0]) == ("entry point", "Reset")
     assert names[-3:] == ["engine::serve", "engine::resolve", "opcodes::float_code"]
-    assert (found.bytes, found.retained) == (66, 66 + 1200 + 1271)
+    assert (found.flash, found.retained) == (66, 66 + 1200 + 1271)
 
 
 def test_why_finds_handlers_through_the_vector_table():
@@ -126,12 +132,12 @@ def test_why_finds_handlers_through_the_vector_table():
 def test_why_takes_crates_groups_patterns_and_text(name, matched):
     found = sizer.why(built("m4-float"), name)
     assert (found.matched, found.root) == (matched, "entry point")
-    assert found.retained == sum(row.bytes for row in found.rows) >= found.bytes > 0
+    assert found.retained == sum(row.bytes for row in found.rows) >= found.flash > 0
 
 
 def test_why_counts_inlined_code_but_not_the_function_around_it():
     found = sizer.why(built("m4-base"), "checksum")
-    assert found.retained == found.bytes
+    assert found.retained == found.flash
     assert "inlined" in found.notes[0]
 
 
@@ -150,5 +156,5 @@ def test_a_very_deep_chain_does_not_overflow_the_stack(pair):
     nodes = {f"n{n}": [f"n{n + 1}" if n < 19_999 else 0, "text", 4] for n in range(20_000)}
     base, head = pair({MAIN: [1]}, {MAIN: ["n0"]}, (), {"text": b"last"} | nodes)
     head = sizer.load(head)
-    assert sizer.diff(base, head).causes[0].bytes == 20_000 * 12 + 4
+    assert sizer.diff(base, head).account[0].bytes == 20_000 * 12 + 4
     assert sizer.why(head, "app").retained == head.flash

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import sizer
-from tests.builds import RAM, TEXT, built, made, sizes, under
+from tests.builds import RAM, TEXT, built, made, referrers, sizes, under
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.paths import FIRMWARE, elf
 
@@ -33,7 +33,7 @@ def test_any_word_size_and_byte_order_gives_symbols_and_pointers(tmp_path, bits,
     found = sizer.report(path, by="symbol")
     assert sizes(found.rows) == {"b": 40, "a": 24, "handlers": bits // 8}
     assert "References in MIPS code are not followed" in found.notes[0]
-    assert sizer.why(path, "b").referrers == ("handlers",)
+    assert referrers(sizer.why(path, "b")) == ("handlers",)
 
 
 def test_aliases_count_once_and_gaps_are_rows(tmp_path):

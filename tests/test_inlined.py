@@ -33,10 +33,11 @@ def base(tmp_path):
     return path
 
 
-@pytest.mark.parametrize(("dwarf", "inlined"), [(True, CLOSURE), (False, None)])
-def test_a_cause_has_it_only_if_both_sides_have_dwarf(base, dwarf, inlined):
-    cause = sizer.diff(sizer.load(base, dwarf=dwarf), built("m4-base")).causes[0]
-    assert (cause.source, cause.target, cause.inlined) == (HOST, CALLED, inlined)
+@pytest.mark.parametrize(("dwarf", "source"), [(True, CLOSURE), (False, HOST)])
+def test_the_account_names_it_only_if_both_sides_have_dwarf(base, dwarf, source):
+    account = sizer.diff(sizer.load(base, dwarf=dwarf), built("m4-base")).account
+    (row,) = [row for row in account if row.reason == "pulled-in"]
+    assert (row.through[0].source, row.through[0].target) == (source, CALLED)
 
 
 def test_the_account_names_the_source_function_and_not_its_host(base):
@@ -46,13 +47,14 @@ def test_the_account_names_the_source_function_and_not_its_host(base):
 
 def test_a_chain_passes_through_it():
     chain = sizer.why(built("m4-base"), "engine::op::Op::cost").chain
-    assert (chain[-2].name, chain[-2].inlined, chain[-1].inlined) == (HOST, CLOSURE, None)
+    assert (chain[-2].name, chain[-2].steps[-1].name, chain[-1].steps) == (HOST, CLOSURE, ())
     assert "→ closure in engine::run" in run("why", elf("m4-base"), "engine::op::Op::cost").stdout
 
 
 def test_why_finds_an_inlined_function_and_what_only_it_refers_to():
     found = sizer.why(built("m4-base"), CLOSURE)
-    assert (found.matched, found.chain[-1].name, found.referrers) == ("inlined", HOST, (HOST,))
+    assert (found.matched, found.chain[-1].name) == ("inlined", HOST)
+    assert {each.target for each in found.through} == {CLOSURE}
     assert CALLED in sizes(under(found.rows, "engine"))
 
 

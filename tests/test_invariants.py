@@ -79,7 +79,7 @@ def check_pair(base, head, view):
     assert total(there.rows, "delta") == getattr(there, view["space"]).delta
     assert plain(there.rows) == mirrored(back.rows)
     same = sizer.diff(head, head, **view)
-    assert (same.rows, same.causes) == ((), ())
+    assert (same.rows, same.account) == ((), ())
 
 
 @given(programs, machines)

@@ -8,7 +8,6 @@ import zstandard
 
 import sizer
 from sizer.measure.owners.libraries import library_of_archive, library_of_file, vendored_library
-from sizer.model.results import Cause
 from sizer.readers.elf import read_elf
 from tests.builds import RODATA, TEXT, built, deltas, made, rust, sizes, thumb, under, words
 from tests.elf_writer import Sec, Sym
@@ -25,7 +24,8 @@ def test_a_leaked_table_is_its_crates_and_its_cause_is_named(board, function, dw
     kinds = deltas(under(change.rows, "opcodes"))
     assert kinds == {"string": NAMES, "table": TABLE, "code": function}
     total = NAMES + TABLE + function
-    assert change.causes[0] == Cause("engine::resolve", "opcodes::float_code", total, total)
+    row = change.account[0]
+    assert (row.through[0].target, row.bytes) == ("opcodes::float_code", total)
 
 
 def test_new_variants_grow_jump_tables():
@@ -205,7 +205,8 @@ def test_c_growth_has_its_library(evidence, link_map):
     change = sizer.diff(base, head, by="crate,symbol")
     expected = {"calibration_table": 192, "sensor_smooth": 28, "sensor_read": 8}
     assert deltas(under(change.rows, "sensor")) == expected
-    assert change.causes[0] == Cause("sensor_read", "sensor_smooth", 28, 28)
+    (row,) = [row for row in change.account if row.name == "sensor_smooth"]
+    assert (row.through[0].source, row.bytes) == ("sensor_read", 28)
 
 
 def test_a_map_gives_the_toolchains_libraries_and_blobs_a_row(link_map):

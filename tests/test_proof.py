@@ -37,7 +37,7 @@ def test_a_failure_lists_the_residue_by_owner_and_its_cause():
     assert (first.crate, first.name, first.head, first.change) == (
         "opcodes", "table in opcodes::float_code", 1200, "new",
     )  # fmt: skip
-    assert proof.causes[0].target == "opcodes::float_code"
+    assert proof.account[0].through[0].target == "opcodes::float_code"
 
 
 def test_bytes_that_move_between_symbols_pass_only_by_size(tmp_path):

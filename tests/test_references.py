@@ -11,7 +11,7 @@ from scripts.score import score_owners, score_references, twin_of
 from sizer.model.names import bare_name
 from sizer.readers.names import parse_name
 from sizer.store.loading import Input, load
-from tests.builds import RAM, RODATA, TEXT, made, rust, sizes, thumb, under, words
+from tests.builds import RAM, RODATA, TEXT, made, referrers, rust, sizes, thumb, under, words
 from tests.elf_writer import Sec, Sym
 from tests.paths import elf
 from tests.relinked.programs import SMALL, TARGETS, Program
@@ -209,14 +209,14 @@ def test_start_up_code_does_not_keep_the_first_variable_linked(tmp_path):
     ]
     symbols.append(Sym("counter", RAM, 8, ".bss", "object"))
     path = made(tmp_path, [text, Sec(".bss", RAM, 8, "WA")], symbols)
-    assert sizer.why(path, "counter").referrers == ("main",)
+    assert referrers(sizer.why(path, "counter")) == ("main",)
 
 
 def test_with_flash_at_zero_a_line_number_is_no_function(tmp_path):
     data = {"file": b"src/lib.rs", "at": ["file", 10, 0x10D, 9]}
     functions = {rust("a::f"): ["at"], rust("b::g"): []}  # b::g is called at 0x10D
     path = thumb(tmp_path, functions, data, text=0x100, rodata=0x404)
-    assert sizer.why(path, "b::g").referrers == ()
+    assert referrers(sizer.why(path, "b::g")) == ()
 
 
 def test_with_flash_at_zero_a_list_of_strings_needs_no_lengths(tmp_path):
@@ -228,7 +228,7 @@ def test_with_flash_at_zero_a_list_of_strings_needs_no_lengths(tmp_path):
 
 def test_a_size_that_hangs_over_into_the_next_function_is_no_call():
     """nm gives newlib's strcmp 4 B of sensor_dew_point, which objdump shows one call of."""
-    assert sizer.why(elf("c-base"), "sensor_dew_point").referrers == ("command_scale",)
+    assert referrers(sizer.why(elf("c-base"), "sensor_dew_point")) == ("command_scale",)
 
 
 COMPUTED = """

@@ -28,7 +28,11 @@ def test_a_snapshot_gives_what_its_elf_gives(saved, dwarf):
     direct, stored = (
         sizer.diff(base, built("c6-float")) for base in (built("c6-base", dwarf), from_file)
     )
-    assert (stored.rows, stored.causes, stored.image) == (direct.rows, direct.causes, direct.image)
+    assert (stored.rows, stored.account, stored.image) == (
+        direct.rows,
+        direct.account,
+        direct.image,
+    )
     assert (
         sizer.why(from_file, "opcodes").chain == sizer.why(built("c6-base", dwarf), "opcodes").chain
     )

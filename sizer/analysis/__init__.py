@@ -1,1 +1,1 @@
-"""Pure functions of snapshots: reports, diffs, causes, chains, proofs and trends."""
+"""Pure functions of snapshots: reports, diffs, accounts, chains, proofs and trends."""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from sizer.analysis.graph import GraphIndex, inlined_maker
+from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.places import Places
 from sizer.model.origin import is_users
@@ -40,15 +40,13 @@ class Chains:
         snapshot, graph, row = self.snapshot, self.snapshot.graph, self._best_site(row)
         source = graph.sources[row]
         line = snapshot.source.line_at(source, graph.sites[row])
-        maker = inlined_maker(snapshot, source, graph.targets[row])
-        link = self._link(source, graph.inlined[row], line, maker)
+        link = self._link(source, graph.inlined[row], line)
         return replace(link, possible=bool(graph.possible[row]))
 
     def _chain(self, rows: Sequence[int], last: int, call: int = NO_CALL) -> Chain:
         snapshot, graph = self.snapshot, self.snapshot.graph
         links = [self.step(row) for row in rows]
-        ending = None if call == NO_CALL else snapshot.source.function_of(call).name
-        links.append(self._link(last, call, None, ending))
+        links.append(self._link(last, call, None))
         root = self.index.roots.get(graph.sources[rows[0]] if rows else last)
         return snapshot.why_kept(root) if root else None, tuple(links)
 
@@ -64,7 +62,7 @@ class Chains:
                 return each
         return row
 
-    def _link(self, index: int, call: int, line: SourceLine | None, maker: str | None) -> Link:
+    def _link(self, index: int, call: int, line: SourceLine | None) -> Link:
         """`line` is that of the reference to the next link, which lies in the inlined `call`.
 
         A library's inlined layers are left out, but an inlined function with no line is not.
@@ -85,7 +83,6 @@ class Chains:
             crate=self.index.owners.crates[index],
             kind=item.kind,
             bytes=item.size,
-            inlined=maker,
             at=self._in_users(line),
             label=item_label(snapshot, index),
             steps=tuple(reversed(steps)),

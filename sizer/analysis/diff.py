@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from sizer.analysis.account import Accounts, cut_account
-from sizer.analysis.causes import find_causes
 from sizer.analysis.dimensions import field_notes, members_differ, with_same_types
 from sizer.analysis.lines import SourceLines, aligned_lines, line_notes, wants_lines
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.regions import changed_regions
 from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
-from sizer.analysis.tally import Side, cut, diff_rows, group_spans, ranked
+from sizer.analysis.tally import GroupedSpans, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
 from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
 from sizer.model.source import SourceMap
@@ -45,7 +44,6 @@ def diff_of(matching: Matching, view: View) -> Diff:
         account=accounts.of(view.space),
         ram_account=accounts.of("ram") if view.space == "flash" else (),
         rows=changed_rows(matching, view),
-        causes=find_causes(matching, view.space),
         same_contents=accounts.same_contents,
         notes=comparison_notes(matching)
         + ways_to_more(head, covered, view.space)
@@ -62,7 +60,6 @@ def cut_diff(whole: Diff, top: int | None) -> Diff:
         account=cut_account(whole.account, top),
         ram_account=cut_account(whole.ram_account, top),
         rows=cut(whole.rows, top),
-        causes=whole.causes[:top],
     )
 
 
@@ -82,7 +79,9 @@ def changed_rows(matching: Matching, view: View) -> tuple[DiffRow, ...]:
     return diff_rows(before, after, same, view)
 
 
-def sides_of(matching: Matching, view: View) -> tuple[Side, Side, Side, Side]:
+def sides_of(
+    matching: Matching, view: View
+) -> tuple[GroupedSpans, GroupedSpans, GroupedSpans, GroupedSpans]:
     """What may differ, in base and in head. Then what is in both, as base and as head label it."""
     base, head = matching.base, matching.head
     if "dwarf" not in matching.basis:  # or only one side's tasks would get a row each
@@ -98,8 +97,8 @@ def sides_of(matching: Matching, view: View) -> tuple[Side, Side, Side, Side]:
     changed = (pair for pair in matching.pairs if pair[0] not in by_base and pair[1] not in by_head)
     old, new = aligned_lines(base, head, changed) if wants_lines(view.by) else (None, None)
 
-    def side(snapshot: Snapshot, spans: list[Span], lines: SourceLines | None) -> Side:
-        return Side(snapshot, group_spans(snapshot, spans, view, lines))
+    def side(snapshot: Snapshot, spans: list[Span], lines: SourceLines | None) -> GroupedSpans:
+        return GroupedSpans(snapshot, group_spans(snapshot, spans, view, lines))
 
     same = (side(base, same_as_base, old), side(head, same_as_head, new))
     return side(base, before, old), side(head, after, new), *same

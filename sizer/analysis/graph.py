@@ -19,7 +19,7 @@ from sizer.analysis.ownership import RUNTIME, Ownership
 from sizer.model.arrays import Flags, Ints, expand, flag_at, ints, stable_order
 from sizer.model.columns import as_ints, rows_with
 from sizer.model.cycles import depth_first
-from sizer.model.graph import NO_TARGET, Graph, ReferenceKind, RootKind
+from sizer.model.graph import NO_TARGET, ReferenceKind, RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.snapshot import Snapshot
 
@@ -93,7 +93,7 @@ class GraphIndex:
         is_held[targets[certain]] = is_held[ints(self.roots)] = True
         keeps: Flags = certain | (possible & ~is_held[targets])
         # A certain reference keeps nothing if its source is not reached, as inside a ring.
-        tree, starts = _Tree(sources, targets, keeps, self._count), ints(self.roots)
+        tree, starts = _SpanningTree(sources, targets, keeps, self._count), ints(self.roots)
         doubtful = np.flatnonzero(possible & ~keeps)
         while len(starts):
             tree.grow(starts)
@@ -116,7 +116,7 @@ class GraphIndex:
     @cached_property
     def unreached(self) -> list[int]:
         """The items to which no reference leads from a root, not even a possible one."""
-        tree = _Tree(self._sources, self._targets, self.is_keeping, self._count)
+        tree = _SpanningTree(self._sources, self._targets, self.is_keeping, self._count)
         tree.grow(ints(self.roots))
         return tree.unreached()
 
@@ -220,12 +220,12 @@ class GraphIndex:
         return found
 
     @cached_property
-    def _linkage(self) -> "_Tree":
+    def _linkage(self) -> "_SpanningTree":
         """A tree with every item. Its edges are the graph's rows, and then those of objects."""
         shared = same_object_edges(self.snapshot, self.owners, self.unreached)
         is_edge = np.append(self.is_keeping, np.ones(len(shared.sources), bool))
         is_edge[self.rows_into(shared.constructors)] = False
-        tree = _Tree(
+        tree = _SpanningTree(
             np.append(self._sources, ints(shared.sources)),
             np.append(self._targets, ints(shared.targets)),
             is_edge,
@@ -241,7 +241,7 @@ class GraphIndex:
         return tree
 
 
-class _Tree:
+class _SpanningTree:
     """A breadth-first spanning tree. Only the branches below a cut can be lost, so a question
     costs as much as those branches, and not as much as the whole program.
     """
@@ -337,24 +337,6 @@ def inlined_bytes(snapshot: Snapshot, inside: Collection[int]) -> Counter[int]:
             total = max(sizes[host], size) if snapshot.format == 1 else sizes[host] + size
             sizes[host] = min(total, snapshot.items[host].size)
     return sizes
-
-
-def successors(graph: Graph) -> dict[int, list[int]]:
-    """For each item, the other items that it refers to, each once."""
-    edges: dict[int, list[int]] = defaultdict(list)
-    for source, target in dict.fromkeys(zip(graph.sources, graph.targets, strict=True)):
-        if target not in (source, NO_TARGET):
-            edges[source].append(target)
-    return dict(edges)
-
-
-def inlined_maker(snapshot: Snapshot, source: int, target: int) -> str | None:
-    """The inlined function that makes a reference, unless the source's own code makes one too."""
-    rows = (
-        row for row in snapshot.graph.rows_from(source) if snapshot.graph.targets[row] == target
-    )
-    makers = (snapshot.reference(row).inlined for row in rows)
-    return min(maker.name if maker else "" for maker in makers) or None
 
 
 def search(edges: Edges, starts: Iterable[int], avoid: Container[int] = ()) -> dict[int, int]:

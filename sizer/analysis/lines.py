@@ -22,7 +22,7 @@ NO_SOURCE = "[no source]"
 _MAX_HOLDER_DEPTH = 4  # code, a table, a row of it, and a string in that
 
 
-class Run(NamedTuple):
+class LineRun(NamedTuple):
     """Bytes of one item that come from one line."""
 
     path: str  # "" if it is not known
@@ -40,16 +40,16 @@ class SourceLines:
         # For an item of a diff: the numbers that its lines have on the other side.
         self.renumbered: dict[int, dict[tuple[str, int], int]] = {}
 
-    def runs_of(self, index: int) -> Counter[Run]:
+    def runs_of(self, index: int) -> Counter[LineRun]:
         """A variable has the line that defines it, and nameless data one that uses it."""
         source, item = self._snapshot.source, self._snapshot.items[index]
-        lines, runs = source.lines, Counter[Run]()
+        lines, runs = source.lines, Counter[LineRun]()
         if not lines.first or item.kind == Kind.PADDING:
             return runs
         for row, size in lines.runs_of(index, item.size):
             call = lines.call[row]
             crate = "" if call == NO_CALL else source.function_of(call).crate
-            runs[Run(self._paths[lines.file[row]], lines.line[row], crate)] += size
+            runs[LineRun(self._paths[lines.file[row]], lines.line[row], crate)] += size
         if item.origin == "anonymous" and not any(run.path for run in runs):
             return Counter({self._user_of(index): item.size})
         return runs
@@ -66,7 +66,7 @@ class SourceLines:
                 function.sizes[lines.line[row]] += size
         return found
 
-    def _user_of(self, index: int) -> Run:
+    def _user_of(self, index: int) -> LineRun:
         graph, items = self._snapshot.graph, [index]
         for _ in range(_MAX_HOLDER_DEPTH):
             rows = self._index.rows_into(items)
@@ -74,14 +74,14 @@ class SourceLines:
             if known := [run for run in runs if run.path]:
                 return min(known, key=lambda run: (not run.line, run))
             items = sorted({graph.sources[row] for row in rows})
-        return Run("", 0, "")
+        return LineRun("", 0, "")
 
-    def _run_at(self, index: int, offset: int) -> Run:
+    def _run_at(self, index: int, offset: int) -> LineRun:
         lines = self._snapshot.source.lines
         row = bisect_right(lines.offset, offset, lines.first[index], lines.first[index + 1]) - 1
         if row < lines.first[index]:
-            return Run("", 0, "")
-        return Run(self._paths[lines.file[row]], lines.line[row], "")
+            return LineRun("", 0, "")
+        return LineRun(self._paths[lines.file[row]], lines.line[row], "")
 
     def split(self, spans: Iterable[Span]) -> tuple[list[Span], dict[str, list[str]]]:
         """The pieces of these spans, and for each of the two dimensions the pieces' labels."""
@@ -102,7 +102,9 @@ class SourceLines:
         return pieces, labels
 
 
-def _shared_out(spans: Sequence[Span], runs: Counter[Run]) -> Iterator[tuple[Span, Run, int]]:
+def _shared_out(
+    spans: Sequence[Span], runs: Counter[LineRun]
+) -> Iterator[tuple[Span, LineRun, int]]:
     """A span has no offset, so a run goes to the span of its file, or else of its crate."""
     left = [span.size for span in spans]
     # Data that several crates use has no one line, and padding has none.
@@ -117,18 +119,18 @@ def _shared_out(spans: Sequence[Span], runs: Counter[Run]) -> Iterator[tuple[Spa
                     runs[run] -= size
     for span, size in zip(spans, left, strict=True):
         if size:
-            yield span, Run("", 0, ""), size
+            yield span, LineRun("", 0, ""), size
 
 
 def _is_shared_data(span: Span) -> bool:
     return span.crate == SHARED and span.kind != Kind.CODE
 
 
-def _same_file(span: Span, run: Run) -> bool:
+def _same_file(span: Span, run: LineRun) -> bool:
     return run.crate in ("", span.crate) and basename(run.path) == basename(span.file)
 
 
-def _same_crate(span: Span, run: Run) -> bool:
+def _same_crate(span: Span, run: LineRun) -> bool:
     return run.crate == span.crate
 
 

@@ -22,6 +22,8 @@ _MAINS = ("app_main", "setup()", "main")
 
 
 class Ownership:
+    """For each item its crate, and whether the user wrote it."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         by_size = sorted(snapshot.spans[snapshot.basis], key=lambda span: span.size)

@@ -31,7 +31,7 @@ class Subject(StrEnum):
     ANY = "any"
 
 
-class Selection(NamedTuple):
+class Resolution(NamedTuple):
     matched: Matched
     spans: list[Span]
 
@@ -130,7 +130,7 @@ class Names:
             lambda name: any(test(s) for s in self._spellings_of(name) for test in tests),
         )
 
-    def find(self, name: str) -> Selection:
+    def find(self, name: str) -> Resolution:
         """The first reading of a typed name that finds something, from strict to loose."""
         text = name.lower()
         readings: tuple[tuple[Matched, Callable[[], list[Span]]], ...] = (
@@ -144,7 +144,7 @@ class Names:
         )
         for matched, reading in readings:
             if spans := reading():
-                return Selection(matched, spans)
+                return Resolution(matched, spans)
         raise self._not_found(name)
 
     def typed_functions(self, name: str) -> set[int]:

@@ -73,13 +73,13 @@ def _report_level(snapshot: Snapshot, groups: Groups, view: View, depth: int) ->
     return ranked(rows)
 
 
-class Side(Struct, frozen=True):
+class GroupedSpans(Struct, frozen=True):
     """Some of one build's spans, grouped."""
 
     snapshot: Snapshot
     groups: Groups
 
-    def above(self, leaves: Iterable[Path]) -> "Side":
+    def above(self, leaves: Iterable[Path]) -> "GroupedSpans":
         """The spans of these rows and of all their parents."""
         wanted = {path[:depth] for path in leaves for depth in range(1, len(path) + 1)}
         found: Groups = defaultdict(list)
@@ -88,10 +88,12 @@ class Side(Struct, frozen=True):
                 if path[:depth] not in wanted:
                     break
                 found[path[:depth]] += spans
-        return Side(self.snapshot, found)
+        return GroupedSpans(self.snapshot, found)
 
 
-def diff_rows(base: Side, head: Side, same: Sequence[Side], view: View) -> tuple[DiffRow, ...]:
+def diff_rows(
+    base: GroupedSpans, head: GroupedSpans, same: Sequence[GroupedSpans], view: View
+) -> tuple[DiffRow, ...]:
     """`base` and `head` hold what may differ; `same` holds what counts equally in both."""
     changed: Groups = {
         path: []
@@ -103,7 +105,7 @@ def diff_rows(base: Side, head: Side, same: Sequence[Side], view: View) -> tuple
 
 
 def _diff_level(
-    sides: Sequence[Side], paths: Groups, view: View, depth: int
+    sides: Sequence[GroupedSpans], paths: Groups, view: View, depth: int
 ) -> tuple[DiffRow, ...]:
     rows = []
     for name, inner in _branches(paths, depth).items():

@@ -85,7 +85,8 @@ def _grouped(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
         if entry.image_name or len(candidates) == 1:
             return entry.image_name or min(candidates)
         # Cargo gives a program the same name for every target.
-        return entry.elf_name + f" ({entry.machine})" * (len(machines[entry.elf_name]) > 1)
+        is_ambiguous = len(machines[entry.elf_name]) > 1
+        return f"{entry.elf_name} ({entry.machine})" if is_ambiguous else entry.elf_name
 
     groups: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -142,7 +143,7 @@ def _ordered(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
 def _doubts(entries: Sequence[Entry]) -> Iterator[str]:
     counts = Counter(entry.commit.id for entry in entries if entry.commit)
     if repeated := [commit_label(commit) for commit, count in counts.items() if count > 1]:
-        others = f" and {len(repeated) - 1:,} more" * (len(repeated) > 1)
+        others = f" and {len(repeated) - 1:,} more" if len(repeated) > 1 else ""
         yield f"There are several different builds of commit {repeated[0]}{others}; all are shown."
 
 

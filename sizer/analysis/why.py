@@ -27,7 +27,7 @@ _MAX_WEIGHED = 2000
 _MAX_TRIED = 20
 
 
-class _Subject(NamedTuple):
+class _Resolved(NamedTuple):
     """What a name stands for."""
 
     matched: Matched
@@ -69,14 +69,12 @@ class Questions:
             matched=subject.matched,
             matches=subject.matches,
             space=space,
-            bytes=flash if space == "flash" else ram,
             flash=flash,
             ram=ram,
             retained=self._total(retained, space),
             retained_other=self._total(retained, "ram" if space == "flash" else "flash"),
             root=root,
             chain=chain,
-            referrers=tuple(sorted({snapshot.items[self._host(e)].name for e in entrances})),
             through=tuple(dict.fromkeys(map(self._through, entrances))),
             rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
             notes=snapshot.notes + self._notes(subject),
@@ -97,25 +95,25 @@ class Questions:
     def _total(self, spans: list[Span], space: Space) -> int:
         return sum(span.size for span in spans_in(self._snapshot, spans, space))
 
-    def _subject(self, name: str) -> _Subject:
+    def _subject(self, name: str) -> _Resolved:
         snapshot, (matched, own) = self._snapshot, self._names.find(name)
         items, functions = snapshot.items, snapshot.source.functions
         if matched == "inlined":
             numbers = self._names.typed_functions(name)
             matches = tuple(sorted({functions[number].name for number in numbers}))
-            return _Subject(matched, matches, own, Cut(calls=calls_of(snapshot, numbers)))
+            return _Resolved(matched, matches, own, Cut(calls=calls_of(snapshot, numbers)))
         whole = {span.item for span in own}
         largest_first = sorted(whole, key=lambda index: (-items[index].size, items[index].name))
         matches = tuple(dict.fromkeys(item_name(snapshot, index) for index in largest_first))
         if matched != "crate":
-            return _Subject(matched, matches, own, Cut(items=whole))
+            return _Resolved(matched, matches, own, Cut(items=whole))
         crates = {span.crate for span in own}
         cut = self._index.library_cut(crates)
         if crates != {crate_spelling(name)}:  # it names an archive, or a part of a library
             cut = Cut(items=whole.intersection(cut.items), parts=_bytes_by_item(own))
-        return _Subject(matched, matches, own, cut)
+        return _Resolved(matched, matches, own, cut)
 
-    def _notes(self, subject: _Subject) -> tuple[str, ...]:
+    def _notes(self, subject: _Resolved) -> tuple[str, ...]:
         if subject.matched != "crate":
             asked = (name for name in subject.matches if name in LINKED_ON_REQUEST)
             flags = (f"To free {name}, drop -u {name} from the link." for name in asked)
@@ -127,7 +125,7 @@ class Questions:
             notes.append(f"{inlined:,} B of {' or '.join(crates)} are inlined into other code.")
         return tuple(notes)
 
-    def _pool_notes(self, subject: _Subject) -> Iterator[str]:
+    def _pool_notes(self, subject: _Resolved) -> Iterator[str]:
         """The code that spawns an embassy task is what keeps its POOL linked."""
         tasks = {label_of(name).removeprefix("task ") for name in subject.matches}
         for item in (each for each in self._snapshot.items if each.name.endswith(TASK_POOL)):
@@ -171,7 +169,7 @@ class Questions:
             return self._snapshot.source.calls.host[entrance.call]
         return self._snapshot.graph.sources[entrance.row]
 
-    def _chain(self, subject: _Subject, entrances: list[_Entrance]) -> Chain:
+    def _chain(self, subject: _Resolved, entrances: list[_Entrance]) -> Chain:
         """The chain to a single symbol, or else the first entrance's that starts at a root."""
         nearest = self._chains.to_nearest(subject.cut.items or {span.item for span in subject.own})
         if subject.matched == "symbol" and len(subject.cut.items) == 1:

@@ -89,6 +89,6 @@ def _cut(check: Check, top: int) -> Check:
     images = []
     for image in check.images:
         diff, proof = image.diff and cut_diff(image.diff, top), image.proof
-        proof = proof and replace(proof, residue=proof.residue[:top], causes=proof.causes[:top])
+        proof = proof and replace(proof, residue=proof.residue[:top])
         images.append(replace(image, diff=diff, proof=proof))
     return replace(check, images=tuple(images))

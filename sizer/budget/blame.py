@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from sizer.analysis.causes import causes_by_target
 from sizer.analysis.tally import spans_in
 from sizer.budget.case import Case
 from sizer.model.account import AccountRow
@@ -52,8 +51,7 @@ def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
         for row in diff.rows:
             crates[row.name] += row.delta
             symbols.update({inner.name: inner.delta for inner in row.rows})
-        causes = tuple(first for first, *_ in causes_by_target(diff.causes)[:SHOWN])
-        verdict = replace(verdict, causes=causes, account=reasons(diff), grown=True)
+        verdict = replace(verdict, account=reasons(diff), grown=True)
     else:
         spans = spans_in(case.head, case.head.spans[case.head.basis], space)
         for span in spans:

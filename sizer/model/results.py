@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from sizer.model.account import AccountRow, Through
 from sizer.model.image import Image
@@ -116,16 +116,6 @@ class DiffRow(Struct, frozen=True, omit_defaults=True):
     whole: int | None = None
 
 
-class Cause(Struct, frozen=True):
-    """A reference that is new in head, from old code to new."""
-
-    source: str = field(name="from")
-    target: str = field(name="to")
-    bytes: int  # new bytes that only this reference keeps linked
-    together: int = 0  # the same for all the references to `target` at once
-    inlined: str | None = None  # the function, inlined into `source`, that makes the reference
-
-
 class Diff(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     image: Change | None
@@ -142,7 +132,6 @@ class Diff(Struct, frozen=True, kw_only=True):
     account: tuple[AccountRow, ...] = ()  # adds up to the change in `space`
     ram_account: tuple[AccountRow, ...] = ()  # the same for RAM, if `space` is flash
     rows: tuple[DiffRow, ...]
-    causes: tuple[Cause, ...]
     # Where no size differs: whether the contents are the same but for addresses and panic lines.
     same_contents: bool | None = None
     stack: StackChange | None = None  # None unless a frame or a depth changed much
@@ -165,7 +154,6 @@ class Link(Struct, frozen=True):
     crate: str
     kind: str
     bytes: int
-    inlined: str | None = None  # the function, inlined into this one, that refers to the next
     at: str | None = None  # where it leads on, if that is in the user's code
     label: str | None = None
     steps: tuple[InlinedStep, ...] = ()  # outermost first
@@ -182,15 +170,13 @@ class Why(Struct, frozen=True, kw_only=True):
     matched: Matched
     matches: tuple[str, ...]  # the names of the items, largest first
     space: Space
-    bytes: int  # of the matches themselves
-    flash: int = 0  # the same, in each space
-    ram: int = 0
+    flash: int  # of the matches themselves
+    ram: int
     retained: int  # the matches, and all that only they keep linked
     retained_other: int = 0  # the same in the other space
     root: str | None  # why the chain's first link is kept; None if no chain starts at a root
     chain: tuple[Link, ...]
-    referrers: tuple[str, ...]  # everything outside the matches that refers to them
-    through: tuple[Through, ...] = ()  # those references; the first leads to the most code
+    through: tuple[Through, ...] = ()  # references from outside; the first leads to the most code
     rows: tuple[Row, ...]  # the retained bytes, by crate and symbol
     notes: tuple[str, ...] = ()
 
@@ -234,5 +220,4 @@ class Proof(Struct, frozen=True, kw_only=True):
     relaxed: tuple[Residue, ...] = ()  # at the code level: equal functions of different sizes
     account: tuple[AccountRow, ...] = ()  # of flash, as in a diff
     ram_account: tuple[AccountRow, ...] = ()
-    causes: tuple[Cause, ...]
     notes: tuple[str, ...] = ()

@@ -34,7 +34,7 @@ class Saving(Struct, frozen=True, kw_only=True):
     of: Literal["flash", "ram", "image"] = "flash"  # only the rule "page" shortens just the image
 
 
-class Step(Struct, frozen=True):
+class PlanStep(Struct, frozen=True):
     """A saving in a plan."""
 
     rule: str
@@ -49,7 +49,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     need: int
     bytes: int  # of all steps, with overlaps counted once
     reached: bool
-    steps: tuple[Step, ...]
+    steps: tuple[PlanStep, ...]
 
     @property
     def figure(self) -> Figure:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sizer.model.account import AccountRow
 from sizer.model.ledger import RegionUse
-from sizer.model.results import SCHEMA, Cause, Diff, Proof
+from sizer.model.results import SCHEMA, Diff, Proof
 from sizer.model.savings import Saving
 from sizer.model.snapshot import Space
 
@@ -27,7 +27,6 @@ class Verdict(Struct, frozen=True, kw_only=True):
     blame: tuple[tuple[str, int], ...] = ()  # crates and tables, with their bytes
     crates: int = 0  # how many entries at the start of `blame` are crates; the rest are symbols
     grown: bool = False  # whether the bytes in `blame` are growth, or else sizes
-    causes: tuple[Cause, ...] = ()
     account: tuple[AccountRow, ...] = ()  # the rows of the diff's account that bear on the rule
     chain: tuple[str, ...] = ()  # what links a forbidden name, from the root down
 

@@ -72,5 +72,5 @@ def test_a_tasks_pool_goes_by_the_name_that_is_shown(tmp_path):
     shown = run("diff", base, head).stdout
     assert "app::main::POOL" in shown
     assert "--by symbol,field" in shown
-    assert sizer.why(head, "app::main::POOL").bytes == 512
+    assert sizer.why(head, "app::main::POOL").ram == 512
     assert "app::main::POOL, which takes 512 B" in sizer.why(head, "app::main").notes[-1]

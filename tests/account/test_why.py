@@ -6,7 +6,7 @@ import pytest
 
 import sizer
 from tests.account.programs import busy
-from tests.builds import built, rust, thumb
+from tests.builds import built, referrers, rust, thumb
 from tests.cli import run
 from tests.paths import FIRMWARE, elf
 
@@ -46,7 +46,7 @@ def firmware(project):
 
 def test_a_variable_is_found_in_ram_unless_flash_is_asked_for(firmware):
     found = sizer.why(firmware, "buffer")
-    assert (found.space, found.bytes, found.chain[-2].at) == ("ram", 3000, "main.c:5")
+    assert (found.space, found.ram, found.chain[-2].at) == ("ram", 3000, "main.c:5")
     assert "takes 0 B of flash" in run("why", firmware, "buffer", "--space", "flash").stdout
 
 
@@ -79,7 +79,7 @@ def test_an_array_that_a_loop_enters_early_has_its_user(project):
         """,
     )
     project.build("head", "main.c")
-    assert sizer.why(project.folder / "head.elf", "pool").referrers == ("main",)
+    assert referrers(sizer.why(project.folder / "head.elf", "pool")) == ("main",)
 
 
 def test_the_unused_rest_of_an_object_goes_with_it(project):

@@ -5,7 +5,7 @@ import pytest
 import sizer
 from sizer.measure import steps
 from sizer.measure.fields import flatten
-from sizer.measure.fields.pieces import MAX_PIECES
+from sizer.measure.fields.flatten import MAX_PIECES
 from sizer.readers.dwarf.types.records import Composite, Member, Scalar
 from tests.builds import deltas, sizes, under
 from tests.fields.programs import CLANG, GCC, build_c, build_cpp, build_rust

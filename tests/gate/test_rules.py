@@ -130,7 +130,7 @@ def test_a_failure_names_the_crate_the_table_and_the_cause(tmp_path):
     (verdict,) = broken(check_one(tmp_path, "max_growth = 0", *C6))
     assert verdict.grown and verdict.blame[0][0] == "opcodes"
     assert ("table in opcodes::float_code", 1200) in verdict.blame
-    cause = verdict.causes[0]
+    cause = verdict.account[0].through[0]
     assert (cause.source, cause.target) == ("engine::resolve", "opcodes::float_code")
 
 

@@ -76,6 +76,7 @@ class Keepers:
 
 
 def find_keepers(program: Bodies, other: Bodies, new_uses: list[Use]) -> Keepers:
+    """What keeps each new body. An orphan is one that nothing refers to."""
     new = [body for body in program.bodies if not body.is_existing]
     # A weak reference keeps nothing: it is filled in once something else links its target.
     filled_in = dict.fromkeys(use for use in new_uses if _was_weak(program, other, use))
@@ -89,9 +90,8 @@ def find_keepers(program: Bodies, other: Bodies, new_uses: list[Use]) -> Keepers
         if (target := use.target)
         and not (use in filled_in or target in statics or _is_section_bound(program, use, target))
     ]
-    used = {use.target for body in new for use in body.uses} | {
-        reference.target for reference in references
-    }
+    used = {use.target for body in new for use in body.uses}
+    used.update(each.target for each in references)
     orphans = []
     for body in new:
         if body.form is not BodyForm.ALONE:
@@ -100,14 +100,9 @@ def find_keepers(program: Bodies, other: Bodies, new_uses: list[Use]) -> Keepers
             references.append(NewReference(body, weak.get(body), root))
         elif body not in used:
             orphans.append(body)
-    constructors = [
-        reference
-        for reference in references
-        if reference.root and _CONSTRUCTORS.search(reference.root)
-    ]
-    keepers = Keepers(
-        LinkedAlong(program, orphans, [reference.target for reference in constructors])
-    )
+    roots = [each for each in references if each.root]
+    constructors = [each for each in roots if _CONSTRUCTORS.search(each.root or "")]
+    keepers = Keepers(LinkedAlong(program, orphans, [each.target for each in constructors]))
 
     # What both keep goes to the references: the roots that they bring along depend on them.
     keepers.enter([reference for reference in references if not reference.root])
@@ -115,9 +110,7 @@ def find_keepers(program: Bodies, other: Bodies, new_uses: list[Use]) -> Keepers
         if orphan not in keepers.keeps and (use := use_through_neighbour(program, orphan)):
             keepers.enter_by(use, orphan)
     keepers.by_reference = set(keepers.keeps)
-    keepers.enter(
-        [reference for reference in references if reference.root and reference not in constructors]
-    )
+    keepers.enter([each for each in roots if each not in constructors])
     keepers.enter(constructors)
     for orphan in _by_reach(orphans) if _calls_are_known(program) else ():
         item = program.item(orphan)
@@ -230,7 +223,7 @@ def scope_of(body: Body) -> str | None:
 
 
 class LinkedAlong:
-    """Hands out each orphan, which nothing refers to, and each constructor."""
+    """Gives each orphan and each constructor to the first new body of its object file."""
 
     def __init__(
         self, program: Bodies, orphans: Sequence[Body], constructors: Sequence[Body]

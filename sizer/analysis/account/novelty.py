@@ -1,6 +1,6 @@
 """Tell the bodies that the other build has too from those that are new.
 
-A body is old if it can be reached from an item of both builds through uses that both have. So a
+A body is existing code if an item of both builds leads to it through uses that both have. So a
 function is not new for having moved in or out of line, and it is new under a new call even if that
 call was inlined.
 """
@@ -41,7 +41,7 @@ def find_new(program: Bodies, other: Bodies) -> list[Use]:
 
 
 def _mark_existing(old: list[Body], known: "_KnownUses") -> list[Use]:
-    """Mark these as old with all that known uses lead to, and return the other uses met."""
+    """Mark these and all that known uses lead to as existing, and return the other uses met."""
     for body in old:
         body.is_existing = True
     pending, unknown = list(old), []

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sizer.analysis.account import Accounts
-from sizer.analysis.causes import find_causes
 from sizer.analysis.diff import changed_sizes, comparison_notes, image_change
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.proof import residue
@@ -77,7 +76,6 @@ def prove(base: Snapshot, head: Snapshot, level: Level, stamps: Sequence[str] = 
         relaxed=residue.ranked(outcome.relaxed),
         account=accounts.of("flash") if accounts else (),
         ram_account=accounts.of("ram") if accounts else (),
-        causes=() if outcome.ok else find_causes(matching, "flash"),
         notes=comparison_notes(matching) + outcome.notes,
     )
 

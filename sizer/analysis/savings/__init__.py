@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sizer.analysis.report import describe, notes_of
 from sizer.analysis.savings import c, general, removals, rust
 from sizer.analysis.savings.program import Effort, Finding, Program, listed
-from sizer.model.savings import Advice, Figure, Plan, Saving, Step, Trial
+from sizer.model.savings import Advice, Figure, Plan, PlanStep, Saving, Trial
 from sizer.model.snapshot import Snapshot, Space
 
 # Each gives its findings, and none if it does not apply.
@@ -150,8 +150,8 @@ def make_plan(findings: Sequence[Finding], need: int) -> Plan:
     return Plan(need=need, bytes=total, reached=total >= need, steps=steps)
 
 
-def _steps(findings: list[Finding], need: int) -> tuple[Step, ...]:
-    steps: list[Step] = []
+def _steps(findings: list[Finding], need: int) -> tuple[PlanStep, ...]:
+    steps: list[PlanStep] = []
     taken = FreedSoFar()
     while need > 0:
         gains = [(gain, each) for each in findings if (gain := taken.gain(each))]
@@ -161,7 +161,7 @@ def _steps(findings: list[Finding], need: int) -> tuple[Step, ...]:
             gain, chosen = min(enough, key=lambda pair: (pair[1].effort, pair[0]))
         else:
             gain, chosen = max(gains, key=lambda pair: pair[0])
-        steps.append(Step(chosen.rule, chosen.subject, gain, chosen.figure))
+        steps.append(PlanStep(chosen.rule, chosen.subject, gain, chosen.figure))
         taken.add(chosen)
         need -= gain
     return tuple(steps)
@@ -252,7 +252,7 @@ def advise_after(
     plan = further.plan
     if best and need and plan:
         first = next((each for each in helped if each.saved >= need), best)
-        steps = (Step(_RULE, first.trial.setting, first.saved, Figure.MEASURED), *plan.steps)
+        steps = (PlanStep(_RULE, first.trial.setting, first.saved, Figure.MEASURED), *plan.steps)
         plan = Plan(need=need, bytes=first.saved + plan.bytes, reached=plan.reached, steps=steps)
     remarks = [*notes, *(note for note in further.notes if note not in (PROFILE_HINT, DEFMT_HINT))]
     if best and further.savings:

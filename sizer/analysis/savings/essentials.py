@@ -28,6 +28,8 @@ _MAX_PLATFORM_SHARE = 0.1
 
 
 class Essentials:
+    """Tells which removals would take the platform or the application with them."""
+
     def __init__(self, index: GraphIndex) -> None:
         self._index, self._snapshot, self._owners = index, index.snapshot, index.owners
 

@@ -153,6 +153,5 @@ def _linked(case: Case, subject: Subject, pattern: str, spans: list[Span]) -> Ve
     if any(member.startswith('"') for member in members_of(case, subject, pattern)):
         return verdict  # the rest would quote the text
     diff = case.diff("flash")
-    causes = [cause for cause in diff.causes if cause.target in sizes] if diff else []
     account = reasons(diff, {pattern, *sizes})
-    return replace(verdict, blame=largest(sizes), causes=tuple(causes[:SHOWN]), account=account)
+    return replace(verdict, blame=largest(sizes), account=account)

@@ -81,13 +81,6 @@ def _blaming_growth(
     case: Case, verdict: Verdict, part: Part, grown: Counter[str], subject: str
 ) -> Verdict:
     diff = case.diff(part.space)
-    # A new table is named after the function that holds it, and a cause leads to that function.
-    causes = [
-        cause
-        for cause in (diff.causes if diff else ())
-        if any(name.endswith(cause.target) for name, _ in largest(grown, 10 * SHOWN))
-    ]
     blame = largest(grown, 2 * SHOWN)
     account = reasons(diff, {subject, *(name for name, size in grown.items() if size > 0)})
-    verdict = replace(verdict, space=part.space, blame=blame, grown=True)
-    return replace(verdict, causes=tuple(causes[:SHOWN]), account=account)
+    return replace(verdict, space=part.space, blame=blame, grown=True, account=account)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sizer.budget.blame import SHOWN, largest
+from sizer.budget.blame import largest
 from sizer.budget.bounds import not_compared
 from sizer.budget.case import Case
 from sizer.model.verdict import Verdict
@@ -36,5 +36,4 @@ def zero_delta(case: Case) -> Iterator[Verdict]:
         blame=largest(crates) + largest(symbols),
         grown=not proof.ok,
         account=proof.account[:1],
-        causes=proof.causes[:SHOWN],
     )

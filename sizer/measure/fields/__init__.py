@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from sizer.measure.fields.flatten import NOT_KNOWN, Flattener, inside
-from sizer.measure.fields.pieces import Piece, filled, repeated
+from sizer.measure.fields.flatten import NOT_KNOWN, Flattener, Piece, filled, inside, repeated
 from sizer.model.fields import WHOLE, Field, Fields
 from sizer.model.snapshot import PADDING, Item, Kind
 from sizer.readers.dwarf.entries import Entries

@@ -40,7 +40,7 @@ class _Linked(NamedTuple):
     data: bytes  # empty for a variable that is not stored
 
 
-class _Match(NamedTuple):
+class _ObjectMatch(NamedTuple):
     item: int
     is_strong: bool  # no other object in the link can define it
 
@@ -106,9 +106,9 @@ def _linked_symbols(
 
 def _matches(
     member: Member, linked: dict[str, list[_Linked]], fits: Callable[[Definition, _Linked], bool]
-) -> list[_Match] | None:
+) -> list[_ObjectMatch] | None:
     """The program's items that are this member's. None if the link did not use the member."""
-    matches: list[_Match] = []
+    matches: list[_ObjectMatch] = []
     fitting = compared = 0
     is_needed = False
     for definition in member.definitions:
@@ -123,10 +123,10 @@ def _matches(
             is_needed |= bool(same)
             # If the member was linked, nothing else can have defined this.
             if 0 < namesakes[0].size <= definition.size or same:
-                matches.append(_Match(namesakes[0].item, is_strong=True))
+                matches.append(_ObjectMatch(namesakes[0].item, is_strong=True))
         elif len(same) == 1:
             is_needed |= definition.binding != "local"
-            matches.append(_Match(same[0].item, is_strong))
+            matches.append(_ObjectMatch(same[0].item, is_strong))
     return matches if is_needed and fitting >= compared * _MIN_SHARE_THAT_FITS else None
 
 

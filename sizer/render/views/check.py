@@ -23,7 +23,6 @@ from sizer.render.document import (
 from sizer.render.views.account import headline
 from sizer.render.views.proof import proof_document
 from sizer.render.views.regions import region_blocks
-from sizer.render.views.rows import referrer
 from sizer.render.views.savings import brief
 from sizer.render.views.sizes import diff_document
 
@@ -110,7 +109,7 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
         mark = _mark(verdict)
         gap = " " * (6 - len(mark.text))
         yield Paragraph((mark, f"{gap}{verdict.rule}: ", verdict.message), depth=1, tight=True)
-        if (evidence := (verdict.blame, verdict.causes, verdict.chain)) not in told:
+        if (evidence := (verdict.blame, verdict.account, verdict.chain)) not in told:
             told.add(evidence)
             yield from _evidence(verdict)
     if image.savings:
@@ -179,7 +178,5 @@ def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
         yield line(f"{title}: ", *parts[1:])
     for row in verdict.account:
         yield line("cause: ", *headline(row))
-    for cause in () if verdict.account else verdict.causes:
-        yield line("cause: ", *referrer(cause, _NAME), " → ", name(cause.target))
     if verdict.chain:
         yield line("chain: ", *[part for link in verdict.chain for part in (" → ", name(link))][1:])

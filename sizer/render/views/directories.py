@@ -31,7 +31,7 @@ def _with_trees(rows: Sequence[AnyRow], by: Sequence[str]) -> tuple[AnyRow, ...]
 
 def _parts(path: str) -> list[str]:
     first, *others = path.removeprefix("/").split("/")
-    return ["/" * path.startswith("/") + first, *others]
+    return [f"/{first}" if path.startswith("/") else first, *others]
 
 
 def _tree(folders: list[tuple[list[str], AnyRow]]) -> list[AnyRow]:

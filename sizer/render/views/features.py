@@ -100,7 +100,7 @@ def _status(price: Price) -> Cell:
 def _remarks(price: Price) -> Iterator[tuple[Part, ...]]:
     name = Name(price.name)
     if others := [feature for feature in price.features if feature != price.name]:
-        also = "also " * (price.name in price.features)
+        also = "also " if price.name in price.features else ""
         verb = " was priced by turning off " if price.in_baseline else f" {also}turns on "
         yield name, verb, Name(", ".join(price.features if price.in_baseline else others))
     if price.on_anyway:

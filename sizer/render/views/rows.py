@@ -1,11 +1,11 @@
-"""Lay out nested rows and causes. Reports, diffs, proofs and the gate all use these."""
+"""Lay out nested rows. Reports, diffs, proofs and the gate all use these."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
-from sizer.model.results import Build, Cause, DiffRow, Row
+from sizer.model.results import Build, DiffRow, Row
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import PADDING
 from sizer.render.document import (
@@ -165,18 +165,11 @@ def _count_or_users(row: Row | DiffRow) -> tuple[Part, ...]:
         return (f"×{row.count:,}",) if row.count and row.count > 1 else ()
     if not row.base or not row.head:
         count = max(row.count.base, row.count.head) if row.count else 1
-        return (("gone" if row.base else "new") + f" ×{count:,}" * (count > 1),)
+        word = "gone" if row.base else "new"
+        return (f"{word} ×{count:,}" if count > 1 else word,)
     if row.count and row.count.delta and not row.name.startswith("["):
         return (f"×{row.count.base:,} → {row.count.head:,}",)
     return ()
-
-
-def referrer(cause: Cause, length: int) -> tuple[Name | str, ...]:
-    """Where the reference is made, with no name longer than `length`."""
-    if not cause.inlined:
-        return (symbol(cause.source, length=length),)
-    host = symbol(cause.source, length=length // 2)
-    return symbol(cause.inlined, length=length), ", inlined into ", host
 
 
 def row_records(rows: Sequence[AnyRow], by: Sequence[str], numbers: Sequence[str]) -> Records:

@@ -75,9 +75,10 @@ def _opening(why: Why) -> tuple[Part, ...]:
         what = ", inlined,"
     label = why.chain[-1].label if why.matched == "symbol" and why.chain else None
     other, its_bytes = ("RAM", why.ram) if why.space == "flash" else ("flash", why.flash)
+    own_bytes = why.flash if why.space == "flash" else why.ram
     return (
         symbol(why.matches[0], label) if is_one else Name(why.name),
-        f"{what} takes {exact(why.bytes)} of {SPACE_WORDS[why.space]} in ",
+        f"{what} takes {exact(own_bytes)} of {SPACE_WORDS[why.space]} in ",
         Name(why.build.name),
         ", and keeps ",
         Toned(exact(why.retained), "strong"),
