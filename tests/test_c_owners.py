@@ -220,10 +220,14 @@ def test_cxx_symbols_match_when_another_host_spells_them_differently(project, mo
     )
     here, grown = sizer.load(base), sizer.load(head)
 
-    monkeypatch.setattr(pycxxfilt, "demangle", lambda symbol: None)
-    elsewhere = sizer.load(base)
-    if rows_by(here, "symbol").keys() == rows_by(elsewhere, "symbol").keys():
-        pytest.skip("this host has only one demangler")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(pycxxfilt, "demangle", lambda symbol: None)
+        spelled_by_the_host = sizer.load(base)
+    if rows_by(here, "symbol").keys() == rows_by(spelled_by_the_host, "symbol").keys():
+        pytest.skip("this host's demangler is LLVM's")
+    spelled_by_the_host.save(project.folder / "base.json", code=True)
+    elsewhere = sizer.load(project.folder / "base.json")
+    assert rows_by(elsewhere, "symbol") == rows_by(here, "symbol")
     assert sizer.prove(elsewhere, here, level="code").ok
     change = sizer.diff(elsewhere, grown, by="symbol")
     assert [row.delta for row in change.rows] == [change.flash.delta]

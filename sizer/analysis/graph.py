@@ -21,7 +21,7 @@ from sizer.model.columns import as_ints, rows_with
 from sizer.model.cycles import depth_first
 from sizer.model.graph import NO_TARGET, ReferenceKind, RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
-from sizer.model.snapshot import Snapshot
+from sizer.model.snapshot import Detail, Snapshot
 
 Edges = Mapping[int, Sequence[int]]
 
@@ -334,7 +334,9 @@ def inlined_bytes(snapshot: Snapshot, inside: Collection[int]) -> Counter[int]:
         if calls.parent[call] not in inside:
             host, size = calls.host[call], calls.size[call]
             # Where it is not known which call holds which, only the largest is sure to count.
-            total = max(sizes[host], size) if snapshot.format == 1 else sizes[host] + size
+            total = (
+                max(sizes[host], size) if Detail.NESTING in snapshot.lacks else sizes[host] + size
+            )
             sizes[host] = min(total, snapshot.items[host].size)
     return sizes
 

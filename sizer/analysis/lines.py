@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.graph import GraphIndex
 from sizer.model.paths import project_root, shown_path
-from sizer.model.snapshot import SHARED, Kind, Snapshot, Span
+from sizer.model.snapshot import SHARED, Detail, Kind, Snapshot, Span
 from sizer.model.source import NO_CALL, SourceFile, SourceMap
 from sizer.model.view import DIRECTORY, LINE
 
@@ -145,7 +145,7 @@ def line_notes(by: Sequence[str], *snapshots: Snapshot) -> tuple[str, ...]:
 
 
 def _lack(snapshot: Snapshot) -> str:
-    if snapshot.format == 1:
+    if Detail.LINES in snapshot.lacks:
         return "It was saved without source lines. Take the snapshot again, or use the ELF file."
     option = "debug = 1" if snapshot.has_rust else "-g"
     return f"It has no source lines. Build it with {option}, and leave out --no-dwarf."

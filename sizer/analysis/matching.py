@@ -12,12 +12,19 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizer.analysis.common_terms.owners import with_same_owners
-from sizer.analysis.common_terms.spelling import with_same_spelling
+from sizer.analysis.common_terms import with_same_details, with_same_owners
 from sizer.model.columns import rows_with
 from sizer.model.graph import NO_TARGET
 from sizer.model.names import generic_of
-from sizer.model.snapshot import OUTLINE_BITS, Basis, Item, Kind, Snapshot, Span, shared_basis
+from sizer.model.snapshot import (
+    Basis,
+    Detail,
+    Item,
+    Kind,
+    Snapshot,
+    Span,
+    shared_basis,
+)
 
 # An item, its section's name and its crate. None leaves the item out of a pass.
 Key = Callable[[Item, str, str], Hashable | None]
@@ -70,6 +77,11 @@ class Matching(Struct, frozen=True, dict=True):
     gone: list[int]
     new: list[int]
 
+    @property
+    def lacks(self) -> frozenset[Detail]:
+        """What either build lacks, and so tells nothing about the change."""
+        return self.base.lacks | self.head.lacks
+
     @cached_property
     def in_head(self) -> dict[int, int]:
         return dict(self.pairs)
@@ -119,9 +131,7 @@ class Matching(Struct, frozen=True, dict=True):
 
 
 def match(base: Snapshot, head: Snapshot) -> Matching:
-    if base.format == 1 or head.format == 1:
-        base, head = _in_outline(base), _in_outline(head)
-    base, head = with_same_spelling(base, head)
+    base, head = with_same_details(base, head)
     basis = shared_basis(base, head)
     crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
     gone, new = (
@@ -145,12 +155,6 @@ def _with_same_owners(matching: Matching) -> Matching:
         return matching
     base_crates, head_crates = (main_crates(side, side.spans[basis]) for side in (base, head))
     return replace(matching, base=base, head=head, base_crates=base_crates, head_crates=head_crates)
-
-
-def _in_outline(snapshot: Snapshot) -> Snapshot:
-    """With no more of each shape than a snapshot of format 1 has."""
-    items = [replace(item, shape=item.shape % (1 << OUTLINE_BITS)) for item in snapshot.items]
-    return replace(snapshot, items=items)
 
 
 def _same_instance(item: Item, section: str, crate: str) -> Hashable | None:

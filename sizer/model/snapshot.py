@@ -5,7 +5,7 @@ the bytes. A snapshot keeps one list of spans for each mix of optional evidence,
 snapshots can be compared on equal terms.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -71,6 +71,17 @@ class Evidence(StrEnum):
     PATH = "path"
     PADDING = "padding"
     NONE = "none"
+
+
+class Detail(StrEnum):
+    """What a snapshot of an earlier release may lack. Opening it marks that."""
+
+    WHOLE_SHAPES = "whole shapes"  # more of each shape than its outline
+    MANGLED_NAMES = "mangled names"
+    SITES = "sites"  # the kind and the place of each reference
+    NESTING = "nesting"  # which inlined call holds which
+    LINES = "lines"
+    FRAMES = "frames"
 
 
 class Medium(StrEnum):
@@ -181,15 +192,16 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     items: list[Item]
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
-    mangled: dict[str, str] = {}  # C++ symbols, and how the measuring host spells them
+    mangled: dict[str, str] = {}  # C++ symbols, and the names that they have in `items`
     found_map: str = ""  # the name of the map, if it lay beside the file and was not asked for
     archives: tuple[str, ...] = ()  # the static libraries, found near the file, that own bytes
     source: SourceMap = field(default_factory=SourceMap)
     calls: Calls | None = None  # None if frames were not read, or cannot be
     fields: Fields | None = None  # None if types were not read
     clues: Clues = field(default_factory=Clues)
-    format: int = FORMAT  # that of the release which measured it; an earlier one knows less
-    naming: int = 1  # rises when the rules that name libraries change within a format
+    format: int = FORMAT  # that of the release which measured it
+    lacks: frozenset[Detail] = frozenset()  # follows from the format, and is never stored
+    naming: int = 1  # rises when the rules that name libraries change
     locals_discarded: bool = False  # the symbol table lacks static functions and variables
     calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
@@ -252,6 +264,21 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             fields=None,
             clues=replace(self.clues, compiled=[], collected=False),
         )
+
+    def respelled(self, symbols: Mapping[str, str], inlined: Mapping[str, str]) -> "Snapshot":
+        """With other names for these symbols and these inlined functions."""
+
+        def respelled(item: Item) -> Item:
+            holder = symbols.get(item.holder, item.holder)
+            name = item.name.removesuffix(item.holder) + holder
+            aliases = tuple(symbols.get(alias, alias) for alias in item.aliases)
+            return replace(item, name=symbols.get(name, name), aliases=aliases, holder=holder)
+
+        if not (symbols or inlined):
+            return self
+        functions = [replace(f, name=inlined.get(f.name, f.name)) for f in self.source.functions]
+        source = replace(self.source, functions=functions)
+        return replace(self, items=list(map(respelled, self.items)), source=source)
 
     def labelled(self, commit: Commit | None, features: Sequence[str] | None) -> "Snapshot":
         """With what the user says was built. Features may be lists, as Cargo takes them."""

@@ -11,13 +11,16 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizer._version import __version__
 from sizer.files import read_bytes
 from sizer.image.ledger.settle import settle
 from sizer.model.columns import Column, column
 from sizer.model.errors import SizerError
+from sizer.model.names import bare_name
 from sizer.model.snapshot import FORMAT, Snapshot
+from sizer.readers.names import demangle_cxx
 from sizer.store import format_1
 from sizer.store.format_1_memory import with_memory_facts
 from sizer.store.validation import validate
@@ -81,7 +84,7 @@ def is_of_this_version(path: Path) -> bool:
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
     fields = msgspec.structs.asdict(snapshot)
-    del fields["ledger"]
+    del fields["ledger"], fields["lacks"]
     tables = msgspec.json.encode(
         {name: fields.pop(name) for name in fields.keys() - _PLAIN},
         enc_hook=array.tolist,
@@ -126,7 +129,22 @@ def decode_snapshot(data: bytes, path: str) -> Snapshot:
         raise SizerError(
             f"{path} is a damaged or cut-short snapshot: {error}", "Take the snapshot again."
         ) from None
+    if snapshot.format == 1:  # also if a later release has saved it again
+        snapshot = replace(snapshot, lacks=format_1.LACKS, naming=0)
+    snapshot = _in_todays_spelling(snapshot)
     return settle(with_memory_facts(snapshot) if head.version == 1 else snapshot)
+
+
+def _in_todays_spelling(snapshot: Snapshot) -> Snapshot:
+    """C++ names were spelled by the demangler of the host and the release that measured them."""
+    stored, stored_inlined = snapshot.mangled, snapshot.source.mangled
+    symbols = {mangled: demangle_cxx(mangled) for mangled in stored}
+    inlined = {mangled: bare_name(demangle_cxx(mangled)) for mangled in stored_inlined}
+    respelled = snapshot.respelled(
+        {old: symbols[key] for key, old in stored.items() if old != symbols[key]},
+        {old: inlined[key] for key, old in stored_inlined.items() if old != inlined[key]},
+    )
+    return replace(respelled, mangled=symbols, source=replace(respelled.source, mangled=inlined))
 
 
 def _read_column(_: type, numbers: Any) -> Column:

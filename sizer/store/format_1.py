@@ -1,7 +1,7 @@
 """Open a snapshot of format 1 as one of today's.
 
 Its references have no kind and no site, it has no source lines, and it lists each inlined function
-once for each host. `Snapshot.format` stays 1, so that an analysis can say what it cannot know.
+once for each host. `Snapshot.lacks` says so, for an analysis to tell what it cannot know.
 """
 
 import re
@@ -12,8 +12,19 @@ from msgspec.structs import replace
 
 from sizer.model.columns import column
 from sizer.model.graph import Graph, ReferenceKind, Root, RootKind
-from sizer.model.snapshot import Item
+from sizer.model.snapshot import Detail, Item
 from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceMap
+
+LACKS = frozenset(
+    (
+        Detail.WHOLE_SHAPES,
+        Detail.MANGLED_NAMES,
+        Detail.SITES,
+        Detail.NESTING,
+        Detail.LINES,
+        Detail.FRAMES,
+    )
+)
 
 _HELD = re.compile(r"[a-z ]+ (?:in|of|to) ")
 

@@ -19,7 +19,7 @@ from sizer.analysis.account.novelty import find_new, fold_moved_code
 from sizer.analysis.account.rows import changed_rows, decision_rows, unexplained_rows
 from sizer.analysis.matching import Matching
 from sizer.model.account import AccountRow, Reason
-from sizer.model.snapshot import PADDING, UNATTRIBUTED, Kind, Snapshot, Space
+from sizer.model.snapshot import PADDING, UNATTRIBUTED, Detail, Kind, Snapshot, Space
 
 _SHARES = 5
 
@@ -38,7 +38,8 @@ class Accounts:
     def same_contents(self) -> bool | None:
         """Whether no item differs but for addresses. None if the fingerprints cannot tell."""
         programs = self._base, self._head
-        if any(p.snapshot.format == 1 or p.snapshot.is_stripped for p in programs):
+        is_stripped = any(program.snapshot.is_stripped for program in programs)
+        if is_stripped or Detail.WHOLE_SHAPES in self._head.lacks:
             return None
         return not any(program.side.differs or program.bodies for program in programs)
 

@@ -19,7 +19,7 @@ from sizer.analysis.places import Places
 from sizer.model.columns import rows_with
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
-from sizer.model.snapshot import Basis, Item, Kind, Snapshot, Space
+from sizer.model.snapshot import Basis, Detail, Item, Kind, Snapshot, Space
 from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceFile, SourceLine
 
 # A default handler returns or loops at once.
@@ -46,7 +46,7 @@ def differences_of(matching: Matching) -> tuple[Differences, Differences]:
     base = _side(matching.base, matching.base_crates, matching.gone, matching.basis)
     head = _side(matching.head, matching.head_crates, matching.new, matching.basis)
     base_items, head_items = base.snapshot.items, head.snapshot.items
-    shapes_compare = base.snapshot.format == head.snapshot.format
+    shapes_compare = Detail.WHOLE_SHAPES not in matching.base.lacks ^ matching.head.lacks
     for (left, right), status in matching.statuses.items():
         if not (status.resized or (status.edited and shapes_compare)):
             continue
@@ -148,11 +148,11 @@ class Use(Struct, eq=False):
 class Bodies:
     """One build's bodies."""
 
-    def __init__(self, side: Differences, other: Snapshot, basis: Basis) -> None:
-        self.side, self.snapshot, self.basis = side, side.snapshot, basis
+    def __init__(self, side: Differences, other: Snapshot, matching: Matching) -> None:
+        self.side, self.snapshot = side, side.snapshot
+        self.basis, self.lacks = matching.basis, matching.lacks
         self._other = other
-        # Format 1 does not say which inlined call holds which.
-        self.has_inlined = "dwarf" in basis and min(self.snapshot.format, other.format) > 1
+        self.has_inlined = "dwarf" in self.basis and Detail.NESTING not in self.lacks
         self.of_item = {
             index: self._item_body(index, other)
             for index in sorted(side.alone | side.counterpart.keys())
@@ -284,8 +284,8 @@ class Bodies:
 def bodies_of(matching: Matching) -> tuple[Bodies, Bodies]:
     base, head = differences_of(matching)
     return (
-        Bodies(base, head.snapshot, matching.basis),
-        Bodies(head, base.snapshot, matching.basis),
+        Bodies(base, head.snapshot, matching),
+        Bodies(head, base.snapshot, matching),
     )
 
 

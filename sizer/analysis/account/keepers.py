@@ -11,7 +11,7 @@ from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
 from sizer.model.account import EXCEPTIONS, LINK_OPTION
 from sizer.model.graph import RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
-from sizer.model.snapshot import Kind
+from sizer.model.snapshot import Detail, Kind
 
 # Compilers call these from the clean-up code that they add when exceptions are on.
 _CLEAN_UP = frozenset(
@@ -164,7 +164,7 @@ def _was_weak(program: Bodies, other: Bodies, use: Use) -> bool:
     # People fill in their own tables too, so a table must be known to be a library's.
     if item.kind is not Kind.CODE and not program.snapshot.source.line_at(index, 0):
         return False
-    has_sites = min(program.snapshot.format, other.snapshot.format) > 1
+    has_sites = Detail.SITES not in program.lacks
     return has_sites and _sites(other, side.counterpart[index]) < _sites(program, index)
 
 

@@ -51,7 +51,7 @@ def _in_source(program: Bodies, reference: NewReference) -> SourceReference:
 def _through_inlined(
     program: Bodies, reference: NewReference, use: Use, host: str
 ) -> SourceReference | None:
-    """Against format 1, which lists only names: the outermost inlined call of a new function."""
+    """Against a build that lists only names: the outermost inlined call of a new function."""
     snapshot = program.snapshot
     calls = list(snapshot.source.enclosing(snapshot.graph.inlined[use.row]))
     caller = host

@@ -10,7 +10,7 @@ from sizer.analysis.report import describe, notes_of
 from sizer.analysis.savings import c, general, removals, rust
 from sizer.analysis.savings.program import Effort, Finding, Program, listed
 from sizer.model.savings import Advice, Figure, Plan, PlanStep, Saving, Trial
-from sizer.model.snapshot import Snapshot, Space
+from sizer.model.snapshot import Detail, Snapshot, Space
 
 # Each gives its findings, and none if it does not apply.
 RULES = (
@@ -182,7 +182,7 @@ def hints(program: Program) -> Iterator[str]:
     if snapshot.is_stripped:
         yield f"{snapshot.name} is stripped, so no saving can be found. Keep its symbols."
         return
-    if snapshot.format == 1:
+    if Detail.SITES in snapshot.lacks:
         yield (
             f"{snapshot.name} is a snapshot of an earlier release, which lacks what most rules "
             "need. Give the ELF file."

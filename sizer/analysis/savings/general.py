@@ -15,7 +15,7 @@ from sizer.model.graph import ReferenceKind
 from sizer.model.names import TASK_POOL, bare_name, generic_of, is_log_call
 from sizer.model.savings import Figure, Saving
 from sizer.model.sizes import exact
-from sizer.model.snapshot import Kind
+from sizer.model.snapshot import Detail, Kind
 
 # Log lines below a level: their text, their code, and what only they format.
 
@@ -250,7 +250,7 @@ _ITSELF = -2
 
 
 def identical_functions(program: Program) -> Iterator[Finding]:
-    if program.snapshot.format == 1:
+    if Detail.WHOLE_SHAPES in program.snapshot.lacks:
         return  # its shapes do not tell all instructions apart
     items = program.items
     code = (n for n, item in enumerate(items) if item.kind is Kind.CODE and program.sizes[n])

@@ -10,7 +10,7 @@ from sizer.analysis.selection import Names, Subject
 from sizer.model.calls import Calls
 from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
-from sizer.model.snapshot import Snapshot
+from sizer.model.snapshot import Detail, Snapshot
 from sizer.model.suggestions import did_you_mean
 
 
@@ -26,7 +26,7 @@ def require_calls(snapshot: Snapshot) -> Calls:
             f"{name} is stripped, so its functions cannot be told apart",
             "Keep its symbols (in Cargo, strip = false). They are not flashed.",
         )
-    if snapshot.format == 1:
+    if Detail.FRAMES in snapshot.lacks:
         raise SizerError(
             f"{name} is a snapshot from an earlier sizer, which kept no stack frames",
             "Use its ELF file, or take the snapshot again.",

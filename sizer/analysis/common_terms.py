@@ -1,20 +1,87 @@
-"""Give an item that both builds have the owner of the side that knows better.
+"""Put two builds in the same terms, so that how they were measured does not show as a change."""
 
-An item that did not change is labelled by one side anyway. One that did change would otherwise
-count as gone from one owner and new in the other, for one of three reasons:
-
-- one side is an earlier release's snapshot, which named libraries or start-up code by older rules;
-- one side's archive has been rebuilt since, and fits only the other side;
-- only one side has two files of one name, and so spells out their folders.
-"""
-
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from posixpath import basename
 
 from msgspec.structs import replace
 
-from sizer.model.snapshot import NO_OWNER, UNATTRIBUTED, Basis, Evidence, Kind, Snapshot, Span
+from sizer.model.names import bare_name
+from sizer.model.snapshot import (
+    NO_OWNER,
+    OUTLINE_BITS,
+    UNATTRIBUTED,
+    Basis,
+    Detail,
+    Evidence,
+    Item,
+    Kind,
+    Snapshot,
+    Span,
+)
+
+# What the demanglers disagree on: lambdas, the types of numbers, and all that is no word.
+_LAMBDA = re.compile(r"\{lambda|'lambda\d*'|#\d+\}")
+_TYPED_NUMBER = re.compile(r"\((?:unsigned |signed )?\w+\)(?=-?\d)|(?<=\d)[ul]+\b")
+_WORD = re.compile(r"\w+|[*&~]")
+
+
+def with_same_details(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
+    """Both builds, with names and shapes that compare although one may be an earlier release's."""
+    if Detail.WHOLE_SHAPES in base.lacks ^ head.lacks:
+        base, head = _in_outline(base), _in_outline(head)
+    if Detail.MANGLED_NAMES in base.lacks:
+        return base.respelled(_by_likeness(base, head), {}), head
+    if Detail.MANGLED_NAMES in head.lacks:
+        return base, head.respelled(_by_likeness(head, base), {})
+    return base, head
+
+
+def _in_outline(snapshot: Snapshot) -> Snapshot:
+    """With no more of each shape than its outline."""
+    items = [replace(item, shape=item.shape % (1 << OUTLINE_BITS)) for item in snapshot.items]
+    return replace(snapshot, items=items)
+
+
+def _by_likeness(old: Snapshot, new: Snapshot) -> dict[str, str]:
+    """Today's spelling of C++ names that another demangler wrote, where the likeness is plain."""
+    spelled = set(new.mangled.values())
+    if not spelled:
+        return {}
+    gone = {item.name: item for item in old.items if item.origin == "symbol"}
+    come = {item.name: item for item in new.items if item.name in spelled}
+    for name in gone.keys() & come.keys():
+        del gone[name], come[name]
+    changes = {}
+    keys: tuple[Callable[[Item], Hashable], ...] = (
+        lambda item: _words(item.name),
+        lambda item: (_words(bare_name(item.name)), item.size),
+    )
+    for key in keys:
+        alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for side, items in enumerate((gone, come)):
+            for name, item in items.items():
+                alike[key(item)][side].append(name)
+        for before, after in alike.values():
+            if len(before) == len(after) == 1:
+                changes[before[0]] = after[0]
+                del gone[before[0]], come[after[0]]
+    return changes
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(_TYPED_NUMBER.sub("", _LAMBDA.sub("", name))))
+
+
+# Give an item that both builds have the owner of the side that knows better.
+#
+# An item that did not change is labelled by one side anyway. One that did change would otherwise
+# count as gone from one owner and new in the other, for one of three reasons:
+#
+# - one side is an earlier release's snapshot, which named libraries or start-up code by older
+# rules; - one side's archive has been rebuilt since, and fits only the other side; - only one side
+# has two files of one name, and so spells out their folders.
 
 _ByItem = dict[int, list[Span]]
 
@@ -22,7 +89,7 @@ _ByItem = dict[int, list[Span]]
 def with_same_owners(
     base: Snapshot, head: Snapshot, basis: Basis, pairs: Sequence[tuple[int, int]]
 ) -> tuple[Snapshot, Snapshot]:
-    if _age(base) == _age(head) and not (
+    if base.naming == head.naming and not (
         ("archives" in basis and (base.archives or head.archives))
         or _has_respelled_files(base.spans[basis], head.spans[basis])
     ):
@@ -32,10 +99,6 @@ def with_same_owners(
         _following(base, head, basis, before, {old: after[new] for old, new in pairs}),
         _following(head, base, basis, after, {new: before[old] for old, new in pairs}),
     )
-
-
-def _age(snapshot: Snapshot) -> tuple[int, int]:
-    return snapshot.format, snapshot.naming
 
 
 def _has_respelled_files(before: Sequence[Span], after: Sequence[Span]) -> bool:
@@ -53,7 +116,7 @@ def _by_item(spans: Sequence[Span]) -> _ByItem:
 def _following(
     snapshot: Snapshot, other: Snapshot, basis: Basis, own: _ByItem, partners: _ByItem
 ) -> Snapshot:
-    is_older = _age(snapshot) < _age(other)
+    is_older = snapshot.naming < other.naming
     adopted = {
         item: _adopted(own[item], better)
         for item, better in partners.items()
