@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from sizer.analysis.labels import item_name
 from sizer.analysis.tally import spans_in
 from sizer.budget.case import Case
 from sizer.model.account import AccountRow
@@ -25,7 +26,7 @@ def largest(sizes: Mapping[str, int], count: int = SHOWN) -> Blame:
 def by_symbol(snapshot: Snapshot, spans: Iterable[Span]) -> Counter[str]:
     sizes: Counter[str] = Counter()
     for span in spans:
-        sizes[snapshot.items[span.item].name] += span.size
+        sizes[item_name(snapshot, span.item)] += span.size
     return sizes
 
 
