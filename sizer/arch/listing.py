@@ -160,7 +160,3 @@ def _list_parts(listing: Listing, graph: FlowGraph, constants: Constants, has_ha
     listing.role[half] = Role.HALF
     listing.role[user], listing.target[user] = role, value
     listing.halves, listing.half_sites = Uses(listing.site[user], value), listing.site[half]
-
-
-def signed(value: int, bits: int) -> int:
-    return (value ^ 1 << bits - 1) - (1 << bits - 1)

@@ -1,6 +1,7 @@
 """Array helpers for sorted positions and the ranges between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+_Number = TypeVar("_Number", int, Ints)
 
 # For many values, a table of the answer at every position is quicker than a search for each.
 _FEWEST_FOR_A_TABLE = 64
@@ -96,11 +98,5 @@ def expand(start: Ints, count: Ints) -> Ints:
     return first + np.arange(len(first))
 
 
-def sign_extend(value: Ints, bits: int) -> Ints:
+def sign_extend(value: _Number, bits: int) -> _Number:
     return (value ^ 1 << bits - 1) - (1 << bits - 1)
-
-
-def first_match(choices: Sequence[tuple[Flags, Ints]]) -> Ints:
-    """At each place, the value of the first choice that holds there, or 0."""
-    found: Ints = np.select([holds for holds, _ in choices], [value for _, value in choices])
-    return found

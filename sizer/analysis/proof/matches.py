@@ -12,7 +12,8 @@ import numpy as np
 
 from sizer.analysis.proof.side import Side, Sides, Steps
 from sizer.arch.instructions import Flow
-from sizer.arch.listing import Role, signed
+from sizer.arch.listing import Role
+from sizer.model.arrays import sign_extend
 from sizer.model.results import Difference
 from sizer.model.snapshot import Kind
 
@@ -393,7 +394,7 @@ def _relative_words(sides: Sides, start: Two, size: int) -> Iterator[tuple[int, 
 
 def _unwind_target(side: Side, site: int) -> int | None:
     """Exception tables name personality routines and types by their distance, in 31 or 32 bits."""
-    target = site + signed(side.word(site, 4) & 0x7FFFFFFF, 31)
+    target = site + sign_extend(side.word(site, 4) & 0x7FFFFFFF, 31)
     item = side.object_at(target)
     if item is None or item.kind == Kind.UNWIND:
         return None

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
 from sizer.analysis.proof.side import Side, Sides
-from sizer.arch.listing import Role, signed
+from sizer.arch.listing import Role
+from sizer.model.arrays import sign_extend
 from sizer.model.graph import ReferenceKind
 from sizer.model.leb128 import read_uleb
 from sizer.model.snapshot import Kind
@@ -81,12 +82,14 @@ def _index_table(side: Side) -> list[_Rule]:
     rules = []
     for header in (placed.header for placed in side.snapshot.sections):
         for at in range(header.address, header.end - 7, 8) if header.type == "ARM_EXIDX" else ():
-            start = at + signed(side.word(at) & ~_INLINE_ENTRY, 31) & ~side.architecture.code_bit
+            start = (
+                at + sign_extend(side.word(at) & ~_INLINE_ENTRY, 31) & ~side.architecture.code_bit
+            )
             entry = side.word(at + 4)
             if entry == EXIDX_CANTUNWIND or entry & _INLINE_ENTRY:
                 rules.append(_Rule(start, entry))
             else:
-                rules.append(_Rule(start, 0, at + 4 + signed(entry, 31)))
+                rules.append(_Rule(start, 0, at + 4 + sign_extend(entry, 31)))
     return sorted(rules)
 
 

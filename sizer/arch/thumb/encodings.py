@@ -123,7 +123,8 @@ def _expanded(imm12: Ints) -> Ints:
     """ThumbExpandImm"""
     repeats = np.array((1, 0x00010001, 0x01000100, 0x01010101))[imm12 >> 8 & 3]
     rotated = (imm12 & 0x7F | 0x80) << 32 - (imm12 >> 7)
-    return sign_extend(np.where(imm12 < 0x400, (imm12 & 0xFF) * repeats, rotated), 32)
+    value: Ints = np.where(imm12 < 0x400, (imm12 & 0xFF) * repeats, rotated)
+    return sign_extend(value, 32)
 
 
 _AND, _BIC, _ORR, _ORN, _ADD, _SUB, _RSB = 0, 1, 2, 3, 8, 13, 14
