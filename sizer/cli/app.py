@@ -23,7 +23,7 @@ COMMANDS = {
     "history": "Build and measure past commits, and show where the bytes went.",
     "bisect": "Find the first commit that breaks the budget, and show its diff.",
     "trend": "Show each image's size and headroom over commits.",
-    "snapshot": "Save a measurement, which then works wherever an ELF file does.",
+    "snapshot": "Save a measurement, without secrets, to use in place of the ELF file.",
     "comment": "Post or update the pull request's comment from the JSON of `sizer check`.",
     "ci": "Run one step of a CI job.",
 }
