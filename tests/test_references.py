@@ -112,6 +112,17 @@ def test_riscv_a_call_ends_the_life_of_an_argument_register(tmp_path):
     assert string_owners(tmp_path, code, "RISCV") == {'"the first stringthe second one"': 30}
 
 
+def test_riscv_code_after_a_call_that_never_returns_still_refers(tmp_path):
+    # jal ra, +10, which is a loop of one instruction
+    code = LUI_S1 + FIRST + words(0x00A000EF) + SECOND + RET
+    spin = Sym(rust("app::spin"), TEXT + len(code), 2, ".text")
+    text = Sec(".text", TEXT, code + short(0xA001), "AX")
+    data = Sec(".rodata", RODATA + 0x800, b"the first stringthe second one")
+    symbols = [Sym(rust("app::main"), TEXT, len(code), ".text"), spin]
+    path = made(tmp_path, [text, data], symbols, machine="RISCV")
+    assert sizes(under(sizer.report(path, by="kind,crate,symbol").rows, "string", "app")) == BOTH
+
+
 def test_riscv_offsets_from_the_global_pointer(tmp_path):
     code = words(0x80018513, 0x81018593) + RET  # addi a0, gp, -2048; addi a1, gp, -2032
     gp = Sym("__global_pointer$", RODATA + 0x1000, 0, "ABS", "label")

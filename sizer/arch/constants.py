@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sizer.arch.flow import NO_ROW, FlowGraph
+from sizer.arch.flow import NO_ROW, FlowGraph, Links
 from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Instruction, Op, address_mask
 from sizer.model.arrays import Flags, Ints, ints
 
@@ -143,6 +143,11 @@ def _is_near_image(graph: FlowGraph, upper: Ints) -> Flags:
 class _HalfSearch:
     def __init__(self, graph: FlowGraph, completes: Flags) -> None:
         self._graph, self._completes = graph, completes.data
+        calls = graph.calls[~graph.goes_on[graph.calls] & ~graph.is_first[graph.calls + 1]]
+        calls = calls[(calls + 1 < len(graph.form)) & ~np.isin(calls + 1, graph.edge_to)]
+        self._before_dead_code = Links(
+            graph.function[calls].astype(np.int64), calls, len(graph.first)
+        )
 
     def users(self, half: int, register: int, follows_spills: bool) -> set[int]:
         """Wherever the half is copied on the way."""
@@ -150,7 +155,7 @@ class _HalfSearch:
         users, pending, seen = set(), [(half, register)], {half}
         while pending:
             definition, register = pending.pop()
-            for row in graph.readers(definition, register):
+            for row in self._readers(definition, register):
                 step = graph.instruction(row)
                 copies: list[int] = []
                 if step.rn == register and self._completes[graph.form.item(row)]:
@@ -162,6 +167,18 @@ class _HalfSearch:
                 pending += ((n, graph.instruction(n).rd) for n in copies if n not in seen)
                 seen.update(copies)
         return users
+
+    def _readers(self, definition: int, register: int) -> Iterator[int]:
+        """Also those after a call that never returns, if the compiler did not know that."""
+        graph = self._graph
+        yield from graph.readers(definition, register)
+        for call in self._before_dead_code.of(graph.function_at(definition)):
+            is_kept = not graph.instruction(call).writes >> register & 1
+            if is_kept and definition in graph.definitions(call, register):
+                if graph.reads[call + 1] >> register & 1:
+                    yield call + 1
+                if not graph.writes[call + 1] >> register & 1:
+                    yield from graph.readers(call + 1, register)
 
     def _reloads(self, spill: int, store: Instruction) -> list[int]:
         """The loads that may give back what a row has stored in its frame."""
