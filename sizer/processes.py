@@ -1,6 +1,10 @@
-"""Run another program so that it, and all that it starts, ends when sizer is interrupted."""
+"""The one way to start another program, and the lock that keeps two runs' builds apart.
+
+A program, and all that it starts, ends when sizer is interrupted.
+"""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,19 +14,33 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-import psutil
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+import hashlib
+import tempfile
+from collections.abc import Callable
+from contextvars import ContextVar
 
-_GRACE = 3.0
-_GLANCE = 0.02
+_GRACE_SECONDS = 3.0
+_POLL_SECONDS = 0.02
+
+_INHERITED_LOCK = "SIZER_BUILDING_IN"
+_held: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())
 
 
-def run(
+@contextmanager
+def started(
     command: str | Sequence[str],
     folder: Path,
     env: Mapping[str, str],
-    output: int | IO[bytes] | None = None,
-) -> subprocess.CompletedProcess[str]:
-    """Wait for the program. What it prints goes to `output`, or without one into the result.
+    *,
+    stdin: int | IO[bytes] = subprocess.DEVNULL,
+    stdout: int | IO[bytes] = subprocess.PIPE,
+    stderr: int | IO[bytes] = subprocess.PIPE,
+) -> Iterator[subprocess.Popen[bytes]]:
+    """The running program. An exception in the block ends it and all that it has started.
 
     A string is run by the system's shell. Raises OSError if the program cannot be started.
     """
@@ -31,19 +49,39 @@ def run(
         shell=isinstance(command, str),
         cwd=folder,
         env={**env, "PWD": str(folder.absolute())},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE if output is None else output,
-        stderr=subprocess.PIPE if output is None else subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
         start_new_session=True,
     ) as process:
         try:
-            stdout, stderr = process.communicate()
+            yield process
         except BaseException:
-            _end_all(process.pid)
+            _kill_tree(process.pid)
             raise
-    return subprocess.CompletedProcess(command, process.returncode, stdout or "", stderr or "")
+
+
+def run(
+    command: Sequence[str], folder: Path, env: Mapping[str, str], errors: str = "replace"
+) -> subprocess.CompletedProcess[str]:
+    """Wait for the program, and return what it prints. `errors` is as in `bytes.decode`."""
+    with started(command, folder, env) as process:
+        printed = process.communicate()
+    stdout, stderr = (each.decode(errors=errors).replace("\r\n", "\n") for each in printed)
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def output_of(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
+    """What the program prints, or nothing if it is not installed."""
+    try:
+        return run(command, folder, env).stdout
+    except OSError:
+        return ""
+
+
+def command_line(words: Sequence[str]) -> str:
+    """The words, quoted for this system's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 @contextmanager
@@ -60,34 +98,77 @@ def uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _end_all(leader: int) -> None:
+def _kill_tree(leader: int) -> None:
     """End the compilers too, or they would write into a worktree that is being removed."""
-    family: list[psutil.Process] = []
+    import psutil  # only an interruption needs it
+
+    def members() -> Iterator[psutil.Process]:
+        """Ninja gives each job its own process group, and an orphan is known by its session."""
+        with suppress(psutil.Error):
+            yield from (psutil.Process(leader), *psutil.Process(leader).children(recursive=True))
+        if sys.platform != "win32":
+            for pid in filter(None, psutil.pids()):
+                with suppress(OSError, psutil.Error):
+                    if os.getsid(pid) == leader:
+                        yield psutil.Process(pid)
+
+    def is_running(process: psutil.Process) -> bool:
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    tree: set[psutil.Process] = set()
     for how in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
-        family = list({*family, *_family_of(leader)})
-        for member in family:
+        tree.update(members())
+        for member in tree:
             with suppress(psutil.Error):
                 member.send_signal(how)
-        deadline = time.monotonic() + _GRACE
-        while (family := list(filter(_is_running, family))) and time.monotonic() < deadline:
-            time.sleep(_GLANCE)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (tree := set(filter(is_running, tree))) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
 
 
-def _family_of(leader: int) -> list[psutil.Process]:
-    """Ninja gives each job its own process group, and an orphan is known only by its session."""
-    family = []
-    with suppress(psutil.Error):
-        family += [psutil.Process(leader), *psutil.Process(leader).children(recursive=True)]
-    if sys.platform != "win32":
-        for pid in psutil.pids():
-            with suppress(OSError, psutil.Error):
-                if pid and os.getsid(pid) == leader:
-                    family.append(psutil.Process(pid))
-    return family
-
-
-def _is_running(process: psutil.Process) -> bool:
+@contextmanager
+def build_lock(folder: Path, progress: Callable[[str], None]) -> Iterator[None]:
+    """Keep other runs of sizer from building in `folder`. The lock ends with the process, too."""
+    if folder in _held.get() or os.environ.get(_INHERITED_LOCK) == str(folder):
+        yield
+        return
+    descriptor = _open(folder)
+    token = _held.set((*_held.get(), folder))
     try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+        if not _try_lock(descriptor):
+            progress(f"Waiting for another run of sizer in {folder}")
+            while not _try_lock(descriptor):
+                time.sleep(_POLL_SECONDS)
+        yield
+    finally:
+        _held.reset(token)
+        os.close(descriptor)
+
+
+def inherited_lock(folder: Path) -> dict[str, str]:
+    """Variables for a build, which may itself call sizer, and must not wait for its own end."""
+    return {_INHERITED_LOCK: str(folder)}
+
+
+def _open(folder: Path) -> int:
+    """Locking the folder itself leaves no file in it. Windows can lock only files."""
+    if sys.platform != "win32":
+        return os.open(folder, os.O_RDONLY)
+    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+    return os.open(Path(tempfile.gettempdir(), f"sizer-{name}.lock"), os.O_RDWR | os.O_CREAT)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
         return False
+    except OSError:
+        pass  # some network file systems have no locks, and Cargo builds there regardless too
+    return True

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from sizer.projects.cargo.features import Selection, Wish, plan
-from sizer.projects.cargo.metadata import Package, Program, Target, Workspace
+from sizer.projects.cargo.features import FeatureFlags, PriceRequest, plan
+from sizer.projects.cargo.workspace import CargoProgram, CargoTarget, Package, Workspace
 from tests.cargo_projects import PROFILE, lay_out, main_rs, manifest, run, sizer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the host must link ELF files")
@@ -268,9 +268,9 @@ def test_no_cargo_no_manifest_and_a_broken_manifest(program, tmp_path):
     ],
 )
 def test_what_a_toggle_switches(tmp_path, table, arguments, switched):
-    target = Target("app", ("bin",))
+    target = CargoTarget("app", ("bin",))
     package = Package("", "app", "Cargo.toml", (target,), {"a": [], "b": [], "c": [], **table}, ())
-    app = Program(Workspace((package,), "", ""), package, target, tmp_path)
-    (toggle,) = plan(app, Selection(), Wish(names=("a",)))
+    app = CargoProgram(Workspace((package,), "", ""), package, target, tmp_path)
+    (toggle,) = plan(app, FeatureFlags(), PriceRequest(names=("a",)))
     assert toggle.selection.arguments() == arguments.split()
     assert toggle.switched == tuple(switched.split())

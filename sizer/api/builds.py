@@ -12,8 +12,7 @@ from sizer.model.image import ImageOptions
 from sizer.store import loading
 from sizer.store.loading import Input
 from sizer.store.withholding import recognised
-from sizer.vcs.checkout import find_checkout
-from sizer.vcs.git import describe_commit
+from sizer.vcs.git import describe_commit, find_checkout
 from sizer.workflows.executor import load_pair
 from sizer.workflows.publishing import for_storing
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sizer.projects.cargo.features import Selection, feature_list
-from sizer.projects.cargo.images import Choice
+from sizer.projects.cargo.features import FeatureFlags, feature_list
+from sizer.projects.cargo.images import CargoOptions
 
-NO_CHOICE = Choice()
+NO_CHOICE = CargoOptions()
 
 
 def choice_of(
@@ -16,6 +16,6 @@ def choice_of(
     profile: str,
     features: Sequence[str] | None,
     no_default: bool,
-) -> Choice:
-    selection = Selection(not no_default, feature_list(features or ()))
-    return Choice(package, binary, example, target, profile, selection)
+) -> CargoOptions:
+    selection = FeatureFlags(not no_default, feature_list(features or ()))
+    return CargoOptions(package, binary, example, target, profile, selection)

@@ -10,11 +10,11 @@ from sizer.api.check import answer_check
 from sizer.api.comment import Comment, comment_on
 from sizer.budget import read_budget
 from sizer.files import write_atomic
-from sizer.forge.event import read_ci_event
+from sizer.forge.hosts import read_ci_event
 from sizer.model.errors import SizerError
 from sizer.model.verdict import Check
 from sizer.render.formats.data import draw_json
-from sizer.vcs.fetching import trusting_the_job
+from sizer.vcs.git import trust_ci_checkout
 from sizer.workflows.ci import AUTO, cache_head, cache_name, get_base, keep_only
 from sizer.workflows.reports import merge, read_review
 
@@ -51,7 +51,7 @@ class Told:
 
 def run_base_step(job: CiJob) -> str | None:
     """Return the base's commit, and name the cache that may hold it."""
-    with trusting_the_job(job.budget_file.parent.absolute()):
+    with trust_ci_checkout(job.budget_file.parent.absolute()):
         budget = read_budget(job.budget_file)
         commit = get_base(budget, job.base, read_ci_event(os.environ)).commit
     if commit:
@@ -65,7 +65,7 @@ def run_check_step(job: CiJob, build: bool, save_code: bool, say: Say) -> Answer
     _set_outputs({"report": str(job.report), "snapshots": str(job.snapshots)})
     _restore_library_path()
     event = read_ci_event(os.environ)
-    with trusting_the_job(job.budget_file.parent.absolute()):
+    with trust_ci_checkout(job.budget_file.parent.absolute()):
         budget = read_budget(job.budget_file)
         base = get_base(budget, job.base, event)
         answer = answer_check(

@@ -6,10 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sizer.forge.connect import checked_repo, choose_forge, open_api
-from sizer.forge.marker import Marker, commit_hash
-from sizer.forge.publish import Post, Publisher, find_number
-from sizer.forge.thread import Forge, Job
+from sizer.forge.hosts import CiJob, Forge, checked_repo, choose_forge, open_api
+from sizer.forge.publish import Marker, Post, Publisher, commit_hash, find_number
 from sizer.model.errors import SizerError
 from sizer.model.review import Review
 from sizer.render.comment import MAX_COMMENT, draw_comment
@@ -31,7 +29,7 @@ class Comment:
 
     review: Review
     forge: Forge
-    job: Job
+    job: CiJob
     post: Post
 
     def annotations(self) -> Iterable[str]:
@@ -99,7 +97,7 @@ def comment_on(
     return Comment(review, forge, job, post)
 
 
-def _require_own_report(review: Review, job: Job, commit: str | None) -> None:
+def _require_own_report(review: Review, job: CiJob, commit: str | None) -> None:
     measured = review.head_commit
     if measured is None:
         return

@@ -13,15 +13,19 @@ from sizer.model.errors import SizerError
 from sizer.model.features import Prices
 from sizer.model.image import ImageOptions
 from sizer.projects.cargo import features as cargo_features
-from sizer.projects.cargo import metadata
-from sizer.projects.cargo.build import Recipe, check_extra
-from sizer.projects.cargo.features import Wish, feature_list, parse_set
-from sizer.projects.cargo.images import Choice
+from sizer.projects.cargo import workspace
+from sizer.projects.cargo.features import (
+    CargoCommand,
+    PriceRequest,
+    check_extra,
+    feature_list,
+    parse_set,
+)
+from sizer.projects.cargo.images import CargoOptions
 from sizer.render.charts import save_features_chart
 from sizer.render.views.features import prices_document, prices_records, with_top_crates
-from sizer.workflows.features import Pricer, Progress
+from sizer.workflows.features import Progress, parse_variants, price_features, price_variants
 from sizer.workflows.project import require_build
-from sizer.workflows.variants import parse_variants, price_variants
 
 
 def answer_features(
@@ -30,7 +34,7 @@ def answer_features(
     sets: Sequence[str],
     skip: Sequence[str],
     manifest_path: Path | None,
-    choice: Choice,
+    choice: CargoOptions,
     packing: ImageOptions,
     dwarf: bool,
     top: int | None,
@@ -44,20 +48,20 @@ def answer_features(
     packing = replace(
         packing, chip=chip and normal_chip(chip), packer=packer and normal_packer(packer)
     )
-    wish = Wish(feature_list(names), tuple(map(parse_set, sets)), feature_list(skip))
-    manifest = metadata.find_manifest(manifest_path)
-    programs = metadata.find_programs(
+    request = PriceRequest(feature_list(names), tuple(map(parse_set, sets)), feature_list(skip))
+    manifest = workspace.find_manifest(manifest_path)
+    programs = workspace.find_programs(
         manifest, choice.package, choice.binary, choice.example, toolchain
     )
-    program = metadata.only_program(programs, manifest)
+    program = workspace.only_program(programs, manifest)
     baseline = cargo_features.baseline_of(program, choice.features)
-    toggles = cargo_features.plan(program, baseline, wish)
+    toggles = cargo_features.plan(program, baseline, request)
     target = choice.triple
     if target and target.endswith(".json"):
         target = str(Path(target).absolute())  # Cargo may run in another folder
 
-    pricer = Pricer(Recipe(program, choice.profile, target, toolchain, extra), packing, dwarf)
-    prices = pricer.prices(baseline, toggles, progress)
+    cargo = CargoCommand(program, choice.profile, target, toolchain, extra)
+    prices = price_features(cargo, baseline, toggles, packing, dwarf, progress)
     return _answer(
         prices,
         top,

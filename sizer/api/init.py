@@ -9,7 +9,7 @@ from pathlib import Path
 from sizer.files import write_atomic
 from sizer.image import normal_chip
 from sizer.model.errors import SizerError
-from sizer.projects.cargo.images import Choice
+from sizer.projects.cargo.images import CargoOptions
 from sizer.projects.clues import Flashing
 from sizer.render.document import Block, Document, Heading, Name, Paragraph, Toned
 from sizer.render.formats.text import draw_text
@@ -18,7 +18,7 @@ from sizer.workflows.init.images import find_images
 from sizer.workflows.project import BUDGET_FILE
 
 
-def write_budget(folder: Path, elfs: Sequence[Path], chip: str | None, choice: Choice) -> str:
+def write_budget(folder: Path, elfs: Sequence[Path], chip: str | None, choice: CargoOptions) -> str:
     """Return a summary of what was written."""
     path = folder / BUDGET_FILE
     if not os.path.isdir(folder):  # noqa: PTH112
@@ -27,8 +27,8 @@ def write_budget(folder: Path, elfs: Sequence[Path], chip: str | None, choice: C
     home = folder.resolve()
     given = Flashing(chip and normal_chip(chip))
     drafts = [
-        draft_image(replace(clues, flashing=given.or_else(clues.flashing)), home)
-        for clues in find_images(home, elfs or (), choice)
+        draft_image(replace(image, flashing=given.or_else(image.flashing)), home)
+        for image in find_images(home, elfs or (), choice)
     ]
     _require_absent(path)
     write_atomic(path, budget_file(drafts, path))

@@ -9,12 +9,10 @@ from tempfile import TemporaryDirectory
 
 from sizer.api.builds import Input, Snapshot, is_file
 from sizer.budget import ImageBudget
-from sizer.budget.measure import measure_base
-from sizer.budget.regions import with_memory
+from sizer.budget.measure import measure_base, with_memory
 from sizer.model import snapshot as model
 from sizer.model.errors import SizerError
-from sizer.vcs.checkout import base_commit
-from sizer.vcs.ranges import require_commit
+from sizer.vcs.git import base_commit, require_commit
 from sizer.workflows.building import Builds, open_builds
 from sizer.workflows.project import chosen_image, nearest_budget_file, open_budget, require_build
 

@@ -1,16 +1,20 @@
 """Find what a budget's name stands for, and tell what is absent from what could not be seen."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
 from pathlib import PurePosixPath
 
 from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.budget.case import Case
-from sizer.budget.strings import items_with_text
+from sizer.measure.layout.text import format_template
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
+from sizer.model.loaded import Loaded
 from sizer.model.names import STANDARD_CRATES, crate_spelling, name_pattern, without_return_type
 from sizer.model.sizes import exact
-from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Kind, Snapshot, Span
+from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Item, Kind, Snapshot, Span
 from sizer.model.suggestions import one_slip_from
 from sizer.readers.names import parse_name
 
@@ -22,8 +26,11 @@ _TOOLCHAIN = STANDARD_CRATES | {
     "libstdc++",
     "libnosys",
 }
-# How C libraries and linkers dress a function's name: malloc becomes _malloc_r or __wrap_malloc.
-_DRESSING = re.compile(r"^(?:__wrap_|__real_|_+)|_r$")
+# How C libraries and linkers decorate a function's name: malloc becomes _malloc_r or __wrap_malloc.
+_DECORATION = re.compile(r"^(?:__wrap_|__real_|_+)|_r$")
+
+_TEXT = re.compile(rb"[\t\n\r\x1b\x20-\x7e\x80-\xf4]+")
+_ESCAPES = {ord("\n"): r"\n", ord("\r"): r"\r", ord("\t"): r"\t", 0x1B: r"\e"}
 
 
 def members_of(case: Case, subject: Subject, pattern: str) -> tuple[str, ...]:
@@ -38,7 +45,7 @@ def select(
 ) -> list[Span]:
     """The spans that a pattern names. Strings are matched by their whole text."""
     texts = [each for each in members_of(case, subject, pattern) if each.startswith('"')]
-    items = {item for text in texts for item in items_with_text(names.snapshot, text, any_case)}
+    items = {item for text in texts for item in _items_with_text(names.snapshot, text, any_case)}
     named = names.select(subject, pattern, any_case)
     # A symbol may be given as the linker spells it, or with its return type.
     if not named and (other := without_return_type(parse_name(pattern).text or pattern)) != pattern:
@@ -192,15 +199,89 @@ def near_miss(names: Names, pattern: str) -> str | None:
         linked = {start for start in linked if not stem.startswith(start) and stem not in start}
     else:
         linked = symbols | names.known(Subject.CRATE)
-    dressed = (
-        name for name in sorted(linked) if _DRESSING.sub("", name) == _DRESSING.sub("", stem)
+    decorated = (
+        name for name in sorted(linked) if _DECORATION.sub("", name) == _DECORATION.sub("", stem)
     )
     unqualified = (name for name in sorted(linked) if name.endswith(f"::{stem}"))
     # uart1 is no misspelling of uart2.
     others = {name for name in linked if re.sub(r"\d", "", name) != re.sub(r"\d", "", stem)}
     return (
         one_slip_from(stem, names.known(Subject.GROUP))
-        or next(dressed, None)
+        or next(decorated, None)
         or next(unqualified, None)
         or one_slip_from(stem, others)
     )
+
+
+def _items_with_text(snapshot: Snapshot, pattern: str, any_case: bool = False) -> set[int]:
+    """The indexes of the items that hold a string which the quoted pattern matches.
+
+    A name shows only the start of a string, and an array that has a symbol shows none of it, so
+    this reads the loaded bytes.
+    """
+    if snapshot.loaded is None:
+        raise SizerError(
+            f"{snapshot.name} holds no text of strings, so {pattern} cannot be looked for",
+            "Check the ELF file, or save the snapshot with --code.",
+        )
+    search = _TextSearch(snapshot.items, pattern, any_case)
+    for section, members in groupby(enumerate(snapshot.items), lambda entry: entry[1].section):
+        placed = snapshot.sections[section]
+        if (data := snapshot.loaded.sections[section]) and not placed.left_out:
+            indexes = [index for index, _ in members]
+            data = _without_code(data, placed.header.address, snapshot.loaded, snapshot, indexes)
+            search.scan(data, placed.header.address, indexes)
+    return search.found
+
+
+def _without_code(
+    data: bytes, address: int, loaded: Loaded, snapshot: Snapshot, indexes: Sequence[int]
+) -> bytes:
+    """Zeros in place of instructions, some of which would spell a short word by chance."""
+    kept = bytearray(data)
+    for item in map(snapshot.items.__getitem__, indexes):
+        if item.kind is Kind.CODE:
+            kept[item.address - address : item.address - address + item.size] = bytes(item.size)
+    for start, end in loaded.data_in_code:
+        if address <= start < address + len(data):
+            kept[start - address : end - address] = data[start - address : end - address]
+    return bytes(kept)
+
+
+class _TextSearch:
+    def __init__(self, items: Sequence[Item], pattern: str, any_case: bool) -> None:
+        self.found: set[int] = set()
+        self._items, self._is_anchored = items, not pattern.startswith('"*')
+        flags = re.IGNORECASE if any_case else 0
+        self._matches = re.compile(name_pattern(pattern[1:]).pattern, flags).match
+
+    def scan(self, data: bytes, address: int, indexes: Sequence[int]) -> None:
+        """`indexes` are the items of the section that holds `data` at `address`."""
+        starts = [self._items[index].address - address for index in indexes]
+        for run in _TEXT.finditer(data):
+            first, last = bisect_right(starts, run.start()) - 1, bisect_left(starts, run.end())
+            cuts = [run.start(), *starts[first + 1 : last], run.end()]
+            pieces = [_shown(data[start:end]) for start, end in pairwise(cuts)]
+            self.found.update(indexes[first + piece] for piece in self._matching(pieces))
+        for index, start in zip(indexes, starts, strict=True):
+            item = self._items[index]
+            template = item.kind is Kind.STRING and format_template(data, start, start + item.size)
+            if template and self._matches(f'{_shown(template[0])}"'):
+                self.found.add(index)
+
+    def _matching(self, pieces: Sequence[str]) -> Iterator[int]:
+        """The pieces of one run of text at which a matching string starts.
+
+        Rust's strings have no terminator, so each piece may be one. A linker merges a C string
+        into the end of a longer one, so the rest of the run may be one too.
+        """
+        alone = [n for n, piece in enumerate(pieces) if self._matches(f'{piece}"')]
+        yield from alone
+        if not alone and len(pieces) > 1:
+            text = "".join(pieces) + '"'
+            offsets = accumulate(map(len, pieces[:-1]), initial=0) if self._is_anchored else [0]
+            yield from (n for n, offset in enumerate(offsets) if self._matches(text, offset))
+
+
+def _shown(text: bytes) -> str:
+    return text.decode(errors="replace").translate(_ESCAPES)

@@ -11,7 +11,7 @@ from sizer.model.verdict import Verdict
 
 
 @dataclass(frozen=True)
-class Excuse:
+class Allowance:
     """What an entry of `accept` is worth against one base."""
 
     entry: Acceptance
@@ -27,7 +27,7 @@ def in_force(budget: ImageBudget) -> tuple[tuple[Space, str, int], ...]:
     return tuple((entry.space, entry.reason, entry.growth) for entry in budget.accept)
 
 
-def excuses(budget: ImageBudget, base: Snapshot) -> Iterator[Excuse]:
+def allowances(budget: ImageBudget, base: Snapshot) -> Iterator[Allowance]:
     spent: Counter[tuple[str, str]] = Counter()
     for space, reason, growth in base.accepted or ():
         spent[space, _plain(reason)] += growth
@@ -36,7 +36,7 @@ def excuses(budget: ImageBudget, base: Snapshot) -> Iterator[Excuse]:
             identity = entry.space, _plain(entry.reason)
             used = min(spent[identity], entry.growth)
             spent[identity] -= used
-            yield Excuse(entry, entry.growth - used)
+            yield Allowance(entry, entry.growth - used)
             continue
         total = total_of(base, entry.space)
         doubt = (
@@ -44,7 +44,7 @@ def excuses(budget: ImageBudget, base: Snapshot) -> Iterator[Excuse]:
             f"record whether it is spent. If it is new, add over = {total} to it."
         )
         growth = entry.growth if entry.over == total else 0
-        yield Excuse(entry, growth, doubt if entry.over is None else "")
+        yield Allowance(entry, growth, doubt if entry.over is None else "")
 
 
 def total_of(snapshot: Snapshot, space: Space) -> int:
@@ -56,10 +56,12 @@ def _plain(reason: str) -> str:
     return " ".join(reason.casefold().split()).rstrip(".")
 
 
-def also_excused(all_excuses: Sequence[Excuse], verdicts: Iterable[Verdict]) -> list[str]:
+def notes_on_side_effects(
+    all_allowances: Sequence[Allowance], verdicts: Iterable[Verdict]
+) -> list[str]:
     """A note on the limits of parts that hold only through an entry that names no limit."""
-    reasons = [f'"{e.entry.reason}"' for e in all_excuses if e.bytes and not e.entry.limit]
-    aimed_at = {e.entry.limit.rpartition(" ")[2] for e in all_excuses if e.entry.limit}
+    reasons = [f'"{e.entry.reason}"' for e in all_allowances if e.bytes and not e.entry.limit]
+    aimed_at = {e.entry.limit.rpartition(" ")[2] for e in all_allowances if e.entry.limit}
     parts = [
         f"{verdict.subject} ({signed(verdict.value)})"
         for verdict in verdicts

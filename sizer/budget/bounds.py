@@ -1,12 +1,23 @@
-"""Hold a number against a limit, and say it in words."""
+"""Compare a number with its limit, and name the crates and symbols behind a broken one."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from sizer.analysis.labels import item_name
+from sizer.analysis.tally import spans_in
 from sizer.budget.case import Case
 from sizer.budget.values import Amount, Percent, at_least, at_most
+from sizer.model.account import AccountRow
+from sizer.model.results import Diff
 from sizer.model.sizes import exact, signed
-from sizer.model.snapshot import Space
+from sizer.model.snapshot import NO_OWNER, Snapshot, Space, Span
 from sizer.model.verdict import Verdict
+
+Blame = tuple[tuple[str, int], ...]
+
+MAX_BLAMED = 3
 
 
 def maximum(rule: str, what: str, value: int, amount: Amount, whole: int = 0) -> Verdict:
@@ -34,10 +45,14 @@ def growth(
 ) -> Verdict:
     """`sizes` are the base's and the head's. `name` is how `accept` would name the limit."""
     delta, allowed = sizes[1] - sizes[0], at_most(amount, sizes[0])
-    excuses = [excuse for excuse in case.excuses if excuse.raises(name, space) and excuse.bytes]
-    limit = allowed + sum(excuse.bytes for excuse in excuses)
+    allowances = [
+        allowance
+        for allowance in case.allowances
+        if allowance.raises(name, space) and allowance.bytes
+    ]
+    limit = allowed + sum(allowance.bytes for allowance in allowances)
     stated = f"the limit of {_stated(allowed, amount)}"
-    stated += "".join(f' plus {exact(e.bytes)} accepted for "{e.entry.reason}"' for e in excuses)
+    stated += "".join(f' plus {exact(e.bytes)} accepted for "{e.entry.reason}"' for e in allowances)
     fact = f"{what} changed by {signed(delta)}"
     return replace(
         _verdict(rule, fact, delta, limit, delta - limit, stated), accepted=limit - allowed
@@ -58,3 +73,48 @@ def _verdict(rule: str, fact: str, value: int, limit: int, excess: int, stated: 
 
 def _stated(limit: int, amount: Amount) -> str:
     return exact(limit) + (f" ({amount.text})" if isinstance(amount, Percent) else "")
+
+
+def largest(sizes: Mapping[str, int], count: int = MAX_BLAMED) -> Blame:
+    ranked = sorted(sizes.items(), key=lambda entry: (-entry[1], entry[0]))
+    return tuple(entry for entry in ranked[:count] if entry[1] > 0)
+
+
+def by_symbol(snapshot: Snapshot, spans: Iterable[Span]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for span in spans:
+        sizes[item_name(snapshot, span.item)] += span.size
+    return sizes
+
+
+def reasons(diff: Diff | None, names: set[str] | None = None) -> tuple[AccountRow, ...]:
+    """The account's largest growth; with `names`, only rows that hold such a symbol or crate."""
+
+    def bears(row: AccountRow) -> bool:
+        held = (row.name, *(share.name for share in (*row.parts, *row.crates)))
+        return names is None or not names.isdisjoint((*held, *(t.target for t in row.through)))
+
+    grown = [row for row in (diff.account if diff else ()) if row.bytes > 0 and bears(row)]
+    return tuple(row for row in grown[:MAX_BLAMED] if row.bytes * 10 >= grown[0].bytes)
+
+
+def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
+    """Blame what grew, or where nothing did, what is largest: first crates, then symbols."""
+    if verdict.ok:
+        return verdict
+    crates: Counter[str] = Counter()
+    symbols: Counter[str] = Counter()
+    diff = case.diff(space)
+    if diff and getattr(diff, space).delta > 0:
+        for row in diff.rows:
+            crates[row.name] += row.delta
+            symbols.update({inner.name: inner.delta for inner in row.rows})
+        verdict = replace(verdict, account=reasons(diff), grown=True)
+    else:
+        spans = spans_in(case.head, case.head.spans[case.head.basis], space)
+        for span in spans:
+            crates[span.crate] += span.size
+        symbols = by_symbol(case.head, spans)
+    named = {name: size for name, size in symbols.items() if name not in NO_OWNER}
+    blame = largest(crates) + largest(named)
+    return replace(verdict, space=space, blame=blame, crates=len(largest(crates)))

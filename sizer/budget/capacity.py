@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sizer.budget.keys import ImageBudget
-from sizer.budget.regions import memory_name, require_window, window_named
+from sizer.budget.measure import memory_name, require_window, window_named
 from sizer.budget.values import at_least
 from sizer.image.layout import APP_DESCRIPTOR, ESPTOOL
 from sizer.image.ledger.names import C_SDK_SECTIONS, GROWING
@@ -30,13 +30,13 @@ _MAX_NAMED_CONFIG_REGION = 128 << 10
 
 
 @dataclass(frozen=True)
-class Room:
+class ImageRoom:
     capacity: int
     image: int  # the bytes that must fit
     source: str
     notes: tuple[str, ...] = ()
     region: str | None = None  # which one this is, of several that store the image
-    roomier: tuple["Room", ...] = ()  # the others of those
+    roomier: tuple["ImageRoom", ...] = ()  # the others of those
     doubt: int = 0  # the bytes that MCUboot keeps only if its sectors are as large as can be
 
     @property
@@ -50,14 +50,14 @@ def is_partitioned(head: Snapshot) -> bool:
     return head.image.format in ("esp-app", "esp-bootloader")
 
 
-def find_room(budget: ImageBudget, head: Snapshot, length: int) -> Room | None:
+def find_room(budget: ImageBudget, head: Snapshot, length: int) -> ImageRoom | None:
     """The tightest room. `head` must be placed under `budget.memory`, if that names a script."""
     if budget.capacity is not None:
-        return Room(budget.capacity, length, f"capacity in {budget.file.name}")
+        return ImageRoom(budget.capacity, length, f"capacity in {budget.file.name}")
     if budget.partitions:
         table = read_partitions(budget.partitions, budget.table_offset, dialects_of(head))
         slot = app_partition(table, budget.partition, budget.where)
-        room = Room(slot.size, length, f"{slot.name} in {budget.partitions.name}")
+        room = ImageRoom(slot.size, length, f"{slot.name} in {budget.partitions.name}")
         return _less_trailer(room, head, slot.offset, slot.offset + slot.size)
     if budget.memory and not is_partitioned(head):
         return _region_room(budget, head) if head.sections else _bare_room(budget, head, length)
@@ -83,24 +83,26 @@ def dialects_of(head: Snapshot | None) -> tuple[Dialect, ...]:
     return EITHER if on_c_sdk or head.image.format == "bin" else (ESPFLASH,)
 
 
-def _slot_room(head: Snapshot, length: int) -> Room | None:
+def _slot_room(head: Snapshot, length: int) -> ImageRoom | None:
     slot = head.target.slot
     if slot is None or not slot.size:
         return None
     first = min((p.header.load_address for p in head.sections if p.flash), default=slot.start)
     # Zephyr leaves room for the header in its first section. A signed file always has it.
     lacks_header = head.image.format != "bin" and first == slot.start + slot.header
-    room = Room(slot.size - (slot.header if lacks_header else 0), length, "MCUboot's slot")
+    room = ImageRoom(slot.size - (slot.header if lacks_header else 0), length, "MCUboot's slot")
     return _less_trailer(room, head, slot.start, slot.start + slot.size)
 
 
-def _less_trailer(room: Room, head: Snapshot, start: int, end: int) -> Room:
+def _less_trailer(room: ImageRoom, head: Snapshot, start: int, end: int) -> ImageRoom:
     slot = head.target.slot
     if slot is None:
         return room
     least, most = kept_free(slot, start, end, is_signed=head.image.format == "bin")
     source = f"{room.source}, less {exact(most)} at its end"
-    return Room(room.capacity - most, room.image, source, _trailer_notes(head), doubt=most - least)
+    return ImageRoom(
+        room.capacity - most, room.image, source, _trailer_notes(head), doubt=most - least
+    )
 
 
 def _trailer_notes(head: Snapshot) -> tuple[str, ...]:
@@ -117,7 +119,7 @@ def _trailer_notes(head: Snapshot) -> tuple[str, ...]:
     )
 
 
-def _region_room(budget: ImageBudget, head: Snapshot) -> Room:
+def _region_room(budget: ImageBudget, head: Snapshot) -> ImageRoom:
     script = memory_name(budget) or "the link map"
     storing = [region for region in head.ledger.regions if _stored(region)]
     if budget.region:
@@ -179,7 +181,7 @@ def _is_config_region(region: RegionUse, budget: ImageBudget) -> bool:
     return is_named and region.length <= _MAX_NAMED_CONFIG_REGION
 
 
-def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:
+def _room_in(region: RegionUse, head: Snapshot, script: str) -> ImageRoom:
     """From the image's first byte in the region to as far as it can grow."""
     stored = _stored(region)
     start, end = stored[0].start, max(part.end for part in stored)
@@ -196,7 +198,7 @@ def _room_in(region: RegionUse, head: Snapshot, script: str) -> Room:
         lowest, highest = trailer
         if headroom >= lowest - end:
             headroom, doubt = lowest - end, highest - lowest
-    return Room(image + headroom, image + _surplus(head, end), source, doubt=doubt)
+    return ImageRoom(image + headroom, image + _surplus(head, end), source, doubt=doubt)
 
 
 def _surplus(head: Snapshot, end: int) -> int:
@@ -224,7 +226,7 @@ def _extent_of_file(head: Snapshot, stored: Sequence[tuple[int, int]]) -> tuple[
     return start, start + length
 
 
-def _bare_room(budget: ImageBudget, head: Snapshot, length: int) -> Room:
+def _bare_room(budget: ImageBudget, head: Snapshot, length: int) -> ImageRoom:
     """The room of a ready-made image that comes without its ELF file."""
     script = memory_name(budget)
     regions = head.ledger.windows
@@ -247,11 +249,11 @@ def _bare_room(budget: ImageBudget, head: Snapshot, length: int) -> Room:
     source = f"{region.name} in {script}"
     inside = [each for each in head.image.ranges if region.start <= each[0] < region.end]
     if not inside:
-        return Room(region.length, length, source)
+        return ImageRoom(region.length, length, source)
     others = ", ".join(f"{each[0]:#x}" for each in head.image.ranges if each not in inside)
     notes = (f"What {head.name} stores at {others} is outside {region.name}, and is not checked.",)
     start, end = inside[0][0], inside[-1][1]
-    return Room(region.end - start, end - start, source, notes if others else ())
+    return ImageRoom(region.end - start, end - start, source, notes if others else ())
 
 
 def _elsewhere(budget: ImageBudget, head: Snapshot, place: str) -> SizerError:

@@ -11,8 +11,8 @@ from sizer.analysis.proof import prove
 from sizer.analysis.selection import Names
 from sizer.analysis.stack import analyse_stack
 from sizer.analysis.stack.change import stack_change
-from sizer.budget.accepted import Excuse, excuses
-from sizer.budget.capacity import Room
+from sizer.budget.accepted import Allowance, allowances
+from sizer.budget.capacity import ImageRoom
 from sizer.budget.keys import ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.names import without_return_type
@@ -29,7 +29,7 @@ BY = ("crate", "symbol")
 class Case:
     budget: ImageBudget
     head: Snapshot
-    room: Room | None
+    room: ImageRoom | None
     base: Snapshot | None
     new: bool  # a base was asked for, and it has no such image
     _diffs: dict[Space, Diff] = field(default_factory=dict)
@@ -104,8 +104,8 @@ class Case:
         return prove(self.base, self.head, self.budget.zero_delta, self.budget.stamps)
 
     @cached_property
-    def excuses(self) -> tuple[Excuse, ...]:
-        return tuple(excuses(self.budget, self.base)) if self.base else ()
+    def allowances(self) -> tuple[Allowance, ...]:
+        return tuple(allowances(self.budget, self.base)) if self.base else ()
 
 
 def _by_own_names(snapshot: Snapshot) -> Snapshot:

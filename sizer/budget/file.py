@@ -9,7 +9,7 @@ from typing import Any
 from sizer.analysis.selection import group_named
 from sizer.budget.keys import Budget, ImageBudget
 from sizer.budget.stack_keys import with_defaults
-from sizer.budget.tables import keys_of, require_known
+from sizer.budget.tables import keys_of, require_known, table_schema
 from sizer.budget.values import TEXT, Kind, Place, list_of, table_of
 from sizer.files import read_text
 from sizer.model.errors import SizerError
@@ -167,3 +167,31 @@ def _check_image(image: ImageBudget, own: dict[str, Any], place: Place) -> None:
                 f'there is no group "{limit.group}"',
                 f"{did_you_mean(limit.group, known)}The groups are: {', '.join(known)}.",
             )
+
+
+def budget_schema() -> dict[str, Any]:
+    """The JSON Schema of a budget file, as budgets/sizer.schema.json holds it."""
+    image = table_schema(ImageBudget)
+    for name, value in image["properties"].items():
+        description = value.pop("description")
+        choices = [*value.get("anyOf", [value]), {"const": False}]
+        image["properties"][name] = {"description": description, "anyOf": choices}
+    keys = {"$ref": "#/definitions/image"}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "sizer budget file",
+        "type": "object",
+        "additionalProperties": False,
+        "required": ["image"],
+        "properties": {
+            "defaults": {"description": "Keys that every image shares.", "allOf": [keys]},
+            "groups": {"description": "Named lists of crates and symbols.", **GROUP_TABLE.schema},
+            "image": {
+                "description": "One table for each firmware image.",
+                "type": "object",
+                "minProperties": 1,
+                "additionalProperties": keys,
+            },
+        },
+        "definitions": {"image": image},
+    }

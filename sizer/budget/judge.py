@@ -1,21 +1,25 @@
 """Apply an image's rules to its build."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from sizer.analysis.report import notes_of
-from sizer.budget.accepted import also_excused, in_force
-from sizer.budget.capacity import NOT_A_PARTITION, Room, find_room
+from sizer.analysis.savings import largest_savings
+from sizer.budget.accepted import in_force, notes_on_side_effects
+from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom, find_room
 from sizer.budget.case import Case
 from sizer.budget.keys import ImageBudget
-from sizer.budget.regions import base_on_equal_terms, with_memory
+from sizer.budget.measure import base_on_equal_terms, with_memory
 from sizer.budget.rules import CHECKS
-from sizer.budget.rules.room import guesses
-from sizer.budget.savings import savings_for
+from sizer.budget.rules.size import notes_on_assumptions
 from sizer.model.errors import SizerError
+from sizer.model.savings import Saving
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import ImageVerdict, Verdict
+
+_MAX_SAVINGS = 3
 
 
 @dataclass(frozen=True)
@@ -29,14 +33,14 @@ class Base:
 
 
 @dataclass(frozen=True)
-class Head:
+class PlacedBuild:
     """A build, with what its budget adds: regions, capacity, name and accepted growth."""
 
     snapshot: Snapshot
-    room: Room | None
+    room: ImageRoom | None
 
 
-def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
+def place_head(budget: ImageBudget, snapshot: Snapshot) -> PlacedBuild:
     if snapshot.image.length is None:
         chips = snapshot.target.chips
         raise SizerError(
@@ -47,13 +51,13 @@ def place_head(budget: ImageBudget, snapshot: Snapshot) -> Head:
     length = snapshot.image.length or 0
     room = find_room(budget, snapshot, length)
     capacity = length + room.headroom if room else None  # `trend` holds the whole length against it
-    return Head(
+    return PlacedBuild(
         replace(snapshot, capacity=capacity, image_name=budget.name, accepted=in_force(budget)),
         room,
     )
 
 
-def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
+def judge(budget: ImageBudget, head: PlacedBuild, base: Base) -> ImageVerdict:
     """A rule that cannot look sets `error`, and the others are still applied."""
     snapshot, room = head.snapshot, head.room
     before = base.snapshot
@@ -74,10 +78,10 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         *base.notes,
         *(diff.notes if diff else notes_of(snapshot)),
         *(room.notes if room else _without_capacity(budget)),
-        *guesses(case),
+        *notes_on_assumptions(case),
         *case.stack_notes,
-        *(excuse.doubt for excuse in case.excuses if excuse.doubt),
-        *also_excused(case.excuses, verdicts),
+        *(allowance.doubt for allowance in case.allowances if allowance.doubt),
+        *notes_on_side_effects(case.allowances, verdicts),
         *_spent(case, verdicts),
     ]
     return ImageVerdict(
@@ -96,7 +100,7 @@ def judge(budget: ImageBudget, head: Head, base: Base) -> ImageVerdict:
         rules=tuple(verdicts),
         diff=diff,
         proof=case.proof if proved else None,
-        savings=savings_for(snapshot, verdicts),
+        savings=_savings_for(snapshot, verdicts),
         error=str(errors[0]) if errors else None,
         notes=tuple(notes),
     )
@@ -126,7 +130,17 @@ def _spent(case: Case, verdicts: list[Verdict]) -> list[str]:
     if all(verdict.ok or "growth" not in verdict.rule for verdict in verdicts):
         return []
     return [
-        f'The accepted growth "{excuse.entry.reason}" is spent, and excuses nothing more.'
-        for excuse in case.excuses
-        if not (excuse.bytes or excuse.doubt)
+        f'The accepted growth "{allowance.entry.reason}" is spent, and excuses nothing more.'
+        for allowance in case.allowances
+        if not (allowance.bytes or allowance.doubt)
     ]
+
+
+def _savings_for(head: Snapshot, verdicts: Sequence[Verdict]) -> tuple[Saving, ...]:
+    """The largest in each space where a rule failed for too many bytes."""
+    spaces = {verdict.space for verdict in verdicts if verdict.space and not verdict.warn}
+    if not head.items:
+        return ()
+    return tuple(
+        saving for space in sorted(spaces) for saving in largest_savings(head, space, _MAX_SAVINGS)
+    )

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF009 (`key` makes a dataclass field)
 
+import os
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field
 from pathlib import Path
@@ -152,6 +153,38 @@ class ImageBudget:
     @property
     def packing(self) -> ImageOptions:
         return ImageOptions(chip=self.chip, packer=self.packer, page_size=self.page_size)
+
+    @property
+    def folder(self) -> Path:
+        """Where `build` runs."""
+        return self.file.parent.resolve()
+
+    @property
+    def outputs(self) -> dict[str, Path]:
+        """The absolute paths of the files that `build` makes, by their keys."""
+        named = {"elf": self.elf, "bin": self.bin, "map": self.map}
+        return {name: self.absolute(path) for name, path in named.items() if path}
+
+    @property
+    def main_key(self) -> str:
+        """The key of the file that is measured. The others are checked against that one."""
+        return "elf" if self.elf else "bin"
+
+    @property
+    def main_output(self) -> Path:
+        return self.outputs[self.main_key]
+
+    @property
+    def main_name(self) -> str:
+        """That file as the user knows it."""
+        return Path(getattr(self, self.main_key)).as_posix()
+
+    def absolute(self, path: Path) -> Path:
+        """Links below the budget's folder are not followed, since a worktree may lack them."""
+        given = self.file.parent
+        if path.is_relative_to(given) and path.is_absolute() == given.is_absolute():
+            path = self.folder / path.relative_to(given)
+        return Path(os.path.normpath(path))
 
     @property
     def growth_limits(self) -> tuple[str, ...]:

@@ -1,15 +1,21 @@
-"""Open the files that a budget names, as snapshots."""
+"""Open the files that a budget names as snapshots, and place them in its regions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sizer.budget.keys import ImageBudget
+from sizer.image.ledger.settle import on_equal_terms, settle
+from sizer.image.repack import only_sections, signed_as_configured
 from sizer.model.errors import SizerError
 from sizer.model.graph import Graph
 from sizer.model.image import Target
+from sizer.model.ledger import RegionUse
+from sizer.model.names import name_pattern
 from sizer.model.snapshot import FloatUse, Snapshot
+from sizer.model.suggestions import did_you_mean
 from sizer.readers.flash_file import SUFFIXES, read_flash_file
-from sizer.store.loading import Input, load
+from sizer.store.loading import Input, load, read_plan
 from sizer.store.whole import foreign_image
 
 
@@ -45,4 +51,52 @@ def _bare_image(path: Path, chip: str | None) -> Snapshot:
         items=[],
         graph=Graph(),
         spans={"plain": []},
+    )
+
+
+def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
+    """The build as the budget sees it: its `sections` only, in the regions of its `memory`."""
+    names = dict.fromkeys(placed.header.name for placed in snapshot.sections)
+    matches = (name_pattern(pattern).match(name) for pattern in budget.sections for name in names)
+    if budget.sections and not any(matches):
+        raise SizerError(
+            f"{snapshot.name} has no section that matches {', '.join(budget.sections)}",
+            f"{did_you_mean(budget.sections[0], names)}Its sections are: {', '.join(names)}. "
+            f"Correct sections {budget.where}.",
+        )
+    snapshot = signed_as_configured(snapshot, [budget.file.parent])
+    plan = snapshot.plan
+    if budget.memory:
+        plan = read_plan(budget.memory, snapshot, budget.symbols or {}, budget.include_dirs)
+    return settle(only_sections(snapshot, budget.sections), plan)
+
+
+def base_on_equal_terms(
+    budget: ImageBudget, base: Snapshot, head: Snapshot
+) -> tuple[Snapshot, Snapshot]:
+    """A base that records no regions of its own is placed in those of head."""
+    return on_equal_terms(settle(only_sections(base, budget.sections)), head)
+
+
+def memory_name(budget: ImageBudget) -> str:
+    return ", ".join(path.name for path in budget.memory)
+
+
+def window_named(windows: Sequence[RegionUse], name: str) -> RegionUse | None:
+    for spell in (str, str.lower):
+        for window in windows:
+            if spell(name) in map(spell, (window.name, *window.aliases)):
+                return window
+    return None
+
+
+def require_window(snapshot: Snapshot, name: str, source: str) -> RegionUse:
+    """`source` is the file that was expected to have such a region."""
+    windows = snapshot.ledger.windows
+    if window := window_named(windows, name):
+        return window
+    names = dict.fromkeys(window.name for window in windows)
+    raise SizerError(
+        f'{source} has no region "{name}"',
+        f"{did_you_mean(name, names)}Its regions are: {', '.join(names)}.",
     )

@@ -1,16 +1,54 @@
 """Leave exactly one comment under a key, from the newest run."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import quote, unquote
 
 from sizer.forge.api import Api, Refused, Transient
-from sizer.forge.marker import Marker, read_marker
-from sizer.forge.thread import Comment, Forge, Job
+from sizer.forge.hosts import CiJob, Forge, PostedComment
 from sizer.model.errors import SizerError
 
+MAX_KEY = 100
+_COMMIT = "[0-9a-f]{7,64}"
+_MARKER = re.compile(
+    rf"<!-- sizer key=(\S+)(?: commit=({_COMMIT}))?(?: run=(\d{{1,20}})\.(\d{{1,20}}))? -->"
+)
+
 Outcome = Literal["created", "updated", "current", "stale", "skipped"]
+
+
+@dataclass(frozen=True)
+class Marker:
+    """The hidden first line that tells which comment is sizer's, and which run wrote it."""
+
+    key: str
+    commit: str | None = None
+    run: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        if not (0 < len(self.key) <= MAX_KEY and self.key.isprintable()):
+            raise SizerError(f"--key must be 1 to {MAX_KEY} printable characters")
+
+    def line(self) -> str:
+        commit = f" commit={self.commit}" if self.commit else ""
+        run = f" run={self.run[0]}.{self.run[1]}" if self.run else ""
+        return f"<!-- sizer key={quote(self.key, safe='')}{commit}{run} -->\n"
+
+
+def _read_marker(body: str, key: str) -> Marker | None:
+    """The marker on the first line, if it has this key. One further down is a quotation."""
+    found = _MARKER.match(body)
+    if not found or unquote(found[1]) != key:
+        return None
+    return Marker(key, found[2], (int(found[3]), int(found[4])) if found[3] else None)
+
+
+def commit_hash(text: str | None) -> str | None:
+    """A report may hold any text where a commit belongs."""
+    return text if text and re.fullmatch(_COMMIT, text) else None
 
 
 @dataclass(frozen=True)
@@ -25,7 +63,7 @@ class Post:
         return self.marker.line() + self.text
 
 
-def find_number(forge: Forge, api: Api, repo: str, job: Job) -> int | None:
+def find_number(forge: Forge, api: Api, repo: str, job: CiJob) -> int | None:
     """None if the job's commit is the head of no open pull request."""
     if job.number:
         return job.number
@@ -80,20 +118,22 @@ class Publisher:
             self._write("DELETE", copy)
         if newer:
             return "stale"
-        return "updated" if differs else "current" if self._before_post is None else "created"
+        if differs:
+            return "updated"
+        return "current" if self._before_post is None else "created"
 
-    def _list(self, post: Post) -> list[tuple[Comment, Marker]]:
+    def _list(self, post: Post) -> list[tuple[PostedComment, Marker]]:
         """Each comment with the post's key, by any author, oldest first."""
         found = {
             comment.id: (comment, marker)
             for comment in self._forge.comments(self._api, self._repo, self._number)
-            if (marker := read_marker(comment.body, post.marker.key))
+            if (marker := _read_marker(comment.body, post.marker.key))
         }
         return [found[number] for number in sorted(found)]
 
     def _own(
-        self, listed: list[tuple[Comment, Marker]], post: Post
-    ) -> list[tuple[Comment, Marker]]:
+        self, listed: list[tuple[PostedComment, Marker]], post: Post
+    ) -> list[tuple[PostedComment, Marker]]:
         own = [entry for entry in listed if entry[0].author.lower() == self.author.lower()]
         if own or self._before_post is None:
             return own
@@ -117,7 +157,7 @@ class Publisher:
             return False  # a token may comment without being allowed to read pull requests
         return ours.commit not in heads and (theirs.commit in heads or post.commit_was_head)
 
-    def _write(self, method: str, comment: Comment | None, body: str | None = None) -> None:
+    def _write(self, method: str, comment: PostedComment | None, body: str | None = None) -> None:
         path = self._forge.comment_path(self._repo, self._number, comment.id if comment else None)
         try:
             self._api.write(method, path, body)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from sizer.processes import started
 from sizer.vcs.git import ask, plain_environment
 
 MAX_FILE = 16 << 20  # a larger file is not searched
@@ -79,14 +80,8 @@ def _blobs(root: Path, hashes: Iterable[str]) -> Iterator[bytes]:
     with tempfile.TemporaryFile() as wanted:
         wanted.writelines(f"{each}\n".encode() for each in hashes)
         wanted.seek(0)
-        with subprocess.Popen(
-            ["git", "cat-file", "--batch"],
-            cwd=root,
-            env=env,
-            stdin=wanted,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as process:
+        command = ["git", "cat-file", "--batch"]
+        with started(command, root, env, stdin=wanted, stderr=subprocess.DEVNULL) as process:
             assert process.stdout
             while header := process.stdout.readline().split():
                 size = 0 if header[1] == b"missing" else int(header[2]) + len(b"\n")

@@ -18,8 +18,7 @@ from sizer.model.sizes import signed
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.view import View
 from sizer.store.withholding import recognised
-from sizer.vcs.git import describe_commit
-from sizer.vcs.ranges import first_parents
+from sizer.vcs.git import describe_commit, first_parents
 from sizer.workflows.building import BuildFailed, Builds, NoSuchImage
 
 
@@ -36,7 +35,7 @@ def bisect(
 ) -> tuple[Bisection, Matching]:
     """The answer, and the two builds that its diff compares."""
     hashes = first_parents(builds.require_checkout().root, question.good, question.bad)
-    search = _Search(builds, image, question, hashes, progress)
+    search = _CommitSearch(builds, image, question, hashes, progress)
     search.require_good_start()
     good, bad = find_boundary(0, search.bad_end(), search.is_bad)
     commit, unbuilt = search.commit(bad), tuple(hashes[good + 1 : bad])
@@ -56,7 +55,7 @@ def bisect(
 
 
 @dataclass
-class _Search:
+class _CommitSearch:
     """The commits by their place in the range, and what is known of each."""
 
     builds: Builds

@@ -10,12 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sizer.budget import Budget
-from sizer.forge.event import Event
+from sizer.forge.hosts import Event
 from sizer.model.errors import SizerError
 from sizer.store.file import is_of_this_version
-from sizer.vcs.checkout import Checkout, base_commit, find_checkout
-from sizer.vcs.fetching import fetch_history, fetch_parents
-from sizer.vcs.git import ask, commit_of
+from sizer.vcs.git import (
+    Checkout,
+    ask,
+    base_commit,
+    commit_of,
+    fetch_history,
+    fetch_parents,
+    find_checkout,
+)
 from sizer.workflows.building import open_builds
 from sizer.workflows.check.bases import holds_a_base
 from sizer.workflows.project import chosen_images

@@ -1,90 +1,129 @@
-"""Build the baseline and each toggle, and compare them."""
+"""Price each Cargo feature, or any build option that $SIZER_VARIANT passes on, by building it."""
 
-from collections.abc import Callable, Sequence
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.analysis.prices import baseline_of, dearest_first, priced
 from sizer.analysis.report import notes_of
+from sizer.budget import Budget, ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.features import Price, Prices
 from sizer.model.image import ImageOptions
 from sizer.model.snapshot import Snapshot
-from sizer.projects.cargo.build import Built, Recipe, build, turn_to_build
-from sizer.projects.cargo.features import DEFAULT, Selection, Toggle
-from sizer.projects.cargo.unified import on_anyway
-from sizer.store.loading import Input, load
+from sizer.processes import command_line
+from sizer.projects.cargo.features import (
+    DEFAULT,
+    CargoCommand,
+    CargoOutput,
+    FeatureFlags,
+    Toggle,
+    on_anyway,
+)
+from sizer.projects.cargo.workspace import CargoProgram
+from sizer.workflows.building import BuildFailed, Builds, open_builds
+from sizer.workflows.project import BUDGET_FILE
+
+# Any date would do. It is fixed so that Cargo can reuse the last run's work.
+_EPOCH = "1704067200"
 
 Progress = Callable[[str], AbstractContextManager[None]]
 
+VARIABLE = "SIZER_VARIANT"
 
-@dataclass(frozen=True)
-class Pricer:
-    recipe: Recipe
-    packing: ImageOptions
-    dwarf: bool = True
 
-    def prices(self, baseline: Selection, toggles: Sequence[Toggle], progress: Progress) -> Prices:
-        """A toggle that fails gets a price with an error. A baseline that fails raises."""
+def price_features(
+    cargo: CargoCommand,
+    baseline: FeatureFlags,
+    toggles: Sequence[Toggle],
+    packing: ImageOptions,
+    dwarf: bool,
+    progress: Progress,
+) -> Prices:
+    """A toggle that fails gets a price with an error. A baseline that fails raises."""
 
-        def say(message: str) -> None:
-            with progress(message):
-                pass
+    def say(message: str) -> None:
+        with progress(message):
+            pass
 
-        with turn_to_build(self.recipe, say):
-            return self._prices(baseline, toggles, progress)
-
-    def _prices(self, baseline: Selection, toggles: Sequence[Toggle], progress: Progress) -> Prices:
-        steps = len(toggles) + 1
-        with progress(f"[1/{steps}] Building the baseline: {self.recipe.command(baseline)}"):
-            built = self._build_baseline(baseline)
-            snapshot = self._measure(built)
+    program, steps = cargo.program, len(toggles) + 1
+    budget = Budget(program.folder / BUDGET_FILE, {})
+    with open_builds(budget, progress=say, variables=_variables(program)) as builds:
+        pricer = _FeaturePricer(builds, cargo, packing, dwarf)
+        with progress(f"[1/{steps}] Building the baseline: {cargo.command(baseline)}"):
+            built = pricer.build_baseline(baseline)
         prices = []
         for step, toggle in enumerate(toggles, 2):
             way = "without" if toggle.off else "with"
             with progress(f"[{step}/{steps}] Building {way} {toggle.name}"):
-                prices.append(self._price(toggle, built, snapshot))
-        return Prices(
-            baseline=baseline_of(
-                self.recipe.program.package.name, snapshot, self.recipe.command(baseline)
-            ),
-            features=dearest_first(prices),
-            notes=(*notes_of(snapshot), *self._advice(snapshot)),
-        )
+                prices.append(pricer.price(toggle, built))
+    notes = list(notes_of(built.snapshot))
+    if built.snapshot.is_stripped:
+        setting = f"profile.{cargo.profile}.strip=false"
+        notes.append(f"To see crates, keep the symbols: add `-- --config {setting}`.")
+    return Prices(
+        baseline=baseline_of(program.package.name, built.snapshot, cargo.command(baseline)),
+        features=dearest_first(prices),
+        notes=tuple(notes),
+    )
 
-    def _build_baseline(self, baseline: Selection) -> Built:
+
+def _variables(program: CargoProgram) -> dict[str, str]:
+    defaults = {"SOURCE_DATE_EPOCH": _EPOCH}
+    if any(dependency.name.startswith("esp-idf-") for dependency in program.package.dependencies):
+        # esp-idf-sys would look for sdkconfig.defaults in the folder above the target folder.
+        defaults["CARGO_WORKSPACE_DIR"] = program.workspace.workspace_root
+    unset = {name: value for name, value in defaults.items() if not os.environ.get(name)}
+    return unset | {"CARGO_TERM_COLOR": "never"}
+
+
+class _FeatureBuild(NamedTuple):
+    snapshot: Snapshot
+    output: CargoOutput
+
+
+@dataclass(frozen=True)
+class _FeaturePricer:
+    builds: Builds
+    cargo: CargoCommand
+    packing: ImageOptions
+    dwarf: bool
+
+    @property
+    def _target_dir(self) -> Path:
+        # In the usual folder, the last build would be left for the user to flash or check unawares.
+        return Path(self.cargo.program.workspace.target_directory, "sizer")
+
+    def build_baseline(self, baseline: FeatureFlags) -> _FeatureBuild:
         try:
-            return build(self.recipe, baseline)
+            return self._build(baseline)
         except SizerError as error:
             raise SizerError(
-                f"the baseline of {self.recipe.program.package.manifest_path} does not build: "
+                f"the baseline of {self.cargo.program.package.manifest_path} does not build: "
                 f"{error.message}",
                 error.fix
-                or f"Make `{self.recipe.command(baseline)}` work. If it needs a feature, such as "
+                or f"Make `{self.cargo.command(baseline)}` work. If it needs a feature, such as "
                 "the chip's, give that with --features.",
             ) from None
 
-    def _measure(self, built: Built) -> Snapshot:
-        snapshot = load(Input(built.elf, self.packing, dwarf=self.dwarf))
-        return replace(snapshot, features=tuple(f for f in built.features if f != DEFAULT))
-
-    def _price(self, toggle: Toggle, baseline: Built, snapshot: Snapshot) -> Price:
+    def price(self, toggle: Toggle, baseline: _FeatureBuild) -> Price:
         price = Price(
             name=toggle.name,
             features=toggle.switched,
             in_baseline=toggle.off,
-            command=self.recipe.command(toggle.selection),
+            command=self.cargo.command(toggle.selection),
         )
         try:
-            built = build(self.recipe, toggle.selection)
-            stuck = on_anyway(
-                self.recipe.program, toggle.switched, built if toggle.off else baseline
-            )
-            other = self._measure(built)
-            without, having = (other, snapshot) if toggle.off else (snapshot, other)
-            found = priced(price, without, having)
+            built = self._build(toggle.selection)
+            without, having = (built, baseline) if toggle.off else (baseline, built)
+            stuck = on_anyway(self.cargo.program, toggle.switched, without.output, self._target_dir)
+            found = priced(price, without.snapshot, having.snapshot)
         except SizerError as error:
             return replace(price, error=error.message)
         if not stuck:
@@ -93,12 +132,70 @@ class Pricer:
             f"{', '.join(stuck)} stays on: a manifest turns it on for the baseline too, and Cargo "
             "has no flag to turn it off"
         )
-        if set(toggle.switched) <= set(stuck) or without.flash == having.flash:
+        if set(toggle.switched) <= set(stuck) or without.snapshot.flash == having.snapshot.flash:
             return replace(price, error=reason)
         return replace(found, on_anyway=tuple(stuck))
 
-    def _advice(self, snapshot: Snapshot) -> tuple[str, ...]:
-        if not snapshot.is_stripped:
-            return ()
-        setting = f"profile.{self.recipe.profile}.strip=false"
-        return (f"To see crates, keep the symbols: add `-- --config {setting}`.",)
+    def _build(self, flags: FeatureFlags) -> _FeatureBuild:
+        program, packing = self.cargo.program, self.packing
+        own = ("--message-format=json", "--target-dir", str(self._target_dir))
+        image = ImageBudget(
+            name=program.target.name,
+            file=program.folder / BUDGET_FILE,
+            elf=self._target_dir / program.target.name,  # Cargo tells the folder inside
+            build=command_line(["cargo", *self.cargo.arguments(flags), *own]),
+            chip=packing.chip,
+            packer=packing.packer,
+            page_size=packing.page_size,
+        )
+        self._target_dir.mkdir(parents=True, exist_ok=True)
+        try:
+            snapshot, text = self.builds.reported(
+                image, lambda text: CargoOutput(program, text).elf()
+            )
+        except BuildFailed as failure:
+            reason = CargoOutput(program, failure.output).first_error()
+            raise SizerError(reason or failure.message) from None
+        output = CargoOutput(program, text)
+        features = tuple(name for name in output.own_features() if name != DEFAULT)
+        snapshot = snapshot if self.dwarf else snapshot.without_dwarf()
+        return _FeatureBuild(replace(snapshot, features=features), output)
+
+
+def parse_variants(texts: Sequence[str]) -> dict[str, str]:
+    variants: dict[str, str] = {}
+    for text in texts:
+        name, has_text, setting = text.partition("=")
+        if not (has_text and name.strip()) or name.startswith("-"):
+            raise SizerError(
+                f'--variant "{text}" is not NAME=TEXT', "Write it as in --variant tls=-DTLS=1."
+            )
+        if variants.setdefault(name.strip(), setting) != setting:
+            raise SizerError(f'two variants are named "{name}"', "Rename one of them.")
+    return variants
+
+
+def price_variants(
+    builds: Builds, image: ImageBudget, variants: Mapping[str, str], dwarf: bool
+) -> Prices:
+    """A variant that fails gets a price with an error. A baseline that fails raises."""
+    steps = len(variants) + 1
+    baseline = builds.variant(image, {VARIABLE: ""}, label=f"the baseline [1/{steps}]")
+    without = baseline.snapshot if dwarf else baseline.snapshot.without_dwarf()
+    prices = []
+    for step, (name, text) in enumerate(variants.items(), 2):
+        price = Price(name=name, command=f"{VARIABLE}={shlex.quote(text)}; {image.build}")
+        try:
+            built = builds.variant(image, {VARIABLE: text}, label=f"{name} [{step}/{steps}]")
+        except BuildFailed as error:
+            prices.append(replace(price, error=error.message))
+        else:
+            prices.append(priced(price, without, built.snapshot))
+    notes = [*notes_of(baseline.snapshot), *baseline.notes]
+    if all(price.unchanged for price in prices) and VARIABLE not in (image.build or ""):
+        notes.append(f"No variant changed anything. Pass ${VARIABLE} on in build {image.where}.")
+    return Prices(
+        baseline=baseline_of(image.name, baseline.snapshot, image.build or ""),
+        features=dearest_first(prices),
+        notes=tuple(notes),
+    )

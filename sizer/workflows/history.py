@@ -13,8 +13,7 @@ from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.trend import Trend, Unbuilt
 from sizer.store.file import decode_snapshot, encode_snapshot
 from sizer.store.loading import Input, load
-from sizer.vcs.git import describe_commit
-from sizer.vcs.ranges import first_parents, split_range
+from sizer.vcs.git import describe_commit, first_parents, split_range
 from sizer.workflows.building import BuildFailed, Builds, NoSuchImage
 from sizer.workflows.publishing import for_storing
 

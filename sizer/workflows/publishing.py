@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import ImageVerdict
 from sizer.store.withholding import shows_text, with_text_hidden, without_bytes
-from sizer.vcs.checkout import Checkout
-from sizer.vcs.git import commit_of
+from sizer.vcs.git import Checkout, commit_of
 from sizer.vcs.texts import texts_in, texts_in_commit
 
 _ESCAPE = re.compile(r"\\([nrte])")

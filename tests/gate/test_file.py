@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sizer.budget import parse_budget, read_budget
+from sizer.budget.file import budget_schema
 from sizer.budget.keys import RULES, Acceptance, ImageBudget, Limit
 from sizer.budget.rules import CHECKS
-from sizer.budget.schema import budget_schema
 from sizer.budget.tables import keys_of
 from sizer.model.errors import SizerError
 from sizer.workflows.check import run_check
@@ -138,7 +138,7 @@ def test_any_value_is_read_or_refused_with_a_message(value):
 
 
 def test_the_published_schema_is_the_parsers():
-    """To update it: python -m sizer.budget.schema > budgets/sizer.schema.json"""
+    """To update it, write json.dumps(budget_schema(), indent=2) to budgets/sizer.schema.json."""
     assert json.loads((BUDGETS / "sizer.schema.json").read_text()) == budget_schema()
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(tomllib.loads(CLEAN + "max_grwth = 1"), budget_schema())

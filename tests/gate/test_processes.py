@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from sizer.locks import turn_in
+from sizer.processes import build_lock
 from sizer.workflows.check import run_check
 from tests.cargo_projects import lay_out, main_rs, manifest
 from tests.cli import COMMAND, run
@@ -60,9 +60,9 @@ def test_features_waits_its_turn_and_ends_its_build_on_a_signal(tmp_path, progra
         std::thread::sleep(std::time::Duration::from_secs(60));
     }"""
     files = {"Cargo.toml": manifest("fw", "[features]\na = []"), "src/main.rs": main_rs()}
-    lay_out(tmp_path, files | {"build.rs": script, "target/sizer/other-run": ""})
+    lay_out(tmp_path, files | {"build.rs": script})
     env = os.environ | {"CARGO_TARGET_DIR": str(tmp_path / "target")}
-    with turn_in(tmp_path / "target/sizer", print):
+    with build_lock(tmp_path, print):
         process = subprocess.Popen(
             [*COMMAND, "features"], cwd=tmp_path, env=env, stderr=subprocess.PIPE
         )

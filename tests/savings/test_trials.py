@@ -7,8 +7,8 @@ import re
 import pytest
 
 from sizer.budget import read_budget
-from sizer.workflows.trials.cargo_build import read_cargo_build
-from sizer.workflows.trials.settings import lacking, variables_for
+from sizer.projects.cargo.config import read_cargo_build
+from sizer.workflows.trials import lacking, variables_for
 from tests.cli import run
 from tests.savings.firmware import RUST_LINK, RUST_START
 

@@ -3,29 +3,19 @@
 from collections.abc import Callable, Iterable
 
 from sizer.budget.case import Case
-from sizer.budget.rules import (
-    floats,
-    forbid,
-    growth,
-    limits,
-    never_reach,
-    room,
-    stack,
-    totals,
-    zero_delta,
-)
+from sizer.budget.rules import forbid, limits, never_reach, size, stack
 from sizer.model.verdict import Verdict
 
 # By the name that `warn` knows them by, in the order in which they are shown.
 CHECKS: dict[str, Callable[[Case], Iterable[Verdict]]] = {
-    "min_headroom": room.min_headroom,
-    "capacity": room.capacity,
-    "memory": room.memory,
-    "min_step": room.min_step,
-    "max_flash": totals.max_flash,
-    "max_ram": totals.max_ram,
-    "max_growth": growth.max_growth,
-    "max_ram_growth": growth.max_ram_growth,
+    "min_headroom": size.min_headroom,
+    "capacity": size.capacity,
+    "memory": size.memory,
+    "min_step": size.min_step,
+    "max_flash": size.max_flash,
+    "max_ram": size.max_ram,
+    "max_growth": size.max_growth,
+    "max_ram_growth": size.max_ram_growth,
     "limits": limits.limits,
     "forbid": forbid.forbid,
     "stack": stack.overflow,
@@ -34,6 +24,6 @@ CHECKS: dict[str, Callable[[Case], Iterable[Verdict]]] = {
     "max_stack_growth": stack.max_stack_growth,
     "max_frame": stack.max_frame,
     "never_reach": never_reach.never_reach,
-    "fpu": floats.fpu,
-    "zero_delta": zero_delta.zero_delta,
+    "fpu": forbid.fpu,
+    "zero_delta": size.zero_delta,
 }

@@ -1,4 +1,4 @@
-"""Crates, symbols, strings and groups that must not be linked, nor called in ROM."""
+"""What an image must not use: forbidden crates, symbols and strings, or an FPU that it lacks."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from sizer.analysis.chains import Chains
 from sizer.analysis.selection import Names, Subject, group_named, spellings_of
+from sizer.arch import architecture_of
 from sizer.budget.absence import members_of, near_miss, require_seen, sees_inlined, select
-from sizer.budget.blame import SHOWN, by_symbol, largest, reasons
+from sizer.budget.bounds import MAX_BLAMED, by_symbol, largest, reasons
 from sizer.budget.case import Case
+from sizer.image import chip_has_fpu
 from sizer.model.columns import column
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
@@ -22,6 +24,13 @@ from sizer.readers.names import parse_name
 
 _PREFIXED = re.compile(r"(crate|symbol):(?!:) *(.+)")
 _THUMB_BIT = 1
+
+_FPU_NAMES = {
+    "none": "no FPU",
+    "single": "a single-precision FPU",
+    "double": "a double-precision FPU",
+}
+_FPU_RANKS = list(_FPU_NAMES)
 
 
 def forbid(case: Case) -> Iterator[Verdict]:
@@ -121,7 +130,7 @@ def _called_in_rom(case: Case, subject: Subject, pattern: str) -> Verdict | None
         _, links = Chains(head).to_nearest([caller])
         chain = (*(link.name for link in links), callees[caller])
     routines = sorted(found.values())
-    listed = ", ".join(routines[:SHOWN]) + (", …" if len(routines) > SHOWN else "")
+    listed = ", ".join(routines[:MAX_BLAMED]) + (", …" if len(routines) > MAX_BLAMED else "")
     message = f"{pattern} is forbidden, but the image uses it in ROM: {listed}"
     return Verdict(rule="forbid", ok=False, limit=0, value=0, message=message, chain=chain)
 
@@ -155,3 +164,36 @@ def _linked(case: Case, subject: Subject, pattern: str, spans: list[Span]) -> Ve
     diff = case.diff("flash")
     account = reasons(diff, {pattern, *sizes})
     return replace(verdict, blame=largest(sizes), account=account)
+
+
+def fpu(case: Case) -> Iterator[Verdict]:
+    head, stated = case.head, case.budget.fpu
+    floats, chip = head.floats, head.image.chip
+    # No ESP chip has more than single precision.
+    built_in = ("single" if chip_has_fpu(chip) else "none") if chip else "double"
+    if stated is None:
+        # Attributes alone do not fail unasked: prebuilt vendor objects claim what they never use.
+        if floats.abi in _FPU_RANKS and _FPU_RANKS.index(floats.abi) > _FPU_RANKS.index(built_in):
+            yield _fpu_verdict(floats.abi, "its ABI", built_in)
+        return
+
+    case.require_elf("fpu", head)
+    has = min(stated, built_in, key=_FPU_RANKS.index)
+    if floats.fpu != "unknown":
+        yield _fpu_verdict(floats.fpu, floats.claim, has)
+    elif architecture_of(head.target.machine).has_one_fpu and has != "none":
+        yield Verdict(rule="fpu", ok=True, message="the chip has the only FPU that such code uses")
+    else:
+        raise SizerError(
+            f"{head.name} does not say which FPU it is built for, so fpu cannot be checked",
+            f"Keep its build attributes, or set fpu = false {case.budget.where}.",
+        )
+
+
+def _fpu_verdict(claimed: str, evidence: str, has: str) -> Verdict:
+    ok = _FPU_RANKS.index(claimed) <= _FPU_RANKS.index(has)
+    claim = _FPU_NAMES[claimed] + (f" ({evidence})" if evidence else "")
+    message = (
+        f"the ELF file claims {claim}, {'and' if ok else 'but'} the chip has {_FPU_NAMES[has]}"
+    )
+    return Verdict(rule="fpu", ok=ok, message=message)

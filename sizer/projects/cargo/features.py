@@ -1,18 +1,45 @@
-"""Work out which features each build needs, so that one thing differs from the baseline."""
+"""Work out the Cargo command for each feature that is priced, and read what Cargo made of it."""
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
 
 from sizer.model.errors import SizerError
-from sizer.projects.cargo.metadata import Package, Program, unknown
+from sizer.processes import command_line
+from sizer.projects.cargo.workspace import (
+    CargoProgram,
+    CargoTarget,
+    Package,
+    brief,
+    first_error_in,
+    unknown,
+)
 
 DEFAULT = "default"
 
 FeatureTable = Mapping[str, Sequence[str]]
 
+_OWN_FLAGS = {
+    "--features": "-F", "--no-default-features": "", "--package": "-p", "--bin": "",
+    "--example": "", "--profile": "", "--release": "-r", "--manifest-path": "",
+}  # fmt: skip
+_REFUSED_FLAGS = {
+    "--target-dir": "Set CARGO_TARGET_DIR instead; sizer builds in a folder inside it.",
+    "--artifact-dir": "Leave it out: it would be left holding some feature's build.",
+    "--all-features": "Name the features that are always on with --features.",
+    "--message-format": "Leave it out: sizer reads Cargo's JSON messages.",
+    "--workspace": "Choose one program with --package.",
+}
+_LINKER_REASON = re.compile(r"error|overflowed|will not fit|undefined|cannot (find|open)")
+
 
 @dataclass(frozen=True)
-class Selection:
+class FeatureFlags:
     """Features as Cargo's command line takes them."""
 
     default: bool = True
@@ -32,13 +59,13 @@ class Toggle:
     """A build that differs from the baseline by one feature or set."""
 
     name: str
-    selection: Selection
+    selection: FeatureFlags
     switched: tuple[str, ...]
     off: bool
 
 
 @dataclass(frozen=True)
-class Wish:
+class PriceRequest:
     """What the user wants priced. With no names and no sets, that is every feature."""
 
     names: tuple[str, ...] = ()
@@ -70,19 +97,19 @@ def enabled(table: FeatureTable, roots: Iterable[str]) -> set[str]:
     return found
 
 
-def baseline_of(program: Program, asked: Selection) -> Selection:
+def baseline_of(program: CargoProgram, asked: FeatureFlags) -> FeatureFlags:
     """What was asked for, and what the program cannot be built without."""
     named = [_known(program, name) for name in asked.named]
-    on = enabled(program.package.features, Selection(asked.default, tuple(named)).roots)
+    on = enabled(program.package.features, FeatureFlags(asked.default, tuple(named)).roots)
     needed = (name for name in program.target.required_features if name not in on)
-    return Selection(asked.default, (*named, *needed))
+    return FeatureFlags(asked.default, (*named, *needed))
 
 
-def plan(program: Program, baseline: Selection, wish: Wish) -> list[Toggle]:
+def plan(program: CargoProgram, baseline: FeatureFlags, request: PriceRequest) -> list[Toggle]:
     table = program.package.features
     fixed = enabled(table, (*baseline.named, *program.target.required_features))
-    skipped = {_known(program, name) for name in wish.skip}
-    wanted = [(name, (name,)) for name in wish.names] + list(wish.sets)
+    skipped = {_known(program, name) for name in request.skip}
+    wanted = [(name, (name,)) for name in request.names] + list(request.sets)
     if not wanted:
         wanted = [(name, (name,)) for name in _offered(program) if name not in fixed]
     toggles: dict[str, Toggle] = {}
@@ -112,14 +139,14 @@ def _implied(table: FeatureTable, entry: str) -> Sequence[str]:
     return (dependency,) if slash and dependency in table else table.get(entry, ())
 
 
-def _toggle(table: FeatureTable, baseline: Selection, name: str, features: list[str]) -> Toggle:
+def _toggle(table: FeatureTable, baseline: FeatureFlags, name: str, features: list[str]) -> Toggle:
     before = enabled(table, baseline.roots)
     added = [feature for feature in features if feature not in before]
     if added:
-        selection = Selection(baseline.default, (*baseline.named, *added))
+        selection = FeatureFlags(baseline.default, (*baseline.named, *added))
     else:
         kept = (*baseline.named, *_defaults_without(table, set(features)))
-        selection = Selection(False, tuple(dict.fromkeys(kept)))
+        selection = FeatureFlags(False, tuple(dict.fromkeys(kept)))
     differing = (before ^ enabled(table, selection.roots)) - {DEFAULT}
     # What a feature passes on to dependencies is part of that feature, so it is not listed.
     passed_on = enabled(table, differing & table.keys()) - table.keys()
@@ -141,7 +168,7 @@ def _defaults_without(table: FeatureTable, unwanted: set[str]) -> Iterator[str]:
             waiting += table.get(entry, ())
 
 
-def _offered(program: Program) -> list[str]:
+def _offered(program: CargoProgram) -> list[str]:
     """A board's package often has no features of its own, and those of its libraries matter."""
     own = [name for name in program.package.features if name != DEFAULT]
     return own or [
@@ -153,7 +180,7 @@ def _offered(program: Program) -> list[str]:
     ]
 
 
-def _dependencies(program: Program) -> dict[str, Package | None]:
+def _dependencies(program: CargoProgram) -> dict[str, Package | None]:
     """By the manifest's name for each. Only members of the workspace are known in full."""
     members = {member.name: member for member in program.workspace.packages}
     return {
@@ -163,7 +190,7 @@ def _dependencies(program: Program) -> dict[str, Package | None]:
     }
 
 
-def _known(program: Program, name: str) -> str:
+def _known(program: CargoProgram, name: str) -> str:
     """Refuse a wrong name before any build is spent on it."""
     package, dependencies = program.package, _dependencies(program)
     name = name.removeprefix(f"{package.name}/")
@@ -176,3 +203,146 @@ def _known(program: Program, name: str) -> str:
     elif (member := dependencies[key]) and feature not in member.features:
         raise unknown(member.name, "feature", feature, member.features)
     return name
+
+
+class _SourceSpan(Struct):
+    file_name: str
+    line_start: int
+    is_primary: bool
+
+
+class _Diagnostic(Struct):
+    level: str
+    message: str
+    spans: tuple[_SourceSpan, ...] = ()
+    children: tuple["_Diagnostic", ...] = ()
+
+
+class _Message(Struct):
+    reason: str
+    package_id: str = ""
+    target: CargoTarget | None = None
+    features: tuple[str, ...] = ()
+    filenames: tuple[str, ...] = ()
+    executable: str | None = None
+    message: _Diagnostic | None = None
+
+
+@dataclass(frozen=True)
+class CargoCommand:
+    """All that the builds of one run share."""
+
+    program: CargoProgram
+    profile: str = "release"
+    triple: str | None = None
+    toolchain: tuple[str, ...] = ()  # such as ("+esp",)
+    extra: tuple[str, ...] = ()
+
+    def arguments(self, selection: FeatureFlags) -> list[str]:
+        profile = ["--release"] if self.profile == "release" else ["--profile", self.profile]
+        triple = ["--target", self.triple] if self.triple else []
+        chosen = (*profile, *triple, *self.program.arguments(), *selection.arguments())
+        return [*self.toolchain, "build", *chosen, *self.extra]
+
+    def command(self, selection: FeatureFlags) -> str:
+        return command_line(["cargo", *self.arguments(selection)])
+
+
+class CargoOutput:
+    """What Cargo's JSON messages tell of one build of a program."""
+
+    def __init__(self, program: CargoProgram, output: str) -> None:
+        self._program = program
+        self._messages: list[_Message] = []
+        self._text: list[str] = []
+        for line in output.split("\n"):
+            try:
+                self._messages.append(msgspec.json.decode(line, type=_Message))
+            except msgspec.DecodeError:
+                self._text.append(line)
+
+    def elf(self) -> Path:
+        linked = {each.executable for each in self._own_artifacts() if each.executable}
+        if len(linked) != 1:
+            name = self._program.target.name
+            raise SizerError(
+                f"Cargo linked {len(linked)} programs named {name}, and one is needed",
+                "Build for a single --target, and choose a program that has an entry point.",
+            )
+        return Path(linked.pop())
+
+    def own_features(self) -> tuple[str, ...]:
+        return next((each.features for each in self._own_artifacts()), ())
+
+    def features_of(self, crate: str, target_dir: Path) -> list[tuple[str, ...]]:
+        """Those of each version of the crate that was compiled for the device."""
+        # The triple, or for the host the profile. Build scripts have dependencies of their own.
+        device = Path(os.path.relpath(self.elf(), target_dir)).parts[0]
+        return [
+            each.features
+            for each in self._messages
+            if _package_name(each.package_id) == crate
+            and any(device in Path(file).parts for file in each.filenames)
+        ]
+
+    def first_error(self) -> str:
+        diagnostics = (each.message for each in self._messages if each.message)
+        error = next((found for found in diagnostics if found.level.startswith("error")), None)
+        if error is None:
+            return first_error_in("\n".join(self._text))
+        if place := next((span for span in error.spans if span.is_primary), None):
+            return brief(f"{place.file_name}:{place.line_start}: {error.message}")
+        # A failed link has no place. Its notes hold the whole command line, and then the reason.
+        said = (line for note in error.children for line in note.message.splitlines())
+        reasons = (line for line in said if _LINKER_REASON.search(line) and '" "' not in line)
+        return brief(next(reasons, error.message))
+
+    def _own_artifacts(self) -> list[_Message]:
+        package, target = self._program.package, self._program.target
+        return [
+            each
+            for each in self._messages
+            if each.reason == "compiler-artifact"
+            and each.package_id == package.id
+            and each.target
+            and (each.target.name, each.target.kind) == (target.name, target.kind)
+        ]
+
+
+def check_extra(arguments: Sequence[str]) -> None:
+    """Refuse arguments for Cargo that would undo what sizer chooses."""
+    for word in arguments:
+        flag = word.partition("=")[0] if word.startswith("--") else word[:2]
+        if flag and flag in (*_OWN_FLAGS, *_OWN_FLAGS.values()):
+            raise SizerError(f"{flag} cannot come after --", "Give it to sizer, before the --.")
+        if flag in _REFUSED_FLAGS:
+            raise SizerError(f"{flag} cannot be passed to Cargo", _REFUSED_FLAGS[flag])
+
+
+def _package_name(package_id: str) -> str:
+    """From "URL#name@1.0", from "URL/name#1.0", or before Cargo 1.77 from "name 1.0 (URL)"."""
+    if package_id.endswith(")"):
+        return package_id.partition(" ")[0]
+    url, _, fragment = package_id.rpartition("#")
+    name, at, _ = fragment.partition("@")
+    return name if at else url.partition("?")[0].rpartition("/")[2]
+
+
+def on_anyway(
+    program: CargoProgram, features: Iterable[str], without: CargoOutput, target_dir: Path
+) -> list[str]:
+    """Those of `features`, and of what they pass to dependencies, that `without` has after all.
+
+    Cargo unifies features over a build, so a manifest can keep one on whatever the command says.
+    """
+    package = program.package
+    names = {dependency.key: dependency.name for dependency in package.dependencies}
+    features = list(features)
+    found = [name for name in features if name in without.own_features()]
+    for entry in sorted(enabled(package.features, features)):
+        key, slash, feature = entry.partition("/")
+        crate = names.get(key.removesuffix("?"), "")
+        versions = without.features_of(crate, target_dir) if slash else []
+        if versions and all(feature in each for each in versions):
+            found.append(entry)
+    return found

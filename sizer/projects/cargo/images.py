@@ -1,29 +1,38 @@
-"""Find the images of a Cargo project."""
+"""Find the images of a Cargo project, with their chips, linker scripts and maps."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sizer.image import CHIPS
-from sizer.projects import esp
-from sizer.projects.cargo.build import Recipe
-from sizer.projects.cargo.features import Selection, baseline_of, enabled
-from sizer.projects.cargo.link_map import map_asked_for
-from sizer.projects.cargo.metadata import Program, find_programs, read_workspace
-from sizer.projects.cargo.settings import ask_rustc, config_files, read_config
-from sizer.projects.clues import Clues, Flashing, existing, value_at
+from sizer.projects.cargo.config import CargoConfig, ask_rustc
+from sizer.projects.cargo.features import CargoCommand, FeatureFlags, baseline_of, enabled
+from sizer.projects.cargo.workspace import CargoProgram, find_programs, read_workspace
+from sizer.projects.clues import (
+    Flashing,
+    FoundImage,
+    esp_chip,
+    existing,
+    from_espflash_toml,
+    from_runner,
+    from_sdkconfig,
+    tables_near,
+    text_of,
+    value_at,
+)
 
 _PROFILE_FOLDERS = {"dev": "debug", "test": "debug", "bench": "release"}
 _HOST = "host-tuple"  # what Cargo takes in place of this machine's own triple
 _BARE_TRIPLE = re.compile(r"-none\b|-espidf|^avr")
 
-Configs = Sequence[Mapping[str, object]]
+# As in -Map=fw.map, -Wl,-Map,fw.map, or a pair of link arguments.
+_ASKS_FOR_MAP = re.compile(r"""-Map(?:[=,]|\s+-C\s*link-arg=)([^\s"',\\]+)""")
 
 
 @dataclass(frozen=True)
-class Choice:
+class CargoOptions:
     """What the user says about the build."""
 
     package: str | None = None
@@ -31,78 +40,68 @@ class Choice:
     example: str | None = None
     triple: str | None = None
     profile: str = "release"
-    features: Selection = Selection()  # noqa: RUF009
+    features: FeatureFlags = FeatureFlags()  # noqa: RUF009
 
 
-def cargo_images(manifest: Path, choice: Choice) -> list[Clues]:
+def cargo_images(manifest: Path, choice: CargoOptions) -> list[FoundImage]:
     programs = find_programs(manifest, choice.package, choice.binary, choice.example)
     programs.sort(key=lambda program: (program.package.name, program.target.name))
     found = [_image(program, manifest, choice) for program in programs]
     # Beside firmware, a program for the host is a tool.
-    return [clues for clues, is_firmware in found if is_firmware] or [clues for clues, _ in found]
+    return [image for image, is_firmware in found if is_firmware] or [image for image, _ in found]
 
 
-def _image(program: Program, manifest: Path, choice: Choice) -> tuple[Clues, bool]:
+def _image(program: CargoProgram, manifest: Path, choice: CargoOptions) -> tuple[FoundImage, bool]:
     if program.folder != manifest.parent:  # its own settings may name other folders
         workspace = read_workspace(Path(program.package.manifest_path))
-        program = Program(workspace, program.package, program.target, program.folder)
-    configs = [read_config(file) for file in config_files(program.folder)]
-    configured = _configured_triple(configs)
+        program = CargoProgram(workspace, program.package, program.target, program.folder)
+    config = CargoConfig.of(program.folder)
+    configured = config.triple(os.environ)
     triple = choice.triple or configured or _built_triple(program, choice.profile)
     flashing = (
-        esp.from_runner(_runner(configs, triple), program.folder)
-        .or_else(esp.from_espflash_toml(program.package.folder))
-        .or_else(esp.from_sdkconfig(program.package.folder))
+        from_runner(_runner(config, triple), program.folder)
+        .or_else(from_espflash_toml(program.package.folder))
+        .or_else(from_sdkconfig(program.package.folder))
     )
     selection = _with_chip(program, baseline_of(program, choice.features), flashing.chip)
-    chip = _chip_feature(program, selection) or _chip_setting(configs, triple)
-    recipe = Recipe(program, choice.profile, None if triple == configured else triple)
+    chip = _chip_feature(program, selection) or _chip_setting(config, triple)
+    recipe = CargoCommand(program, choice.profile, None if triple == configured else triple)
     if triple == _HOST:
         triple = ask_rustc(["--print=host-tuple"], program.folder, os.environ)
     elf = _elf(program, triple, choice.profile)
     intermediate = program.workspace.build_directory or program.workspace.target_directory
     built = Path(intermediate, _subfolder(triple, choice.profile))
     generated = _generated_scripts(program, built)
-    link_map = map_asked_for(program, configs, triple, built)
-    clues = Clues(
+    link_map = _map_asked_for(program, config, triple, built)
+    image = FoundImage(
         name=program.target.name,
         system=f"Cargo, {triple or 'for the host'}",
         folder=program.folder,
         elf=elf,
         build=("cargo", *recipe.arguments(selection)),
-        cannot_build=not _has_library(program.folder, triple, configs),
+        cannot_build=not _has_library(program.folder, triple, config),
         flashing=Flashing(chip).or_else(flashing).or_else(_table_in(program.package.folder)),
         memory=(*_written_memory(program, elf), *((path,) for path in generated)),
         unstable=generated,
         map=link_map,
     )
-    return clues, bool(triple and _BARE_TRIPLE.search(triple)) and program.package.name != "xtask"
+    return image, bool(triple and _BARE_TRIPLE.search(triple)) and program.package.name != "xtask"
 
 
-def _has_library(folder: Path, triple: str | None, configs: Configs) -> bool:
+def _has_library(folder: Path, triple: str | None, config: CargoConfig) -> bool:
     """Whether plain `cargo build` finds `core` here. If not, the user builds some other way."""
-    if triple is None or _setting(configs, "unstable", "build-std"):
+    if triple is None or config.get("unstable", "build-std"):
         return True
     library = ask_rustc(["--print=target-libdir", f"--target={triple}"], folder, os.environ)
     return bool(library) and Path(library).is_dir()
 
 
 def _table_in(folder: Path) -> Flashing:
-    tables = esp.tables_near(folder)
+    tables = tables_near(folder)
     return Flashing(table=tables[0] if len(tables) == 1 else None)
 
 
-def _setting(configs: Configs, *keys: str) -> object:
-    return next(filter(None, (value_at(config, *keys) for config in configs)), None)
-
-
-def _configured_triple(configs: Configs) -> str | None:
-    triple = os.environ.get("CARGO_BUILD_TARGET") or _setting(configs, "build", "target")
-    triple = triple[0] if isinstance(triple, list) else triple
-    return triple if isinstance(triple, str) else None
-
-
-def _built_triple(program: Program, profile: str) -> str | None:
+def _built_triple(program: CargoProgram, profile: str) -> str | None:
     """For projects that give --target by hand: the one that was built last."""
     folders = sorted(Path(program.workspace.target_directory).glob("*-*"))
     built = [f.name for f in folders if _elf(program, f.name, profile).is_file()]
@@ -114,36 +113,30 @@ def _subfolder(triple: str | None, profile: str) -> Path:
     return Path(folder, _PROFILE_FOLDERS.get(profile, profile))
 
 
-def _elf(program: Program, triple: str | None, profile: str) -> Path:
+def _elf(program: CargoProgram, triple: str | None, profile: str) -> Path:
     folder = Path(program.workspace.target_directory, _subfolder(triple, profile))
-    folder /= "examples" if program.is_example else ""
-    return folder / f"{program.target.name}{'.elf' * (triple or '').startswith('avr')}"
+    if program.is_example:
+        folder /= "examples"
+    suffix = ".elf" if triple and triple.startswith("avr") else ""
+    return folder / f"{program.target.name}{suffix}"
 
 
-def _runner(configs: Configs, triple: str | None) -> object:
-    """The triple's own runner, or else one that is set for a cfg(...) expression."""
-
-    def conditional() -> Iterator[object]:
-        for config in configs:
-            targets = config.get("target")
-            for key in targets if isinstance(targets, dict) else ():
-                if key.startswith("cfg("):
-                    yield value_at(targets, key, "runner")
-
-    own = _setting(configs, "target", triple or "", "runner")
-    runners = list(filter(None, conditional()))
-    # The expressions are not evaluated, so of several, none can be trusted.
-    return own or (runners[0] if triple and len(runners) == 1 else None)
+def _runner(config: CargoConfig, triple: str | None) -> object:
+    """The triple's own runner, or else the only one that is set for a cfg(...) expression."""
+    if triple is None:
+        return None
+    runners = config.for_target(triple, "runner")
+    return config.get("target", triple, "runner") or (runners[0] if len(runners) == 1 else None)
 
 
-def _with_chip(program: Program, selection: Selection, chip: str | None) -> Selection:
+def _with_chip(program: CargoProgram, selection: FeatureFlags, chip: str | None) -> FeatureFlags:
     """A project for several chips has a feature for each, and needs the one that it flashes."""
     if chip and chip in program.package.features and not _chip_feature(program, selection):
-        return Selection(selection.default, (*selection.named, chip))
+        return FeatureFlags(selection.default, (*selection.named, chip))
     return selection
 
 
-def _chip_feature(program: Program, selection: Selection) -> str | None:
+def _chip_feature(program: CargoProgram, selection: FeatureFlags) -> str | None:
     package = program.package
     names = {entry.rpartition("/")[2] for entry in enabled(package.features, selection.roots)}
     for dependency in package.dependencies:
@@ -153,24 +146,23 @@ def _chip_feature(program: Program, selection: Selection) -> str | None:
     return chips.pop() if len(chips) == 1 else None
 
 
-def _chip_setting(configs: Configs, triple: str | None) -> str | None:
+def _chip_setting(config: CargoConfig, triple: str | None) -> str | None:
     """esp-idf-sys reads MCU, and each Xtensa chip has triples of its own."""
-    mcu = _setting(configs, "env", "MCU")
+    mcu = config.get("env", "MCU")
     in_triple = (triple or "").partition("-")[2].partition("-")[0]
-    return esp.esp_chip(value_at(mcu, "value") or mcu) or esp.esp_chip(in_triple)
+    return esp_chip(value_at(mcu, "value") or mcu) or esp_chip(in_triple)
 
 
-def _written_memory(program: Program, elf: Path) -> Iterator[tuple[Path, ...]]:
+def _written_memory(program: CargoProgram, elf: Path) -> Iterator[tuple[Path, ...]]:
     folders = (program.package.folder, Path(program.workspace.workspace_root))
     for folder in folders:
         yield existing([folder / "memory.x"])
-    yield existing([elf.with_name(f"{elf.name}.map"), *(f / f"{elf.name}.map" for f in folders)])[
-        :1
-    ]
+    maps = existing(folder / f"{elf.name}.map" for folder in (elf.parent, *folders))
+    yield maps[:1]
     yield existing(sorted([*folders[0].glob("*.x"), *folders[0].glob("*.ld")]))
 
 
-def _generated_scripts(program: Program, output: Path) -> tuple[Path, ...]:
+def _generated_scripts(program: CargoProgram, output: Path) -> tuple[Path, ...]:
     """Those that build scripts wrote: the package's own first, then the newest."""
     package = program.package
     makers = {package.name, *(dependency.name for dependency in package.dependencies)}
@@ -185,3 +177,28 @@ def _generated_scripts(program: Program, output: Path) -> tuple[Path, ...]:
     return tuple(
         sorted(existing(scripts), key=lambda p: (maker(p) != package.name, -p.stat().st_mtime))
     )
+
+
+def _map_asked_for(
+    program: CargoProgram, config: CargoConfig, triple: str | None, built: Path
+) -> Path | None:
+    """The link map that the build asks for. `built` holds the intermediate files."""
+    given = os.environ.get("RUSTFLAGS")
+    flags = [given] if given else config.rustflags(triple)
+    for text in (*flags, *_script_texts(program, built)):
+        for name in _ASKS_FOR_MAP.findall(text):
+            # Cargo runs the linker at the top of the workspace.
+            path = Path(os.path.normpath(Path(program.workspace.workspace_root, name)))
+            # The path of OUT_DIR changes between builds, and a format string is no path yet.
+            if "{" not in name and not path.is_relative_to(built / "build"):
+                return path
+    return None
+
+
+def _script_texts(program: CargoProgram, built: Path) -> Iterable[str]:
+    """What the package's build script printed, or before a build, what it says."""
+    name = program.package.name
+    printed = (*built.glob(f"build/{name}-*/output"), *built.glob(f"build/{name}/*/run/stdout"))
+    newest = sorted(printed, key=os.path.getmtime)[-1:]
+    text = text_of(newest[0] if newest else program.package.folder / "build.rs")
+    return [line for line in text.splitlines() if not line.lstrip().startswith("//")]

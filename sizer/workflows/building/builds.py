@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from pathlib import Path
 
@@ -14,28 +15,40 @@ from sizer.budget.measure import measure_build
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Origin
-from sizer.vcs.checkout import Checkout, find_checkout, why_no_checkout
-from sizer.vcs.git import commit_of
-from sizer.workflows.building.cache import Cache
-from sizer.workflows.building.commit_tree import CommitTree
-from sizer.workflows.building.in_place import InPlace, newer_programs, not_written
-from sizer.workflows.building.lineage import Past
-from sizer.workflows.building.outputs import main_name, main_output, outputs_of
-from sizer.workflows.building.project import Project
+from sizer.vcs.git import Checkout, commit_of, find_checkout, plain_environment, why_no_checkout
+from sizer.vcs.worktree import tree_copy
+from sizer.workflows.building.cache import SnapshotCache
+from sizer.workflows.building.old_budget import BudgetAtCommit
 from sizer.workflows.building.provenance import (
     may_have_changed_options,
     other_options,
     other_setup,
     require_current,
 )
-from sizer.workflows.building.results import Built, NoSuchImage
-from sizer.workflows.building.sandbox import Sandbox
+from sizer.workflows.building.sandbox import CommitTree, Sandbox
 from sizer.workflows.building.shell import Shell
-from sizer.workflows.building.tree_copy import tree_copy
-from sizer.workflows.building.watch import Watch
+from sizer.workflows.building.workdir import (
+    CheckoutWatch,
+    InPlace,
+    Workdir,
+    newer_programs,
+    not_written,
+)
 from sizer.workflows.project import require_build
 
 DEFAULT_CACHE = Path(".sizer", "cache")
+
+
+@dataclass(frozen=True)
+class Built:
+    snapshot: Snapshot
+    origin: Origin
+    notes: tuple[str, ...] = ()
+    cache_file: Path | None = None  # where the snapshot is kept as its commit's
+
+
+class NoSuchImage(SizerError):
+    """The image is newer than the commit that was asked for."""
 
 
 @contextmanager
@@ -46,37 +59,42 @@ def open_builds(
     show_output: bool = False,
     cache: str | os.PathLike[str] | None = None,
     date: int | None = None,
+    variables: Mapping[str, str] = {},
 ) -> Iterator["Builds"]:
     """All that is made for the builds is removed at the end, whatever ends them.
 
-    With `show_output`, builds write to stderr. They all get `date`, or else the time of HEAD.
+    With `show_output`, builds write to stderr. They all get `variables`, and `date` or else the
+    time of HEAD.
     """
     folder = budget.path.parent.resolve()
     checkout = find_checkout(folder)
-    project = Project(budget, checkout, date or (checkout.head.time if checkout else None))
-    store = Cache(Path(cache or folder / DEFAULT_CACHE).resolve(), project.root)
+    date = date or (checkout.head.time if checkout else None)
+    workdir = Workdir(budget, checkout, date, {**plain_environment(), **variables})
+    store = SnapshotCache(Path(cache or folder / DEFAULT_CACHE).resolve(), workdir.root)
     with ExitStack() as cleanup:
-        yield Builds(project, store, Shell(progress, show_output), cleanup)
+        yield Builds(workdir, store, Shell(progress, show_output), cleanup)
 
 
 class Builds:
     """Each method raises BuildFailed if the build does, and SizerError for all else."""
 
-    def __init__(self, project: Project, cache: Cache, shell: Shell, cleanup: ExitStack) -> None:
-        self._project, self._cache, self._shell = project, cache, shell
-        self._images = list(project.budget.images.values())
+    def __init__(
+        self, workdir: Workdir, cache: SnapshotCache, shell: Shell, cleanup: ExitStack
+    ) -> None:
+        self._workdir, self._cache, self._shell = workdir, cache, shell
+        self._images = list(workdir.budget.images.values())
         self._in_place = InPlace(self._images, shell)
-        self._watch = Watch(project, cache.folder)
-        self._commits = CommitTree(project.root, project.env, shell, cleanup)
+        self._watch = CheckoutWatch(workdir, cache.folder)
+        self._commits = CommitTree(workdir.root, workdir.env, shell, cleanup)
 
     @property
     def checkout(self) -> Checkout | None:
-        return self._project.checkout
+        return self._workdir.checkout
 
     def require_checkout(self) -> Checkout:
         if self.checkout is None:
             raise SizerError(
-                f"other commits cannot be built: {why_no_checkout(self._project.root)}",
+                f"other commits cannot be built: {why_no_checkout(self._workdir.root)}",
                 "Run this in a git checkout that has a commit.",
             )
         return self.checkout
@@ -84,24 +102,24 @@ class Builds:
     def working_tree(self, image: ImageBudget, build: bool = True) -> Built:
         """The image as the user's folder builds it now. Without `build`, its files as they are."""
         head = self.checkout.head if self.checkout else None
-        with self._project.turn(image, self._shell.progress):
+        with self._workdir.lock(image, self._shell.progress):
             self._watch.start()
             is_built = build and bool(image.build)
             snapshot = self._build_in_place(image) if is_built else measure_build(image)
             if not is_built:
-                require_current(image, snapshot, self._project.root, self.checkout)
+                require_current(image, snapshot, self._workdir.root, self.checkout)
             origin = Origin(
                 how="built" if is_built else "given",
                 commit=head.id if head else None,
                 edited=self._watch.edited,
-                file=main_name(image),
+                file=image.main_name,
             )
             # A file that sizer did not build may be left from any commit.
             if is_built:
                 snapshot = replace(snapshot, commit=head, edited=bool(origin.edited))
             built = Built(snapshot, origin)
             if is_built and self._watch.saw_only_the_commit(image):
-                return self._kept(built, image, image)
+                return self._stored_in_cache(built, image, image)
             return built
 
     def at(self, image: ImageBudget, commit: Commit, like: Snapshot | None = None) -> Built:
@@ -110,8 +128,8 @@ class Builds:
         `like` is the working tree's build, with which it must be comparable. Raises NoSuchImage
         for a newer image.
         """
-        past = Past(self.require_checkout().root, commit.id, self._project.budget)
-        then = past.recipe_of(image)
+        old_budget = BudgetAtCommit(self.require_checkout().root, commit.id, self._workdir.budget)
+        then = old_budget.recipe_of(image)
         errors: list[SizerError] = []
         for recipe in _recipes(then, image):
             try:
@@ -119,7 +137,7 @@ class Builds:
                 if built:
                     self._shell.progress(f"Taking {image.name} at {commit.id[:12]} from the cache")
                 else:
-                    built = self._build_commit(recipe, image, commit, past)
+                    built = self._build_commit(recipe, image, commit, old_budget)
             except SizerError as error:
                 errors.append(error)
                 continue
@@ -128,18 +146,18 @@ class Builds:
             elif like and (difference := other_setup(built.snapshot, like)):
                 self._require_tracked_cause(image, like, difference)
             notes = [f"The base is built with head's settings: {e.message}." for e in errors]
-            return _with_lineage(built, image, then, past, notes)
+            return _with_old_budget(built, image, then, old_budget, notes)
         if then:
             raise errors[0]
-        past.require_newer(image, errors[0])
+        old_budget.require_newer(image, errors[0])
         raise NoSuchImage(f"{commit.id[:12]} has no image {image.name}")
 
     def cached(self, image: ImageBudget, commit: Commit) -> Built | None:
         """What `at` gives, if that takes no build."""
-        past = Past(self.require_checkout().root, commit.id, self._project.budget)
-        then = past.recipe_of(image)
+        old_budget = BudgetAtCommit(self.require_checkout().root, commit.id, self._workdir.budget)
+        then = old_budget.recipe_of(image)
         built = self._from_cache(then or image, image, commit, None)
-        return built and _with_lineage(built, image, then, past, [])
+        return built and _with_old_budget(built, image, then, old_budget, [])
 
     def require_same_options(self, image: ImageBudget, base: Snapshot, head: Snapshot) -> None:
         """Raise if a given base has other options than head, and no tracked change explains it."""
@@ -175,36 +193,45 @@ class Builds:
         only_tracked: bool = False,
     ) -> Built:
         """The image from a clean copy of the working tree, with these variables added."""
-        project, what = self._project, f"{image.name} ({label})" if label else image.name
+        workdir, what = self._workdir, f"{image.name} ({label})" if label else image.name
         require_build(image)
-        root = project.root_of(image)
-        outputs = [path for each in (image, *self._images) for path in outputs_of(each).values()]
+        root = workdir.root_of(image)
+        outputs = [path for each in (image, *self._images) for path in each.outputs.values()]
         self._watch.start()
         with ExitStack() as cleanup:
             twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs, only_tracked))
-            sandbox = Sandbox(root, twin, project.env, self._shell, cleanup)
-            snapshot, notes = sandbox.measure(project.job(image, image, what, variables), [])
+            sandbox = Sandbox(root, twin, workdir.env, self._shell, cleanup)
+            snapshot, notes = sandbox.measure(workdir.job(image, image, what, variables), [])
         commit = self.checkout.head.id if self.checkout else None
-        origin = Origin(
-            how="built", commit=commit, edited=self._watch.edited, file=main_name(image)
-        )
+        origin = Origin(how="built", commit=commit, edited=self._watch.edited, file=image.main_name)
         return Built(snapshot, origin, notes)
 
     def _build_in_place(self, image: ImageBudget) -> Snapshot:
-        env = self._project.env_in_place(image)
-        copied = self._project.cargo_programs_named(image)
-        is_vouched_for = self._in_place.build(image, env, copied)
+        env = self._workdir.env_in_place(image)
+        copied = self._workdir.cargo_programs_named(image)
+        is_confirmed = self._in_place.build(image, env, copied)
         if written := self._watch.written_sources():
-            name = os.path.relpath(written[0], self._project.root)
+            name = os.path.relpath(written[0], self._workdir.root)
             self._shell.progress(f"{name} was written during the build, so it is run again.")
             self._in_place.forget()
-            is_vouched_for = self._in_place.build(image, env, copied)
+            is_confirmed = self._in_place.build(image, env, copied)
             self._watch.written_sources()
-        return measure_build(image) if is_vouched_for else self._confirmed_by_a_clean_build(image)
+        return measure_build(image) if is_confirmed else self._confirmed_by_a_clean_build(image)
+
+    def reported(self, image: ImageBudget, find_elf: Callable[[str], Path]) -> tuple[Snapshot, str]:
+        """Build in the user's folder with a command that tells which file it made.
+
+        `find_elf` reads that from the command's output, which is returned too.
+        """
+        assert image.build
+        with self._workdir.lock(image, self._shell.progress):
+            env = self._workdir.env_in_place(image)
+            output = self._shell.run(image.build, image.folder, env, image.name, show=False)
+            return measure_build(replace_field(image, elf=find_elf(output))), output
 
     def _confirmed_by_a_clean_build(self, image: ImageBudget) -> Snapshot:
         """A build may copy the file in a step that it skips while all else is up to date."""
-        file, cargo = main_output(image), self._project.cargo(image)
+        file, cargo = image.main_output, self._workdir.cargo(image)
         target = cargo.target if cargo else None
         instead = newer_programs(file, target)
         if file.is_file() and not (target and (instead or file.is_relative_to(target))):
@@ -220,31 +247,31 @@ class Builds:
     def _from_cache(
         self, recipe: ImageBudget, image: ImageBudget, commit: Commit, like: Snapshot | None
     ) -> Built | None:
-        found = self._cache.find(commit.id, recipe, self._project.setting(image))
+        found = self._cache.find(commit.id, recipe, self._workdir.environment(image))
         if found is None or (like and like.toolchain != found[0].toolchain):
             return None
-        origin = Origin(how="cached", commit=commit.id, file=main_name(recipe))
+        origin = Origin(how="cached", commit=commit.id, file=recipe.main_name)
         return Built(replace(found[0], commit=commit), origin, cache_file=found[1])
 
     def _build_commit(
-        self, recipe: ImageBudget, image: ImageBudget, commit: Commit, past: Past
+        self, recipe: ImageBudget, image: ImageBudget, commit: Commit, old_budget: BudgetAtCommit
     ) -> Built:
         sandbox = self._commits.at(commit.id)
-        siblings = self._images if recipe is image else past.siblings_of(recipe)
-        job = self._project.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})
+        siblings = self._images if recipe is image else old_budget.siblings_of(recipe)
+        job = self._workdir.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})
         job = replace_field(job, compiled=self._commits.compiled or job.compiled)
         snapshot, notes = sandbox.measure(job, siblings)
-        is_given = not recipe.build and past.has(main_output(recipe))
+        is_given = not recipe.build and old_budget.has(recipe.main_output)
         origin = Origin(
-            how="given" if is_given else "built", commit=commit.id, file=main_name(recipe)
+            how="given" if is_given else "built", commit=commit.id, file=recipe.main_name
         )
         built = Built(replace(snapshot, commit=commit), origin, notes)
-        return built if notes else self._kept(built, recipe, image)
+        return built if notes else self._stored_in_cache(built, recipe, image)
 
-    def _kept(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
+    def _stored_in_cache(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
         """A cache that cannot be written costs only time."""
         try:
-            file = self._cache.keep(built.snapshot, recipe, self._project.setting(image))
+            file = self._cache.keep(built.snapshot, recipe, self._workdir.environment(image))
         except SizerError as error:
             return replace_field(built, notes=(f"The snapshot is not cached: {error.message}.",))
         return replace_field(built, cache_file=file)
@@ -258,18 +285,26 @@ def _recipes(then: ImageBudget | None, now: ImageBudget) -> list[ImageBudget]:
     """Those to try, in order."""
     if then is None:
         return [now]
-    old, new = ((each.build, each.packing, outputs_of(each)) for each in (then, now))
+    old, new = ((each.build, each.packing, each.outputs) for each in (then, now))
     return [then] if old == new else [then, now]
 
 
-def _with_lineage(
-    built: Built, image: ImageBudget, then: ImageBudget | None, past: Past, notes: list[str]
+def _with_old_budget(
+    built: Built,
+    image: ImageBudget,
+    then: ImageBudget | None,
+    old_budget: BudgetAtCommit,
+    notes: list[str],
 ) -> Built:
     if then and (then.name, then.file) != (image.name, image.file):
-        notes.append(f"At {past.commit[:12]} it is the image {then.name} of {then.file}.")
+        notes.append(f"At {old_budget.commit[:12]} it is the image {then.name} of {then.file}.")
     # Where the commit's budget cannot be read, what it accepted is not known.
-    accepted = in_force(then) if then else None if past.is_unreadable else ()
-    snapshot = replace(built.snapshot, accepted=accepted, image_name=(then or image).name)
+    accepted = None if old_budget.is_unreadable else ()
+    snapshot = replace(
+        built.snapshot,
+        accepted=in_force(then) if then else accepted,
+        image_name=(then or image).name,
+    )
     return replace_field(built, snapshot=snapshot, notes=(*built.notes, *notes))
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -17,18 +17,37 @@ from sizer.budget import ImageBudget
 from sizer.files import read_bytes, read_text, write_atomic
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import FORMAT, Snapshot
-from sizer.projects.cargo.settings import config_files
+from sizer.projects.cargo.config import config_files
 from sizer.store.file import decode_snapshot, encode_snapshot
-from sizer.vcs.checkout import find_checkout
-from sizer.workflows.building.outputs import folder_of, outputs_of
-from sizer.workflows.building.variables import DATE, deciding, job_variables_in
+from sizer.vcs.git import ask, find_checkout
 from sizer.workflows.publishing import for_storing
 
 _COMPILER = re.compile(r"(.*-)?(cc|gcc|g\+\+|clang|ld|ld\.lld|armclang|iccarm)(\.exe)?")
 
+# These describe the terminal or the login, and differ from one window to the next.
+_SESSION_VARIABLES = re.compile(
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|(COLOR)?TERM(_\w+)?|NO_COLOR|LS_COLORS|DISPLAY|WINDOWID"
+    r"|(SSH|GPG|TMUX|DBUS|ITERM|KITTY|KONSOLE|GNOME|VTE|VSCODE|WT|WSL|XDG_SESSION|PYTEST)(_\w+)?"
+    r"|STY|PS\d|XAUTHORITY|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|SECURITYSESSIONID"
+    r"|GIT_(AUTHOR_\w+|COMMITTER_\w+|CONFIG_GLOBAL)|CARGO_TERM_\w+|MFLAGS|MAKELEVEL|OPENBLAS_NUM_THREADS|"
+    r"MAKE_TERM(OUT|ERR)"
+)
+# These describe one CI job. They count for a commit whose own files mention them.
+_JOB_VARIABLES = (
+    "(GITHUB|RUNNER|ACTIONS|INPUT|CI|GITLAB|FF|BUILDKITE|CIRCLE|JENKINS|BITBUCKET|STATS|SIZER_CI)_[A-Z0-9_]+"
+    "|BUILD_(ID|NUMBER|URL|TAG|DISPLAY_NAME)|JOB_(NAME|BASE_NAME|URL)|CHANGE_[A-Z_]+|BRANCH_NAME"
+    "|GIT_(COMMIT|BRANCH|DEPTH|STRATEGY)|HOSTNAME|ImageVersion"
+)
+_NOT_BUILT_FROM = (
+    ":(exclude).github", ":(exclude).gitlab*", ":(exclude).circleci", ":(exclude).buildkite",
+    ":(exclude)*Jenkinsfile", ":(exclude)bitbucket-pipelines.yml", ":(exclude)*.md",
+    ":(exclude)*.rst",
+)  # fmt: skip
+DATE = "SOURCE_DATE_EPOCH"
+
 
 @dataclass(frozen=True)
-class Setting:
+class BuildEnvironment:
     """What an image's builds get from this machine, whatever the commit."""
 
     env: Mapping[str, str]
@@ -37,7 +56,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Cache:
+class SnapshotCache:
     """An entry is COMMIT-KEY.json. COMMIT-KEY.sources describes its sources outside the
     repository, and COMMIT.variables lists the CI variables that COMMIT names.
 
@@ -48,12 +67,12 @@ class Cache:
     root: Path  # of the repository
 
     def find(
-        self, commit: str, recipe: ImageBudget, setting: Setting
+        self, commit: str, recipe: ImageBudget, environment: BuildEnvironment
     ) -> tuple[Snapshot, Path] | None:
         """A damaged entry is built again."""
         with suppress(SizerError):
             mentioned = read_text(self._variables_file(commit)).split()
-            path = self._path(commit, recipe, setting, mentioned)
+            path = self._path(commit, recipe, environment, mentioned)
             snapshot = decode_snapshot(read_bytes(path), str(path))
             then = read_text(path.with_suffix(".sources")).split("\n")
             # A source may be missing, such as that of a crate which head no longer uses.
@@ -63,14 +82,14 @@ class Cache:
                 return snapshot, path
         return None
 
-    def keep(self, snapshot: Snapshot, recipe: ImageBudget, setting: Setting) -> Path:
+    def keep(self, snapshot: Snapshot, recipe: ImageBudget, environment: BuildEnvironment) -> Path:
         """Raises SizerError if it cannot be written."""
         assert snapshot.commit
         commit = snapshot.commit.id
         if not os.path.lexists(self.folder):
             write_atomic(self.folder / ".gitignore", b"*\n", renew=True)
-        mentioned = job_variables_in(self.root, commit)
-        path = self._path(commit, recipe, setting, mentioned)
+        mentioned = _job_variables_in(self.root, commit)
+        path = self._path(commit, recipe, environment, mentioned)
         write_atomic(self._variables_file(commit), "\n".join(mentioned).encode(), renew=True)
         sources = "\n".join(self._outside_sources(snapshot))
         write_atomic(path.with_suffix(".sources"), sources.encode(), renew=True)
@@ -84,34 +103,34 @@ class Cache:
         names.update(name for unit in snapshot.clues.compiled for name in unit.files)
         for path in map(Path, sorted(names)):
             if path.is_absolute() and not path.is_relative_to(self.root):
-                yield _mark(path)
+                yield _fingerprint(path)
 
     def _variables_file(self, commit: str) -> Path:
         return self.folder / f"{commit}.variables"
 
     def _path(
-        self, commit: str, recipe: ImageBudget, setting: Setting, mentioned: list[str]
+        self, commit: str, recipe: ImageBudget, environment: BuildEnvironment, mentioned: list[str]
     ) -> Path:
-        env, root = setting.env, str(self.root)
-        configs = [f for f in config_files(folder_of(recipe)) if not f.is_relative_to(self.root)]
-        paths = {"folder": folder_of(recipe), **outputs_of(recipe)}
+        env, root = environment.env, str(self.root)
+        configs = [f for f in config_files(recipe.folder) if not f.is_relative_to(self.root)]
+        paths = {"folder": recipe.folder, **recipe.outputs}
         parts = [
             [__version__, FORMAT],
             [recipe.build, recipe.chip, recipe.packer, recipe.page_size],
             {key: str(path).removeprefix(root) for key, path in paths.items()},
             {
                 name: value.replace(root, "\0")
-                for name, value in deciding(env, recipe.build or "", mentioned).items()
+                for name, value in _relevant_variables(env, recipe.build or "", mentioned).items()
             },
-            [setting.rustc, _compilers(env.get("PATH", ""))],
+            [environment.rustc, _compilers(env.get("PATH", ""))],
             [hashlib.sha256(read_bytes(file)).hexdigest() for file in configs],
-            [root, env.get(DATE)] if setting.exact else [len(os.fsencode(root)), DATE in env],
+            [root, env.get(DATE)] if environment.exact else [len(os.fsencode(root)), DATE in env],
         ]
         key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         return self.folder / f"{commit}-{key[:16]}.json"
 
 
-def _mark(file: Path) -> str:
+def _fingerprint(file: Path) -> str:
     """Its size and one byte of its hash, which is too little to test guesses of a secret."""
     with suppress(SizerError):
         if os.path.isfile(file):  # noqa: PTH113
@@ -129,3 +148,26 @@ def _compilers(search_path: str) -> list[tuple[str, int]]:
             named = (entry for entry in entries if _COMPILER.fullmatch(entry.name))
             found += [(entry.name, entry.stat().st_size) for entry in named if entry.is_file()]
     return sorted(found)
+
+
+def _job_variables_in(root: Path, commit: str) -> list[str]:
+    """The variables of a CI job that the commit's files name, other than its CI's own files."""
+    search = ("grep", "--no-line-number", "--no-column", "--color=never", "-h", "-o", "-I", "-w")
+    found = ask(root, *search, "-E", "-e", _JOB_VARIABLES, commit, "--", *_NOT_BUILT_FROM)
+    return sorted(set((found or "").split()))
+
+
+def _relevant_variables(
+    env: Mapping[str, str], command: str, mentioned: Collection[str]
+) -> dict[str, str]:
+    """The variables that tell two builds apart: all but those of the session and the CI job."""
+    named = {*re.findall(r"[$%]\{?(\w+)", command), *mentioned} - {"PWD"}
+    return {
+        name: value
+        for name, value in env.items()
+        if name != DATE
+        and (
+            name in named
+            or not (_SESSION_VARIABLES.fullmatch(name) or re.fullmatch(_JOB_VARIABLES, name))
+        )
+    }

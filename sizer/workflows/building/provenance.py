@@ -12,10 +12,8 @@ from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.projects.clues import existing, files_in
 from sizer.readers.elf import read_elf
-from sizer.vcs.checkout import Checkout
-from sizer.vcs.git import ask, git
-from sizer.workflows.building.in_place import is_program
-from sizer.workflows.building.outputs import folder_of, main_name, main_output
+from sizer.vcs.git import Checkout, ask, git
+from sizer.workflows.building.workdir import is_program
 
 # These change only the compiler's messages, its side files or the paths that it records.
 _BOOKKEEPING = re.compile(
@@ -32,8 +30,8 @@ def require_current(
     image: ImageBudget, snapshot: Snapshot, root: Path, checkout: Checkout | None
 ) -> None:
     """Raise if a file that sizer did not build is older than one of the project's sources in it."""
-    file = main_output(image)
-    sources = _sources_named(snapshot, file, (folder_of(image), root), checkout)
+    file = image.main_output
+    sources = _sources_named(snapshot, file, (image.folder, root), checkout)
     if checkout and (commit := _committed_in(checkout, file)):
         # A checkout writes its files in any order, so only the history tells which is older.
         changed = set(_changed_since(checkout, commit))
@@ -44,7 +42,7 @@ def require_current(
     if newer:
         fix = "Run without --no-build" if image.build else f"Build it, or set build {image.where}"
         raise SizerError(
-            f"{main_name(image)} is older than its source {newer[0].relative_to(root).as_posix()}",
+            f"{image.main_name} is older than its source {newer[0].relative_to(root).as_posix()}",
             f"{fix}. If another job built it from these very sources, `touch` it.",
         )
 

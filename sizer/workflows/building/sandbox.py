@@ -2,45 +2,49 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sizer.budget import ImageBudget
 from sizer.budget.measure import measure_build
-from sizer.locks import turn_in
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.projects.cargo.folders import CargoFolders, cargo_folders
+from sizer.processes import build_lock
+from sizer.projects.cargo.workspace import CargoFolders, cargo_folders
 from sizer.vcs.git import ask
-from sizer.workflows.building import cargo_twin, isolation
-from sizer.workflows.building.cargo_twin import Compiled
-from sizer.workflows.building.outputs import (
-    OUTPUT_KEYS,
-    folder_of,
-    main_key,
-    main_output,
-    outputs_of,
+from sizer.vcs.worktree import switch, twin_folder, worktree
+from sizer.workflows.building.cargo import (
+    CompiledCrates,
+    reuse_pinned,
+    twin_named_folders,
+    twin_shared_folders,
 )
-from sizer.workflows.building.results import BuildFailed
-from sizer.workflows.building.shell import Shell
-from sizer.workflows.building.strays import require_no_strays
-from sizer.workflows.building.twins import Twins
+from sizer.workflows.building.isolation import (
+    Twins,
+    redirect_files,
+    redirected_variables,
+    require_no_outside_objects,
+    require_no_outside_references,
+    require_own_sources,
+    shared_tools,
+)
+from sizer.workflows.building.shell import BuildFailed, Shell
 
-_MOST_WORKSPACES = 8
+_MAX_WORKSPACES = 8
 
 
 @dataclass(frozen=True)
-class Job:
+class SandboxJob:
     """One image to build, and what the user's own build of it has that a twin lacks."""
 
     recipe: ImageBudget
     what: str  # such as "fw at 1a2b3c"
     variables: Mapping[str, str]  # added to the user's
     cargo: CargoFolders | None  # in the checkout
-    compiled: Compiled | None  # where pinned dependencies can be had
+    compiled: CompiledCrates | None  # where pinned dependencies can be had
 
 
 class Sandbox:
@@ -51,8 +55,8 @@ class Sandbox:
     ) -> None:
         self._shell, self._cleanup = shell, cleanup
         self._twins = Twins(root, {root: twin}, env)
-        self._twins.shared = isolation.shared_tools(self._twins)
-        self._survey = isolation.redirect_files(self._twins)
+        self._twins.shared = shared_tools(self._twins)
+        self._contents = redirect_files(self._twins)
         self._mark_rewritten("--assume-unchanged")  # or `git describe` would add "-dirty"
         self._last: tuple[str, Path] | None = None
         self._failure: SizerError | None = None
@@ -63,7 +67,9 @@ class Sandbox:
         """Let git restore the files that were redirected."""
         self._mark_rewritten("--no-assume-unchanged")
 
-    def measure(self, job: Job, siblings: list[ImageBudget]) -> tuple[Snapshot, tuple[str, ...]]:
+    def measure(
+        self, job: SandboxJob, siblings: list[ImageBudget]
+    ) -> tuple[Snapshot, tuple[str, ...]]:
         """Return the build, and notes on how it is not quite what the checkout would give.
 
         `siblings` are the images of its budget. Those with its command are built with it.
@@ -71,32 +77,32 @@ class Sandbox:
         recipe = job.recipe
         if recipe.build:
             self._build(job, recipe.build, siblings)
-        elif not self._twins.moved(main_output(recipe)).exists():
+        elif not self._twins.moved(recipe.main_output).exists():
             # As in the checkout, it may be made by the command of an image before it.
             before = takewhile(lambda each: each.name != recipe.name, siblings)
             for maker in [each for each in before if each.build][-1:]:
                 self._build(replace(job, recipe=maker), maker.build or "", siblings)
         with TemporaryDirectory() as scratch:
-            files: dict[str, Path | None] = dict.fromkeys(OUTPUT_KEYS)
-            for key in outputs_of(recipe):
+            files: dict[str, Path | None] = dict.fromkeys(("elf", "bin", "map"))
+            for key in recipe.outputs:
                 files[key] = self._as_if_built_in_place(job, key, Path(scratch, key))
             copied = replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
-            original = self._output(recipe, main_key(recipe))
+            original = self._output(recipe, recipe.main_key)
             snapshot = measure_build(copied, built_at=original)
         stored = b"\0".join(snapshot.loaded.sections) if snapshot.loaded else original.read_bytes()
         return snapshot, _about_lengths(self._twins.uneven(stored), job.what)
 
-    def _build(self, job: Job, command: str, siblings: list[ImageBudget]) -> None:
+    def _build(self, job: SandboxJob, command: str, siblings: list[ImageBudget]) -> None:
         twins, recipe = self._twins, job.recipe
-        folder = twins.moved(folder_of(recipe))
-        output = main_output(recipe)
+        folder = twins.moved(recipe.folder)
+        output = recipe.main_output
         if self._last != (command, folder) or output not in self._written:
             env = self._prepare(job, command, folder, output)
             # Whatever is there afterwards was made by this command.
             built = [each for each in siblings if each.build == command and each != recipe]
-            for key in outputs_of(recipe):
+            for key in recipe.outputs:
                 self._output(recipe, key)
-            self._written = {main_output(each) for each in (recipe, *built)}
+            self._written = {each.main_output for each in (recipe, *built)}
             for file in filter(twins.holds, map(twins.moved, self._written)):
                 file.unlink(missing_ok=True)
             self._last, self._failure = (command, folder), None
@@ -113,31 +119,31 @@ class Sandbox:
         try:
             self._shell.build(command, folder, env, what)
         except BuildFailed:
-            require_no_strays(self._twins, command, folder, env, start, what)
+            require_no_outside_objects(self._twins, command, folder, env, start, what)
             raise
-        require_no_strays(self._twins, command, folder, env, start, what)
+        require_no_outside_objects(self._twins, command, folder, env, start, what)
 
-    def _prepare(self, job: Job, command: str, folder: Path, output: Path) -> dict[str, str]:
+    def _prepare(self, job: SandboxJob, command: str, folder: Path, output: Path) -> dict[str, str]:
         """Return the build's variables."""
         twins = self._twins
         if not folder.is_dir():
             raise BuildFailed(
                 f"building {job.what} failed: it has no folder {job.recipe.file.parent}"
             )
-        moved = cargo_twin.twin_named_folders(twins, folder, self._cleanup)
-        moved = isolation.redirected_variables(twins, folder) | moved
+        moved = twin_named_folders(twins, folder, self._cleanup)
+        moved = redirected_variables(twins, folder) | moved
         added = {name: twins.redirected(value, folder) for name, value in job.variables.items()}
         env = {**twins.env, **moved, **added, "OLDPWD": str(folder)}
-        others = self._survey.cargo_places[:_MOST_WORKSPACES]
+        others = self._contents.cargo_places[:_MAX_WORKSPACES]
         command = twins.redirected(command, folder)
         found = cargo_folders(command, folder, twins.moved(output), env, others)
-        isolation.require_no_way_back(twins, command, folder, [each.run_in for each in found])
+        require_no_outside_references(twins, command, folder, [each.run_in for each in found])
         if not found:
             return env
-        self.cargo, private = cargo_twin.twin_shared_folders(found, twins, self._cleanup)
+        self.cargo, private = twin_shared_folders(found, twins, self._cleanup)
         if job.compiled and not any(self.cargo.build.glob("*")):
-            with turn_in(twins.root, self._shell.progress):
-                cargo_twin.reuse_pinned(
+            with build_lock(twins.root, self._shell.progress):
+                reuse_pinned(
                     job.compiled,
                     self.cargo,
                     twins,
@@ -147,13 +153,13 @@ class Sandbox:
                 )
         return env | private
 
-    def _build_folders(self, job: Job) -> list[Path]:
+    def _build_folders(self, job: SandboxJob) -> list[Path]:
         """The user's, which dependencies that were compiled there still name."""
         outside = [own for own in self._twins.folders if own != self._twins.root]
         return [*outside, job.cargo.target, job.cargo.build] if job.cargo else outside
 
     def _output(self, recipe: ImageBudget, key: str) -> Path:
-        path = outputs_of(recipe)[key]
+        path = recipe.outputs[key]
         for spelling in (path, Path(os.path.realpath(path))):
             if self._twins.holds(moved := self._twins.moved(spelling)):
                 return moved
@@ -163,20 +169,20 @@ class Sandbox:
             f"Build inside the repository and change {key} {recipe.where}, or give --base DIR.",
         )
 
-    def _as_if_built_in_place(self, job: Job, key: str, scratch: Path) -> Path:
+    def _as_if_built_in_place(self, job: SandboxJob, key: str, scratch: Path) -> Path:
         """The file, or a copy of it that names the user's folders in place of their twins."""
         file = self._output(job.recipe, key)
         if not file.is_file():
             raise _missing(job, key)
         data = file.read_bytes()
-        if key == "elf" and job.recipe.build and not self._survey.prebuilt_here:
-            isolation.require_own_sources(self._twins, data, self._build_folders(job), job.what)
+        if key == "elf" and job.recipe.build and not self._contents.prebuilt_here:
+            require_own_sources(self._twins, data, self._build_folders(job), job.what)
         scratch.mkdir()
         (scratch / file.name).write_bytes(self._twins.restored(data))
         return scratch / file.name
 
     def _mark_rewritten(self, option: str) -> None:
-        for file in self._survey.rewritten:
+        for file in self._contents.rewritten:
             ask(file.parent, "update-index", option, "--", file.name)
 
 
@@ -194,7 +200,7 @@ def _about_lengths(uneven: tuple[str, str] | None, what: str) -> tuple[str, ...]
     return (f"{what} holds {twin} in place of {own}, and so is a little smaller than it was.",)
 
 
-def _missing(job: Job, key: str) -> SizerError:
+def _missing(job: SandboxJob, key: str) -> SizerError:
     recipe, path = job.recipe, getattr(job.recipe, key)
     if recipe.build:
         return BuildFailed(
@@ -204,3 +210,48 @@ def _missing(job: Job, key: str) -> SizerError:
         f"{path} is not in git, and there is no command to build {job.what}",
         f"Set build {recipe.where}, or give --base DIR.",
     )
+
+
+@dataclass
+class CommitTree:
+    """One temporary worktree, which goes from commit to commit."""
+
+    root: Path
+    env: Mapping[str, str]
+    shell: Shell
+    cleanup: ExitStack
+    compiled: CompiledCrates | None = None  # Cargo's build folder of the commit before
+    _folder: Path | None = None
+    _commit: str | None = None
+    _sandbox: Sandbox | None = None
+    _of_commit: ExitStack = field(default_factory=ExitStack)
+    _of_compiled: ExitStack = field(default_factory=ExitStack)
+
+    def at(self, commit: str) -> Sandbox:
+        if self._folder is None:
+            self._folder = self.cleanup.enter_context(worktree(self.root, commit))
+            self.cleanup.callback(self._of_commit.close)
+            self.cleanup.callback(self._of_compiled.close)
+        if self._sandbox is None or commit != self._commit:
+            self._leave()
+            switch(self.root, self._folder, commit)
+            self._commit = commit
+            self._sandbox = Sandbox(self.root, self._folder, self.env, self.shell, self._of_commit)
+        return self._sandbox
+
+    def _leave(self) -> None:
+        """Keep Cargo's build folder for the next commit.
+
+        Neighbouring commits share more dependencies with each other than with the checkout.
+        """
+        sandbox, self._sandbox = self._sandbox, None
+        if sandbox is None:
+            return
+        sandbox.leave()
+        if sandbox.cargo and sandbox.cargo.build.is_dir():
+            compiled, self.compiled = CompiledCrates.of(sandbox.cargo), None
+            self._of_compiled.close()
+            kept = self._of_compiled.enter_context(twin_folder(self.root)) / "compiled"
+            with suppress(OSError):  # it may be on another file system
+                self.compiled = replace(compiled, folder=compiled.folder.rename(kept))
+        self._of_commit.close()

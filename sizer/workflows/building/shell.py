@@ -1,25 +1,32 @@
-"""Run a budget's build command so that it fails when any part of it fails."""
+"""Run a build command so that it fails when any part of it fails."""
 
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sizer.model.errors import SizerError
-from sizer.processes import run
-from sizer.workflows.building.results import BuildFailed
+from sizer.processes import run, started
 
 _STDERR = 2
-_TAIL = 2000
+_ECHO_SECONDS = 0.1
+_MAX_QUOTED = 2000
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 _STOP_ON_FAILURE = "case $? in 0) ;; *) exit ;; esac"
 _PIPEFAIL = ("-o", "pipefail")
+
+
+class BuildFailed(SizerError):
+    """The build command failed, or did not make the image. Another commit may still build."""
+
+    output = ""  # all that the command printed
 
 
 @dataclass(frozen=True)
@@ -31,22 +38,44 @@ class Shell:
         self.progress(f"Building {what}: {one_line(command)}")
         self.run(command, folder, env, what, self.show_output)
 
-    def run(
-        self, command: str, folder: Path, env: Mapping[str, str], what: str, show: bool
-    ) -> None:
-        """Raises BuildFailed."""
+    def run(self, command: str, folder: Path, env: Mapping[str, str], what: str, show: bool) -> str:
+        """Return what the command prints, which `show` copies to stderr. Raises BuildFailed."""
         failed = f"building {what} failed: `{one_line(command)}`"
-        strict = _strict(command)
-        with tempfile.TemporaryFile() as log:
-            try:
-                status = run(strict, folder, env, _STDERR if show else log).returncode
-            except OSError as error:
-                raise BuildFailed(f"{failed} cannot be run in {folder}: {error.strerror}") from None
-            log.seek(max(log.seek(0, os.SEEK_END) - _TAIL, 0))
-            tail = "\n  ".join(log.read().decode(errors="replace").splitlines())
+        try:
+            status, output = _run_logged(_strict(command), folder, env, show)
+        except OSError as error:
+            raise BuildFailed(f"{failed} cannot be run in {folder}: {error.strerror}") from None
         if status:
+            tail = "\n  ".join(output[-_MAX_QUOTED:].splitlines())
             fix = "Its own messages are above, on stderr." if show else tail
-            raise BuildFailed(f"{failed} exited with {status}", fix)
+            failure = BuildFailed(f"{failed} exited with {status}", fix)
+            failure.output = output
+            raise failure
+        return output
+
+
+def _run_logged(
+    command: str | list[str], folder: Path, env: Mapping[str, str], show: bool
+) -> tuple[int, str]:
+    """The exit status and the output.
+
+    It goes through a file, since a daemon that the build starts would hold a pipe open.
+    """
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        path, output = Path(scratch, "log"), bytearray()
+        with (
+            path.open("ab") as log,
+            path.open("rb") as reader,
+            started(command, folder, env, stdout=log, stderr=log) as process,
+        ):
+            while process.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_ECHO_SECONDS)
+                output += (printed := reader.read())
+                with suppress(OSError):  # stderr may be closed
+                    while show and printed:
+                        printed = printed[os.write(_STDERR, printed) :]
+    return process.returncode, output.decode(errors="replace")
 
 
 def one_line(command: str) -> str:
@@ -69,7 +98,7 @@ def _strict(command: str) -> str | list[str]:
 @cache
 def _shell_with_pipefail() -> tuple[str, ...]:
     for shell in filter(None, ("/bin/sh", shutil.which("bash"))):
-        if not subprocess.run([shell, *_PIPEFAIL, "-c", ":"], capture_output=True).returncode:
+        if _succeeds(shell, *_PIPEFAIL, "-c", ":"):
             return shell, *_PIPEFAIL
     raise SizerError(
         "a build command holds a pipe, and no shell here can tell whether its first part failed",
@@ -96,8 +125,12 @@ def _is_whole(part: str, separator: str) -> bool:
 
     def parses(script: str) -> bool:
         shell = shutil.which("bash") or "/bin/sh"
-        return not subprocess.run([shell, "-n", "-c", script], capture_output=True).returncode
+        return _succeeds(shell, "-n", "-c", script)
 
     if not part.strip() or part.endswith("\\"):
         return False
     return parses(part) and not parses(f"{part}{separator})")
+
+
+def _succeeds(*command: str) -> bool:
+    return run(command, Path(), os.environ).returncode == 0

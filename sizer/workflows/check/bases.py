@@ -16,7 +16,7 @@ from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Origin
 from sizer.readers.flash_file import SUFFIXES
 from sizer.store.withholding import totals_of
-from sizer.vcs.checkout import base_commit, find_checkout, names_a_commit, why_no_checkout
+from sizer.vcs.git import base_commit, find_checkout, names_a_commit, why_no_checkout
 from sizer.workflows.building import Builds, NoSuchImage
 
 BASE_SUFFIXES = (".json", ".elf", *SUFFIXES)

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from sizer.budget import Budget, ImageBudget, read_budget
-from sizer.budget.judge import Base, Head, judge, place_head, unchecked
+from sizer.budget.judge import Base, PlacedBuild, judge, place_head, unchecked
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Check, ImageVerdict
 from sizer.store import loading
 from sizer.store.withholding import recognised, with_true_sameness
-from sizer.vcs.checkout import Checkout
+from sizer.vcs.git import Checkout
 from sizer.workflows.building import BuildFailed, Builds, Built, open_builds
 from sizer.workflows.check.bases import find_base, needs_rebuilding, resolve_base
 from sizer.workflows.check.inputs import protect_inputs, saved_file
@@ -28,7 +28,7 @@ DEFAULT_BUDGET = Path(BUDGET_FILE)
 
 StrPath = str | os.PathLike[str]
 OnJudged = Callable[[ImageBudget, Snapshot, Snapshot | None], None]
-Measured = tuple[Built, Head]
+Measured = tuple[Built, PlacedBuild]
 
 
 def run_check(
@@ -109,14 +109,18 @@ def _measure(builds: Builds, image: ImageBudget, build: bool) -> Measured | Size
 
 
 def _verdict(
-    image: ImageBudget, head: Head, base: Base, checkout: Checkout | None, on_judged: OnJudged
+    image: ImageBudget,
+    head: PlacedBuild,
+    base: Base,
+    checkout: Checkout | None,
+    on_judged: OnJudged,
 ) -> ImageVerdict:
     """The rules, and so all that is made from their verdicts, get only what may be shown."""
     before, after = base.snapshot, for_showing(head.snapshot, checkout)
     if before:
         before, after = recognised(for_showing(before, checkout), after)
     base = dataclasses.replace(base, snapshot=before, error=base.error and _without_log(base.error))
-    verdict = judge(image, Head(after, head.room), base)
+    verdict = judge(image, PlacedBuild(after, head.room), base)
     on_judged(image, after, before)
     if before and verdict.diff:
         verdict = replace(verdict, diff=with_true_sameness(verdict.diff, before, after))

@@ -1,8 +1,10 @@
-"""Ask Cargo what a workspace holds, and choose the program to build."""
+"""Ask Cargo what a workspace holds and which folders it builds in, and choose the program."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +19,21 @@ MANIFEST = "Cargo.toml"
 # Cargo prefers the name without a suffix.
 CONFIG_FILES = (".cargo/config", ".cargo/config.toml")
 TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
-_LONGEST_COMPLAINT = 600
+# A question about a folder must not make rustup download the toolchain that it asks for.
+NO_DOWNLOADS = {"RUSTUP_AUTO_INSTALL": "0"}
+_MAX_ERROR_LENGTH = 600
+
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|()=])+""")
+_FOLDER_IN_COMMAND = {
+    "CARGO_TARGET_DIR": re.compile(
+        rf"(?:--target-dir[=\s]\s*|CARGO_(?:BUILD_)?TARGET_DIR=)({_WORD.pattern})"
+    ),
+    "CARGO_BUILD_BUILD_DIR": re.compile(rf"CARGO_BUILD_BUILD_DIR=({_WORD.pattern})"),
+}
+_TOOLCHAIN = re.compile(r"\bcargo\s+(\+[\w.-]+)")
 
 
-class Target(Struct, frozen=True):
+class CargoTarget(Struct, frozen=True):
     name: str
     kind: tuple[str, ...]
     required_features: tuple[str, ...] = field(name="required-features", default=())
@@ -43,7 +56,7 @@ class Package(Struct, frozen=True):
     id: str
     name: str
     manifest_path: str
-    targets: tuple[Target, ...]
+    targets: tuple[CargoTarget, ...]
     features: dict[str, tuple[str, ...]]
     dependencies: tuple[Dependency, ...]
     default_run: str | None = None
@@ -52,7 +65,7 @@ class Package(Struct, frozen=True):
     def folder(self) -> Path:
         return Path(self.manifest_path).parent
 
-    def targets_of(self, kind: str) -> list[Target]:
+    def targets_of(self, kind: str) -> list[CargoTarget]:
         return [target for target in self.targets if kind in target.kind]
 
 
@@ -65,12 +78,12 @@ class Workspace(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Program:
+class CargoProgram:
     """A binary or an example, and where Cargo has to run to build it."""
 
     workspace: Workspace
     package: Package
-    target: Target
+    target: CargoTarget
     folder: Path
 
     @property
@@ -106,7 +119,7 @@ def user_environment() -> dict[str, str]:
     return {**os.environ, **({"CARGO_TARGET_DIR": str(Path(target).absolute())} if target else {})}
 
 
-def complaint(stderr: str) -> str:
+def first_error_in(stderr: str) -> str:
     """Cargo's first error and its causes, on one line."""
     lines = [line.strip() for line in stderr.splitlines() if line.strip()]
     first = next((n for n, line in enumerate(lines) if line.startswith("error")), 0)
@@ -120,7 +133,7 @@ def complaint(stderr: str) -> str:
 
 def brief(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_COMPLAINT else f"{text[:_LONGEST_COMPLAINT]}…"
+    return text if len(text) <= _MAX_ERROR_LENGTH else f"{text[:_MAX_ERROR_LENGTH]}…"
 
 
 def nearest_manifest(folder: Path) -> Path | None:
@@ -160,7 +173,7 @@ def read_workspace(
     done = cargo(run_in or manifest.parent, [*toolchain, *arguments], env)
     fix = f"Make `cargo metadata --no-deps` work in {manifest.parent}."
     if done.returncode:
-        raise SizerError(f"Cargo cannot read {manifest}: {complaint(done.stderr)}", fix)
+        raise SizerError(f"Cargo cannot read {manifest}: {first_error_in(done.stderr)}", fix)
     try:
         return msgspec.json.decode(done.stdout, type=Workspace)
     except msgspec.DecodeError as error:
@@ -173,7 +186,7 @@ def find_programs(
     binary: str | None = None,
     example: str | None = None,
     toolchain: Sequence[str] = (),
-) -> list[Program]:
+) -> list[CargoProgram]:
     """All the programs that fit. A member's manifest means its own, if it has any."""
     if binary and example:
         raise SizerError("--bin and --example cannot be given together", "Choose one program.")
@@ -194,13 +207,13 @@ def find_programs(
     if manifest.parent != Path(workspace.workspace_root):
         found = [pair for pair in found if pair[0].folder == manifest.parent] or found
     return [
-        Program(workspace, member, target, _build_folder(member, manifest.parent))
+        CargoProgram(workspace, member, target, _build_folder(member, manifest.parent))
         for member, target in found
         if name or member.default_run in (None, target.name)
     ]
 
 
-def only_program(programs: Sequence[Program], manifest: Path) -> Program:
+def only_program(programs: Sequence[CargoProgram], manifest: Path) -> CargoProgram:
     usual = [p for p in programs if p.package.id in p.workspace.workspace_default_members]
     programs = usual or programs
     if not programs:
@@ -228,3 +241,76 @@ def _build_folder(package: Package, start: Path) -> Path:
         if any((folder / name).is_file() for name in (*CONFIG_FILES, *TOOLCHAIN_FILES)):
             return package.folder
     return start
+
+
+@dataclass(frozen=True)
+class CargoFolders:
+    run_in: Path  # where Cargo is run, which decides its configuration and toolchain
+    workspace: Path
+    target: Path  # the programs
+    build: Path  # all that is made on the way to them
+
+
+def cargo_folders(
+    command: str, folder: Path, output: Path, env: Mapping[str, str], others: Sequence[Path] = ()
+) -> list[CargoFolders]:
+    """Each workspace that `command`, run in `folder`, may build. The likeliest is first.
+
+    They are those of the folders that it names, of `folder`, and above the file `output`. If
+    none of them holds `output`, the workspaces of the folders in `others` are added.
+    """
+    toolchain = toolchain_in(command)
+    env = {**env, **NO_DOWNLOADS}
+    for variable, pattern in _FOLDER_IN_COMMAND.items():
+        for named in pattern.findall(command)[:1]:
+            if not set(named) & set("$`~"):
+                env[variable] = _unquoted(named)
+    places = _places(command, folder, output)
+    found = _workspaces(places, toolchain, env)
+    if not any(output.is_relative_to(folders.target) for folders in found):
+        further = {each: nearest_manifest(each) for each in others if each not in places}
+        found += _workspaces(further, toolchain, env)
+    return sorted(found, key=lambda folders: not output.is_relative_to(folders.target))
+
+
+def toolchain_in(command: str) -> list[str]:
+    """The command's +toolchain, as a list of one or none."""
+    return _TOOLCHAIN.findall(command)[:1]
+
+
+def _workspaces(
+    places: Mapping[Path, Path | None], toolchain: Sequence[str], env: Mapping[str, str]
+) -> list[CargoFolders]:
+    found = []
+    for run_in, manifest in places.items():
+        if manifest is None:
+            continue
+        with suppress(SizerError):  # the build will say what is wrong, if it does use Cargo
+            answer = read_workspace(manifest, toolchain, run_in=run_in, env=env)
+            target = Path(os.path.normpath(answer.target_directory))
+            build = Path(os.path.normpath(answer.build_directory or target))
+            found.append(CargoFolders(run_in, Path(answer.workspace_root), target, build))
+    return found
+
+
+def _unquoted(word: str) -> str:
+    return re.sub("[\"']", "", word)
+
+
+def _places(command: str, folder: Path, output: Path) -> dict[Path, Path | None]:
+    """Manifests, by the folder in which Cargo would be run for them."""
+    places: dict[Path, Path | None] = {}
+    here = folder
+    words = [_unquoted(word) for word in _WORD.findall(command)]
+    for before, word in zip(["", *words], words, strict=False):
+        named = Path(os.path.normpath(here / word))
+        if named.name == MANIFEST and os.path.isfile(named):  # noqa: PTH113
+            places[here] = named
+        elif before in ("cd", "pushd", "-C") and os.path.isdir(named):  # noqa: PTH112
+            here = named
+            places[here] = nearest_manifest(here)
+    places.setdefault(folder, nearest_manifest(folder))
+    # A script that changes folder by itself is given away by where its output lands.
+    if above := nearest_manifest(output.parent):
+        places.setdefault(above.parent, above)
+    return places

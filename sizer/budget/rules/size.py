@@ -1,22 +1,23 @@
-"""Whether the image fits, and with how much to spare."""
+"""Rules on the whole image: whether it fits, how large it is, and how much it has grown."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sizer.budget.blame import blamed, largest
-from sizer.budget.bounds import maximum, minimum
-from sizer.budget.capacity import NOT_A_PARTITION, Room
+from sizer.budget.accepted import total_of
+from sizer.budget.bounds import blamed, growth, largest, maximum, minimum, not_compared
+from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom
 from sizer.budget.case import Case
-from sizer.budget.regions import memory_name, window_named
-from sizer.budget.values import at_least, at_most
+from sizer.budget.measure import memory_name, window_named
+from sizer.budget.values import Amount, at_least, at_most
 from sizer.image.ledger.charges import ambiguous_fillers, stated_sizings
 from sizer.image.measure import MAX_BOOTABLE_SEGMENTS
 from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionUse
 from sizer.model.sizes import exact
-from sizer.model.snapshot import Medium, Placed, Snapshot
+from sizer.model.snapshot import Medium, Placed, Snapshot, Space
 from sizer.model.verdict import Verdict
 
 
@@ -41,7 +42,7 @@ def capacity(case: Case) -> Iterator[Verdict]:
         yield blamed(maximum("capacity", "the image", room.image, room.capacity), case, "flash")
 
 
-def _require_sector_size(case: Case, room: Room, wanted: int) -> None:
+def _require_sector_size(case: Case, room: ImageRoom, wanted: int) -> None:
     """Refuse a verdict that depends on how large MCUboot's sectors are."""
     if room.headroom < wanted <= room.headroom + room.doubt:
         raise SizerError(
@@ -161,7 +162,7 @@ def _overrun(case: Case, region: RegionUse) -> Verdict:
     return verdict if verdict.grown else replace(verdict, blame=sections + verdict.blame)
 
 
-def guesses(case: Case) -> Iterator[str]:
+def notes_on_assumptions(case: Case) -> Iterator[str]:
     """A note for each section that a verdict leaves out on the strength of its name and place."""
     budget, head = case.budget, case.head
     about_ram = budget.max_ram is not None or budget.max_ram_growth is not None
@@ -185,3 +186,71 @@ def guesses(case: Case) -> Iterator[str]:
 
 def _is_erased(placed: Placed) -> bool:
     return placed.medium is Medium.FLASH and not placed.header.has_contents
+
+
+def max_flash(case: Case) -> Iterator[Verdict]:
+    return _total(case, "max_flash", "flash", case.budget.max_flash)
+
+
+def max_ram(case: Case) -> Iterator[Verdict]:
+    return _total(case, "max_ram", "ram", case.budget.max_ram)
+
+
+def _total(case: Case, rule: str, space: Space, limit: int | None) -> Iterator[Verdict]:
+    if limit is not None:
+        case.require_elf(rule, case.head)
+        yield blamed(maximum(rule, space, case.head.total(space), limit), case, space)
+
+
+def max_growth(case: Case) -> Iterator[Verdict]:
+    return _total_growth(case, "max_growth", "flash", case.budget.max_growth)
+
+
+def max_ram_growth(case: Case) -> Iterator[Verdict]:
+    return _total_growth(case, "max_ram_growth", "ram", case.budget.max_ram_growth)
+
+
+def _total_growth(case: Case, rule: str, space: Space, amount: Amount | None) -> Iterator[Verdict]:
+    if amount is None:
+        return
+    base, head = case.base_for(rule), case.head
+    if base is None:
+        yield not_compared(rule)
+        return
+    # Two ready-made images compare by length. One does not compare with an ELF file's flash.
+    if space == "ram" or base.sections or head.sections:
+        case.require_elf(rule, head)
+        case.require_elf(rule, base)
+    sizes = total_of(base, space), total_of(head, space)
+    what = space if head.sections else "the image"
+    yield blamed(growth(case, rule, what, sizes, amount, space, rule), case, space)
+
+
+def zero_delta(case: Case) -> Iterator[Verdict]:
+    if case.budget.zero_delta is None:
+        return
+    base = case.base_for("zero_delta")
+    for side in filter(None, (case.head, base)):
+        case.require_elf("zero_delta", side)
+    proof = case.proof
+    if proof is None:
+        yield not_compared("zero_delta")
+        return
+    crates: Counter[str] = Counter()
+    symbols: Counter[str] = Counter()
+    for row in proof.residue:
+        crates[row.crate] += row.head - row.base
+        symbols[row.name] += row.head - row.base
+    yield Verdict(
+        rule="zero_delta",
+        ok=proof.ok,
+        subject=proof.level,
+        limit=0,
+        value=proof.flash.delta,
+        excess=0 if proof.ok else abs(proof.flash.delta),
+        message=f"{'proved' if proof.ok else 'not proved'} at the {proof.level} level. "
+        f"{proof.summary}",
+        blame=largest(crates) + largest(symbols),
+        grown=not proof.ok,
+        account=proof.account[:1],
+    )

@@ -1,16 +1,17 @@
-"""Work out the commands that make a CMake build folder again, from the cache that it holds."""
+"""Work out the commands that build an ELF file again, from a CMake cache or the rules of make."""
 
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from sizer import processes
-from sizer.projects.clues import json_of, text_of, value_at
+from sizer.processes import output_of, run
+from sizer.projects.clues import existing, json_of, text_of, value_at
 
 _ENTRY = re.compile(r"^([\w.+-]+):(\w+)=(.*?)\r?$", re.MULTILINE)
 _UNTYPED = "UNINITIALIZED"  # given with -D, and never declared by the project
@@ -21,6 +22,11 @@ _COMPILERS = ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_ASM_COMPILER")
 _SECRET = re.compile(r"PASS|SECRET|TOKEN|KEY|PSK|SSID", re.IGNORECASE)
 _UNTRIED = "The build key could not configure a fresh folder. Add the options that it lacks."
 
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+# In make's database, a file for which there is no rule follows the line "# Not a target:".
+_RULE = re.compile(r"^(?<!# Not a target:\n)([^\s#][^:=\n]*)::?(?: ([^=\n]*))?$", re.MULTILINE)
+_DEFAULT_GOAL = re.compile(r"^\.DEFAULT_GOAL :?= (.*)$", re.MULTILINE)
+
 
 class CMakeBuild(NamedTuple):
     configure: tuple[str, ...]
@@ -28,15 +34,15 @@ class CMakeBuild(NamedTuple):
     doubt: str
 
 
-class _Cache(NamedTuple):
+class _CMakeCache(NamedTuple):
     values: dict[str, str]
     types: dict[str, str]
 
     @staticmethod
-    def of(folder: Path) -> "_Cache":
+    def of(folder: Path) -> "_CMakeCache":
         entries = _ENTRY.findall(text_of(folder / "CMakeCache.txt"))
         values = {name: value for name, _, value in entries}
-        return _Cache(values, {name: kind for name, kind, _ in entries})
+        return _CMakeCache(values, {name: kind for name, kind, _ in entries})
 
 
 def cmake_build(project: Path, elf: Path) -> CMakeBuild | None:
@@ -44,7 +50,7 @@ def cmake_build(project: Path, elf: Path) -> CMakeBuild | None:
     for folder in elf.parents:
         if not folder.is_relative_to(project):
             break
-        cache = _Cache.of(folder)
+        cache = _CMakeCache.of(folder)
         home = cache.values.get("CMAKE_HOME_DIRECTORY")
         if home and (source := Path(home).resolve()).is_relative_to(project):
             name = folder.relative_to(project).as_posix()
@@ -58,7 +64,7 @@ def cmake_build(project: Path, elf: Path) -> CMakeBuild | None:
     return None
 
 
-def _options(source: Path, folder: Path, name: str, cache: _Cache) -> tuple[list[str], str]:
+def _options(source: Path, folder: Path, name: str, cache: _CMakeCache) -> tuple[list[str], str]:
     """The options that configure `folder`, whose name is given, and what they lack.
 
     A cache does not tell who set a value. So a scratch folder is configured, and each value that
@@ -92,7 +98,7 @@ def _options(source: Path, folder: Path, name: str, cache: _Cache) -> tuple[list
     return [*place, *common, *_defined(public, source, cache)], doubt
 
 
-def _plainly_given(cache: _Cache) -> Iterator[str]:
+def _plainly_given(cache: _CMakeCache) -> Iterator[str]:
     values = cache.values
     names = ["CMAKE_BUILD_TYPE"]
     if "CMAKE_TOOLCHAIN_FILE" not in values:
@@ -106,7 +112,7 @@ def _plainly_given(cache: _Cache) -> Iterator[str]:
     return (name for name in names if values.get(name))
 
 
-def _defined(names: Sequence[str], source: Path, cache: _Cache) -> Iterator[str]:
+def _defined(names: Sequence[str], source: Path, cache: _CMakeCache) -> Iterator[str]:
     """With paths that hold on another machine too, where that is possible."""
     for name in dict.fromkeys(names):
         value = cache.values[name]
@@ -117,10 +123,10 @@ def _defined(names: Sequence[str], source: Path, cache: _Cache) -> Iterator[str]
         yield f"-D{name}={value}"
 
 
-def _configured(source: Path, folder: Path, options: Sequence[str]) -> _Cache | None:
+def _configured(source: Path, folder: Path, options: Sequence[str]) -> _CMakeCache | None:
     with suppress(OSError):
-        if not processes.run(["cmake", *options, "-B", str(folder)], source, os.environ).returncode:
-            return _Cache.of(folder)
+        if not run(["cmake", *options, "-B", str(folder)], source, os.environ).returncode:
+            return _CMakeCache.of(folder)
     return None
 
 
@@ -151,3 +157,47 @@ def _binary_dir(name: str, presets: dict[str, object]) -> str | None:
         parents = value_at(preset, "inherits") or []
         waiting[:0] = map(str, parents if isinstance(parents, list) else [parents])
     return None
+
+
+def make_build(project: Path, elf: Path) -> tuple[str, ...]:
+    """Empty unless a Makefile in the project, or on the way down to `elf`, knows that file."""
+    below = [folder for folder in reversed(elf.parents) if folder.is_relative_to(project)]
+    for folder in dict.fromkeys((project, *below)):
+        if existing(folder / name for name in MAKEFILES):
+            goals = _goals(folder, elf)
+            if goals is not None:
+                inside = () if folder == project else ("-C", folder.relative_to(project).as_posix())
+                return ("make", *inside, *goals)
+    return ()
+
+
+def _goals(folder: Path, elf: Path) -> tuple[str, ...] | None:
+    """Empty where the default goal will do, since it may also make the folders that are needed."""
+    printed = _dry_run(folder)
+    rules = _rules(printed)
+    target = Path(os.path.relpath(elf, folder)).as_posix()
+    waiting, reached = _DEFAULT_GOAL.findall(printed), set()
+    while waiting:
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            waiting += rules.get(name, ())
+    if any(Path(name).name == elf.name for name in reached):
+        return ()
+    if target in _rules(_dry_run(folder, target)):
+        return (target,)
+    # A recipe may write the file without a rule for it.
+    commands = printed.partition("\n# Make data base")[0]
+    return () if elf.name in commands else None
+
+
+def _dry_run(folder: Path, *goals: str) -> str:
+    """The commands that make would run, and its database. A make inside it prints its own too."""
+    command = ["make", "--dry-run", "--print-data-base", "--", *goals]
+    return output_of(command, folder, {**os.environ, "LC_ALL": "C"})
+
+
+def _rules(printed: str) -> dict[str, list[str]]:
+    rules: dict[str, list[str]] = defaultdict(list)
+    for target, needed in _RULE.findall(printed):
+        rules[target] += needed.split()
+    return rules

@@ -1,9 +1,15 @@
-"""The settings that may make a Cargo build smaller, and that it does not have yet."""
+"""Build a Cargo project again with each setting that it lacks, and then with the best together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sizer.workflows.trials.cargo_build import CargoBuild
+from sizer.analysis.savings import Tried, advise_after
+from sizer.budget import ImageBudget
+from sizer.model.errors import SizerError
+from sizer.model.savings import Advice, Trial
+from sizer.model.snapshot import Space
+from sizer.projects.cargo.config import CargoBuild, read_cargo_build
+from sizer.workflows.building import Builds
 
 _FIRST_WITH_IMMEDIATE_ABORT = (1, 92)  # before, it was a feature of the standard library
 _SILENT_PANIC = "A panic stops the program without a word"
@@ -30,7 +36,7 @@ _UNSTABLE = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class TrialSetting:
     name: str  # such as 'opt-level = "z"'
     key: str  # of settings with the same key, only one can be in use
     place: str  # where the user writes it
@@ -41,7 +47,7 @@ class Setting:
     builds_library: bool = False
 
 
-def lacking(build: CargoBuild) -> list[Setting]:
+def lacking(build: CargoBuild) -> list[TrialSetting]:
     """Those that cost least come first."""
     return [*_of_profile(build), *_of_defmt(build), *_unstable(build)]
 
@@ -62,7 +68,7 @@ def not_tried(build: CargoBuild) -> Iterator[str]:
         )
 
 
-def variables_for(build: CargoBuild, settings: Sequence[Setting]) -> dict[str, str]:
+def variables_for(build: CargoBuild, settings: Sequence[TrialSetting]) -> dict[str, str]:
     """The environment in which the user's command builds with these settings."""
     variables = {name: value for each in settings for name, value in each.variables.items()}
     if flags := [flag for each in settings for flag in each.flags]:
@@ -75,7 +81,7 @@ def variables_for(build: CargoBuild, settings: Sequence[Setting]) -> dict[str, s
     return variables
 
 
-def edit_for(settings: Sequence[Setting]) -> str:
+def edit_for(settings: Sequence[TrialSetting]) -> str:
     """What the user writes to get these settings."""
     places: dict[str, list[str]] = {}
     for each in settings:
@@ -86,11 +92,11 @@ def edit_for(settings: Sequence[Setting]) -> str:
     return f"Put {'; '.join(edits)}"
 
 
-def _of_profile(build: CargoBuild) -> Iterator[Setting]:
+def _of_profile(build: CargoBuild) -> Iterator[TrialSetting]:
     for key, value, present, cost in _PROFILE:
         # A target without an operating system never unwinds.
         if build.values[key] not in present and not (key == "panic" and build.is_bare_metal):
-            yield Setting(
+            yield TrialSetting(
                 name=f"{key} = {value}",
                 key=key,
                 place=f"under [profile.{build.profile}] in Cargo.toml",
@@ -99,13 +105,13 @@ def _of_profile(build: CargoBuild) -> Iterator[Setting]:
             )
 
 
-def _of_defmt(build: CargoBuild) -> Iterator[Setting]:
+def _of_defmt(build: CargoBuild) -> Iterator[TrialSetting]:
     if not build.defmt_filter:
         return
     present = _at_most(build.defmt_filter, "trace")  # the same filter, spelled as the others are
     for level in ("info", "warn"):
         if (stricter := _at_most(present, level)) != present:
-            yield Setting(
+            yield TrialSetting(
                 name=f'DEFMT_LOG = "{stricter}"',
                 key="DEFMT_LOG",
                 place="under [env] in .cargo/config.toml",
@@ -114,19 +120,19 @@ def _of_defmt(build: CargoBuild) -> Iterator[Setting]:
             )
 
 
-def _at_most(defmt_filter: str, most: str) -> str:
+def _at_most(defmt_filter: str, highest: str) -> str:
     """The filter with no level above `most`. A module that is named alone has all levels."""
     entries = []
     for entry in defmt_filter.split(","):
         module, _, level = entry.strip().rpartition("=")
         if level not in _DEFMT_LEVELS:
             module, level = module or level, "trace"
-        level = min(level, most, key=_DEFMT_LEVELS.index)
+        level = min(level, highest, key=_DEFMT_LEVELS.index)
         entries.append(f"{module}={level}" if module else level)
     return ",".join(entries)
 
 
-def _unstable(build: CargoBuild) -> Iterator[Setting]:
+def _unstable(build: CargoBuild) -> Iterator[TrialSetting]:
     if not build.unstable_options:
         return
     can_add_flags = "RUSTFLAGS=" not in build.command
@@ -135,14 +141,16 @@ def _unstable(build: CargoBuild) -> Iterator[Setting]:
     for option, cost in _UNSTABLE if can_add_flags else ():
         if option in build.unstable_options and not build.has_flag(f"{option}=none"):
             flag = f"-Z{option}=none"
-            yield Setting(name=flag, key=option, place="in rustflags", cost=cost, flags=(flag,))
+            yield TrialSetting(
+                name=flag, key=option, place="in rustflags", cost=cost, flags=(flag,)
+            )
     if not _can_build_library(build) or build.values["panic"] == "immediate-abort":
         return
     if build.version < _FIRST_WITH_IMMEDIATE_ABORT:
         yield from _library_feature(build, "panic_immediate_abort", _SILENT_PANIC)
     elif can_add_flags and not build.has_flag("immediate-abort"):
         flags = ("-Zunstable-options", "-Cpanic=immediate-abort")
-        yield Setting(
+        yield TrialSetting(
             name=" ".join(flags),
             key="immediate-abort",
             place="in rustflags",
@@ -152,11 +160,11 @@ def _unstable(build: CargoBuild) -> Iterator[Setting]:
         )
 
 
-def _library_feature(build: CargoBuild, feature: str, cost: str) -> Iterator[Setting]:
+def _library_feature(build: CargoBuild, feature: str, cost: str) -> Iterator[TrialSetting]:
     # The command's own list would replace the one from the environment.
     is_fixed = "build-std-features" in build.command
     if not is_fixed and feature not in (build.unstable_list("build-std-features") or ()):
-        yield Setting(
+        yield TrialSetting(
             name=feature,
             key=feature,
             place="in build-std-features under [unstable] in .cargo/config.toml",
@@ -169,3 +177,36 @@ def _library_feature(build: CargoBuild, feature: str, cost: str) -> Iterator[Set
 def _can_build_library(build: CargoBuild) -> bool:
     is_built = build.unstable_list("build-std") is not None
     return is_built or (build.is_bare_metal and build.has_library_source)
+
+
+def try_settings(
+    builds: Builds,
+    image: ImageBudget,
+    space: Space,
+    need: int | None,
+    progress: Callable[[str], None],
+) -> Advice:
+    """A setting that does not build is reported, and the others are still tried."""
+    cargo = read_cargo_build(image)
+    settings = lacking(cargo)
+    progress(f"Settings to try: {', '.join(each.name for each in settings) or 'none'}.")
+    baseline = builds.variant(image, {}, "as it is")
+    total = baseline.snapshot.total(space)
+
+    def attempt(name: str, chosen: Sequence[TrialSetting]) -> Tried:
+        how, cost = edit_for(chosen), ". ".join(dict.fromkeys(each.cost for each in chosen))
+        try:
+            built = builds.variant(image, variables_for(cargo, chosen), name).snapshot
+        except SizerError as error:
+            return Tried(Trial(setting=name, bytes=None, how=how, cost=cost, error=error.message))
+        return Tried(
+            Trial(setting=name, bytes=total - built.total(space), how=how, cost=cost), built
+        )
+
+    tried = [attempt(setting.name, [setting]) for setting in settings]
+    ranked = sorted(zip(tried, settings, strict=True), key=lambda pair: pair[0].saved)
+    best = {setting.key: setting for each, setting in ranked if each.saved > 0}
+    if len(best) > 1:
+        together = [setting for setting in settings if setting in best.values()]
+        tried.append(attempt(f"the best {len(best)} together", together))
+    return advise_after(baseline.snapshot, tried, space, need, (*baseline.notes, *not_tried(cargo)))

@@ -8,11 +8,10 @@ from pathlib import Path, PurePosixPath
 from sizer.budget import Budget, ImageBudget, parse_budget, read_budget
 from sizer.model.errors import SizerError
 from sizer.vcs.git import ask, git
-from sizer.workflows.building.outputs import folder_of, main_output
 
 
 @dataclass(frozen=True)
-class Past:
+class BudgetAtCommit:
     """What a commit says about the images of today's `budget`."""
 
     root: Path
@@ -62,9 +61,9 @@ class Past:
         """For an image that no budget had, and that does not build: raise unless it is new."""
         if self._own:
             return
-        if self.has(folder_of(image)):
+        if self.has(image.folder):
             raise failure
-        if moved := next(self._moved_in(folder_of(image)), None):
+        if moved := next(self._moved_in(image.folder), None):
             raise SizerError(
                 f"{moved} has moved to {image.file.parent} since {self.commit[:12]}, and had no "
                 f"budget file that says how to build {image.name} there",
@@ -137,4 +136,4 @@ def _by_name(old: ImageBudget, new: ImageBudget) -> bool:
 
 
 def _by_file(old: ImageBudget, new: ImageBudget) -> bool:
-    return main_output(old) == main_output(new) and old.build == new.build
+    return old.main_output == new.main_output and old.build == new.build
