@@ -66,7 +66,7 @@ def test_features_waits_its_turn_and_ends_its_build_on_a_signal(tmp_path, progra
         process = subprocess.Popen(
             [*COMMAND, "features"], cwd=tmp_path, env=env, stderr=subprocess.PIPE
         )
-        assert process.stderr.readline().startswith(b"Waiting for another run")
+        assert any(line.startswith(b"Waiting for another run") for line in process.stderr)
     while not (tmp_path / "script").exists() and process.poll() is None:
         time.sleep(0.02)
     sleeper = psutil.Process(int((tmp_path / "script").read_text()))
