@@ -224,7 +224,7 @@ def test_a_write_that_fails_half_way_keeps_the_old_file(tmp_path):
 
     (tmp_path / "out.json").write_text("old")
     done = run(
-        "snapshot", PAIR[0], "-o", tmp_path / "out.json",
+        "snapshot", PAIR[0], "-o", tmp_path / "out.json", cwd=tmp_path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
     )  # fmt: skip

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import sizer
-from sizer.api.code import answer_code
+from sizer.api.diff import answer_code
 from tests.builds import built
 from tests.cli import run
 from tests.paths import ROOT, elf

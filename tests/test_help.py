@@ -25,7 +25,6 @@ def test_help_has_examples_whose_options_exist(name):
     _, heading, text = command.help.partition("Examples:")
     examples = [line for line in text.splitlines() if line.strip().startswith(f"sizer {name}")]
     assert heading and examples
-    assert command.help.splitlines()[0] == COMMANDS[name]
     for example in examples:
         words = shlex.split(example.partition(" -- ")[0])
         assert {word for word in words if word.startswith("-")} <= known

@@ -4,10 +4,11 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from sizer import api
 from sizer.analysis import savings
 from sizer.api.answer import Answer
 from sizer.api.arguments import require_choice, size_of
-from sizer.api.builds import Build, Snapshot, StrPath, measured
+from sizer.api.builds import Build, Input, Snapshot, StrPath, measured
 from sizer.model.errors import SizerError
 from sizer.model.savings import Advice
 from sizer.model.snapshot import Space
@@ -26,7 +27,7 @@ def advise(
 
 def answer_advise(build: Build, goal: int | None, space: Space, top: int | None) -> Answer[Advice]:
     require_choice("space", space, get_args(Space))
-    return answer_of(savings.advise(measured(build), space, goal), top)
+    return _answer(savings.advise(measured(build), space, goal), top)
 
 
 def goal_of(need: int | str | None) -> int | None:
@@ -36,7 +37,7 @@ def goal_of(need: int | str | None) -> int | None:
     return goal
 
 
-def answer_of(advice: Advice, top: int | None) -> Answer[Advice]:
+def _answer(advice: Advice, top: int | None) -> Answer[Advice]:
     shown = replace(advice, savings=advice.savings[: top or None])
     return Answer(
         data=shown,
@@ -44,3 +45,13 @@ def answer_of(advice: Advice, top: int | None) -> Answer[Advice]:
         records=lambda: advice_records(shown),
         notes=advice.notes,
     )
+
+
+def answer_trials(
+    project: "api.project.Project", options: Input, goal: int | None, space: Space, top: int | None
+) -> Answer[Advice]:
+    # The code that builds is slow to import, and advice on a file needs none of it.
+    from sizer.workflows.trials import try_settings
+
+    with project.opened(options) as (builds, image):
+        return _answer(try_settings(builds, image, space, goal, project.progress), top)

@@ -12,18 +12,22 @@ from sizer.model.snapshot import Space
 from sizer.model.view import FULL, View, parse_by
 
 __all__ = [
+    "AUTO_BASE",
     "FULL",
+    "ImageOptions",
     "Level",
     "SizerError",
     "Space",
+    "View",
     "as_names",
     "one_command",
-    "packing_of",
     "plan_output",
     "require_choice",
     "size_of",
     "view_of",
 ]
+
+AUTO_BASE = "auto"  # for `ci --base`: the CI event tells the base
 
 
 def view_of(by: str | Sequence[str], space: Space, top: int | None, only: str | None) -> View:
@@ -31,10 +35,6 @@ def view_of(by: str | Sequence[str], space: Space, top: int | None, only: str | 
     if top is not None and top < 0:
         raise SizerError(f"top is {top}", "Give a number of rows, or None for all.")
     return View(parse_by(by), space, only)
-
-
-def packing_of(chip: str | None, packer: str | None, page_size: str | None) -> ImageOptions:
-    return ImageOptions(chip=chip, packer=packer, page_size=size_of("--page-size", page_size))
 
 
 def size_of(option: str, text: str | None) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sizer.projects.cargo.features import FeatureFlags, feature_list
 from sizer.projects.cargo.images import CargoOptions
 
-NO_CHOICE = CargoOptions()
+__all__ = ["CargoOptions", "choice_of"]
 
 
 def choice_of(

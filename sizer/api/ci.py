@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sizer.api.answer import Answer, Format
+from sizer.api.arguments import AUTO_BASE
 from sizer.api.check import answer_check
 from sizer.api.comment import Comment, comment_on
 from sizer.budget import read_budget
@@ -15,10 +16,8 @@ from sizer.model.errors import SizerError
 from sizer.model.verdict import Check
 from sizer.render.formats.data import draw_json
 from sizer.vcs.git import trust_ci_checkout
-from sizer.workflows.ci import AUTO, cache_head, cache_name, get_base, keep_only
+from sizer.workflows.ci import cache_head, cache_name, get_base, keep_only
 from sizer.workflows.reports import merge, read_review
-
-__all__ = ["AUTO", "CiJob", "Told", "run_base_step", "run_check_step", "run_comment_step"]
 
 _NO_RESULT = Check(ok=False, images=())
 
@@ -34,6 +33,10 @@ class CiJob:
     cache: Path
 
     @property
+    def named_base(self) -> str | None:
+        return None if self.base == AUTO_BASE else self.base
+
+    @property
     def report(self) -> Path:
         return self.out / "report.json"
 
@@ -43,7 +46,7 @@ class CiJob:
 
 
 @dataclass(frozen=True)
-class Told:
+class CommentOutcome:
     comment: Comment
     decides: bool  # false if the job that measured has given the verdict already
     is_unposted: bool = False  # posting failed, which does not change the verdict
@@ -53,7 +56,7 @@ def run_base_step(job: CiJob) -> str | None:
     """Return the base's commit, and name the cache that may hold it."""
     with trust_ci_checkout(job.budget_file.parent.absolute()):
         budget = read_budget(job.budget_file)
-        commit = get_base(budget, job.base, read_ci_event(os.environ)).commit
+        commit = get_base(budget, job.named_base, read_ci_event(os.environ)).commit
     if commit:
         _set_outputs({"cache": f"{cache_name(budget, job.images)}-{commit}"})
     return commit
@@ -67,7 +70,7 @@ def run_check_step(job: CiJob, build: bool, save_code: bool, say: Say) -> Answer
     event = read_ci_event(os.environ)
     with trust_ci_checkout(job.budget_file.parent.absolute()):
         budget = read_budget(job.budget_file)
-        base = get_base(budget, job.base, event)
+        base = get_base(budget, job.named_base, event)
         answer = answer_check(
             job.budget_file,
             base=base.ref,
@@ -98,7 +101,7 @@ def run_comment_step(
     author: str | None,
     post: bool,
     say: Say,
-) -> Told:
+) -> CommentOutcome:
     """Write the job's summary and comment. Without `reports`, of this job's own check."""
     event = read_ci_event(os.environ)
     try:
@@ -118,8 +121,8 @@ def run_comment_step(
             if not event.verdict_waits:
                 raise
             say(f"error: {error}")
-            return Told(comment, decides=True, is_unposted=True)
-    return Told(comment, decides=event.verdict_waits)
+            return CommentOutcome(comment, decides=True, is_unposted=True)
+    return CommentOutcome(comment, decides=event.verdict_waits)
 
 
 def _restore_library_path() -> None:

@@ -1,10 +1,9 @@
 """`sizer comment`: the pull request's comment, from the gate's reports."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from sizer.forge.hosts import CiJob, Forge, checked_repo, choose_forge, open_api
 from sizer.forge.publish import Marker, Post, Publisher, commit_hash, find_number
@@ -13,6 +12,8 @@ from sizer.model.review import Review
 from sizer.render.comment import MAX_COMMENT, draw_comment
 from sizer.render.comment.annotations import draw_annotations
 from sizer.workflows.reports import read_review
+
+__all__ = ["Comment", "comment_on", "read_review"]
 
 _OUTCOMES = {
     "created": "Posted the comment on {}.",
@@ -48,28 +49,6 @@ class Comment:
         say(_OUTCOMES[outcome].format(f"{repo}#{number}"))
         if login := publisher.posted_as:
             say(f"note: the token posts as {login}. Give --author '{login}', or each run adds one.")
-
-
-def draft_comment(
-    reports: Sequence[Path],
-    *,
-    expected: Sequence[str],
-    forge_name: str | None,
-    repo: str | None,
-    number: int | None,
-    key: str,
-    skip_unchanged: bool,
-    commit: str | None,
-) -> Comment:
-    return comment_on(
-        read_review(reports, expected),
-        forge_name=forge_name,
-        repo=repo,
-        number=number,
-        key=key,
-        skip_unchanged=skip_unchanged,
-        commit=commit,
-    )
 
 
 def comment_on(

@@ -10,11 +10,13 @@ from sizer.analysis.stack.change import stack_change
 from sizer.api.answer import Answer
 from sizer.api.arguments import FULL, view_of
 from sizer.api.builds import Build, Snapshot, StrPath, measured_pair
+from sizer.model.instructions import CodeDiff
 from sizer.model.results import Diff
 from sizer.model.snapshot import Space
 from sizer.model.view import View
 from sizer.render.charts import save_diff_chart
 from sizer.render.html import diff_page
+from sizer.render.views.instructions import code_document, code_records
 from sizer.render.views.rows import row_records
 from sizer.render.views.sizes import diff_document
 from sizer.store.withholding import with_true_sameness
@@ -53,4 +55,18 @@ def answer_diff(
         page=lambda: diff_page(matching, whole, view, top),
         chart=lambda path: save_diff_chart(diff_of(matching, by_crate), path),
         notes=whole.notes,
+    )
+
+
+def answer_code(base: Build, head: Build, name: str, top: int | None) -> Answer[CodeDiff]:
+    """`diff --code`: a function's instructions, side by side."""
+    # Only this option needs the disassembler.
+    from sizer.analysis.instructions import code_diff
+
+    shown = code_diff(match(*measured_pair(base, head)), name)
+    return Answer(
+        data=shown,
+        document=lambda: code_document(shown, top),
+        records=lambda: code_records(shown),
+        notes=shown.notes,
     )

@@ -23,14 +23,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(1_000_000)  # millions of small records are made, and few are in a cycle
     # Only now, since both settings make these imports quicker.
-    from sizer.cli.app import make_app
-    from sizer.cli.process import as_process
+    from sizer.cli.app import as_process, make_app
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         with as_process():
-            app = make_app(arguments)
-            gc.freeze()  # what was imported stays, so no collection needs to walk it
-            app(arguments, prog_name="sizer")
+            make_app(arguments)(arguments, prog_name="sizer")
     finally:
         gc.freeze()  # so that Python does not walk them all once more on its way out

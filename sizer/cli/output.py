@@ -15,8 +15,8 @@ from sizer.api.answer import WIDTH, Answer, Format, for_log
 from sizer.api.arguments import SizerError
 
 _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "faint": "dim", "strong": "bold"}
-_PATIENCE = 1.0
-_LEAST_WIDTH = 60
+_SPINNER_DELAY_SECONDS = 1.0
+_MIN_WIDTH = 60
 
 
 def emit(
@@ -50,7 +50,7 @@ def _print(answer: Answer[object], output_format: Format) -> None:
 
 def _width() -> int:
     """COLUMNS if it is set, or else the terminal's width, or else the usual one."""
-    return max(shutil.get_terminal_size((WIDTH, 0)).columns, _LEAST_WIDTH)
+    return max(shutil.get_terminal_size((WIDTH, 0)).columns, _MIN_WIDTH)
 
 
 def write(text: str) -> None:
@@ -97,7 +97,7 @@ def working(message: str) -> Iterator[None]:
 
             stack.enter_context(Console(stderr=True).status(Text(for_log(message))))
 
-        timer = threading.Timer(_PATIENCE, show)
+        timer = threading.Timer(_SPINNER_DELAY_SECONDS, show)
         timer.start()
         try:
             yield

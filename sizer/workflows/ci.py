@@ -23,10 +23,9 @@ from sizer.vcs.git import (
     find_checkout,
 )
 from sizer.workflows.building import open_builds
-from sizer.workflows.check.bases import holds_a_base
+from sizer.workflows.check import holds_a_base
 from sizer.workflows.project import chosen_images
 
-AUTO = "auto"
 _CACHE_ENTRY = re.compile(r"([0-9a-f]{40,64})(-[0-9a-f]{16}\.(?:json|sources)|\.variables)")
 
 
@@ -37,9 +36,12 @@ class JobBase:
     notes: tuple[str, ...] = ()
 
 
-def get_base(budget: Budget, wanted: str, event: Event) -> JobBase:
-    """Choose the base and fetch what git needs to find it. An empty `wanted` is for none."""
-    ref = event.base if wanted == AUTO else wanted
+def get_base(budget: Budget, wanted: str | None, event: Event) -> JobBase:
+    """Choose the base and fetch what git needs to find it.
+
+    With `wanted` None the event tells the base, and with "" there is none.
+    """
+    ref = event.base if wanted is None else wanted
     if ref is None:
         raise SizerError(
             "the base cannot be told outside a job of GitHub Actions or GitLab CI",
@@ -48,12 +50,12 @@ def get_base(budget: Budget, wanted: str, event: Event) -> JobBase:
     checkout = find_checkout(budget.path.parent.resolve())
     if not ref or not checkout or (os.path.isdir(ref) and holds_a_base(Path(ref), budget)):  # noqa: PTH112
         return JobBase(ref or None)
-    if wanted == AUTO and event.merge == checkout.head.id:
+    if wanted is None and event.merge == checkout.head.id:
         fetch_parents(checkout)
     elif ref != "HEAD":
         fetch_history(checkout, ref)
     if (
-        wanted == AUTO
+        wanted is None
         and event.is_push_to_main
         and not ask(checkout.root, "merge-base", "HEAD", ref)
     ):

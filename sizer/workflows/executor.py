@@ -17,16 +17,16 @@ from sizer.model.snapshot import Snapshot
 from sizer.store.loading import Input, load, paired
 
 # Below this, starting a process costs more than it saves.
-_WORTH_A_PROCESS = 2 << 20
-_QUICKEST = -1  # of zstd's levels that still shrink much
+_MIN_SIZE_FOR_A_PROCESS = 2 << 20
+_ZSTD_LEVEL = -1  # the quickest that still shrinks much
 
 
 def load_pair(base: Input, head: Input, parallel: bool = False) -> tuple[Snapshot, Snapshot]:
     """Only the command line asks for `parallel`: a library starts no process of its own."""
     base, head = paired(base, head), paired(head, base)
-    is_large = min(_size(base), _size(head)) >= _WORTH_A_PROCESS
+    is_large = min(_size(base), _size(head)) >= _MIN_SIZE_FOR_A_PROCESS
     if parallel and is_large and (os.cpu_count() or 1) > 1:
-        old, new = _at_once(base, head)
+        old, new = _load_in_parallel(base, head)
     else:
         old, new = load(base), load(head)
     if old.name != new.name:
@@ -35,7 +35,7 @@ def load_pair(base: Input, head: Input, parallel: bool = False) -> tuple[Snapsho
     return replace(old, name=base.path.as_posix()), replace(new, name=head.path.as_posix())
 
 
-def _at_once(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
+def _load_in_parallel(base: Input, head: Input) -> tuple[Snapshot, Snapshot]:
     """Load the base in a second process.
 
     A process pool would wait for ever if one of its threads died for lack of memory. Here there
@@ -79,7 +79,7 @@ def _work(source: Input, receiver: Connection, sender: Connection) -> None:
 def _packed(snapshot: Snapshot) -> bytes:
     """MessagePack is several times quicker than a pickle, and zstd is quicker than the pipe."""
     encoded = msgspec.msgpack.encode(snapshot, enc_hook=lambda it: (it.typecode, it.tobytes()))
-    return zstandard.compress(encoded, _QUICKEST)
+    return zstandard.compress(encoded, _ZSTD_LEVEL)
 
 
 def _unpacked(packed: bytes) -> Snapshot:
