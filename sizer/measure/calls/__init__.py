@@ -205,6 +205,9 @@ class _Finder:
         resumes = np.isin(exits.function, switchers) & is_link
         keep = (flow == Flow.CALL_REGISTER) | ((flow == Flow.JUMP_REGISTER) & ~resumes)
         keep &= exits.function != self._threads.trampoline
+        keep &= ~np.isin(
+            exits.function, [each for each in set(switchers.tolist()) if self._unwinds(each)]
+        )
         is_port = [each for each in set(switchers.tolist()) if self._switches_threads(each)]
         keep &= ~(np.isin(exits.function, is_port) & (flow == Flow.JUMP_REGISTER))
         return _Edges(exits.function[keep], exits.function[keep], exits.held[keep], exits.row[keep])
@@ -230,11 +233,13 @@ class _Finder:
         handlers.update(*(self._code.sharing_code.get(each, ()) for each in list(handlers)))
         return self._threads.is_whole and (function in handlers or self._threads.is_port(function))
 
-    def _is_understood(self, doubt: RowDoubt) -> bool:
+    def _unwinds(self, function: int) -> bool:
         """longjmp goes back to a frame that is still there."""
-        unwinds = self._program.names[doubt.function].lstrip("_") in ("longjmp", "siglongjmp")
+        return self._program.names[function].lstrip("_") in ("longjmp", "siglongjmp")
+
+    def _is_understood(self, doubt: RowDoubt) -> bool:
         return doubt.kind is DoubtKind.NEW_STACK and (
-            unwinds or self._switches_threads(doubt.function)
+            self._unwinds(doubt.function) or self._switches_threads(doubt.function)
         )
 
     def _started_elsewhere(self) -> set[int]:

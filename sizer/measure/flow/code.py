@@ -271,6 +271,36 @@ class Code:
             return None
         return self._arithmetic.signed(added + step.imm) - self.frames.depth.item(definition)
 
+    def ends_frame(self, store: int) -> bool:
+        """Whether a row stores an argument register in the highest word of the frame."""
+        step, slot = self.graph.instruction(store), self.slot_of(store)
+        is_highest = slot is not None and slot + length_of(step) == 0
+        return is_highest and step.moved[-1] in self.graph.instruction_set.arguments
+
+    def gets_stack_arguments(self, function: int) -> bool:
+        """Whether some caller may put arguments on the stack for it."""
+        if function in self.followed or function in self.typed:
+            return True
+        for call in self.direct_callers(function):
+            lowest = self.stack_address(call, 0)
+            stores = dict(self.slots(lowest.of).stores_near(lowest, self.memory.word_size))
+            definitions = self.graph.slot_definitions(call, list(stores))
+            if self.is_tail_call(call) or any(
+                row >= 0 and not self.graph.instruction(row).step for row in definitions
+            ):
+                return True
+        return False
+
+    def fills_section(self, row: int, address: int) -> bool:
+        """Whether a row takes the start of a section in RAM, in a function that has its end too."""
+        section, function = self.memory.section_at(address), self.graph.function_at(row)
+        if not section or section.address != address or self.memory.is_constant(address):
+            return False
+        holders = self.constants.row[
+            abs(self.constants.value - section.end) < self.memory.word_size
+        ]
+        return function in self.graph.function[holders]
+
     def next_calls(self, row: int) -> list[int]:
         """The first call or tail call on each way from a row."""
         graph, function = self.graph, self.graph.function_at(row)

@@ -208,7 +208,7 @@ class Uses:
             elif value.is_constant:
                 is_open |= value.offset >= REACH and self._memory.position(value.offset) is None
             else:
-                is_open |= value.source is not Source.RETURN_ADDRESS
+                is_open |= value.source not in (Source.RETURN_ADDRESS, Source.INDEX, Source.STACK)
         return sorted(found), is_open
 
     def overlap(
@@ -228,8 +228,11 @@ class Uses:
             period = gcd(address.stride, place.stride)
             for nth, register in enumerate(step.moved):
                 gap = place.offset - address.offset - nth * step.size
-                # An array of bytes starts where it is indexed from, and a frame has more below.
-                if gap <= -size and step.size < size and not (address.descends or place.stride):
+                # In a frame, an array starts where it is indexed from. What lies below is another's.
+                if region.frame_of != _NO_FUNCTION and (
+                    (gap <= -size and not (address.descends or place.stride))
+                    or (gap >= step.size and not (place.descends or address.stride))
+                ):
                     continue
                 gaps = (gap % period, gap % period - period) if period else (gap,)
                 if any(-size < each < step.size for each in gaps):
@@ -465,7 +468,9 @@ class _Search:
         elif register == PC:
             self._use(_Use(_Role.CALLED, row, PC, value, False), False)
         elif register < ZERO:
-            self.follow(_Held(row, register, value))
+            # Start-up code works out a section's length from its start, in whatever way.
+            is_length = value == self._region.start and self._code.fills_section(row, value)
+            self.follow(_Held(row, register, value), ignoring=_Role.LOST if is_length else None)
 
     def add_words(self) -> None:
         for address, value in self._memory.words_pointing_into(Extent(*self._region[:2])):
@@ -505,11 +510,13 @@ class _Search:
             else:
                 self._pending.append(held)
 
-    def follow(self, held: _Held) -> None:
+    def follow(self, held: _Held, ignoring: _Role | None = None) -> None:
         was_passed = held.definition < 0 or self._graph.flow[held.definition] != Flow.NEXT
         for use in self._uses.within_function(held.definition, held.register):
             if self._is_over:
                 return
+            if use.role is ignoring:
+                continue
             offset, is_indexed = held.offset + use.offset, held.is_indexed or use.is_indexed
             self._use(_Use(use.role, use.row, use.register, offset, is_indexed), was_passed)
 

@@ -91,7 +91,9 @@ class ValueAnalysis:
     def stored(self, row: int, register: int, context: Context = ()) -> Values:
         """A register as it comes back from memory, where a number may be a pointer's disguise."""
         values = self.before(row, register, context)
-        return values - {COMPUTED} | {UNKNOWN} if COMPUTED in values else values
+        made = {each for each in values if each.source is Source.UNKNOWN and each.offset}
+        made |= values & {COMPUTED}
+        return values - made | {GAVE_UP} if made else values
 
     def result(self, definition: int, register: int, context: Context) -> Values:
         return self._solver.ask(self._result, definition, register, context)
@@ -234,9 +236,9 @@ class ValueAnalysis:
         if value.source is not Source.NUMBER:
             return value.source is not Source.INDEX
         memory = self._memory
-        return value.offset >= REACH or (
-            value.offset >= _LOWEST_OBJECT and memory.position(value.offset) is not None
-        )
+        # An empty table may lie just past the last section.
+        is_placed = memory.position(value.offset) or memory.position(value.offset - 4)
+        return value.offset >= REACH or (value.offset >= _LOWEST_OBJECT and bool(is_placed))
 
     # Calls
 
@@ -251,7 +253,7 @@ class ValueAnalysis:
         if typed := code.typing.argument(function, register):
             return frozenset([typed])
         callers, is_open = self.uses.callers(function)
-        if is_open or (register not in conventions.arguments and not code.is_outlined(function)):
+        if is_open:
             return frozenset([GAVE_UP if callers else UNKNOWN])
         return self._from_callers(self.before(row, register + code.window(row)) for row in callers)
 
@@ -367,21 +369,19 @@ class ValueAnalysis:
                 sources = self.uses.other_side(access, address)
                 found |= self._solver.ask(self._load, sources, size, False, ())
             elif not access.copies and self._graph.instruction(access.row).op == Op.STORE:
-                found |= self._stored_by(access, region, address, size)
+                for register, is_whole in self.uses.overlap(access, region, address, size):
+                    found |= self._moved_by(access, register, is_whole, size)
         return found
 
-    def _stored_by(self, access: Access, region: Region, address: Value, size: int) -> set[Value]:
-        found: set[Value] = set()
-        for register, is_whole in self.uses.overlap(access, region, address, size):
-            if is_whole:
-                found |= self.stored(access.row, register)
-            elif (
-                register == ELSEWHERE or constant_before(self._graph, access.row, register) is None
-            ):
-                found.add(UNKNOWN)  # it may be a part of a pointer that is copied
-            elif not access.is_indexed:
-                found.add(ANY_NUMBER if size < self._memory.word_size else NULL)
-        return found
+    def _moved_by(self, access: Access, register: int, is_whole: bool, size: int) -> Values:
+        """What a store of a register leaves in a place that it overlaps."""
+        if is_whole:
+            return self.stored(access.row, register)
+        if register == ELSEWHERE or constant_before(self._graph, access.row, register) is None:
+            return frozenset([UNKNOWN])  # it may be a part of a pointer that is copied
+        if access.is_indexed:
+            return frozenset()
+        return frozenset([ANY_NUMBER if size < self._memory.word_size else NULL])
 
     def _in_frame(self, address: Value, size: int, context: Context) -> Values:
         """A load through a pointer. If the context has the call that passed it, that tells more."""
@@ -398,13 +398,26 @@ class ValueAnalysis:
     def _ever_in_frame(self, address: Value, size: int) -> Values:
         function, region = address.of, Region.of_frame(address.of)
         found = self._written(region, address, size)
+        is_variadic = address.offset >= 0
         for access in self.code.slots(function).stores_near(address, size):
-            found |= self._stored_by(Access(*access), region, address, size)
-        if address.offset >= 0 or address.stride:
-            # Variable arguments go on in the caller's frame.
+            for register, is_whole in self.uses.overlap(Access(*access), region, address, size):
+                is_unchanged = (
+                    self._graph.definitions(access[0], register) == (~function,)
+                    if register < ZERO
+                    else False
+                )
+                is_argument = register in self._graph.instruction_set.arguments
+                # What a function saves for its caller is no part of any variable.
+                if is_argument or not is_unchanged:
+                    found |= self._moved_by(Access(*access), register, is_whole, size)
+                # Variable arguments are put right under those that the caller has on the stack.
+                is_variadic |= is_argument and is_unchanged and self.code.ends_frame(access[0])
+        if is_variadic:
+            slot = max(address.offset, 0)
             found |= (
-                {UNKNOWN} if address.stride else self._passed_on_stack(function, address.offset, ())
+                {GAVE_UP} if address.stride and self.code.gets_stack_arguments(function) else set()
             )
+            found |= set() if address.stride else self._passed_on_stack(function, slot, ())
         return limited(found)
 
     def _slot_before(self, row: int, slot: int, context: Context) -> Values:
