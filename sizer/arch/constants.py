@@ -292,6 +292,13 @@ class _Folding:
                 Folded(value - (~step.imm & ~3) if on_stack else value & step.imm, on_stack)
                 for value, on_stack in self.before(row, step.rn, steps) or ()
             }
+        if step.op == Op.ADD and step.rn == ZERO and step.shift:
+            # Without an immediate for that, ARMv6-M aligns by shifting down and up again.
+            earlier, *others = graph.definitions(row, step.rm) or (NO_ROW,)
+            down = graph.instruction(earlier) if earlier >= 0 and not others else step
+            if down.op == Op.SHIFT_RIGHT and down.imm == step.shift:
+                aligning = down._replace(op=Op.AND, imm=-1 << step.shift)
+                return self._result(earlier, aligning, steps)
         if step.op not in (Op.ADD, Op.SUBTRACT, Op.TOP_HALF):
             return None
         firsts = self.before(row, step.rn, steps)

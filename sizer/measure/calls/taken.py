@@ -9,6 +9,7 @@ A mangled name tells which trait a function implements, and so its signature:
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -68,23 +69,22 @@ class Taken:
         function = self._functions_at(value)
         for start, end in hardware_tables:
             function[(address >= start) & (address < end)] = NO_NODE
-        function, site = function[function >= 0], contents.position(address[function >= 0])
-        holder = items.ranges.find(site)
+        function, address = function[function >= 0], address[function >= 0]
+        holder = items.ranges.find(contents.position(address))
         is_vtable = items.of_kind(Kind.VTABLE)
         for item in np.flatnonzero(is_vtable).tolist():
             extent = items.extent[item]
             is_vtable[item] = not (extent and "vtable for " in extent.name.text)  # C++
-        in_vtable = is_vtable[holder]
-        for each, item in zip(
-            function[~in_vtable].tolist(), holder[~in_vtable].tolist(), strict=True
-        ):
-            self.takers[each].append(item)
         self.in_data = frozenset(function.tolist())
-
         vtables: dict[int, dict[int, int]] = defaultdict(dict)
-        columns = (holder, site - items.ranges.start[holder], function)
-        for item, offset, method in zip(*(c[in_vtable].tolist() for c in columns), strict=True):
-            vtables[item][offset] = method
+        columns = (function, address, holder, is_vtable[holder])
+        pointers = set(address.tolist())
+        for each, at, item, in_vtable in zip(*(c.tolist() for c in columns), strict=True):
+            starts = list(self._vtables_around(at, pointers)) if in_vtable else []
+            for start in starts:
+                vtables[start][at - start] = each
+            if not starts:
+                self.takers[each].append(item)
         self._sort_methods(list(vtables.values()))
         self.plain = frozenset(self.takers)
         self.tasks = frozenset(each for each in self.plain if _POLLS_TASK.search(names[each]))
@@ -94,6 +94,19 @@ class Taken:
         order = np.argsort(self._entries, kind="stable")
         nearest = order[np.searchsorted(self._entries[order], values).clip(max=len(order) - 1)]
         return np.where(self._entries[nearest] == values, nearest, NO_NODE)
+
+    def _vtables_around(self, address: int, pointers: set[int]) -> Iterator[int]:
+        """The starts of the vtables that a pointer may be the drop glue or a method of."""
+        memory, word = self._memory, self._memory.word_size
+        earlier = address - word
+        while earlier in pointers or (
+            not memory.read(earlier, word) and earlier - word in pointers
+        ):
+            earlier -= word
+        for start in (address, earlier - 2 * word):
+            size, alignment = (memory.read(start + n * word, word) for n in (1, 2))
+            if alignment.bit_count() == 1 and size % alignment == 0:
+                yield start
 
     def _sort_methods(self, vtables: list[dict[int, int]]) -> None:
         names, word = self._graph.program.names, self._memory.word_size

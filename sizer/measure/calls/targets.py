@@ -14,8 +14,17 @@ from sizer.arch.constants import fold
 from sizer.arch.instructions import PC, ZERO, Flow, Op
 from sizer.measure.calls.taken import WRITER_METHOD, Taken
 from sizer.measure.flow.memory import LOWEST_OUTSIDE
-from sizer.measure.flow.uses import ESCAPES, GOES_TO_HARDWARE
-from sizer.measure.flow.value import ANY_SLOT, ARGUMENT, NO_SLOT, Source, Value, Values
+from sizer.measure.flow.uses import ESCAPES
+from sizer.measure.flow.value import (
+    ANY_SLOT,
+    ARGUMENT,
+    NEVER_LOADED,
+    NO_SLOT,
+    UNKNOWN,
+    Source,
+    Value,
+    Values,
+)
 from sizer.measure.flow.values import OPEN, Context, ValueAnalysis
 from sizer.model.arrays import Ints
 from sizer.model.calls import Choice, ChoiceKind, Outside
@@ -187,8 +196,7 @@ class Targets:
         )
         others = [each for each in unknown if each.type != WRITER_METHOD]
         # A peripheral's register may give back what was stored in it.
-        is_outside = any(each.source is Source.OUTSIDE for each in values)
-        known |= self._arrivals[GOES_TO_HARDWARE.row] if is_outside else frozenset()
+        others += [UNKNOWN] * any(each.source is Source.OUTSIDE for each in values)
         found = _Candidates(
             known=known | self._arrivals[row] if others or is_computed else known,
             slots=frozenset(each.of for each in others) - {NO_SLOT},
@@ -209,6 +217,13 @@ class Targets:
         """
         bit, memory, nodes = self._graph.code_bit, self._memory, self._nodes
         known, strays, is_computed = set(), [], False
+        if NEVER_LOADED in values:
+            values = frozenset(
+                each
+                for each in values
+                if each.source is Source.UNKNOWN
+                or (each.is_constant and memory.starts_function(each.offset))
+            )
         for value in sorted(values):
             address, place = value.offset & ~bit, None
             if value.source is Source.OUTSIDE:

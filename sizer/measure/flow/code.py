@@ -87,7 +87,7 @@ class Code:
         self.typed = self.followed = frozenset[int]()
         # Each function and register through which an RTOS is given the entry of a thread.
         self.entry_parameters: set[tuple[int, int]] = set()
-        self._arithmetic = Arithmetic(memory.mask)
+        self.arithmetic = Arithmetic(memory.mask, cache(memory.may_be_called))
         self.slots, self.ways_out = cache(self._find_slots), cache(self._find_ways_out)
         self.multiple, self.feeds_itself = (
             cache(self._find_multiple),
@@ -165,7 +165,7 @@ class Code:
             step = graph.instruction(definition := definitions[0])
             if step.rd == register and step.op == Op.MULTIPLY and (after or step.ra == ZERO):
                 factors = (constant_before(graph, definition, each) for each in (step.rn, step.rm))
-                return index(factor * self._arithmetic.signed(next(filter(None, factors), 1)))
+                return index(factor * self.arithmetic.signed(next(filter(None, factors), 1)))
             if step.rd == register and (multiple := self.multiple(definition)):
                 factor *= multiple.factor
         return index(factor) if abs(factor) > 1 else None
@@ -269,7 +269,7 @@ class Code:
         added = constant_before(graph, definition, step.rm if step.rn == pointer else step.rn)
         if added is None:
             return None
-        return self._arithmetic.signed(added + step.imm) - self.frames.depth.item(definition)
+        return self.arithmetic.signed(added + step.imm) - self.frames.depth.item(definition)
 
     def ends_frame(self, store: int) -> bool:
         """Whether a row stores an argument register in the highest word of the frame."""

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from sizer.arch.constants import Constants, Making
 from sizer.arch.scan import Program
 from sizer.measure.layout.items import ItemTable
-from sizer.model.arrays import Ints, among, distinct, expand
+from sizer.model.arrays import Ints, among, distinct, expand, ints
 from sizer.model.elf import SHN_ABS, Section
 from sizer.model.snapshot import Kind, Placed
 
@@ -125,30 +126,59 @@ class Memory:
         """A loop from a label of the linker script runs over a section, as start-up code's does."""
         return not (self.starts_array(address, stride) or self._has_label(address, 2 * stride))
 
-    def elements(self, address: int, stride: int) -> list[int]:
+    def elements(self, address: int, stride: int) -> range:
         """The places that indexing from an address reaches, in the table that it means."""
-        runs = [run for run in self._runs if 0 <= address - run.start < stride]
+        runs = [
+            run for run in self._runs if 0 <= address - run.start < stride and run.start < run.end
+        ]
         item, extent = self.item_at(address), self.extent_at(address)
         if item is None or extent is None:
-            return []
+            return range(0)
         start, end = self._own_bounds(item, address)
         if runs:
             start, end = address, max(run.end for run in runs)
-            end = end if end > start else self._own_bounds(item, address)[1]
-        elif not self.starts_array(address, stride):
-            start, end = extent if self._items.extent[item] else (start, end)
-        if self._items.kind[item] is Kind.CODE and not runs:
+        elif self._items.kind[item] is Kind.CODE:
             start, end = self._table_in_code(address)
-        found = list(range(start + (address - start) % stride, end, stride))
+        elif self._items.extent[item] and not self.starts_array(address, stride):
+            start, end = extent
+        found = range(start + (address - start) % stride, end, stride)
         # Where no symbol ends the table, it goes on for as long as its entries are alike.
         is_open = not self._items.extent[item] or (self._has_label(address, stride) and not runs)
-        if is_open and found:
-            kinds = {self._kind_of_word(each) for each in found} - {"null"}
-            following = found[-1] + stride
-            while self._find(following) and self._kind_of_word(following) in kinds - {"number"}:
-                found.append(following)
-                following += stride
-        return found
+        if not (is_open and found and stride >= self.word_size and self.section_at(address)):
+            return found
+        kinds = {self._kind_of_word(each) for each in (*found[:8], found[-1])} - {"null", "number"}
+        end = found[-1] + stride
+        while self.section_at(end) == self.section_at(address) and self._kind_of_word(end) in kinds:
+            end += stride
+        return range(found.start, end, stride)
+
+    def addresses_in(self, places: range) -> tuple[list[int], bool]:
+        """The words there that are null or may be an address, and whether there are others."""
+        contents, first = self.contents, self.position(places.start) or 0
+        if first >= len(contents.data):
+            return [0], False
+        words = np.ndarray(
+            len(contents.data) - self.word_size, contents.words.dtype, contents.data, strides=1
+        )
+        found = distinct(words[first :: places.step][: len(places)].astype(np.int64))
+        is_kept = (
+            (contents.position(found) >= 0)
+            | (found == 0)
+            | among(found & ~1, self._outside_addresses)
+        )
+        return found[is_kept].tolist(), not is_kept.all()
+
+    def variables_in(self, places: range) -> Iterator[Extent]:
+        """The objects there that can be written."""
+        address = places.start
+        while address <= places[-1] and (extent := self.extent_at(address)):
+            if not self.is_constant(address):
+                yield extent
+            address = extent.end
+
+    @cached_property
+    def _outside_addresses(self) -> Ints:
+        return ints(sorted(self.outside_symbols))
 
     def is_empty_table(self, address: int, stride: int) -> bool:
         """Whether labels show that the linker has lined up nothing there, as in .init_array."""
@@ -159,9 +189,9 @@ class Memory:
         headers = (placed.header for placed, _ in self._sections if placed.header.has_contents)
         return any(0 <= address - each.load_address <= each.size for each in headers)
 
-    def is_address(self, word: int) -> bool:
-        """Whether it lies in the image, or a symbol outside has it, as those of a ROM do."""
-        return self.position(word) is not None or word & ~1 in self.outside_symbols
+    def may_be_called(self, pointer: int) -> bool:
+        """Whether it lies in a function, or at a symbol outside the file."""
+        return self.function_at(pointer) is not None or pointer & ~1 in self.outside_symbols
 
     def starts_function(self, pointer: int) -> bool:
         place = self.function_at(pointer)

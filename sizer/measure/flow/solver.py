@@ -23,7 +23,7 @@ class Solver:
         self._waiting: dict[Question, None] = {}
         self._rounds: dict[Question, int] = defaultdict(int)
         self._unsettled: set[Question] = set()  # their answers may still grow
-        self.steps = 0
+        self.steps = 0  # since the present question came from outside
 
     def ask(self, answer: Callable[..., frozenset[Fact]], *arguments: Hashable) -> frozenset[Fact]:
         """`answer(*arguments)`. Asked from outside any other answer, it is final."""
@@ -64,3 +64,4 @@ class Solver:
         self._unsettled.clear()
         self._askers.clear()
         self._rounds.clear()
+        self.steps = 0

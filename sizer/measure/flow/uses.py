@@ -21,7 +21,6 @@ from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.value import (
     GAVE_UP,
     NULL,
-    Arithmetic,
     Source,
     Value,
     Values,
@@ -108,7 +107,7 @@ class Uses:
     def __init__(self, code: Code, solver: Solver, values: Backward) -> None:
         self.code, self.values, self._solver = code, values, solver
         self._graph, self._memory = code.graph, code.memory
-        self._arithmetic = Arithmetic(code.memory.mask)
+        self._arithmetic = code.arithmetic
         constants = code.constants
         order = np.argsort(constants.value, kind="stable")
         self._constants = np.stack([constants.value, constants.row, constants.register])[:, order]
@@ -208,7 +207,12 @@ class Uses:
             elif value.is_constant:
                 is_open |= value.offset >= REACH and self._memory.position(value.offset) is None
             else:
-                is_open |= value.source not in (Source.RETURN_ADDRESS, Source.INDEX, Source.STACK)
+                is_open |= value.source in (
+                    Source.UNKNOWN,
+                    Source.COMPUTED,
+                    Source.OUTSIDE,
+                    Source.NUMBER,
+                )
         return sorted(found), is_open
 
     def overlap(
@@ -621,7 +625,7 @@ class _Search:
                 self._add(_Held(call, register, use.offset, use.is_indexed))
 
     def _stored(self, use: _Use) -> None:
-        step, arithmetic = self._graph.instruction(use.row), Arithmetic(self._memory.mask)
+        step, arithmetic = self._graph.instruction(use.row), self._code.arithmetic
         offset = step.size * step.moved.index(use.register)
         slot = self._code.slot_of(use.row)
         if slot is None:

@@ -1,12 +1,13 @@
 """What is known of a value, and arithmetic on that."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum, auto
 from math import gcd
 from typing import NamedTuple
 
 NO_SLOT, ANY_SLOT = -1, -2
 _MAX_VALUES = 512  # in one set; beyond that, the analysis gives up on them
+_MAX_UNKNOWN = 6  # of those, the kinds of unknown pointer that are told apart
 
 
 class Source(IntEnum):
@@ -19,6 +20,8 @@ class Source(IntEnum):
     COMPUTED = auto()  # by arithmetic that is not followed
     OUTSIDE = auto()  # it is loaded from the address `of`, which lies outside the file
     RETURN_ADDRESS = auto()
+    # It is read from where an empty table lies, so the other values may be a neighbour's.
+    NEVER_LOADED = auto()
     ARGUMENT = auto()  # it depends on the caller, which the question has left open
 
 
@@ -46,7 +49,9 @@ GAVE_UP = Value(Source.UNKNOWN, of=ANY_SLOT)  # it stands for every other pointe
 COMPUTED = Value(Source.COMPUTED)
 RETURN_ADDRESS = Value(Source.RETURN_ADDRESS)
 ARGUMENT = Value(Source.ARGUMENT)
-_WITHOUT_OFFSET = (Source.COMPUTED, Source.ARGUMENT)
+NEVER_LOADED = Value(Source.NEVER_LOADED)
+_STOOD_FOR = (Source.UNKNOWN, Source.NUMBER, Source.INDEX, Source.STACK)
+_WITHOUT_OFFSET = (Source.COMPUTED, Source.ARGUMENT, Source.NEVER_LOADED)
 
 
 def number(value: int) -> Value:
@@ -59,9 +64,8 @@ def index(stride: int) -> Value:
     return Value(Source.INDEX, stride=abs(stride) if is_telling else 1, descends=stride < 0)
 
 
-def limited(values: Iterable[Value]) -> Values:
-    found = frozenset(values)
-    return found if len(found) <= _MAX_VALUES else frozenset([GAVE_UP, ANY_NUMBER])
+def is_unknown(values: Iterable[Value]) -> bool:
+    return any(each.source is Source.UNKNOWN and not each.type for each in values)
 
 
 def constants_in(values: Values) -> list[int]:
@@ -82,8 +86,23 @@ def from_first_elements(addresses: Values) -> list[Value]:
 class Arithmetic:
     """Numbers wrap at the word size. Other offsets have a sign."""
 
-    def __init__(self, mask: int) -> None:
-        self._mask, self._half = mask, mask + 1 >> 1
+    def __init__(self, mask: int, is_callable: Callable[[int], bool]) -> None:
+        self._mask, self._half, self._is_callable = mask, mask + 1 >> 1, is_callable
+
+    def joined(self, values: Iterable[Value]) -> Values:
+        """An unknown pointer stands for all pointers to data, so beside it those are dropped."""
+        found = frozenset(values)
+        if len(found) < 2:
+            return found
+        unknown = [each for each in found if each.source is Source.UNKNOWN and not each.type]
+        if len(found) > _MAX_VALUES or len(unknown) > _MAX_UNKNOWN:
+            is_moved = any(each.offset or each.stride for each in unknown)
+            unknown = [GAVE_UP, *[Value(Source.UNKNOWN, stride=1)] * is_moved]
+        if not unknown:
+            return found
+        others = (each for each in found if each.source not in _STOOD_FOR or each.type)
+        numbers = (each for each in found if each.is_constant and self._is_callable(each.offset))
+        return frozenset([*unknown, *others, *numbers])
 
     def signed(self, value: int) -> int:
         return (value + self._half & self._mask) - self._half
@@ -95,7 +114,9 @@ class Arithmetic:
         offset = 0 if source is Source.INDEX else offset + value.offset
         offset = offset & self._mask if source is Source.NUMBER else self.signed(offset)
         stride = gcd(value.stride, stride)
-        return Value(source, offset, stride, value.of, value.descends or descends, value.type)
+        # What is added to is a pointer to data, so the slot that it came from no longer matters.
+        of = NO_SLOT if source is Source.UNKNOWN and abs(offset) > 1 else value.of
+        return Value(source, offset, stride, of, value.descends or descends, value.type)
 
     def plus(self, first: Value, second: Value) -> Value:
         if ARGUMENT in (first, second):

@@ -16,17 +16,17 @@ from sizer.measure.flow.value import (
     ARGUMENT,
     COMPUTED,
     GAVE_UP,
+    NEVER_LOADED,
     NO_SLOT,
     NULL,
     RETURN_ADDRESS,
     UNKNOWN,
-    Arithmetic,
     Source,
     Value,
     Values,
     from_first_elements,
     index,
-    limited,
+    is_unknown,
     number,
 )
 
@@ -37,8 +37,8 @@ OPEN = -1
 
 _MAX_CONTEXT = 8
 _MAX_ROUNDS = 3  # after which a sum that still grows is taken for one in a loop
-_STEPS_PER_ROW = 2  # for all questions together: bounds the time that a file can take
 _LOWEST_OBJECT = 0x40  # below it lie the core's own vectors, where flash starts at 0
+_MAX_STEPS = 3000  # for one question from outside; what is left then is not followed
 _MAX_PAIRS = 256  # of operands; with more, the result is not followed
 
 
@@ -49,10 +49,9 @@ class ValueAnalysis:
         self.code, self._graph, self._memory = code, code.graph, code.memory
         self._solver, self._element = Solver(), element
         self.uses = Uses(code, self._solver, self)
-        self._arithmetic = Arithmetic(code.memory.mask)
+        self._arithmetic, self._join = code.arithmetic, code.arithmetic.joined
         self._bases = base_registers(code.graph)
         self._stack_pointer = code.graph.instruction_set.stack_pointer
-        self._max_steps = _STEPS_PER_ROW * len(code.graph.flow) + 100_000
         self.most_elements = 0  # of the tables that were indexed
 
     def before(self, row: int, register: int, context: Context = ()) -> Values:
@@ -105,7 +104,9 @@ class ValueAnalysis:
         found = set() if definitions else {GAVE_UP}
         for definition in definitions:
             found |= self.result(definition, register, context)
-        return limited(found)
+            if GAVE_UP in found:
+                break
+        return self._join(found)
 
     def _fixed(self, row: int, register: int) -> Value:
         if register == ZERO:
@@ -115,7 +116,7 @@ class ValueAnalysis:
         return number(self._graph.target.item(row) - self._graph.instruction(row).imm)
 
     def _result(self, row: int, register: int, context: Context) -> Values:
-        if self._solver.steps > self._max_steps:
+        if self._solver.steps > _MAX_STEPS:
             return frozenset([GAVE_UP])
         if row < 0:
             return self._on_entry(~row, register, context)
@@ -149,7 +150,7 @@ class ValueAnalysis:
         if self._repeats(row) and step.op not in (Op.AND, Op.OR, Op.TOP_HALF):
             return frozenset([ANY_NUMBER])
         firsts, seconds = self.before(row, step.rn, context), self._second(row, step, context)
-        return limited(self._combined(step.op, *pair) for pair in _pairs(firsts, seconds))
+        return self._join(self._combined(step.op, *pair) for pair in _pairs(firsts, seconds))
 
     def _repeats(self, row: int) -> bool:
         """Whether a row's result feeds the row again, in a loop, through memory or by recursion."""
@@ -210,14 +211,14 @@ class ValueAnalysis:
             # With flash at address 0, a null pointer would seem to point at something.
             is_null = constant_before(self._graph, row, step.rn) == 0 if NULL in firsts else False
             firsts = firsts if is_null or step.rm != ZERO else firsts - {NULL}
-            return limited(self._arithmetic.plus(*pair) for pair in _pairs(firsts, seconds))
+            return self._join(self._arithmetic.plus(*pair) for pair in _pairs(firsts, seconds))
         return self._added(row, firsts, seconds)
 
     def _added(self, row: int, firsts: Values, seconds: Iterable[Value]) -> Values:
         """In a loop, the first sum stands for all later ones, as a start with a stride."""
         arithmetic, pairs = self._arithmetic, _pairs(firsts, seconds)
         if seconds == {NULL} or not self._repeats(row):
-            return limited(arithmetic.plus(*pair) for pair in pairs)
+            return self._join(arithmetic.plus(*pair) for pair in pairs)
         if self._solver.rounds > 4 * _MAX_ROUNDS:
             return frozenset([GAVE_UP, ANY_NUMBER])
         found = set()
@@ -230,14 +231,14 @@ class ValueAnalysis:
             if not self._is_address(first):
                 start = index(gcd(first.stride or first.offset, stride))
             found.add(arithmetic.moved(start, 0, stride, step < 0 or second.descends))
-        return limited(found)
+        return self._join(found)
 
     def _is_address(self, value: Value) -> bool:
         if value.source is not Source.NUMBER:
             return value.source is not Source.INDEX
         memory = self._memory
         # An empty table may lie just past the last section.
-        is_placed = memory.position(value.offset) or memory.position(value.offset - 4)
+        is_placed = memory.position(value.offset) or memory.is_empty_table(value.offset, 1)
         return value.offset >= REACH or (value.offset >= _LOWEST_OBJECT and bool(is_placed))
 
     # Calls
@@ -261,10 +262,10 @@ class ValueAnalysis:
         """Once one caller passes what is not known, the others need not be asked."""
         found: set[Value] = set()
         for values in each_callers:
-            if any(each.source is Source.UNKNOWN and not each.type for each in values):
+            if is_unknown(values):
                 return frozenset([GAVE_UP])
             found |= values
-        return limited(found)
+        return self._join(found)
 
     def _returned(self, call: int, register: int, context: Context) -> Values:
         if self.code.memory_routine(call) and register == self.code.argument_register(call, 0):
@@ -279,7 +280,7 @@ class ValueAnalysis:
                 inner = (*context, call) if is_new else ()
                 values = self._solver.ask(self._on_exit, callee, register, inner)
             found |= values
-        return limited(found)
+        return self._join(found)
 
     def _on_exit(self, function: int, register: int, context: Context) -> Values:
         returns, tail_calls, is_plain = self.code.ways_out(function)
@@ -287,9 +288,11 @@ class ValueAnalysis:
         for row in returns:
             is_set_there = self._graph.writes[row] >> register & 1
             found |= (self.result if is_set_there else self.before)(row, register, context)
+            if is_unknown(found):
+                return frozenset([GAVE_UP])
         for row in tail_calls:
             found |= self._solver.ask(self._returned, row, register, context)
-        return limited(found)
+        return self._join(found)
 
     # Memory
 
@@ -313,15 +316,15 @@ class ValueAnalysis:
             elif address.source is Source.STACK:
                 found |= self._in_frame(address, size, context)
             elif address == ARGUMENT:
-                found.add(ARGUMENT)
-            else:
+                found.add(address)
+            elif address != NEVER_LOADED:
                 found.add(self.code.typing.loaded(address) or _loaded_through(address))
         if size < self._memory.word_size:
             found = {
                 each if each.source in (Source.NUMBER, Source.ARGUMENT) else ANY_NUMBER
                 for each in found
             }
-        return limited(found)
+        return self._join(found)
 
     def _in_memory(self, address: Value, size: int, signed: bool) -> Values:
         memory, start, stride = self._memory, address.offset, address.stride
@@ -333,30 +336,31 @@ class ValueAnalysis:
             return frozenset([GAVE_UP if stride else Value(Source.OUTSIDE, of=start)])
         if start < _LOWEST_OBJECT and (stride or start != memory.word_size):
             return frozenset([GAVE_UP] if stride else [])
-        places, found = [start], set()
+        spans, found = [range(start, start + 1)], set()
         if stride:
-            places = memory.elements(start, stride)
-            self.most_elements = max(self.most_elements, len(places))
+            spans = [memory.elements(start, stride)]
+            self.most_elements = max(self.most_elements, len(spans[0]))
             if self._element is not None:
-                places = places[self._element : self._element + 1]
+                spans = [spans[0][self._element : self._element + 1]]
             elif not (memory.starts_array(start, stride) or is_empty):
                 found.add(GAVE_UP)
             elif size == memory.word_size and not is_empty:
-                for first, end in memory.unreferenced_after(start):
-                    places = [*places, *range(first + (start - first) % stride, end, stride)]
-        words = {memory.read(each, size, signed) for each in places}
-        if (stride and size == memory.word_size and self._element is None) or is_empty:
-            # Of a table's other words, it is enough to know that they are there.
-            kept = {each for each in words if not each or memory.is_address(each)}
-            found.update([ANY_NUMBER] * (kept != words and not is_empty))
-            words = (
-                kept if not is_empty else {each for each in kept if memory.starts_function(each)}
-            )
-        found.update(map(number, words))
-        extents = {memory.extent_at(each) for each in places if not memory.is_constant(each)}
-        for extent in sorted(filter(None, extents)):
-            found |= self._written(Region(*extent), address, size)
-        return limited(found)
+                others = memory.unreferenced_after(start)
+                spans += (
+                    range(first + (start - first) % stride, end, stride) for first, end in others
+                )
+        for span in filter(None, spans):
+            if len(span) == 1:
+                found.add(number(memory.read(span[0], size, signed)))
+            else:
+                # Of a table's other words, it is enough to know that they are there.
+                addresses, has_others = (
+                    memory.addresses_in(span) if size == memory.word_size else ([], True)
+                )
+                found.update(map(number, addresses), [ANY_NUMBER] * has_others)
+            for extent in memory.variables_in(span):
+                found |= self._written(Region(*extent), address, size)
+        return self._join([*found, *[NEVER_LOADED] * is_empty])
 
     def _written(self, region: Region, address: Value, size: int) -> set[Value]:
         """What may be stored at an address through a pointer."""
@@ -418,7 +422,7 @@ class ValueAnalysis:
                 {GAVE_UP} if address.stride and self.code.gets_stack_arguments(function) else set()
             )
             found |= set() if address.stride else self._passed_on_stack(function, slot, ())
-        return limited(found)
+        return self._join(found)
 
     def _slot_before(self, row: int, slot: int, context: Context) -> Values:
         """What a word of the function's own frame holds."""
@@ -438,10 +442,12 @@ class ValueAnalysis:
         if code.is_shared(function):
             found.add(GAVE_UP)
         overwritten = self._solver.ask(self._overwritten, address)
-        return limited(found | overwritten if found else overwritten)
+        return self._join(found | overwritten if found else overwritten)
 
     def _overwritten(self, address: Value) -> Values:
-        return limited(self._written(Region.of_frame(address.of), address, self._memory.word_size))
+        return self._join(
+            self._written(Region.of_frame(address.of), address, self._memory.word_size)
+        )
 
     def _passed_on_stack(self, function: int, slot: int, context: Context) -> Values:
         if context == (OPEN,):
@@ -467,7 +473,7 @@ class ValueAnalysis:
             access, region = Access(store, stores[store]), Region.of_frame(function)
             for register, is_whole in self.uses.overlap(access, region, address, size):
                 found |= self.before(store, register, context) if is_whole else {UNKNOWN}
-        return limited(found)
+        return self._join(found)
 
 
 def _pairs(firsts: Values, seconds: Iterable[Value]) -> Iterable[tuple[Value, Value]]:
