@@ -5,7 +5,7 @@ So each caller has a copy of it here, and no later step needs to know of outlini
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -81,10 +81,13 @@ class FlowGraph:
 
         self._form, self._reads, self._writes = self.form.data, self.reads.data, self.writes.data
         self._touching: dict[int, bytes] = {}
-        self._at_block: dict[tuple[int, int], tuple[int, ...]] = {}
+        self._at_block: list[dict[int, tuple[int, ...]]] = [{} for _ in range(ZERO)]
 
     def instruction(self, row: int) -> Instruction:
         return self.forms[self._form[row]]
+
+    def flow_at(self, row: int) -> int:
+        return self.flow.item(row)
 
     def function_at(self, row: int) -> int:
         return self.function.item(row)
@@ -133,9 +136,10 @@ class FlowGraph:
         block = self._block[row]
         if (writer := last_writer(self._starts[block], row)) >= 0:
             return (writer,)
-        if (found := self._at_block.get((block, register))) is None:
-            found = self._at_block[block, register] = self._writers_before(block, last_writer)
-        return found
+        known = self._at_block[register]
+        if block not in known:
+            known[block] = self._writers_before(block, last_writer, known)
+        return known[block]
 
     def slot_definitions(self, row: int, stores: Sequence[int]) -> tuple[int, ...]:
         """The same for a slot of the frame, to which these rows store. They are sorted."""
@@ -149,19 +153,26 @@ class FlowGraph:
         return (writer,) if writer >= 0 else self._writers_before(block, last_writer)
 
     def _writers_before(
-        self, block: int, last_writer: Callable[[int, int], int]
+        self,
+        block: int,
+        last_writer: Callable[[int, int], int],
+        known: Mapping[int, tuple[int, ...]] = {},
     ) -> tuple[int, ...]:
+        """`known` has the answer for some other blocks."""
         starts, found, pending, seen = self._starts, set(), [block], set()
+        is_first, predecessors = self.is_first.data, self._predecessors.of
         while pending:
             block = pending.pop()
-            if self.is_first[starts[block]]:
+            if is_first[starts[block]]:
                 found.add(~self.function_at(starts[block]))
-            for earlier in self._predecessors.of(block):
+            for earlier in predecessors(block):
                 if earlier not in seen:
                     seen.add(earlier)
                     writer = last_writer(starts[earlier], starts[earlier + 1])
                     if writer >= 0:
                         found.add(writer)
+                    elif earlier in known:
+                        found.update(known[earlier])
                     else:
                         pending.append(earlier)
         return tuple(sorted(found))

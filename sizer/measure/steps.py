@@ -114,7 +114,7 @@ def measure(
         notes=(*elf.notes, *sites.notes),
     )
     if wanted.calls:
-        calls = find_calls(program, snapshot.sections, extents, items)
+        calls = find_calls(program, snapshot.sections, extents, items, wanted.digests)
         snapshot = replace(snapshot, calls=calls)
     del sites, unwind, fingerprints, stamped, hashed  # reading DWARF needs their memory
 

@@ -43,9 +43,13 @@ class _Edges(NamedTuple):
 
 
 def find_calls(
-    program: Program, placed: tuple[Placed, ...], extents: Extents, items: ItemTable
+    program: Program,
+    placed: tuple[Placed, ...],
+    extents: Extents,
+    items: ItemTable,
+    for_rules: bool,
 ) -> Calls | None:
-    """None if the file has no code that can be decoded."""
+    """None if the file has no code that can be decoded. Only rules need `Calls.handed`."""
     elf = program.contents.elf
     if not (architecture_of(elf.machine).instruction_set and elf.little_endian):
         return None
@@ -54,7 +58,9 @@ def find_calls(
     if nameless := _nameless_code(program, items):
         extents = replace(extents, rows=sorted(extents.rows + nameless, key=attrgetter("start")))
         program = program_of(program.contents, extents)
-    return _Finder(program, placed, extents, items).calls()
+    finder = _Finder(program, placed, extents, items)
+    calls = finder.calls()
+    return replace(calls, handed=sorted(set(finder.handed_to_ram()))) if for_rules else calls
 
 
 def _nameless_code(program: Program, items: ItemTable) -> list[Extent]:
@@ -153,7 +159,6 @@ class _Finder:
                 for function in sorted(targets.escaped - taken.typed)
                 for taker in sorted(set(taken.takers[function]))
             ],
-            handed=sorted(set(self._handed_to_ram())),
             initial_sp=entries.initial_sp,
             floor=entries.limit or self._floor(),
             spills_below=_BASE_SAVE_AREA * (self._is_xtensa and is_windowed(self._graph.code)),
@@ -277,7 +282,7 @@ class _Finder:
             context=found.context or system.context,
         )
 
-    def _handed_to_ram(self) -> Iterator[tuple[int, int]]:
+    def handed_to_ram(self) -> Iterator[tuple[int, int]]:
         """Code is put in RAM so that it can run while flash cannot be read."""
         memory, uses = self._memory, self._values.uses
         if not memory.has_code_in_ram:

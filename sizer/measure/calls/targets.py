@@ -178,7 +178,7 @@ class Targets:
             return _Candidates()
         function, is_jump = (
             self._graph.function_at(row),
-            self._graph.flow[row] == Flow.JUMP_REGISTER,
+            self._graph.flow_at(row) == Flow.JUMP_REGISTER,
         )
         values = self._values.destination(row, context)
         if row in self._graph.switches and any(self._is_case(function, each) for each in values):

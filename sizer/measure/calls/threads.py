@@ -75,7 +75,7 @@ SYSTEMS = (
                 counts_words=True,
             ),
         ),
-        port=r"(?:prv|v|x)(?:Port)?StartFirstTask|xPortStartScheduler|vRestoreContextOfFirstTask|__asm___\w+"
+        port=r"(?:prv|v|x)(?:Port)?StartFirstTask|xPortStartScheduler|vRestoreContextOfFirstTask"
         r"|freertos_risc_v_\w+",
     ),
     # kernel/thread.c. Main, idle, work queues and K_THREAD_DEFINE all go through this function.

@@ -18,7 +18,7 @@ from sizer.measure.flow.value import Arithmetic, Source, Value, index
 from sizer.model.arrays import distinct
 from sizer.model.calls import DoubtKind
 
-_LONGEST_ACCESS = 128  # in bytes: a push of all the FPU's registers
+LONGEST_ACCESS = 128  # in bytes: a push of all the FPU's registers
 _LONGEST_PRODUCT, _MAX_FEEDING = 3, 64  # instructions; beyond these, less is known
 # Those of C and of ARM's run-time ABI. Each takes its destination first, and a source next.
 _MEMORY_ROUTINE = re.compile(r"(?:__aeabi_)?mem(?:(cpy|move)|set|clr)[48]?")
@@ -63,7 +63,7 @@ class Slots:
         return sorted(self._near(address, size, Op.LOAD))
 
     def _near(self, address: Value, size: int, op: Op) -> Iterator[tuple[int, int]]:
-        first = bisect_left(self._sorted, (address.offset - _LONGEST_ACCESS, 0))
+        first = bisect_left(self._sorted, (address.offset - LONGEST_ACCESS, 0))
         last = bisect_left(self._sorted, (address.offset + size, 0))
         for offset, row in self._sorted if address.stride else self._sorted[first:last]:
             step = self._graph.instruction(row)
@@ -89,6 +89,7 @@ class Code:
         self.entry_parameters: set[tuple[int, int]] = set()
         self.arithmetic = Arithmetic(memory.mask, cache(memory.may_be_called))
         self.slots, self.ways_out = cache(self._find_slots), cache(self._find_ways_out)
+        self._frame_registers = cache(self._find_frame_registers)
         self.multiple, self.feeds_itself = (
             cache(self._find_multiple),
             cache(self._find_feeds_itself),
@@ -117,7 +118,7 @@ class Code:
 
     def is_tail_call(self, row: int) -> bool:
         graph = self.graph
-        is_indirect = graph.flow[row] == Flow.JUMP_REGISTER and not self.is_switch(row)
+        is_indirect = graph.flow_at(row) == Flow.JUMP_REGISTER and not self.is_switch(row)
         return is_indirect or row in self._tail_calls
 
     def is_switch(self, row: int) -> bool:
@@ -142,7 +143,7 @@ class Code:
     def memory_routine(self, call: int) -> str:
         """ "copy" or "fill", if a row calls one of the C library's routines for that."""
         graph = self.graph
-        is_direct = graph.flow[call] in (Flow.CALL, Flow.JUMP)
+        is_direct = graph.flow_at(call) in (Flow.CALL, Flow.JUMP)
         return self._memory_routines.get(graph.target.item(call), "") if is_direct else ""
 
     @cached_property
@@ -210,7 +211,7 @@ class Code:
                 reads = reads[:1]
             elif step.op == Op.LOAD:
                 reads = self._spilled(definition, register)
-            elif graph.flow[definition] != Flow.NEXT:
+            elif graph.flow_at(definition) != Flow.NEXT:
                 reads = []
             for reader, source in reads:
                 for each in (
@@ -250,8 +251,12 @@ class Code:
             return None
         if step.rn == self.graph.instruction_set.stack_pointer:
             return step.imm - self.frames.depth.item(row)
-        base = self._frame_pointer(row, step.rn) if step.rn < ZERO else None
+        may_be_frame = step.rn in self._frame_registers(self.graph.function_at(row))
+        base = self._frame_pointer(row, step.rn) if may_be_frame else None
         return None if base is None else base + step.imm
+
+    def _find_frame_registers(self, function: int) -> set[int]:
+        return {self.graph.instruction(row).rd for row in self.stack_readers(function)} - {ZERO}
 
     def _frame_pointer(self, row: int, register: int) -> int | None:
         graph, pointer = self.graph, self.graph.instruction_set.stack_pointer
@@ -348,7 +353,7 @@ class Code:
         first, end = graph.first.item(function), graph.end.item(function)
         leaving = (first + np.flatnonzero(graph.flow[first:end] >= Flow.BRANCH)).tolist()
         return WaysOut(
-            returns=[row for row in leaving if graph.flow[row] == Flow.RETURN],
+            returns=[row for row in leaving if graph.flow_at(row) == Flow.RETURN],
             tail_calls=[row for row in leaving if self.is_tail_call(row)],
             is_plain=function not in self.sharing_code,
         )

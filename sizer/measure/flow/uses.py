@@ -15,7 +15,7 @@ import numpy as np
 
 from sizer.arch.constants import constant_before
 from sizer.arch.instructions import ELSEWHERE, PC, ZERO, Flow, Instruction, Op
-from sizer.measure.flow.code import Code, length_of
+from sizer.measure.flow.code import LONGEST_ACCESS, Code, length_of
 from sizer.measure.flow.memory import REACH, Extent
 from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.value import (
@@ -30,7 +30,8 @@ from sizer.measure.flow.value import (
 
 _NO_FUNCTION = -1
 _SMALLEST_TABLE = 64  # of vectors: a Cortex-M has sixteen of its own
-_MAX_STEPS = 2000  # for one region; an address that goes further has escaped
+# For one region, and in one function. An address that goes further has escaped.
+_MAX_STEPS, _MAX_STEPS_WITHIN = 2000, 200
 
 
 class Region(NamedTuple):
@@ -111,7 +112,7 @@ class Uses:
         constants = code.constants
         order = np.argsort(constants.value, kind="stable")
         self._constants = np.stack([constants.value, constants.row, constants.register])[:, order]
-        self.within_function = cache(self._find_uses)
+        self.within_function, self._readers = cache(self._find_uses), cache(code.graph.readers)
         self._starts = code.memory.contents.address_at(code.graph.program.functions.start).data
 
     def accesses(self, region: Region) -> frozenset[Access]:
@@ -144,7 +145,7 @@ class Uses:
 
     def may_be_argument(self, call: int, register: int) -> bool:
         """Whether a callee that is not known may use a register, which may only be left over."""
-        is_indirect = self._graph.flow[call] in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
+        is_indirect = self._graph.flow_at(call) in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
         if not is_indirect or self._memory.outside_symbols:
             return True
         return bool(self._solver.ask(self._taken_that_use, register))
@@ -196,7 +197,7 @@ class Uses:
     def callees(self, call: int) -> tuple[list[int], bool]:
         """The functions that a row may call, and whether it may call something else too."""
         graph = self._graph
-        if graph.flow[call] not in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER):
+        if graph.flow_at(call) not in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER):
             goal = graph.goal.item(call)
             return ([graph.function_at(goal)], False) if graph.is_first[goal] else ([], True)
         found, is_open = [], False
@@ -286,12 +287,15 @@ class Uses:
                 return frozenset([ESCAPES])
             search.add_frame(region.frame_of)
             return search.finish()
-        # Code reaches the variables of one file from a single address.
         search.add_words()
-        for value, row, register in reversed(
-            self.origins(region.start - REACH, region.end + REACH // 16)
-        ):
+        for value, row, register in self.origins(region.start, region.end):
             search.add_constant(value, row, register)
+        if ESCAPES not in search.finish():
+            # Code reaches the variables of one file from a single address, also a little below it.
+            before = self.origins(region.start - REACH, region.start)
+            for value, row, register in before + self.origins(region.end, region.end + REACH // 16):
+                if register != ZERO or value > region.start - LONGEST_ACCESS:
+                    search.add_constant(value, row, register)
         found = search.finish()
         is_lost = not found and not self._memory.is_referenced(Extent(region.start, region.end))
         return frozenset([ESCAPES]) if is_lost and self._memory.position(region.start) else found
@@ -305,9 +309,9 @@ class Uses:
         seen = set(pending)
         # What each definition was first reached from, and with which offset.
         came_from = {held[:2]: (held[:2], held.offset) for held in pending}
-        while pending and len(seen) < _MAX_STEPS:
+        while pending and len(seen) < _MAX_STEPS_WITHIN:
             held = pending.pop()
-            for row in self._graph.readers(held.definition, held.register):
+            for row in self._readers(held.definition, held.register):
                 for later in self.step(row, held, found):
                     _, offset = came_from.setdefault(later[:2], (held[:2], later.offset))
                     if offset != later.offset and _is_ancestor(later[:2], held[:2], came_from):
@@ -315,16 +319,13 @@ class Uses:
                     if later not in seen:
                         seen.add(later)
                         pending.append(later)
-        if pending:
-            found += (
-                _Use(_Role.LOST, 0, ZERO, held.offset, True) for held in (pending[0], _Held(0, 0))
-            )
-        return found
+        lost = {held.offset for held in seen} if pending else ()
+        return found + [_Use(_Role.LOST, 0, ZERO, offset, True) for offset in lost]
 
     def step(self, row: int, held: _Held, found: list[_Use]) -> Iterator[_Held]:
         """Note how a row uses the address, and give the definitions that hold it afterwards."""
         graph, (_, register, offset, is_indexed) = self._graph, held
-        step, flow = graph.instruction(row), graph.flow.item(row)
+        step, flow = graph.instruction(row), graph.flow_at(row)
 
         def note(role: _Role, more: int = 0, is_unknown: bool = False) -> None:
             found.append(_Use(role, row, register, offset + more, is_indexed or is_unknown))
@@ -463,7 +464,7 @@ class _Search:
         if self._is_over:
             return
         if register == ZERO:
-            is_call = self._graph.flow[row] in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
+            is_call = self._graph.flow_at(row) in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
             if is_call or self._graph.instruction(row).op in (Op.LOAD, Op.STORE):
                 self._use(
                     _Use(_Role.CALLED if is_call else _Role.ACCESSED, row, ZERO, value, False),
@@ -515,7 +516,7 @@ class _Search:
                 self._pending.append(held)
 
     def follow(self, held: _Held, ignoring: _Role | None = None) -> None:
-        was_passed = held.definition < 0 or self._graph.flow[held.definition] != Flow.NEXT
+        was_passed = held.definition < 0 or self._graph.flow_at(held.definition) != Flow.NEXT
         for use in self._uses.within_function(held.definition, held.register):
             if self._is_over:
                 return

@@ -121,7 +121,7 @@ class ValueAnalysis:
         if row < 0:
             return self._on_entry(~row, register, context)
         step = self._graph.instruction(row)
-        if register != PC and self._graph.flow[row] in (Flow.CALL, Flow.CALL_REGISTER):
+        if register != PC and self._graph.flow_at(row) in (Flow.CALL, Flow.CALL_REGISTER):
             if register == step.ra:
                 return frozenset([RETURN_ADDRESS])
             return self._returned(row, register, context)
