@@ -25,7 +25,7 @@ from sizer.workflows.building.provenance import (
     other_setup,
     require_current,
 )
-from sizer.workflows.building.sandbox import CommitTree, Sandbox
+from sizer.workflows.building.sandbox import CommitTree, FinishedBuild, Sandbox
 from sizer.workflows.building.shell import Shell
 from sizer.workflows.building.workdir import (
     CheckoutWatch,
@@ -201,10 +201,11 @@ class Builds:
         with ExitStack() as cleanup:
             twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs, only_tracked))
             sandbox = Sandbox(root, twin, workdir.env, self._shell, cleanup)
-            snapshot, notes = sandbox.measure(workdir.job(image, image, what, variables), [])
+            build = sandbox.measure(workdir.job(image, image, what, variables), [])
+            snapshot = _with_project_facts(build)
         commit = self.checkout.head.id if self.checkout else None
         origin = Origin(how="built", commit=commit, edited=self._watch.edited, file=image.main_name)
-        return Built(snapshot, origin, notes)
+        return Built(snapshot, origin, build.notes)
 
     def _build_in_place(self, image: ImageBudget) -> Snapshot:
         env = self._workdir.env_in_place(image)
@@ -216,7 +217,14 @@ class Builds:
             self._in_place.forget()
             is_confirmed = self._in_place.build(image, env, copied)
             self._watch.written_sources()
-        return measure_build(image) if is_confirmed else self._confirmed_by_a_clean_build(image)
+        return self._measured(image) if is_confirmed else self._confirmed_by_a_clean_build(image)
+
+    def _measured(self, image: ImageBudget) -> Snapshot:
+        """The files that a build in the user's folder has just made."""
+        workdir = self._workdir
+        env, cargo = workdir.env_in_place(image), workdir.cargo(image)
+        build = FinishedBuild(measure_build(image), image, workdir.root, env, cargo)
+        return _with_project_facts(build)
 
     def reported(self, image: ImageBudget, find_elf: Callable[[str], Path]) -> tuple[Snapshot, str]:
         """Build in the user's folder with a command that tells which file it made.
@@ -227,7 +235,7 @@ class Builds:
         with self._workdir.lock(image, self._shell.progress):
             env = self._workdir.env_in_place(image)
             output = self._shell.run(image.build, image.folder, env, image.name, show=False)
-            return measure_build(replace_field(image, elf=find_elf(output))), output
+            return self._measured(replace_field(image, elf=find_elf(output))), output
 
     def _confirmed_by_a_clean_build(self, image: ImageBudget) -> Snapshot:
         """A build may copy the file in a step that it skips while all else is up to date."""
@@ -260,13 +268,13 @@ class Builds:
         siblings = self._images if recipe is image else old_budget.siblings_of(recipe)
         job = self._workdir.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})
         job = replace_field(job, compiled=self._commits.compiled or job.compiled)
-        snapshot, notes = sandbox.measure(job, siblings)
+        build = sandbox.measure(job, siblings)
         is_given = not recipe.build and old_budget.has(recipe.main_output)
         origin = Origin(
             how="given" if is_given else "built", commit=commit.id, file=recipe.main_name
         )
-        built = Built(replace(snapshot, commit=commit), origin, notes)
-        return built if notes else self._stored_in_cache(built, recipe, image)
+        built = Built(replace(_with_project_facts(build), commit=commit), origin, build.notes)
+        return built if build.notes else self._stored_in_cache(built, recipe, image)
 
     def _stored_in_cache(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
         """A cache that cannot be written costs only time."""
@@ -275,6 +283,14 @@ class Builds:
         except SizerError as error:
             return replace_field(built, notes=(f"The snapshot is not cached: {error.message}.",))
         return replace_field(built, cache_file=file)
+
+
+def _with_project_facts(build: FinishedBuild) -> Snapshot:
+    """The snapshot, with what only its project can tell. Every build passes through here once.
+
+    A commit's files are gone afterwards, so what is added here is all that the cache keeps.
+    """
+    return build.snapshot
 
 
 def _unexplained(difference: str, fix: str) -> SizerError:

@@ -47,6 +47,18 @@ class SandboxJob:
     compiled: CompiledCrates | None  # where pinned dependencies can be had
 
 
+@dataclass(frozen=True)
+class FinishedBuild:
+    """A measured image, while the project that it was built from is still there."""
+
+    snapshot: Snapshot
+    image: ImageBudget  # with the paths that this build had, which may be in a twin
+    root: Path  # of the checkout, or of its twin
+    env: Mapping[str, str]  # the build's variables
+    cargo: CargoFolders | None
+    notes: tuple[str, ...] = ()  # how it is not quite what the checkout would give
+
+
 class Sandbox:
     """One state of the source in the folder `twin`, which must be filled already."""
 
@@ -61,19 +73,15 @@ class Sandbox:
         self._last: tuple[str, Path] | None = None
         self._failure: SizerError | None = None
         self._written: set[Path] = set()
+        self._env = env  # of the last build
         self.cargo: CargoFolders | None = None  # of the last build
 
     def leave(self) -> None:
         """Let git restore the files that were redirected."""
         self._mark_rewritten("--no-assume-unchanged")
 
-    def measure(
-        self, job: SandboxJob, siblings: list[ImageBudget]
-    ) -> tuple[Snapshot, tuple[str, ...]]:
-        """Return the build, and notes on how it is not quite what the checkout would give.
-
-        `siblings` are the images of its budget. Those with its command are built with it.
-        """
+    def measure(self, job: SandboxJob, siblings: list[ImageBudget]) -> FinishedBuild:
+        """`siblings` are the images of its budget. Those with its command are built with it."""
         recipe = job.recipe
         if recipe.build:
             self._build(job, recipe.build, siblings)
@@ -90,14 +98,31 @@ class Sandbox:
             original = self._output(recipe, recipe.main_key)
             snapshot = measure_build(copied, built_at=original)
         stored = b"\0".join(snapshot.loaded.sections) if snapshot.loaded else original.read_bytes()
-        return snapshot, _about_lengths(self._twins.uneven(stored), job.what)
+        notes = _about_lengths(self._twins.uneven(stored), job.what)
+        twin = self._twins.moved(self._twins.root)
+        return FinishedBuild(snapshot, self._in_twin(recipe), twin, self._env, self.cargo, notes)
+
+    def _in_twin(self, image: ImageBudget) -> ImageBudget:
+        def moved(path: Path) -> Path:
+            return self._twins.moved(image.absolute(path))
+
+        return replace(
+            image,
+            file=moved(image.file),
+            elf=image.elf and moved(image.elf),
+            bin=image.bin and moved(image.bin),
+            map=image.map and moved(image.map),
+            partitions=image.partitions and moved(image.partitions),
+            memory=tuple(map(moved, image.memory)),
+            include_dirs=tuple(map(moved, image.include_dirs)),
+        )
 
     def _build(self, job: SandboxJob, command: str, siblings: list[ImageBudget]) -> None:
         twins, recipe = self._twins, job.recipe
         folder = twins.moved(recipe.folder)
         output = recipe.main_output
         if self._last != (command, folder) or output not in self._written:
-            env = self._prepare(job, command, folder, output)
+            env = self._env = self._prepare(job, command, folder, output)
             # Whatever is there afterwards was made by this command.
             built = [each for each in siblings if each.build == command and each != recipe]
             for key in recipe.outputs:
