@@ -1,10 +1,11 @@
 """Find what a budget's name stands for, and tell what is absent from what could not be seen."""
 
+import os
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
-from pathlib import PurePosixPath
+from pathlib import Path, PurePath
 
 from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.budget.case import Case
@@ -16,6 +17,7 @@ from sizer.model.names import STANDARD_CRATES, crate_spelling, name_pattern, wit
 from sizer.model.sizes import exact
 from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Item, Kind, Snapshot, Span
 from sizer.model.suggestions import one_slip_from
+from sizer.readers.archives.search import find_archives
 from sizer.readers.names import parse_name
 
 _TOOLCHAIN = STANDARD_CRATES | {
@@ -50,6 +52,8 @@ def select(
     # A symbol may be given as the linker spells it, or with its return type.
     if not named and (other := without_return_type(parse_name(pattern).text or pattern)) != pattern:
         named = names.select(subject, other, any_case)
+    if not named and subject is not Subject.SYMBOL and (stem := _archive_stem(pattern)) != pattern:
+        named = names.select(Subject.CRATE, stem, any_case)
     by_text = [span for span in names.spans if span.item in items]
     return [span for span in named if span.item not in items] + by_text
 
@@ -71,20 +75,57 @@ def require_seen(case: Case, names: Names, subject: Subject, pattern: str) -> No
         is_library = subject is not Subject.SYMBOL and not group and may_be_library(member)
         if is_library and (size := sum(span.size for span in unowned(names))):
             raise unowned_error(case, head, size, f"whether a library {member} is linked")
-        if is_library and has_c_lto(head):
-            _require_no_such_source(head, member)
+        if is_library:
+            _require_archive_seen(case, head, member)
 
 
-def _require_no_such_source(head: Snapshot, pattern: str) -> None:
-    """LTO drops the names of archives, and a library is often named after one of its sources."""
-    matches = name_pattern(crate_spelling(pattern)).match
-    for path in (PurePosixPath(file.path) for file in head.source.files):
-        if matches(crate_spelling(path.stem)):
+def _require_archive_seen(case: Case, head: Snapshot, pattern: str) -> None:
+    """Raise if the name is an archive's, and nothing shows which code came from that archive.
+
+    DWARF names a library by its source folder, which need not be the name of its archive.
+    """
+    matches = name_pattern(crate_spelling(_archive_stem(pattern))).match
+    if has_c_lto(head):
+        # The archive may be gone, and a library is often named after one of its sources.
+        files: list[PurePath] = [
+            *(PurePath(file.path) for file in head.source.files),
+            *_archives(case),
+        ]
+        cause = "is linked with LTO, which hides the names of archives"
+        fix = "Name the library by its folder, as `sizer report` does, or name its functions."
+    elif "map" in head.basis:
+        return
+    else:
+        elf = case.budget.outputs.get("elf")
+        read = find_archives(elf) if elf and "archives" in head.basis else None
+        files = sorted(set(_archives(case)) - {found.path for found in read or ()})
+        cause = "has no link map to tell which archives it uses"
+        fix = f"Link with -Wl,-Map=FILE, and set map {case.budget.where}."
+        if pattern.endswith(".a") and not any(
+            matches(_archive_stem(f.path.name)) for f in read or ()
+        ):
+            files.append(PurePath(pattern))
+    for file in files:
+        if matches(crate_spelling(_archive_stem(file.name) if file.suffix == ".a" else file.stem)):
             raise SizerError(
-                f"{head.name} is linked with LTO, which hides the names of archives, so sizer "
-                f"cannot tell whether {path.name} is the library {pattern}",
-                "Name the library by its folder, as `sizer report` does, or name its functions.",
+                f"{head.name} {cause}, so sizer cannot tell whether {pattern} is linked as "
+                f"{file.name}",
+                fix,
             )
+
+
+def _archives(case: Case) -> list[Path]:
+    """Those anywhere in the project, and those that its build command names with -l or a path."""
+    command = case.budget.build or ""
+    named = [f"lib{name}.a" for name in re.findall(r"(?<!\S)-l([\w+-]+)", command)]
+    named += re.findall(r"[\w./+-]+\.a(?!\S)", command)
+    folder = case.budget.folder
+    return [*folder.rglob("*.a"), *(Path(os.path.normpath(folder / name)) for name in named)]
+
+
+def _archive_stem(name: str) -> str:
+    """The library's name for that of its archive: bsp for libbsp.a. Any other name stays."""
+    return name.removeprefix("lib").removesuffix(".a") if name.endswith(".a") else name
 
 
 def require_inlining_seen(head: Snapshot, pattern: str) -> None:

@@ -78,6 +78,8 @@ def measure(
     contents = Contents(elf, placed, read_load_time_pointers(elf))
     if link_map:
         require_same_build(contents, link_map)
+    found_map, map_notes = fitting_map(contents, nearby.link_map)
+    link_map = link_map or found_map
     toolchain = read_toolchain(elf)
 
     program, extents, sites = read_code(contents)
@@ -126,10 +128,7 @@ def measure(
     graph = dwarf.graph or snapshot.graph
     fields, field_notes = _fields(dwarf, snapshot.items) if wanted.fields else (None, ())
     ground = replace(ground, references=dwarf.references or ground.references)
-    found_map, map_notes = fitting_map(contents, nearby.link_map)
-    owned = attribute_each_basis(
-        contents, ground, dwarf.claims, link_map or found_map, nearby.archives
-    )
+    owned = attribute_each_basis(contents, ground, dwarf.claims, link_map, nearby.archives)
     evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
     return replace(
         snapshot,

@@ -15,21 +15,8 @@ from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import broken, check_one
 from tests.paths import elf
 
-ARM = ["-mcpu=cortex-m4", "-mthumb", "-Os"]
 BARE = ["-nostdlib", "-ereset"]
 BOTH = "rustc version 1.90.0\0GCC: (GNU) 13.2.0"
-
-
-@pytest.fixture
-def gcc(tmp_path, program):
-    def run(sources, *options):
-        for name, text in sources.items():
-            (tmp_path / name).write_text(text)
-        command = [program("arm-none-eabi-gcc"), *ARM, *sources, *options]
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-        return tmp_path / "a.out"
-
-    return run
 
 
 @pytest.mark.parametrize("debug", [[], ["-g"]])
@@ -333,3 +320,15 @@ def test_an_inlined_static_function_may_be_in_any_namespace(tmp_path, gcc):
 )
 def test_without_return_type(name, rest):
     assert without_return_type(name) == (rest or name)
+
+
+@pytest.mark.parametrize("name", ["fonts", "libfonts.a"])
+def test_an_archive_that_was_not_read_may_be_linked(tmp_path, gcc, program, name):
+    gcc({"glyphs.c": FONTS}, "-c", "-g")
+    archive = tmp_path / "vendor/acme/lib/m4/libfonts.a"
+    archive.parent.mkdir(parents=True)
+    subprocess.run([program("ar"), "rcs", archive, "glyphs.o"], cwd=tmp_path, check=True)
+    linked = gcc({"fw.c": DRAW}, *BARE, "-g", str(archive), "-Wl,-Map=link.txt")
+    assert "libfonts.a" in check_one(tmp_path, f"forbid = '{name}'", linked).error
+    assert check_one(tmp_path, "forbid = 'zlib'", linked).ok
+    assert broken(check_one(tmp_path, f"map = 'link.txt'\nforbid = '{name}'", linked))

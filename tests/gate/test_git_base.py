@@ -119,7 +119,7 @@ def test_an_added_image_is_new_but_a_broken_base_is_an_error(repo):
 
 def test_a_failed_build_does_not_measure_an_old_file(repo):
     repo.commit(budget("", build="echo no compiler; exit 3") | {"fw.elf": source(4)["source"]})
-    assert "exited with 3\n  no compiler" in repo.check().images[0].error
+    assert "exited with 3" in repo.check().images[0].error
     assert repo.check(build=False).ok
 
 

@@ -4,9 +4,14 @@ import re
 
 from sizer.model.elf import Elf
 
+_VERSION = re.compile(r"[A-Za-z].* [vV]?\d+\.\d")
+_ARGUMENT = re.compile(r"""\s--?\w|[=\\"'\n]""")
+
 
 def read_toolchain(elf: Elf) -> tuple[str, ...]:
+    """Only a tool's name and version. Keil and IAR also record command lines, with -D values."""
     lines = elf.note_section(".comment").decode(errors="replace").split("\0")
     # lld adds the folder or URL that it was built from, which is no part of its version.
     versions = (re.sub(r" \((?:/|https?:|[A-Z]:\\).*", "", line).strip() for line in lines)
-    return tuple(sorted(set(filter(None, versions))))
+    tools = {line for line in versions if _VERSION.match(line) and not _ARGUMENT.search(line)}
+    return tuple(sorted(tools))
