@@ -15,8 +15,7 @@ from sizer.model.results import Change
 from sizer.model.trend import History, Point, Step, Trend
 from sizer.model.verdict import Check, Verdict
 from sizer.render import charts
-from sizer.render.charts.features import draw_prices
-from sizer.render.charts.headroom import draw_headroom
+from sizer.render.charts.bars import draw_headroom, draw_prices
 from sizer.render.charts.sheet import house_style
 from sizer.render.charts.trend import draw_trend
 from sizer.render.charts.waterfall import draw_waterfall

@@ -18,7 +18,8 @@ from msgspec.structs import replace
 
 import sizer
 from sizer._version import __version__
-from sizer.store.withholding import _hint
+from sizer.analysis.matching import match
+from sizer.analysis.withholding import _hint
 from sizer.vcs.texts import texts_in_commit
 from sizer.workflows.ci import keep_only
 from tests.cli import run
@@ -286,3 +287,17 @@ def test_only_the_commits_own_files_hold_a_text(tmp_path):
     others = ["filled in", "ignored", "untracked", "from a submodule", "password", "say{}rising"]
     texts = frozenset(text.encode() for text in held + others)
     assert texts_in_commit(repository.root, commit, texts) == {text.encode() for text in held}
+
+
+def test_a_text_pattern_does_not_match_the_name_of_a_withheld_string(tmp_path):
+    """Outside a repository, strings are named as in `"…" (12 B) in opcodes::float_code`."""
+    assert check_one(tmp_path, "forbid = ['\"*in opcodes::float_code*']").ok
+    assert not check_one(tmp_path, "forbid = ['\"f64*']").ok
+
+
+def test_a_withheld_snapshot_matches_its_elf_file_item_for_item(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sizer.load(elf("m4-leak")).save("saved.json")
+    saved, whole = (sizer.load(path)._measured for path in ("saved.json", elf("m4-leak")))
+    matching = match(saved, whole)
+    assert (matching.gone, matching.new, matching.statuses) == ([], [], {})

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.analysis.common_terms import with_same_details, with_same_owners
+from sizer.analysis.withholding import with_withheld_items_paired
 from sizer.model.columns import rows_with
 from sizer.model.graph import NO_TARGET
 from sizer.model.names import generic_of
@@ -131,7 +132,7 @@ class Matching(Struct, frozen=True, dict=True):
 
 
 def match(base: Snapshot, head: Snapshot) -> Matching:
-    base, head = with_same_details(base, head)
+    base, head = with_same_details(*with_withheld_items_paired(base, head))
     basis = shared_basis(base, head)
     crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
     gone, new = (

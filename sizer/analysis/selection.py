@@ -9,13 +9,14 @@ from typing import NamedTuple
 from sizer.analysis.dimensions import group_of
 from sizer.analysis.graph import calls_inside, inlined_bytes
 from sizer.analysis.labels import function_label, item_label, item_name
+from sizer.analysis.withholding import is_hidden
 from sizer.model.columns import rows_with
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS, group_of_name
 from sizer.model.labels import label_of
 from sizer.model.names import PART, bare_name, crate_spelling, generic_of, name_pattern
 from sizer.model.results import Matched
-from sizer.model.snapshot import NO_OWNER, Basis, Evidence, Kind, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, Basis, Evidence, Item, Kind, Snapshot, Span
 from sizer.model.suggestions import did_you_mean
 
 Test = Callable[[Span], bool]
@@ -229,11 +230,14 @@ class Names:
     def _symbol(self, pattern: str, any_case: bool) -> Test:
         matches = _symbol_matcher(pattern, any_case)
         wants_text = pattern.startswith('"')
-        items = {
-            index
-            for index, names in enumerate(self._spellings)
-            if names[0].startswith('"') == wants_text and any(map(matches, names))
-        }
+
+        def is_match(item: Item, names: tuple[str, ...]) -> bool:
+            if is_hidden(item):  # its name is made up, and none of its text
+                return item.name == pattern
+            return names[0].startswith('"') == wants_text and any(map(matches, names))
+
+        spelled = enumerate(zip(self.snapshot.items, self._spellings, strict=True))
+        items = {index for index, (item, names) in spelled if is_match(item, names)}
         # Inlined code and anonymous data have no name, but "crate::module::*" covers them.
         in_module = cache(lambda module: "::" in pattern and matches(f"{module}::"))
         return lambda span: span.item in items or in_module(span.module)

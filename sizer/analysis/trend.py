@@ -24,7 +24,7 @@ _MIN_JUMP, _JUMP_SHARE = 256, 0.002
 
 
 @dataclass(frozen=True)
-class Entry:
+class SavedBuild:
     """What places a build in a history."""
 
     file: str
@@ -36,8 +36,8 @@ class Entry:
 
 
 def trend(
-    entries: Sequence[Entry],
-    open_entry: Callable[[Entry], Snapshot],
+    entries: Sequence[SavedBuild],
+    open_entry: Callable[[SavedBuild], Snapshot],
     capacity: int | None = None,
     only: Sequence[str] = (),
 ) -> Trend:
@@ -71,7 +71,7 @@ def commit_label(commit: str | None, file: str = "") -> str:
     return commit[:8] if len(commit) >= 40 else commit
 
 
-def _grouped(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+def _grouped(entries: Sequence[SavedBuild]) -> dict[str, list[SavedBuild]]:
     # A build that `check` did not save joins the image that is made from an ELF file of its name.
     named: dict[tuple[str, str], set[str]] = defaultdict(set)
     machines: dict[str, set[str]] = defaultdict(set)
@@ -80,7 +80,7 @@ def _grouped(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
         if entry.image_name:
             named[entry.elf_name, entry.machine].add(entry.image_name)
 
-    def name_of(entry: Entry) -> str:
+    def name_of(entry: SavedBuild) -> str:
         candidates = named[entry.elf_name, entry.machine]
         if entry.image_name or len(candidates) == 1:
             return entry.image_name or min(candidates)
@@ -88,7 +88,7 @@ def _grouped(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
         is_ambiguous = len(machines[entry.elf_name]) > 1
         return f"{entry.elf_name} ({entry.machine})" if is_ambiguous else entry.elf_name
 
-    groups: dict[str, list[Entry]] = defaultdict(list)
+    groups: dict[str, list[SavedBuild]] = defaultdict(list)
     for entry in entries:
         groups[name_of(entry)].append(entry)
     if len(groups) == len(entries) and not any(entry.image_name for entry in entries):
@@ -96,12 +96,12 @@ def _grouped(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     return dict(sorted(groups.items()))
 
 
-def _as_releases(entries: Sequence[Entry]) -> dict[str, list[Entry]] | None:
+def _as_releases(entries: Sequence[SavedBuild]) -> dict[str, list[SavedBuild]] | None:
     """Files such as fw-1.0.elf and fw-1.1.elf are one image, unless they share a commit."""
     commits = [entry.commit.id for entry in entries if entry.commit]
     if len(set(commits)) < len(commits):
         return None
-    by_machine: dict[str, list[Entry]] = defaultdict(list)
+    by_machine: dict[str, list[SavedBuild]] = defaultdict(list)
     for entry in entries:
         by_machine[entry.machine].append(entry)
     return {
@@ -110,16 +110,16 @@ def _as_releases(entries: Sequence[Entry]) -> dict[str, list[Entry]] | None:
     }
 
 
-def _without_repeats(entries: Sequence[Entry]) -> list[Entry]:
+def _without_repeats(entries: Sequence[SavedBuild]) -> list[SavedBuild]:
     """A job that is run again saves the same build again."""
-    kept: dict[object, Entry] = {}
+    kept: dict[object, SavedBuild] = {}
     for entry in entries:
         known = entry.commit and entry.sha256
         kept.setdefault((entry.commit, entry.sha256) if known else entry.file, entry)
     return list(kept.values())
 
 
-def _ordered(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+def _ordered(entries: Sequence[SavedBuild]) -> tuple[list[SavedBuild], list[str]]:
     """Depth follows ancestry even where a clock was wrong, but a shallow clone cannot tell it."""
     dated = [(e.commit, e) for e in entries if e.commit and e.commit.time is not None]
     undated = [e for e in entries if not e.commit or e.commit.time is None]
@@ -140,14 +140,14 @@ def _ordered(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
     return [entry for _, entry in dated] + undated, notes
 
 
-def _doubts(entries: Sequence[Entry]) -> Iterator[str]:
+def _doubts(entries: Sequence[SavedBuild]) -> Iterator[str]:
     counts = Counter(entry.commit.id for entry in entries if entry.commit)
     if repeated := [commit_label(commit) for commit, count in counts.items() if count > 1]:
         others = f" and {len(repeated) - 1:,} more" if len(repeated) > 1 else ""
         yield f"There are several different builds of commit {repeated[0]}{others}; all are shown."
 
 
-def _branchings(entries: Sequence[Entry]) -> Iterator[str]:
+def _branchings(entries: Sequence[SavedBuild]) -> Iterator[str]:
     commits = [entry.commit for entry in entries if entry.commit]
     apart = [
         f"{commit_label(earlier.id)} to {commit_label(later.id)}"
@@ -169,8 +169,8 @@ def _gaps(history: History) -> Iterator[str]:
 
 def _followed(
     name: str,
-    entries: Sequence[Entry],
-    open_entry: Callable[[Entry], Snapshot],
+    entries: Sequence[SavedBuild],
+    open_entry: Callable[[SavedBuild], Snapshot],
     capacity: int | None,
 ) -> tuple[History, list[str]]:
     points, notes = [], []
@@ -206,7 +206,7 @@ def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
     return step, [note for note in comparison_notes(matching) if note not in alone]
 
 
-def _point(entry: Entry, snapshot: Snapshot, step: Step | None, capacity: int | None) -> Point:
+def _point(entry: SavedBuild, snapshot: Snapshot, step: Step | None, capacity: int | None) -> Point:
     commit, length = entry.commit, snapshot.image.length
     return Point(
         file=entry.file,

@@ -11,7 +11,6 @@ from sizer.model import snapshot as model
 from sizer.model.image import ImageOptions
 from sizer.store import loading
 from sizer.store.loading import Input
-from sizer.store.withholding import recognised
 from sizer.vcs.git import describe_commit, find_checkout
 from sizer.workflows.executor import load_pair
 from sizer.workflows.publishing import for_storing
@@ -113,7 +112,7 @@ def measured_pair(
             measured(base, fields=fields, calls=calls),
             measured(head, fields=fields, calls=calls),
         )
-    return on_equal_terms(*recognised(*pair))
+    return on_equal_terms(*pair)
 
 
 def save_snapshot(

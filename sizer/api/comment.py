@@ -9,8 +9,7 @@ from sizer.forge.hosts import CiJob, Forge, checked_repo, choose_forge, open_api
 from sizer.forge.publish import Marker, Post, Publisher, commit_hash, find_number
 from sizer.model.errors import SizerError
 from sizer.model.review import Review
-from sizer.render.comment import MAX_COMMENT, draw_comment
-from sizer.render.comment.annotations import draw_annotations
+from sizer.render.comment import MAX_COMMENT, draw_annotations, draw_comment
 from sizer.workflows.reports import read_review
 
 __all__ = ["Comment", "comment_on", "read_review"]

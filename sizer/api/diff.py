@@ -19,7 +19,6 @@ from sizer.render.html import diff_page
 from sizer.render.views.instructions import code_document, code_records
 from sizer.render.views.rows import row_records
 from sizer.render.views.sizes import diff_document
-from sizer.store.withholding import with_true_sameness
 
 
 def diff(
@@ -42,10 +41,8 @@ def answer_diff(
     base: Build, head: Build, view: View, top: int | None, for_page: bool = False
 ) -> Answer[Diff]:
     fields = view.has_fields or for_page
-    pair = measured_pair(base, head, fields=fields, calls=True)
-    matching = match(*pair)
-    whole = with_true_sameness(diff_of(matching, view), *pair)
-    whole = replace(whole, stack=stack_change(matching))
+    matching = match(*measured_pair(base, head, fields=fields, calls=True))
+    whole = replace(diff_of(matching, view), stack=stack_change(matching))
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)
     return Answer(

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.analysis.diff import cut_diff
-from sizer.analysis.trend import Entry, trend
+from sizer.analysis.trend import SavedBuild, trend
 from sizer.api.answer import Answer
 from sizer.api.arguments import size_of
 from sizer.api.project import Project
@@ -18,9 +18,8 @@ from sizer.model.trend import Trend
 from sizer.model.view import View
 from sizer.render.charts import save_trend_chart
 from sizer.render.html import diff_page
-from sizer.render.views.bisect import bisection_document
+from sizer.render.views.history import bisection_document, trend_document, trend_records
 from sizer.render.views.rows import row_records
-from sizer.render.views.trend import trend_document, trend_records
 from sizer.store.loading import Input, load
 from sizer.workflows.building import DEFAULT_CACHE, open_builds
 from sizer.workflows.check import reads_bytes
@@ -68,7 +67,7 @@ def answer_trend(
     if room == 0:
         raise SizerError("--capacity is 0", "Give the size of the partition or flash, such as 1M.")
 
-    def open_entry(entry: Entry) -> model.Snapshot:
+    def open_entry(entry: SavedBuild) -> model.Snapshot:
         return load(Input(Path(entry.file), packing, digests=False))
 
     return _trend_answer(trend(find_entries(paths or [_cache()]), open_entry, room, images))

@@ -23,7 +23,7 @@ def diff(
         str | None, option("--code", "NAME", "Show this function's instructions instead.")
     ] = None,
     output: o.ChartOutput,
-    evidence: o.FullEvidence,
+    measuring: o.MeasuringWithMemory,
     base_bin: Annotated[
         Path | None, option("--base-bin", "FILE", "The image of BASE; --bin is HEAD's.")
     ] = None,
@@ -45,7 +45,7 @@ def diff(
     if code is not None and (rows.by or only or output.chart):
         raise typer.BadParameter("it cannot go with --by, --filter or --chart", param_hint="--code")
     view = rows.view(output, only)
-    after = evidence.input(head, digests=code is not None)
+    after = measuring.input(head, digests=code is not None)
     pair = project.pair(replace(after, path=base, bin=base_bin, map=base_map), after)
     with working("Comparing"):
         answer = (
@@ -62,7 +62,7 @@ def report(
     rows: o.Rows,
     only: o.FilterOption = None,
     output: o.ChartOutput,
-    evidence: o.FullEvidence,
+    measuring: o.MeasuringWithMemory,
     project: o.ProjectOptions,
 ) -> None:
     """Show where one build's bytes are.
@@ -77,7 +77,7 @@ def report(
       sizer report fw.elf --format html -o size.html
     """
     view = rows.view(output, only)
-    build = project.build(evidence.input(elf))
+    build = project.build(measuring.input(elf))
     with working("Measuring"):
         answer = api.report.answer_report(build, view, rows.top, output.is_page)
     output.emit(answer)
@@ -123,7 +123,7 @@ def why(
         elf, names = o.WORKING_TREE, words
     if not names:
         raise typer.BadParameter(f"give a name too, as in: sizer why {elf} main", param_hint="NAME")
-    build = project.build(o.Evidence(chip, link_map=link_map, no_dwarf=no_dwarf).input(elf))
+    build = project.build(o.Measuring(chip, link_map=link_map, no_dwarf=no_dwarf).input(elf))
     with working("Measuring"):
         answer = api.why.answer_why(build, names, space, top)
     output.emit(answer)
@@ -156,7 +156,7 @@ def stack(
       sizer stack fw.elf --entry uart::on_byte
       sizer stack fw.elf --budget sizer.toml    with the holes that the budget closes
     """
-    build = project.build(o.FullEvidence(no_dwarf=no_dwarf, memory=memory).input(elf))
+    build = project.build(o.MeasuringWithMemory(no_dwarf=no_dwarf, memory=memory).input(elf))
     settings = api.stack.StackSettings()
     groups = None
     if project.budget or project.image or not elf:
@@ -179,7 +179,7 @@ def advise(
     space: o.SpaceOption = "flash",
     top: o.TopOption = None,
     output: o.Output,
-    evidence: o.Evidence,
+    measuring: o.Measuring,
     project: o.ProjectOptions,
 ) -> None:
     """List what you can change to get bytes back, largest first.
@@ -191,7 +191,7 @@ def advise(
       sizer advise --image c6 --space ram
       sizer advise --try
     """
-    goal, source = api.advise.goal_of(need), evidence.input(elf)
+    goal, source = api.advise.goal_of(need), measuring.input(elf)
     if try_settings:
         if elf or project.no_build:
             raise SizerError(
@@ -226,7 +226,7 @@ def prove(
     ] = None,
     top: o.TopOption = None,
     output: o.Output,
-    evidence: o.Evidence,
+    measuring: o.Measuring,
     base_map: o.BaseMapOption = None,
     project: o.ProjectOptions,
 ) -> None:
@@ -238,7 +238,7 @@ def prove(
       sizer prove main --level code
       sizer prove main.elf feature-off.elf --level bytes --stamp BUILD_TIME --format markdown
     """
-    after = evidence.input(head, digests=True)
+    after = measuring.input(head, digests=True)
     pair = project.pair(replace(after, path=base, map=base_map), after)
     with working("Comparing"):
         answer = api.prove.answer_prove(*pair, level, stamps or (), top)
@@ -255,7 +255,7 @@ def snapshot(
     features: Annotated[
         str | None, option("--features", "NAMES", "The Cargo features that were on.")
     ] = None,
-    evidence: o.FullEvidence,
+    measuring: o.MeasuringWithMemory,
     code: o.CodeOption = False,
 ) -> None:
     """Save a measurement, without secrets, to use in place of the ELF file.
@@ -265,7 +265,7 @@ def snapshot(
       sizer snapshot fw.elf -o baseline/c6.json
       sizer snapshot fw.elf -o c6.json --commit HEAD --features wifi,ota
     """
-    source = evidence.input(elf, digests=True)
+    source = measuring.input(elf, digests=True)
     with working(f"Measuring {elf.name}"):
         notes = api.builds.save_snapshot(source, output, commit, features, code)
     for note in notes:

@@ -212,7 +212,7 @@ class Packing:
 
 
 @dataclass(frozen=True)
-class Evidence(Packing):
+class Measuring(Packing):
     """What the user says about a build, for telling who owns its bytes."""
 
     link_map: MapOption = None
@@ -229,7 +229,7 @@ class Evidence(Packing):
 
 
 @dataclass(frozen=True)
-class FullEvidence(Evidence):
+class MeasuringWithMemory(Measuring):
     """The same, and what tells whether it fits."""
 
     flash_file: Annotated[

@@ -4,6 +4,7 @@ Every string in a document is plain text. Each format escapes all of them, so a 
 writes markup and nothing from a user's file can become markup.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ class Name(Struct, frozen=True):
     """A symbol, crate, file or command: set in a code face, and shortened to fit a table."""
 
     text: str
+    link: str = ""  # the row of the account whose bytes a click shows, in a page
 
 
 class Toned(Struct, frozen=True):
@@ -82,6 +84,11 @@ class Document(Struct, frozen=True):
 
 def parts_of(cell: Cell) -> tuple[Part, ...]:
     return cell if isinstance(cell, tuple) else (cell,)
+
+
+def joined(groups: Iterable[Sequence[Part]], between: str = ", ") -> list[Part]:
+    """The parts of all groups, with `between` between each two groups."""
+    return [part for group in groups for part in (between, *group)][1:]
 
 
 def draw_bar(bar: Bar) -> str:

@@ -22,7 +22,7 @@ from sizer.model.names import bare_name
 from sizer.model.snapshot import FORMAT, Snapshot
 from sizer.readers.names import demangle_cxx
 from sizer.store import format_1
-from sizer.store.format_1_memory import with_memory_facts
+from sizer.store.format_1 import with_memory_facts
 from sizer.store.validation import validate
 
 MARK = "sizer-snapshot"

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from sizer.analysis.selection import group_named
+from sizer.analysis.withholding import totals_of
 from sizer.budget import Budget, ImageBudget, read_budget
 from sizer.budget.judge import Base, PlacedBuild, judge, place_head, unchecked
 from sizer.budget.keys import Limit
@@ -22,7 +23,6 @@ from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Check, ImageVerdict, Origin
 from sizer.readers.flash_file import SUFFIXES
 from sizer.store import loading
-from sizer.store.withholding import recognised, totals_of, with_true_sameness
 from sizer.vcs.git import Checkout, base_commit, find_checkout, names_a_commit, why_no_checkout
 from sizer.workflows.building import BuildFailed, Builds, Built, NoSuchImage, open_builds
 from sizer.workflows.project import BUDGET_FILE, chosen_images
@@ -33,6 +33,13 @@ DEFAULT_BUDGET = Path(BUDGET_FILE)
 StrPath = str | os.PathLike[str]
 OnJudged = Callable[[ImageBudget, Snapshot, Snapshot | None], None]
 Measured = tuple[Built, PlacedBuild]
+
+BASE_SUFFIXES = (".json", ".elf", *SUFFIXES)
+_SNAPSHOT_MARK = b'"sizer-snapshot"'
+_FILL = "Fill it with `sizer check --save DIR` at the base commit."
+
+# A folder of snapshots, a commit, or nothing, which leaves it to each image's `base` key.
+BaseSource = Path | Commit | None
 
 
 def run_check(
@@ -120,14 +127,11 @@ def _verdict(
     on_judged: OnJudged,
 ) -> ImageVerdict:
     """The rules, and so all that is made from their verdicts, get only what may be shown."""
-    before, after = base.snapshot, for_showing(head.snapshot, checkout)
-    if before:
-        before, after = recognised(for_showing(before, checkout), after)
+    before = base.snapshot and for_showing(base.snapshot, checkout)
+    after = for_showing(head.snapshot, checkout)
     base = dataclasses.replace(base, snapshot=before, error=base.error and _without_log(base.error))
     verdict = judge(image, PlacedBuild(after, head.room), base)
     on_judged(image, after, before)
-    if before and verdict.diff:
-        verdict = replace(verdict, diff=with_true_sameness(verdict.diff, before, after))
     return without_values(verdict)
 
 
@@ -189,14 +193,6 @@ def _inputs(budget: Budget, base_folder: Path | None) -> Iterator[Path]:
             yield from (base_folder / f"{image.name}{suffix}" for suffix in BASE_SUFFIXES)
         elif image.base:
             yield image.base
-
-
-BASE_SUFFIXES = (".json", ".elf", *SUFFIXES)
-_SNAPSHOT_MARK = b'"sizer-snapshot"'
-_FILL = "Fill it with `sizer check --save DIR` at the base commit."
-
-# A folder of snapshots, a commit, or nothing, which leaves it to each image's `base` key.
-BaseSource = Path | Commit | None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sizer.analysis.bisection import find_boundary
 from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
-from sizer.analysis.trend import Entry, commit_label, trend
+from sizer.analysis.trend import SavedBuild, commit_label, trend
 from sizer.budget import ImageBudget
 from sizer.budget.accepted import total_of
 from sizer.budget.judge import Base, judge, place_head
@@ -25,10 +25,11 @@ from sizer.model.view import View
 from sizer.readers.elf import parse_elf
 from sizer.store.file import MARK, decode_snapshot, encode_snapshot, is_json
 from sizer.store.loading import Input, load
-from sizer.store.withholding import recognised
 from sizer.vcs.git import describe_commit, first_parents, split_range
 from sizer.workflows.building import BuildFailed, Builds, NoSuchImage
 from sizer.workflows.publishing import for_storing
+
+MAX_SEARCHED = 200_000  # files and folders inside one folder
 
 
 def measure_history(
@@ -60,16 +61,16 @@ class _MeasuredCommits:
     """The builds so far. They stay on disk, since a long history would not fit in memory."""
 
     def __init__(self, builds: Builds) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[SavedBuild] = []
         self.notes: dict[str, None] = {}
         self._builds = builds
         self._images: dict[str | None, ImageBudget] = {}
-        self._uncached: dict[Entry, bytes] = {}
+        self._uncached: dict[SavedBuild, bytes] = {}
 
     def add(self, image: ImageBudget, commit: Commit) -> None:
         built = self._builds.at(image, commit)
         snapshot = built.snapshot
-        entry = Entry(
+        entry = SavedBuild(
             file=str(built.cache_file or f"{image.name} at {commit.id}"),
             elf_name=snapshot.name,
             machine=snapshot.target.machine,
@@ -83,7 +84,7 @@ class _MeasuredCommits:
         if built.cache_file is None:
             self._uncached[entry] = encode_snapshot(for_storing(snapshot, self._builds.checkout))
 
-    def open(self, entry: Entry) -> Snapshot:
+    def open(self, entry: SavedBuild) -> Snapshot:
         """With the capacity that today's budget gives."""
         if entry in self._uncached:
             snapshot = decode_snapshot(self._uncached[entry], entry.file)
@@ -109,7 +110,7 @@ def bisect(
     search.require_good_start()
     good, bad = find_boundary(0, search.bad_end(), search.is_bad)
     commit, unbuilt = search.commit(bad), tuple(hashes[good + 1 : bad])
-    matching = match(*recognised(search.snapshots[good], search.snapshots[bad]))
+    matching = match(search.snapshots[good], search.snapshots[bad])
     change = diff_of(matching, request.view)
     found = Bisection(
         commit=commit.id,
@@ -197,8 +198,7 @@ class _CommitSearch:
         growth, snapshot = self.request.growth, self.snapshots[index]
         if growth is not None:
             return self._growth_at(index) if self._delta(index) >= growth else ""
-        base, head = recognised(self.snapshots[0], snapshot)
-        verdict = judge(self.image, place_head(self.image, head), Base(base))
+        verdict = judge(self.image, place_head(self.image, snapshot), Base(self.snapshots[0]))
         broken = [rule.message for rule in verdict.rules if not (rule.ok or rule.warn)]
         if verdict.error and not broken:
             label = commit_label(self.hashes[index])
@@ -214,10 +214,7 @@ class _CommitSearch:
         return f"{space} has changed by {signed(self._delta(index))} since {good}"
 
 
-MAX_SEARCHED = 200_000  # files and folders inside one folder
-
-
-def find_entries(paths: Sequence[Path]) -> list[Entry]:
+def find_entries(paths: Sequence[Path]) -> list[SavedBuild]:
     files: dict[Path, Path] = {}
     for path in paths:
         for file in _builds_in(path) if path.is_dir() else (path,):
@@ -249,7 +246,7 @@ def _builds_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()), p))
 
 
-def _entry(path: Path) -> Entry:
+def _entry(path: Path) -> SavedBuild:
 
     data, file = read_bytes(path), str(path)
     if not path.is_file():
@@ -257,6 +254,6 @@ def _entry(path: Path) -> Entry:
     if is_json(data):
         saved = decode_snapshot(data, file)
         machine = saved.target.machine
-        return Entry(file, saved.name, machine, saved.image_name, saved.commit, saved.sha256)
+        return SavedBuild(file, saved.name, machine, saved.image_name, saved.commit, saved.sha256)
 
-    return Entry(file, path.name, parse_elf(data, file).machine)
+    return SavedBuild(file, path.name, parse_elf(data, file).machine)

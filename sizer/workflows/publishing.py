@@ -9,9 +9,9 @@ import re
 
 from msgspec.structs import replace
 
+from sizer.analysis.withholding import shows_text, with_text_hidden, without_bytes
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import ImageVerdict
-from sizer.store.withholding import shows_text, with_text_hidden, without_bytes
 from sizer.vcs.git import Checkout, commit_of
 from sizer.vcs.texts import texts_in, texts_in_commit
 

@@ -26,7 +26,7 @@ MAX_NUMBER = 1 << 63
 _MAKE_ONE = "Make it with `sizer check --format json -o FILE`."
 
 
-class _Header(msgspec.Struct):
+class _ReportHeader(msgspec.Struct):
     schema: int
 
 
@@ -94,7 +94,7 @@ def _within(path: Path, count: int, limit: int, unit: str) -> None:
 
 def _parse(path: Path, text: str) -> Check:
     try:
-        schema = msgspec.json.decode(text, type=_Header).schema
+        schema = msgspec.json.decode(text, type=_ReportHeader).schema
         if schema > SCHEMA:
             raise SizerError(
                 f"{path} has a newer schema than {SCHEMA}, which this sizer reads",

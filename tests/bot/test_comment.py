@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from sizer.model.account import AccountRow, Reason, Share, Through
 from sizer.model.results import Change
 from sizer.model.text import printable
-from sizer.render.comment import draw_comment
-from sizer.render.comment.annotations import draw_annotations
+from sizer.render.comment import draw_annotations, draw_comment
 from sizer.workflows.check import run_check
 from sizer.workflows.reports import merge
 from tests.bot.hostile import HOSTILE, assert_inert

@@ -16,10 +16,10 @@ def figures(text):
 def test_the_account_adds_up_and_a_cause_leads_to_just_its_bytes(show):
     account = sizer.diff(built("m4-base"), built("m4-float")).account
     page = show("diff", elf("m4-base"), elf("m4-float"))
-    if page.texts(".further"):
-        page.click(".further summary")
-    assert figures(page.text(".ledger .amount")) == [row.bytes for row in account]
-    assert account[0].at in page.text(".ledger li")
+    if page.texts(".account summary"):
+        page.click(".account summary")
+    assert figures(page.text(".account .numeric")) == [row.bytes for row in account]
+    assert account[0].at in page.text(".account tr")
     for number, row in enumerate(account[:3], 1):
         page.click(f'[data-cause="flash-{number}"]')
         page.until(lambda row=row: figures(page.text(".readings")) == [row.bytes])

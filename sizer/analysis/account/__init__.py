@@ -18,6 +18,7 @@ from sizer.analysis.account.keepers import find_keepers
 from sizer.analysis.account.novelty import find_new, fold_moved_code
 from sizer.analysis.account.rows import changed_rows, decision_rows, unexplained_rows
 from sizer.analysis.matching import Matching
+from sizer.analysis.withholding import may_be_same
 from sizer.model.account import AccountRow, Reason
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Detail, Kind, Snapshot, Space
 
@@ -41,7 +42,8 @@ class Accounts:
         is_stripped = any(program.snapshot.is_stripped for program in programs)
         if is_stripped or Detail.WHOLE_SHAPES in self._head.lacks:
             return None
-        return not any(program.side.differs or program.bodies for program in programs)
+        differs = any(program.side.differs or program.bodies for program in programs)
+        return not differs and may_be_same(self._base.snapshot, self._head.snapshot)
 
     def of(self, space: Space, every_part: bool = False) -> tuple[AccountRow, ...]:
         """With `every_part`, a row's parts are not only the largest, and add up to it."""

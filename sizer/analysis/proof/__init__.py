@@ -21,6 +21,7 @@ from sizer.model.errors import SizerError
 from sizer.model.results import Change, DiffRow, Level, Proof, Residue
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Kind, Medium, Placed, Snapshot
+from sizer.model.text import counted
 
 _PASSED = {
     "size": "The image and every section are the same size.",
@@ -110,7 +111,7 @@ def _compared(matching: Matching, stamps: Sequence[str]) -> Comparison:
 
 def _cost_of_moving(base: Snapshot, head: Snapshot, relaxed: Sequence[Residue]) -> str:
     if relaxed:
-        count = f"{len(relaxed):,} function{'s' if len(relaxed) > 1 else ''}"
+        count = counted(len(relaxed), "function")
         return f" The linker relaxed {count} differently."
     return " Only padding differs in size." if _sizes(base) != _sizes(head) else ""
 

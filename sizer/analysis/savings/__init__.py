@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from sizer.analysis.report import describe, notes_of
 from sizer.analysis.savings import c, general, removals, rust
-from sizer.analysis.savings.program import Effort, Finding, Program, listed
+from sizer.analysis.savings.program import Effort, Finding, Program
 from sizer.model.savings import Advice, Figure, Plan, PlanStep, Saving, Trial
 from sizer.model.snapshot import Detail, Snapshot, Space
+from sizer.model.text import listed
 
 # Each gives its findings, and none if it does not apply.
 RULES = (

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from sizer.analysis.graph import Cut
-from sizer.analysis.savings.program import Effort, Finding, Program, listed, statements
+from sizer.analysis.savings.program import Effort, Finding, Program, statements
 from sizer.model.groups import LINKED_ON_REQUEST, group_of_name
 from sizer.model.savings import Figure
 from sizer.model.snapshot import Kind
+from sizer.model.text import listed
 
 # The float support of C's printf and scanf, where the library lets it be left out.
 

@@ -9,13 +9,14 @@ from itertools import islice
 
 from sizer.analysis.graph import Cut
 from sizer.analysis.ownership import RUNTIME
-from sizer.analysis.savings.program import Effort, Finding, Program, defined_in, listed, statements
+from sizer.analysis.savings.program import Effort, Finding, Program, defined_in, statements
 from sizer.model.clues import LogLevel
 from sizer.model.graph import ReferenceKind
 from sizer.model.names import TASK_POOL, bare_name, generic_of, is_log_call
 from sizer.model.savings import Figure, Saving
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Detail, Kind
+from sizer.model.text import listed
 
 # Log lines below a level: their text, their code, and what only they format.
 

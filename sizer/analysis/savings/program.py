@@ -125,13 +125,6 @@ class Program:
         return tuple(dict.fromkeys(filter(None, map(self.lines.spelled, most[:_PLACES]))))
 
 
-def listed(names: Iterable[str], most: int = 3) -> str:
-    """Such as "a, b, c and 2 more"."""
-    distinct = list(dict.fromkeys(names))
-    shown = distinct[:most] + ([f"{len(distinct) - most:,} more"] if distinct[most:] else [])
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
-
-
 def defined_in(program: Program, item: int) -> str:
     """A sentence to follow an edit, if the item's file is known."""
     file = program.owners.files[item]

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from sizer.analysis.graph import Cut, calls_inside
 from sizer.analysis.ownership import RUNTIME
-from sizer.analysis.savings.program import Effort, Finding, Freed, Program, listed
+from sizer.analysis.savings.program import Effort, Finding, Freed, Program
 from sizer.model.graph import ReferenceKind
 from sizer.model.groups import group_of_name, is_compiler_runtime
 from sizer.model.names import bare_name
 from sizer.model.savings import Figure
 from sizer.model.snapshot import NO_OWNER, Kind
+from sizer.model.text import listed
 
 # A crate or library that only the user's code uses, with all that it keeps linked.
 

@@ -46,13 +46,13 @@ def save_diff_chart(diff: "Diff", path: Path) -> None:
 
 
 def save_check_chart(check: "Check", path: Path) -> None:
-    from sizer.render.charts.headroom import draw_headroom
+    from sizer.render.charts.bars import draw_headroom
 
     _save(draw_headroom, check, path)
 
 
 def save_features_chart(prices: "Prices", path: Path) -> None:
-    from sizer.render.charts.features import draw_prices
+    from sizer.render.charts.bars import draw_prices
 
     _save(draw_prices, prices, path)
 

@@ -29,9 +29,9 @@ from sizer.render.charts.sheet import (
     Sheet,
 )
 
-_MOST_REGIONS = 16
-_MOST_PARTS = 400  # of a region; the smaller ones beyond these are too thin to see
-_MOST_LISTED = 12
+_MAX_REGIONS = 16
+_MAX_PARTS = 400  # of a region; the smaller ones beyond these are too thin to see
+_MAX_LISTED = 12
 _COLUMNS = 3
 _TITLE, _BAR, _ADDRESSES, _LINE, _GAP, _LEGEND = 0.26, 0.4, 0.26, 0.19, 0.22, 0.4
 _LISTED = Pen(8.5, code=True)
@@ -48,7 +48,7 @@ _COLOURS = {
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _LegendEntry:
     name: str
     colour: str
     size: int
@@ -57,7 +57,7 @@ class _Entry:
 def draw_memory_map(report: Report) -> Sheet:
     """The report must have regions."""
     filled = [region for region in report.regions if region.occupied] or list(report.regions)
-    shown = sorted(filled, key=lambda region: region.free >= 0)[:_MOST_REGIONS]
+    shown = sorted(filled, key=lambda region: region.free >= 0)[:_MAX_REGIONS]
     subtitle = "Each region from its first address to its last"
     if any(part.is_filler for region in shown for part in region.parts):
         subtitle += ". What is hatched takes the free bytes"
@@ -84,17 +84,19 @@ def _lines(entries: int) -> int:
     return -(-entries // _COLUMNS)
 
 
-def _entries(region: RegionUse) -> list[_Entry]:
+def _entries(region: RegionUse) -> list[_LegendEntry]:
     """The largest parts by address, and one entry for the rest."""
     sizes: Counter[tuple[str, Purpose]] = Counter()
     for part in region.parts:
         sizes[part.name, part.kind] += part.bytes
-    largest = dict(sizes.most_common(_MOST_LISTED - (len(sizes) > _MOST_LISTED)))
+    largest = dict(sizes.most_common(_MAX_LISTED - (len(sizes) > _MAX_LISTED)))
     entries = [
-        _Entry(key[0], _COLOURS[key[1]], size) for key, size in sizes.items() if key in largest
+        _LegendEntry(key[0], _COLOURS[key[1]], size)
+        for key, size in sizes.items()
+        if key in largest
     ]
     if rest := [size for key, size in sizes.items() if key not in largest]:
-        entries.append(_Entry(f"{len(rest):,} more", "white", sum(rest)))
+        entries.append(_LegendEntry(f"{len(rest):,} more", "white", sum(rest)))
     return entries
 
 
@@ -112,7 +114,7 @@ def _draw_bar(sheet: Sheet, top: float, region: RegionUse) -> None:
     axes = sheet.plot(MARGIN, top, INNER, _BAR)
     axes.set_axis_off()
     axes.set(xlim=(0, 1), ylim=(0, 1))
-    for part in sorted(region.parts, key=lambda part: -part.bytes)[:_MOST_PARTS]:
+    for part in sorted(region.parts, key=lambda part: -part.bytes)[:_MAX_PARTS]:
         left, width = (part.start - region.start) / reach, part.bytes / reach
         axes.add_patch(_patch(part, left, width))
         pen = _LISTED.inked("white" if part.kind is Purpose.CODE else INK)
@@ -140,7 +142,7 @@ def _patch(part: RegionPart, left: float, width: float) -> Rectangle:
     return Rectangle((left, 0), width, 1, facecolor=colour, edgecolor="white", linewidth=edge)
 
 
-def _draw_entries(sheet: Sheet, top: float, entries: Sequence[_Entry]) -> None:
+def _draw_entries(sheet: Sheet, top: float, entries: Sequence[_LegendEntry]) -> None:
     lines, width = _lines(len(entries)), (INNER + 0.3) / _COLUMNS
     for index, entry in enumerate(entries):
         column, line = divmod(index, lines)

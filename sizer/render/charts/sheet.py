@@ -1,11 +1,7 @@
-"""A page to draw a chart on, measured in inches from its top left corner.
-
-Everything is placed by hand and all text is cut to the room that it has, so that no name can
-move or squeeze a plot.
-"""
+"""What the charts share: the sheet, its pens and colours, and rows of bars."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -32,7 +28,7 @@ MARGIN = 0.3
 INNER = WIDTH - 2 * MARGIN
 HEADER = 0.95
 _DPI = 150
-_LONGEST_TEXT = 240
+_MAX_TEXT_LENGTH = 240
 
 _STYLE = {
     # The first of each comes with matplotlib. The others are for whatever shows an SVG.
@@ -51,6 +47,11 @@ _STYLE = {
 }
 
 Align = Literal["left", "center", "right"]
+
+GAP = 0.18
+THICKNESS = 0.62
+_MAX_NAMES_WIDTH = 2.5
+_FOOT = 0.5
 
 
 def house_style() -> AbstractContextManager[None]:
@@ -91,7 +92,7 @@ class Pen:
     def _drawn(self, text: str) -> str:
         """Spell out what the font lacks: empty boxes would make all such names look the same."""
         known = _glyphs(self.code, self.bold)
-        text = printable(shortened(text, _LONGEST_TEXT))
+        text = printable(shortened(text, _MAX_TEXT_LENGTH))
         return "".join(c if ord(c) in known else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -175,3 +176,67 @@ def mark_bytes(axis: Axis, low: float, high: float, most: int, sign: str = "") -
 
 def colour_of(delta: int) -> str:
     return GROWTH if delta > 0 else SAVING if delta < 0 else MUTED
+
+
+class Bars(Sheet):
+    def __init__(
+        self,
+        title: str,
+        subtitle: str,
+        rows: int,
+        pitch: float = 0.32,
+        above: float = 0,
+        below: float = 0,
+    ) -> None:
+        self.rows, self.pitch, self.top = rows, pitch, HEADER + above
+        super().__init__(self.top + rows * pitch + _FOOT + below, title, subtitle)
+
+    def middle(self, row: float) -> float:
+        return self.top + (row + 0.5) * self.pitch
+
+    def names(self, names: Sequence[tuple[str, Pen]], shift: float = 0) -> float:
+        """Write the first column, and return where the next may start."""
+        room = min(_widest(names), _MAX_NAMES_WIDTH)
+        for row, (name, pen) in enumerate(names):
+            self.write(MARGIN, self.middle(row + shift), name, pen, room)
+        return MARGIN + room + GAP
+
+    def figures(self, right: float, figures: Sequence[tuple[str, Pen]], shift: float = 0) -> float:
+        """Write a column that ends at `right`, and return where the one before must end."""
+        for row, (text, pen) in enumerate(figures):
+            self.write(right, self.middle(row + shift), text, pen, align="right")
+        return right - _widest(figures) - GAP
+
+    def lanes(self, left: float, right: float) -> Axes:
+        """A plot whose y is the number of the row."""
+        axes = self.plot(left, self.top, right - left, self.rows * self.pitch)
+        axes.set_ylim(self.rows - 0.5, -0.5)
+        axes.set_yticks([])
+        return axes
+
+    def byte_lanes(self, left: float, right: float, ends: Sequence[int]) -> Axes:
+        """Lanes for changes in size, wide enough for 0 and for all of `ends`."""
+        axes = self.lanes(left, right)
+        low, high = min(0, *ends), max(0, *ends)
+        mark_bytes(axes.xaxis, low, high, max(int((right - left) / 0.75), 2), "+")
+        slack = (high - low) * 0.01
+        axes.set_xlim(low - slack, (high + slack) if high > low else 1.0)
+        axes.axvline(0, color=MUTED, linewidth=0.8, clip_on=False)
+        return axes
+
+
+def bar(axes: Axes, row: int, start: float, length: float, colour: str, hatch: str = "") -> None:
+    if length:
+        # The outline keeps one byte visible beside a megabyte.
+        axes.barh(row, float(length), THICKNESS, float(start), color=colour, ec=colour, lw=0.6)
+    if length and hatch:
+        axes.barh(row, length, THICKNESS, start, fill=False, hatch=hatch, ec="white", lw=0)
+
+
+def _widest(texts: Iterable[tuple[str, Pen]]) -> float:
+    return max((pen.width(text) for text, pen in texts), default=0)
+
+
+def name_pen(name: str) -> Pen:
+    """Rows such as [padding] are not anybody's name."""
+    return CODE.inked(MUTED if name.startswith("[") else INK)

@@ -23,11 +23,11 @@ from sizer.render.charts.sheet import (
     colour_of,
     mark_bytes,
 )
-from sizer.render.views.trend import day_of, labels, summary
+from sizer.render.views.history import day_of, labels, summary
 
-_MOST_PANELS = 12
-_MOST_JUMPS = 4
-_MOST_DOTS = 60
+_MAX_PANELS = 12
+_MAX_JUMPS = 4
+_MAX_DOTS = 60
 _LABEL = 1.6  # the width of a jump's label
 _TICKS = 6
 _LEFT = MARGIN + 0.9
@@ -41,9 +41,9 @@ _NAME = Pen(8.5, code=True)
 def draw_trend(trend: Trend) -> Sheet:
     histories = list(trend.images)
     subtitle = "Oldest first. The largest jumps are labelled with the crate that moved most."
-    if len(histories) > _MOST_PANELS:
-        subtitle = f"The {_MOST_PANELS} fullest of {len(histories):,} images. Choose with --image."
-        histories = sorted(histories, key=_fullness, reverse=True)[:_MOST_PANELS]
+    if len(histories) > _MAX_PANELS:
+        subtitle = f"The {_MAX_PANELS} fullest of {len(histories):,} images. Choose with --image."
+        histories = sorted(histories, key=_fullness, reverse=True)[:_MAX_PANELS]
     sheet = Sheet(HEADER + len(histories) * _PANEL, "Size over commits", subtitle)
     for n, history in enumerate(histories):
         _panel(sheet, HEADER + n * _PANEL, history)
@@ -66,7 +66,7 @@ def _panel(sheet: Sheet, top: float, history: History) -> None:
     axes = sheet.plot(_LEFT, top + above, _PLOT_WIDTH, _PLOT_BOTTOM - above)
     axes.spines["bottom"].set_visible(True)
     axes.set_xlim(-0.5, len(sizes) - 0.5)
-    dot = "o" if len(sizes) <= _MOST_DOTS else ""
+    dot = "o" if len(sizes) <= _MAX_DOTS else ""
     axes.plot(sizes, color=SAVING, linewidth=1.8, drawstyle="steps-post", marker=dot, markersize=4)
     if over := [n for n, point in enumerate(history.points) if (point.headroom or 0) < 0]:
         axes.plot(over, [sizes[n] for n in over], "X", color=GROWTH, markersize=7 if dot else 3)
@@ -134,7 +134,7 @@ def _write_builds(sheet: Sheet, axes: Axes, top: float, history: History) -> Non
 def _label_jumps(sheet: Sheet, axes: Axes, top: float, history: History) -> None:
     sizes = history.sizes
     changes = {n: sizes[n] - sizes[n - 1] for n in range(1, len(sizes)) if sizes[n] != sizes[n - 1]}
-    jumps = sorted(sorted(changes, key=lambda n: -abs(changes[n]))[:_MOST_JUMPS])
+    jumps = sorted(sorted(changes, key=lambda n: -abs(changes[n]))[:_MAX_JUMPS])
     places = [_across(n, len(sizes)) for n in jumps]
     for n, x in zip(jumps, _spread(places), strict=True):
         step, room = history.points[n].change, _LABEL - 0.1

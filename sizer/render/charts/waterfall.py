@@ -7,7 +7,6 @@ from sizer.analysis.tally import FILTERED_OUT, cut
 from sizer.model.account import Reason
 from sizer.model.results import Change, Diff
 from sizer.model.sizes import exact, signed
-from sizer.render.charts.bars import THICKNESS, Bars, bar, name_pen
 from sizer.render.charts.sheet import (
     INK,
     INNER,
@@ -17,25 +16,29 @@ from sizer.render.charts.sheet import (
     PLAIN,
     SMALL,
     STRONG,
+    THICKNESS,
     WIDTH,
+    Bars,
     Pen,
     Sheet,
+    bar,
     colour_of,
     message_sheet,
+    name_pen,
 )
 from sizer.render.document import shortened, symbol
 from sizer.render.views.account import REASON_WORDS
 
-_MOST_ROWS = 16
-_MOST_REASONS = 10
+_MAX_ROWS = 16
+_MAX_REASONS = 10
 _VISIBLE_SHARE = 0.005
-_MOST_PLACES = 3
-_MOST_OWNERS = 4
+_MAX_PLACES = 3
+_MAX_OWNERS = 4
 _LINE = 0.22
 _CAPTION_WIDTH = 0.9
 
 
-class _Step(NamedTuple):
+class _WaterfallBar(NamedTuple):
     name: str
     pen: Pen
     bytes: int
@@ -82,35 +85,37 @@ def draw_waterfall(diff: Diff) -> Sheet:
     return sheet
 
 
-def _reason_steps(diff: Diff) -> list[_Step]:
+def _reason_steps(diff: Diff) -> list[_WaterfallBar]:
     steps = []
     least = abs(diff.account[0].bytes) * _VISIBLE_SHARE
     visible = sum(abs(row.bytes) >= least for row in diff.account)
-    count = min(max(visible, _MOST_PLACES), _MOST_REASONS)
+    count = min(max(visible, _MAX_PLACES), _MAX_REASONS)
     for row in diff.account[:count]:
         word, name = REASON_WORDS[row.reason], symbol(row.name, row.label, 30).text
         steps.append(
-            _Step(word if row.reason is Reason.PADDING else f"{word}: {name}", PLAIN, row.bytes)
+            _WaterfallBar(
+                word if row.reason is Reason.PADDING else f"{word}: {name}", PLAIN, row.bytes
+            )
         )
     if rest := diff.account[count:]:
         steps.append(_remainder(len(rest), sum(row.bytes for row in rest)))
     return steps
 
 
-def _owner_steps(diff: Diff) -> list[_Step]:
+def _owner_steps(diff: Diff) -> list[_WaterfallBar]:
     return [
         _remainder(row.more, row.delta)
         if row.more
-        else _Step(row.name, name_pen(row.name), row.delta, row.name == FILTERED_OUT)
-        for row in cut([row for row in diff.rows if row.delta], _MOST_ROWS)
+        else _WaterfallBar(row.name, name_pen(row.name), row.delta, row.name == FILTERED_OUT)
+        for row in cut([row for row in diff.rows if row.delta], _MAX_ROWS)
     ]
 
 
-def _remainder(count: int, size: int) -> _Step:
-    return _Step(f"… {count:,} more", PLAIN.inked(MUTED), size, is_rest=True)
+def _remainder(count: int, size: int) -> _WaterfallBar:
+    return _WaterfallBar(f"… {count:,} more", PLAIN.inked(MUTED), size, is_rest=True)
 
 
-def _place(step: _Step) -> tuple[bool, bool, int]:
+def _place(step: _WaterfallBar) -> tuple[bool, bool, int]:
     """Growth, then savings, then the rest: the steps go out and come back only once."""
     return step.is_rest, step.bytes < 0, -abs(step.bytes)
 
@@ -138,7 +143,7 @@ def _subtitle(diff: Diff, total: Change) -> str:
 def _places(diff: Diff) -> list[_Remark]:
     """Where to look for the largest rows."""
     remarks: list[_Remark] = []
-    for row in diff.account[:_MOST_PLACES]:
+    for row in diff.account[:_MAX_PLACES]:
         if row.through:
             first = row.through[0]
             ends = (first.source, first.from_label), (first.target, first.to_label)
@@ -152,7 +157,7 @@ def _places(diff: Diff) -> list[_Remark]:
 
 
 def _owners(diff: Diff) -> list[_Remark]:
-    rows = [row for row in diff.rows if row.delta][:_MOST_OWNERS]
+    rows = [row for row in diff.rows if row.delta][:_MAX_OWNERS]
     shares = ", ".join(f"{shortened(row.name, 24)} {row.delta:+,}" for row in rows)
     return [_Remark("Owners", shares, "")] if rows else []
 

@@ -1,4 +1,4 @@
-"""Lay out the PR comment, as fully as the forge's limit allows."""
+"""Lay out the PR comment, as fully as the forge's limit allows, and GitHub's annotations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,35 +11,46 @@ from sizer.model.account import AccountRow
 from sizer.model.results import Diff, DiffRow
 from sizer.model.review import Review, Reviewed, State
 from sizer.model.sizes import exact, signed
-from sizer.render.comment.findings import acceptances, failures, finding_blocks, proofs, warnings
-from sizer.render.comment.memory import memory_blocks
-from sizer.render.comment.parts import (
+from sizer.model.text import counted
+from sizer.render.comment.sections import (
+    acceptances,
     bounded,
-    counted,
-    joined,
-    listed,
+    failures,
+    finding_blocks,
+    image_blocks,
+    memory_blocks,
     name,
+    name_list,
+    page_blocks,
+    page_warning,
+    proofs,
+    saving_blocks,
     sentence,
+    warnings,
 )
-from sizer.render.comment.savings import saving_blocks
 from sizer.render.comment.stack import stack_blocks
-from sizer.render.comment.table import image_blocks, page_blocks, page_warning
-from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned
+from sizer.render.document import Block, Document, Fold, Heading, Paragraph, Part, Toned, joined
 from sizer.render.formats.markdown import draw_markdown
+from sizer.render.formats.text import log_safe
 from sizer.render.views.account import SPACE_WORDS, account_table, accounts_of, headline
 from sizer.render.views.rows import change_table, for_reading, headings
 
 # GitHub's limit in characters, taken as bytes to be safe. GitLab's is higher.
 MAX_COMMENT = 65_536
 
-_NAMED = 3
+_MAX_NAMES = 3
 _UNFOLDED_ROWS = 10
 _UNFOLDED_CHANGES = 6
-_LONGEST_COMMAND = 1000
+_MAX_COMMAND_LENGTH = 1000
+
+MAX_ANNOTATIONS = 10  # GitHub shows no more from one step
+
+_IN_MESSAGE = str.maketrans({"%": "%25"})
+_IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
 @dataclass(frozen=True)
-class _Detail:
+class _Limits:
     """How many of each kind of thing are shown. The first figures are more than ever fit."""
 
     crates: int = 8
@@ -51,7 +62,7 @@ class _Detail:
 
 
 @dataclass(frozen=True)
-class _Change:
+class _ImageChange:
     image: str
     diff: Diff
     rows: tuple[DiffRow, ...]
@@ -64,7 +75,7 @@ def draw_comment(review: Review, limit: int = MAX_COMMENT, commit: str | None = 
     images = sorted(review.images, key=_urgency)
     review = replace(review, images=tuple(images))
     changes = [
-        _Change(entry.image.name, diff, for_reading(diff.rows, 2, None))
+        _ImageChange(entry.image.name, diff, for_reading(diff.rows, 2, None))
         for entry in sorted(images, key=lambda entry: -abs(entry.growth))
         if (diff := entry.image.diff) and (diff.rows or diff.ram_account)
     ]
@@ -84,9 +95,9 @@ def _urgency(entry: Reviewed) -> tuple[int, bool, bool, int]:
     )
 
 
-def _details() -> Iterator[_Detail]:
+def _details() -> Iterator[_Limits]:
     """Small symbols go first, then small crates and small changes, and failures and images last."""
-    detail = _Detail()
+    detail = _Limits()
     yield detail
     for crates, symbols, reasons in ((5, 3, 6), (4, 2, 4), (3, 1, 3), (3, 0, 2)):
         yield (detail := replace(detail, crates=crates, symbols=symbols, reasons=reasons))
@@ -100,11 +111,11 @@ def _details() -> Iterator[_Detail]:
 
 
 def _document(
-    review: Review, changes: Sequence[_Change], detail: _Detail, commit: str | None
+    review: Review, changes: Sequence[_ImageChange], detail: _Limits, commit: str | None
 ) -> Document:
     blocks = (
         Paragraph(_verdict(review)),
-        Paragraph(_gist(changes)),
+        Paragraph(_largest_change(changes)),
         *image_blocks(review.images, detail.images),
         *page_blocks(review.images, detail.entries),
         Paragraph(_missing(review, min(detail.entries, 50))),
@@ -134,15 +145,16 @@ def _verdict(review: Review) -> tuple[Part, ...]:
         title, parts = "⚠️ Size check passed with warnings", [*_names(warned), "."]
     else:
         title, parts = "✅ Size check passed", [f"{_all_fit(review)}."]
+    sentences = [parts] if parts else []
     if unknown:
-        parts.append(f"{' ' * bool(parts)}{counted(unknown, 'image')} could not be checked.")
+        sentences.append([f"{counted(unknown, 'image')} could not be checked."])
     if review.stopped or not (review.images or review.missing):
-        parts.append(f"{' ' * bool(parts)}A check stopped without a result.")
-    return Toned(f"{title}:", "strong"), " ", *parts
+        sentences.append(["A check stopped without a result."])
+    return Toned(f"{title}:", "strong"), " ", *joined(sentences, " ")
 
 
 def _names(images: Sequence[Reviewed]) -> tuple[Part, ...]:
-    return listed([entry.image.name for entry in images], _NAMED)
+    return name_list([entry.image.name for entry in images], _MAX_NAMES)
 
 
 def _others(count: int) -> str:
@@ -159,19 +171,23 @@ def _all_fit(review: Review) -> str:
 
 def _one_line(review: Review, commit: str | None) -> tuple[Part, ...]:
     images = review.images
-    subject = _names(images) if len(images) <= _NAMED else (counted(len(images), "image"),)
+    subject = _names(images) if len(images) <= _MAX_NAMES else (counted(len(images), "image"),)
     parts: list[Part] = [Toned("✅ No size change", "strong"), " in ", *subject, "."]
     if rooms := [entry.headroom for entry in images if entry.headroom is not None]:
         parts.append(f" {'Least headroom' if len(rooms) > 1 else 'Headroom'}: {exact(min(rooms))}.")
     if proved := proofs(images):
-        parts += (" Zero delta proved for ", *listed([one.image for one in proved], _NAMED), ".")
+        parts += (
+            " Zero delta proved for ",
+            *name_list([one.image for one in proved], _MAX_NAMES),
+            ".",
+        )
     if near := sorted(filter(page_warning, images), key=lambda entry: entry.image.step or 0):
         parts += (" ⚠️ ", name(near[0].image.name), f": {page_warning(near[0])}")
         parts += ("; also near one: ", *_names(near[1:]), ".") if near[1:] else (".",)
     return *parts, " ", *_commits(review, commit)
 
 
-def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
+def _largest_change(changes: Sequence[_ImageChange]) -> tuple[Part, ...]:
     """The largest change and its reason, for those who read no further."""
     if not changes:
         return ()
@@ -192,24 +208,24 @@ def _gist(changes: Sequence[_Change]) -> tuple[Part, ...]:
     return *parts, "."
 
 
-def _leading(change: _Change) -> tuple[str, int, Sequence[AccountRow]]:
+def _leading(change: _ImageChange) -> tuple[str, int, Sequence[AccountRow]]:
     """The space that moved most, its change and its account."""
     for space, rows in accounts_of(change.diff):
         return SPACE_WORDS[space], sum(row.bytes for row in rows), rows
     return SPACE_WORDS[change.diff.space], _total(change), ()
 
 
-def _total(change: _Change) -> int:
+def _total(change: _ImageChange) -> int:
     return sum(row.delta for row in change.rows)
 
 
-def _missing(review: Review, most: int) -> tuple[Part, ...]:
+def _missing(review: Review, limit: int) -> tuple[Part, ...]:
     if not review.missing:
         return ()
-    return Toned("❌ Missing:", "strong"), " no report for ", *listed(review.missing, most), "."
+    return Toned("❌ Missing:", "strong"), " no report for ", *name_list(review.missing, limit), "."
 
 
-def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> list[Block]:
+def _change_blocks(changes: Sequence[_ImageChange], detail: _Limits) -> list[Block]:
     if not changes:
         return []
     blocks: list[Block] = []
@@ -224,7 +240,7 @@ def _change_blocks(changes: Sequence[_Change], detail: _Detail) -> list[Block]:
     return [Heading("What changed"), *blocks]
 
 
-def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
+def _explained(change: _ImageChange, detail: _Limits, alone: bool) -> list[Block]:
     rows = _trimmed(change.rows, detail)
     words = headings(change.diff.by[:2], change.diff.base, change.diff.head)
     table = change_table(rows, [sentence(word, 12) for word in words])
@@ -245,7 +261,7 @@ def _explained(change: _Change, detail: _Detail, alone: bool) -> list[Block]:
     return [Fold((*summary, ": " if shares else "", *shares), (*blocks, *owners))]
 
 
-def _trimmed(rows: Sequence[DiffRow], detail: _Detail) -> list[DiffRow]:
+def _trimmed(rows: Sequence[DiffRow], detail: _Limits) -> list[DiffRow]:
     def short(row: DiffRow, inner: Sequence[DiffRow] = ()) -> DiffRow:
         shown = name(row.label or row.name).text
         return msgspec.structs.replace(row, name=shown, label=None, rows=tuple(inner))
@@ -256,17 +272,18 @@ def _trimmed(rows: Sequence[DiffRow], detail: _Detail) -> list[DiffRow]:
     ]
 
 
-def _footer(review: Review, most: int, commit: str | None) -> Iterator[Block]:
+def _footer(review: Review, limit: int, commit: str | None) -> Iterator[Block]:
     notes = _notes(review)
-    lines = [Paragraph(parts, depth=1) for parts in notes[:most]]
-    lines += [Paragraph((f"… {len(notes) - most:,} more",), depth=1)] * (len(notes) > most)
-    if len(notes) > _NAMED:
+    lines = [Paragraph(parts, depth=1) for parts in notes[:limit]]
+    if len(notes) > limit:
+        lines.append(Paragraph((f"… {len(notes) - limit:,} more",), depth=1))
+    if len(notes) > _MAX_NAMES:
         yield Fold((counted(len(notes), "note"),), tuple(lines))
     elif notes:
         yield Heading("Notes")
         yield from lines
     commits = _commits(review, commit)
-    commands = listed(review.commands, min(most, _NAMED), _LONGEST_COMMAND)
+    commands = name_list(review.commands, min(limit, _MAX_NAMES), _MAX_COMMAND_LENGTH)
     yield Paragraph((*commits, " Reproduce with ", *commands) if commands else commits)
 
 
@@ -278,7 +295,7 @@ def _notes(review: Review) -> list[tuple[Part, ...]]:
         for note in (*image.notes, *(image.diff.notes if image.diff else ())):
             subjects.setdefault(note, {})[image.name] = None
     return [
-        (*listed(list(names), _NAMED), ": " * bool(names), sentence(note))
+        (*name_list(list(names), _MAX_NAMES), ": " if names else "", sentence(note))
         for note, names in subjects.items()
     ]
 
@@ -287,7 +304,7 @@ def _commits(review: Review, commit: str | None) -> tuple[Part, ...]:
     head = review.head_commit or commit
     parts: list[Part] = []
     if review.base_commits:
-        parts += ("Base ", *listed(list(map(_short, review.base_commits)), _NAMED))
+        parts += ("Base ", *name_list(list(map(_short, review.base_commits)), _MAX_NAMES))
     if head:
         parts += (", head " if parts else "Head ", name(_short(head)))
     if head and commit and not head.startswith(commit):
@@ -297,3 +314,33 @@ def _commits(review: Review, commit: str | None) -> tuple[Part, ...]:
 
 def _short(commit: str) -> str:
     return commit[:12] if len(commit) in (40, 64) else commit
+
+
+def draw_annotations(review: Review) -> list[str]:
+    found = list(_annotations(review))
+    if len(found) > MAX_ANNOTATIONS:
+        rest = found[MAX_ANNOTATIONS - 1 :]
+        found[MAX_ANNOTATIONS - 1 :] = [(rest[0][0], "sizer", f"{len(rest):,} more in the summary")]
+    return [
+        f"::{level} title={_annotation_text(title).translate(_IN_PROPERTY)}::"
+        + _annotation_text(message).translate(_IN_MESSAGE)
+        for level, title, message in found
+    ]
+
+
+def _annotation_text(text: str) -> str:
+    return log_safe(sentence(text))
+
+
+def _annotations(review: Review) -> Iterator[tuple[str, str, str]]:
+    if review.stopped:
+        yield "error", "sizer", "A check stopped without a result."
+    if review.missing:
+        yield "error", "sizer", f"No report for {', '.join(review.missing)}."
+    for level, findings in (("error", failures), ("warning", warnings)):
+        for finding in findings(review.images):
+            rule = f", {finding.rule.rule}" if finding.rule else ""
+            yield level, f"sizer: {finding.image}{rule}", finding.text
+    for entry in review.images:
+        if warning := page_warning(entry):
+            yield "warning", f"sizer: {entry.image.name}", warning

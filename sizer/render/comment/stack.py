@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sizer.model.review import Reviewed
 from sizer.model.sizes import exact, signed
 from sizer.model.stack_change import StackChange
-from sizer.render.comment.parts import joined, name
-from sizer.render.document import Block, Heading, Paragraph, Part, Toned
+from sizer.render.comment.sections import name
+from sizer.render.document import Block, Heading, Paragraph, Part, Toned, joined
 from sizer.render.views.stack_change import overflow_words, room_words
 
 _MOST_IMAGES = 10

@@ -29,8 +29,8 @@ from sizer.render.document import (
 
 Face = Literal["plain", "bold", "code"]
 
-_LONGEST_NAME_IN_TABLE = 120
-_MOST_BACKTICKS = 16  # parsers give up on long fences
+_MAX_NAME_LENGTH_IN_TABLE = 120
+_MAX_BACKTICKS = 16  # parsers give up on long fences
 _OPENERS, _CLOSERS = '("', ')",.:;?!'
 _HARMLESS = re.compile(r"(?:[^\W_]|[-+,.='’→…×·✅❌⚠️])*(?:(?<=\d)%)?")
 # Bare host names, commit hashes and ticket numbers are linked too.
@@ -88,7 +88,7 @@ def _table(table: Table) -> str:
 
 def _cell(cell: Cell) -> str:
     text = _inline(
-        Name(shortened(part.text, _LONGEST_NAME_IN_TABLE)) if isinstance(part, Name) else part
+        Name(shortened(part.text, _MAX_NAME_LENGTH_IN_TABLE)) if isinstance(part, Name) else part
         for part in parts_of(cell)
     )
     return text.replace("|", "\\|")  # a pipe ends a cell even in a code span
@@ -117,7 +117,7 @@ def _bold(text: str, before: str, after: str) -> str:
 
 
 def _span(text: str) -> str:
-    if "`" * (_MOST_BACKTICKS + 1) in text:
+    if "`" * (_MAX_BACKTICKS + 1) in text:
         text = text.replace("`", "\\x60")
     return _INVISIBLE.join(map(_fenced, _SEAM.split(text)))
 

@@ -22,7 +22,7 @@ from sizer.render.document import (
 )
 
 WIDTH = 100
-_LEAST_NAME = 24
+_MIN_NAME_LENGTH = 24
 
 Run = tuple[str, Tone]
 
@@ -107,7 +107,7 @@ def _table(table: Table, width: int) -> Iterator[list[Run]]:
     excess = sum(size + 2 for size in widths if size) - 2 - width
     for n in sorted(range(len(widths)), key=lambda n: -widths[n]):
         if has_names[n] and excess > 0:
-            taken = min(excess, max(widths[n] - _LEAST_NAME, 0))
+            taken = min(excess, max(widths[n] - _MIN_NAME_LENGTH, 0))
             widths[n], excess = widths[n] - taken, excess - taken
 
     for row in rows:

@@ -41,7 +41,7 @@ def diff_page(matching: Matching, diff: Diff, view: View, top: int | None) -> st
 
 def check_page(check: Check, builds: Mapping[str, Checked], top: int | None) -> str:
     from sizer.analysis.survey import Stated, survey_of_image
-    from sizer.render.html.gate import gate_page
+    from sizer.render.html.pages import gate_page
 
     changes = {image.name: image.diff for image in check.images}
     surveys = {

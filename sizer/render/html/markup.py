@@ -1,8 +1,13 @@
-"""Build HTML in which no text can become markup."""
+"""Build HTML in which no text can become markup, and the file around it."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from html import escape
+from importlib.resources import files
 
 from sizer.model.text import printable
 from sizer.render.document import (
@@ -16,6 +21,10 @@ from sizer.render.document import (
     Table,
     Toned,
 )
+
+_STYLES = ("base.css", "panel.css", "explorer.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -36,25 +45,27 @@ def element(tag: str, *content: Content, **attributes: str | bool) -> Html:
         name = key.rstrip("_").replace("_", "-")
         if value:
             start.append(name if value is True else f'{name}="{_text(value)}"')
-    return Html(f"<{' '.join(start)}>{joined(content).markup}</{tag}>")
+    return Html(f"<{' '.join(start)}>{as_html(content).markup}</{tag}>")
 
 
-def joined(content: Content) -> Html:
+def as_html(content: Content) -> Html:
     if isinstance(content, Html):
         return content
     if isinstance(content, str):
         return Html(_text(content))
     if isinstance(content, Name):
-        return element("code", content.text)
+        code = element("code", content.text)
+        link = element("button", code, type="button", class_="link", data_cause=content.link)
+        return link if content.link else code
     if isinstance(content, Toned):
         return element("span", content.text, class_=content.tone)
     if isinstance(content, Bar):
         return _bar(content)
-    return Html("".join(joined(part).markup for part in content))
+    return Html("".join(as_html(part).markup for part in content))
 
 
 def draw_blocks(blocks: Iterable[Block]) -> Html:
-    return joined(map(_block, blocks))
+    return as_html(map(_block, blocks))
 
 
 def fold(summary: Content, *content: Content, **attributes: str | bool) -> Html:
@@ -110,3 +121,49 @@ def _block(block: Block) -> Html:
     if isinstance(block, Fold):
         return fold(block.summary, draw_blocks(block.blocks))
     return element("p", block.parts, class_=("", "entry", "entry inner")[min(block.depth, 2)])
+
+
+def whole_page(title: str, body: Content) -> str:
+    style, script = "".join(_source("styles", name) for name in _STYLES), _bundle("main.js")
+    policy = (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+{element("title", f"{title} · sizer").markup}
+<link rel="icon" href="data:,">
+<style>{style}</style>
+</head>
+<body>
+{as_html(body).markup}
+<script type="module">{script}</script>
+</body>
+</html>
+"""
+
+
+def _bundle(entry: str) -> str:
+    """The modules as one, each after those that it imports. Their top-level names must differ."""
+    sources: dict[str, str] = {}
+    imports: dict[str, list[str]] = {}
+    waiting = [entry]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name] = _source("scripts", name)
+            imports[name] = _IMPORT.findall(sources[name])
+            waiting += imports[name]
+    ordered = (sources[name] for name in TopologicalSorter(imports).static_order())
+    return _EXPORT.sub("", _IMPORT.sub("", "".join(ordered)))
+
+
+def _source(folder: str, name: str) -> str:
+    return (files("sizer.render.html") / folder / name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

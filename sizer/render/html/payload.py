@@ -16,10 +16,9 @@ from sizer.model.account import AccountRow, Share
 from sizer.model.snapshot import UNATTRIBUTED, Snapshot, Space
 from sizer.model.text import printable
 from sizer.render.document import shortened
-from sizer.render.html.account import cause_key
-from sizer.render.views.account import REASON_WORDS
+from sizer.render.views.account import REASON_WORDS, link_to
 
-_LONGEST_LABEL = 120
+_MAX_LABEL_LENGTH = 120
 _NO_LINK = -1
 
 
@@ -33,13 +32,13 @@ class _Texts:
         return self._numbers.setdefault(text or "", len(self._numbers))
 
     def label(self, text: str) -> int:
-        return self.number(shortened(text, _LONGEST_LABEL))
+        return self.number(shortened(text, _MAX_LABEL_LENGTH))
 
     def listed(self) -> list[str]:
         return [printable(text) for text in self._numbers]
 
 
-class _Leaf(Struct, array_like=True, kw_only=True):
+class _TreemapLeaf(Struct, array_like=True, kw_only=True):
     names: list[int]
     label: int
     space: Space
@@ -53,7 +52,7 @@ class _Leaf(Struct, array_like=True, kw_only=True):
     link: int
 
 
-class _Link(Struct, array_like=True, kw_only=True):
+class _ChainLink(Struct, array_like=True, kw_only=True):
     name: int
     label: int
     is_in_base: bool
@@ -63,7 +62,7 @@ class _Link(Struct, array_like=True, kw_only=True):
     inlined: list[tuple[int, int]] = []  # the functions between the two, each with its line
 
 
-class _Links:
+class _ChainLinks:
     """The steps of one build's chains to some of its items, best first."""
 
     def __init__(self, snapshot: Snapshot, ends: Iterable[Collection[int]], first: int) -> None:
@@ -87,11 +86,11 @@ class _Links:
     def number_of(self, items: Collection[int]) -> int:
         return self.numbers[self._nearest(items)]
 
-    def packed(self, texts: _Texts, is_in_base: bool) -> Iterator[_Link]:
+    def packed(self, texts: _Texts, is_in_base: bool) -> Iterator[_ChainLink]:
         snapshot = self._snapshot
         roots = {root.item: snapshot.why_kept(root) for root in snapshot.graph.roots}
         for item in self.numbers:
-            link = _Link(
+            link = _ChainLink(
                 name=texts.number(snapshot.items[item].name),
                 label=texts.label(item_label(snapshot, item)),
                 is_in_base=is_in_base,
@@ -129,14 +128,14 @@ def payload(survey: Survey, top: int | None) -> str:
     return base64.b64encode(zlib.compress(msgspec.json.encode(packed))).decode()
 
 
-def _leaves_and_links(survey: Survey, texts: _Texts) -> tuple[list[_Leaf], list[_Link]]:
+def _leaves_and_links(survey: Survey, texts: _Texts) -> tuple[list[_TreemapLeaf], list[_ChainLink]]:
     leaves, head, base = survey.inventory.leaves, survey.head, survey.base
     symbol = survey.inventory.dimensions.index("symbol")
-    in_head = _Links(head, (leaf.head.items for leaf in leaves if leaf.head.items), 0)
+    in_head = _ChainLinks(head, (leaf.head.items for leaf in leaves if leaf.head.items), 0)
     links = list(in_head.packed(texts, is_in_base=False))
     in_base = in_head
     if base and (gone := [leaf.base.items for leaf in leaves if not leaf.head.items]):
-        in_base = _Links(base, gone, len(links))
+        in_base = _ChainLinks(base, gone, len(links))
         links += in_base.packed(texts, is_in_base=True)
 
     labels = _labels(survey, symbol)
@@ -146,7 +145,7 @@ def _leaves_and_links(survey: Survey, texts: _Texts) -> tuple[list[_Leaf], list[
         name = leaf.names[symbol]
         side, items = (in_head, leaf.head.items) if leaf.head.items else (in_base, leaf.base.items)
         packed.append(
-            _Leaf(
+            _TreemapLeaf(
                 names=[texts.number(each) for each in leaf.names],
                 label=texts.label(labels[name]),
                 space=leaf.space,
@@ -200,14 +199,14 @@ def _remark(leaf: Leaf) -> str:
 
 def _cause(head: Snapshot, space: Space, number: int, row: AccountRow) -> dict[str, object]:
     def label(name: str) -> str:
-        return printable(shortened(function_label(head, name), _LONGEST_LABEL))
+        return printable(shortened(function_label(head, name), _MAX_LABEL_LENGTH))
 
     rest = Share(row.name, row.bytes - sum(part.bytes for part in row.parts))
     nameless = row.name if row.name.startswith("[") else UNATTRIBUTED
-    subject = printable(shortened(row.label, _LONGEST_LABEL)) if row.label else label(row.name)
+    subject = printable(shortened(row.label, _MAX_LABEL_LENGTH)) if row.label else label(row.name)
     more = f" and {row.count - 1:,} more" if row.count > 1 else ""
     return {
-        "key": cause_key(space, number),
+        "key": link_to(space, number),
         "title": f"{REASON_WORDS[row.reason]} {subject}{more}",
         "space": space,
         "parts": [

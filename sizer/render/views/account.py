@@ -1,6 +1,7 @@
-"""Lay out the account of a change. Diffs, proofs, the gate and the comment all use this."""
+"""Lay out the account of a change. Diffs, proofs, the gate, the comment and the page use this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import PurePosixPath
 
 from sizer.model.account import EXCEPTIONS, LINK_OPTION, AccountRow, Reason, Through
@@ -13,6 +14,7 @@ from sizer.render.document import (
     Block,
     Cell,
     Column,
+    Fold,
     Heading,
     Line,
     Name,
@@ -53,15 +55,17 @@ _ALWAYS_SHOWN = 3
 _NOTABLE_SHARE, _NEARLY_ALL = 0.02, 0.9
 _SHOWN_REFERENCES = 2
 
+_Account = tuple[Space, Sequence[AccountRow]]
 
-def accounts_of(result: Diff | Proof) -> list[tuple[Space, Sequence[AccountRow]]]:
+
+def accounts_of(result: Diff | Proof) -> list[_Account]:
     """The spaces in which something moved, the one that moved more first."""
     own: Space = result.space if isinstance(result, Diff) else "flash"
-    both: list[tuple[Space, Sequence[AccountRow]]] = [
-        (own, result.account),
-        ("ram", result.ram_account),
-    ]
-    moved = [(space, rows) for space, rows in both if rows]
+    return _by_size([(own, result.account), ("ram", result.ram_account)])
+
+
+def _by_size(accounts: Iterable[_Account]) -> list[_Account]:
+    moved = [(space, rows) for space, rows in accounts if rows]
     return sorted(moved, key=lambda entry: -abs(sum(row.bytes for row in entry[1])))
 
 
@@ -107,8 +111,29 @@ def account_table(rows: Sequence[AccountRow], top: int | None, lines: int = _LIN
     unexplained = [row for row in rows[count:] if row.reason is Reason.UNEXPLAINED]
     others = [row for row in rows[count:] if row.reason is not Reason.UNEXPLAINED]
     shown += [_remainder(rest) for rest in (others, unexplained) if rest]
+    return _table(shown)
+
+
+def linked_account_blocks(accounts: Mapping[Space, Sequence[AccountRow]]) -> Iterator[Block]:
+    """For a page: every row with a link to its bytes, and the small ones in a fold."""
+    for space, rows in _by_size(accounts.items()):
+        lines = [_lines(row, _SHOWN_REFERENCES, link_to(space, n)) for n, row in enumerate(rows)]
+        count = _notable(rows, _LINES)
+        yield Heading(f"Why {SPACE_WORDS[space]} changed")
+        yield _table(chain(*lines[:count]))
+        if rest := rows[count:]:
+            summary = f"{len(rest):,} smaller rows: {signed(sum(row.bytes for row in rest))}"
+            yield Fold((summary,), (_table(chain(*lines[count:])),))
+
+
+def link_to(space: Space, number: int) -> str:
+    """What a page's address calls a row of the account."""
+    return f"{space}-{number + 1}"
+
+
+def _table(lines: Iterable[Line]) -> Table:
     columns = (Column("change", True), Column("reason"), Column("what"), Column("where"))
-    return Table(columns, tuple(shown), titled=False)
+    return Table(columns, tuple(lines), titled=False)
 
 
 def headline(row: AccountRow) -> tuple[Part, ...]:
@@ -152,12 +177,12 @@ def _notable(rows: Sequence[AccountRow], lines: int) -> int:
     return len(rows)
 
 
-def _lines(row: AccountRow, references: int) -> Iterator[Line]:
+def _lines(row: AccountRow, references: int, link: str = "") -> Iterator[Line]:
     if row.more:
         yield _remainder([row])
         return
     change = Toned(signed(row.bytes), tone_of(row.bytes))
-    yield Line((change, REASON_WORDS[row.reason], _what(row), place(row.at)))
+    yield Line((change, REASON_WORDS[row.reason], _what(row, link), place(row.at)))
     if not references:
         return
     if row.kept_by:
@@ -191,18 +216,19 @@ def _name(row: AccountRow) -> Name:
     return symbol(row.name, row.label, _MAX_NAME_LENGTH)
 
 
-def _what(row: AccountRow) -> Cell:
+def _what(row: AccountRow, link: str) -> Cell:
     if row.reason is Reason.PADDING:
-        return "alignment"
+        return Name("alignment", link) if link else "alignment"
+    name = Name(_name(row).text, link)
     if row.count < 2:
-        return _name(row)
+        return name
     more = Toned(f" and {row.count - 1:,} more", "faint")
     # A library is named only if it is most of the row, and its name is not there already.
     crate = row.crates[0] if row.crates else None
     if crate and abs(crate.bytes) * 2 > abs(row.bytes) and crate.name not in row.name:
         where = ", in " if abs(crate.bytes) >= abs(row.bytes) * _NEARLY_ALL else ", most in "
-        return _name(row), more, Toned(where, "faint"), Name(shortened(crate.name, 24))
-    return _name(row), more
+        return name, more, Toned(where, "faint"), Name(shortened(crate.name, 24))
+    return name, more
 
 
 def _ends(through: Through) -> tuple[Part, ...]:

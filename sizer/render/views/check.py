@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizer.model.sizes import exact, round_size, signed
+from sizer.model.text import counted
 from sizer.model.verdict import Check, ImageVerdict, Origin, Verdict
 from sizer.render.document import (
     Bar,
@@ -18,15 +19,15 @@ from sizer.render.document import (
     Table,
     Tone,
     Toned,
+    joined,
     symbol,
 )
 from sizer.render.views.account import headline
 from sizer.render.views.proof import proof_document
-from sizer.render.views.regions import region_blocks
 from sizer.render.views.savings import brief
-from sizer.render.views.sizes import diff_document
+from sizer.render.views.sizes import diff_document, region_blocks
 
-_NAME = 80
+_MAX_NAME_LENGTH = 80
 
 
 def check_document(check: Check, top: int | None = None) -> Document:
@@ -67,9 +68,9 @@ def check_records(check: Check) -> Records:
 def _answer(check: Check) -> tuple[Part, ...]:
     rules = [verdict for image in check.images for verdict in image.rules]
     warned = sum(not verdict.ok and verdict.warn for verdict in rules)
-    warnings = f", with {_counted(warned, 'warning')}" if warned else ""
+    warnings = f", with {counted(warned, 'warning')}" if warned else ""
     if check.ok:
-        images = _counted(len(check.images), "image")
+        images = counted(len(check.images), "image")
         return Toned("Budget met", "good"), f" by {images}{warnings}."
     problems = []
     for image in check.images:
@@ -83,15 +84,11 @@ def _answer(check: Check) -> tuple[Part, ...]:
     return verdict, f": {'; '.join(problems)}{warnings}."
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
     state = "passes" if image.ok else "fails"
     if image.error:
         state = "not checked in full" if image.rules else "not checked"
-    yield Heading(f"{image.name}{' (new)' * image.new}: {state}")
+    yield Heading(f"{image.name} (new): {state}" if image.new else f"{image.name}: {state}")
     if image.image is not None:
         columns = (Column(""), Column("size", True), Column(""))
         yield Table(columns, tuple(_size_lines(image, image.image)), titled=False)
@@ -104,13 +101,13 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
         yield from proof_document(image.proof, top).blocks
     if image.rules:
         yield Heading(f"Rules for {image.name}")
-    told: set[object] = set()
+    seen: set[object] = set()
     for verdict in image.rules:
         mark = _mark(verdict)
         gap = " " * (6 - len(mark.text))
         yield Paragraph((mark, f"{gap}{verdict.rule}: ", verdict.message), depth=1, tight=True)
-        if (evidence := (verdict.blame, verdict.account, verdict.chain)) not in told:
-            told.add(evidence)
+        if (evidence := (verdict.blame, verdict.account, verdict.chain)) not in seen:
+            seen.add(evidence)
             yield from _evidence(verdict)
     if image.savings:
         yield Heading(f"Largest savings in {image.name}; sizer advise lists all")
@@ -162,7 +159,8 @@ def blame_groups(verdict: Verdict) -> Sequence[tuple[str, Sequence[tuple[str, in
         return [(title, verdict.blame)] if verdict.blame else []
     # A table by crate gives a symbol's inlined code to the crate that wrote it.
     crates, symbols = verdict.blame[: verdict.crates], verdict.blame[verdict.crates :]
-    return [(title, crates), ("by symbol, inlined code included", symbols)][: 2 if symbols else 1]
+    groups = (title, crates), ("by symbol, inlined code included", symbols)
+    return [(heading, blame) for heading, blame in groups if blame]
 
 
 def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
@@ -170,13 +168,12 @@ def _evidence(verdict: Verdict) -> Iterator[Paragraph]:
         return Paragraph(parts, depth=2, tight=True)
 
     def name(text: str) -> Name:
-        return symbol(text, length=_NAME)
+        return symbol(text, length=_MAX_NAME_LENGTH)
 
     number = signed if verdict.grown else exact
     for title, blame in blame_groups(verdict):
-        parts = [p for text, size in blame for p in (", ", name(text), f" ({number(size)})")]
-        yield line(f"{title}: ", *parts[1:])
+        yield line(f"{title}: ", *joined((name(who), f" ({number(size)})") for who, size in blame))
     for row in verdict.account:
         yield line("cause: ", *headline(row))
     if verdict.chain:
-        yield line("chain: ", *[part for link in verdict.chain for part in (" → ", name(link))][1:])
+        yield line("chain: ", *joined(((name(link),) for link in verdict.chain), " → "))

@@ -1,6 +1,8 @@
 """Lay out nested rows. Reports, diffs, proofs and the gate all use these."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from posixpath import commonprefix
 
 from msgspec.structs import replace
 
@@ -8,6 +10,7 @@ from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weig
 from sizer.model.results import Build, DiffRow, Row
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import PADDING
+from sizer.model.view import DIRECTORY
 from sizer.render.document import (
     Bar,
     Column,
@@ -27,6 +30,8 @@ _SHOWN_IF_FLAT = 25
 _ALWAYS_OPENED = 4
 _NOTABLE_SHARE = 0.1
 _MIN_STRINGS_TO_FOLD = 4
+
+_HERE = "."
 
 
 def tone_of(delta: int) -> Tone:
@@ -185,3 +190,41 @@ def row_records(rows: Sequence[AnyRow], by: Sequence[str], numbers: Sequence[str
                 yield names + ("",) * (len(by) - len(names)) + values
 
     return [(*by, *numbers), *leaves(rows, ())]
+
+
+def rows_for_reading(
+    rows: Sequence[AnyRow], by: Sequence[str], top: int | None
+) -> tuple[AnyRow, ...]:
+    """As `for_reading`, with folders inside their parents."""
+    return for_reading(_with_trees(rows, by), len(by) + (DIRECTORY in by), top)
+
+
+def _with_trees(rows: Sequence[AnyRow], by: Sequence[str]) -> tuple[AnyRow, ...]:
+    """`rows` are those of the first of `by`."""
+    if DIRECTORY not in by:
+        return tuple(rows)
+    if by[0] != DIRECTORY:
+        return tuple(replace(row, rows=_with_trees(row.rows, by[1:])) for row in rows)
+    return ranked(_tree([(_parts(row.name), row) for row in rows]))
+
+
+def _parts(path: str) -> list[str]:
+    first, *others = path.removeprefix("/").split("/")
+    return [f"/{first}" if path.startswith("/") else first, *others]
+
+
+def _tree(folders: list[tuple[list[str], AnyRow]]) -> list[AnyRow]:
+    """A folder that holds nothing but one other is joined with it, as in "net/src"."""
+    branches: dict[str, list[tuple[list[str], AnyRow]]] = defaultdict(list)
+    for parts, row in folders:
+        branches[parts[0] if parts else _HERE].append((parts, row))
+    rows = []
+    for inside in branches.values():
+        common = commonprefix([parts for parts, _ in inside])
+        name = "/".join(common) or _HERE
+        if len(inside) == 1:
+            rows.append(replace(inside[0][1], name=name))
+        else:
+            below = ranked(_tree([(parts[len(common) :], row) for parts, row in inside]))
+            rows.append(replace(merged(below, name), rows=below))
+    return rows

@@ -1,13 +1,17 @@
-"""Lay out a report and a diff."""
+"""Lay out a report and a diff, with their regions of memory."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from sizer.analysis.tally import FILTERED_OUT, cut, weight
 from sizer.model.image import Image
-from sizer.model.results import Build, Change, Coverage, Diff, DiffRow, Report, Row
+from sizer.model.ledger import Purpose, RegionPart, RegionUse, Share
+from sizer.model.results import Build, Change, Coverage, Diff, DiffRow, RegionChange, Report, Row
 from sizer.model.sizes import exact, round_size, signed
 from sizer.render.document import (
+    Bar,
     Block,
+    Cell,
     Column,
     Document,
     Line,
@@ -15,17 +19,24 @@ from sizer.render.document import (
     Paragraph,
     Part,
     Table,
+    Tone,
     Toned,
+    joined,
 )
 from sizer.render.formats.text import draw_text
 from sizer.render.views.account import account_blocks, no_change
-from sizer.render.views.directories import rows_for_reading
-from sizer.render.views.regions import changed_region_blocks, region_blocks
-from sizer.render.views.rows import change_table, headings, in_lines, size_table, tone_of
+from sizer.render.views.rows import (
+    change_table,
+    headings,
+    in_lines,
+    rows_for_reading,
+    size_table,
+    tone_of,
+)
 from sizer.render.views.stack_change import stack_change_blocks
 
 _SECTIONS_SHOWN = 4
-_SCREEN = 30
+_SCREEN_LINES = 30
 _AROUND_THE_OWNERS = 2  # a gap, and the titles
 _OWNERS_IN_A_LINE = 3
 _BESIDE_SIZE, _BESIDE_CHANGE = 78, 54  # what the totals leave of 100 columns
@@ -47,6 +58,9 @@ _FORMATS = {
     "esp-direct-boot": "direct boot",
 }
 _PACKERS = {"espflash3": "espflash 3", "espflash4": "espflash 4"}
+
+SHARES: tuple[Share, ...] = ("used", "reserved", "free")
+_NEARLY_FULL = 0.95
 
 
 def report_document(report: Report, top: int | None = None) -> Document:
@@ -88,7 +102,7 @@ def diff_document(diff: Diff, top: int | None = None) -> Document:
     if diff.rows:
         coverage = coverage_line(diff.coverage, f"head's {diff.space}")
         others = draw_text(Document("", (*blocks, coverage))).count("\n")
-        blocks += (_owners(diff, top, _SCREEN - others - _AROUND_THE_OWNERS), coverage)
+        blocks += (_owners(diff, top, _SCREEN_LINES - others - _AROUND_THE_OWNERS), coverage)
     return Document(f"{diff.base.name} → {diff.head.name}", tuple(blocks))
 
 
@@ -102,10 +116,10 @@ def _owners(diff: Diff, top: int | None, room: int) -> Block:
     if shown := in_lines(rows, room):
         return change_table(shown, titles)
     shares = [
-        (", ", f"{row.more:,} more" if row.more else Name(row.name), f" {signed(row.delta)}")
+        (f"{row.more:,} more" if row.more else Name(row.name), f" {signed(row.delta)}")
         for row in cut(diff.rows, _OWNERS_IN_A_LINE)
     ]
-    return Paragraph(("By owner: ", *[part for share in shares for part in share][1:]))
+    return Paragraph(("By owner: ", *joined(shares)))
 
 
 def side_labels(base: Build, head: Build) -> list[Block]:
@@ -204,3 +218,72 @@ def coverage_line(coverage: Coverage, subject: str) -> Paragraph:
     text = f"Attributed {coverage.attributed / total:.1%} of {subject}"
     text += f": {sources}." if sources else "."
     return Paragraph((Toned(f"{text} Unattributed: {exact(coverage.unattributed)}.", "faint"),))
+
+
+def region_blocks(regions: Sequence[RegionUse], with_parts: bool = False) -> list[Block]:
+    """A line for each region, and with `with_parts` one under it for each thing in it."""
+    if not regions:
+        return []
+    lines: list[Line] = []
+    for region in regions:
+        figures = (f"{region.length:,}", f"{region.used:,}", f"{region.reserved:,}")
+        free = Toned(f"{region.free:,}", "bad" if region.free < 0 else "plain")
+        remark = () if with_parts else remark_on(region.parts, region.free, region.headroom)
+        lines.append(Line((Name(region.name), *figures, free, (*_gauge(region), *remark))))
+        if with_parts and any(part.kind is not Purpose.FREE for part in region.parts):
+            lines += _part_lines(region.parts)
+    return [Table(_columns(), tuple(lines))]
+
+
+def changed_region_blocks(regions: Sequence[RegionChange]) -> list[Block]:
+    """Head's figures for each region that changed, with the change beside them."""
+    lines = [
+        Line(
+            (
+                Name(region.name),
+                *map(_changed, (region.length, region.used, region.reserved, region.free)),
+                remark_on(region.parts, region.free.head, region.headroom.head, gap=""),
+            )
+        )
+        for region in regions
+        if region.has_changed
+    ]
+    return [Table(_columns(), tuple(lines))] if lines else []
+
+
+def remark_on(
+    parts: Sequence[RegionPart], free: int, headroom: int, gap: str = "  "
+) -> tuple[Part, ...]:
+    """What a reader must know before counting on the free bytes."""
+    if free < 0:
+        return (Toned(f"{gap}overrun", "bad"),)
+    if fillers := [part.name for part in parts if part.is_filler]:
+        return (f"{gap}free goes to ", Name(", ".join(dict.fromkeys(fillers))))
+    return (f"{gap}room to grow: {headroom:,}",) if headroom != free else ()
+
+
+def _columns() -> tuple[Column, ...]:
+    return (Column("region"), *(Column(title, True) for title in ("length", *SHARES)), Column(""))
+
+
+def _gauge(region: RegionUse) -> tuple[Part, ...]:
+    share = 1 - region.free / region.length if region.length else 0
+    tone: Tone = "bad" if region.free < 0 else "warn" if share >= _NEARLY_FULL else "good"
+    return Bar(share, tone, gauge=True, width=10), f" {share:6.1%}"
+
+
+def _part_lines(parts: Sequence[RegionPart]) -> Iterator[Line]:
+    """Parts of one name are summed, at the place of the first."""
+    sizes: Counter[tuple[str, Purpose, Share]] = Counter()
+    for part in parts:
+        sizes[part.name, part.kind, part.share] += part.bytes
+    for (name, kind, share), size in sizes.items():
+        figures = (f"{size:,}" if share == column else "" for column in SHARES)
+        what = "" if kind in (Purpose.FREE, Purpose.PADDING, Purpose.TAKEN) else kind.value
+        what += ", takes what is left" if what and share == "free" else ""
+        yield Line((Name(name), "", *figures, Toned(what, "faint")), depth=1)
+
+
+def _changed(change: Change) -> Cell:
+    delta = signed(change.delta).removesuffix(" B")
+    return f"{change.head:,} ({delta})" if change.delta else f"{change.head:,}"

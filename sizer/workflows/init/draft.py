@@ -23,8 +23,7 @@ from sizer.processes import command_line
 from sizer.projects.clues import BUILT_TABLE, FoundImage, StatedCapacity, existing, tables_near
 from sizer.readers.ldscript import read_plan
 from sizer.readers.partitions import DEFAULT_TABLE_OFFSET, app_partition, read_partitions
-from sizer.store.loading import Input, load
-from sizer.store.nearby import map_beside
+from sizer.store.loading import Input, load, map_beside
 from sizer.vcs.git import find_checkout
 from sizer.workflows.project import BUDGET_FILE
 

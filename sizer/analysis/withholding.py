@@ -12,7 +12,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizer.model.names import bare_name
-from sizer.model.results import Diff
 from sizer.model.snapshot import OUTLINE_BITS, Item, Kind, Snapshot, Totals
 
 # What the program's author writes, as against vtables and the other data that a compiler makes.
@@ -22,8 +21,8 @@ MIN_HASHED_CODE = 16
 # What is kept of such an item's shape: enough to tell it from its neighbours of the same size.
 HINT_BITS, HINT_BITS_PER_BYTE = 8, 2
 
-_HIDDEN = '"…" ('
-_ODD = 0x9E3779B1  # multiplying by it stirs every bit into the highest ones
+_HIDDEN_PREFIX = '"…" ('
+_HASH_MULTIPLIER = 0x9E3779B1  # it mixes every bit into the highest ones
 
 
 def shows_text(item: Item) -> bool:
@@ -40,7 +39,7 @@ def with_text_hidden(snapshot: Snapshot, public: Collection[str]) -> Snapshot:
     for index, user in _users_of_strings(snapshot).items():
         item = items[index]
         if shows_text(item) and item.name not in public:
-            items[index] = replace(item, name=f"{_HIDDEN}{item.size:,} B) in {user}")
+            items[index] = replace(item, name=f"{_HIDDEN_PREFIX}{item.size:,} B) in {user}")
     paths = [(index, path) for index, path in snapshot.clues.paths if path in public]
     return replace(snapshot, items=items, clues=replace(snapshot.clues, paths=paths))
 
@@ -80,12 +79,12 @@ def totals_of(snapshot: Snapshot) -> Totals:
     return Totals(shape=_hash(shapes), digest=_hash(digests))
 
 
-def recognised(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
-    """Two builds, in which each withheld item has the shape and text of its twin in the other."""
+def with_withheld_items_paired(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
+    """Both builds, where a withheld item has the shape and text of its counterpart in the other."""
     if not (base.withheld or head.withheld):
         return base, head
     before, after = list(base.items), list(head.items)
-    for left, right in _twins(base, head):
+    for left, right in _counterparts(base, head):
         old, new = before[left], after[right]
         shape = max(old.shape, new.shape)  # the one that is not withheld, if there is one
         before[left], after[right] = _like(old, new, shape), _like(new, old, shape)
@@ -95,11 +94,9 @@ def recognised(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
     )
 
 
-def with_true_sameness(diff: Diff, base: Snapshot, head: Snapshot) -> Diff:
+def may_be_same(base: Snapshot, head: Snapshot) -> bool:
     """Items with the same hint may still differ, which only the hash of all shapes shows."""
-    if diff.same_contents and (base.withheld or head.withheld):
-        return replace(diff, same_contents=totals_of(base).shape == totals_of(head).shape)
-    return diff
+    return not (base.withheld or head.withheld) or totals_of(base).shape == totals_of(head).shape
 
 
 class _Traits(NamedTuple):
@@ -127,7 +124,7 @@ _PASSES: tuple[Callable[[_Traits], Hashable], ...] = (
 )
 
 
-def _twins(base: Snapshot, head: Snapshot) -> list[tuple[int, int]]:
+def _counterparts(base: Snapshot, head: Snapshot) -> list[tuple[int, int]]:
     """Pairs of items that look the same, of which at least one is withheld."""
     olds, news = _traits(base), _traits(head)
 
@@ -142,14 +139,14 @@ def _twins(base: Snapshot, head: Snapshot) -> list[tuple[int, int]]:
     for old, new in pairs(lambda it: (it.name, it.shape)):
         if olds[old].shape >= 0:
             del olds[old], news[new]
-    twins = []
+    counterparts = []
     for key in _PASSES:
         for old, new in pairs(key):
             is_withheld = min(olds[old].shape, news[new].shape) < 0
             if is_withheld and _may_be(base.items[old], head.items[new]):
-                twins.append((old, new))
+                counterparts.append((old, new))
                 del olds[old], news[new]
-    return twins
+    return counterparts
 
 
 def _traits(snapshot: Snapshot) -> dict[int, _Traits]:
@@ -176,9 +173,9 @@ def _may_be(item: Item, other: Item) -> bool:
     return item.name == other.name or not (shows_text(item) and shows_text(other))
 
 
-def _like(item: Item, twin: Item, shape: int) -> Item:
-    takes_name = _is_hidden(item) and shows_text(twin)
-    return replace(item, shape=shape, name=twin.name if takes_name else item.name)
+def _like(item: Item, counterpart: Item, shape: int) -> Item:
+    takes_name = is_hidden(item) and shows_text(counterpart)
+    return replace(item, shape=shape, name=counterpart.name if takes_name else item.name)
 
 
 def _with_digests_like(snapshot: Snapshot, other: Snapshot, totals: Totals) -> Snapshot:
@@ -207,8 +204,8 @@ def _users_of_strings(snapshot: Snapshot) -> dict[int, str]:
     }
 
 
-def _is_hidden(item: Item) -> bool:
-    return item.name.startswith(_HIDDEN) and not shows_text(item)
+def is_hidden(item: Item) -> bool:
+    return item.name.startswith(_HIDDEN_PREFIX) and not shows_text(item)
 
 
 def _has_contents(snapshot: Snapshot, item: Item) -> bool:
@@ -230,7 +227,7 @@ def _hint(item: Item) -> int:
     if item.shape < 0:
         return ~item.shape % (1 << HINT_BITS)
     bits = min(HINT_BITS, HINT_BITS_PER_BYTE * item.size)
-    return item.shape * _ODD % (1 << OUTLINE_BITS) >> OUTLINE_BITS - bits
+    return item.shape * _HASH_MULTIPLIER % (1 << OUTLINE_BITS) >> OUTLINE_BITS - bits
 
 
 def _hash(numbers: Iterable[int]) -> int:

@@ -1,11 +1,13 @@
-"""Lay out sizes over commits."""
+"""Lay out what happened over commits: a trend, and the commit that `bisect` found."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
 
 from sizer.analysis.trend import commit_label
+from sizer.model.bisect import Bisection
 from sizer.model.sizes import exact, round_size, signed
+from sizer.model.text import counted
 from sizer.model.trend import History, Point, Trend
 from sizer.render.document import (
     Block,
@@ -23,6 +25,7 @@ from sizer.render.document import (
 )
 from sizer.render.views.account import headline
 from sizer.render.views.rows import tone_of
+from sizer.render.views.sizes import diff_document
 
 _JUMPS_SHOWN = 8
 
@@ -145,3 +148,19 @@ def trend_records(trend: Trend) -> Records:
             sizes = (p.image, p.flash, p.ram, p.capacity, p.headroom)
             records.append((*build, p.file, *sizes, *changes))
     return records
+
+
+def bisection_document(found: Bisection, top: int | None) -> Document:
+    commit = commit_label(found.commit)
+    builds = counted(found.builds, "build")
+    blocks: list[Block] = [
+        Paragraph((Toned("First bad commit: ", "strong"), Name(commit), f" {found.subject}")),
+        Paragraph((f"There, {found.reason}. ", Toned(f"Found in {builds}.", "faint")), tight=True),
+    ]
+    if found.unbuilt:
+        listed = Name(" ".join(commit_label(each) for each in found.unbuilt))
+        doubt = "The cause may be in a commit just before it that does not build: "
+        blocks.append(Paragraph((Toned(doubt, "warn"), listed), tight=True))
+    return Document(
+        f"First bad commit: {commit}", (*blocks, *diff_document(found.diff, top).blocks)
+    )
