@@ -64,7 +64,9 @@ class Step(Struct, frozen=True):
 
 
 def depth_before_guess(path: Iterable[Step]) -> int:
-    return sum(step.frame for step in takewhile(lambda step: step.via != "any pointer", path))
+    """A bound on recursion is only a bound, so each function counts once."""
+    steps = takewhile(lambda step: step.via != "any pointer", path)
+    return sum({step.name: step.frame for step in steps}.values())
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -93,11 +95,6 @@ class Thread(Struct, frozen=True, kw_only=True):
     found: str  # the function that makes it, or "stack.threads"
     at: str | None
     root: Entry  # the paths from its entry
-
-    @property
-    def sure_depth(self) -> int:
-        """Without the part of its path that follows a guess."""
-        return self.depth - self.root.depth + self.root.sure_depth
 
     @property
     def share(self) -> float:

@@ -37,10 +37,16 @@ def analyse_stack(
     *,
     groups: Mapping[str, Sequence[str]] | None = None,
     strict: bool = True,
+    only_certain: bool = False,
 ) -> Stack:
-    """`asked` names further entries. Unless `strict`, settings may name what is not there."""
+    """`asked` names further entries. Unless `strict`, settings may name what is not there.
+
+    With `only_certain`, no path has a guess or a function twice, so each depth is sure to be reached.
+    """
     functions = Functions(snapshot, groups)
     calls, network = functions.calls, Network(functions, settings, strict)
+    if only_certain:
+        network.drop_guesses()
     typed = (
         functions.node_of_item[calls.items[node]]
         for name in asked
@@ -114,7 +120,10 @@ class Stacks:
     @property
     def depth(self) -> int:
         """Of the stack that the handlers run on."""
-        start = self.routes[self.start].depth if self._calls.interrupts.shares_start else 0
+        interrupts = self._calls.interrupts
+        start = self.routes[self.start].depth if interrupts.shares_start else 0
+        if interrupts.stack:  # the kernel keeps interrupts masked until start-up has left it
+            return max(start, self.nesting.bytes) + self._calls.spills_below
         return start + self.nesting.bytes + self._calls.spills_below
 
     @property

@@ -15,7 +15,6 @@ from sizer.analysis.stack.functions import Functions
 from sizer.model.calls import NO_NODE, ChoiceKind, Doubt, DoubtKind, FoundThread
 from sizer.model.errors import SizerError
 from sizer.model.sizes import exact
-from sizer.model.snapshot import Medium
 from sizer.model.stack import FORMATTING, POINTERS, ROM, StackSettings
 
 # The choices whose members are only all those that cannot be ruled out.
@@ -104,6 +103,13 @@ class Network:
         threads = (node for each in self.threads for node in (each.entry, each.trampoline))
         found = [*self.functions.calls.starts, *self.handlers, *threads]
         return [node for node in dict.fromkeys(found) if node != NO_NODE]
+
+    def drop_guesses(self) -> None:
+        """Keep only the calls that are certain, and no recursion."""
+        self.bounds = []
+        for node, kind in self.kinds.items():
+            if kind not in (ChoiceKind.KNOWN, ChoiceKind.TASKS):
+                self.callees[node], self.held[node] = [], []
 
     def doubts_of(self, node: int, *kinds: DoubtKind) -> list[Doubt]:
         return [doubt for doubt in self.doubts.get(node, ()) if doubt.kind in kinds]
@@ -261,13 +267,12 @@ class Network:
     def _sort_bounds(self) -> list[Bound]:
         """Quicksort gives up after 2 log2(n) levels, and each level of the pivot's takes an eighth.
 
-        What is sorted lies in RAM, and the file shows how much of that there is at most.
+        What is sorted lies in one region of RAM, if the regions are known.
         """
-        calls, sections = self.functions.calls, self.functions.snapshot.sections
-        in_ram = [each.header for each in sections if each.medium is Medium.RAM]
-        edges = [edge for each in in_ram for edge in (each.address, each.end)]
-        edges += [calls.initial_sp] if calls.initial_sp else []
-        bits = (max(edges) - min(edges)).bit_length() if edges else 32
+        snapshot = self.functions.snapshot
+        bits = max(
+            (region.length for region in snapshot.regions), default=(1 << 31) - 1
+        ).bit_length()
         bounds = []
         for node, name in enumerate(self.functions.names):
             if name.startswith("core::slice::sort::"):

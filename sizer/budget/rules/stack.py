@@ -47,50 +47,44 @@ def _max_stack(case: Case) -> Iterator[Verdict]:
 
 def overflow(case: Case) -> Iterator[Verdict]:
     """A sure overflow fails without being asked for, as an overrun region does."""
-    budget = case.budget
-    if budget.min_stack_headroom is not None and "min_stack_headroom" not in budget.warn:
+    budget, calls = case.budget, case.head.calls
+    if not calls or (
+        budget.min_stack_headroom is not None and "min_stack_headroom" not in budget.warn
+    ):
         return  # that rule fails too, and says more
     try:
-        stack = analyse_stack(case.head, budget.stack, groups=budget.groups, strict=False)
+        stack = analyse_stack(
+            case.head, budget.stack, groups=budget.groups, strict=False, only_certain=True
+        )
     except SizerError:  # nobody asked, so a stack that cannot be read is no error
         return
+    interrupts = calls.interrupts
     # Only a core that pushes registers itself is known to run its handlers on this stack.
-    entries = stack.entries if stack.interrupts.pushed else [stack.start]
-    entry = max(entries, key=lambda entry: entry.sure_depth)
-    calls = case.head.calls
-    room = stack.available
-    if calls and budget.stack.size is None and not calls.interrupts.stack:
-        room = stack_ceiling(case.head, calls)
-    elif calls and not calls.interrupts.shares_start:
-        room = None
-    if room is not None and entry.sure_depth > room:
-        what = f"the stack overflows: a path from {entry.label}"
-        verdict = Verdict(
-            rule="stack",
-            ok=False,
-            limit=room,
-            value=entry.sure_depth,
-            excess=entry.sure_depth - room,
-            message=f"{what} takes {exact(entry.sure_depth)} of {exact(room)}",
+    entries = stack.entries if interrupts.pushed else [stack.start] * interrupts.shares_start
+    is_stated = budget.stack.size is not None or interrupts.stack
+    room = stack.available if is_stated else stack_ceiling(case.head, calls)
+    stacks = [
+        ("the stack", "", entry, room)
+        for entry in sorted(entries, key=lambda entry: -entry.depth)[:1]
+    ]
+    if not budget.stack.threads:  # with those, min_stack_headroom looks at every thread
+        stacks += (
+            (f"the stack of {each.root.label}", each.entry, each.root, each.available)
+            for each in stack.threads
         )
-        yield _explained(verdict, entry)
-    for thread in stack.threads:
-        if (
-            thread.available is not None
-            and thread.sure_depth > thread.available
-            and not budget.stack.threads
-        ):
-            what = f"the stack of {thread.root.label} overflows: a path takes"
+    for what, subject, entry, size in stacks:
+        if size is not None and entry.depth > size:
+            taken = f"a path from {entry.label} takes {exact(entry.depth)} of {exact(size)}"
             verdict = Verdict(
                 rule="stack",
                 ok=False,
-                subject=thread.entry,
-                limit=thread.available,
-                value=thread.sure_depth,
-                excess=thread.sure_depth - thread.available,
-                message=f"{what} {exact(thread.sure_depth)} of {exact(thread.available)}",
+                subject=subject or None,
+                limit=size,
+                value=entry.depth,
+                excess=entry.depth - size,
+                message=f"{what} overflows: {taken}",
             )
-            yield _explained(verdict, thread.root)
+            yield _explained(verdict, entry)
 
 
 def _min_stack_headroom(case: Case) -> Iterator[Verdict]:
@@ -238,9 +232,9 @@ def _explained(verdict: Verdict, entry: Entry) -> Verdict:
     if len(chain) > 2 * _CHAIN_ENDS + 1:
         chain[_CHAIN_ENDS:-_CHAIN_ENDS] = ["…"]
     message = verdict.message
-    if guessed := entry.depth - entry.sure_depth:
-        steps = pairwise(entry.path)
-        guesser = next(caller for caller, callee in steps if callee.via == "any pointer")
+    steps = pairwise(entry.path)
+    if guesser := next((caller for caller, callee in steps if callee.via == "any pointer"), None):
+        guessed = entry.depth - entry.sure_depth
         message += (
             f". {exact(guessed)} of that follow a pointer in {guesser.label}, whose targets are a "
             "guess unless stack.calls gives them"

@@ -33,6 +33,12 @@ from sizer.readers.names import Name
 
 # When Xtensa's register windows overflow, four registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
+# These routines of C libraries set the stack pointer, and stay on the stack that was in use: they go
+# back to a frame that is still there, or to the top that the linker has given.
+_KEEP_THE_STACK = (
+    *("longjmp", "_longjmp", "siglongjmp", "__restore_core_regs", "restore_core_regs"),
+    *("__user_setup_stackheap", "_mainCRTStartup", "_stack_init"),
+)
 
 
 class _Edges(NamedTuple):
@@ -67,7 +73,13 @@ def _nameless_code(program: Program, items: ItemTable) -> list[Extent]:
     """Code without a symbol that functions lead to, as at the top of newlib's strcmp."""
     graph = flow_graph_of(program)
     rows = np.append(graph.calls, graph.tail_calls)
-    goal = program.contents.position(graph.target[rows[graph.goal[rows] == NO_ROW]])
+    contents = program.contents
+    # A vector table at the start of the image may lead there too.
+    first = contents.word_at(
+        np.arange(contents.start[0], min(contents.end[0] - 3, contents.start[0] + 1024), 4)
+    )
+    vectors = first[first & 1 == 1] & ~1 if graph.code_bit else first[:0]
+    goal = contents.position(np.append(graph.target[rows[graph.goal[rows] == NO_ROW]], vectors))
     item = distinct(items.ranges.find(goal[~program.functions.holds(goal)]))
     return [
         Extent(int(items.ranges.start[n]), int(items.ranges.end[n]), True, Name("", "anonymous"))
@@ -100,10 +112,10 @@ class _Finder:
         self._threads.find(values)
         core = architecture_of(program.contents.elf.machine).read_core(program.contents.elf)
         self._entries = Entries(values, self._nodes, table, core)
+        doubts = [each for each in self._frames.doubts if each.kind is not DoubtKind.NEW_STACK]
         self._doubts = [
-            each for each in self._frames.doubts if each.kind is not DoubtKind.NEW_STACK
+            each for each in doubts + self._entries.doubts if not self._is_understood(each)
         ]
-        self._doubts += (each for each in self._entries.doubts if not self._is_understood(each))
         self._doubts += self._threads.doubts
 
     def calls(self) -> Calls:
@@ -210,9 +222,8 @@ class _Finder:
         resumes = np.isin(exits.function, switchers) & is_link
         keep = (flow == Flow.CALL_REGISTER) | ((flow == Flow.JUMP_REGISTER) & ~resumes)
         keep &= exits.function != self._threads.trampoline
-        keep &= ~np.isin(
-            exits.function, [each for each in set(switchers.tolist()) if self._unwinds(each)]
-        )
+        returning = [each for each in set(switchers.tolist()) if self._keeps_stack(each)]
+        keep &= ~(np.isin(exits.function, returning) & (flow == Flow.JUMP_REGISTER))
         is_port = [each for each in set(switchers.tolist()) if self._switches_threads(each)]
         keep &= ~(np.isin(exits.function, is_port) & (flow == Flow.JUMP_REGISTER))
         return _Edges(exits.function[keep], exits.function[keep], exits.held[keep], exits.row[keep])
@@ -238,14 +249,18 @@ class _Finder:
         handlers.update(*(self._code.sharing_code.get(each, ()) for each in list(handlers)))
         return self._threads.is_whole and (function in handlers or self._threads.is_port(function))
 
-    def _unwinds(self, function: int) -> bool:
-        """longjmp goes back to a frame that is still there."""
-        return self._program.names[function].lstrip("_") in ("longjmp", "siglongjmp")
+    def _keeps_stack(self, function: int) -> bool:
+        return self._program.names[function] in _KEEP_THE_STACK
 
     def _is_understood(self, doubt: RowDoubt) -> bool:
-        return doubt.kind is DoubtKind.NEW_STACK and (
-            self._unwinds(doubt.function) or self._switches_threads(doubt.function)
+        function = doubt.function
+        if doubt.kind is DoubtKind.NEW_STACK:
+            return self._keeps_stack(function) or self._switches_threads(function)
+        # A port's assembly may return on another stack than it was called on.
+        is_return = (
+            doubt.kind is DoubtKind.DYNAMIC and self._graph.flow_at(doubt.row) == Flow.RETURN
         )
+        return is_return and self._switches_threads(function)
 
     def _started_elsewhere(self) -> set[int]:
         """The functions whose address is taken only for the scheduler or the core."""
@@ -275,11 +290,17 @@ class _Finder:
         )
         if not (system and stack and stack.size):
             return found
+        # Where the core pushes nothing, the port's code saves the registers before it moves over.
+        functions = range(len(self._frames.size))
+        entered = [
+            *(each for each in found.handlers if each >= 0),
+            *filter(self._threads.is_port, functions),
+        ]
         return replace(
             found,
             stack=(stack.address, stack.address + stack.size),
             shares_start=system.starts_on_it,
-            context=found.context or system.context,
+            context=found.context or int(self._frames.size[entered].max(initial=0)),
         )
 
     def handed_to_ram(self) -> Iterator[tuple[int, int]]:

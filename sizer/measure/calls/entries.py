@@ -23,7 +23,7 @@ from sizer.model.calls import DoubtKind, Interrupts
 _MAX_VECTORS, _TABLE_ALIGNMENT = 16 + 496, 128
 _NMI, _HARD_FAULT, SVCALL, PENDSV = 2, 3, 11, 14
 _RESERVED = (7, 8, 9, 10, 13)  # vendors keep a checksum or a header there
-_PERIPHERAL_BUS = 0xE0000000
+_DEVICES, _PERIPHERAL_BUS = 0xA0000000, 0xE0000000
 _SYSTEM_CONTROL = Region(0xE000E100, 0xE000ED24)
 _VTOR = 0xE000ED08
 _PRIORITIES = (range(0xE000E400, 0xE000E5F0), range(0xE000ED14, 0xE000ED24))
@@ -159,7 +159,8 @@ class Entries:
         """The first stack pointer and its limit. Any other that is set is a doubt."""
         frames = self._code.frames
         tops: dict[int, int | None] = dict(frames.new_stacks)
-        tops |= {each.row: None for each in frames.doubts if each.kind is DoubtKind.NEW_STACK}
+        unknown = (each.row for each in frames.doubts if each.kind is DoubtKind.NEW_STACK)
+        tops |= {row: None for row in unknown if not self._restores_own_stack(row)}
         tops |= {row: _only_constant(values) for row, values in self._writes_to(Special.MAIN_STACK)}
         early = self._before_any_frame()
         first_rows = sorted(row for row in tops if self._graph.function_at(row) in early)
@@ -172,8 +173,9 @@ class Entries:
             is_first = row in first_rows and (top or not self.table)
             if not is_first and (top is None or top != first):
                 self._doubt(DoubtKind.NEW_STACK, row)
-        for row, _ in self._writes_to(Special.THREAD_STACK):
-            self._doubt(DoubtKind.NEW_STACK, row)
+        for row, values in self._writes_to(Special.THREAD_STACK):
+            if not all(each.source is Source.STACK for each in values):  # it is the same stack
+                self._doubt(DoubtKind.NEW_STACK, row)
         for row, values in self._writes_to(Special.RESUME_ADDRESS):
             if self._graph.function_at(row) in early or all(each.is_constant for each in values):
                 self.transfers += ((row, each) for each in self._functions_at(constants_in(values)))
@@ -187,6 +189,14 @@ class Entries:
                 self._doubt(DoubtKind.NEW_STACK, row)
         limits = [_only_constant(values) or 0 for _, values in self._writes_to(Special.STACK_LIMIT)]
         return first, max(limits, default=0) or None
+
+    def _restores_own_stack(self, row: int) -> bool:
+        """Whether a row loads a stack pointer that its function has saved, and nothing has changed."""
+        values = self._values.result(row, self._graph.instruction_set.stack_pointer, ())
+        function = self._graph.function_at(row)
+        return bool(values) and all(
+            each.source is Source.STACK and each.of == function for each in values
+        )
 
     def _before_any_frame(self) -> set[int]:
         """The functions that start-up code goes through while its stack is still empty."""
@@ -220,7 +230,7 @@ class Entries:
         return entries
 
     def _cortex_m(self, core: str) -> Interrupts:
-        accesses = self._system_control()
+        accesses = self._system_control(_SYSTEM_CONTROL)
         tables = [self.table] if self.table else []
         for row, values in self._stores_to(accesses, range(_VTOR, _VTOR + 4)):
             starts = set(constants_in(values)) - {each.extent.start for each in tables}
@@ -231,7 +241,7 @@ class Entries:
                 tables += (
                     _read_table(self._graph, self._memory, start) for start in sorted(starts)
                 )
-        if ESCAPES in accesses:
+        if ESCAPES in self._system_control(Region(_VTOR - 8, _VTOR + 4)):
             self._doubt(
                 DoubtKind.HANDLERS, self._graph.first.item(self.starts[0]) if self.starts else 0
             )
@@ -261,7 +271,8 @@ class Entries:
         place = self._memory.function_at(word & ~1)
         if place and word & 1 and (index not in _RESERVED or not place[1]):
             return None if place[0] in self.starts else place[0]
-        is_rom = word & 1 and index not in _RESERVED and word != self._memory.mask
+        # Some tables end in a magic number, at which the core could not run any code.
+        is_rom = word & 1 and index not in _RESERVED and word < _DEVICES
         return self._nodes.outside_at(word & ~1) if is_rom else None
 
     def _halts(self, handler: int) -> bool:
@@ -269,7 +280,7 @@ class Entries:
             return False
         return handler not in self._code.frames.transfers.function
 
-    def _system_control(self) -> frozenset[Access]:
+    def _system_control(self, region: Region) -> frozenset[Access]:
         """The loads and stores of the NVIC's and the system control block's registers.
 
         Compilers make these addresses from small constants, and add them to an index.
@@ -290,7 +301,7 @@ class Entries:
             for each in fold(graph, row)
             if each.value >> 16 == _PERIPHERAL_BUS >> 16
         )
-        return self._values.uses.accesses_from(_SYSTEM_CONTROL, _PERIPHERAL_BUS, starts)
+        return self._values.uses.accesses_from(region, _PERIPHERAL_BUS, starts)
 
     def _stores_to(
         self, accesses: frozenset[Access], registers: range
@@ -334,7 +345,7 @@ class Entries:
                 each for base in constants_in(values) for each in self._at_vector_base(base)
             ]
             has_controller |= any(base & 3 == _TABLE_OF_ADDRESSES for base in constants_in(values))
-            handlers += installed
+            handlers += (each for each in installed if not _NO_HANDLER.search(program.names[each]))
             if not all(
                 each.is_constant and self._memory.position(each.offset) is not None
                 for each in values

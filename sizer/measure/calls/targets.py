@@ -84,6 +84,7 @@ class Nodes:
 
 class _Candidates(NamedTuple):
     known: frozenset[int] = frozenset()  # nodes
+    arrived: frozenset[int] = frozenset()  # their addresses were followed forward to the call
     slots: frozenset[int] = frozenset()  # of any Rust vtable
     writer_slots: frozenset[int] = frozenset()
     any_escaped: bool = False
@@ -183,6 +184,18 @@ class Targets:
         values = self._values.destination(row, context)
         if row in self._graph.switches and any(self._is_case(function, each) for each in values):
             return _Candidates()
+        # Assembly may jump a computed distance into a row of its own instructions.
+        places = [
+            self._memory.function_at(each.offset)
+            for each in values
+            if each.source is Source.NUMBER and each.stride
+        ]
+        if (
+            places
+            and len(places) == len(values)
+            and all(place and place[0] == function for place in places)
+        ):
+            return _Candidates()
         values = frozenset(
             each
             for each in values
@@ -198,7 +211,8 @@ class Targets:
         # A peripheral's register may give back what was stored in it.
         others += [UNKNOWN] * any(each.source is Source.OUTSIDE for each in values)
         found = _Candidates(
-            known=known | self._arrivals[row] if others or is_computed else known,
+            known=known,
+            arrived=frozenset(self._arrivals[row] if others or is_computed else ()),
             slots=frozenset(each.of for each in others) - {NO_SLOT},
             writer_slots=frozenset(each.of for each in unknown if each.type == WRITER_METHOD),
             any_escaped=bool(others) or is_computed,
@@ -268,7 +282,7 @@ class Targets:
             taken.in_data if is_from_vtable else taken.in_data | taken.plain
         )
         if self._forwards_value(function):
-            return _Candidates(found.known | methods)
+            return _Candidates(found.known | methods, found.arrived)
         calls_values = _CALLS_VALUES.match(name)
         if not (name == FMT_WRITE or calls_values or _CALLS_WRITERS.match(name)):
             return found
@@ -280,7 +294,7 @@ class Targets:
             known |= methods
         # It has no use for write_fmt, which is the last method.
         slots = found.slots if is_slot else frozenset(sorted(taken.writer_slots)[:2])
-        return _Candidates(known, writer_slots=found.writer_slots | slots)
+        return _Candidates(known, found.arrived, writer_slots=found.writer_slots | slots)
 
     def _forwards_value(self, function: int) -> bool:
         """A caller that is no `fmt` method shows that it was merged with another trait's."""
@@ -299,7 +313,11 @@ class Targets:
         callees = self._direct_callees
         for row, each in sites.items():
             reached = callees[graph.function_at(row)]
-            reached.update(each.known, *(taken.in_slots(taken.slots, slot) for slot in each.slots))
+            reached.update(
+                each.known,
+                each.arrived,
+                *(taken.in_slots(taken.slots, slot) for slot in each.slots),
+            )
             reached.update(self.escaped - taken.formatters if each.any_escaped else ())
         found = {*taken.formatters, *(n for n, name in enumerate(names) if name == FMT_WRITE)}
         pending, never = list(found), taken.writers | taken.tasks | taken.futures
@@ -371,6 +389,7 @@ class Targets:
         known = found.known.union(
             *(taken.in_slots(taken.writer_slots, n) for n in found.writer_slots)
         )
+        escaped |= found.arrived
         everything = known | methods | escaped
         formatters = everything & taken.formatters
         writers = everything & taken.writers - formatters

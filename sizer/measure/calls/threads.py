@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from sizer.measure.calls.targets import contexts_of
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.frames import RowDoubt
-from sizer.measure.flow.value import ARGUMENT, Values, constants_in
+from sizer.measure.flow.value import ARGUMENT, NEVER_LOADED, Values, constants_in
 from sizer.measure.flow.values import Context, ValueAnalysis
 from sizer.model.calls import NO_NODE, DoubtKind
 from sizer.model.elf import Symbol
@@ -39,7 +40,6 @@ class System(NamedTuple):
     trampoline: str = ""  # the function with which each thread starts, and which calls the entry
     handler_stack: tuple[str, ...] = ()  # the variable, if it is not the one of the vector table
     starts_on_it: bool = False
-    context: int | None = None  # what an interrupt saves on a thread's stack, if the core does not
 
 
 _TASK = (Parameter(0), Parameter(2), Parameter(1))
@@ -58,10 +58,10 @@ SYSTEMS = (
                 *_TASK,
             ),
         ),
-        port=r"rtos_int_(?:enter|exit)|_interrupt_handler|_panic_handler|_frxt_\w+|_xt_\w+|vPortYield\w*",
+        port=r"rtos_int_\w+|restore_stack_pointer|_(?:interrupt|panic)_handler|_(?:fr)?xt_\w+"
+        r"|vPortYield\w*",
         trampoline="vPortTaskWrapper",
         handler_stack=("xIsrStack", "port_IntStack"),
-        context=256,
     ),
     # task.h. CMSIS-RTOS 1 passes its osThreadDef_t on to these as it is.
     System(
@@ -75,7 +75,7 @@ SYSTEMS = (
                 counts_words=True,
             ),
         ),
-        port=r"(?:prv|v|x)(?:Port)?StartFirstTask|xPortStartScheduler|vRestoreContextOfFirstTask"
+        port=r"\w*StartFirstTask|xPortStartScheduler|vRestoreContextOfFirstTask"
         r"|freertos_risc_v_\w+",
     ),
     # kernel/thread.c. Main, idle, work queues and K_THREAD_DEFINE all go through this function.
@@ -83,8 +83,8 @@ SYSTEMS = (
         name="Zephyr",
         mark="z_cstart",
         creations=(Creation(("z_setup_new_thread",), Parameter(3), Parameter(2), Parameter(9)),),
-        port=r"z_arm_\w+|arch_switch\w*|__start|__initialize|_isr_wrapper|z_riscv_\w+"
-        r"|z_check_thread_stack_fail",
+        port=r"z_(?:arm|riscv)_\w+|arch_switch\w*|xtensa_switch|__start|__initialize|_isr_wrapper"
+        r"|z_cstart|z_fatal_error|mem_manage_fault",
         trampoline="z_thread_entry",
         handler_stack=("z_interrupt_stacks",),
         starts_on_it=True,
@@ -166,27 +166,17 @@ class Threads:
         return self.system is not None and re.fullmatch(self.system.port, name) is not None
 
     def find(self, values: ValueAnalysis) -> None:
-        by_element: dict[int, ValueAnalysis] = {}
-
-        def at_element(element: int) -> ValueAnalysis:
-            if element not in by_element:
-                by_element[element] = ValueAnalysis(self._code, element)
-            return by_element[element]
-
+        at_element = cache(partial(ValueAnalysis, self._code, values))
         for row, context, api, creation in self._calls(values):
-            threads = self._read(values, row, context, api, creation)
             # A loop over a table makes a thread of each element.
-            if len(threads) > 1:
-                elements = range(min(values.most_elements, _MAX_ELEMENTS))
-                each = [self._read(at_element(n), row, context, api, creation) for n in elements]
-                apart = [found[0] for found in each if len(found) == 1]
-                if {thread.entry for thread in apart} == {thread.entry for thread in threads}:
-                    threads = apart
+            first = at_element(0)
+            threads = self._read(first, row, context, api, creation)
+            for element in range(1, min(first.most_elements, _MAX_ELEMENTS)):
+                threads += self._read(at_element(element), row, context, api, creation)
             outermost = context[0] if context else row
             if any(thread.entry == NO_NODE for thread in threads):
-                self.doubts.append(
-                    RowDoubt(self._graph.function_at(outermost), DoubtKind.THREAD, outermost)
-                )
+                creator = self._graph.function_at(outermost)
+                self.doubts.append(RowDoubt(creator, DoubtKind.THREAD, outermost))
             self.found += (thread for thread in dict.fromkeys(threads) if thread.entry != NO_NODE)
         # A wrapper may pass one request on to either of two functions.
         unique = {
@@ -224,6 +214,8 @@ class Threads:
         """One for each function that may be the entry. NO_NODE stands for one that is not known."""
         memory, bit = self._memory, self._graph.code_bit
         passed = _passed(values, row, creation.entry, context)
+        if NEVER_LOADED in passed:
+            return []
         places = [memory.function_at(each & ~bit) for each in constants_in(passed) if each]
         entries = [place[0] if place and not place[1] else NO_NODE for place in places]
         entries += [NO_NODE] * any(not each.is_constant for each in passed)

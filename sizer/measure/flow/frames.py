@@ -306,9 +306,9 @@ class _Walk:
         pointer = graph.instruction_set.stack_pointer
         while pending:
             step = graph.instruction(row := pending.pop())
-            if pointer in (step.rn, step.rm):
-                return True
             if step.op != Op.LOAD:
+                if pointer in (step.rn, step.rm):
+                    return True
                 sources = (each for each in (step.rn, step.rm) if each < ZERO)
                 found = {n for each in sources for n in graph.definitions(row, each) if n >= 0}
                 pending += found - seen

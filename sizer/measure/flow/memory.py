@@ -184,6 +184,10 @@ class Memory:
         """Whether labels show that the linker has lined up nothing there, as in .init_array."""
         return any(0 <= address - run.start < stride for run in self._runs if run.start == run.end)
 
+    def is_lined_up(self, address: int) -> bool:
+        """Whether it lies in a table that the linker has made from separate variables."""
+        return any(start <= address < end for start, end in self._runs)
+
     def is_load_address(self, address: int) -> bool:
         """Whether the first value of a variable is stored there."""
         headers = (placed.header for placed, _ in self._sections if placed.header.has_contents)
@@ -199,8 +203,12 @@ class Memory:
 
     @cached_property
     def outside_symbols(self) -> dict[int, str]:
-        """By address. A smaller absolute symbol is a size or a setting."""
-        symbols = (each for each in self.contents.elf.symbols if each.section == SHN_ABS)
+        """By address. An absolute symbol that is small or is an object is a size or a setting."""
+        symbols = (
+            each
+            for each in self.contents.elf.symbols
+            if each.section == SHN_ABS and each.type != "object"
+        )
         return {
             symbol.address & ~1: symbol.name
             for symbol in sorted(symbols, key=lambda symbol: symbol.name, reverse=True)

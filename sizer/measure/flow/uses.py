@@ -45,8 +45,12 @@ class Region(NamedTuple):
     def of_frame(function: int) -> "Region":
         return Region(-1 << 63, 1 << 63, function)
 
+    @property
+    def is_frame(self) -> bool:
+        return self.frame_of != _NO_FUNCTION
+
     def holds(self, value: Value) -> bool:
-        if self.frame_of != _NO_FUNCTION:
+        if self.is_frame:
             return value.source is Source.STACK and value.of == self.frame_of
         return value.source is Source.NUMBER and self.start <= value.offset < self.end
 
@@ -119,6 +123,13 @@ class Uses:
         """Not those of a frame's own slots. A region that escapes may have no more than ESCAPES."""
         return self._solver.ask(self._find_accesses, region)
 
+    def accesses_by_callees(self, frame: Region) -> frozenset[Access]:
+        """Those by the functions that are handed a pointer to a frame, even if it escapes too."""
+        search = _Search(self, frame, is_code=False)
+        search.stays_in_registers = True
+        search.add_frame(frame.frame_of)
+        return search.finish()
+
     def accesses_from(
         self, region: Region, lowest: int, others: list[tuple[int, int, bool]]
     ) -> frozenset[Access]:
@@ -127,6 +138,7 @@ class Uses:
         `others` are further rows that make such an address: with it, and whether it is indexed.
         """
         search = _Search(self, region, is_code=False)
+        search.is_hardware = True
         for value, row, register in self.origins(lowest, region.end):
             search.add_constant(value, row, register)
         for row, value, is_indexed in others:
@@ -233,8 +245,8 @@ class Uses:
             period = gcd(address.stride, place.stride)
             for nth, register in enumerate(step.moved):
                 gap = place.offset - address.offset - nth * step.size
-                # In a frame, an array starts where it is indexed from. What lies below is another's.
-                if region.frame_of != _NO_FUNCTION and (
+                # In a frame, an array starts where it is indexed from, and others lie below.
+                if region.is_frame and (
                     (gap <= -size and not (address.descends or place.stride))
                     or (gap >= step.size and not (place.descends or address.stride))
                 ):
@@ -282,7 +294,7 @@ class Uses:
 
     def _find_accesses(self, region: Region) -> frozenset[Access]:
         search = _Search(self, region, is_code=False)
-        if region.frame_of != _NO_FUNCTION:
+        if region.is_frame:
             if self.code.is_shared(region.frame_of):
                 return frozenset([ESCAPES])
             search.add_frame(region.frame_of)
@@ -447,6 +459,9 @@ class _Search:
         self._uses, self._region, self._is_code = uses, region, is_code
         self._code, self._graph, self._memory = uses.code, uses.code.graph, uses.code.memory
         self._found: set[Access] = set()
+        # No program computes with the address of a register of the core, or hands it to a callback.
+        self.is_hardware = False
+        self.stays_in_registers = False  # it then also goes on after an escape
         self._pending: list[_Held] = []
         self._seen: set[_Held] = set()
         self._places: set[tuple[Value, int, bool, bool]] = set()
@@ -458,7 +473,8 @@ class _Search:
     @property
     def _is_over(self) -> bool:
         """A function's address is followed further, to see whether hardware gets it."""
-        return ESCAPES in self._found and (not self._is_code or len(self._seen) > _MAX_STEPS)
+        goes_on = self._is_code or self.stays_in_registers
+        return ESCAPES in self._found and (not goes_on or len(self._seen) > _MAX_STEPS)
 
     def add_constant(self, value: int, row: int, register: int) -> None:
         if self._is_over:
@@ -495,9 +511,7 @@ class _Search:
 
     def finish(self) -> frozenset[Access]:
         self._drain()
-        return (
-            frozenset([ESCAPES]) if self._is_over and not self._is_code else frozenset(self._found)
-        )
+        return frozenset([ESCAPES] if self._is_over and not self._is_code else self._found)
 
     def _drain(self) -> None:
         while self._pending and not self._is_over:
@@ -533,13 +547,15 @@ class _Search:
             return
         elif role is _Role.CALLED:
             self._found.update([Access(row, use.offset)] * self._is_code)
-        elif role is _Role.SUBTRACTED and not self._is_code:
+        elif (role is _Role.SUBTRACTED and not self._is_code) or (
+            self.is_hardware and role in (_Role.LOST, _Role.RETURNED) and row
+        ):
             return
         elif role is _Role.PASSED:
             self._passed(use)
         elif role is _Role.RETURNED:
             self._return(use, was_passed)
-        elif role in (_Role.STORED, _Role.SPILLED):
+        elif role in (_Role.STORED, _Role.SPILLED) and not self.stays_in_registers:
             self._stored(use)
         else:
             self._found.add(
@@ -577,7 +593,11 @@ class _Search:
         step = self._graph.instruction(use.row)
         register = use.register - self._code.window(use.row)
         is_target = step.op == Op.ADD and step.rn == use.register
-        if is_open and not is_target and self._uses.may_be_argument(use.row, register):
+        if (
+            is_open
+            and not (is_target or self.is_hardware)
+            and self._uses.may_be_argument(use.row, register)
+        ):
             self._found.add(ESCAPES)
         for callee in callees:
             if (callee, register) in self._code.entry_parameters and self._is_code:
@@ -640,7 +660,10 @@ class _Search:
             is_read = self._through_memory(
                 place, use.offset, use.is_indexed, with_slots=slot is None
             )
-            if self._is_code and place.source is Source.NUMBER:
+            if self._is_code and place.is_constant and self._memory.position(place.offset) is None:
+                is_register = constant_before(self._graph, use.row, step.rn) is not None
+                self._found.update([GOES_TO_HARDWARE] * is_register)
+            elif self._is_code and place.source is Source.NUMBER:
                 self._found.add(Access(IS_STORED, place.offset))
             if slot is not None and use.role is _Role.STORED and not is_read:
                 for call in self._code.next_calls(use.row):
@@ -672,13 +695,9 @@ class _Search:
             region = Region.of_frame(place.of)
         elif extent and (not place.stride or memory.starts_array(place.offset, place.stride)):
             region = Region(*extent)
-        elif place.is_constant:
-            # A store through a null pointer is never made.
-            if place.offset >= REACH:
-                self._found.update([ESCAPES, GOES_TO_HARDWARE] if self._is_code else [ESCAPES])
-            return True
         else:
-            self._found.add(ESCAPES)
+            # A store through a null pointer is never made.
+            self._found.update([ESCAPES] * (not place.is_constant or place.offset >= REACH))
             return True
         accesses = set(self._uses.accesses(region))
         if ESCAPES in accesses:

@@ -43,12 +43,18 @@ _MAX_PAIRS = 256  # of operands; with more, the result is not followed
 
 
 class ValueAnalysis:
-    """With an `element`, every table that is indexed is read at that one element."""
+    """One that is made from another, with an `element`, reads records as they are set up.
 
-    def __init__(self, code: Code, element: int | None = None) -> None:
+    Every table that is indexed is then read at that one element. A frame or a table of the linker's
+    holds what is seen to be stored in it, even if a pointer to it has escaped.
+    """
+
+    def __init__(
+        self, code: Code, other: "ValueAnalysis | None" = None, element: int | None = None
+    ) -> None:
         self.code, self._graph, self._memory = code, code.graph, code.memory
         self._solver, self._element = Solver(), element
-        self.uses = Uses(code, self._solver, self)
+        self.uses: Uses = other.uses if other else Uses(code, self._solver, self)
         self._arithmetic, self._join = code.arithmetic, code.arithmetic.joined
         self._bases = base_registers(code.graph)
         self._stack_pointer = code.graph.instruction_set.stack_pointer
@@ -163,7 +169,7 @@ class ValueAnalysis:
         if first.is_constant and not second.is_constant and op in (Op.MULTIPLY, Op.AND, Op.OR):
             first, second = second, first
         if not second.is_constant:
-            return COMPUTED if op in (Op.AND, Op.OR) else ANY_NUMBER
+            return ANY_NUMBER if op in (Op.SHIFT_LEFT, Op.SHIFT_RIGHT) else COMPUTED
         constant = second.offset
         if op in (Op.MULTIPLY, Op.SHIFT_LEFT):
             factor = arithmetic.signed(constant) if op == Op.MULTIPLY else 1 << (constant & 63)
@@ -311,13 +317,19 @@ class ValueAnalysis:
     def _load(self, addresses: Values, size: int, signed: bool, context: Context) -> Values:
         found: set[Value] = set()
         for address in from_first_elements(addresses):
+            if (
+                NEVER_LOADED in addresses
+                and address.source is Source.NUMBER
+                and self._memory.position(address.offset) is None
+            ):
+                continue
             if address.source is Source.NUMBER:
                 found |= self._solver.ask(self._in_memory, address, size, signed)
             elif address.source is Source.STACK:
                 found |= self._in_frame(address, size, context)
-            elif address == ARGUMENT:
+            elif address in (ARGUMENT, NEVER_LOADED):
                 found.add(address)
-            elif address != NEVER_LOADED:
+            else:
                 found.add(self.code.typing.loaded(address) or _loaded_through(address))
         if size < self._memory.word_size:
             found = {
@@ -332,7 +344,7 @@ class ValueAnalysis:
         is_empty = memory.is_empty_table(start, stride or size)
         if memory.position(start) is None:
             if is_empty or memory.is_load_address(start) or (start < REACH and not stride):
-                return frozenset()
+                return frozenset([NEVER_LOADED] * is_empty)
             return frozenset([GAVE_UP if stride else Value(Source.OUTSIDE, of=start)])
         if start < _LOWEST_OBJECT and (stride or start != memory.word_size):
             return frozenset([GAVE_UP] if stride else [])
@@ -366,9 +378,13 @@ class ValueAnalysis:
         """What may be stored at an address through a pointer."""
         accesses = self.uses.accesses(region)
         if ESCAPES in accesses:
-            return {self.code.typing.variable(address) or UNKNOWN}
+            if self._element is None or not (
+                region.is_frame or self._memory.is_lined_up(region.start)
+            ):
+                return {self.code.typing.variable(address) or UNKNOWN}
+            accesses = self.uses.accesses_by_callees(region) if region.is_frame else frozenset()
         found: set[Value] = set()
-        for access in sorted(accesses):
+        for access in sorted(accesses - {ESCAPES}):
             if access.copies is Op.STORE:
                 sources = self.uses.other_side(access, address)
                 found |= self._solver.ask(self._load, sources, size, False, ())

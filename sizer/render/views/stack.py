@@ -80,12 +80,15 @@ def _verdict_with_threads(stack: Stack) -> Paragraph:
     if not over and main_is_over:
         return _verdict(stack)
     if over:
-        worst = max(over, key=lambda thread: thread.sure_depth > (thread.available or 0))
-        verb = "overflows" if worst.sure_depth > (worst.available or 0) else "may overflow"
+        worst = max(over, key=lambda thread: thread.root.sure_depth > (thread.available or 0))
+        verb = "overflows" if worst.root.sure_depth > (worst.available or 0) else "may overflow"
         stacks = (
             "one stack" if len(over) + main_is_over == 1 else f"{len(over) + main_is_over} stacks"
         )
-        through = "" if verb == "overflows" else " through a pointer"
+        is_guess = verb != "overflows" and any(
+            step.via == "any pointer" for step in worst.root.path
+        )
+        through = " through a pointer" if is_guess else ""
         needs = f" needs {exact(worst.depth)}{through} and has {exact(worst.available or 0)}."
         return Paragraph(
             (name, " ", Toned(f"{verb} {stacks}", "bad"), ": ", symbol(worst.entry), needs)
