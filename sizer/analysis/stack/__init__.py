@@ -41,7 +41,7 @@ def analyse_stack(
 ) -> Stack:
     """`asked` names further entries. Unless `strict`, settings may name what is not there.
 
-    With `only_certain`, no path has a guess or a function twice, so each depth is sure to be reached.
+    With `only_certain`, no path has a guess or a function twice, so each depth is a least one.
     """
     functions = Functions(snapshot, groups)
     calls, network = functions.calls, Network(functions, settings, strict)

@@ -33,8 +33,8 @@ from sizer.readers.names import Name
 
 # When Xtensa's register windows overflow, four registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
-# These routines of C libraries set the stack pointer, and stay on the stack that was in use: they go
-# back to a frame that is still there, or to the top that the linker has given.
+# These routines of C libraries set the stack pointer, and stay on the stack that was in use: they
+# go back to a frame that is still there, or to the top that the linker has given.
 _KEEP_THE_STACK = (
     *("longjmp", "_longjmp", "siglongjmp", "__restore_core_regs", "restore_core_regs"),
     *("__user_setup_stackheap", "_mainCRTStartup", "_stack_init"),
@@ -276,11 +276,8 @@ class _Finder:
     def _found_threads(self) -> Iterator[FoundThread]:
         for entry, size, api, row, name in self._threads.found:
             creator = self._graph.function_at(row)
-            is_text = name is not None and self._items.kind[name] is Kind.STRING
             site, trampoline = self._offset(creator, row), self._threads.trampoline
-            yield FoundThread(
-                entry, size, api, creator, site, name if is_text else None, trampoline
-            )
+            yield FoundThread(entry, size, api, creator, site, name, trampoline)
 
     def _interrupts(self) -> Interrupts:
         found, system, stack = (

@@ -26,7 +26,8 @@ _RESERVED = (7, 8, 9, 10, 13)  # vendors keep a checksum or a header there
 _DEVICES, _PERIPHERAL_BUS = 0xA0000000, 0xE0000000
 _SYSTEM_CONTROL = Region(0xE000E100, 0xE000ED24)
 _VTOR = 0xE000ED08
-_PRIORITIES = (range(0xE000E400, 0xE000E5F0), range(0xE000ED14, 0xE000ED24))
+_PRIORITIES = (range(0xE000E400, 0xE000E5F0), range(0xE000ED18, 0xE000ED24))
+_PRIORITY_OF_EXCEPTION_0 = 0xE000ED14  # there is none, but an exception's number is added to this
 _LEVELS = {"ARMv6-M": 4}
 # What the core pushes: eight words, or 26 with the FPU's registers, and one that aligns them.
 _PUSHED = (36, 108)
@@ -191,7 +192,7 @@ class Entries:
         return first, max(limits, default=0) or None
 
     def _restores_own_stack(self, row: int) -> bool:
-        """Whether a row loads a stack pointer that its function has saved, and nothing has changed."""
+        """Whether a row loads a stack pointer that its own function has saved."""
         values = self._values.result(row, self._graph.instruction_set.stack_pointer, ())
         function = self._graph.function_at(row)
         return bool(values) and all(
@@ -319,6 +320,11 @@ class Entries:
         if ESCAPES in accesses or calls_outside or self._gateways:
             return None
         is_indexed = {each.row for each in accesses if each.is_indexed}
+        accesses |= {
+            each._replace(address=_PRIORITIES[1].start)
+            for each in accesses
+            if each.is_indexed and _PRIORITY_OF_EXCEPTION_0 <= each.address < _PRIORITIES[1].start
+        }
         priorities, unknown = {0}, 0
         for row, values in (
             each for registers in _PRIORITIES for each in self._stores_to(accesses, registers)

@@ -203,6 +203,7 @@ class Targets:
             if not (is_jump and each.is_constant and each.offset >= _EXCEPTION_RETURN)
         )
         known, is_computed = self._known(values)
+        is_computed |= self._memory.has_unread_values and bool(values)
         unknown = [each for each in values if each.source is Source.UNKNOWN]
         is_computed |= any(
             each.stride or abs(each.offset) > self._graph.code_bit for each in unknown

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from sizer.measure.calls.targets import contexts_of
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.frames import RowDoubt
+from sizer.measure.flow.uses import STARTS_THREAD
 from sizer.measure.flow.value import ARGUMENT, NEVER_LOADED, Values, constants_in
 from sizer.measure.flow.values import Context, ValueAnalysis
 from sizer.model.calls import NO_NODE, DoubtKind
@@ -117,7 +120,7 @@ class Thread(NamedTuple):
 
 
 class Threads:
-    """The system that a program is linked with, if sizer knows it, and the threads that it makes."""
+    """The RTOS that a program is linked with, if sizer knows it, and the threads that it makes."""
 
     def __init__(self, code: Code) -> None:
         self._code, self._graph, self._memory = code, code.graph, code.memory
@@ -183,6 +186,11 @@ class Threads:
             (each.entry, each.row, each.name, each.size): each for each in reversed(self.found)
         }
         self.found = list(reversed(unique.values()))
+        # Addresses are also followed forward, and both ways must give the same threads.
+        for function in sorted(self._code.followed - {each.entry for each in self.found}):
+            if self._creations and STARTS_THREAD in values.uses.of_function(function):
+                first = self._graph.first.item(function)
+                self.doubts.append(RowDoubt(function, DoubtKind.THREAD, first))
 
     def _calls(self, values: ValueAnalysis) -> Iterator[tuple[int, Context, str, Creation]]:
         for function, (api, creation) in self._creations.items():
@@ -214,21 +222,29 @@ class Threads:
         """One for each function that may be the entry. NO_NODE stands for one that is not known."""
         memory, bit = self._memory, self._graph.code_bit
         passed = _passed(values, row, creation.entry, context)
-        if NEVER_LOADED in passed:
+        if NEVER_LOADED in passed and not self._walks_table((*context, row)):
             return []
+        passed -= {NEVER_LOADED}
         places = [memory.function_at(each & ~bit) for each in constants_in(passed) if each]
         entries = [place[0] if place and not place[1] else NO_NODE for place in places]
         entries += [NO_NODE] * any(not each.is_constant for each in passed)
 
-        passed = _passed(values, row, creation.size, context)
+        passed = _passed(values, row, creation.size, context) - {NEVER_LOADED}
         sizes = [each for each in constants_in(passed) if each]
         is_known = sizes and all(each.is_constant for each in passed)
         size = min(sizes) * (memory.word_size if creation.counts_words else 1) if is_known else None
 
         names = constants_in(_passed(values, row, creation.name, context)) if creation.name else []
-        name = memory.item_at(names[0]) if len(names) == 1 and names[0] else None
+        name = memory.whole_string_at(names[0]) if len(names) == 1 and names[0] else None
         outermost = context[0] if context else row
         return [Thread(entry, size, api, outermost, name) for entry in entries]
+
+    def _walks_table(self, rows: Context) -> bool:
+        """An empty table has the address of the next. A loop means the one whose end it holds."""
+        constants, function = self._code.constants, self._graph.function
+        is_there = np.isin(function[constants.row], function[list(rows)])
+        held = set(constants.value[is_there].tolist())
+        return any(start < end and {start, end} <= held for start, end in self._memory.lined_up)
 
 
 def _passed(values: ValueAnalysis, row: int, parameter: Parameter, context: Context) -> Values:

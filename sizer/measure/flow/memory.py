@@ -70,6 +70,23 @@ class Memory:
     def has_code_in_ram(self) -> bool:
         return any(placed.ram and placed.header.executable for placed, _ in self._sections)
 
+    @cached_property
+    def has_unread_values(self) -> bool:
+        """Whether the first values of some variables are compressed. They may point anywhere."""
+        return any(placed.header.compressed for placed, _ in self._sections)
+
+    def is_text(self, address: int) -> bool:
+        item = self.item_at(address)
+        return item is not None and self._items.kind[item] is Kind.STRING
+
+    def whole_string_at(self, address: int) -> int | None:
+        """The item, if it is the whole of the C string there. Linkers let strings share a tail."""
+        item = self.item_at(address)
+        if item is None or not self.is_text(address):
+            return None
+        start, end = self._own_bounds(item, address)
+        return item if start == address and not self.read(end - 1, 1) else None
+
     def item_at(self, address: int) -> int | None:
         position = self.position(address)
         return None if position is None else bisect_right(self._item_starts, position) - 1
@@ -102,7 +119,7 @@ class Memory:
             return None
         if item not in self._extents:
             start, end = self._item_bounds(item, address)
-            for run in self._runs:
+            for run in self.lined_up:
                 if run.start < end and start < run.end:
                     start, end = min(start, run.start), max(end, run.end)
             self._extents[item] = Extent(start, end)
@@ -114,7 +131,7 @@ class Memory:
         If it does not, it may be that of a later table, with a constant of the index folded in.
         """
         item = self.item_at(address)
-        if item is None or any(0 <= address - run.start < stride for run in self._runs):
+        if item is None or any(0 <= address - run.start < stride for run in self.lined_up):
             return item is not None
         start, end = self._own_bounds(item, address)
         if self._items.kind[item] is Kind.CODE:
@@ -129,7 +146,9 @@ class Memory:
     def elements(self, address: int, stride: int) -> range:
         """The places that indexing from an address reaches, in the table that it means."""
         runs = [
-            run for run in self._runs if 0 <= address - run.start < stride and run.start < run.end
+            run
+            for run in self.lined_up
+            if 0 <= address - run.start < stride and run.start < run.end
         ]
         item, extent = self.item_at(address), self.extent_at(address)
         if item is None or extent is None:
@@ -182,11 +201,13 @@ class Memory:
 
     def is_empty_table(self, address: int, stride: int) -> bool:
         """Whether labels show that the linker has lined up nothing there, as in .init_array."""
-        return any(0 <= address - run.start < stride for run in self._runs if run.start == run.end)
+        return any(
+            0 <= address - run.start < stride for run in self.lined_up if run.start == run.end
+        )
 
     def is_lined_up(self, address: int) -> bool:
         """Whether it lies in a table that the linker has made from separate variables."""
-        return any(start <= address < end for start, end in self._runs)
+        return any(start <= address < end for start, end in self.lined_up)
 
     def is_load_address(self, address: int) -> bool:
         """Whether the first value of a variable is stored there."""
@@ -292,7 +313,7 @@ class Memory:
         return bisect_right(labels, address) > bisect_right(labels, address - stride)
 
     @cached_property
-    def _runs(self) -> list[Extent]:
+    def lined_up(self) -> list[Extent]:
         """The tables that the linker lines up between two labels, from separate variables."""
         firsts_by_stem, runs = defaultdict(list), []
         for name, address in self._labels.items():

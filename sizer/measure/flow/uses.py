@@ -548,7 +548,7 @@ class _Search:
         elif role is _Role.CALLED:
             self._found.update([Access(row, use.offset)] * self._is_code)
         elif (role is _Role.SUBTRACTED and not self._is_code) or (
-            self.is_hardware and role in (_Role.LOST, _Role.RETURNED) and row
+            self.is_hardware and role in (_Role.LOST, _Role.RETURNED, _Role.SPILLED) and row
         ):
             return
         elif role is _Role.PASSED:
@@ -571,6 +571,8 @@ class _Search:
             return
         if region.start < use.offset + length_of(step) and use.offset < region.end:
             self._found.add(Access(use.row, use.offset, use.is_indexed))
+        elif self.is_hardware:
+            return
         elif use.is_indexed and step.size == self._memory.word_size and use.offset < region.start:
             # A compiler folds a constant of the index into the address, which then lies before it.
             for address in from_first_elements(self._uses.values.address(use.row)):

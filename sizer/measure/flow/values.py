@@ -362,7 +362,9 @@ class ValueAnalysis:
                     range(first + (start - first) % stride, end, stride) for first, end in others
                 )
         for span in filter(None, spans):
-            if len(span) == 1:
+            if len(span) == 1 and size == memory.word_size and memory.is_text(span[0]):
+                found.add(ANY_NUMBER)
+            elif len(span) == 1:
                 found.add(number(memory.read(span[0], size, signed)))
             else:
                 # Of a table's other words, it is enough to know that they are there.
