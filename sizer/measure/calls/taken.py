@@ -85,7 +85,7 @@ class Taken:
                 vtables[start][at - start] = each
             if not starts:
                 self.takers[each].append(item)
-        self._sort_methods(list(vtables.values()))
+        self._sort_methods(vtables)
         self.plain = frozenset(self.takers)
         self.tasks = frozenset(each for each in self.plain if _POLLS_TASK.search(names[each]))
 
@@ -108,12 +108,12 @@ class Taken:
             if alignment.bit_count() == 1 and size % alignment == 0:
                 yield start
 
-    def _sort_methods(self, vtables: list[dict[int, int]]) -> None:
+    def _sort_methods(self, vtables: dict[int, dict[int, int]]) -> None:
         names, word = self._graph.program.names, self._memory.word_size
         self.slots: dict[int, set[int]] = defaultdict(set)
         self.writer_slots: dict[int, set[int]] = defaultdict(set)
         self.futures: set[int] = set()  # what polls a `dyn Future`
-        for vtable in vtables:
+        for start, vtable in vtables.items():
             methods = [method for offset, method in vtable.items() if offset]
             is_writer = any(self._has_name(method, _WRITES) for method in methods)
             for offset, method in vtable.items():
@@ -121,8 +121,10 @@ class Taken:
                 if is_writer and offset:
                     self.writer_slots[offset].add(method)
             # A closure's vtable has several methods, and that of an async block only `poll`.
-            if max(vtable) == _FIRST_METHOD * word:
-                self.futures.update(each for each in methods if _POLLS_FUTURE.search(names[each]))
+            first, after = _FIRST_METHOD * word, (_FIRST_METHOD + 1) * word
+            is_alone = first in vtable and (after not in vtable or start + after in vtables)
+            if is_alone and _POLLS_FUTURE.search(names[vtable[first]]):
+                self.futures.add(vtable[first])
         # A writer's vtable that was not recognised must not leave core::fmt without its writer.
         if loose := {each for each in self.takers if self._has_name(each, _WRITES)}:
             for slot in range(_FIRST_METHOD, _FIRST_METHOD + _WRITER_METHODS):

@@ -189,8 +189,8 @@ class Threads:
         # Addresses are also followed forward, and both ways must give the same threads.
         for function in sorted(self._code.followed - {each.entry for each in self.found}):
             if self._creations and STARTS_THREAD in values.uses.of_function(function):
-                first = self._graph.first.item(function)
-                self.doubts.append(RowDoubt(function, DoubtKind.THREAD, first))
+                row = self._graph.first.item(function)
+                self.doubts.append(RowDoubt(function, DoubtKind.THREAD, row))
 
     def _calls(self, values: ValueAnalysis) -> Iterator[tuple[int, Context, str, Creation]]:
         for function, (api, creation) in self._creations.items():
