@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from sizer.arch.instructions import Flow
 from sizer.arch.scan import Program
 from sizer.arch.xtensa.encodings import is_windowed
 from sizer.measure.calls.entries import PENDSV, SVCALL, Entries, find_vector_table
+from sizer.measure.calls.nameless import nameless_code, with_functions
 from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.targets import Nodes, Targets
 from sizer.measure.calls.threads import Threads
@@ -23,13 +23,12 @@ from sizer.measure.flow.memory import Memory
 from sizer.measure.flow.uses import STARTS_THREAD
 from sizer.measure.flow.value import constants_in
 from sizer.measure.flow.values import Context, ValueAnalysis
-from sizer.measure.layout.extents import Extent, Extents
+from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import program_of
-from sizer.model.arrays import Ints, distinct, firsts, ints
+from sizer.model.arrays import Ints, firsts, ints
 from sizer.model.calls import NO_NODE, Calls, Doubt, DoubtKind, FoundThread, Interrupts
 from sizer.model.snapshot import Kind, Placed
-from sizer.readers.names import Name
 
 # When Xtensa's register windows overflow, four registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
@@ -61,31 +60,12 @@ def find_calls(
         return None
     if not len(extents.functions) or not len(flow_graph_of(program).flow):
         return None
-    if nameless := _nameless_code(program, items):
-        extents = replace(extents, rows=sorted(extents.rows + nameless, key=attrgetter("start")))
+    if nameless := nameless_code(program, items):
+        extents = with_functions(extents, nameless)
         program = program_of(program.contents, extents)
     finder = _Finder(program, placed, extents, items)
     calls = finder.calls()
     return replace(calls, handed=sorted(set(finder.handed_to_ram()))) if for_rules else calls
-
-
-def _nameless_code(program: Program, items: ItemTable) -> list[Extent]:
-    """Code without a symbol that functions lead to, as at the top of newlib's strcmp."""
-    graph = flow_graph_of(program)
-    rows = np.append(graph.calls, graph.tail_calls)
-    contents = program.contents
-    # A vector table at the start of the image may lead there too.
-    first = contents.word_at(
-        np.arange(contents.start[0], min(contents.end[0] - 3, contents.start[0] + 1024), 4)
-    )
-    vectors = first[first & 1 == 1] & ~1 if graph.code_bit else first[:0]
-    goal = contents.position(np.append(graph.target[rows[graph.goal[rows] == NO_ROW]], vectors))
-    item = distinct(items.ranges.find(goal[~program.functions.holds(goal)]))
-    return [
-        Extent(int(items.ranges.start[n]), int(items.ranges.end[n]), True, Name("", "anonymous"))
-        for n in item[item >= 0].tolist()
-        if items.kind[n] is Kind.CODE and not items.extent[n]
-    ]
 
 
 class _Finder:

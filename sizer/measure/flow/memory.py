@@ -24,6 +24,8 @@ _CONSTANT_KINDS = (Kind.JUMP_TABLE, Kind.VTABLE, Kind.LITERAL_POOL, Kind.PANIC_L
 # How linkers and their scripts name the two ends of what they line up.
 _FIRST_LABEL = re.compile(r"start|begin|\$\$Base", re.IGNORECASE)
 _LAST_LABEL = re.compile(r"stop|end|\$\$Limit", re.IGNORECASE)
+# IAR's sections of variables have no contents. These routines fill them from a packed copy.
+_IAR_COPIES = re.compile(r"__iar_(?:copy|packbits|lz77)_init\w*")
 _COMMON_SECTION = re.compile(r"text|data|bss", re.IGNORECASE)
 
 
@@ -73,7 +75,8 @@ class Memory:
     @cached_property
     def has_unread_values(self) -> bool:
         """Whether the first values of some variables are compressed. They may point anywhere."""
-        return any(placed.header.compressed for placed, _ in self._sections)
+        is_copied = any(_IAR_COPIES.fullmatch(each) for each in self._program.names)
+        return is_copied or any(placed.header.compressed for placed, _ in self._sections)
 
     def is_text(self, address: int) -> bool:
         item = self.item_at(address)
