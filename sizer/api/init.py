@@ -13,7 +13,7 @@ from sizer.projects.cargo.images import CargoOptions
 from sizer.projects.clues import Flashing
 from sizer.render.document import Block, Document, Heading, Name, Paragraph, Toned
 from sizer.render.formats.text import draw_text
-from sizer.workflows.init.draft import Draft, budget_file, draft_image
+from sizer.workflows.init.draft import Draft, budget_file, draft_image, with_boards
 from sizer.workflows.init.images import find_images
 from sizer.workflows.project import BUDGET_FILE
 
@@ -30,6 +30,7 @@ def write_budget(folder: Path, elfs: Sequence[Path], chip: str | None, choice: C
         draft_image(replace(image, flashing=given.or_else(image.flashing)), home)
         for image in find_images(home, elfs or (), choice)
     ]
+    drafts = with_boards(drafts, path)
     _require_absent(path)
     write_atomic(path, budget_file(drafts, path))
     return draw_text(_summary(path, drafts))

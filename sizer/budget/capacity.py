@@ -38,6 +38,12 @@ class ImageRoom:
     region: str | None = None  # which one this is, of several that store the image
     roomier: tuple["ImageRoom", ...] = ()  # the others of those
     doubt: int = 0  # the bytes that MCUboot keeps only if its sectors are as large as can be
+    extent: int | None = None  # up to the end of its region, past what is stored further up
+
+    @property
+    def declared(self) -> int:
+        """The capacity as far as it does not depend on what the image holds."""
+        return self.extent or self.capacity
 
     @property
     def headroom(self) -> int:
@@ -121,14 +127,14 @@ def _trailer_notes(head: Snapshot) -> tuple[str, ...]:
 
 def _region_room(budget: ImageBudget, head: Snapshot) -> ImageRoom:
     script = memory_name(budget) or "the link map"
-    storing = [region for region in head.ledger.regions if _stored(region)]
+    storing = [region for region in head.ledger.regions if stored_parts(region)]
     if budget.region:
         counted, exempt = [require_window(head, budget.region, script)], []
-        if not _stored(region := counted[0]):
+        if not stored_parts(region := counted[0]):
             place = f"{region.name} in {script} ({region.start:#x} to {region.end:#x})"
             raise _elsewhere(budget, head, place)
     elif storing:
-        main = _main_region(storing)
+        main = main_region(storing)
         exempt = [r for r in storing if r is not main and _is_config_region(r, budget)]
         counted = [region for region in storing if region not in exempt]
     else:
@@ -155,24 +161,24 @@ def _region_room(budget: ImageBudget, head: Snapshot) -> ImageRoom:
     return replace(tightest, notes=tuple(notes), roomier=tuple(roomier))
 
 
-def _stored(region: RegionUse) -> list[RegionPart]:
+def stored_parts(region: RegionUse) -> list[RegionPart]:
     return [part for part in region.parts if part.stored]
 
 
-def _main_region(storing: Sequence[RegionUse]) -> RegionUse:
+def main_region(storing: Sequence[RegionUse]) -> RegionUse:
     """The region that takes new code."""
 
     def rank(region: RegionUse) -> tuple[bool, int]:
-        code = [part for part in _stored(region) if part.kind is Purpose.CODE]
+        code = [part for part in stored_parts(region) if part.kind is Purpose.CODE]
         return any(GROWING.fullmatch(p.name) for p in code), sum(
-            p.bytes for p in code or _stored(region)
+            p.bytes for p in code or stored_parts(region)
         )
 
     return max(storing, key=rank)
 
 
 def _is_config_region(region: RegionUse, budget: ImageBudget) -> bool:
-    names = [part.name for part in _stored(region)]
+    names = [part.name for part in stored_parts(region)]
     if any(map(GROWING.fullmatch, names)):
         return False
     if region.length <= max(_MAX_CONFIG_REGION, at_least(budget.min_headroom or 0, region.length)):
@@ -183,7 +189,7 @@ def _is_config_region(region: RegionUse, budget: ImageBudget) -> bool:
 
 def _room_in(region: RegionUse, head: Snapshot, script: str) -> ImageRoom:
     """From the image's first byte in the region to as far as it can grow."""
-    stored = _stored(region)
+    stored = stored_parts(region)
     start, end = stored[0].start, max(part.end for part in stored)
     source = f"{region.name} in {script}" + (f", from {start:#x}" if start != region.start else "")
     # With something stored at a fixed place further up, the room is a gap inside the image.
@@ -198,7 +204,13 @@ def _room_in(region: RegionUse, head: Snapshot, script: str) -> ImageRoom:
         lowest, highest = trailer
         if headroom >= lowest - end:
             headroom, doubt = lowest - end, highest - lowest
-    return ImageRoom(image + headroom, image + _surplus(head, end), source, doubt=doubt)
+    return ImageRoom(
+        image + headroom,
+        image + _surplus(head, end),
+        source,
+        doubt=doubt,
+        extent=region.end - start,
+    )
 
 
 def _surplus(head: Snapshot, end: int) -> int:
@@ -220,8 +232,8 @@ def _surplus(head: Snapshot, end: int) -> int:
 def _extent_of_file(head: Snapshot, stored: Sequence[tuple[int, int]]) -> tuple[int, int]:
     """A .bin has no addresses. It starts where the image does, in the memory of the program."""
     length = head.image.length or 0
-    storing = [region for region in head.ledger.regions if _stored(region)]
-    program = _stored(_main_region(storing))[0].start if storing else stored[0][0]
+    storing = [region for region in head.ledger.regions if stored_parts(region)]
+    program = stored_parts(main_region(storing))[0].start if storing else stored[0][0]
     start = next(start for start, _ in stored if program - start < length)
     return start, start + length
 

@@ -20,6 +20,7 @@ from sizer.model.results import Diff, Proof
 from sizer.model.snapshot import Basis, Snapshot, Space
 from sizer.model.stack import Stack
 from sizer.model.stack_change import StackChange
+from sizer.model.verdict import Verdict
 from sizer.model.view import View
 
 BY = ("crate", "symbol")
@@ -32,6 +33,7 @@ class Case:
     room: ImageRoom | None
     base: Snapshot | None
     new: bool  # a base was asked for, and it has no such image
+    conflicts: tuple[Verdict, ...] = ()  # on the images that share its flash
     _diffs: dict[Space, Diff] = field(default_factory=dict)
     _names: dict[tuple[bool, Basis], Names] = field(default_factory=dict)
     _stacks: dict[bool, Stack] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Apply an image's rules to its build."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -10,10 +10,20 @@ from sizer.analysis.savings import largest_savings
 from sizer.budget.accepted import in_force, notes_on_side_effects
 from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom, find_room
 from sizer.budget.case import Case
-from sizer.budget.keys import ImageBudget
+from sizer.budget.goalposts import capacities_of, moved_limits, rules_of
+from sizer.budget.keys import Budget, ImageBudget
 from sizer.budget.measure import base_on_equal_terms, with_memory
 from sizer.budget.rules import CHECKS
-from sizer.budget.rules.size import notes_on_assumptions
+from sizer.budget.rules.size import link, notes_on_assumptions
+from sizer.budget.shared_flash import (
+    Pair,
+    conflicts_of,
+    find_pairs,
+    layout_from_script,
+    layout_of,
+    within_partners,
+    within_update_slots,
+)
 from sizer.model.errors import SizerError
 from sizer.model.savings import Saving
 from sizer.model.snapshot import Snapshot
@@ -34,10 +44,11 @@ class Base:
 
 @dataclass(frozen=True)
 class PlacedBuild:
-    """A build, with what its budget adds: regions, capacity, name and accepted growth."""
+    """A build, with what its budget adds: regions, capacity, name and rules."""
 
     snapshot: Snapshot
     room: ImageRoom | None
+    conflicts: tuple[Verdict, ...] = ()  # on the images that share its flash
 
 
 def place_head(budget: ImageBudget, snapshot: Snapshot) -> PlacedBuild:
@@ -50,11 +61,45 @@ def place_head(budget: ImageBudget, snapshot: Snapshot) -> PlacedBuild:
     snapshot = with_memory(budget, snapshot)
     length = snapshot.image.length or 0
     room = find_room(budget, snapshot, length)
+    if layout := layout_of(budget, snapshot):
+        room = within_update_slots(room, layout, layout)
     capacity = length + room.headroom if room else None  # `trend` holds the whole length against it
-    return PlacedBuild(
-        replace(snapshot, capacity=capacity, image_name=budget.name, accepted=in_force(budget)),
-        room,
+    recorded = replace(
+        snapshot,
+        capacity=capacity,
+        capacities=capacities_of(snapshot, room),
+        image_name=budget.name,
+        accepted=in_force(budget),
+        rules=rules_of(budget),
     )
+    return PlacedBuild(recorded, room)
+
+
+def pairs_in(budget: Budget, builds: Mapping[str, PlacedBuild]) -> list[Pair]:
+    """The images that share a flash. One that is not among `builds` counts by its script alone."""
+    machine = next((build.snapshot.target.machine for build in builds.values()), "")
+    layouts = (
+        layout_of(image, builds[name].snapshot)
+        if name in builds
+        else layout_from_script(image, machine)
+        for name, image in budget.images.items()
+    )
+    return find_pairs(list(filter(None, layouts)))
+
+
+def place_together(budget: Budget, builds: Mapping[str, PlacedBuild]) -> dict[str, PlacedBuild]:
+    """The builds, each bounded by the images that share its flash, and with a verdict on each."""
+    pairs = pairs_in(budget, builds)
+    placed = {}
+    for name, build in builds.items():
+        snapshot = build.snapshot
+        layout = layout_of(budget.images[name], snapshot)
+        room = within_partners(build.room, layout, pairs) if layout else build.room
+        if room:
+            snapshot = replace(snapshot, capacity=(snapshot.image.length or 0) + room.headroom)
+        conflicts = conflicts_of(budget.images[name], pairs, list(budget.images.values()))
+        placed[name] = PlacedBuild(snapshot, room, tuple(conflicts))
+    return placed
 
 
 def judge(budget: ImageBudget, head: PlacedBuild, base: Base) -> ImageVerdict:
@@ -63,8 +108,8 @@ def judge(budget: ImageBudget, head: PlacedBuild, base: Base) -> ImageVerdict:
     before = base.snapshot
     if before:
         before, snapshot = base_on_equal_terms(budget, before, snapshot)
-    case = Case(budget, snapshot, room, before, base.new)
-    verdicts: list[Verdict] = []
+    case = Case(budget, snapshot, room, before, base.new, head.conflicts)
+    verdicts = list(link(case))
     errors = [base.error] if base.error else []
     for name, rule in CHECKS.items():
         try:
@@ -98,6 +143,7 @@ def judge(budget: ImageBudget, head: PlacedBuild, base: Base) -> ImageVerdict:
         page_size=snapshot.image.page_size,
         new=base.new,
         rules=tuple(verdicts),
+        moved_limits=moved_limits(before, snapshot) if before else (),
         diff=diff,
         proof=case.proof if proved else None,
         savings=_savings_for(snapshot, verdicts),

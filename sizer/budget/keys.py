@@ -32,8 +32,10 @@ from sizer.model.stack import Barrier, StackSettings
 RULES = (
     "capacity", "memory", "min_headroom", "min_step", "max_flash", "max_ram", "max_growth",
     "max_ram_growth", "limits", "forbid", "fpu", "zero_delta", "max_stack", "min_stack_headroom",
-    "max_stack_growth", "max_frame", "never_reach", "stack",
+    "max_stack_growth", "max_frame", "never_reach", "stack", "shared_flash",
 )  # fmt: skip
+# These apply to every image, whatever its keys.
+KEYLESS_RULES = ("capacity", "memory", "stack", "shared_flash")
 SUBJECTS = ("region", "section", "crate", "group", "symbol")
 _SPACE = one_of("flash", "ram")
 
@@ -97,6 +99,7 @@ class ImageBudget:
     build: str | None = key(TEXT, "A shell command that builds it, run in this file's folder.")
     base: Path | None = key(PATH, "An ELF file or snapshot to compare with. --base overrides it.")
     renamed_from: str | None = key(TEXT, "The image's name in the base, if that was another.")
+    board: str | None = key(TEXT, "Images with the same board share one flash, and no others do.")
     sections: tuple[str, ...] = key(list_of(TEXT), "The image is only these sections of elf.", ())
     chip: str | None = key(spelled_by(normal_chip, CHIPS), "The ESP chip.")
     packer: str | None = key(spelled_by(normal_packer, PACKERS), "What makes the flashed file.")

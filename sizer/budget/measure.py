@@ -9,7 +9,7 @@ from sizer.image.ledger.settle import on_equal_terms, settle
 from sizer.image.repack import only_sections, signed_as_configured
 from sizer.model.errors import SizerError
 from sizer.model.graph import Graph
-from sizer.model.image import Target
+from sizer.model.image import Image, Target
 from sizer.model.ledger import RegionUse
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import FloatUse, Snapshot
@@ -38,12 +38,16 @@ def measure_base(budget: ImageBudget, path: Path) -> Snapshot:
 
 
 def _bare_image(path: Path, chip: str | None) -> Snapshot:
-    """A ready-made image without its ELF file: a length, and no sections."""
+    return bare_snapshot(path.name, read_flash_file(path).image(chip))
+
+
+def bare_snapshot(name: str, image: Image, machine: str = "") -> Snapshot:
+    """An image without its ELF file: a length, and no sections."""
     return Snapshot(
-        name=path.name,
+        name=name,
         sha256="",
-        target=Target(machine=""),
-        image=read_flash_file(path).image(chip),
+        target=Target(machine=machine),
+        image=image,
         entry=0,
         toolchain=(),
         floats=FloatUse(),
@@ -66,7 +70,8 @@ def with_memory(budget: ImageBudget, snapshot: Snapshot) -> Snapshot:
         )
     snapshot = signed_as_configured(snapshot, [budget.file.parent])
     plan = snapshot.plan
-    if budget.memory:
+    # A failed link may not have written the files that `memory` names, so it has its own regions.
+    if budget.memory and not (snapshot.overruns and plan.regions):
         plan = read_plan(budget.memory, snapshot, budget.symbols or {}, budget.include_dirs)
     return settle(only_sections(snapshot, budget.sections), plan)
 

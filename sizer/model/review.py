@@ -18,7 +18,8 @@ class Reviewed:
 
     @property
     def over(self) -> bool:
-        return self.headroom is not None and self.headroom < 0
+        does_not_link = any(rule.rule == "link" for rule in self.broken)
+        return does_not_link or (self.headroom is not None and self.headroom < 0)
 
     @property
     def growth(self) -> int:
@@ -42,6 +43,7 @@ class Review:
     base_commits: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    removed_images: tuple[str, ...] = ()
 
     def having(self, state: State) -> list[Reviewed]:
         return [entry for entry in self.images if entry.state == state]
@@ -55,10 +57,14 @@ class Review:
         return bool(self.unchecked or self.stopped or not self.images)
 
     @property
+    def limits_moved(self) -> bool:
+        return bool(self.removed_images) or any(entry.image.moved_limits for entry in self.images)
+
+    @property
     def uneventful(self) -> bool:
         calm = all(entry.state == "passed" and entry.unchanged for entry in self.images)
         stack_moved = any(entry.image.diff and entry.image.diff.stack for entry in self.images)
-        return calm and not (self.incomplete or stack_moved)
+        return calm and not (self.incomplete or stack_moved or self.limits_moved)
 
 
 def reviewed(image: ImageVerdict) -> Reviewed:

@@ -217,6 +217,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     image_name: str | None = None  # the budget's name for it, recorded by `check`
     # The budget's accepted growth (space, reason, bytes), recorded by `check`; None if unknown.
     accepted: tuple[tuple[Space, str, int], ...] | None = None
+    # What its own budget gave it and asked of it, for telling when a change moves a limit.
+    capacities: dict[str, int] = {}
+    rules: dict[str, int | str] | None = None  # None if unknown
+    overruns: dict[str, int] = {}  # if it does not link: the bytes that each region lacks
     notes: tuple[str, ...] = ()
 
     def total(self, space: Space) -> int:

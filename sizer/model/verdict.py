@@ -40,6 +40,14 @@ class Origin(Struct, frozen=True, kw_only=True):
     file: str = ""  # what was measured, as the budget file or --base names it
 
 
+class MovedLimit(Struct, frozen=True):
+    """A capacity that a change alters, or a rule that it loosens or removes."""
+
+    name: str  # such as "capacity", "max_growth" or "max of crate ui"
+    base: int | str | None  # bytes, or text such as "5%"; None where there is no such limit
+    head: int | str | None
+
+
 class ImageVerdict(Struct, frozen=True, kw_only=True):
     name: str
     ok: bool = True
@@ -54,6 +62,7 @@ class ImageVerdict(Struct, frozen=True, kw_only=True):
     page_size: int | None = None
     new: bool = False  # a base was asked for, and it has no such image
     rules: tuple[Verdict, ...]
+    moved_limits: tuple[MovedLimit, ...] = ()
     diff: Diff | None = None  # by crate and symbol; None without a base
     proof: Proof | None = None
     head: Origin | None = None
@@ -72,4 +81,5 @@ class Check(Struct, frozen=True, kw_only=True):
     command: str = ""  # the command line that gives this result again
     expected: tuple[str, ...] = ()  # every image in the budget file, checked here or not
     images: tuple[ImageVerdict, ...]
+    removed_images: tuple[str, ...] = ()  # those that the base's budget checked, and this does not
     notes: tuple[str, ...] = ()

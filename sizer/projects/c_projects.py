@@ -141,6 +141,7 @@ def plain_image(folder: Path, elf: Path) -> FoundImage:
         flashing=from_espflash_toml(folder).or_else(from_sdkconfig(folder)),
         memory=(
             (own_map,) if own_map else (),
+            _own_scripts(scripts, elf),
             _mentioned(scripts, [*makefiles, folder / "CMakeLists.txt"]),
             tuple(scripts),
             tuple(maps),
@@ -153,6 +154,11 @@ def plain_image(folder: Path, elf: Path) -> FoundImage:
     if build := make_build(folder, elf):
         return replace(image, system="Make", build=build)
     return image
+
+
+def _own_scripts(scripts: Sequence[Path], elf: Path) -> tuple[Path, ...]:
+    """Those named after the image, or in a folder that is, such as boot.ld for boot.elf."""
+    return tuple(path for path in scripts if elf.stem in (path.stem, path.parent.name))
 
 
 def _mentioned(scripts: Sequence[Path], recipes: Sequence[Path]) -> tuple[Path, ...]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sizer.analysis.selection import group_named
 from sizer.analysis.withholding import totals_of
 from sizer.budget import Budget, ImageBudget, read_budget
-from sizer.budget.judge import Base, PlacedBuild, judge, place_head, unchecked
+from sizer.budget.judge import Base, PlacedBuild, judge, place_head, place_together, unchecked
 from sizer.budget.keys import Limit
 from sizer.budget.measure import measure_base
 from sizer.files import declare_inputs, is_same_file
@@ -79,6 +79,7 @@ def run_check(
     ):
         # Every head is measured before any base is built, so nothing can take its place.
         heads = [(image, _measure(builds, image, build)) for image in chosen]
+        heads = _placed_together(budget, heads)
         verdicts = []
         for image, head in heads:
             if isinstance(head, SizerError):
@@ -107,6 +108,7 @@ def run_check(
         command=_command(budget, commit.id[:12] if commit else base, chosen if images else ()),
         expected=tuple(budget.images),
         images=tuple(verdicts),
+        removed_images=builds.removed_images(commit) if commit else (),
         notes=tuple(dict.fromkeys(notes)),
     )
 
@@ -117,6 +119,17 @@ def _measure(builds: Builds, image: ImageBudget, build: bool) -> Measured | Size
         return built, place_head(image, built.snapshot)
     except SizerError as error:
         return error
+
+
+def _placed_together(
+    budget: Budget, heads: Sequence[tuple[ImageBudget, Measured | SizerError]]
+) -> list[tuple[ImageBudget, Measured | SizerError]]:
+    builds = {image.name: head[1] for image, head in heads if not isinstance(head, SizerError)}
+    placed = place_together(budget, builds)
+    return [
+        (image, head if isinstance(head, SizerError) else (head[0], placed[image.name]))
+        for image, head in heads
+    ]
 
 
 def _verdict(
@@ -130,7 +143,7 @@ def _verdict(
     before = base.snapshot and for_showing(base.snapshot, checkout)
     after = for_showing(head.snapshot, checkout)
     base = dataclasses.replace(base, snapshot=before, error=base.error and _without_log(base.error))
-    verdict = judge(image, PlacedBuild(after, head.room), base)
+    verdict = judge(image, dataclasses.replace(head, snapshot=after), base)
     on_judged(image, after, before)
     return without_values(verdict)
 

@@ -168,6 +168,7 @@ def merge(reports: dict[Path, Check], expected: Sequence[str] = ()) -> Review:
         base_commits=_distinct(check.base_commit for check in checks),
         commands=_distinct(check.command for check in checks),
         notes=_distinct(note for check in checks for note in check.notes),
+        removed_images=_distinct(name for check in checks for name in check.removed_images),
     )
 
 

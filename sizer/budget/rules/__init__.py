@@ -11,6 +11,7 @@ CHECKS: dict[str, Callable[[Case], Iterable[Verdict]]] = {
     "min_headroom": size.min_headroom,
     "capacity": size.capacity,
     "memory": size.memory,
+    "shared_flash": size.shared_flash,
     "min_step": size.min_step,
     "max_flash": size.max_flash,
     "max_ram": size.max_ram,

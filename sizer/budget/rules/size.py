@@ -72,6 +72,27 @@ def min_headroom(case: Case) -> Iterator[Verdict]:
             yield blamed(replace(verdict, subject=each.region), case, "flash")
 
 
+def shared_flash(case: Case) -> Iterator[Verdict]:
+    yield from case.conflicts
+
+
+def link(case: Case) -> Iterator[Verdict]:
+    """An image that does not link fails, whatever the budget says."""
+    for name, count in case.head.overruns.items():
+        region = window_named(case.head.ledger.windows, name)
+        size = f" of {exact(region.length)}" if region else ""
+        verdict = Verdict(
+            rule="link",
+            ok=False,
+            subject=name,
+            limit=region.length if region else None,
+            value=region.length + count if region else None,
+            excess=count,
+            message=f"the image does not link: region {name}{size} overflows by {exact(count)}",
+        )
+        yield blamed(verdict, case, region.space if region else "flash")
+
+
 def min_step(case: Case) -> Iterator[Verdict]:
     if case.budget.min_step is None:
         return
@@ -95,13 +116,14 @@ def memory(case: Case) -> Iterator[Verdict]:
             f"no section of {case.head.name} is in a region of {memory_name(budget)}",
             f"Set memory to the script that it was linked with, {budget.where}.",
         )
-    yield from (_overrun(case, region) for region in ledger.overrun)
+    told = {window_named(ledger.windows, name) for name in case.head.overruns}
+    yield from (_overrun(case, region) for region in ledger.overrun if region not in told)
     for stray in ledger.strays:
         message = str(stray).removesuffix(".")
         yield Verdict(
             rule="memory", ok=False, subject=stray.section, excess=stray.bytes, message=message
         )
-    if budget.memory and case.head.sections and not (ledger.overrun or ledger.strays):
+    if budget.memory and case.head.sections and not (ledger.overrun or ledger.strays or told):
         filled = [region for region in ledger.regions if region.occupied]
         shares = ", ".join(f"{r.name} {1 - r.free / r.length:.1%}" for r in filled)
         yield Verdict(rule="memory", ok=True, message=f"no region is overrun: {shares}")

@@ -19,6 +19,7 @@ from sizer.render.comment.sections import (
     finding_blocks,
     image_blocks,
     memory_blocks,
+    moved_limits,
     name,
     name_list,
     page_blocks,
@@ -120,6 +121,7 @@ def _document(
         *page_blocks(review.images, detail.entries),
         Paragraph(_missing(review, min(detail.entries, 50))),
         *finding_blocks("Failures", failures(review.images), detail.entries),
+        *finding_blocks("Limits that this change moves", moved_limits(review), detail.entries),
         *finding_blocks("Warnings", warnings(review.images), detail.entries),
         *finding_blocks("Accepted growth", acceptances(review.images), detail.entries),
         *finding_blocks("Proofs", proofs(review.images), detail.entries),
@@ -146,6 +148,8 @@ def _verdict(review: Review) -> tuple[Part, ...]:
     else:
         title, parts = "✅ Size check passed", [f"{_all_fit(review)}."]
     sentences = [parts] if parts else []
+    if review.limits_moved:
+        sentences.append(["This change moves limits."])
     if unknown:
         sentences.append([f"{counted(unknown, 'image')} could not be checked."])
     if review.stopped or not (review.images or review.missing):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sizer.model.labels import label_of
 from sizer.model.ledger import RegionUse
 from sizer.model.results import Change
-from sizer.model.review import Reviewed, State
+from sizer.model.review import Review, Reviewed, State
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.text import counted, printable
 from sizer.model.verdict import Verdict
@@ -30,7 +30,7 @@ from sizer.render.document import (
     shortened,
 )
 from sizer.render.views.account import headline
-from sizer.render.views.check import blame_groups
+from sizer.render.views.check import REMOVED_IMAGE, blame_groups, moved_values
 from sizer.render.views.savings import brief
 from sizer.render.views.sizes import remark_on
 
@@ -198,6 +198,14 @@ def acceptances(images: Sequence[Reviewed]) -> list[RuleFinding]:
         for entry in images
         for rule in entry.image.rules
         if rule.ok and rule.accepted
+    ]
+
+
+def moved_limits(review: Review) -> list[RuleFinding]:
+    return [RuleFinding(image, REMOVED_IMAGE) for image in review.removed_images] + [
+        RuleFinding(entry.image.name, moved_values(limit), Verdict(rule=limit.name, ok=True))
+        for entry in review.images
+        for limit in entry.image.moved_limits
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.text import counted
-from sizer.model.verdict import Check, ImageVerdict, Origin, Verdict
+from sizer.model.verdict import Check, ImageVerdict, MovedLimit, Origin, Verdict
 from sizer.render.document import (
     Bar,
     Block,
@@ -28,13 +28,30 @@ from sizer.render.views.savings import brief
 from sizer.render.views.sizes import diff_document, region_blocks
 
 _MAX_NAME_LENGTH = 80
+REMOVED_IMAGE = "it is no longer in the budget, so none of its rules is checked"
 
 
 def check_document(check: Check, top: int | None = None) -> Document:
     blocks: list[Block] = [Paragraph(_answer(check))]
+    moved = [(name, REMOVED_IMAGE) for name in check.removed_images]
+    moved += [
+        (image.name, f"{limit.name}: {moved_values(limit)}")
+        for image in check.images
+        for limit in image.moved_limits
+    ]
+    if moved:
+        blocks.append(Heading("Limits that this change moves"))
+        blocks += (Paragraph((Name(name), ": ", text), depth=1, tight=True) for name, text in moved)
     for image in check.images:
         blocks += _image_blocks(image, top)
     return Document("Firmware budget", tuple(blocks))
+
+
+def moved_values(limit: MovedLimit) -> str:
+    def shown(value: int | str | None) -> str:
+        return exact(value) if isinstance(value, int) else value or "not set"
+
+    return f"{shown(limit.base)} → {shown(limit.head)}"
 
 
 def check_records(check: Check) -> Records:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from pathlib import Path
@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from sizer.budget import Budget, ImageBudget
 from sizer.budget.accepted import in_force
+from sizer.budget.goalposts import rules_of
+from sizer.budget.judge import place_head
 from sizer.budget.measure import measure_build
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
@@ -159,6 +161,10 @@ class Builds:
         built = self._from_cache(then or image, image, commit, None)
         return built and _with_old_budget(built, image, then, old_budget, [])
 
+    def removed_images(self, commit: Commit) -> tuple[str, ...]:
+        """The images of the commit's budget file that today's has under no name."""
+        return BudgetAtCommit(self.require_checkout().root, commit.id, self._workdir.budget).removed
+
     def require_same_options(self, image: ImageBudget, base: Snapshot, head: Snapshot) -> None:
         """Raise if a given base has other options than head, and no tracked change explains it."""
         difference = other_options(base, head)
@@ -290,7 +296,11 @@ def _with_project_facts(build: FinishedBuild) -> Snapshot:
 
     A commit's files are gone afterwards, so what is added here is all that the cache keeps.
     """
-    return build.snapshot
+    snapshot = build.snapshot
+    with suppress(SizerError):  # `check` reports what is wrong with head's budget
+        placed = place_head(build.image, snapshot).snapshot
+        snapshot = replace(snapshot, capacities=placed.capacities)
+    return snapshot
 
 
 def _unexplained(difference: str, fix: str) -> SizerError:
@@ -320,7 +330,10 @@ def _with_old_budget(
         built.snapshot,
         accepted=in_force(then) if then else accepted,
         image_name=(then or image).name,
+        rules=rules_of(then) if then else None,
     )
+    if then and then.capacity is not None:  # also if it had to be built as today's budget says
+        snapshot = replace(snapshot, capacities=snapshot.capacities | {"capacity": then.capacity})
     return replace_field(built, snapshot=snapshot, notes=(*built.notes, *notes))
 
 

@@ -1,6 +1,7 @@
 """Find an image in another commit's budget files, also under another name or in another folder."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -42,6 +43,18 @@ class BudgetAtCommit:
                 "their own.",
             )
         return None
+
+    @property
+    def removed(self) -> tuple[str, ...]:
+        """The images of the commit's budget file from which none of today's descends."""
+        then = self._own.images if self._own else {}
+        if then.keys() <= self.budget.images.keys():
+            return ()
+        kept = set()
+        for image in self.budget.images.values():
+            with suppress(SizerError):
+                kept.add((self.recipe_of(image) or image).name)
+        return tuple(name for name in then if name not in kept)
 
     def siblings_of(self, recipe: ImageBudget) -> list[ImageBudget]:
         budget = self._own if recipe.file == self.budget.path else self._read(recipe.file)

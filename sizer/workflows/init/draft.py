@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from textwrap import wrap
 from sizer.analysis.stack import analyse_stack
 from sizer.budget import ImageBudget, parse_budget
 from sizer.budget.capacity import ImageRoom, dialects_of, is_partitioned
-from sizer.budget.judge import Base, judge, place_head
+from sizer.budget.judge import Base, judge, pairs_in, place_head, place_together
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.sizes import align_up, exact, round_size
@@ -239,6 +240,45 @@ class Draft:
     settings: tuple[BudgetLine, ...]
     facts: tuple[tuple[str, str], ...]
     doubts: tuple[str, ...]
+    snapshot: Snapshot | None
+
+
+def with_boards(drafts: Sequence[Draft], path: Path) -> list[Draft]:
+    """The drafts, with one `board` for those that share a flash, and the room that leaves each."""
+    budget = parse_budget(budget_file(drafts, path).decode(), path)
+    alone = {}
+    for draft in drafts:
+        with suppress(SizerError):  # its draft has said what is wrong
+            if draft.snapshot:
+                alone[draft.name] = place_head(budget.images[draft.name], draft.snapshot)
+    together = place_together(budget, alone)
+    pairs = [pair for pair in pairs_in(budget, alone) if pair.is_sure]
+    # The lowest image, which is the bootloader, gives the board its name.
+    boards: dict[str, set[str]] = defaultdict(set)
+    for pair in pairs:
+        lowest = boards.get(pair.lower.image.name) or {pair.lower.image.name}
+        boards[pair.lower.image.name] = lowest
+        boards[pair.upper.image.name] |= lowest
+
+    def on_its_board(draft: Draft) -> Draft:
+        image = budget.images[draft.name]
+        partners = [each.image.name for pair in pairs if (each := pair.partner_of(image))]
+        if not partners:
+            return draft
+        shares = f"shares its flash with {', '.join(partners)}"
+        settings, facts = list(draft.settings), dict(draft.facts) | {"board": shares}
+        if len(boards[draft.name]) == 1:
+            settings.append(BudgetLine("board", min(boards[draft.name]), f"This image {shares}."))
+        doubts = [problem for p in pairs if p.partner_of(image) for problem in p.disagreements]
+        room = together[draft.name].room if draft.name in together else None
+        if room and room != alone[draft.name].room:
+            facts["capacity"] = f"{round_size(room.capacity)}, {room.source}"
+            settings = [_headroom(room) if s.key == "min_headroom" else s for s in settings]
+            doubts += [f"the image does not fit {room.source}"] if room.headroom < 0 else []
+        warnings = (*draft.doubts, *(f"The check will fail: {doubt}." for doubt in doubts))
+        return replace(draft, settings=tuple(settings), facts=tuple(facts.items()), doubts=warnings)
+
+    return list(map(on_its_board, drafts))
 
 
 def budget_file(drafts: Sequence[Draft], path: Path) -> bytes:
@@ -287,7 +327,7 @@ def draft_image(image: FoundImage, home: Path) -> Draft:
         doubts.append(f"Build {elf} before the first check.")
     elif not build.active:
         doubts.append(f"{build.comment} Until then, build {elf} before each check.")
-    return Draft(image.name, tuple(settings), tuple(facts), tuple(filter(None, doubts)))
+    return Draft(image.name, tuple(settings), tuple(facts), tuple(filter(None, doubts)), snapshot)
 
 
 def _measured(image: FoundImage) -> tuple[FoundImage, Snapshot]:
@@ -357,12 +397,15 @@ def _limits(snapshot: Snapshot | None, capacity: Capacity) -> Iterator[BudgetLin
         yield BudgetLine("max_ram", "64 KiB", active=False)
         return
     if capacity.room:
-        headroom = capacity.room.headroom
-        why = f"Capacity minus image. Today it is {exact(headroom)}."
-        yield BudgetLine("min_headroom", _least_free(capacity.room.capacity, headroom), why)
+        yield _headroom(capacity.room)
     else:
         yield _maximum("max_flash", snapshot.flash)
     yield _maximum("max_ram", snapshot.ram, capacity.free_ram)
+
+
+def _headroom(room: ImageRoom) -> BudgetLine:
+    why = f"Capacity minus image. Today it is {exact(room.headroom)}."
+    return BudgetLine("min_headroom", _least_free(room.capacity, max(room.headroom, 0)), why)
 
 
 def _stack_headroom(snapshot: Snapshot | None) -> tuple[BudgetLine, str]:

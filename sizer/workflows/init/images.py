@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+from sizer.budget import ImageBudget
+from sizer.budget.shared_flash import FlashLayout, find_pairs, layout_from_script
 from sizer.image.raw import HUGE_GAP, stored_sections
 from sizer.model.errors import SizerError
 from sizer.projects.c_projects import loose_elfs, plain_image, sdk_images
@@ -25,6 +27,7 @@ from sizer.projects.clues import (
 from sizer.projects.commands import MAKEFILES
 from sizer.readers.elf import read_elf
 from sizer.workflows.init.draft import relative
+from sizer.workflows.project import BUDGET_FILE
 
 _PROJECT_FILES = (MANIFEST, "platformio.ini", "CMakeLists.txt")
 _MAX_NAME_LENGTH = 60
@@ -53,12 +56,31 @@ def _with_own_maps(images: Sequence[FoundImage]) -> list[FoundImage]:
 def _known_images(folder: Path, choice: CargoOptions) -> list[FoundImage]:
     """Those of the project in this folder, or else of the projects in the folders inside it."""
     if found := _project_images(folder, choice):
-        return found
+        return found + _partners_inside(folder, found)
     if existing(folder / name for name in MAKEFILES) and loose_elfs(folder):
         return []  # what lies inside are its tools and libraries
     markers = (path for path in files_in(folder) if path.name in _PROJECT_FILES)
     inner = dict.fromkeys(path.parent for path in markers if path.parent.parent == folder)
     return [image for project in inner for image in _project_images(project, choice)]
+
+
+def _partners_inside(folder: Path, found: Sequence[FoundImage]) -> list[FoundImage]:
+    """A bootloader is often a Cargo project of its own, in a folder of its application's."""
+
+    def layout(image: FoundImage) -> FlashLayout | None:
+        script = existing([image.folder / "memory.x"])
+        budget = ImageBudget(name=str(image.elf), file=folder / BUDGET_FILE, memory=script)
+        return layout_from_script(budget)
+
+    partners = []
+    own = list(filter(None, map(layout, found)))
+    for script in sorted(folder.glob("*/memory.x")) if own else ():
+        with suppress(SizerError):  # it need not be a project that Cargo can read
+            for image in cargo_images(script.with_name(MANIFEST), CargoOptions()):
+                inner = layout(image) if all(image.elf != each.elf for each in found) else None
+                if inner and any(p.partner_of(inner.image) for p in find_pairs([*own, inner])):
+                    partners.append(image)
+    return partners
 
 
 def _project_images(folder: Path, choice: CargoOptions) -> list[FoundImage]:
