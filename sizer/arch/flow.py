@@ -429,8 +429,12 @@ class FlowGraph:
         last, functions = np.maximum(self.end - 1, 0), self.program.functions
         if not len(self.flow):
             return np.zeros(len(last), bool)
-        computes = self.forms.op[self.form[last]] != Op.NONE
-        is_open = computes & np.isin(self.flow[last], (Flow.NEXT, Flow.BRANCH))
+        forms = self.forms
+        is_padding = (((forms.op == Op.NONE) | (forms.word == 0)) & (forms.flow == Flow.NEXT))[
+            self.form
+        ]
+        acting = np.maximum.accumulate(np.where(is_padding, 0, np.arange(len(self.flow))))[last]
+        is_open = (acting >= self.first) & np.isin(self.flow[acting], (Flow.NEXT, Flow.BRANCH))
         is_open |= self.program.runs_on & (self.flow[last] < Flow.JUMP)
         touches = np.append(functions.start[1:] == functions.end[:-1], False)
         ends_in_data = self.program.data_in_code.holds(functions.end - 1)

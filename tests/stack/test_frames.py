@@ -200,3 +200,15 @@ def test_a_loop_between_the_labels_of_assembly_is_no_recursion(assembled):
     """
     stack = sizer.stack(assembled("m3", source))
     assert (stack.start.depth, stack.holes) == (12, ())
+
+
+@pytest.mark.parametrize(("last", "depth"), [("bx lr; .inst.n 0", 0), ("adds r0, #1; nop", 64)])
+def test_padding_neither_starts_nor_ends_a_way_into_the_next_function(assembled, last, depth):
+    source = f"""
+        function Reset
+            {last}
+        .size Reset, . - Reset
+        function next
+            sub sp, #64; add sp, #64; bx lr
+    """
+    assert sizer.stack(assembled("m3", source)).depth == depth

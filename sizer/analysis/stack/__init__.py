@@ -74,7 +74,7 @@ def analyse_stack(
         stated=any(
             (settings.recursion, settings.calls, settings.cost, settings.frame, settings.uncalled)
         ),
-        notes=(*network.unused, *([] if calls.interrupts.shares_start else [_START_UP_NOTE])),
+        notes=() if calls.interrupts.shares_start else (_START_UP_NOTE,),
     )
 
 

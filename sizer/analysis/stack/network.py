@@ -39,13 +39,12 @@ class Bound(NamedTuple):
 class Network:
     """Node n calls `callees[n]`, while it holds the bytes at the same place in `held[n]`.
 
-    A strict network refuses a name that it needs and cannot find. That of a base is not strict.
+    A strict network refuses a line whose name it cannot find. That of a base is not strict.
     """
 
     def __init__(self, functions: Functions, settings: StackSettings, strict: bool = True) -> None:
         calls = functions.calls
         self.functions, self._strict = functions, strict
-        self.unused: list[str] = []  # the settings that name nothing
         self.kinds = {calls.first_choice + n: each.kind for n, each in enumerate(calls.choices)}
         rows: list[int] = np.searchsorted(calls.callers, range(calls.first_choice + 1)).tolist()
         ranges = list(map(slice, rows, rows[1:]))
@@ -71,7 +70,7 @@ class Network:
         placed = {*interrupts.vectors, *interrupts.unmaskable}
         self.vectors = interrupts.vectors + [each for each in self.handlers if each not in placed]
         self.uncalled = {
-            node for name in settings.uncalled for node in self._described("stack.uncalled", name)
+            node for name in settings.uncalled for node in self._needed("stack.uncalled", name)
         }
         # Their addresses are taken for the scheduler or the core, which starts them elsewhere.
         elsewhere = {
@@ -187,17 +186,10 @@ class Network:
             raise self.functions.missing(key, name)
         return nodes
 
-    def _described(self, key: str, name: str) -> list[int]:
-        """A statement about a function that is gone does no harm."""
-        nodes = self._matching(name)
-        if not nodes:
-            self.unused.append(f'{key} names "{name}", which is no function of this build.')
-        return nodes
-
     def _state_calls(self, settings: StackSettings) -> None:
         targets: dict[int, list[int]] = defaultdict(list)
         for name, callees in settings.calls.items():
-            for caller in self._described("stack.calls", name):
+            for caller in self._needed("stack.calls", name):
                 targets[caller] += (
                     n for each in callees for n in self._needed("stack.calls", each)
                 )
@@ -229,13 +221,13 @@ class Network:
 
     def _state_sizes(self, settings: StackSettings) -> None:
         for name, size in settings.frame.items():
-            for node in self._described("stack.frame", name):
+            for node in self._needed("stack.frame", name):
                 self.frames[node] = max(self.frames[node], size)
                 self.held[node] = [self.frames[node]] * len(self.held[node])
                 self.doubts.pop(node, None)
         costs: dict[int, int] = {}
         for name, size in settings.cost.items():
-            for node in self._described("stack.cost", name) if name != ROM else ():
+            for node in self._needed("stack.cost", name) if name != ROM else ():
                 costs[node] = max(costs.get(node, 0), size)
         if ROM in settings.cost:
             costs = dict.fromkeys(self.without_cost, settings.cost[ROM]) | costs
@@ -252,7 +244,7 @@ class Network:
         bounds = [
             Bound(frozenset([node]), times)
             for name, times in recursion.items()
-            for node in self._described("stack.recursion", name)
+            for node in self._needed("stack.recursion", name)
         ]
         bounds += self._sort_bounds()
         if formatting is not None:

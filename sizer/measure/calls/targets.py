@@ -41,7 +41,7 @@ _EXECUTOR = re.compile(r"<?(?:embassy_executor|esp_rtos|esp_hal_embassy)::.*(?:E
 _CALLS_VALUES = re.compile(r"core::fmt::(?:builders::Debug|Formatter::debug_)")
 _CALLS_WRITERS = re.compile(
     r"<?core::fmt::(?:Formatter::|PostPadding::|builders::PadAdapter|num::|float::)"
-    r"|<(?:str|char|bool|\(\)|[iuf]\d+|[iu]size) as core::fmt::"
+    r"|<&*(?:str|char|bool|\(\)|[iuf]\d+|[iu]size) as core::fmt::"
 )
 _FORWARDS_VALUE = re.compile(r"<&(?:mut )?dyn core::fmt::(\w+) as core::fmt::\1>::fmt")
 
