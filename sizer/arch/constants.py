@@ -8,7 +8,7 @@ import numpy as np
 
 from sizer.arch.flow import NO_ROW, FlowGraph, Links
 from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Instruction, Op, address_mask
-from sizer.model.arrays import Flags, Ints, ints
+from sizer.model.arrays import Flags, Ints, ints, without
 
 _LONGEST_CHAIN = 16  # of instructions that `fold` goes through before it gives up
 
@@ -113,7 +113,10 @@ def _from_halves(graph: FlowGraph, everywhere: bool) -> Constants:
 
     # Thumb's first half is the lower one, which does not tell where the address lies.
     is_near = _is_near_image(graph, _first_half(graph, half))
-    is_searched = ~is_settled & (is_near | everywhere | bool(graph.code_bit))
+    # The first half of a far call of outlined code has no use where a copy stands for that call.
+    is_spent = (graph.origin[after] != graph.host[after]) & (graph.origin[half] == graph.host[half])
+    is_spent &= forms.rn[graph.code.form[graph.host[after]]] == register
+    is_searched = ~is_settled & ~is_spent & (is_near | everywhere | bool(graph.code_bit))
     starts = zip(*(each[is_searched].tolist() for each in (half, register, is_near)), strict=True)
     search = _HalfSearch(graph, completes)
     pairs = [(start[0], user) for start in starts for user in search.users(*start)]
@@ -144,7 +147,7 @@ class _HalfSearch:
     def __init__(self, graph: FlowGraph, completes: Flags) -> None:
         self._graph, self._completes = graph, completes.data
         calls = graph.calls[~graph.goes_on[graph.calls] & ~graph.is_first[graph.calls + 1]]
-        calls = calls[(calls + 1 < len(graph.form)) & ~np.isin(calls + 1, graph.edge_to)]
+        calls = without(calls[calls + 1 < len(graph.form)], graph.edge_to - 1)
         self._before_dead_code = Links(
             graph.function[calls].astype(np.int64), calls, len(graph.first)
         )

@@ -23,7 +23,7 @@ from sizer.arch.instructions import (
     address_mask,
 )
 from sizer.arch.scan import Program
-from sizer.model.arrays import Flags, Ints, distinct, expand, stable_order
+from sizer.model.arrays import Flags, Ints, among, distinct, expand, without, stable_order
 
 Masks = NDArray[np.uint32]  # a bit for each register
 NO_ROW = -1
@@ -294,8 +294,8 @@ class FlowGraph:
         is_literal = is_relative & (forms.op[before] == Op.LOAD) & is_stored
         is_pair &= is_literal | (forms.is_upper[before] == 1)
         landings = self.program.contents.position(self.target[self.rows_of(Flow.BRANCH, Flow.JUMP)])
-        is_pair &= ~np.isin(self.code.site[rows], landings) & ~np.isin(rows, self.skip)
-        is_pair &= ~np.isin(rows, self.first)
+        is_pair &= ~among(self.code.site[rows], distinct(landings))
+        is_pair &= ~among(rows, distinct(self.first, self.skip[self.skip != NO_ROW]))
 
         upper = np.where(is_relative, self.target[rows - 1], forms.imm[before])
         target = np.where(is_literal, literal, upper) + forms.imm[own]
@@ -323,8 +323,8 @@ class FlowGraph:
             if len(users):
                 self._copy_pieces(users)
         # A piece that lives on only in its copies must not pass for a caller of anything.
-        is_used = np.isin(self.first, self.goal) if outlined.any() else outlined
-        self.is_spent = outlined & ~is_used & np.isin(self.first, self._copied)
+        is_used = among(self.first, distinct(self.goal[self.goal >= 0]))
+        self.is_spent = outlined & ~is_used & among(self.first, distinct(self._copied))
         rows = expand(self.first[self.is_spent], (self.end - self.first)[self.is_spent])
         self.flow[rows], self.goal[rows], self.skip[rows] = Flow.STOP, NO_ROW, NO_ROW
 
@@ -484,7 +484,7 @@ class FlowGraph:
         links = forms.ra[self.form[known]]
         own = writes.copy()
         own[known] = np.where(links < ZERO, 1 << links, 0) * is_call
-        unknown = np.setdiff1d(np.append(self.tail_calls, self.rows_of(Flow.JUMP_REGISTER)), known)
+        unknown = without(np.append(self.tail_calls, self.rows_of(Flow.JUMP_REGISTER)), known)
         leaving = self.jumps[self.function[self.goal[self.jumps]] != self.function[self.jumps]]
         own[np.concatenate([unknown, leaving, self.end[self._runs_on] - 1])] |= caller_saved
         spoiled = np.bitwise_or.reduceat(np.append(own, np.uint32(0)), self.first)
@@ -522,12 +522,13 @@ class FlowGraph:
         labels = self.rows_at(distinct(self.program.case_labels(), self._labels_in_code(jumps)))
         labels = labels[(labels >= 0) & ~self.is_first[labels]]
         after_end = np.flatnonzero(~self.goes_on[:-1] & ~self.is_first[1:-1]) + 1
-        orphans = np.setdiff1d(after_end, goals)
+        orphans = without(after_end, goals)
         orphans = orphans[forms.op[self.form[orphans]] != Op.NONE]
         blocks = distinct(goals, after_end, labels, self.first)
 
         def within(rows: Ints, function: int) -> Ints:
-            return rows[slice(*np.searchsorted(rows, (self.first[function], self.end[function])))]
+            bounds = np.array((self.first[function], self.end[function]), rows.dtype)
+            return rows[slice(*np.searchsorted(rows, bounds))]
 
         has_cases = np.isin(self.function[jumps], self.function[np.append(labels, orphans)])
         for function in sorted(set(self.function[jumps[has_cases]].tolist())):

@@ -8,7 +8,7 @@ from sizer.arch.flow import NO_ROW, FlowGraph
 from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Op, address_mask
 from sizer.arch.scan import Uses
 from sizer.arch.values import parts_of
-from sizer.model.arrays import Flags, Ints, among, distinct, firsts, ints
+from sizer.model.arrays import Flags, Ints, among, distinct, firsts, ints, without
 
 _LOOK_AHEAD = 8  # instructions, for the first read through an address
 
@@ -90,8 +90,10 @@ def scan(graph: FlowGraph, constants: Constants) -> Scan:
         literals=loads.only(is_literal & ~is_float),
         called_literals=_called_literals(graph, through_register[is_settled]),
         distances=distinct(found.site[is_literal & is_part]),
-        indirect_calls=np.setdiff1d(
-            graph.sites(through_register[graph.flow[through_register] == Flow.CALL_REGISTER]),
+        indirect_calls=without(
+            distinct(
+                graph.sites(through_register[graph.flow[through_register] == Flow.CALL_REGISTER])
+            ),
             found.site[is_call],
         ),
         partners=Uses(

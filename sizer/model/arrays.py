@@ -87,6 +87,10 @@ def among(values: Ints, known: Ints) -> Flags:
     return found
 
 
+def without(values: Ints, unwanted: Ints) -> Ints:
+    return values[~among(values, distinct(unwanted))]
+
+
 def flag_at(flags: Flags, index: Ints) -> Flags:
     """`flags[index]`, and False where the index is -1."""
     return np.append(flags, False)[index]
