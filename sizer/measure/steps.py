@@ -2,6 +2,8 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
@@ -49,7 +51,7 @@ from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap, Plan
 from sizer.model.snapshot import Evidence, FloatUse, Item, Placed, Snapshot
 from sizer.model.source import SourceMap
-from sizer.readers.dwarf import DwarfError, read_dwarf
+from sizer.readers.dwarf import DwarfError, Sources, read_dwarf
 from sizer.readers.dwarf.entries import Entries
 from sizer.readers.elf.relocations import read_load_time_pointers
 from sizer.readers.elf.toolchain import read_toolchain
@@ -115,16 +117,14 @@ def measure(
         statements=link_map.statements if link_map else (),
         notes=(*elf.notes, *sites.notes),
     )
-    if wanted.calls:
-        calls = find_calls(program, snapshot.sections, extents, items, wanted.digests)
-        snapshot = replace(snapshot, calls=calls)
     del sites, unwind, fingerprints, stamped, hashed  # reading DWARF needs their memory
+    read_sources = cache(lambda: read_dwarf(elf) if wanted.dwarf else None)
+    if wanted.calls:
+        calls = find_calls(program, snapshot.sections, extents, items, read_sources, wanted.digests)
+        snapshot = replace(snapshot, calls=calls)
 
-    dwarf = (
-        _from_dwarf(program, extents, ground, snapshot.graph.roots)
-        if wanted.dwarf
-        else _FromDwarf()
-    )
+    dwarf = _from_dwarf(program, extents, ground, snapshot.graph.roots, read_sources)
+    read_sources.cache_clear()
     graph = dwarf.graph or snapshot.graph
     fields, field_notes = _fields(dwarf, snapshot.items) if wanted.fields else (None, ())
     ground = replace(ground, references=dwarf.references or ground.references)
@@ -156,11 +156,15 @@ class _FromDwarf(Struct, frozen=True):
 
 
 def _from_dwarf(
-    program: Program, extents: Extents, ground: CommonEvidence, roots: list[Root]
+    program: Program,
+    extents: Extents,
+    ground: CommonEvidence,
+    roots: list[Root],
+    read_sources: Callable[[], Sources | None],
 ) -> _FromDwarf:
     contents = program.contents
     try:
-        sources = read_dwarf(contents.elf)
+        sources = read_sources()
         if sources is None:
             return _FromDwarf()
         live = live_ranges(contents, extents, sources)

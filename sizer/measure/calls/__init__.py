@@ -1,7 +1,7 @@
 """Find each function's frame and what it may call, from the instructions alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from sizer.measure.references.sites import program_of
 from sizer.model.arrays import Ints, firsts, ints
 from sizer.model.calls import NO_NODE, Calls, Doubt, DoubtKind, FoundThread, Interrupts
 from sizer.model.snapshot import Kind, Placed
+from sizer.readers.dwarf import Sources
 
 # When Xtensa's register windows overflow, four registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
@@ -52,6 +53,7 @@ def find_calls(
     placed: tuple[Placed, ...],
     extents: Extents,
     items: ItemTable,
+    read_sources: Callable[[], Sources | None],
     for_rules: bool,
 ) -> Calls | None:
     """None if the file has no code that can be decoded. Only rules need `Calls.handed`."""
@@ -64,7 +66,7 @@ def find_calls(
         extents = with_functions(extents, nameless)
         program = program_of(program.contents, extents)
     finder = _Finder(program, placed, extents, items)
-    calls = finder.calls()
+    calls = finder.calls(read_sources)
     return replace(calls, handed=sorted(set(finder.handed_to_ram()))) if for_rules else calls
 
 
@@ -98,11 +100,16 @@ class _Finder:
         ]
         self._doubts += self._threads.doubts
 
-    def calls(self) -> Calls:
+    def calls(self, read_sources: Callable[[], Sources | None]) -> Calls:
         program, entries, taken = self._program, self._entries, self._taken
         direct, called_outside = self._direct_edges()
         targets = Targets(
-            self._values, taken, self._nodes, called_outside, self._started_elsewhere()
+            self._values,
+            taken,
+            self._nodes,
+            called_outside,
+            self._started_elsewhere(),
+            read_sources,
         )
         rows, by_context = (
             self._indirect_rows(),

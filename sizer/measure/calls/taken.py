@@ -50,9 +50,9 @@ class Taken:
         symbols: list[Symbols],
         hardware_tables: list[Extent],
     ) -> None:
-        self._graph, self._memory, self._symbols = graph, memory, symbols
+        self._graph, self._memory, self.symbols = graph, memory, symbols
         names, contents = graph.program.names, memory.contents
-        self._entries = contents.address_at(graph.program.functions.start) | graph.code_bit
+        self.pointers = contents.address_at(graph.program.functions.start) | graph.code_bit
 
         function = self._functions_at(constants.value)
         is_direct = np.isin(graph.flow[constants.row], (Flow.CALL, Flow.JUMP))
@@ -72,9 +72,12 @@ class Taken:
         function, address = function[function >= 0], address[function >= 0]
         holder = items.ranges.find(contents.position(address))
         is_vtable = items.of_kind(Kind.VTABLE)
+        self.class_vtables: list[Extent] = []  # of C++
         for item in np.flatnonzero(is_vtable).tolist():
-            extent = items.extent[item]
-            is_vtable[item] = not (extent and "vtable for " in extent.name.text)  # C++
+            if (extent := items.extent[item]) and "vtable for " in extent.name.text:
+                is_vtable[item] = False
+                start = contents.address_at(ints([extent.start])).item()
+                self.class_vtables.append(Extent(start, start + extent.end - extent.start))
         self.in_data = frozenset(function.tolist())
         vtables: dict[int, dict[int, int]] = defaultdict(dict)
         columns = (function, address, holder, is_vtable[holder])
@@ -91,9 +94,9 @@ class Taken:
 
     def _functions_at(self, values: Ints) -> Ints:
         """The function that each value is a pointer to, or NO_NODE."""
-        order = np.argsort(self._entries, kind="stable")
-        nearest = order[np.searchsorted(self._entries[order], values).clip(max=len(order) - 1)]
-        return np.where(self._entries[nearest] == values, nearest, NO_NODE)
+        order = np.argsort(self.pointers, kind="stable")
+        nearest = order[np.searchsorted(self.pointers[order], values).clip(max=len(order) - 1)]
+        return np.where(self.pointers[nearest] == values, nearest, NO_NODE)
 
     def _vtables_around(self, address: int, pointers: set[int]) -> Iterator[int]:
         """The starts of the vtables that a pointer may be the drop glue or a method of."""
@@ -131,11 +134,11 @@ class Taken:
                 self.writer_slots[slot * word] |= loose
 
     def _has_name(self, function: int, pattern: re.Pattern[str]) -> bool:
-        symbols = self._symbols[function]
+        symbols = self.symbols[function]
         return any(pattern.search(name.text) for name in (symbols.name, *symbols.others))
 
     def is_rust(self, function: int) -> bool:
-        return self._symbols[function].name.role != "symbol"
+        return self.symbols[function].name.role != "symbol"
 
     @cached_property
     def methods(self) -> frozenset[int]:
@@ -150,7 +153,7 @@ class Taken:
         """The `fmt` methods, whether their address is taken or not."""
         named = (
             n
-            for n, each in enumerate(self._symbols)
+            for n, each in enumerate(self.symbols)
             if each.others or each.name.text.endswith("fmt")
         )
         return frozenset(each for each in named if self._has_name(each, _FORMATS))
@@ -158,7 +161,7 @@ class Taken:
     @cached_property
     def only_formatters(self) -> frozenset[int]:
         """Those that the linker has not folded with a function of another type."""
-        symbols = self._symbols
+        symbols = self.symbols
         return frozenset(
             each
             for each in self.formatters

@@ -1,7 +1,8 @@
 """The nodes that each call through a register can lead to.
 
 Where its value is followed to constants, it leads to those. Where it is not, it may lead to any
-function whose address has escaped, unless that function's type rules it out.
+function whose address has escaped, unless types rule it out: Rust's by `Taken`, and those of C and
+C++ by `members`.
 """
 
 import re
@@ -12,6 +13,8 @@ from typing import NamedTuple
 
 from sizer.arch.constants import fold
 from sizer.arch.instructions import PC, ZERO, Flow, Op
+from sizer.measure.calls.members import Members
+from sizer.measure.calls.places import copied_from
 from sizer.measure.calls.taken import WRITER_METHOD, Taken
 from sizer.measure.flow.memory import LOWEST_OUTSIDE
 from sizer.measure.flow.uses import ESCAPES
@@ -29,6 +32,7 @@ from sizer.measure.flow.values import OPEN, Context, ValueAnalysis
 from sizer.model.arrays import Ints
 from sizer.model.calls import Choice, ChoiceKind, Outside
 from sizer.model.names import FMT_WRITE, generic_of
+from sizer.readers.dwarf import DwarfError, Sources
 from sizer.readers.names import parse_name
 
 _MAX_CALLERS_UP, _MAX_CONTEXTS = 6, 200  # beyond these, callers are no longer told apart
@@ -122,6 +126,7 @@ class Targets:
         nodes: Nodes,
         called_outside: Ints,
         elsewhere: set[int],
+        read_sources: Callable[[], Sources | None],
     ) -> None:
         self._values, self._code, self._taken, self._nodes = values, values.code, taken, nodes
         self._graph, self._memory = values.code.graph, values.code.memory
@@ -138,7 +143,10 @@ class Targets:
         windows = set((called_outside >> _ROM_WINDOW).tolist())
         in_rom = [each for each in nodes.rom_names if each >> _ROM_WINDOW in windows]
         self._rom = frozenset(in_rom)
-        self._escaped_rom = frozenset(map(nodes.outside_at, sorted(taken.held_addresses(in_rom))))
+        held = sorted(taken.held_addresses(in_rom))
+        self._escaped_nodes = {each | self._graph.code_bit: nodes.outside_at(each) for each in held}
+        self._escaped_nodes |= {taken.pointers.item(each): each for each in sorted(self.escaped)}
+        self._read_sources = read_sources
         self._choices = cache(self._find_choices)
 
     def of(self, rows: list[int]) -> dict[int, dict[Context, tuple[int, ...]]]:
@@ -146,6 +154,7 @@ class Targets:
         function_at, tasks = self._graph.function_at, self._taken.tasks
         polls = self._polls(rows) if tasks else {}
         general = {row: self._candidates(row, ()) for row in rows if not polls.get(row)}
+        by_type = self._by_type([row for row, each in general.items() if each.any_escaped])
         formatting = self._with_formatter(general)
         found: dict[int, dict[Context, tuple[int, ...]]] = {row: {(): ()} for row in rows}
         for row, candidates in general.items():
@@ -153,14 +162,32 @@ class Targets:
             if len(candidates.known) == 1 and len(fold(self._graph, row)) == 1:
                 found[row] = {(): tuple(candidates.known)}  # a far call, and no choice
                 continue
-            found[row] = {(): self._choices(candidates, has_formatter)}
+            possible = None if candidates.is_computed else by_type.get(row)
+            found[row] = {(): self._choices(candidates, possible, has_formatter)}
             for context in self._contexts(row, candidates) if row not in polls else ():
                 narrower = self._candidates(row, context)
                 if narrower != candidates:
-                    found[row][context] = self._choices(narrower, has_formatter)
+                    found[row][context] = self._choices(narrower, possible, has_formatter)
         for row in polls:
             found[row][()] += (self._nodes.choice(ChoiceKind.TASKS, tasks),)
         return found
+
+    def _by_type(self, rows: list[int]) -> dict[int, frozenset[int]]:
+        """For the rows of C and C++ whose type is known, the escaped nodes that they can call.
+
+        What types account for no longer counts as `escaped`.
+        """
+        rows = [row for row in rows if not self._taken.is_rust(self._graph.function_at(row))]
+        try:
+            sources = self._read_sources() if rows and self._escaped_nodes else None
+            if sources is None:
+                return {}
+            members = Members(self._values.uses, self._taken, sources.entries, self._escaped_nodes)
+            found = {row: nodes for row in rows if (nodes := members.called(row)) is not None}
+            self.escaped -= members.only_in_members() if found else set()
+            return found
+        except DwarfError:
+            return {}
 
     def _contexts(self, row: int, general: _Candidates) -> list[Context]:
         function = self._graph.function_at(row)
@@ -319,7 +346,9 @@ class Targets:
                 each.arrived,
                 *(taken.in_slots(taken.slots, slot) for slot in each.slots),
             )
-            reached.update(self.escaped - taken.formatters if each.any_escaped else ())
+            reached.update(
+                {*self._escaped_nodes.values()} - taken.formatters if each.any_escaped else ()
+            )
         found = {*taken.formatters, *(n for n, name in enumerate(names) if name == FMT_WRITE)}
         pending, never = list(found), taken.writers | taken.tasks | taken.futures
         while pending:
@@ -355,42 +384,33 @@ class Targets:
         """For a call such as `task.poll(task)`, the offset from which its target was loaded."""
         graph = self._graph
         step = graph.instruction(row)
-        loads, _, _ = self._copied_from(row, step.rn) if step.op == Op.ADD else ((row,), PC, 0)
+        loads, _, _ = copied_from(graph, row, step.rn) if step.op == Op.ADD else ((row,), PC, 0)
         if len(loads) != 1 or loads[0] < 0:
             return None
         load = graph.instruction(loads[0])
         if load.op != Op.LOAD or load.rm != ZERO or load.rn >= ZERO:
             return None
-        base = self._copied_from(loads[0], load.rn)
-        passed = self._copied_from(row, graph.instruction_set.arguments[0] + self._code.window(row))
+        base = copied_from(graph, loads[0], load.rn)
+        passed = copied_from(
+            graph, row, graph.instruction_set.arguments[0] + self._code.window(row)
+        )
         return load.imm + base[2] - passed[2] if base[:2] == passed[:2] else None
-
-    def _copied_from(self, row: int, register: int) -> tuple[tuple[int, ...], int, int]:
-        """The definitions and the register that it is a copy of, and the constant that is added."""
-        graph, offset, seen = self._graph, 0, set()
-        while len(found := graph.definitions(row, register)) == 1 and found[0] >= 0:
-            step = graph.instruction(row := found[0])
-            is_copy = (step.op, step.rd, step.rm) == (Op.ADD, register, ZERO) and step.rn < ZERO
-            if not is_copy or row in seen:
-                break
-            register, offset = step.rn, offset + step.imm
-            seen.add(row)
-        return found, register, offset
 
     # Choices
 
-    def _find_choices(self, found: _Candidates, has_formatter: bool) -> tuple[int, ...]:
+    def _find_choices(
+        self, found: _Candidates, by_type: frozenset[int] | None, has_formatter: bool
+    ) -> tuple[int, ...]:
         taken = self._taken
         impossible = frozenset() if has_formatter else taken.only_formatters
         methods = frozenset().union(*(taken.in_slots(taken.slots, each) for each in found.slots))
         methods -= impossible
-        escaped = (
-            (self.escaped | self._escaped_rom) - impossible if found.any_escaped else frozenset()
-        )
+        escaped = frozenset(self._escaped_nodes.values() if found.any_escaped else ()) - impossible
         known = found.known.union(
             *(taken.in_slots(taken.writer_slots, n) for n in found.writer_slots)
         )
-        escaped |= found.arrived
+        has_none = found.any_escaped and not (known or methods or escaped or found.arrived)
+        escaped = (escaped if by_type is None else escaped & by_type) | found.arrived
         everything = known | methods | escaped
         formatters = everything & taken.formatters
         writers = everything & taken.writers - formatters
@@ -403,6 +423,6 @@ class Targets:
             ChoiceKind.TAKEN: rest & escaped - known,
         }
         nodes = [self._nodes.choice(kind, members) for kind, members in choices.items() if members]
-        if found.is_computed or (found.any_escaped and not everything):
+        if found.is_computed or has_none:
             nodes.append(self._nodes.choice(ChoiceKind.UNKNOWN, ()))
         return tuple(nodes)

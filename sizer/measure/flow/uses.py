@@ -166,6 +166,21 @@ class Uses:
         """Whether it may use what it is entered with in a register as an address."""
         return bool(self._solver.ask(self._uses_argument, function, register))
 
+    def is_taken_apart(self, definition: int, register: int) -> bool:
+        """Whether an address goes into arithmetic, also in the functions that it is passed to."""
+        return bool(self._solver.ask(self._taken_apart, definition, register))
+
+    def _taken_apart(self, definition: int, register: int) -> frozenset[bool]:
+        graph = self._graph
+        for use in self.within_function(definition, register):
+            goal, passed = graph.goal.item(use.row), use.register - self.code.window(use.row)
+            is_passed = use.role is _Role.PASSED and graph.is_first[goal]
+            if use.role in (_Role.LOST, _Role.SUBTRACTED) or use.is_indexed or abs(use.offset) > 1:
+                return frozenset([True])
+            if is_passed and self.is_taken_apart(~graph.function_at(goal), passed):
+                return frozenset([True])
+        return frozenset()
+
     def _taken_that_use(self, register: int) -> frozenset[bool]:
         taken = sorted(self.code.followed | self.code.typed)
         return frozenset([True] * any(self.uses_argument(each, register) for each in taken))

@@ -38,6 +38,7 @@ _OF_UNITS = (
     dw.DW_AT_str_offsets_base,
     dw.DW_AT_addr_base,
     dw.DW_AT_rnglists_base,
+    dw.DW_AT_loclists_base,
 )
 
 STRING_INDEX_FORMS = (

@@ -44,6 +44,11 @@ def code_ranges(entries: Entries, rows: Ints) -> tuple[Ints, Ints, Ints]:
     return entry[order], start[order], end[order]
 
 
+def unit_bases(entries: Entries) -> Ints:
+    """For each unit, the address that its lists of ranges and of locations count from."""
+    return _addresses(entries, dw.DW_AT_low_pc, entries.unit_entry)
+
+
 def variable_addresses(entries: Entries, rows: Ints) -> tuple[Ints, Ints]:
     """Return entry and address for the variables that are at a fixed address."""
     sections, info = entries.sections, entries.sections.info
@@ -79,7 +84,7 @@ def _addresses(entries: Entries, attribute: int, rows: Ints) -> Ints:
 def _listed(entries: Entries, rows: Ints) -> Ints:
     """Three rows: the entry, the start and the end."""
     sections = entries.sections
-    bases = _addresses(entries, dw.DW_AT_low_pc, entries.unit_entry)
+    bases = unit_bases(entries)
     # Entries can share a list, but a sound file reads each byte only a few times.
     limit = 2 * (len(sections.ranges) + len(sections.range_lists)) + len(rows)
     widths = (unit.widths for unit in entries.units)

@@ -57,10 +57,15 @@ class DebugSections(Struct, frozen=True):
 
 
 def read_sections(elf: Elf) -> DebugSections:
-    stored = [_stored(elf, name) for name in _NAMES]
+    return DebugSections("little" if elf.little_endian else "big", *unpacked(elf, _NAMES))
+
+
+def unpacked(elf: Elf, names: tuple[str, ...]) -> list[bytes]:
+    """The contents of some sections, each by its name after `.debug_`."""
+    stored = [_stored(elf, name) for name in names]
     if sum(size for method, size, _ in stored if method) > MAX_UNPACKED:
         raise DwarfError(f"it unpacks to more than {MAX_UNPACKED >> 20} MiB, which is the limit")
-    return DebugSections("little" if elf.little_endian else "big", *(_unpack(*s) for s in stored))
+    return [_unpack(*each) for each in stored]
 
 
 def text_at(data: bytes, position: int) -> str:

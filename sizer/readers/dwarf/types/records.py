@@ -13,6 +13,12 @@ class Scalar(Struct, frozen=True, eq=False):
     is_float: bool = False
 
 
+class Pointer(Scalar, frozen=True, eq=False):
+    """A pointer or a reference. `Types.target` reads what it points at."""
+
+    entry: int = 0  # the offset of its own entry
+
+
 class Array(Struct, frozen=True, eq=False):
     element: "Type"
     count: int  # of all dimensions together; 0 if it has no bound
@@ -27,6 +33,7 @@ class Member(NamedTuple):
     offset: int
     size: int  # for a bit-field, the bytes that it touches
     type: "Type | None"  # None for a bit-field
+    base_offset: int = 0  # where the base class that declares it starts
 
 
 class Variant(NamedTuple):
@@ -51,6 +58,15 @@ class Composite(Struct, frozen=True, eq=False, kw_only=True):
 
 
 Type = Scalar | Array | Composite
+
+
+class Signature(NamedTuple):
+    """The type of a function."""
+
+    spelling: str  # equal for equal types, in whichever unit
+    result: Type | None
+    parameters: tuple[Type | None, ...]
+    is_variadic: bool
 
 
 class Variable(NamedTuple):

@@ -36,6 +36,10 @@ _CONSTANT_FORMS = (
 class Value(NamedTuple):
     form: int
     number: int  # for a string or a block, its position
+    end: int  # the position after it
+
+
+_ABSENT = Value(0, 0, 0)
 
 
 class Entry(Struct, frozen=True):
@@ -95,13 +99,23 @@ class Tree:
 
     def referred(self, entry: Entry, attribute: int) -> Entry | None:
         """None also if it lies in a type unit or in another file."""
-        form, number = entry.values.get(attribute, (0, 0))
+        form, number, _ = entry.values.get(attribute, _ABSENT)
         if form in _UNIT_RELATIVE_FORMS:
             return self.at(self._walked.units[entry.unit].start + number)
         return self.at(number) if form == dw.DW_FORM_ref_addr else None
 
+    def stages(self, entry: Entry) -> list[Entry]:
+        """An entry, and those to which it leaves its name or its type."""
+        found = [entry]
+        # With link-time optimisation, an abstract entry has an origin of its own.
+        for link in (dw.DW_AT_abstract_origin, dw.DW_AT_abstract_origin, dw.DW_AT_specification):
+            if declaration := self.referred(found[-1], link):
+                found.append(declaration)
+        return found
+
     def name(self, entry: Entry) -> str:
-        return self._entries.string(entry.unit, *entry.values.get(dw.DW_AT_name, (0, 0)))
+        form, number, _ = entry.values.get(dw.DW_AT_name, _ABSENT)
+        return self._entries.string(entry.unit, form, number)
 
     def address_size(self, entry: Entry) -> int:
         return self._walked.units[entry.unit].widths.address
@@ -117,6 +131,10 @@ class Tree:
         is_sum = info[value.number] == dw.DW_OP_plus_uconst
         return read_uleb(info, value.number + 1)[0] if is_sum else None
 
+    def block(self, value: Value) -> bytes:
+        """The bytes of an attribute that has one of BLOCK_FORMS."""
+        return self._sections.info[value.number : value.end]
+
     def _spend(self, entries: int) -> None:
         self._decoded += entries
         if self._decoded > MAX_DECODED:
@@ -130,7 +148,7 @@ class Tree:
         values = {}
         for attribute in layout.attributes:
             number, position = self._read(attribute, position)
-            values[attribute.name] = Value(attribute.form, number)
+            values[attribute.name] = Value(attribute.form, number, position)
         unit = int(walked.first.searchsorted(index, "right")) - 1
         return Entry(index, layout.tag, unit, values)
 

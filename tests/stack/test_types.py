@@ -1,0 +1,280 @@
+"""Calls that DWARF's types narrow, each beside a program in which that would be wrong."""
+
+import subprocess
+
+import pytest
+
+import sizer
+from scripts.stack.emulator import LINKER_SCRIPT
+from sizer.api.builds import measured
+
+# Every object is published, so that following values alone cannot tell what a member holds.
+COMMON = """
+#define FN __attribute__((noinline, used))
+#define PORT (*(volatile int *)0x40000000)
+#define PUBLISH(object) (PORT = (int)&(object))
+#define ANY(type) ((type *)PORT)
+#define BODY(n) { PORT = n; }
+struct timer { int due; void (*expired)(struct timer *); void (*stopped)(struct timer *); };
+struct work { int flags; void (*run)(struct work *); };
+FN void on_expiry(struct timer *t) BODY(1)
+FN void on_stop(struct timer *t) BODY(2)
+FN void on_work(struct work *w) BODY(3)
+struct timer timer = {0, on_expiry, on_stop};
+struct work work = {0, on_work};
+FN void tick(struct timer *t) { t->expired(t); PORT = 0; }
+FN void stop(struct timer *t) { t->stopped(t); PORT = 0; }
+FN void drain(struct work *w) { w->run(w); PORT = 0; }
+FN void more(void);
+"""
+START = """
+extern char _top[];
+FN void Reset(void) {
+    PUBLISH(timer); PUBLISH(work);
+    for (;;) { more(); tick(ANY(struct timer)); stop(ANY(struct timer)); drain(ANY(struct work)); }
+}
+#ifdef __arm__
+__attribute__((section(".vectors"), used)) const void *const vectors[] = {_top, (void *)Reset};
+#endif
+"""
+NOTHING_MORE = "FN void more(void) BODY(0)"
+COMPILERS = {
+    "gcc -Os": "arm-none-eabi-gcc -mcpu=cortex-m3 -mthumb -Os -g -fno-ipa-icf",
+    "gcc -O0": "arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -O0 -g",
+    "DWARF 4": "riscv64-unknown-elf-gcc -march=rv32imc -mabi=ilp32 -O2 -gdwarf-4 -fno-ipa-icf",
+    "clang": "clang --target=thumbv7m-none-eabi -fuse-ld=lld -O2 -gdwarf-5",
+}
+
+
+@pytest.fixture
+def build(program, tmp_path):
+    def run(source, compiler="gcc -Os", *more, name="fw.c"):
+        command, *flags = COMPILERS[compiler].split()
+        start = START if name == "fw.c" else f'extern "C" {{ {START} }}'
+        (tmp_path / name).write_text(COMMON + source + start)
+        (tmp_path / "fw.ld").write_text(LINKER_SCRIPT)
+        arguments = [
+            *flags,
+            "-w",
+            "-nostdlib",
+            "-Wl,-e,Reset",
+            "-Tfw.ld",
+            name,
+            *more,
+            "-o",
+            "fw.elf",
+        ]
+        subprocess.run([program(command), *arguments], cwd=tmp_path, check=True)
+        return tmp_path / "fw.elf"
+
+    return run
+
+
+def through_pointers(elf):
+    """For each function, the names of those that it may call through a pointer."""
+    snapshot = measured(elf, calls=True)
+    calls, found = snapshot.calls, {}
+    names = [snapshot.items[item].name.partition("(")[0] for item in calls.items]
+    for caller, callee in zip(calls.callers, calls.callees, strict=True):
+        members = found.setdefault(names[caller], set())
+        if callee >= calls.first_choice:
+            members.update(names[n] for n in calls.choices[callee - calls.first_choice].members)
+    return found
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_a_call_through_a_member_leads_to_what_that_member_is_given(build, compiler):
+    source = """
+FN void on_late(struct timer *t) BODY(4)
+FN void set(struct timer *t, int a, int b, int c, int d, int e, int f, int g,
+            void (*expired)(struct timer *)) { t->expired = expired; PORT = a+b+c+d+e+f+g; }
+FN void more(void) { set(ANY(struct timer), PORT, PORT, PORT, PORT, PORT, PORT, PORT, on_late); }
+"""
+    found = through_pointers(build(source, compiler))
+    assert found["tick"] == {"on_expiry", "on_late"}
+    assert found["stop"] == {"on_stop"}
+    assert found["drain"] == {"on_work"}
+
+
+def test_without_dwarf_it_leads_to_every_function_that_has_escaped(build):
+    found = through_pointers(build(NOTHING_MORE, "gcc -Os", "-g0"))
+    assert found["tick"] == {"on_expiry", "on_stop", "on_work"}
+
+
+CAST = "(void (*)(struct timer *))"
+INTO_EXPIRED = {
+    "from another member": (
+        "FN void more(void) { ANY(struct timer)->due = 0; move(ANY(struct timer)); }",
+        "FN void move(struct timer *t) { t->expired = t->stopped; }",
+        "on_stop",
+    ),
+    "cast from another type": (
+        "FN void more(void) { move(ANY(struct timer), ANY(struct work)); }",
+        f"FN void move(struct timer *t, struct work *w) {{ t->expired = {CAST}w->run; }}",
+        "on_work",
+    ),
+    "cast in an initialiser": (
+        "FN void more(void) { PUBLISH(other); }",
+        f"struct timer other = {{0, {CAST}on_work}};",
+        "on_work",
+    ),
+    "through void *": (
+        "FN void more(void) { keep(ANY(struct box), ANY(struct work)); }",
+        "struct box { void *any; };"
+        "FN void keep(struct box *b, struct work *w) { b->any = (void *)w->run; }",
+        "on_work",
+    ),
+    "through an integer": (
+        "FN void more(void) { PUBLISH(numbers); }",
+        "unsigned numbers[] = {0, (unsigned)on_work};",
+        "on_work",
+    ),
+    "through a union": (
+        "FN void more(void) { move(ANY(struct timer), ANY(union either)); PUBLISH(either); }",
+        "union either { void (*a)(struct work *); void (*b)(struct timer *); } either = {on_work};"
+        "FN void move(struct timer *t, union either *e) { t->expired = e->b; }",
+        "on_work",
+    ),
+    "through a pointer to the member": (
+        "FN void more(void) { set(&ANY(struct timer)->expired); }",
+        "FN void set(void (**place)(struct timer *)) { *place = on_stop; }",
+        "on_stop",
+    ),
+    "through a pointer of no type": (
+        "FN void more(void) { set(ANY(void)); }",
+        f"FN void set(void *t) {{ ((struct timer *)t)->expired = {CAST}on_work; }}",
+        "on_work",
+    ),
+    "through a record that starts alike": (
+        "FN void more(void) { PUBLISH(alarm); }",
+        "struct alarm { int due; void (*expired)(struct alarm *); };"
+        "FN void on_alarm(struct alarm *a) BODY(5) struct alarm alarm = {0, on_alarm};",
+        "on_alarm",
+    ),
+    "through a temporary": (
+        f"FN void more(void) {{ send(&(struct timer){{1, {CAST}on_work, on_stop}}); PORT = 0; }}",
+        'FN void send(void *message) { asm volatile("" :: "r"(message) : "memory"); }',
+        "on_work",
+    ),
+    "through variable arguments": (
+        "FN void more(void) { set(ANY(struct timer), on_work); }",
+        "FN void set(struct timer *t, ...) { __builtin_va_list v; __builtin_va_start(v, t);"
+        "t->expired = __builtin_va_arg(v, void (*)(struct timer *)); __builtin_va_end(v); }",
+        "on_work",
+    ),
+    "through arithmetic": (
+        "FN void more(void) { set(ANY(struct timer), (unsigned)on_work); }",
+        f"FN void set(struct timer *t, unsigned n) {{ t->expired = {CAST}(n ^ PORT); }}",
+        "on_work",
+    ),
+    "as the argument of a call through a pointer": (
+        "FN void more(void) { PUBLISH(api); use(ANY(struct api)); }",
+        "struct api { void (*set)(struct timer *, void (*)(struct timer *)); };"
+        "FN void set(struct timer *t, void (*f)(struct timer *)) { t->expired = f; }"
+        "struct api api = {set};"
+        f"FN void use(struct api *a) {{ a->set(&timer, {CAST}on_work); }}",
+        "on_work",
+    ),
+    "as the result of a call through a pointer": (
+        "FN void more(void) { PUBLISH(api); use(ANY(struct api), ANY(struct timer)); }",
+        "struct api { void *(*get)(void); }; FN void *get(void) { return on_work; }"
+        "struct api api = {get};"
+        "FN void use(struct api *a, struct timer *t) { t->expired = a->get(); }",
+        "on_work",
+    ),
+}
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("way", INTO_EXPIRED)
+def test_a_function_that_may_have_come_into_a_member_is_kept(build, way, compiler):
+    more, helpers, kept = INTO_EXPIRED[way]
+    assert kept in through_pointers(build(helpers + more, compiler))["tick"]
+
+
+def test_a_function_that_is_handed_to_code_without_dwarf_may_be_anywhere(build, tmp_path):
+    (tmp_path / "blob.s").write_text(
+        ".syntax unified\n.thumb\n.global set\n.type set, %function\n"
+        "set: str r1, [r0, #4]\nbx lr\n.size set, . - set\n"
+    )
+    source = "void set(void *, void (*)(struct work *));"
+    source += "FN void more(void) { set(ANY(void), on_work); }"
+    assert "on_work" in through_pointers(build(source, "gcc -Os", "blob.s"))["tick"]
+
+
+DEVICE = """
+struct device { const void *api; };
+struct uart_api { int id; void (*send)(const struct device *); };
+FN void uart_send(const struct device *d) BODY(6)
+const struct uart_api uart_api = {0, uart_send};
+FN void more(void) { PUBLISH(uart_api); send(ANY(struct device)); }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -Os", "gcc -O0", "DWARF 4", "clang"])
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("const struct uart_api *api = d->api; api->send(d);", {"uart_send"}),
+        ("((void (**)(const void *))d->api)[PORT](d);", {"on_expiry", "on_stop", "on_work"}),
+    ],
+    ids=["in a variable", "in none"],
+)
+def test_a_void_pointer_has_the_type_of_the_variable_that_holds_it(build, compiler, call, expected):
+    declarations, rest = DEVICE.split("FN void more")
+    send = f"FN void send(const struct device *d) {{ {call} PORT = 0; }}"
+    found = through_pointers(build(f"{declarations}{send}FN void more{rest}", compiler))
+    assert found["send"] == expected | {"uart_send"}
+
+
+def test_the_type_that_a_void_pointer_has_in_one_branch_says_nothing_of_another(build):
+    source = """
+FN void handle(void *p, int kind) {
+    if (kind) { tick(p); PORT = 1; } else { ((struct work *)p)->run(p); PORT = 2; }
+}
+void (*volatile handler)(void *, int) = handle;
+FN void more(void) { PUBLISH(handler); handler(ANY(void), PORT); }
+"""
+    assert "on_work" in through_pointers(build(source))["handle"]
+
+
+def test_code_that_the_linker_has_folded_serves_both_types(build):
+    flags = ("-ffunction-sections", "-Wl,--icf=all")
+    found = through_pointers(build(NOTHING_MORE, "clang", *flags))
+    assert (found.get("tick") or found["drain"]) >= {"on_expiry", "on_work"}
+
+
+CLASSES = """
+struct Stream { virtual void put() BODY(10) virtual void flush() BODY(11) };
+struct Uart : Stream { void put() override BODY(12) };
+struct Sensor { virtual void read() BODY(13) };
+struct Both : Sensor, Stream { void put() override BODY(14) };
+Stream stream; Uart uart; Sensor sensor; Both both;
+FN void print(Stream *s) { s->put(); PORT = 0; }
+FN void press(Stream *s, void (Stream::*key)()) { (s->*key)(); PORT = 0; }
+FN void more(void) {
+    PUBLISH(stream); PUBLISH(uart); PUBLISH(sensor); PUBLISH(both);
+    print(ANY(Stream)); press(ANY(Stream), *ANY(decltype(&Stream::put)));
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc -Os", "gcc -O0", "clang"])
+def test_a_virtual_call_leads_to_its_slot_in_related_classes(build, compiler):
+    flags = ("-fno-rtti", "-fno-exceptions")
+    found = through_pointers(build(CLASSES, compiler, *flags, name="fw.cpp"))
+    assert found["print"] >= {"Stream::put", "Uart::put"}
+    assert any("Both::put" in each for each in found["print"])
+    assert not found["print"] & {"Stream::flush", "Sensor::read", "on_work"}
+    assert "Stream::flush" in found["press"]
+
+
+def test_a_member_that_nothing_calls_is_no_hole(build):
+    source = """
+struct api { void (*unused)(int); };
+FN void never(int n) BODY(n)
+const struct api api = {never};
+FN void more(void) { PUBLISH(api); }
+"""
+    stack = sizer.stack(build(source))
+    assert stack.complete
