@@ -480,13 +480,18 @@ class FlowGraph:
         known = np.append(self.calls, self.tail_calls)
         known = known[self.is_first[self.goal[known]] & (forms.shift[self.form[known]] == 0)]
         is_call = self.flow[known] == Flow.CALL
-        caller, callee = self.function[known], self.function[self.goal[known]]
         links = forms.ra[self.form[known]]
         own = writes.copy()
         own[known] = np.where(links < ZERO, 1 << links, 0) * is_call
         unknown = without(np.append(self.tail_calls, self.rows_of(Flow.JUMP_REGISTER)), known)
+        own[unknown] |= caller_saved
+        # Code that a function jumps or runs into counts as its callee.
         leaving = self.jumps[self.function[self.goal[self.jumps]] != self.function[self.jumps]]
-        own[np.concatenate([unknown, leaving, self.end[self._runs_on] - 1])] |= caller_saved
+        running_on = np.flatnonzero(self._runs_on)
+        caller = np.concatenate([self.function[known], self.function[leaving], running_on])
+        callee = self.function[
+            np.concatenate([self.goal[known], self.goal[leaving], self.end[running_on]])
+        ]
         spoiled = np.bitwise_or.reduceat(np.append(own, np.uint32(0)), self.first)
         # Outlined code that was not copied keeps no register for its caller.
         not_sp = np.uint32(REGISTERS & ~(1 << conventions.stack_pointer))
@@ -494,7 +499,7 @@ class FlowGraph:
         spoiled &= may_spoil
         while len(news := np.flatnonzero(spoiled[callee] & may_spoil[caller] & ~spoiled[caller])):
             np.bitwise_or.at(spoiled, caller[news], spoiled[callee[news]] & may_spoil[caller[news]])
-        writes[known[is_call]] = (own[known] | spoiled[callee])[is_call]
+        writes[known[is_call]] = (own[known] | spoiled[callee[: len(known)]])[is_call]
         return reads, writes
 
     def _find_edges(self) -> tuple[Ints, Ints]:

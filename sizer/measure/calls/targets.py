@@ -16,8 +16,8 @@ from sizer.arch.instructions import PC, ZERO, Flow, Op
 from sizer.measure.calls.members import Members
 from sizer.measure.calls.places import copied_from
 from sizer.measure.calls.taken import WRITER_METHOD, Taken
-from sizer.measure.flow.memory import LOWEST_OUTSIDE
-from sizer.measure.flow.uses import ESCAPES
+from sizer.measure.flow.memory import LOWEST_OUTSIDE, REACH
+from sizer.measure.flow.uses import ESCAPES, Region
 from sizer.measure.flow.value import (
     ANY_SLOT,
     ARGUMENT,
@@ -135,7 +135,9 @@ class Targets:
         escaped = set(taken.plain & taken.typed)
         for function in sorted(taken.plain - taken.typed):
             uses = values.uses.of_function(function)
-            escaped.update([function] * (ESCAPES in uses))
+            # Code takes no address for nothing, so one without any use was lost on the way.
+            is_lost = not uses and values.uses.origins_of(function)
+            escaped.update([function] if ESCAPES in uses or is_lost else [])
             for use in uses:
                 self._arrivals[use.row].add(function)
         self.escaped = frozenset(escaped - elsewhere - taken.tasks)
@@ -147,7 +149,7 @@ class Targets:
         self._escaped_nodes = {each | self._graph.code_bit: nodes.outside_at(each) for each in held}
         self._escaped_nodes |= {taken.pointers.item(each): each for each in sorted(self.escaped)}
         self._read_sources = read_sources
-        self._choices = cache(self._find_choices)
+        self._choices, self._is_written = cache(self._find_choices), cache(self._find_written)
 
     def of(self, rows: list[int]) -> dict[int, dict[Context, tuple[int, ...]]]:
         """For each row, its targets from any caller, and from those chains of calls that differ."""
@@ -266,10 +268,15 @@ class Targets:
                 if each.source is Source.UNKNOWN
                 or (each.is_constant and memory.starts_function(each.offset))
             )
+        has_function = any(
+            each.is_constant and memory.starts_function(each.offset) for each in values
+        )
         for value in sorted(values):
             address, place = value.offset & ~bit, None
             if value.source is Source.OUTSIDE:
-                known.add(nodes.outside_through(value.of))
+                # Beside a function, what is read from a peripheral is data in the same place.
+                is_data = has_function and self._is_written(value.of)
+                known.update([] if is_data else [nodes.outside_through(value.of)])
             elif not value.is_constant:
                 is_computed |= value.source not in (Source.UNKNOWN, Source.INDEX, Source.STACK)
             elif (
@@ -299,6 +306,15 @@ class Targets:
         is_not_code = any(each.source in (Source.INDEX, Source.STACK) for each in values)
         has_target = known or any(each.source is Source.UNKNOWN for each in values)
         return frozenset(known), is_computed or (is_not_code and not has_target)
+
+    def _find_written(self, address: int) -> bool:
+        """Whether the program stores to an address outside the file, which is then no ROM."""
+        accesses = self._values.uses.accesses_from(
+            Region(address, address + 1), address - REACH, []
+        )
+        return any(
+            each.row >= 0 and self._graph.instruction(each.row).op == Op.STORE for each in accesses
+        )
 
     # Rust
 

@@ -371,6 +371,8 @@ class Uses:
             ):
                 note(_Role.PASSED)
             is_result = register - conventions.arguments[0] in (0, 1)
+            if flow == Flow.CALL and not is_result and self._is_kept_across(row, register):
+                yield held._replace(definition=row)
             if is_result and flow in (Flow.RETURN, Flow.JUMP_REGISTER):
                 note(_Role.RETURNED)
             if step.op != Op.LOAD:
@@ -409,6 +411,12 @@ class Uses:
             yield _Held(row, step.rd, offset, True)
         else:
             note(_Role.LOST)
+
+    def _is_kept_across(self, call: int, register: int) -> bool:
+        """A compiler knows which of its helpers restore a register, and then goes on to read it."""
+        graph = self._graph
+        readers = self._readers(call, register) if graph.writes[call] >> register & 1 else ()
+        return any(graph.instruction(row).reads >> register & 1 for row in readers)
 
     def _added_to(self, row: int, step: Instruction, register: int) -> int | None:
         """What a row adds to the register, if that is a constant."""

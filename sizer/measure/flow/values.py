@@ -244,7 +244,9 @@ class ValueAnalysis:
             return value.source is not Source.INDEX
         memory = self._memory
         # An empty table may lie just past the last section.
-        is_placed = memory.position(value.offset) or memory.is_empty_table(value.offset, 1)
+        is_placed = memory.position(value.offset) or memory.is_empty_table(
+            value.offset, value.stride + 1
+        )
         return value.offset >= REACH or (value.offset >= _LOWEST_OBJECT and bool(is_placed))
 
     # Calls
