@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sizer.api.builds import Input, Snapshot, is_file
 from sizer.budget import ImageBudget
@@ -50,10 +49,9 @@ class Project:
                 bin=options.bin or image.bin,
                 map=options.map or image.map,
             )
-        with (
-            TemporaryDirectory() if with_code else nullcontext() as cache,
-            open_builds(budget, progress=self.progress, show_output=True, cache=cache) as builds,
-        ):
+        with open_builds(
+            budget, progress=self.progress, show_output=True, with_code=with_code
+        ) as builds:
             yield builds, image
 
     def working_tree(self, options: Input) -> Snapshot:

@@ -1,16 +1,18 @@
-"""Record what a budget asks of an image, and find where a change asks for less.
+"""How a change moves its own limits: by accepting growth, or by editing the budget.
 
-A change can pass by moving its own limits. That may be right, and its reviewer must be told.
+Either may be right, and the reviewer must be told. Accepted growth is spent once it is in the base.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 
 from sizer.budget.capacity import ImageRoom
-from sizer.budget.keys import KEYLESS_RULES, RULES, ImageBudget
+from sizer.budget.keys import KEYLESS_RULES, RULES, Acceptance, ImageBudget
 from sizer.budget.values import Percent
-from sizer.model.snapshot import Snapshot
-from sizer.model.verdict import MovedLimit
+from sizer.model.sizes import signed
+from sizer.model.snapshot import Snapshot, Space
+from sizer.model.verdict import MovedLimit, Verdict
 
 Value = int | str
 
@@ -27,6 +29,76 @@ _ORDERS = {
 _EXEMPTIONS = ("stack", "stamps", "sections", "board")
 # These also set a bound, which goes with them.
 _BOUNDING = ("stack.size", "stack.threads", "sections", "board")
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What an entry of `accept` is worth against one base."""
+
+    entry: Acceptance
+    bytes: int
+    doubt: str = ""  # why it is worth nothing, although it may not be spent
+
+    def raises(self, limit: str, space: Space) -> bool:
+        return self.entry.raises(limit) if self.entry.limit else self.entry.space == space
+
+
+def in_force(budget: ImageBudget) -> tuple[tuple[Space, str, int], ...]:
+    """What a snapshot records."""
+    return tuple((entry.space, entry.reason, entry.growth) for entry in budget.accept)
+
+
+def allowances(budget: ImageBudget, base: Snapshot) -> Iterator[Allowance]:
+    spent: Counter[tuple[str, str]] = Counter()
+    for space, reason, growth in base.accepted or ():
+        spent[space, _normalised(reason)] += growth
+    for entry in budget.accept:
+        if base.accepted is not None:
+            identity = entry.space, _normalised(entry.reason)
+            used = min(spent[identity], entry.growth)
+            spent[identity] -= used
+            yield Allowance(entry, entry.growth - used)
+            continue
+        total = total_of(base, entry.space)
+        doubt = (
+            f'The accepted growth "{entry.reason}" excuses nothing, because {base.name} does not '
+            f"record whether it is spent. If it is new, add over = {total} to it."
+        )
+        growth = entry.growth if entry.over == total else 0
+        yield Allowance(entry, growth, doubt if entry.over is None else "")
+
+
+def total_of(snapshot: Snapshot, space: Space) -> int:
+    """A ready-made image without its ELF file has only a length."""
+    return snapshot.total(space) if snapshot.sections else snapshot.image.length or 0
+
+
+def _normalised(reason: str) -> str:
+    return " ".join(reason.casefold().split()).rstrip(".")
+
+
+def notes_on_side_effects(
+    all_allowances: Sequence[Allowance], verdicts: Iterable[Verdict]
+) -> list[str]:
+    """A note on the limits of parts that hold only through an entry that names no limit."""
+    reasons = [f'"{e.entry.reason}"' for e in all_allowances if e.bytes and not e.entry.limit]
+    aimed_at = {e.entry.limit.rpartition(" ")[2] for e in all_allowances if e.entry.limit}
+    parts = [
+        f"{verdict.subject} ({signed(verdict.value)})"
+        for verdict in verdicts
+        if verdict.rule == "limits.max_growth"
+        and verdict.subject not in aimed_at
+        and verdict.value is not None
+        and verdict.limit is not None
+        and verdict.limit - verdict.accepted < verdict.value <= verdict.limit
+    ]
+    if not (reasons and parts):
+        return []
+    return [
+        f"The accepted growth {' and '.join(reasons)} also excused the growth of "
+        f"{', '.join(parts)}. To raise one limit only, name it in the entry, as in "
+        'limit = "max_growth".'
+    ]
 
 
 def capacities_of(snapshot: Snapshot, room: ImageRoom | None) -> dict[str, int]:

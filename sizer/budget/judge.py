@@ -7,10 +7,15 @@ from msgspec.structs import replace
 
 from sizer.analysis.report import notes_of
 from sizer.analysis.savings import largest_savings
-from sizer.budget.accepted import in_force, notes_on_side_effects
 from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom, find_room
 from sizer.budget.case import Case
-from sizer.budget.goalposts import capacities_of, moved_limits, rules_of
+from sizer.budget.goalposts import (
+    capacities_of,
+    in_force,
+    moved_limits,
+    notes_on_side_effects,
+    rules_of,
+)
 from sizer.budget.keys import Budget, ImageBudget
 from sizer.budget.measure import base_on_equal_terms, with_memory
 from sizer.budget.rules import CHECKS
@@ -122,7 +127,7 @@ def judge(budget: ImageBudget, head: PlacedBuild, base: Base) -> ImageVerdict:
     notes = [
         *base.notes,
         *(diff.notes if diff else notes_of(snapshot)),
-        *(room.notes if room else _without_capacity(budget)),
+        *(room.notes if room else _without_capacity(case)),
         *notes_on_assumptions(case),
         *case.stack_notes,
         *(allowance.doubt for allowance in case.allowances if allowance.doubt),
@@ -164,9 +169,10 @@ def unchecked(budget: ImageBudget, error: SizerError) -> ImageVerdict:
     )
 
 
-def _without_capacity(budget: ImageBudget) -> list[str]:
-    if budget.min_headroom is not None:
-        return []  # that rule has said it
+def _without_capacity(case: Case) -> list[str]:
+    budget = case.budget
+    if budget.min_headroom is not None or case.head.overruns:
+        return []  # a rule has said it
     cause = NOT_A_PARTITION if budget.memory else "the budget gives no capacity"
     return [f"Whether the image fits is not checked: {cause}."]
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -74,8 +73,7 @@ def run_check(
     opened = partial(open_builds, budget, progress=progress, show_output=show_builds, date=date)
     with (
         opened(cache=cache) as builds,
-        TemporaryDirectory() as empty,
-        opened(cache=empty) as uncached,
+        opened(cache=cache, with_code=True) as uncached,
     ):
         # Every head is measured before any base is built, so nothing can take its place.
         heads = [(image, _measure(builds, image, build)) for image in chosen]

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from sizer.budget import Budget, ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.features import Price, Prices
 from sizer.model.image import ImageOptions
+from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.processes import command_line
 from sizer.projects.cargo.features import (
@@ -24,6 +25,7 @@ from sizer.projects.cargo.features import (
     CargoOutput,
     FeatureFlags,
     Toggle,
+    enabled,
     on_anyway,
 )
 from sizer.projects.cargo.workspace import CargoProgram
@@ -63,7 +65,7 @@ def price_features(
             way = "without" if toggle.off else "with"
             with progress(f"[{step}/{steps}] Building {way} {toggle.name}"):
                 prices.append(pricer.price(toggle, built))
-    notes = list(notes_of(built.snapshot))
+    notes = [*notes_of(built.snapshot), *pricer.notes]
     if built.snapshot.is_stripped:
         setting = f"profile.{cargo.profile}.strip=false"
         notes.append(f"To see crates, keep the symbols: add `-- --config {setting}`.")
@@ -72,6 +74,13 @@ def price_features(
         features=dearest_first(prices),
         notes=tuple(notes),
     )
+
+
+def _overflow_notes(which: str, snapshot: Snapshot) -> list[str]:
+    return [
+        f"The build {which} does not link: {region} overflows by {exact(size)}."
+        for region, size in snapshot.overruns.items()
+    ]
 
 
 def _variables(program: CargoProgram) -> dict[str, str]:
@@ -94,6 +103,7 @@ class _FeaturePricer:
     cargo: CargoCommand
     packing: ImageOptions
     dwarf: bool
+    notes: list[str] = field(default_factory=list)
 
     @property
     def _target_dir(self) -> Path:
@@ -121,6 +131,8 @@ class _FeaturePricer:
         )
         try:
             built = self._build(toggle.selection)
+            way = "without" if toggle.off else "with"
+            self.notes.extend(_overflow_notes(f"{way} {toggle.name}", built.snapshot))
             without, having = (built, baseline) if toggle.off else (baseline, built)
             stuck = on_anyway(self.cargo.program, toggle.switched, without.output, self._target_dir)
             found = priced(price, without.snapshot, having.snapshot)
@@ -157,7 +169,10 @@ class _FeaturePricer:
             reason = CargoOutput(program, failure.output).first_error()
             raise SizerError(reason or failure.message) from None
         output = CargoOutput(program, text)
-        features = tuple(name for name in output.own_features() if name != DEFAULT)
+        table = program.package.features
+        # Cargo tells nothing of a program that does not link.
+        asked = sorted(enabled(table, flags.roots) & table.keys()) if snapshot.overruns else None
+        features = tuple(name for name in asked or output.own_features() if name != DEFAULT)
         snapshot = snapshot if self.dwarf else snapshot.without_dwarf()
         return _FeatureBuild(replace(snapshot, features=features), output)
 
@@ -182,7 +197,7 @@ def price_variants(
     steps = len(variants) + 1
     baseline = builds.variant(image, {VARIABLE: ""}, label=f"the baseline [1/{steps}]")
     without = baseline.snapshot if dwarf else baseline.snapshot.without_dwarf()
-    prices = []
+    prices, notes = [], [*notes_of(baseline.snapshot), *baseline.notes]
     for step, (name, text) in enumerate(variants.items(), 2):
         price = Price(name=name, command=f"{VARIABLE}={shlex.quote(text)}; {image.build}")
         try:
@@ -191,7 +206,7 @@ def price_variants(
             prices.append(replace(price, error=error.message))
         else:
             prices.append(priced(price, without, built.snapshot))
-    notes = [*notes_of(baseline.snapshot), *baseline.notes]
+            notes += _overflow_notes(f"with {name}", built.snapshot)
     if all(price.unchanged for price in prices) and VARIABLE not in (image.build or ""):
         notes.append(f"No variant changed anything. Pass ${VARIABLE} on in build {image.where}.")
     return Prices(

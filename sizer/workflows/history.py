@@ -13,7 +13,7 @@ from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.trend import SavedBuild, commit_label, trend
 from sizer.budget import ImageBudget
-from sizer.budget.accepted import total_of
+from sizer.budget.goalposts import total_of
 from sizer.budget.judge import Base, judge, place_head
 from sizer.files import read_bytes
 from sizer.model.bisect import Bisection

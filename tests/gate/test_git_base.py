@@ -4,8 +4,10 @@ import pytest
 
 from sizer.model.errors import SizerError
 from sizer.workflows.check import run_check
+from tests.cli import run
 from tests.gate.copied import budget, error_of, growth, posix_only, source
 from tests.gate.helpers import Repository
+from tests.paths import elf
 
 pytestmark = posix_only
 
@@ -204,3 +206,12 @@ def test_a_folder_that_moves_as_it_gets_its_first_budget_is_not_new(repo):
     repo.git("mv", "fw", "board")
     repo.commit({"board/sizer.toml": budget()["sizer.toml"]})
     assert "fw has moved" in error_of(run_check(repo.root / "board/sizer.toml", base="HEAD^"))
+
+
+@pytest.mark.parametrize("refs", [["HEAD"], ["HEAD", "HEAD"], ["HEAD^", "HEAD"]])
+def test_prove_takes_refs_and_builds_them_with_their_code(repo, refs):
+    files = budget("") | {"source": elf("m4-base").read_bytes(), ".gitignore": "fw.elf"}
+    repo.commit(files)
+    repo.commit({"README": "words"})
+    done = run("prove", *refs, "--level", "code", cwd=repo.root)
+    assert done.returncode == 0, done.stderr

@@ -277,12 +277,13 @@ class CargoOutput:
     def features_of(self, crate: str, target_dir: Path) -> list[tuple[str, ...]]:
         """Those of each version of the crate that was compiled for the device."""
         # The triple, or for the host the profile. Build scripts have dependencies of their own.
-        device = Path(os.path.relpath(self.elf(), target_dir)).parts[0]
+        linked = (each.executable for each in self._own_artifacts() if each.executable)
+        device = next((Path(os.path.relpath(file, target_dir)).parts[0] for file in linked), None)
         return [
             each.features
             for each in self._messages
             if _package_name(each.package_id) == crate
-            and any(device in Path(file).parts for file in each.filenames)
+            and any(device is None or device in Path(file).parts for file in each.filenames)
         ]
 
     def first_error(self) -> str:

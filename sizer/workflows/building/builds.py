@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.budget import Budget, ImageBudget
-from sizer.budget.accepted import in_force
-from sizer.budget.goalposts import rules_of
+from sizer.budget.goalposts import in_force, rules_of
 from sizer.budget.judge import place_head
 from sizer.budget.measure import measure_build
 from sizer.model.errors import SizerError
@@ -21,6 +20,7 @@ from sizer.vcs.git import Checkout, commit_of, find_checkout, plain_environment,
 from sizer.vcs.worktree import tree_copy
 from sizer.workflows.building.cache import SnapshotCache
 from sizer.workflows.building.old_budget import BudgetAtCommit
+from sizer.workflows.building.overflow import lacks_room, links_with_room, measure_link
 from sizer.workflows.building.provenance import (
     may_have_changed_options,
     other_options,
@@ -28,7 +28,7 @@ from sizer.workflows.building.provenance import (
     require_current,
 )
 from sizer.workflows.building.sandbox import CommitTree, FinishedBuild, Sandbox
-from sizer.workflows.building.shell import Shell
+from sizer.workflows.building.shell import BuildFailed, Shell
 from sizer.workflows.building.workdir import (
     CheckoutWatch,
     InPlace,
@@ -62,29 +62,35 @@ def open_builds(
     cache: str | os.PathLike[str] | None = None,
     date: int | None = None,
     variables: Mapping[str, str] = {},
+    with_code: bool = False,
 ) -> Iterator["Builds"]:
     """All that is made for the builds is removed at the end, whatever ends them.
 
     With `show_output`, builds write to stderr. They all get `variables`, and `date` or else the
-    time of HEAD.
+    time of HEAD. `with_code` builds each commit anew, since the cache holds no code.
     """
     folder = budget.path.parent.resolve()
     checkout = find_checkout(folder)
     date = date or (checkout.head.time if checkout else None)
     workdir = Workdir(budget, checkout, date, {**plain_environment(), **variables})
-    store = SnapshotCache(Path(cache or folder / DEFAULT_CACHE).resolve(), workdir.root)
+    store = SnapshotCache(Path(cache or folder / DEFAULT_CACHE).resolve(), workdir.root, with_code)
     with ExitStack() as cleanup:
         yield Builds(workdir, store, Shell(progress, show_output), cleanup)
 
 
 class Builds:
-    """Each method raises BuildFailed if the build does, and SizerError for all else."""
+    """Each method raises BuildFailed if the build does, and SizerError for all else.
+
+    A link that fails only for lack of room is measured, and its snapshot has `overruns`.
+    """
 
     def __init__(
         self, workdir: Workdir, cache: SnapshotCache, shell: Shell, cleanup: ExitStack
     ) -> None:
         self._workdir, self._cache, self._shell = workdir, cache, shell
         self._images = list(workdir.budget.images.values())
+        self._cleanup = cleanup
+        self._overflow_sandbox: Sandbox | None = None
         self._in_place = InPlace(self._images, shell)
         self._watch = CheckoutWatch(workdir, cache.folder)
         self._commits = CommitTree(workdir.root, workdir.env, shell, cleanup)
@@ -107,7 +113,7 @@ class Builds:
         with self._workdir.lock(image, self._shell.progress):
             self._watch.start()
             is_built = build and bool(image.build)
-            snapshot = self._build_in_place(image) if is_built else measure_build(image)
+            snapshot = self._built_or_overflowed(image) if is_built else measure_build(image)
             if not is_built:
                 require_current(image, snapshot, self._workdir.root, self.checkout)
             origin = Origin(
@@ -201,17 +207,59 @@ class Builds:
         """The image from a clean copy of the working tree, with these variables added."""
         workdir, what = self._workdir, f"{image.name} ({label})" if label else image.name
         require_build(image)
-        root = workdir.root_of(image)
-        outputs = [path for each in (image, *self._images) for path in each.outputs.values()]
         self._watch.start()
         with ExitStack() as cleanup:
-            twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs, only_tracked))
-            sandbox = Sandbox(root, twin, workdir.env, self._shell, cleanup)
+            sandbox = self._copy_of_tree(image, cleanup, only_tracked)
             build = sandbox.measure(workdir.job(image, image, what, variables), [])
             snapshot = _with_project_facts(build)
         commit = self.checkout.head.id if self.checkout else None
         origin = Origin(how="built", commit=commit, edited=self._watch.edited, file=image.main_name)
         return Built(snapshot, origin, build.notes)
+
+    def _copy_of_tree(
+        self, image: ImageBudget, cleanup: ExitStack, only_tracked: bool = False
+    ) -> Sandbox:
+        root = self._workdir.root_of(image)
+        outputs = [path for each in (image, *self._images) for path in each.outputs.values()]
+        twin = cleanup.enter_context(tree_copy(root, self.checkout, outputs, only_tracked))
+        return Sandbox(root, twin, self._workdir.env, self._shell, cleanup)
+
+    def _built_or_overflowed(self, image: ImageBudget) -> Snapshot:
+        try:
+            return self._build_in_place(image)
+        except BuildFailed as failure:
+            return self._overflowed(image, failure)
+
+    def _overflowed(self, image: ImageBudget, failure: BuildFailed) -> Snapshot:
+        """The working tree's image, if its build has failed for lack of room and nothing else.
+
+        Raises `failure` otherwise.
+        """
+        if not lacks_room(failure):
+            raise failure
+        workdir, shell = self._workdir, self._shell
+        env = workdir.env_in_place(image)
+
+        def run(variables: Mapping[str, str]) -> None:
+            shell.progress(f"{image.name} does not fit. Linking it with more room")
+            shell.run(image.build or "", image.folder, variables, image.name, show=False)
+
+        # The user's folder has all objects compiled. rustc would leave its temporary files there.
+        if not workdir.cargo(image):
+            links = links_with_room(run, env, [image.main_output], self._cleanup, in_twin=False)
+            if not links:
+                raise failure
+            if link := next((each for each in links if each.image and each.overruns), None):
+                snapshot = measure_link(image, link)
+                return _with_project_facts(FinishedBuild(snapshot, image, workdir.root, env, None))
+        # The build has to go past the link that overflows, which only a copy of the tree may do.
+        sandbox = self._overflow_sandbox or self._copy_of_tree(image, self._cleanup)
+        self._overflow_sandbox = sandbox
+        job = workdir.job(image, image, f"{image.name} in a copy of the tree", {})
+        build = sandbox.measure(job, self._images)
+        if not sandbox.links:
+            raise failure
+        return _with_project_facts(build)
 
     def _build_in_place(self, image: ImageBudget) -> Snapshot:
         env = self._workdir.env_in_place(image)
@@ -240,7 +288,10 @@ class Builds:
         assert image.build
         with self._workdir.lock(image, self._shell.progress):
             env = self._workdir.env_in_place(image)
-            output = self._shell.run(image.build, image.folder, env, image.name, show=False)
+            try:
+                output = self._shell.run(image.build, image.folder, env, image.name, show=False)
+            except BuildFailed as failure:
+                return self._overflowed(image, failure), failure.output
             return self._measured(replace_field(image, elf=find_elf(output))), output
 
     def _confirmed_by_a_clean_build(self, image: ImageBudget) -> Snapshot:

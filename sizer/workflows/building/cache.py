@@ -65,11 +65,14 @@ class SnapshotCache:
 
     folder: Path
     root: Path  # of the repository
+    is_write_only: bool = False
 
     def find(
         self, commit: str, recipe: ImageBudget, environment: BuildEnvironment
     ) -> tuple[Snapshot, Path] | None:
-        """A damaged entry is built again."""
+        """The entry and its file, or None if it is missing, stale or damaged."""
+        if self.is_write_only:
+            return None
         with suppress(SizerError):
             mentioned = read_text(self._variables_file(commit)).split()
             path = self._path(commit, recipe, environment, mentioned)

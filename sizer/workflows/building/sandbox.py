@@ -14,6 +14,7 @@ from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
 from sizer.processes import build_lock
 from sizer.projects.cargo.workspace import CargoFolders, cargo_folders
+from sizer.projects.relink import Link
 from sizer.vcs.git import ask
 from sizer.vcs.worktree import switch, twin_folder, worktree
 from sizer.workflows.building.cargo import (
@@ -31,6 +32,7 @@ from sizer.workflows.building.isolation import (
     require_own_sources,
     shared_tools,
 )
+from sizer.workflows.building.overflow import lacks_room, link_of, links_with_room, measure_link
 from sizer.workflows.building.shell import BuildFailed, Shell
 
 _MAX_WORKSPACES = 8
@@ -73,6 +75,7 @@ class Sandbox:
         self._last: tuple[str, Path] | None = None
         self._failure: SizerError | None = None
         self._written: set[Path] = set()
+        self.links: list[Link] = []  # of the last build, if one of them overflowed
         self._env = env  # of the last build
         self.cargo: CargoFolders | None = None  # of the last build
 
@@ -90,17 +93,37 @@ class Sandbox:
             before = takewhile(lambda each: each.name != recipe.name, siblings)
             for maker in [each for each in before if each.build][-1:]:
                 self._build(replace(job, recipe=maker), maker.build or "", siblings)
+        snapshot = self._measure_overflow(job) if self.links else None
+        snapshot = snapshot or self._measure_files(job)
+        loaded = snapshot.loaded.sections if snapshot.loaded else ()
+        original = self._output(recipe, recipe.main_key)
+        stored = b"\0".join(loaded) if loaded or self.links else original.read_bytes()
+        notes = _about_lengths(self._twins.uneven(stored), job.what)
+        twin = self._twins.moved(self._twins.root)
+        return FinishedBuild(snapshot, self._in_twin(recipe), twin, self._env, self.cargo, notes)
+
+    def _measure_overflow(self, job: SandboxJob) -> Snapshot | None:
+        """None if the image fits and has all its files, and so only another image overflows."""
+        image = self._in_twin(job.recipe)
+        link = link_of(self._output(job.recipe, image.main_key), self.links)
+        if not (link and link.overruns):
+            if self._failure and not any(each.image and each.overruns for each in self.links):
+                raise self._failure  # the program that overflows is none of the budget's
+            if link is None or all(file.is_file() for file in image.outputs.values()):
+                return None
+        if not self._contents.prebuilt_here:
+            data = link.elf.read_bytes()
+            require_own_sources(self._twins, data, self._build_folders(job), job.what)
+        return measure_link(image, link, self._twins.restored)
+
+    def _measure_files(self, job: SandboxJob) -> Snapshot:
+        recipe = job.recipe
         with TemporaryDirectory() as scratch:
             files: dict[str, Path | None] = dict.fromkeys(("elf", "bin", "map"))
             for key in recipe.outputs:
                 files[key] = self._as_if_built_in_place(job, key, Path(scratch, key))
             copied = replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
-            original = self._output(recipe, recipe.main_key)
-            snapshot = measure_build(copied, built_at=original)
-        stored = b"\0".join(snapshot.loaded.sections) if snapshot.loaded else original.read_bytes()
-        notes = _about_lengths(self._twins.uneven(stored), job.what)
-        twin = self._twins.moved(self._twins.root)
-        return FinishedBuild(snapshot, self._in_twin(recipe), twin, self._env, self.cargo, notes)
+            return measure_build(copied, built_at=self._output(recipe, recipe.main_key))
 
     def _in_twin(self, image: ImageBudget) -> ImageBudget:
         def moved(path: Path) -> Path:
@@ -130,13 +153,23 @@ class Sandbox:
             self._written = {each.main_output for each in (recipe, *built)}
             for file in filter(twins.holds, map(twins.moved, self._written)):
                 file.unlink(missing_ok=True)
-            self._last, self._failure = (command, folder), None
+            self._last, self._failure, self.links = (command, folder), None, []
             try:
                 self._run(twins.redirected(command, folder), folder, env, job.what)
             except SizerError as failure:
                 self._failure = failure
-        if self._failure:
+                if lacks_room(failure):
+                    self.links = self._links_with_room(job, command, folder)
+        if self._failure and not self.links:
             raise self._failure
+
+    def _links_with_room(self, job: SandboxJob, command: str, folder: Path) -> list[Link]:
+        def run(env: Mapping[str, str]) -> None:
+            self._shell.progress(f"{job.what} does not fit. Linking it with more room")
+            self._shell.run(self._twins.redirected(command, folder), folder, env, job.what, False)
+
+        images = [self._twins.moved(file) for file in self._written]
+        return links_with_room(run, self._env, images, self._cleanup, in_twin=True)
 
     def _run(self, command: str, folder: Path, env: Mapping[str, str], what: str) -> None:
         folder.touch()  # the file system's clock is coarser than the process's, and may be another
