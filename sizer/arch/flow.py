@@ -23,7 +23,7 @@ from sizer.arch.instructions import (
     address_mask,
 )
 from sizer.arch.scan import Program
-from sizer.model.arrays import Flags, Ints, among, distinct, expand, without, stable_order
+from sizer.model.arrays import Flags, Ints, among, distinct, expand, stable_order, without
 
 Masks = NDArray[np.uint32]  # a bit for each register
 NO_ROW = -1
