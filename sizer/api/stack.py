@@ -27,7 +27,9 @@ def answer_stack(
     top: int | None,
     groups: Mapping[str, Sequence[str]] | None = None,
 ) -> Answer[Stack]:
-    found = analyse_stack(measured(build, calls=True), settings, entries, groups=groups)
+    found = analyse_stack(
+        measured(build, calls=True, fields=bool(entries)), settings, entries, groups=groups
+    )
     return Answer(
         data=found,
         document=lambda: stack_document(found, top),

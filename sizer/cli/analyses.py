@@ -140,7 +140,8 @@ def stack(
     elf: o.ElfArgument = None,
     *,
     entries: Annotated[
-        list[str] | None, option("--entry", "NAME", "Show the depth from this function. Repeat it.")
+        list[str] | None,
+        option("--entry", "NAME", "Show this function's path and locals. Repeat it."),
     ] = None,
     top: o.TopOption = None,
     output: o.Output,

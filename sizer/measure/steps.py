@@ -18,6 +18,7 @@ from sizer.image.ledger.facts import read_sections
 from sizer.measure.calls import find_calls
 from sizer.measure.clues import clues_from_dwarf, find_clues
 from sizer.measure.fields import find_fields
+from sizer.measure.fields.locals import find_locals
 from sizer.measure.fingerprints import digests_of, take_fingerprints
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import cut_items
@@ -41,6 +42,7 @@ from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
 from sizer.model.archives import Nearby
 from sizer.model.arrays import ints
+from sizer.model.calls import Calls
 from sizer.model.clues import Clues
 from sizer.model.contents import Contents
 from sizer.model.elf import Elf
@@ -53,6 +55,7 @@ from sizer.model.snapshot import Evidence, FloatUse, Item, Placed, Snapshot
 from sizer.model.source import SourceMap
 from sizer.readers.dwarf import DwarfError, Sources, read_dwarf
 from sizer.readers.dwarf.entries import Entries
+from sizer.readers.dwarf.types.functions import Functions
 from sizer.readers.elf.relocations import read_load_time_pointers
 from sizer.readers.elf.toolchain import read_toolchain
 
@@ -127,6 +130,8 @@ def measure(
     read_sources.cache_clear()
     graph = dwarf.graph or snapshot.graph
     fields, field_notes = _fields(dwarf, snapshot.items) if wanted.fields else (None, ())
+    if wanted.fields:
+        snapshot = replace(snapshot, calls=_with_locals(snapshot, program, dwarf))
     ground = replace(ground, references=dwarf.references or ground.references)
     owned = attribute_each_basis(contents, ground, dwarf.claims, link_map, nearby.archives)
     evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
@@ -196,6 +201,19 @@ def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[
         return (find_fields(dwarf.entries, items) if dwarf.entries else None), ()
     except DwarfError as error:
         return [], (f"Its DWARF types are not used, because {error}.",)
+
+
+def _with_locals(snapshot: Snapshot, program: Program, dwarf: _FromDwarf) -> Calls | None:
+    calls, elf = snapshot.calls, program.contents.elf
+    conventions = architecture_of(elf.machine).instruction_set
+    if not (calls and conventions and dwarf.entries):
+        return calls
+    try:
+        functions = Functions(elf, dwarf.entries, conventions.code_bit, with_rust=True)
+        found = find_locals(functions, calls, snapshot.items, conventions.stack_pointer)
+    except DwarfError:
+        return calls  # the frames are then shown whole
+    return replace(calls, locals=found)
 
 
 def _with_digests(

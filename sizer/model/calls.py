@@ -11,6 +11,8 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from sizer.model.fields import Field
+
 NO_NODE = -1
 
 
@@ -104,6 +106,7 @@ class Calls(Struct, frozen=True, kw_only=True):
     # None if that was not looked for, and so nothing shows that the calls are all there are.
     escaped: list[tuple[int, int]] | None = None
     handed: list[tuple[int, int]] = []  # a function in RAM, and an item that a caller passes it
+    locals: list[tuple[int, tuple[Field, ...]]] = []  # an item, and the parts of its large frame
     initial_sp: int | None = None
     # The nearest mark under it: the core's limit, an empty section, or a label such as _ebss.
     floor: int | None = None

@@ -44,6 +44,12 @@ class Barrier(NamedTuple):
     new_only: bool = False
 
 
+class Local(Struct, frozen=True):
+    name: str
+    bytes: int
+    shares: str  # the largest other variable that uses the same bytes, or ""
+
+
 class Frame(Struct, frozen=True, gc=False):
     name: str
     address: int
@@ -51,6 +57,7 @@ class Frame(Struct, frozen=True, gc=False):
     complete: bool  # false if it may be larger, as with alloca
     label: str
     depth: int = 0  # with all that it calls
+    locals: tuple[Local, ...] = ()  # the largest first; they add up to `bytes`
 
 
 class Step(Struct, frozen=True):

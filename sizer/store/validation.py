@@ -70,6 +70,7 @@ def _validate_calls(calls: Calls, items: int) -> None:
     optional = [thread.trampoline for thread in threads]
     named_items = [*calls.items, *(t.name or 0 for t in threads), *(n for _, n in calls.handed)]
     named_items += (taker for _, taker in calls.escaped or ())
+    named_items += (item for item, _ in calls.locals)
     handlers = [*interrupts.handlers, *interrupts.vectors, *interrupts.unmaskable]
     sizes = [*calls.frames, *calls.held, interrupts.pushed, interrupts.context or 0]
     sizes += (calls.spills_below, interrupts.levels or 0, *(thread.size or 0 for thread in threads))

@@ -212,3 +212,17 @@ def test_padding_neither_starts_nor_ends_a_way_into_the_next_function(assembled,
             sub sp, #64; add sp, #64; bx lr
     """
     assert sizer.stack(assembled("m3", source)).depth == depth
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-Os", "-gdwarf-4"])
+def test_a_large_frame_opens_into_its_locals(compiled, flags):
+    source = """
+        FN void use(void *data) { PORT = (int)data; }
+        FN int main(void) { char line[600]; int samples[50]; use(line); use(samples); return 0; }
+    """
+    (frame, *_) = sizer.stack(compiled(source, "fw", flags), entry="main").frames
+    assert [(each.name, each.bytes) for each in frame.locals[:2]] == [
+        ("line", 600),
+        ("samples", 200),
+    ]
+    assert sum(each.bytes for each in frame.locals) == frame.bytes

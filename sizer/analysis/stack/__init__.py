@@ -19,6 +19,7 @@ from sizer.model.stack import (
     Entry,
     EntryKind,
     Frame,
+    Local,
     Nesting,
     Stack,
     StackSettings,
@@ -251,6 +252,7 @@ class Stacks:
         network, calls, items = self.network, self._calls, self._functions.snapshot.items
         unsure = (DoubtKind.DYNAMIC, DoubtKind.NOT_UNDERSTOOD)
         doubted = {doubt.function for doubt in calls.doubts if doubt.kind in unsure}
+        parts = dict(calls.locals)
         frames = (
             Frame(
                 items[item].name,
@@ -260,6 +262,7 @@ class Stacks:
                 not network.doubts_of(node, *unsure),
                 self._label(node),
                 self.routes[node].depth,
+                tuple(Local(each.name, each.size, each.shares) for each in parts.get(item, ())),
             )
             for item, node in self._functions.node_of_item.items()
         )

@@ -38,6 +38,7 @@ def stack_document(stack: Stack, top: int | None = None) -> Document:
     if asked:
         for entry in asked[: most(_NAMES)]:
             blocks += _path_blocks(entry, most(_STEPS))
+            blocks += _local_tables(stack, entry, most(_ENTRIES))
         if len(asked) > 1:
             blocks.append(_entry_table(asked, "function", most(_ENTRIES)))
         reached = {title for entry in asked for title in entry.unknown}
@@ -275,6 +276,27 @@ def _frame_table(stack: Stack, most: int | None) -> Table:
     return Table(
         (Column("largest frames"), Column("frame", True), Column("depth", True)), tuple(lines)
     )
+
+
+def _local_tables(stack: Stack, entry: Entry, most: int | None) -> Iterator[Table]:
+    """What is in its own frame, and in the largest one on its path."""
+    largest = max(entry.path, key=lambda step: step.frame)
+    for frame in stack.frames:
+        if frame.locals and frame.label in (entry.label, largest.label):
+            *named, last = frame.locals
+            shown = [*named[:most], last]
+            lines = [
+                Line((Name(each.name), exact(each.bytes), _sharing(each.shares))) for each in shown
+            ]
+            if hidden := named[len(shown) - 1 :]:
+                more = Toned(f"… {len(hidden):,} more", "faint")
+                lines.insert(-1, Line((more, exact(sum(each.bytes for each in hidden)), "")))
+            columns = (Column(f"in the frame of {frame.label}"), Column("size", True), Column(""))
+            yield Table(columns, tuple(lines))
+
+
+def _sharing(other: str) -> Cell:
+    return (Toned("shared with ", "faint"), Name(other)) if other else ""
 
 
 def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:

@@ -1,4 +1,4 @@
-"""Read the functions of C and C++: their types, and where their variables are as they run."""
+"""Read functions: their types, and where their variables are as they run."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -39,14 +39,29 @@ class Local(NamedTuple):
     is_parameter: bool  # of the function itself
 
 
+class Slot(NamedTuple):
+    """A variable in the frame, at an offset from a register."""
+
+    name: str
+    size: int
+    register: int
+    offset: int
+
+    def overlaps(self, other: "Slot") -> bool:
+        is_apart = (
+            self.offset + self.size <= other.offset or other.offset + other.size <= self.offset
+        )
+        return self.register == other.register and not is_apart
+
+
 class Functions:
     """By address. Raises DwarfError where the DWARF is not what it should be."""
 
     @damage_reported()
-    def __init__(self, elf: Elf, entries: Entries, code_bit: int) -> None:
+    def __init__(self, elf: Elf, entries: Entries, code_bit: int, with_rust: bool = False) -> None:
         self._elf, self._entries, self.types = elf, entries, Types(entries)
         self._tree, self._declared = self.types.tree, cache(self._find_declared)
-        is_other = entries.in_language(dw.DW_LANG_Rust)
+        is_other = entries.in_language(dw.DW_LANG_Rust) & (not with_rust)
         is_other |= entries.in_language(dw.DW_LANG_Mips_Assembler)
         rows = np.flatnonzero((entries.tag == dw.DW_TAG_subprogram) & ~is_other)
         row, start, _ = code_ranges(entries, rows)
@@ -70,7 +85,29 @@ class Functions:
         function = self._function(address)
         if function is None:
             return []
-        base, found, pending = self._frame_base(function), [], [function]
+        return [
+            Local(self._type_of(entry), location, addresses, is_parameter)
+            for entry, location, addresses, is_parameter in self._variables(function)
+        ]
+
+    @damage_reported()
+    def slots(self, address: int, stack_pointer: int) -> list[Slot]:
+        """The variables that lie in its own frame, also those of what is inlined into it."""
+        function = self._function(address)
+        if function is None:
+            return []
+        base, found = self._frame_base(function), []
+        bases = (stack_pointer, base.register if base else stack_pointer)
+        for entry, (register, offset, in_memory), _, is_parameter in self._variables(function):
+            is_callers = is_parameter and register == ENTRY_SP and offset >= 0
+            type_ = self._type_of(entry) if in_memory and register in bases else None
+            name = self._tree.name(self._tree.stages(entry)[-1]) if type_ else ""
+            if type_ and type_.size and name and not is_callers:
+                found.append(Slot(name, type_.size, register, offset))
+        return found
+
+    def _variables(self, function: Entry) -> Iterator[tuple[Entry, Location, range | None, bool]]:
+        base, pending = self._frame_base(function), [function]
         while pending:
             scope = pending.pop()
             tags = (dw.DW_TAG_formal_parameter, dw.DW_TAG_variable, *_SCOPES)
@@ -80,9 +117,10 @@ class Functions:
                 is_parameter = scope is function and entry.tag == dw.DW_TAG_formal_parameter
                 for addresses, expression in self._expressions(entry, dw.DW_AT_location):
                     if location := _location(expression, base):
-                        type_ = self._declared(self._entries.walked.offset.item(entry.index))
-                        found.append(Local(type_, location, addresses, is_parameter))
-        return found
+                        yield entry, location, addresses, is_parameter
+
+    def _type_of(self, variable: Entry) -> Type | None:
+        return self._declared(self._entries.walked.offset.item(variable.index))
 
     def _find_declared(self, offset: int) -> Type | None:
         entry = self._tree.at(offset)
