@@ -25,8 +25,7 @@ if TYPE_CHECKING:
     from sizer.api.stack import stack
     from sizer.api.why import why
     from sizer.model.errors import SizerError
-    from sizer.model.results import Diff, Proof, Report, Why
-    from sizer.model.savings import Advice
+    from sizer.model.results import Advice, Diff, Proof, Report, Why
     from sizer.model.stack import Stack
     from sizer.model.verdict import Check
 else:
@@ -41,8 +40,7 @@ else:
         "api.stack": ("stack",),
         "api.why": ("why",),
         "model.errors": ("SizerError",),
-        "model.results": ("Diff", "Proof", "Report", "Why"),
-        "model.savings": ("Advice",),
+        "model.results": ("Advice", "Diff", "Proof", "Report", "Why"),
         "model.stack": ("Stack",),
         "model.verdict": ("Check",),
     }

@@ -148,6 +148,7 @@ class Survey:
 
 
 def survey_of_build(snapshot: Snapshot, summary: Report, view: View, stated: Stated) -> Survey:
+    stack = _stack(snapshot, stated)
     return Survey(
         summary=summary,
         view=view,
@@ -155,14 +156,14 @@ def survey_of_build(snapshot: Snapshot, summary: Report, view: View, stated: Sta
         base=None,
         inventory=inventory_of_build(snapshot, view.by),
         accounts={},
-        savings=_savings(snapshot),
-        stack=_stack(snapshot, stated),
+        savings=_savings(snapshot, stack, None),
+        stack=stack,
         base_stack=None,
     )
 
 
 def survey_of_pair(matching: Matching, summary: Diff, view: View, stated: Stated) -> Survey:
-    accounts = Accounts(matching)
+    accounts, stack = Accounts(matching), _stack(matching.head, stated)
     return Survey(
         summary=summary,
         view=view,
@@ -170,8 +171,8 @@ def survey_of_pair(matching: Matching, summary: Diff, view: View, stated: Stated
         base=matching.base,
         inventory=inventory_of_pair(matching, view.by),
         accounts={space: accounts.of(space, every_part=True) for space in get_args(Space)},
-        savings=_savings(matching.head),
-        stack=_stack(matching.head, stated),
+        savings=_savings(matching.head, stack, matching),
+        stack=stack,
         base_stack=_stack(matching.base, stated),
     )
 
@@ -193,5 +194,11 @@ def _stack(snapshot: Snapshot, stated: Stated) -> Stack | SizerError:
         return error
 
 
-def _savings(snapshot: Snapshot) -> dict[Space, tuple[Saving, ...]]:
-    return {space: advise(snapshot, space).savings for space in get_args(Space)}
+def _savings(
+    snapshot: Snapshot, stack: Stack | SizerError, change: Matching | None
+) -> dict[Space, tuple[Saving, ...]]:
+    depths = stack if isinstance(stack, Stack) else None
+    return {
+        space: advise(snapshot, space, stack=depths, change=change).savings
+        for space in get_args(Space)
+    }

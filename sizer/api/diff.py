@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.diff import cut_diff, diff_of
 from sizer.analysis.matching import match
+from sizer.analysis.savings import undoing_saving
 from sizer.analysis.stack.change import stack_change
 from sizer.api.answer import Answer
 from sizer.api.arguments import FULL, view_of
@@ -43,6 +44,8 @@ def answer_diff(
     fields = view.has_fields or for_page
     matching = match(*measured_pair(base, head, fields=fields, calls=True))
     whole = replace(diff_of(matching, view), stack=stack_change(matching))
+    if undoing := undoing_saving(matching, view.space):
+        whole = replace(whole, savings=(undoing,))
     shown = cut_diff(whole, top)
     by_crate = View(("crate",), view.space, view.only)
     return Answer(

@@ -84,18 +84,18 @@ class Case:
         return self._stacks[True].notes if True in self._stacks else ()
 
     def diff(self, space: Space) -> Diff | None:
-        if self._matching and space not in self._diffs:
-            whole = diff_of(self._matching, View(BY, space))
+        if self.matching and space not in self._diffs:
+            whole = diff_of(self.matching, View(BY, space))
             self._diffs[space] = replace(whole, stack=self._stack_change)
         return self._diffs.get(space)
 
     @cached_property
     def _stack_change(self) -> StackChange | None:
-        matching, budget = self._matching, self.budget
+        matching, budget = self.matching, self.budget
         return stack_change(matching, budget.stack, budget.groups) if matching else None
 
     @cached_property
-    def _matching(self) -> Matching | None:
+    def matching(self) -> Matching | None:
         comparable = self.base and self.base.sections and self.head.sections
         return match(self.base, self.head) if self.base and comparable else None
 

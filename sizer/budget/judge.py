@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from sizer.analysis.report import notes_of
-from sizer.analysis.savings import largest_savings
+from sizer.analysis.savings import best_savings, stack_of
 from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom, find_room
 from sizer.budget.case import Case
 from sizer.budget.goalposts import (
@@ -151,7 +151,7 @@ def judge(budget: ImageBudget, head: PlacedBuild, base: Base) -> ImageVerdict:
         moved_limits=moved_limits(before, snapshot) if before else (),
         diff=diff,
         proof=case.proof if proved else None,
-        savings=_savings_for(snapshot, verdicts),
+        savings=_savings_for(case, verdicts),
         error=str(errors[0]) if errors else None,
         notes=tuple(notes),
     )
@@ -188,11 +188,11 @@ def _spent(case: Case, verdicts: list[Verdict]) -> list[str]:
     ]
 
 
-def _savings_for(head: Snapshot, verdicts: Sequence[Verdict]) -> tuple[Saving, ...]:
-    """The largest in each space where a rule failed for too many bytes."""
+def _savings_for(case: Case, verdicts: Sequence[Verdict]) -> tuple[Saving, ...]:
+    """The best in each space where a rule failed for too many bytes."""
     spaces = {verdict.space for verdict in verdicts if verdict.space and not verdict.warn}
-    if not head.items:
-        return ()
-    return tuple(
-        saving for space in sorted(spaces) for saving in largest_savings(head, space, _MAX_SAVINGS)
-    )
+    savings: list[Saving] = []
+    for space in sorted(spaces) if case.head.items else ():
+        stack = stack_of(case.head, space, case.budget.stack, case.budget.groups)
+        savings += best_savings(case.head, space, _MAX_SAVINGS, case.matching, stack)
+    return tuple(savings)

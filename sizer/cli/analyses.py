@@ -175,8 +175,11 @@ def advise(
         str | None, option("--need", "SIZE", "Pick savings that give this much, as 40K.")
     ] = None,
     try_settings: Annotated[
-        bool, flag("--try", "Build a Cargo project again with each setting that it lacks.")
+        bool, flag("--try", "Build the project again with each setting that it lacks.")
     ] = False,
+    patch: Annotated[
+        Path | None, option("--patch", "FILE", "With --try, write the plan's settings as a patch.")
+    ] = None,
     space: o.SpaceOption = "flash",
     top: o.TopOption = None,
     output: o.Output,
@@ -190,7 +193,7 @@ def advise(
       sizer advise fw.elf
       sizer advise fw.elf --need 40K
       sizer advise --image c6 --space ram
-      sizer advise --try
+      sizer advise --try --need 8K --patch smaller.patch
     """
     goal, source = api.advise.goal_of(need), measuring.input(elf)
     if try_settings:
@@ -199,11 +202,15 @@ def advise(
                 f"--try builds the project, so it cannot take {elf or '--no-build'}",
                 "Leave that out, and run it in a project that has a sizer.toml with a build.",
             )
-        answer = api.advise.answer_trials(project.open(), source, goal, space, top)
+        answer = api.advise.answer_trials(project.open(), source, goal, space, top, patch)
+    elif patch:
+        raise SizerError("--patch holds only settings that were measured", "Add --try.")
     else:
         build = project.build(source)
+        has_budget = project.budget or project.image or not elf
+        image = project.open().image_budget() if has_budget else None
         with working("Measuring"):
-            answer = api.advise.answer_advise(build, goal, space, top)
+            answer = api.advise.answer_advise(build, goal, space, top, image)
     output.emit(answer)
 
 

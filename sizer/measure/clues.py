@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,11 +23,15 @@ from sizer.readers.dwarf.sections import damage_reported
 
 _PATH_ENDINGS = ('.rs"', '.c"', '.cc"', '.cpp"', '.h"', '.hpp"')
 _PATH = re.compile(rb"[ -~\x80-\xff]{1,1000}\.(?:rs|c|cc|cpp|h|hpp)(?=\0|\Z)")
-_CONVERSION = re.compile(rb"%(?:%|[-+#0]*[\d*]{0,3}(?:\.[\d*]{0,3})?[lL]?([feEgG]))")
+_CONVERSION = rb"%(?:%|[-+#0]*[\d*]{0,3}(?:\.[\d*]{0,3})?(LETTERS))"
 _LEAST_VARIABLE = 64
 _WORD = 4
 _ARGUMENTS = range(1, 4)  # the level follows the message, which takes one or two registers
 _BEFORE_CALL = 48
+_CRC_WIDTHS = (1, 2, 4, 8)
+_CRC_ENTRIES = 256
+_IDF_VERSION_OFFSET = 112  # of idf_ver in esp_app_desc_t
+_IDF_VERSION = re.compile(rb"v?(\d{1,2})\.(\d{1,2})")
 
 
 def find_clues(
@@ -43,8 +48,11 @@ def find_clues(
     return replace(
         known,
         paths=list(paths.items()),
-        float_formats=_float_formats(data, starts, items),
+        float_formats=_formats(data, starts, items, rb"[lL]?[feEgG]"),
+        wide_formats=_formats(data, starts, items, rb"(?:ll|hh|[zjt])[diuxX]"),
         nonzero_words=list(_nonzero_words(contents, start, items).items()),
+        crc_tables=_crc_tables(contents, start, items),
+        idf_version=_idf_version(data, start, items),
         log_calls=[
             LogCall(graph.sources[row], graph.sites[row], level)
             for row, level in _log_levels(contents, start, items, graph).items()
@@ -68,8 +76,10 @@ def clues_from_dwarf(sources: Sources, live: Flags) -> Clues:
     return Clues(compiled=compiled, collected=not live.all())
 
 
-def _float_formats(data: bytes, starts: Ints, items: Sequence[Item]) -> list[int]:
-    places = ints(found.start() for found in _CONVERSION.finditer(data) if found[1])
+def _formats(data: bytes, starts: Ints, items: Sequence[Item], letters: bytes) -> list[int]:
+    """The strings with a conversion that ends in these letters."""
+    conversions = re.finditer(_CONVERSION.replace(b"LETTERS", letters), data)
+    places = ints(found.start() for found in conversions if found[1])
     order = np.argsort(starts, kind="stable")
     holders = order[np.searchsorted(starts[order], places, "right") - 1]
     return sorted({index for index in holders.tolist() if items[index].kind is Kind.STRING})
@@ -85,6 +95,52 @@ def _nonzero_words(contents: Contents, start: list[int], items: Sequence[Item]) 
             if 2 * count < len(words):
                 found[index] = count
     return found
+
+
+def _crc_tables(
+    contents: Contents, start: list[int], items: Sequence[Item]
+) -> list[tuple[int, int]]:
+    """An item may hold further tables after the first, and a few words at either end."""
+    order = "<" if contents.elf.little_endian else ">"
+    found = {}
+    for index, item in enumerate(items):
+        is_stored = start[index] + item.size <= len(contents.data)
+        if item.size < _CRC_ENTRIES or item.kind is Kind.CODE or not is_stored:
+            continue
+        for width in _CRC_WIDTHS:
+            count, rest = divmod(item.size, width * _CRC_ENTRIES)
+            for offset in {0, rest} if count else ():
+                place = start[index] + offset
+                table = np.frombuffer(contents.data, f"{order}u{width}", _CRC_ENTRIES, place)
+                if not table[0] and _is_crc_table(table.tolist(), 8 * width):
+                    found[index] = item.size - rest
+    return list(found.items())
+
+
+def _is_crc_table(table: list[int], bits: int) -> bool:
+    """Whether each entry is its index's remainder by one polynomial, in either order of bits."""
+    powers = [table[1 << bit] for bit in range(8)]
+    # With a single bit for a polynomial, a table only shifts or reverses its index.
+    is_normal = powers[0].bit_count() > 1 and all(
+        higher == (lower << 1) % (1 << bits) ^ (powers[0] if lower >> bits - 1 else 0)
+        for lower, higher in pairwise(powers)
+    )
+    is_reflected = powers[-1].bit_count() > 1 and all(
+        lower == higher >> 1 ^ (powers[-1] if higher & 1 else 0)
+        for lower, higher in pairwise(powers)
+    )
+    return (is_normal or is_reflected) and all(
+        entry == table[index & -index] ^ table[index & index - 1]
+        for index, entry in enumerate(table)
+    )
+
+
+def _idf_version(data: bytes, start: list[int], items: Sequence[Item]) -> tuple[int, int] | None:
+    for index, item in enumerate(items):
+        if item.name == "esp_app_desc":
+            found = _IDF_VERSION.match(data, start[index] + _IDF_VERSION_OFFSET)
+            return (int(found[1]), int(found[2])) if found else None
+    return None
 
 
 def _log_levels(

@@ -35,7 +35,10 @@ class Clues(Struct, frozen=True, kw_only=True):
 
     paths: list[tuple[int, str]] = []  # the whole text of each string that names a source file
     float_formats: list[int] = []  # strings with a conversion such as %f
+    wide_formats: list[int] = []  # those with one that newlib-nano lacks, such as %lld or %zu
     nonzero_words: list[tuple[int, int]] = []  # of large variables that start as mostly zeros
+    crc_tables: list[tuple[int, int]] = []  # with the bytes of the tables in each
+    idf_version: tuple[int, int] | None = None  # ESP-IDF's major and minor number
     log_calls: list[LogCall] = []
     compiled: list[Compiled] = []
     collected: bool = False  # DWARF shows that the linker threw some function away

@@ -7,6 +7,7 @@ from msgspec import Struct
 from sizer.model.account import AccountRow, Through
 from sizer.model.image import Image
 from sizer.model.ledger import RegionPart, RegionUse
+from sizer.model.savings import Plan, Saving, Trial
 from sizer.model.snapshot import Space
 from sizer.model.stack_change import StackChange
 
@@ -135,6 +136,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     # Where no size differs: whether the contents are the same but for addresses and panic lines.
     same_contents: bool | None = None
     stack: StackChange | None = None  # None unless a frame or a depth changed much
+    savings: tuple[Saving, ...] = ()  # the one that undoes most of the growth, if there is one
     notes: tuple[str, ...] = ()
 
 
@@ -220,4 +222,17 @@ class Proof(Struct, frozen=True, kw_only=True):
     relaxed: tuple[Residue, ...] = ()  # at the code level: equal functions of different sizes
     account: tuple[AccountRow, ...] = ()  # of flash, as in a diff
     ram_account: tuple[AccountRow, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Advice(Struct, frozen=True, kw_only=True):
+    """What `sizer advise` returns."""
+
+    schema: int = SCHEMA
+    build: Build
+    space: Space
+    total: int  # the build's bytes in that space
+    savings: tuple[Saving, ...]  # by effect, and then the largest first; they may overlap
+    plan: Plan | None = None
+    trials: tuple[Trial, ...] = ()
     notes: tuple[str, ...] = ()

@@ -1,12 +1,25 @@
-"""What `sizer advise` returns. These records are also its JSON."""
+"""Savings, plans and trials. These records are also JSON."""
 
 from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
 
-from sizer.model.results import SCHEMA, Build
-from sizer.model.snapshot import Space
+# A page shortens only the image, and a stack that is allocated gives its bytes back to the heap.
+SavedFrom = Literal["flash", "ram", "image", "heap"]
+
+
+class Effect(StrEnum):
+    """What a saving does to the firmware. The mildest comes first."""
+
+    NONE = "none"  # it does the same
+    DIAGNOSTICS = "diagnostics"  # it says less when something goes wrong
+    REWRITE = "rewrite"  # it does the same, after an edit that the saving names
+    REMOVES = "removes"  # it loses a function
+
+    @property
+    def rank(self) -> int:
+        return list(Effect).index(self)
 
 
 class Figure(StrEnum):
@@ -27,11 +40,14 @@ class Saving(Struct, frozen=True, kw_only=True):
     bytes: int
     least: int | None = None  # of an upper bound: the part that is counted, if one is
     figure: Figure = Figure.COUNTED
+    effect: Effect | None = None  # None in the report of an earlier release
+    needs: str | None = None  # another toolchain than the build's, such as "nightly"
     how: str  # the edit, in plain text that may hold names from the firmware
     cost: str = ""  # what the user gives up; "" for nothing
     at: tuple[str, ...] = ()  # the lines to change, as "src/log.c:18"
     possible: bool = False  # a reference to cut may be a number that only equals an address
-    of: Literal["flash", "ram", "image"] = "flash"  # only the rule "page" shortens just the image
+    of: SavedFrom = "flash"
+    undoes: int | None = None  # the bytes of a change's growth that it takes back, if that is most
 
 
 class PlanStep(Struct, frozen=True):
@@ -53,9 +69,9 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def figure(self) -> Figure:
-        """That of its least certain step."""
-        figures = {step.figure for step in self.steps}
-        return next((f for f in (Figure.AT_MOST, Figure.ESTIMATE) if f in figures), Figure.COUNTED)
+        """That of its least certain step. No step is an upper bound."""
+        is_estimate = any(step.figure is Figure.ESTIMATE for step in self.steps)
+        return Figure.ESTIMATE if is_estimate else Figure.COUNTED
 
 
 class Trial(Struct, frozen=True, kw_only=True):
@@ -63,17 +79,7 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     setting: str
     bytes: int | None  # what it saves: negative if the build grew, and None if it failed
+    effect: Effect
     how: str
     cost: str
     error: str | None = None
-
-
-class Advice(Struct, frozen=True, kw_only=True):
-    schema: int = SCHEMA
-    build: Build
-    space: Space
-    total: int  # the build's bytes in that space
-    savings: tuple[Saving, ...]  # largest first; they may overlap
-    plan: Plan | None = None
-    trials: tuple[Trial, ...] = ()
-    notes: tuple[str, ...] = ()

@@ -1,212 +1,190 @@
-"""Build a Cargo project again with each setting that it lacks, and then with the best together."""
+"""Build a project again with each setting that it lacks, and then with the best together."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from sizer.analysis.savings import Tried, advise_after
+from msgspec.structs import replace
+
+from sizer.analysis.matching import match
+from sizer.analysis.savings import Tried, advise_after, edits_to_try, stack_of
 from sizer.budget import ImageBudget
 from sizer.model.errors import SizerError
-from sizer.model.savings import Advice, Trial
-from sizer.model.snapshot import Space
-from sizer.projects.cargo.config import CargoBuild, read_cargo_build
+from sizer.model.results import Advice
+from sizer.model.savings import Effect, Trial
+from sizer.model.sizes import exact
+from sizer.model.snapshot import Snapshot, Space
+from sizer.model.text import listed
+from sizer.projects.cargo.config import read_cargo_build
+from sizer.projects.cargo.workspace import cargo_folders
+from sizer.projects.trial_settings import (
+    DEFAULT_FEATURE,
+    CargoSettings,
+    ProjectEdit,
+    TrialSetting,
+    setting_for,
+)
+from sizer.vcs.worktree import tree_copy
 from sizer.workflows.building import Builds
-
-_FIRST_WITH_IMMEDIATE_ABORT = (1, 92)  # before, it was a feature of the standard library
-_SILENT_PANIC = "A panic stops the program without a word"
-# A profile's key, the value to try, the values that make that pointless, and the cost.
-_PROFILE = (
-    ("lto", '"fat"', ("fat", "true"), "Longer builds"),
-    ("codegen-units", "1", ("1",), "Longer builds"),
-    ("opt-level", '"s"', ("s",), "Code may be slower than at opt-level 3"),
-    ("opt-level", '"z"', ("z",), "Slower code, as little is inlined. Check your timing"),
-    (
-        "panic",
-        '"abort"',
-        ("abort", "immediate-abort"),
-        "A panic cannot be caught, and drops nothing",
-    ),
-    ("debug-assertions", "false", ("false",), "debug_assert! checks nothing"),
-    ("overflow-checks", "false", ("false",), "Arithmetic wraps around without a panic"),
-)
-_DEFMT_LEVELS = ("off", "error", "warn", "info", "debug", "trace")
-_UNSTABLE = (
-    ("location-detail", "A panic no longer tells its file and line"),
-    ("fmt-debug", "{:?} prints nothing, also in the message of a panic"),
-)
+from sizer.workflows.building.isolation import named_paths
+from sizer.workflows.building.sandbox import EditedImage
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrialSetting:
-    name: str  # such as 'opt-level = "z"'
-    key: str  # of settings with the same key, only one can be in use
-    place: str  # where the user writes it
-    cost: str
-    variables: Mapping[str, str] = field(default_factory=dict)
-    flags: tuple[str, ...] = ()  # for rustc
-    library_features: tuple[str, ...] = ()
-    builds_library: bool = False
+@dataclass(frozen=True)
+class _Result:
+    settings: Sequence[TrialSetting]
+    tried: Tried
+    patch: bytes = b""
 
-
-def lacking(build: CargoBuild) -> list[TrialSetting]:
-    """Those that cost least come first."""
-    return [*_of_profile(build), *_of_defmt(build), *_unstable(build)]
-
-
-def not_tried(build: CargoBuild) -> Iterator[str]:
-    if not build.unstable_options:
-        yield (
-            "Location detail, fmt-debug, immediate abort and the standard library's size "
-            "features are not tried: they need a nightly toolchain."
-        )
-        return
-    if "RUSTFLAGS=" in build.command:
-        yield "No flag for rustc is tried: the build command sets RUSTFLAGS, which would hide it."
-    if not _can_build_library(build):
-        yield (
-            "Immediate abort and the standard library's size features are not tried: they need "
-            "-Zbuild-std, with the rust-src component and a --target."
-        )
-
-
-def variables_for(build: CargoBuild, settings: Sequence[TrialSetting]) -> dict[str, str]:
-    """The environment in which the user's command builds with these settings."""
-    variables = {name: value for each in settings for name, value in each.variables.items()}
-    if flags := [flag for each in settings for flag in each.flags]:
-        variables |= build.with_flags(flags)
-    if features := [feature for each in settings for feature in each.library_features]:
-        present = build.unstable_list("build-std-features") or []
-        variables["CARGO_UNSTABLE_BUILD_STD_FEATURES"] = ",".join((*present, *features))
-    if any(each.builds_library for each in settings):
-        variables["CARGO_UNSTABLE_BUILD_STD"] = "core,alloc"
-    return variables
-
-
-def edit_for(settings: Sequence[TrialSetting]) -> str:
-    """What the user writes to get these settings."""
-    places: dict[str, list[str]] = {}
-    for each in settings:
-        places.setdefault(each.place, []).append(each.name)
-    edits = [f"{', '.join(names)} {place}" for place, names in places.items()]
-    if any(each.builds_library for each in settings):
-        edits.append('build-std = ["core", "alloc"] under [unstable] in .cargo/config.toml')
-    return f"Put {'; '.join(edits)}"
-
-
-def _of_profile(build: CargoBuild) -> Iterator[TrialSetting]:
-    for key, value, present, cost in _PROFILE:
-        # A target without an operating system never unwinds.
-        if build.values[key] not in present and not (key == "panic" and build.is_bare_metal):
-            yield TrialSetting(
-                name=f"{key} = {value}",
-                key=key,
-                place=f"under [profile.{build.profile}] in Cargo.toml",
-                cost=cost,
-                variables={build.profile_variable(key): value.strip('"')},
-            )
-
-
-def _of_defmt(build: CargoBuild) -> Iterator[TrialSetting]:
-    if not build.defmt_filter:
-        return
-    present = _at_most(build.defmt_filter, "trace")  # the same filter, spelled as the others are
-    for level in ("info", "warn"):
-        if (stricter := _at_most(present, level)) != present:
-            yield TrialSetting(
-                name=f'DEFMT_LOG = "{stricter}"',
-                key="DEFMT_LOG",
-                place="under [env] in .cargo/config.toml",
-                cost=f"Log lines below {level} are gone",
-                variables={"DEFMT_LOG": stricter},
-            )
-
-
-def _at_most(defmt_filter: str, highest: str) -> str:
-    """The filter with no level above `most`. A module that is named alone has all levels."""
-    entries = []
-    for entry in defmt_filter.split(","):
-        module, _, level = entry.strip().rpartition("=")
-        if level not in _DEFMT_LEVELS:
-            module, level = module or level, "trace"
-        level = min(level, highest, key=_DEFMT_LEVELS.index)
-        entries.append(f"{module}={level}" if module else level)
-    return ",".join(entries)
-
-
-def _unstable(build: CargoBuild) -> Iterator[TrialSetting]:
-    if not build.unstable_options:
-        return
-    can_add_flags = "RUSTFLAGS=" not in build.command
-    if _can_build_library(build):
-        yield from _library_feature(build, "optimize_for_size", "Slower sorting and formatting")
-    for option, cost in _UNSTABLE if can_add_flags else ():
-        if option in build.unstable_options and not build.has_flag(f"{option}=none"):
-            flag = f"-Z{option}=none"
-            yield TrialSetting(
-                name=flag, key=option, place="in rustflags", cost=cost, flags=(flag,)
-            )
-    if not _can_build_library(build) or build.values["panic"] == "immediate-abort":
-        return
-    if build.version < _FIRST_WITH_IMMEDIATE_ABORT:
-        yield from _library_feature(build, "panic_immediate_abort", _SILENT_PANIC)
-    elif can_add_flags and not build.has_flag("immediate-abort"):
-        flags = ("-Zunstable-options", "-Cpanic=immediate-abort")
-        yield TrialSetting(
-            name=" ".join(flags),
-            key="immediate-abort",
-            place="in rustflags",
-            cost=_SILENT_PANIC,
-            flags=flags,
-            builds_library=build.unstable_list("build-std") is None,
-        )
-
-
-def _library_feature(build: CargoBuild, feature: str, cost: str) -> Iterator[TrialSetting]:
-    # The command's own list would replace the one from the environment.
-    is_fixed = "build-std-features" in build.command
-    if not is_fixed and feature not in (build.unstable_list("build-std-features") or ()):
-        yield TrialSetting(
-            name=feature,
-            key=feature,
-            place="in build-std-features under [unstable] in .cargo/config.toml",
-            cost=cost,
-            library_features=(feature,),
-            builds_library=build.unstable_list("build-std") is None,
-        )
-
-
-def _can_build_library(build: CargoBuild) -> bool:
-    is_built = build.unstable_list("build-std") is not None
-    return is_built or (build.is_bare_metal and build.has_library_source)
+    @property
+    def helps(self) -> bool:
+        return self.tried.saved > 0 and self.tried.trial.effect is not Effect.REMOVES
 
 
 def try_settings(
-    builds: Builds,
-    image: ImageBudget,
-    space: Space,
-    need: int | None,
-    progress: Callable[[str], None],
-) -> Advice:
-    """A setting that does not build is reported, and the others are still tried."""
-    cargo = read_cargo_build(image)
-    settings = lacking(cargo)
-    progress(f"Settings to try: {', '.join(each.name for each in settings) or 'none'}.")
-    baseline = builds.variant(image, {}, "as it is")
-    total = baseline.snapshot.total(space)
+    builds: Builds, image: ImageBudget, space: Space, need: int | None
+) -> tuple[Advice, bytes]:
+    """The advice, and the patch of the best build. A setting that does not build is reported."""
+    if not (image.build and image.elf):
+        key = "elf" if image.build else "build"
+        raise SizerError(f"--try must build and measure {image.name}", f"Set {key} {image.where}.")
+    trials = _Trials(builds, image, space)
+    best = trials.search(need)
+    snapshot = (best and best.tried.snapshot) or trials.baseline
+    stack = stack_of(snapshot, space, image.stack, image.groups)
+    tried = [result.tried for result in trials.results]
+    advice = advise_after(trials.baseline, tried, best.tried if best else None, space, need, stack)
+    notes = [*trials.notes, *advice.notes]
+    if tried and all(each.trial.bytes == 0 for each in tried) and space == "flash":
+        notes.append("No setting changed the size. The build may not read their files.")
+    return replace(advice, notes=tuple(notes)), best.patch if best else b""
 
-    def attempt(name: str, chosen: Sequence[TrialSetting]) -> Tried:
-        how, cost = edit_for(chosen), ". ".join(dict.fromkeys(each.cost for each in chosen))
-        try:
-            built = builds.variant(image, variables_for(cargo, chosen), name).snapshot
-        except SizerError as error:
-            return Tried(Trial(setting=name, bytes=None, how=how, cost=cost, error=error.message))
-        return Tried(
-            Trial(setting=name, bytes=total - built.total(space), how=how, cost=cost), built
+
+class _Trials:
+    """Each trial builds a copy of the working tree with exactly the edits of its patch."""
+
+    def __init__(self, builds: Builds, image: ImageBudget, space: Space) -> None:
+        self._builds, self._image, self._space = builds, image, space
+        found = cargo_folders(image.build or "", image.folder, image.main_output, os.environ)
+        self._cargo = found[0] if found else None
+        self._root = image.folder.resolve()
+        if builds.checkout:
+            self._root = builds.checkout.root
+        elif self._cargo and self._root.is_relative_to(self._cargo.workspace):
+            self._root = self._cargo.workspace
+        started = time.monotonic()
+        built = builds.variant(EditedImage.of(image, image.build or "", {}), {}, "as it is")
+        self._seconds = [time.monotonic() - started]
+        self.baseline, self.notes = built.snapshot, list(built.notes)
+        self.results: list[_Result] = []
+
+    def search(self, need: int | None) -> _Result | None:
+        """The first build that saves what is needed, or else the smallest."""
+        settings = sorted(self._settings(), key=_turn)
+        best: dict[str, _Result] = {}  # for each key
+        for number, setting in enumerate(settings, 1):
+            result = self._attempt([setting], self._progress(number, len(settings)))
+            rival = best.get(setting.key)
+            if not result.helps or (rival and rival.tried.saved >= result.tried.saved):
+                continue
+            best[setting.key] = result
+            if need and result.tried.saved < need <= sum(n.tried.saved for n in best.values()):
+                result = self._together(list(best.values()))
+            if need and result.tried.saved >= need:
+                if rest := settings[number:]:
+                    names = listed(each.name for each in rest)
+                    self.notes.append(f"{exact(need)} is reached, so {names} were left untried.")
+                return result
+        if len(best) > 1:
+            self._together(list(best.values()))
+        helping = (result for result in self.results if result.helps)
+        return max(helping, key=lambda result: result.tried.saved, default=None)
+
+    def _settings(self) -> Iterator[TrialSetting]:
+        image, cargo = self._image, None
+        if self._cargo:
+            cargo = CargoSettings(read_cargo_build(image), self._cargo, self._root)
+            with tree_copy(self._root, self._builds.checkout, [image.main_output]) as copy:
+                cargo.ask_for_dependencies(copy)
+            self.notes += cargo.not_tried()
+            yield from cargo.lacking()
+            spans = self.baseline.spans[self.baseline.basis]
+            yield from cargo.default_features({span.crate for span in spans})
+        named = named_paths(image.build or "", image.folder, os.environ)
+        folders = [*filter(Path.is_dir, named), image.folder]
+        for edit in edits_to_try(self.baseline, self._space):
+            if edit.options[0].kind == "log-feature":
+                setting = cargo.log_feature(edit) if cargo else None
+            else:
+                setting = setting_for(edit, image, folders)
+            if setting:
+                yield setting
+            else:
+                self.notes.append(
+                    f"{edit.options[0].words[0]} is not tried: no file of the build is known to "
+                    "take it. `sizer features --variant NAME=TEXT` prices any option."
+                )
+
+    def _progress(self, number: int, count: int) -> str:
+        """The first build compiles what the others reuse, so it counts only while it is alone."""
+        seconds = self._seconds[1:] or self._seconds
+        left = round(sum(seconds) / len(seconds) * (count - number + 1))
+        return f"{number}/{count}, about {f'{left // 60} min' if left >= 120 else f'{left} s'} left"
+
+    def _together(self, parts: Sequence[_Result]) -> _Result:
+        settings = [part.settings[0] for part in parts]
+        earlier = (result for result in self.results if result.settings == settings)
+        return next(earlier, None) or self._attempt(settings, "together")
+
+    def _attempt(self, settings: Sequence[TrialSetting], progress: str) -> _Result:
+        trial = Trial(
+            setting=" + ".join(each.name for each in settings),
+            bytes=None,
+            effect=max((each.effect for each in settings), key=lambda effect: effect.rank),
+            how=". ".join(each.how for each in settings),
+            cost=". ".join(dict.fromkeys(each.cost for each in settings if each.cost)),
         )
+        edit, started = ProjectEdit(self._root, self._image), time.monotonic()
+        variables = {name: value for each in settings for name, value in each.variables.items()}
+        try:
+            for setting in settings:
+                setting.write(edit)
+            image = EditedImage.of(self._image, edit.command, edit.texts)
+            built = self._builds.variant(image, variables, f"{trial.setting}; {progress}").snapshot
+        except SizerError as error:
+            result = _Result(settings, Tried(replace(trial, error=error.message)))
+        else:
+            trial = replace(
+                trial, bytes=self.baseline.total(self._space) - built.total(self._space)
+            )
+            if len(settings) == 1 and settings[0].key.startswith(DEFAULT_FEATURE):
+                trial = _judged_by_its_code(trial, self.baseline, built)
+            result = _Result(settings, Tried(trial, built), edit.patch())
+        self._seconds.append(time.monotonic() - started)
+        self.results.append(result)
+        return result
 
-    tried = [attempt(setting.name, [setting]) for setting in settings]
-    ranked = sorted(zip(tried, settings, strict=True), key=lambda pair: pair[0].saved)
-    best = {setting.key: setting for each, setting in ranked if each.saved > 0}
-    if len(best) > 1:
-        together = [setting for setting in settings if setting in best.values()]
-        tried.append(attempt(f"the best {len(best)} together", together))
-    return advise_after(baseline.snapshot, tried, space, need, (*baseline.notes, *not_tried(cargo)))
+
+def _turn(setting: TrialSetting) -> tuple[bool, int]:
+    """The mildest first. Default features come last, since few turn out to be unused."""
+    return setting.key.startswith(DEFAULT_FEATURE), setting.effect.rank
+
+
+def _judged_by_its_code(trial: Trial, baseline: Snapshot, built: Snapshot) -> Trial:
+    """A program can compile without a feature that it needs, such as one that saves the FPU's
+    registers. So the feature is unused only if all that stays is the same, and no root goes.
+    """
+    matching = match(baseline, built)
+    roots = {root.item for root in baseline.graph.roots}
+    changed = [
+        *(old for (old, _), status in matching.statuses.items() if status.resized or status.edited),
+        *roots.intersection(matching.gone),
+    ]
+    names = [baseline.items[item].name for item in changed]
+    names += (built.items[item].name for item in matching.new)
+    if not names:
+        return trial
+    cost = f"It compiles, but {listed(names)} would change. See what the feature does there"
+    return replace(trial, effect=Effect.REMOVES, cost=cost)

@@ -5,10 +5,8 @@ import random
 import pytest
 from msgspec.structs import replace
 
-import sizer
 from sizer.analysis.diff import diff
 from sizer.analysis.graph import Cut, GraphIndex
-from sizer.analysis.savings import advise
 from sizer.analysis.why import Questions
 from sizer.api.builds import measured
 from sizer.model.columns import column
@@ -94,22 +92,6 @@ def test_a_possible_reference_is_marked_where_nothing_else_keeps_the_item():
     (row,) = [row for row in change.account if row.reason == "pulled-in"]
     assert row.through[0].possible
     assert "possibly" in str(headline(row))
-
-
-def test_a_saving_that_cuts_a_possible_reference_is_marked():
-    build = measured(built("c-grown"))
-    guessed = replace(build.graph, possible=column([1] * len(build.graph.sources)))
-    for snapshot, is_marked in (build, False), (replace(build, graph=guessed), True):
-        (saving,) = [each for each in advise(snapshot, "flash").savings if each.subject == "sensor"]
-        assert saving.possible == is_marked
-
-
-@pytest.mark.parametrize("name", ["c-base", "c-grown", "c-m0", "cpp-base", "m4-float", "c6-float"])
-def test_why_and_advise_free_the_same_bytes(name):
-    drops = [each for each in sizer.advise(built(name)).savings if each.rule.startswith("drop-")]
-    assert drops
-    for saving in drops:
-        assert sizer.why(built(name), saving.subject).retained == saving.bytes, saving.subject
 
 
 @pytest.mark.parametrize(

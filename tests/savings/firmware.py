@@ -126,14 +126,14 @@ class Bench:
         text, data, bss = map(int, self.run(f"size {elf}").splitlines()[1].split()[:3])
         return data + (text if space == "flash" else bss)
 
-    def holds(self, saving, before, after):
-        """The figure is within 10% of the rebuild's, or a bound that is not idle; 64 B aside."""
+    def holds(self, saving, before, after, within=0.1):
+        """The figure is near the rebuild's, or a bound that is not idle; 64 B aside."""
         real = self.size(before, saving.of) - self.size(after, saving.of)
         print(saving.rule, saving.figure, saving.bytes, real)
         if saving.figure == "at-most":
             assert (saving.least or saving.bytes / 3) <= real <= saving.bytes + 64
         else:
-            assert abs(saving.bytes - real) <= max(real / 10, 64)
+            assert abs(saving.bytes - real) <= max(real * within, 64)
 
 
 def offered(elf, rule, subject="", space="flash"):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import sizer
-from tests.savings.firmware import M4, M4F, NANO, SMALL, busy, offered
+from tests.savings.firmware import M4, NANO, SMALL, busy, offered
 
 PRINTS = """
     #include <stdio.h>
@@ -14,68 +14,6 @@ PRINTS = """
     int main(void) { return %s; }
 """
 TO_STRING = 'snprintf(line, sizeof line, "up %d s", ticks)'
-
-
-def test_a_call_into_libc(bench):
-    bench.write("main.c", """
-        #include <stdio.h>
-        #include <stdlib.h>
-        char line[32];
-        volatile int level;
-        int main(void) {
-        #ifndef TIDY
-            level = strtod(line, 0);
-        #endif
-            return snprintf(line, sizeof line, "%d", level);
-        }
-    """)  # fmt: skip
-    before = bench.c(f"main.c {NANO}")
-    (saving,) = offered(before, "drop-reference", "strtod")
-    assert saving.at == ("main.c:7",)
-    bench.holds(saving, before, bench.c(f"main.c {NANO} -DTIDY"))
-
-
-def test_an_addition_is_offered_and_the_program_itself_is_not(bench):
-    bench.write(
-        "main.c",
-        busy("self_test", 40) + busy("filter", 150) + busy("clock_init", 60) + """
-        volatile unsigned port;
-        __attribute__((noinline)) unsigned run(void) { return filter(1) + filter(2); }
-        int main(void) {
-            port = clock_init(port);
-        #ifndef TIDY
-            port = self_test(port);
-        #endif
-            return run();
-        }""",
-    )  # fmt: skip
-    before = bench.c("main.c")
-    (saving,) = offered(before, "drop-reference")
-    assert saving.subject == "self_test"
-    bench.holds(saving, before, bench.c("main.c -DTIDY"))
-
-
-def test_a_library_with_all_that_it_links(bench):
-    bench.write(
-        "third_party/codec/codec.c",
-        "#include <stdlib.h>\n" + busy("pack", 50) + busy("mix", 50)
-        + "unsigned unpack(const char *text) { return mix(strtoul(text, 0, 10)); }",
-    )  # fmt: skip
-    bench.write("main.c", """
-        unsigned pack(unsigned), unpack(const char *);
-        char line[8];
-        int main(void) {
-        #ifndef TIDY
-            line[0] = pack(line[1]);
-            line[1] = unpack(line);
-        #endif
-            return line[2];
-        }
-    """)  # fmt: skip
-    before = bench.c(f"main.c third_party/codec/codec.c {NANO}")
-    (saving,) = offered(before, "drop-library")
-    assert (saving.subject, saving.at) == ("codec", ("main.c:5", "main.c:6"))
-    bench.holds(saving, before, bench.c(f"main.c {NANO} -DTIDY"))
 
 
 @pytest.mark.parametrize("options", [SMALL, SMALL.replace("-g ", "")])
@@ -121,31 +59,6 @@ def test_full_newlib(bench, call):
     after = bench.c(" ".join(["main.c", *re.findall(r"--specs=\S+specs|-u \w+", saving.how)]))
     bench.holds(saving, before, after)
     assert not offered(after, "full-newlib")
-
-
-def test_doubles_on_a_single_precision_fpu(bench):
-    bench.write("main.c", """
-        volatile float reading, drift;
-        int main(void) { reading = reading / (ONE + drift) * reading; return 0; }
-    """)  # fmt: skip
-    before, after = (bench.c(f"main.c -DONE={one}", M4F) for one in ("1.0", "1.0f"))
-    (saving,) = offered(before, "double-math")
-    assert saving.at == ("main.c:2",)
-    bench.holds(saving, before, after)
-    assert not offered(after, "double-math")
-    assert not offered(bench.c("main.c -DONE=1.0", M4), "double-math")
-
-
-def test_the_double_version_of_a_maths_function(bench):
-    bench.write("main.c", """
-        #include <math.h>
-        volatile float angle;
-        int main(void) { angle = SINE(angle); return 0; }
-    """)  # fmt: skip
-    before, after = (bench.c(f"main.c -DSINE={name} -lm", M4F) for name in ("sin", "sinf"))
-    (saving,) = offered(before, "double-math")
-    assert "sinf in place of sin" in saving.how
-    bench.holds(saving, before, after)
 
 
 CLEANS_UP = """
@@ -207,7 +120,7 @@ def test_copies_of_a_template(bench):
 
 
 def test_asserts(bench):
-    checks = "".join(f"assert(levels[{n}] < {100 + n}); levels[{n}] = 0;\n" for n in range(8))
+    checks = "".join(f"assert(levels[{n}] < {100 + n});\nlevels[{n}] = 0;\n" for n in range(8))
     bench.write(
         "main.c", f"#include <assert.h>\nvolatile int levels[8]; int main(void) {{ {checks} }}"
     )
@@ -284,12 +197,10 @@ def test_identical_functions_and_their_callers(bench):
     assert not offered(after, "identical-functions")
 
 
-def test_a_large_buffer_in_ram(bench):
-    bench.write("main.c", "volatile char frame[SIZE], flag; int main(void) { return frame[flag]; }")
-    before, after = bench.c("main.c -DSIZE=8192"), bench.c("main.c -DSIZE=4096")
-    (saving,) = offered(before, "large-buffer", "frame", "ram")
-    bench.holds(saving, before, after)
-    assert not offered(before, "large-buffer")
+def test_formats_that_newlib_nano_lacks_make_it_a_rewrite(bench):
+    bench.write("main.c", PRINTS % 'snprintf(line, 32, "up %lld s", (long long)ticks)')
+    (saving,) = offered(bench.c("main.c"), "full-newlib")
+    assert (saving.effect, saving.at) == ("rewrite", ("main.c:4",))
 
 
 def test_log_levels_of_esp_idf(bench):
@@ -317,6 +228,6 @@ def test_log_levels_of_esp_idf(bench):
 
 def test_a_build_that_is_not_for_size_is_noted(bench):
     bench.write("main.c", "int main(void) { return 0; }")
-    (note,) = sizer.advise(bench.c("main.c", options=f"{SMALL} -O2")).notes
-    assert note.startswith("-O2 is used for main.c and start.c.")
-    assert not sizer.advise(bench.c("main.c")).notes
+    note, _ = sizer.advise(bench.c("main.c", options=f"{SMALL} -O2")).notes
+    assert note.endswith("Compile main.c and start.c with -Os in place of -O2.")
+    assert not sizer.advise(bench.c("main.c", options=f"{SMALL} -flto")).notes

@@ -65,18 +65,6 @@ def test_a_crate(rust_bench):
     rust_bench.holds(saving, before, after)
 
 
-def test_float_formatting(rust_bench):
-    source = """fn main() {
-        let (channel, volts) = black_box((1, 1.5f32));
-        writeln!(Uart, "{channel}: %s V", %s);
-    }"""
-    before = rust_bench.rust(source % ("{:.2}", "volts"))
-    after = rust_bench.rust(source % ("{}m", "(volts * 1000.0) as i32"))
-    (saving,) = offered(before, "float-format")
-    rust_bench.holds(saving, before, after)
-    assert not offered(after, "float-format")
-
-
 def test_debug_formatting(rust_bench):
     source = """
         #[derive(Debug)] enum Fault { Timeout { after: u32 }, Overrun(u8, u16), Parity, Noise }

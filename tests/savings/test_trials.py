@@ -1,16 +1,17 @@
-"""`advise --try`, on a Cargo project small enough to build many times."""
+"""`advise --try`, on projects small enough to build many times."""
 
 import json
 import os
 import re
+import shutil
+import subprocess
+import tomllib
 
 import pytest
 
-from sizer.budget import read_budget
-from sizer.projects.cargo.config import read_cargo_build
-from sizer.workflows.trials import lacking, variables_for
+import sizer
 from tests.cli import run
-from tests.savings.firmware import RUST_LINK, RUST_START
+from tests.savings.firmware import M4, RUST_LINK, RUST_START, SMALL
 
 TRIPLE = "x86_64-unknown-linux-gnu"
 ELF = f"target/{TRIPLE}/small/pump"
@@ -53,96 +54,139 @@ def project(rust_bench, monkeypatch):
     return rust_bench
 
 
-def cargo_build(project):
-    return read_cargo_build(read_budget(project.folder / "sizer.toml").images["fw"])
-
-
-def test_each_lacking_setting_is_measured_and_then_the_best_together(project, monkeypatch):
-    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
-    done = run("advise", "--try", "--need", "100", "--format", "json", cwd=project.folder)
+def tried(bench, *options):
+    done = run("advise", "--try", "--format", "json", "--patch", "p", *options, cwd=bench.folder)
     assert done.returncode == 0, done.stderr
-    advice = json.loads(done.stdout)
+    return json.loads(done.stdout), done.stderr
+
+
+def saved_by_patch(bench, elf):
+    """With the budget's own command, before and after."""
+
+    def size():
+        shutil.rmtree(bench.folder / "out", ignore_errors=True)
+        budget = tomllib.loads((bench.folder / "sizer.toml").read_text())
+        subprocess.run(budget["image"]["fw"]["build"], shell=True, cwd=bench.folder, check=True)
+        return sizer.load(bench.folder / elf).flash
+
+    before = size()
+    bench.run("git apply p")
+    return before - size()
+
+
+def test_each_lacking_setting_is_measured_and_the_patch_gives_the_best(project, monkeypatch):
+    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
+    manifest = project.folder / "Cargo.toml"
+    manifest.write_bytes(b"# a pump\r\n" + manifest.read_bytes().strip().replace(b"\n", b"\r\n"))
+    advice, progress = tried(project)
     *alone, together = advice["trials"]
     assert [trial["setting"] for trial in alone] == [
         'opt-level = "z"', "overflow-checks = false", "-Zlocation-detail=none", "-Zfmt-debug=none",
     ]  # fmt: skip
-    assert advice["plan"]["reached"]
-    assert advice["plan"]["steps"][0]["figure"] == "measured"
+    assert re.search(r"2/4, about \d+ \w+ left", progress)
     assert not (project.folder / "target").exists()
-
-    project.run("cargo build --profile small")
-    before = project.size(ELF)
-    manifest, config = project.folder / "Cargo.toml", project.folder / ".cargo/config.toml"
-    for key, value in re.findall(r'([\w-]+) = ("z"|false)', together["how"]):
-        manifest.write_text(re.sub(f"{key} = .*", f"{key} = {value}", manifest.read_text()))
-    for flag in re.findall(r"-Z[\w=-]+", together["how"]):
-        config.write_text(config.read_text().replace("= [", f'= ["{flag}", '))
-    project.run("cargo build --profile small")
-    assert together["bytes"] == before - project.size(ELF) > 0
+    assert saved_by_patch(project, ELF) == together["bytes"] > 0
+    assert manifest.read_bytes().startswith(b"# a pump\r\n")
 
 
-@pytest.mark.parametrize(
-    ("configured", "tried"),
-    [
-        ('"trace"', ["info", "warn"]),
-        ('{ value = "info" }', ["warn"]),
-        (
-            '"error,app::net=debug,hal"',
-            ["error,app::net=info,hal=info", "error,app::net=warn,hal=warn"],
-        ),
-        ('"warn"', []),
-        ('{ value = "trace", force = true }', []),
-    ],
-)
-def test_a_stricter_defmt_filter_is_tried_and_turns_nothing_on(project, configured, tried):
+def test_trials_stop_when_the_need_is_met(project):
+    project.write("Cargo.toml", (project.folder / "Cargo.toml").read_text().replace('"s"', "0"))
+    advice, _ = tried(project, "--need", "100")
+    assert [trial["setting"] for trial in advice["trials"]] == ['opt-level = "s"']
+    assert saved_by_patch(project, ELF) == advice["plan"]["bytes"] > 100
+
+
+def with_library(project, features, source):
+    project.write("dial/Cargo.toml", f'[package]\nname = "dial"\nedition = "2021"\n{features}')
+    project.write("dial/src/lib.rs", f"#![no_std]\n{source}")
+    with (project.folder / "Cargo.toml").open("a") as manifest:
+        manifest.write('[dependencies]\ndial = { path = "dial" }\n')
+    project.write("src/main.rs", RUST_START + "fn main() { black_box(dial::read(black_box(1))); }")
+
+
+def test_a_default_feature_is_unused_only_if_no_code_changes_without_it(project):
+    with_library(
+        project,
+        '[features]\ndefault = ["font", "trim", "read"]\nfont = []\ntrim = []\nread = []',
+        """
+        #[cfg(feature = "font")] #[used] static FONT: [u8; 3000] = [5; 3000];
+        static TRIM: [u8; 500] = [7; 500];
+        #[cfg(feature = "read")] #[inline(never)] pub fn read(n: usize) -> u8 {
+            if cfg!(feature = "trim") { core::hint::black_box(&TRIM)[n % 500] } else { n as u8 }
+        }""",
+    )
+    advice, _ = tried(project)
+    trials = {trial["setting"]: trial for trial in advice["trials"]}
+    font, trim, read = (trials[f"dial without {name}"] for name in ("font", "trim", "read"))
+    assert (font["effect"], trim["effect"], read["bytes"]) == ("none", "removes", None)
+    assert saved_by_patch(project, ELF) >= 3000
+    assert 'features = ["trim", "read"]' in (project.folder / "Cargo.toml").read_text()
+
+
+def test_a_stricter_defmt_filter_is_tried_and_turns_nothing_on(project):
     with (project.folder / ".cargo/config.toml").open("a") as config:
-        config.write(f"\n[env]\nDEFMT_LOG = {configured}\n")
-    settings = [each for each in lacking(cargo_build(project)) if each.key == "DEFMT_LOG"]
-    assert [each.variables["DEFMT_LOG"] for each in settings] == tried
-
-
-def test_a_stable_toolchain_gets_only_stable_settings(project):
-    if "nightly" in project.run("rustc --version"):
-        pytest.skip("this toolchain is not stable")
-    assert [setting.key for setting in lacking(cargo_build(project))] == [
-        "opt-level",
-        "overflow-checks",
+        config.write('\n[env]\nDEFMT_LOG = "error,app::net=debug,hal"\n')
+    names = [trial["setting"] for trial in tried(project)[0]["trials"]]
+    assert [name for name in names if name.startswith("DEFMT") and "+" not in name] == [
+        f'DEFMT_LOG = "error,app::net={level},hal={level}"' for level in ("info", "warn")
     ]
 
 
-@pytest.mark.parametrize(
-    ("config", "variable", "expected"),
-    [
-        ("", "RUSTFLAGS", {"RUSTFLAGS": "-g -Zfmt-debug=none"}),
-        ("", "CARGO_ENCODED_RUSTFLAGS", {"CARGO_ENCODED_RUSTFLAGS": "-g\x1f-Zfmt-debug=none"}),
-        (
-            "[target.'cfg(unix)']\nrustflags = ['-g']",
-            "UNRELATED",
-            dict.fromkeys(
-                ["CARGO_BUILD_RUSTFLAGS", "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS"],
-                "-Zfmt-debug=none",
-            ),
-        ),
-    ],
-)
-def test_a_flag_is_added_where_cargo_reads_the_users_own(
-    project, monkeypatch, config, variable, expected
-):
-    project.write(".cargo/config.toml", config)
-    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
-    monkeypatch.setenv(variable, "-g")
-    build = cargo_build(project)
-    chosen = [setting for setting in lacking(build) if setting.key == "fmt-debug"]
-    assert variables_for(build, chosen) == expected
+COMPILE = f"arm-none-eabi-gcc {M4} {SMALL} -O0"
+LINK = "-nostartfiles --specs=nosys.specs -T board.ld"
+WAYS_IN = {
+    "command": (f"{COMPILE} {LINK} start.c main.c -o fw.elf", "fw.elf", {}),
+    "make": (
+        "make -B",
+        "fw.elf",
+        {"Makefile": f"fw.elf:\n\t{COMPILE} $(CFLAGS) {LINK} start.c main.c -o $@"},
+    ),
+    "cmake": (
+        "cmake -B out && cmake --build out",
+        "out/fw.elf",
+        {
+            "CMakeLists.txt": f"""
+                cmake_minimum_required(VERSION 3.13)
+                set(CMAKE_SYSTEM_NAME Generic)
+                set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+                set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+                project(fw C)
+                set(CMAKE_C_FLAGS "{M4} {SMALL} -O0")
+                add_executable(fw.elf start.c main.c)
+                target_link_options(fw.elf PRIVATE -nostartfiles --specs=nosys.specs
+                    -T${{CMAKE_SOURCE_DIR}}/board.ld)
+            """
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_IN)
+def test_flags_of_c_are_tried_where_the_build_lets_them_in(bench, program, way):
+    program("arm-none-eabi-gcc" if way == "command" else way)
+    command, elf, files = WAYS_IN[way]
+    for name, text in files.items():
+        bench.write(name, text)
+    bench.write("main.c", """
+        #include <assert.h>
+        volatile int level;
+        int main(void) {
+            assert(level < 5);
+            return level * 3;
+        }
+    """)  # fmt: skip
+    bench.write("sizer.toml", f'[image.fw]\nbuild = "{command}"\nelf = "{elf}"\n')
+    advice, _ = tried(bench, "--need", "1M")
+    saved = {trial["setting"]: trial["bytes"] for trial in advice["trials"]}
+    assert saved["-Os"] > 0
+    assert saved["-DNDEBUG"] > 1000
+    assert not advice["plan"]["reached"]
+    assert saved_by_patch(bench, elf) == advice["plan"]["steps"][0]["bytes"] >= saved["-DNDEBUG"]
 
 
 @pytest.mark.parametrize(
     ("budget", "complaint"),
-    [
-        (None, "sizer init"),
-        ('[image.fw]\nelf = "fw.elf"', "Set build"),
-        ('[image.fw]\nelf = "fw.elf"\nbuild = "make"', "features --variant"),
-    ],
+    [(None, "sizer init"), ('[image.fw]\nelf = "fw.elf"', "Set build")],
 )
 def test_it_says_what_a_project_lacks(tmp_path, budget, complaint):
     (tmp_path / ".git").mkdir()

@@ -1,24 +1,29 @@
 """Find what the user can change to get bytes back."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sizer.analysis.matching import Matching
 from sizer.analysis.report import describe, notes_of
-from sizer.analysis.savings import c, general, removals, rust
-from sizer.analysis.savings.program import Effort, Finding, Program
-from sizer.model.savings import Advice, Figure, Plan, PlanStep, Saving, Trial
+from sizer.analysis.savings import c, general, kconfig, rewrites, rust
+from sizer.analysis.savings.pricing import BuildOption, BuildToShrink, Freed, PricedEdit
+from sizer.analysis.stack import analyse_stack
+from sizer.model.errors import SizerError
+from sizer.model.results import Advice
+from sizer.model.savings import Effect, Figure, Plan, PlanStep, Saving, Trial
 from sizer.model.snapshot import Detail, Snapshot, Space
+from sizer.model.stack import Stack, StackSettings
 from sizer.model.text import listed
 
-# Each gives its findings, and none if it does not apply.
+# Each gives its edits, and none if it does not apply. All of these keep the product working,
+# but for a few options of Kconfig.
 RULES = (
-    removals.drop_library,
-    removals.drop_reference,
+    rewrites.rewrites,
+    rewrites.serde_json,
     rust.debug_format,
-    rust.float_format,
     rust.panic_messages,
     rust.panic_locations,
     c.float_printf,
@@ -26,160 +31,216 @@ RULES = (
     c.exceptions,
     c.rtti,
     c.asserts,
+    c.freertos_asserts,
     c.uncollected,
+    kconfig.priced_options,
     general.log_level,
     general.path_prefixes,
-    general.double_math,
     general.generic_copies,
     general.identical_functions,
     general.zero_data,
-    general.large_buffers,
+    general.stack_sizes,
+    general.page,
 )
-_DROPS = ("drop-library", "drop-reference")
-_SAME = 0.9
+MIN_BYTES = 64  # alignment alone can move a build by about as much
 
 
-def advise(snapshot: Snapshot, space: Space, need: int | None = None) -> Advice:
-    program = Program(snapshot, space)
-    findings = _findings(program)
+def advise(
+    snapshot: Snapshot,
+    space: Space,
+    need: int | None = None,
+    stack: Stack | None = None,
+    change: Matching | None = None,
+) -> Advice:
+    """Stacks are cut only if their depths are given. What undoes the `change` comes first."""
+    build = BuildToShrink(snapshot, space, stack)
+    edits = _undoing_first(build, _edits(build, with_libraries=True), change)
     return Advice(
         build=describe(snapshot),
         space=space,
         total=snapshot.total(space),
-        savings=_savings(program, findings),
-        plan=None if need is None else make_plan(findings, need),
-        notes=(*notes_of(snapshot), *hints(program)),
+        savings=tuple(_saving(build, edit) for edit in edits),
+        plan=None if need is None else _plan(edits, need),
+        notes=(*notes_of(snapshot), *_blind_spots(build), *_unpriced_notes(build)),
     )
 
 
-def largest_savings(snapshot: Snapshot, space: Space, count: int) -> tuple[Saving, ...]:
-    """The largest savings, without those that mostly repeat a larger one."""
-    program, taken = Program(snapshot, space), FreedSoFar()
-    chosen: list[Finding] = []
-    for finding in _findings(program):
-        if len(chosen) < count and 2 * taken.gain(finding) > finding.bytes:
-            chosen.append(finding)
-            taken.add(finding)
-    return _savings(program, chosen)[:count]
+def stack_of(
+    snapshot: Snapshot,
+    space: Space,
+    stated: StackSettings,
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> Stack | None:
+    """The depths, if they bear on this space and the build tells them."""
+    try:
+        return analyse_stack(snapshot, stated, groups=groups) if space == "ram" else None
+    except SizerError:
+        return None
 
 
-def _findings(program: Program) -> list[Finding]:
-    """Largest first. No two have the same rule and subject, by which a plan names them."""
-    if program.snapshot.is_stripped:
+def best_savings(
+    snapshot: Snapshot, space: Space, count: int, change: Matching | None, stack: Stack | None
+) -> tuple[Saving, ...]:
+    """The one that undoes a change's growth, and then the largest that do not repeat others."""
+    build, taken = BuildToShrink(snapshot, space, stack), _FreedSoFar()
+    edits = _undoing_first(build, list(filter(_is_advice, _edits(build))), change)
+    chosen: list[PricedEdit] = []
+    for edit in sorted(edits, key=lambda edit: (not edit.undoes, -edit.bytes)):
+        if len(chosen) < count and 2 * taken.gain(edit) > edit.bytes:
+            taken.add(edit)
+            chosen.append(edit)
+    return tuple(_saving(build, edit) for edit in edits if edit in chosen)
+
+
+def undoing_saving(change: Matching, space: Space) -> Saving | None:
+    """The saving that takes back most of what head has gained, if there is one."""
+    if change.head.total(space) - change.base.total(space) < MIN_BYTES:
+        return None
+    build = BuildToShrink(change.head, space)
+    edits = _undoing_first(build, _edits(build), change)
+    return _saving(build, edits[0]) if edits and edits[0].undoes else None
+
+
+def _edits(build: BuildToShrink, with_libraries: bool = False) -> list[PricedEdit]:
+    """In order. No two have the same rule and subject, by which a plan names them."""
+    if build.snapshot.is_stripped:
         return []
+    rules = (*RULES, rewrites.libraries) if with_libraries else RULES
     # The linker may pad what stays as much as before, so only an upper bound counts on padding.
     padded = (
-        replace(each, freed=program.with_padding(each.freed))
-        if each.figure is Figure.AT_MOST
-        else each
-        for rule in RULES
-        for each in rule(program)
+        replace(edit, freed=build.with_padding(edit.freed))
+        if edit.figure is Figure.AT_MOST
+        else edit
+        for rule in rules
+        for edit in rule(build)
     )
-    found = (each for each in padded if each.bytes >= program.least)
     seen: Counter[tuple[str, str]] = Counter()
-    findings: list[Finding] = []
-    for each in sorted(found, key=lambda each: (-each.bytes, each.rule, each.subject)):
-        if each.rule in _DROPS and any(_is_same_drop(other, each) for other in findings):
-            continue
-        seen[each.rule, each.subject] += 1
-        if (number := seen[each.rule, each.subject]) > 1:
-            label = each.label and f"{each.label} #{number}"
-            findings.append(replace(each, subject=f"{each.subject} #{number}", label=label))
+    edits = []
+    for edit in sorted((edit for edit in padded if edit.bytes >= MIN_BYTES), key=_order):
+        seen[edit.rule, edit.subject] += 1
+        if (number := seen[edit.rule, edit.subject]) > 1:
+            label = edit.label and f"{edit.label} #{number}"
+            edits.append(replace(edit, subject=f"{edit.subject} #{number}", label=label))
         else:
-            findings.append(each)
-    return findings
+            edits.append(edit)
+    return edits
 
 
-def _is_same_drop(larger: Finding, smaller: Finding) -> bool:
-    """Such as a library, and the one call into it."""
-    if larger.rule not in _DROPS or smaller.bytes < _SAME * larger.bytes:
-        return False
-    shared = sum(size for item, size in smaller.freed.items() if item in larger.freed)
-    return shared >= _SAME * smaller.bytes
+def _order(saving: PricedEdit | Saving) -> tuple[int, bool, int, str, str]:
+    rank = (saving.effect or Effect.REMOVES).rank
+    return rank, bool(saving.needs), -saving.bytes, saving.rule, saving.subject
 
 
-def _savings(program: Program, findings: list[Finding]) -> tuple[Saving, ...]:
-    savings = [
-        Saving(
-            rule=finding.rule,
-            subject=finding.subject,
-            label=None if finding.label == finding.subject else finding.label,
-            bytes=finding.bytes,
-            least=sum(finding.surely_freed.values()) if finding.surely_freed else None,
-            figure=finding.figure,
-            how=finding.how,
-            cost=finding.cost,
-            at=program.places(finding.rows, finding.calls),
-            possible=any(program.graph.possible[row] for row in finding.rows),
-            of=program.space,
-        )
-        for finding in findings
-    ]
-    return tuple(sorted([*savings, *general.page(program)], key=lambda saving: -saving.bytes))
+def _is_advice(edit: PricedEdit) -> bool:
+    """Whether it keeps every function, and the build's own toolchain accepts it."""
+    return edit.effect is not Effect.REMOVES and not edit.needs
+
+
+def _saving(build: BuildToShrink, edit: PricedEdit) -> Saving:
+    return Saving(
+        rule=edit.rule,
+        subject=edit.subject,
+        label=None if edit.label == edit.subject else edit.label,
+        bytes=edit.bytes,
+        least=sum(edit.surely_freed.values()) if edit.surely_freed else None,
+        figure=edit.figure,
+        effect=edit.effect,
+        needs=edit.needs,
+        how=edit.how,
+        cost=edit.cost,
+        at=(*edit.at, *build.places(edit.rows, edit.calls)),
+        possible=any(build.graph.possible[row] for row in edit.rows),
+        of=edit.of or build.space,
+        undoes=edit.undoes,
+    )
+
+
+def _undoing_first(
+    build: BuildToShrink, edits: list[PricedEdit], change: Matching | None
+) -> list[PricedEdit]:
+    """Of the edits that free most of the growth, the one that is most nearly just that leads."""
+    if change is None:
+        return edits
+    growth = change.head.total(build.space) - change.base.total(build.space)
+    gained = {item: build.sizes[item] for item in change.new}
+    for before, item in change.pairs:
+        gained[item] = max(build.sizes[item] - change.base.items[before].size, 0)
+
+    def shared(freed: Freed) -> int:
+        return min(growth, sum(min(size, gained.get(item, 0)) for item, size in freed.items()))
+
+    def likeness(edit: PricedEdit) -> float:
+        return shared(edit.freed) / max(growth, sum(edit.freed.values()))
+
+    undoing = [edit for edit in edits if _is_advice(edit) and 2 * shared(edit.freed) > growth > 0]
+    if not undoing:
+        return edits
+    best = max(undoing, key=likeness)
+    first = replace(best, undoes=min(shared(best.freed), best.bytes))
+    return [first, *(edit for edit in edits if edit is not best)]
 
 
 # Pick a few savings that reach a goal together.
 
 
-class FreedSoFar:
-    """The bytes that some savings free together."""
+class _FreedSoFar:
+    """The bytes that some edits free together."""
 
     def __init__(self) -> None:
         self._bytes: dict[int, int] = {}
 
-    def gain(self, finding: Finding) -> int:
-        """Where two savings each take a part of an item, the smaller may lie in the larger."""
-        return sum(max(size - self._bytes.get(item, 0), 0) for item, size in finding.freed.items())
+    def gain(self, edit: PricedEdit) -> int:
+        """Where two edits each take a part of an item, the smaller may lie in the larger."""
+        more = (max(size - self._bytes.get(item, 0), 0) for item, size in edit.freed.items())
+        return sum(more) + edit.besides
 
-    def add(self, finding: Finding) -> None:
-        for item, size in finding.freed.items():
+    def add(self, edit: PricedEdit) -> None:
+        for item, size in edit.freed.items():
             self._bytes[item] = max(size, self._bytes.get(item, 0))
 
 
-def make_plan(findings: Sequence[Finding], need: int) -> Plan:
-    """Savings that are sure and cheap are tried first, and others only if those fall short."""
-    findings = [
-        replace(each, freed=each.surely_freed, figure=Figure.COUNTED) if each.surely_freed else each
-        for each in findings
-    ]
-    sure = [finding for finding in findings if finding.figure is not Figure.AT_MOST]
-    choices = [[finding for finding in sure if finding.effort <= effort] for effort in Effort]
-    for allowed in (*choices, list(findings)):
-        steps = _steps(allowed, need)
+def _plan(edits: Sequence[PricedEdit], need: int) -> Plan:
+    """It goes no further down the effects than it must. An upper bound promises nothing."""
+    counted = (
+        replace(edit, freed=edit.surely_freed, figure=Figure.COUNTED) if edit.surely_freed else edit
+        for edit in edits
+        if _is_advice(edit) and not edit.of
+    )
+    sure = [edit for edit in counted if edit.figure is not Figure.AT_MOST]
+    for effect in (Effect.NONE, Effect.DIAGNOSTICS, Effect.REWRITE):
+        steps = _steps([edit for edit in sure if edit.effect.rank <= effect.rank], need)
         if (total := sum(step.bytes for step in steps)) >= need:
             break
     return Plan(need=need, bytes=total, reached=total >= need, steps=steps)
 
 
-def _steps(findings: list[Finding], need: int) -> tuple[PlanStep, ...]:
+def _excludes(one: PricedEdit, other: PricedEdit) -> bool:
+    return one is other or (bool(one.choice) and one.choice == other.choice)
+
+
+def _steps(edits: list[PricedEdit], need: int) -> tuple[PlanStep, ...]:
     steps: list[PlanStep] = []
-    taken = FreedSoFar()
+    taken = _FreedSoFar()
     while need > 0:
-        gains = [(gain, each) for each in findings if (gain := taken.gain(each))]
+        gains = [(gain, edit) for edit in edits if (gain := taken.gain(edit)) >= MIN_BYTES]
         if not gains:
             break
-        if enough := [(gain, each) for gain, each in gains if gain >= need]:
-            gain, chosen = min(enough, key=lambda pair: (pair[1].effort, pair[0]))
+        if enough := [(gain, edit) for gain, edit in gains if gain >= need]:
+            gain, chosen = min(enough, key=lambda pair: (pair[1].effect.rank, pair[0]))
         else:
             gain, chosen = max(gains, key=lambda pair: pair[0])
         steps.append(PlanStep(chosen.rule, chosen.subject, gain, chosen.figure))
         taken.add(chosen)
+        edits = [edit for edit in edits if not _excludes(chosen, edit)]
         need -= gain
     return tuple(steps)
 
 
-# Notes on what may save bytes but has no figure, and on what the advice could not see.
-
-PROFILE_HINT = (
-    "Only a build can tell what opt-level, LTO and their like would save: `sizer advise --try`."
-)
-DEFMT_HINT = "It logs with defmt. A stricter DEFMT_LOG often saves much, and --try prices that too."
-_FILES_FOR_LTO = 5
-_FOR_SIZE = ("-Os", "-Oz")
+# What the advice could not see, and what only a build can price.
 
 
-def hints(program: Program) -> Iterator[str]:
-    snapshot = program.snapshot
+def _blind_spots(build: BuildToShrink) -> Iterator[str]:
+    snapshot = build.snapshot
     if snapshot.is_stripped:
         yield f"{snapshot.name} is stripped, so no saving can be found. Keep its symbols."
         return
@@ -188,48 +249,78 @@ def hints(program: Program) -> Iterator[str]:
             f"{snapshot.name} is a snapshot of an earlier release, which lacks what most rules "
             "need. Give the ELF file."
         )
-    elif not any(program.owners.own_files):
-        option = "debug = 1 in the profile" if program.has_rust else "-g"
+    elif not any(build.owners.own_files):
+        option = "debug = 1 in the profile" if build.has_rust else "-g"
         yield (
             "Without debug information for your code there are no lines to name, and fewer "
             f"savings are found. Build with {option}, which adds nothing to the image."
         )
-    if program.space == "flash":
-        yield from _optimization(program)
-        yield from _link_time_optimization(program)
-    if program.space == "flash" and program.has_rust:
-        yield PROFILE_HINT
-        if "defmt" in program.owners.crates:
-            yield DEFMT_HINT
-
-
-def _optimization(program: Program) -> Iterator[str]:
-    levels: dict[str, list[str]] = {}
-    for compiled in program.own_compiled:
-        given = [option for option in compiled.options if option.startswith("-O")] or ["-O0"]
-        if given[-1] not in _FOR_SIZE:
-            levels.setdefault(given[-1], []).extend(compiled.files)
-    for level, paths in sorted(levels.items()):
-        names = listed(sorted(path.rpartition("/")[2] for path in paths))
+    if build.space != "ram":
+        return
+    if build.stack is None:
+        yield "No cut is offered for any stack, as no depth is known. `sizer stack` tells why."
+    threads = build.stack.threads if build.stack else ()
+    if unknown := [each.entry for each in threads if not (each.complete and each.available)]:
         yield (
-            f"{level} is used for {names}. -Os is nearly always smaller, but only a build can "
-            "tell by how much: `sizer features --variant` prices it."
+            f"No cut is offered for the stacks of {listed(unknown)}, whose depth or size is not "
+            "known. `sizer stack` tells why."
+        )
+    yield (
+        "No file tells how much of a buffer is used. `sizer report --space ram --by field` "
+        "lists the largest."
+    )
+
+
+_UNPRICED = "Only a build can price this, as `sizer advise --try` does: "
+
+
+def _unpriced_notes(build: BuildToShrink) -> Iterator[str]:
+    if build.space != "flash" or build.snapshot.is_stripped:
+        return
+    yield from (f"{_UNPRICED}{edit.how}." for edit in _unpriced(build))
+    if build.has_rust:
+        defmt = ", and a stricter DEFMT_LOG" if "defmt" in build.owners.crates else ""
+        yield f"{_UNPRICED}Cargo's opt-level, LTO and their like{defmt}."
+
+
+def _unpriced(build: BuildToShrink) -> Iterator[PricedEdit]:
+    def flags(rule: str, flag: str, how: str, cost: str) -> PricedEdit:
+        return PricedEdit(
+            rule=rule,
+            subject=flag,
+            freed={},
+            figure=Figure.ESTIMATE,
+            effect=Effect.NONE,
+            how=how,
+            cost=cost,
+            options=(BuildOption("c", (flag,)), BuildOption("link", (flag,))),
         )
 
-
-def _link_time_optimization(program: Program) -> Iterator[str]:
-    compiled = program.own_compiled
+    yield from kconfig.unpriced_options(build)
+    if build.sdk or build.has_rust:
+        return
+    if levels := build.not_for_size:
+        files = listed(sorted(path.rpartition("/")[2] for each in levels.values() for path in each))
+        how = f"Compile {files} with -Os in place of {listed(sorted(levels))}"
+        yield flags("optimization", "-Os", how, "Code may be slower")
+    compiled = build.own_compiled
     has_lto = any(option.startswith("-flto") for each in compiled for option in each.options)
-    if not has_lto and sum(len(each.files) for each in compiled) >= _FILES_FOR_LTO:
-        yield (
-            "Your files are compiled without -flto. Adding it, also to the link, often saves "
-            "bytes: `sizer features --variant` prices it."
-        )
+    if not has_lto and sum(len(each.files) for each in compiled) > 1:
+        cost = "Longer builds. What only assembly refers to needs __attribute__((used))"
+        yield flags("lto", "-flto", "Compile and link with -flto", cost)
 
 
 # Advice that starts from builds with other settings.
 
 _RULE = "setting"
+
+
+def edits_to_try(snapshot: Snapshot, space: Space) -> list[PricedEdit]:
+    """Those that are a matter of settings, in the order in which a plan would take them."""
+    build = BuildToShrink(snapshot, space)
+    priced = sorted(_edits(build), key=lambda edit: edit.bytes)
+    edits = (*(_unpriced(build) if space == "flash" else ()), *priced)
+    return [edit for edit in edits if edit.options and _is_advice(edit)]
 
 
 class Tried(Struct, frozen=True):
@@ -242,42 +333,43 @@ class Tried(Struct, frozen=True):
 
 
 def advise_after(
-    baseline: Snapshot, tried: Sequence[Tried], space: Space, need: int | None, notes: Sequence[str]
+    baseline: Snapshot,
+    tried: Sequence[Tried],
+    chosen: Tried | None,
+    space: Space,
+    need: int | None,
+    stack: Stack | None,
 ) -> Advice:
-    """`tried` has those that cost least first. The rules are applied to the smallest build."""
-    helped = [each for each in tried if each.saved > 0]
-    best = max(helped, key=lambda each: each.saved, default=None)
-    left = None if need is None else max(need - (best.saved if best else 0), 0)
-    further = advise((best and best.snapshot) or baseline, space, left)
-    measured = (_saving(each.trial, each.saved, space) for each in helped)
-    plan = further.plan
-    if best and need and plan:
-        first = next((each for each in helped if each.saved >= need), best)
-        steps = (PlanStep(_RULE, first.trial.setting, first.saved, Figure.MEASURED), *plan.steps)
-        plan = Plan(need=need, bytes=first.saved + plan.bytes, reached=plan.reached, steps=steps)
-    remarks = [*notes, *(note for note in further.notes if note not in (PROFILE_HINT, DEFMT_HINT))]
-    if best and further.savings:
-        remarks.append(f"Savings that are not settings are on top of {best.trial.setting}.")
-    if tried and all(each.trial.bytes == 0 for each in tried) and space == "flash":
-        remarks.append("No setting changed the size. The build may not pass them on to Cargo.")
+    """The `chosen` build is a plan's first step, and the rules are applied to it."""
+    saved = chosen.saved if chosen else 0
+    left = None if need is None else max(need - saved, 0)
+    further = advise((chosen and chosen.snapshot) or baseline, space, left, stack)
+    plan, notes = further.plan, [note for note in further.notes if not note.startswith(_UNPRICED)]
+    if chosen and need and plan:
+        steps = (PlanStep(_RULE, chosen.trial.setting, saved, Figure.MEASURED), *plan.steps)
+        plan = Plan(need=need, bytes=saved + plan.bytes, reached=plan.reached, steps=steps)
+    if chosen and further.savings:
+        notes.append(f"Savings that were not measured are on top of {chosen.trial.setting}.")
+    measured = (
+        Saving(
+            rule=_RULE,
+            subject=each.trial.setting,
+            bytes=each.saved,
+            figure=Figure.MEASURED,
+            effect=each.trial.effect,
+            how=each.trial.how,
+            cost=each.trial.cost,
+            of=space,
+        )
+        for each in tried
+        if each.saved > 0
+    )
     return replace(
         further,
         build=describe(baseline),
         total=baseline.total(space),
-        savings=tuple(sorted((*measured, *further.savings), key=lambda saving: -saving.bytes)),
+        savings=tuple(sorted((*measured, *further.savings), key=_order)),
         plan=plan,
         trials=tuple(each.trial for each in tried),
-        notes=tuple(remarks),
-    )
-
-
-def _saving(trial: Trial, saved: int, space: Space) -> Saving:
-    return Saving(
-        rule=_RULE,
-        subject=trial.setting,
-        bytes=saved,
-        figure=Figure.MEASURED,
-        how=trial.how,
-        cost=trial.cost,
-        of=space,
+        notes=tuple(notes),
     )

@@ -5,12 +5,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sizer.analysis.graph import Cut
-from sizer.analysis.savings.program import Effort, Finding, Program, last_argument, statements
+from sizer.analysis.savings.pricing import (
+    BuildToShrink,
+    PricedEdit,
+    last_argument,
+    whole_lines,
+    with_arguments,
+)
 from sizer.analysis.selection import inlined_functions, inlined_spans
-from sizer.model.graph import NO_TARGET
+from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.groups import group_of_name
 from sizer.model.names import is_log_call
-from sizer.model.savings import Figure
+from sizer.model.savings import Effect, Figure
 from sizer.model.snapshot import Kind
 
 # Rust's `{:?}`, and the `Debug` code behind each `unwrap` of a `Result`.
@@ -18,33 +24,30 @@ from sizer.model.snapshot import Kind
 _DEBUG = re.compile(r"(?: as |<impl )core::fmt::Debug\b.*::fmt$")
 
 
-def debug_format(program: Program) -> Iterator[Finding]:
-    if not program.has_rust:
+def debug_format(build: BuildToShrink) -> Iterator[PricedEdit]:
+    if not build.has_rust:
         return
-    printers = program.named(*filter(_is_printer, program.symbols))
+    printers = build.named(*filter(_is_printer, build.symbols))
     # Derived code prints through the builders. With the option in use, only core's code is left.
-    is_derived = any("core::fmt::builders::" in name for name in program.symbols)
-    if not is_derived and all(program.owners.is_runtime(index) for index in printers):
+    is_derived = any("core::fmt::builders::" in name for name in build.symbols)
+    if not is_derived and all(build.owners.is_runtime(index) for index in printers):
         return
     uses = [
-        row
-        for row in program.index.rows_into(printers)
-        if program.graph.sources[row] not in printers
+        row for row in build.index.rows_into(printers) if build.graph.sources[row] not in printers
     ]
-    functions = inlined_functions(program.snapshot, _is_printer)
-    inlined = Counter({span.item: span.size for span in inlined_spans(program.snapshot, functions)})
-    yield Finding(
+    functions = inlined_functions(build.snapshot, _is_printer)
+    inlined = Counter({span.item: span.size for span in inlined_spans(build.snapshot, functions)})
+    yield PricedEdit(
         rule="debug-format",
         subject="Debug formatting",
-        freed=program.without(
-            Cut(items=printers, parts=statements(program, uses, whole_lines=True).code + inlined)
+        freed=build.without(
+            Cut(items=printers, parts=Counter(whole_lines(build, uses).parts) + inlined)
         ),
         figure=Figure.AT_MOST,
-        effort=Effort.DIAGNOSTICS,
-        how="Add -Zfmt-debug=none to rustflags (nightly). On stable, print no {:?}, and "
-        "replace unwrap and expect on a Result with let-else",
+        effect=Effect.DIAGNOSTICS,
+        needs=build.needs_nightly,
+        how="Add -Zfmt-debug=none to rustflags",
         cost="{:?} prints nothing, also in the message of a panic",
-        rows=uses,
     )
 
 
@@ -52,43 +55,30 @@ def _is_printer(name: str) -> bool:
     return "Debug" in name and _DEBUG.search(name) is not None
 
 
-# Rust's code for printing floats, where only the user's lines ask for it.
-
-_PRINTS_FLOAT = re.compile(
-    r"<(?:&(?:mut )?)*f(?:32|64) as core::fmt::\w+>::fmt$"
-    r"|core::fmt::float::<impl .* for f\d+>::fmt$"
-)
-
-
-def float_format(program: Program) -> Iterator[Finding]:
-    printers = program.named(*filter(_PRINTS_FLOAT.match, program.symbols))
-    rows = [row for row in program.index.rows_into(printers) if program.owners.is_own_row(row)]
-    if rows:
-        yield Finding(
-            rule="float-format",
-            subject="float formatting",
-            freed=program.without(Cut(rows=rows)),
-            figure=Figure.COUNTED,
-            effort=Effort.CODE,
-            how="Print floats as scaled integers, such as (volts * 1000.0) as i32",
-            cost="A fixed number of decimals. The conversion takes a few of the bytes back",
-            rows=rows,
-        )
+def debug_vtables(build: BuildToShrink) -> set[int]:
+    """Those by which the user's unwrap, expect and assert_eq hand a value to a panic."""
+    graph, printers = build.graph, build.named(*filter(_is_printer, build.symbols))
+    holders = (graph.sources[row] for row in build.index.rows_into(printers))
+    vtables = {item for item in holders if build.items[item].kind is Kind.VTABLE}
+    # A derived Debug hands its fields on in the same way, and needs no edit.
+    rows = (row for row in build.index.rows_into(vtables) if graph.sources[row] not in printers)
+    return {graph.targets[row] for row in rows} | build.named("core::result::unwrap_failed")
 
 
 # All that a Rust panic says: its message, its place, and the code that prints them.
 
 _MESSAGE_PARTS = (Kind.STRING, Kind.TABLE, Kind.VTABLE, Kind.PANIC_LOCATION)
+_CALLS = (ReferenceKind.CALL, ReferenceKind.TAIL_CALL, ReferenceKind.INDIRECT_CALL)
 _HANDLER = "rust_begin_unwind"
 
 
-def panic_messages(program: Program) -> Iterator[Finding]:
-    if not program.has_rust:
+def panic_messages(build: BuildToShrink) -> Iterator[PricedEdit]:
+    if not build.has_rust:
         return
-    items, graph = program.items, program.graph
-    handlers = program.named(_HANDLER, f"__rustc::{_HANDLER}")
-    in_core = (name for name in program.symbols if name.startswith(("core::", "alloc::")))
-    panics = program.named(*(name for name in in_core if group_of_name(name) == "panics"))
+    items, graph = build.items, build.graph
+    handlers = build.named(_HANDLER, f"__rustc::{_HANDLER}")
+    in_core = (name for name in build.symbols if name.startswith(("core::", "alloc::")))
+    panics = build.named(*(name for name in in_core if group_of_name(name) == "panics"))
     panics = {index for index in panics | handlers if items[index].kind is Kind.CODE}
     # Once the compiler sees that nothing is read, these functions only call each other.
     targets = (graph.targets[row] for index in panics for row in graph.rows_from(index))
@@ -96,31 +86,42 @@ def panic_messages(program: Program) -> Iterator[Finding]:
     if not any(item.kind in _MESSAGE_PARTS or item.name.startswith("core::fmt::") for item in used):
         return
     locations = [index for index, item in enumerate(items) if item.kind is Kind.PANIC_LOCATION]
-    calls = statements(
-        program, [*program.index.rows_into(panics), *_before_shared_calls(program, locations)]
-    )
-    if handlers and not any(map(program.graph.rows_from, handlers)):
+    passing = (*_before_shared_calls(build, locations), *_before_wrappers(build, panics))
+    calls = with_arguments(build, [*build.index.rows_into(panics), *passing])
+    if handlers and not any(map(build.graph.rows_from, handlers)):
         how = 'Set lto = "fat", so that the compiler sees that your panic handler reads nothing'
         cost = "Longer builds"
     else:
         how = 'Use a panic handler that ignores its PanicInfo, such as panic-halt, with lto = "fat"'
         cost = "A panic stops the program without a word"
-    yield Finding(
+    yield PricedEdit(
         rule="panic-messages",
         subject="panic messages",
-        freed=program.without(Cut(rows=calls.rows, items=panics, parts=calls.code)),
-        figure=Figure.AT_MOST,
-        effort=Effort.DIAGNOSTICS,
+        freed=build.without(Cut(rows=calls.rows, items=panics, parts=calls.parts)),
+        figure=Figure.ESTIMATE,
+        effect=Effect.DIAGNOSTICS,
         how=how,
         cost=cost,
     )
 
 
-def _before_shared_calls(program: Program, locations: list[int]) -> Iterator[int]:
+def _before_wrappers(build: BuildToShrink, panics: set[int]) -> Iterator[int]:
+    """The rows that hand a text to a function which calls nothing but panics."""
+    graph, index = build.graph, build.index
+    for function in {graph.sources[row] for row in index.rows_into(panics)} - panics:
+        calls = (row for row in graph.rows_from(function) if graph.kinds[row] in _CALLS)
+        if all(graph.targets[row] in panics for row in calls):
+            for row in index.rows_to(function):
+                is_after_text = row - 1 in index.rows_from(graph.sources[row])
+                if is_after_text and build.items[graph.targets[row - 1]].kind is Kind.STRING:
+                    yield row - 1
+
+
+def _before_shared_calls(build: BuildToShrink, locations: list[int]) -> Iterator[int]:
     """The last rows of panics that load their message, and then jump to a call that they share."""
-    graph, items = program.graph, program.items
-    for row in program.index.rows_into(locations):
-        last = last_argument(program, row)
+    graph, items = build.graph, build.items
+    for row in build.index.rows_into(locations):
+        last = last_argument(build, row)
         rows = graph.rows_from(graph.sources[row])
         callee = graph.targets[last + 1] if last + 1 in rows else NO_TARGET
         if callee == NO_TARGET or not is_log_call(items[callee].name):
@@ -130,23 +131,24 @@ def _before_shared_calls(program: Program, locations: list[int]) -> Iterator[int
 # The file, line and column that Rust stores for each place that can panic.
 
 
-def panic_locations(program: Program) -> Iterator[Finding]:
-    locations = [n for n, item in enumerate(program.items) if item.kind is Kind.PANIC_LOCATION]
+def panic_locations(build: BuildToShrink) -> Iterator[PricedEdit]:
+    locations = [n for n, item in enumerate(build.items) if item.kind is Kind.PANIC_LOCATION]
     # Those of the prebuilt standard library stay, unless it is built again too.
-    paths = (n for n, path in program.clues.paths if path.startswith(("library/", "/rustc/")))
-    prebuilt = {program.graph.sources[row] for row in program.index.rows_into(paths)}
+    paths = (n for n, path in build.clues.paths if path.startswith(("library/", "/rustc/")))
+    prebuilt = {build.graph.sources[row] for row in build.index.rows_into(paths)}
     ours = [index for index in locations if index not in prebuilt]
     if not ours:
         return
     # With LTO the code that passes a location can go too, and calls that are then alike merge.
-    passing = statements(program, program.index.rows_into(ours))
-    yield Finding(
+    passing = with_arguments(build, build.index.rows_into(ours))
+    yield PricedEdit(
         rule="panic-locations",
         subject=f"{len(ours):,} panic locations",
-        freed=program.without(Cut(items=ours, parts=passing.code)),
-        surely_freed=program.without(Cut(items=ours[1:])),  # one stays, for all panics to share
+        freed=build.without(Cut(items=ours, parts=passing.parts)),
+        surely_freed=build.without(Cut(items=ours[1:])),  # one stays, for all panics to share
         figure=Figure.AT_MOST,
-        effort=Effort.DIAGNOSTICS,
-        how="Add -Zlocation-detail=none to rustflags (nightly)",
+        effect=Effect.DIAGNOSTICS,
+        needs=build.needs_nightly,
+        how="Add -Zlocation-detail=none to rustflags",
         cost="A panic no longer tells its file and line",
     )

@@ -273,7 +273,7 @@ def _reasons(rule: Verdict | None) -> Iterator[tuple[Part, ...]]:
 def saving_blocks(images: Sequence[Reviewed], limit: int) -> list[Block]:
     """The first image's are open, and those of others are folded."""
     failed = [entry.image for entry in images if entry.image.savings][: min(limit, _MAX_IMAGES)]
-    blocks: list[Block] = [Heading("Largest savings")] if failed else []
+    blocks: list[Block] = [Heading("Savings")] if failed else []
     for image in failed:
         title = ("In ", name(image.name), ":")
         entries = [Paragraph(brief(saving), depth=1) for saving in image.savings[:_MAX_SAVINGS]]

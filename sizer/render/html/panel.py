@@ -11,7 +11,7 @@ from sizer.analysis.tally import cut
 from sizer.model.image import Image
 from sizer.model.ledger import Purpose, RegionPart, RegionUse, Share
 from sizer.model.results import Change, Diff, Report
-from sizer.model.savings import Saving
+from sizer.model.savings import Effect, Saving
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.snapshot import Space
 from sizer.model.stack import Stack
@@ -253,12 +253,18 @@ def _saving_entry(saving: Saving) -> Html:
     size = amount(saving.bytes, saving.figure)
     if saving.least is not None:
         size = f"{saving.least:,} to {exact(saving.bytes)}"
-    if saving.of == "image":
-        size += " of image"
+    if saving.of in ("image", "heap"):
+        size += f" of {saving.of}"
+    remarks = (
+        f"undoes {exact(saving.undoes)} of the growth" if saving.undoes else None,
+        "loses a function" if saving.effect is Effect.REMOVES else None,
+        f"needs {saving.needs}" if saving.needs else None,
+    )
+    marks = [Toned(f", {remark}", "warn") for remark in remarks if remark]
     subject = Name(shortened(saving.label or saving.subject, _MAX_NAME_LENGTH))
     places = joined((Name(place),) for place in saving.at)
     lines = (
-        element("p", element("span", saving.rule, class_="tag"), subject),
+        element("p", element("span", saving.rule, class_="tag"), subject, marks),
         element("p", f"{saving.how}."),
         element("p", "At ", places, class_="because") if places else "",
         element("p", Toned(f"Cost: {saving.cost}.", "faint")) if saving.cost else "",

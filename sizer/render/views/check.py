@@ -127,7 +127,7 @@ def _image_blocks(image: ImageVerdict, top: int | None) -> Iterator[Block]:
             seen.add(evidence)
             yield from _evidence(verdict)
     if image.savings:
-        yield Heading(f"Largest savings in {image.name}; sizer advise lists all")
+        yield Heading(f"Savings in {image.name}; sizer advise lists all")
         yield from (Paragraph(brief(saving), depth=1, tight=True) for saving in image.savings)
     if image.head:
         base = ("; the base is ", *_origin(image.base)) if image.base else ()

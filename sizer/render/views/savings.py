@@ -1,9 +1,10 @@
 """Lay out savings: each with its bytes, its edit, its lines and its cost."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 
-from sizer.model.savings import Advice, Figure, Plan, Saving, Trial
+from sizer.model.results import Advice
+from sizer.model.savings import Effect, Figure, Plan, Saving, Trial
 from sizer.model.sizes import exact
 from sizer.render.document import (
     Block,
@@ -20,40 +21,69 @@ from sizer.render.document import (
     shortened,
 )
 
-_SHOWN = 12
+_SHOWN = 6  # of each effect
+_MAX_REMOVALS = 3
 _PLACES = 4
 _SUBJECT = 70
 _MAX_EDIT_LENGTH = 400
 _POSSIBLY = "A reference that this cuts is only possible: it may be a number, and no address."
 _QUALIFIERS = {Figure.ESTIMATE: "about ", Figure.AT_MOST: "at most "}
+_HEADINGS = {
+    Effect.NONE: "The firmware does the same",
+    Effect.DIAGNOSTICS: "It says less when something goes wrong",
+    Effect.REWRITE: "It does the same after an edit",
+}
 
 
 def advice_document(advice: Advice, top: int | None = None) -> Document:
     blocks: list[Block] = [Paragraph(_answer(advice))]
-    savings = advice.savings
+    savings = [saving for saving in advice.savings if saving.effect is not Effect.REMOVES]
     if advice.trials:
         blocks += _trial_blocks(advice.trials)
-    if advice.plan and advice.plan.steps:
-        by_name = {(saving.rule, saving.subject): saving for saving in savings}
-        chosen = [by_name[step.rule, step.subject] for step in advice.plan.steps]
-        pages = [saving for saving in savings if saving.of == "image"]
-        blocks += [_plan_table(advice.plan, chosen), *_entries([*chosen, *pages])]
-    elif savings:
-        limit = _SHOWN if top is None else top or len(savings)
-        blocks += [Heading("Savings")] if advice.trials else []
-        blocks += _entries(savings[:limit])
-        if rest := savings[limit:]:
-            more = f"… {len(rest):,} more, of up to {exact(rest[0].bytes)}. --top 0 shows all."
-            blocks.append(Paragraph((Toned(more, "faint"),)))
+    if advice.plan:
+        blocks += _plan_blocks(advice.plan, savings)
+    else:
+        blocks += _list_blocks(savings, top)
+    removals = [saving for saving in advice.savings if saving.effect is Effect.REMOVES]
+    if removals and not (advice.plan and advice.plan.reached):
+        blocks.append(Heading("Not advice, since each loses a function"))
+        for saving in removals[: None if top == 0 else _MAX_REMOVALS]:
+            edit = f". {saving.how}. {saving.cost}." if saving.figure is Figure.MEASURED else ""
+            blocks.append(Paragraph((*_title(saving), edit), depth=1, tight=True))
     return Document("Savings", tuple(blocks))
 
 
+def _list_blocks(savings: Sequence[Saving], top: int | None) -> Iterator[Block]:
+    shown = 0
+    for effect, group in groupby(savings[: top or None], key=lambda saving: saving.effect):
+        entries = list(group)[: _SHOWN if top is None else None]
+        shown += len(entries)
+        yield Heading(_HEADINGS[effect or Effect.REWRITE])
+        yield from _entries(entries)
+    if rest := len(savings) - shown:
+        yield Paragraph((Toned(f"… {rest:,} more. --top 0 shows all.", "faint"),))
+
+
+def _plan_blocks(plan: Plan, savings: Sequence[Saving]) -> Iterator[Block]:
+    by_name = {(saving.rule, saving.subject): saving for saving in savings}
+    chosen = [by_name[step.rule, step.subject] for step in plan.steps]
+    if chosen:
+        yield _plan_table(plan, chosen)
+        yield from _entries([*chosen, *(saving for saving in savings if saving.of == "image")])
+    others = [saving for saving in savings if saving.needs or saving.figure is Figure.AT_MOST]
+    others = sorted((each for each in others if each not in chosen), key=lambda each: -each.bytes)
+    if others and not plan.reached:
+        yield Heading("Not counted: upper bounds, and what takes another toolchain")
+        yield from _entries(others[:_SHOWN])
+
+
 def advice_records(advice: Advice) -> Records:
-    header = ("rule", "subject", "bytes", "figure", "of", "how", "cost", "at")
+    header = ("rule", "subject", "bytes", "figure", "of", "how", "cost", "at", "effect", "needs")
     rows = (
-        (s.rule, s.subject, s.bytes, s.figure.value, s.of, s.how, s.cost, " ".join(s.at))
+        (s.rule, s.subject, s.bytes, s.figure.value, s.of, s.how, s.cost, " ".join(s.at),
+         str(s.effect or ""), s.needs or "")
         for s in advice.savings
-    )
+    )  # fmt: skip
     return [header, *rows]
 
 
@@ -63,15 +93,16 @@ def amount(size: int, figure: Figure) -> str:
 
 
 def brief(saving: Saving) -> tuple[Part, ...]:
-    """One entry of a failed check's list. A stored report sets no bound on its text."""
+    """One entry of a diff or a failed check. A stored report sets no bound on its text."""
     places = (" At ", *_places(saving.at), ".") if saving.at else ()
-    return *_title(saving), f". {shortened(saving.how, _MAX_EDIT_LENGTH)}.", *places
+    undoes = f", which undoes {exact(saving.undoes)} of the growth" if saving.undoes else ""
+    return *_title(saving), f"{undoes}. {shortened(saving.how, _MAX_EDIT_LENGTH)}.", *places
 
 
 def _answer(advice: Advice) -> tuple[Part, ...]:
     build = (Name(advice.build.name), f" takes {exact(advice.total)} of {advice.space}. ")
-    if not advice.savings:
-        return *build, "No saving was found."
+    if all(saving.effect is Effect.REMOVES for saving in advice.savings):
+        return *build, "No saving that keeps its functions was found."
     if advice.plan is None:
         return *build, "Savings can overlap: --need SIZE adds them up."
     return *build, *_outcome(advice.plan)
@@ -81,11 +112,8 @@ def _outcome(plan: Plan) -> tuple[Part, ...]:
     total = amount(plan.bytes, plan.figure)
     if not plan.reached:
         short = f"That is {exact(plan.need - plan.bytes)} short of {exact(plan.need)}."
-        return f"All savings together give {total}. ", Toned(short, "bad")
+        return f"The sure savings that keep its functions give {total}. ", Toned(short, "bad")
     steps = "1 change gives" if len(plan.steps) == 1 else f"{len(plan.steps)} changes give"
-    if plan.figure is Figure.AT_MOST:
-        doubt = f"It may be far less, and the sure savings do not reach {exact(plan.need)}."
-        return f"{steps} {total}. ", Toned(doubt, "warn")
     return Toned(f"{steps} {total}", "good"), f", of {exact(plan.need)} needed."
 
 
@@ -112,7 +140,8 @@ def _trial_blocks(trials: Sequence[Trial]) -> Iterator[Block]:
 
 def _entries(savings: Sequence[Saving]) -> Iterator[Block]:
     for saving in savings:
-        yield Paragraph((*_title(saving), Toned(f" ({saving.rule})", "faint")))
+        needs = (Toned(f", needs {saving.needs}", "warn"),) if saving.needs else ()
+        yield Paragraph((*_title(saving), *needs, Toned(f" ({saving.rule})", "faint")))
         yield Paragraph((f"{saving.how}.",), depth=1, tight=True)
         if saving.at:
             yield Paragraph(("At ", *_places(saving.at)), depth=1, tight=True)

@@ -33,6 +33,7 @@ from sizer.render.views.rows import (
     size_table,
     tone_of,
 )
+from sizer.render.views.savings import brief
 from sizer.render.views.stack_change import stack_change_blocks
 
 _SECTIONS_SHOWN = 4
@@ -97,6 +98,7 @@ def diff_document(diff: Diff, top: int | None = None) -> Document:
     if not diff.rows:
         blocks.append(Paragraph((no_change(diff),)))
     blocks += account_blocks(diff, top)
+    blocks += (Paragraph(brief(saving)) for saving in diff.savings)
     blocks += changed_region_blocks(diff.regions)
     blocks += stack_change_blocks(diff.stack, top)
     if diff.rows:

@@ -39,6 +39,7 @@ class CompiledCrates:
     folder: Path
     path_packages: set[str] | None
     env_table: Mapping[str, object]
+    variables: Collection[str] = ()  # those that sizer gave the build, and may not give the next
 
     @classmethod
     def of(cls, cargo: CargoFolders) -> "CompiledCrates":
@@ -109,7 +110,9 @@ def reuse_pinned(
         own_packages=earlier.path_packages | (path_packages(cargo.workspace) or set()),
         names_own_file=names_own_file,
         variables=[
-            n for n in {*variables, *changed, *relative} if not _KNOWN_TO_CARGO.fullmatch(n)
+            n
+            for n in {*variables, *earlier.variables, *changed, *relative}
+            if not _KNOWN_TO_CARGO.fullmatch(n)
         ],
     )
     with suppress(OSError):  # what is missing is compiled

@@ -1,9 +1,10 @@
 """Build in a twin of the user's checkout, which neither reads from that nor writes to it."""
 
 import os
-from collections.abc import Mapping
+import weakref
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,6 +39,41 @@ from sizer.workflows.building.shell import BuildFailed, Shell
 _MAX_WORKSPACES = 8
 
 
+@dataclass(frozen=True, kw_only=True)
+class EditedImage(ImageBudget):
+    """An image that a twin builds with other texts in some of the checkout's files."""
+
+    texts: Mapping[Path, str]
+
+    @classmethod
+    def of(cls, image: ImageBudget, command: str, texts: Mapping[Path, str]) -> "EditedImage":
+        keys = {each.name: getattr(image, each.name) for each in fields(image)}
+        return replace(cls(**keys, texts=texts), build=command)
+
+
+class KeptCrates:
+    """Cargo's build folder of the last twin, from which the next takes what it can.
+
+    Builds in a row share more with each other than with the checkout, which may never have been
+    built: the proc-macros and build scripts, and each dependency that a setting leaves alone.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._folder = root, ExitStack()
+        self.compiled: CompiledCrates | None = None
+        self.close = weakref.finalize(self, self._folder.close)
+
+    def take(self, cargo: CargoFolders | None, variables: Collection[str] = ()) -> None:
+        if not (cargo and cargo.build.is_dir()):
+            return
+        compiled, self.compiled = CompiledCrates.of(cargo), None
+        self._folder.close()
+        kept = self._folder.enter_context(twin_folder(self._root)) / "compiled"
+        with suppress(OSError):  # it may be on another file system
+            folder = compiled.folder.rename(kept)
+            self.compiled = replace(compiled, folder=folder, variables=variables)
+
+
 @dataclass(frozen=True)
 class SandboxJob:
     """One image to build, and what the user's own build of it has that a twin lacks."""
@@ -47,6 +83,7 @@ class SandboxJob:
     variables: Mapping[str, str]  # added to the user's
     cargo: CargoFolders | None  # in the checkout
     compiled: CompiledCrates | None  # where pinned dependencies can be had
+    kept: KeptCrates | None = None  # takes the twin's build folder at the end
 
 
 @dataclass(frozen=True)
@@ -86,6 +123,8 @@ class Sandbox:
     def measure(self, job: SandboxJob, siblings: list[ImageBudget]) -> FinishedBuild:
         """`siblings` are the images of its budget. Those with its command are built with it."""
         recipe = job.recipe
+        if isinstance(recipe, EditedImage):
+            self._write(recipe.texts)
         if recipe.build:
             self._build(job, recipe.build, siblings)
         elif not self._twins.moved(recipe.main_output).exists():
@@ -124,6 +163,14 @@ class Sandbox:
                 files[key] = self._as_if_built_in_place(job, key, Path(scratch, key))
             copied = replace(recipe, elf=files["elf"], bin=files["bin"], map=files["map"])
             return measure_build(copied, built_at=self._output(recipe, recipe.main_key))
+
+    def _write(self, texts: Mapping[Path, str]) -> None:
+        for file, text in texts.items():
+            copy = self._twins.moved(file)
+            copy.parent.mkdir(exist_ok=True)
+            copy.unlink(missing_ok=True)  # it may be read-only
+            copy.write_bytes(text.encode(errors="surrogateescape"))
+        redirect_files(self._twins)
 
     def _in_twin(self, image: ImageBudget) -> ImageBudget:
         def moved(path: Path) -> Path:
@@ -199,6 +246,8 @@ class Sandbox:
         if not found:
             return env
         self.cargo, private = twin_shared_folders(found, twins, self._cleanup)
+        if job.kept:
+            self._cleanup.callback(job.kept.take, self.cargo, set(added))
         if job.compiled and not any(self.cargo.build.glob("*")):
             with build_lock(twins.root, self._shell.progress):
                 reuse_pinned(
@@ -278,18 +327,24 @@ class CommitTree:
     env: Mapping[str, str]
     shell: Shell
     cleanup: ExitStack
-    compiled: CompiledCrates | None = None  # Cargo's build folder of the commit before
     _folder: Path | None = None
     _commit: str | None = None
     _sandbox: Sandbox | None = None
     _of_commit: ExitStack = field(default_factory=ExitStack)
-    _of_compiled: ExitStack = field(default_factory=ExitStack)
+
+    def __post_init__(self) -> None:
+        self._kept = KeptCrates(self.root)
+
+    @property
+    def compiled(self) -> CompiledCrates | None:
+        """Cargo's build folder of the commit before."""
+        return self._kept.compiled
 
     def at(self, commit: str) -> Sandbox:
         if self._folder is None:
             self._folder = self.cleanup.enter_context(worktree(self.root, commit))
             self.cleanup.callback(self._of_commit.close)
-            self.cleanup.callback(self._of_compiled.close)
+            self.cleanup.callback(self._kept.close)
         if self._sandbox is None or commit != self._commit:
             self._leave()
             switch(self.root, self._folder, commit)
@@ -298,18 +353,9 @@ class CommitTree:
         return self._sandbox
 
     def _leave(self) -> None:
-        """Keep Cargo's build folder for the next commit.
-
-        Neighbouring commits share more dependencies with each other than with the checkout.
-        """
         sandbox, self._sandbox = self._sandbox, None
         if sandbox is None:
             return
         sandbox.leave()
-        if sandbox.cargo and sandbox.cargo.build.is_dir():
-            compiled, self.compiled = CompiledCrates.of(sandbox.cargo), None
-            self._of_compiled.close()
-            kept = self._of_compiled.enter_context(twin_folder(self.root)) / "compiled"
-            with suppress(OSError):  # it may be on another file system
-                self.compiled = replace(compiled, folder=compiled.folder.rename(kept))
+        self._kept.take(sandbox.cargo)
         self._of_commit.close()

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from sizer.vcs.worktree import TreeState, read_state
 from sizer.workflows.building.cache import DATE, BuildEnvironment
 from sizer.workflows.building.cargo import CompiledCrates
 from sizer.workflows.building.isolation import named_paths
-from sizer.workflows.building.sandbox import SandboxJob
+from sizer.workflows.building.sandbox import EditedImage, KeptCrates, SandboxJob
 from sizer.workflows.building.shell import BuildFailed, Shell
 
 _AGES = ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
@@ -83,7 +83,15 @@ class Workdir:
         cargo, env = self.cargo(image), self.environment(image).env
         added = {name: value for name, value in env.items() if name not in self.env}
         compiled = CompiledCrates.of(cargo) if cargo else None
-        return SandboxJob(recipe, what, {**added, **variables}, cargo, compiled)
+        job = SandboxJob(recipe, what, {**added, **variables}, cargo, compiled)
+        if not (variables or isinstance(recipe, EditedImage)):
+            return job
+        # A variant is one of a series, and leaves what it compiled to the next.
+        return replace(job, compiled=self._kept.compiled or compiled, kept=self._kept)
+
+    @cached_property
+    def _kept(self) -> KeptCrates:
+        return KeptCrates(self.root)
 
     @contextmanager
     def lock(self, image: ImageBudget, progress: Callable[[str], None]) -> Iterator[None]:
