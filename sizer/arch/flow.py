@@ -323,7 +323,7 @@ class FlowGraph:
             if len(users):
                 self._copy_pieces(users)
         # A piece that lives on only in its copies must not pass for a caller of anything.
-        is_used = among(self.first, distinct(self.goal[self.goal >= 0]))
+        is_used = among(self.first, distinct(self.goal[self.goal >= 0].astype(np.int64)))
         self.is_spent = outlined & ~is_used & among(self.first, distinct(self._copied))
         rows = expand(self.first[self.is_spent], (self.end - self.first)[self.is_spent])
         self.flow[rows], self.goal[rows], self.skip[rows] = Flow.STOP, NO_ROW, NO_ROW
