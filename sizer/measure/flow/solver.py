@@ -59,7 +59,8 @@ class Solver:
 
     def _settle(self) -> None:
         while self._waiting:
-            question, _ = self._waiting.popitem()
+            question = next(iter(self._waiting))  # the oldest, so that changes gather meanwhile
+            del self._waiting[question]
             self._answer(question)
         self._unsettled.clear()
         self._askers.clear()
