@@ -55,10 +55,8 @@ def analyse_stack(
     )
     named = list(dict.fromkeys(typed))
     stacks = Stacks(network, range(len(functions.node_of_item)))
-    starts, handlers = (
-        stacks.entries("start", calls.starts),
-        stacks.entries("interrupt", network.handlers),
-    )
+    starts = stacks.entries("start", calls.starts)
+    handlers = stacks.entries("interrupt", network.handlers)
     return Stack(
         depth=stacks.depth,
         available=stacks.room.bytes,
@@ -86,11 +84,9 @@ class Stacks:
     """The depths of a network, held against the stacks that its code runs on."""
 
     def __init__(self, network: Network, further: Sequence[int] = ()) -> None:
-        self.network, self._functions, self._calls = (
-            network,
-            network.functions,
-            network.functions.calls,
-        )
+        self.network = network
+        self._functions = network.functions
+        self._calls = network.functions.calls
         if not self._calls.starts:
             snapshot = network.functions.snapshot
             raise SizerError(
@@ -134,11 +130,9 @@ class Stacks:
 
     @cached_property
     def nesting(self) -> Nesting:
-        network, interrupts, stated = (
-            self.network,
-            self._calls.interrupts,
-            self.network.settings.nesting,
-        )
+        network = self.network
+        interrupts = self._calls.interrupts
+        stated = self.network.settings.nesting
 
         def deepest(nodes: list[int]) -> list[int]:
             return sorted(nodes, key=lambda node: (-self.routes[node].depth, network.name(node)))

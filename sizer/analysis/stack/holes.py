@@ -219,10 +219,8 @@ def holes_of_program(network: Network) -> Iterator[Hole]:
             meaning,
         )
 
-    example, stated = (
-        _line("threads", "NAME", "2048"),
-        sum(each.api == STATED for each in network.threads),
-    )
+    example = _line("threads", "NAME", "2048")
+    stated = sum(each.api == STATED for each in network.threads)
     if not settings.threads and (found := doubts(DoubtKind.NEW_STACK)):
         meaning = "each function that gets a stack of its own; if none does, use stack.frame"
         yield hole_at(found, "threads", "a switch to another stack", example, meaning)
@@ -234,10 +232,8 @@ def holes_of_program(network: Network) -> Iterator[Hole]:
             )
     for thread in network.threads:
         if thread.size is None:
-            name, doubt = (
-                network.name(thread.entry),
-                Doubt(thread.creator, DoubtKind.THREAD, thread.site),
-            )
+            name = network.name(thread.entry)
+            doubt = Doubt(thread.creator, DoubtKind.THREAD, thread.site)
             hole = hole_at(
                 [doubt],
                 "threads",

@@ -83,11 +83,9 @@ class _Finder:
         symbols = [row for row in extents.rows if row.code]
         taken = self._taken = Taken(graph, constants, memory, items, symbols, tables)
         code = self._code = Code(graph, constants, self._frames, memory, taken)
-        code.hardware_tables, code.followed, code.typed = (
-            tables,
-            taken.plain - taken.typed,
-            taken.typed,
-        )
+        code.hardware_tables = tables
+        code.followed = taken.plain - taken.typed
+        code.typed = taken.typed
         self._threads = Threads(code)
         values = self._values = ValueAnalysis(code)
         self._nodes = Nodes(values)
@@ -111,10 +109,8 @@ class _Finder:
             self._started_elsewhere(),
             read_sources,
         )
-        rows, by_context = (
-            self._indirect_rows(),
-            targets.of(sorted(set(self._indirect_rows().row.tolist()))),
-        )
+        rows = self._indirect_rows()
+        by_context = targets.of(sorted(set(self._indirect_rows().row.tolist())))
         copies = _Copies(self._code, direct, rows, by_context)
         originals = [*range(len(self._frames.size)), *copies.originals]
         outside, choices, final = self._nodes.settled(len(originals))
@@ -267,11 +263,9 @@ class _Finder:
             yield FoundThread(entry, size, api, creator, site, name, trampoline)
 
     def _interrupts(self) -> Interrupts:
-        found, system, stack = (
-            self._entries.interrupts,
-            self._threads.system,
-            self._threads.handler_stack,
-        )
+        found = self._entries.interrupts
+        system = self._threads.system
+        stack = self._threads.handler_stack
         if not (system and stack and stack.size):
             return found
         # Where the core pushes nothing, the port's code saves the registers before it moves over.

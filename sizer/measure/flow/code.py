@@ -90,10 +90,8 @@ class Code:
         self.arithmetic = Arithmetic(memory.mask, cache(memory.may_be_called))
         self.slots, self.ways_out = cache(self._find_slots), cache(self._find_ways_out)
         self._frame_registers = cache(self._find_frame_registers)
-        self.multiple, self.feeds_itself = (
-            cache(self._find_multiple),
-            cache(self._find_feeds_itself),
-        )
+        self.multiple = cache(self._find_multiple)
+        self.feeds_itself = cache(self._find_feeds_itself)
 
         direct = np.append(graph.calls, graph.tail_calls)
         direct = direct[graph.goal[direct] >= 0]
@@ -183,10 +181,8 @@ class Code:
                 return None
             if register == ZERO:
                 continue
-            term, (definition, *others) = (
-                Multiple(row, register, factor),
-                graph.definitions(row, register) or (-1,),
-            )
+            term = Multiple(row, register, factor)
+            (definition, *others) = graph.definitions(row, register) or (-1,)
             is_result = (
                 not others and definition >= 0 and graph.instruction(definition).rd == register
             )

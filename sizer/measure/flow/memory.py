@@ -54,10 +54,8 @@ class Memory:
         self._addresses = [contents.sections[n].address for n in order]
         self._sections = [(placed[contents.placed_index[n]], int(contents.start[n])) for n in order]
         self._item_starts = items.ranges.start.data
-        self._function_starts, self._function_ends = (
-            program.functions.start.data,
-            program.functions.end.data,
-        )
+        self._function_starts = program.functions.start.data
+        self._function_ends = program.functions.end.data
         self._extents: dict[int, Extent] = {}
 
     def position(self, address: int) -> int | None:

@@ -440,10 +440,8 @@ class Uses:
             function = self._graph.function_at(row)
             place = Value(Source.STACK, slot + size * step.moved.index(held.register), of=function)
             slots = code.slots(function)
-            loads, stores = (
-                dict(slots.loads_near(place, size)),
-                dict(slots.stores_near(place, size)),
-            )
+            loads = dict(slots.loads_near(place, size))
+            stores = dict(slots.stores_near(place, size))
             reloads = set(self._graph.slot_readers(row, list(loads), list(stores)))
             for load in sorted(reloads):
                 access = Access(load, loads[load])

@@ -197,20 +197,16 @@ class ValueAnalysis:
     def _sum(self, row: int, step: Instruction, context: Context) -> Values:
         is_access, sign = step.op in (Op.LOAD, Op.STORE), -1 if step.op == Op.SUBTRACT else 1
         if ZERO in (step.rn, step.rm):
-            firsts, seconds = (
-                self.before(row, step.rn, context),
-                self._second(row, step, context, sign),
-            )
+            firsts = self.before(row, step.rn, context)
+            seconds = self._second(row, step, context, sign)
         elif not is_access and (multiple := self.code.multiple(row)):
             values = self.before(multiple.row, multiple.register, context)
             firsts = frozenset([NULL])
             seconds = frozenset(self._arithmetic.times(each, multiple.factor) for each in values)
         else:
             # An index is not followed. It may choose any element.
-            first, second = (
-                self.code.scaled(row, step.rn),
-                self.code.scaled(row, step.rm, sign << step.shift),
-            )
+            first = self.code.scaled(row, step.rn)
+            second = self.code.scaled(row, step.rm, sign << step.shift)
             firsts = frozenset([first]) if first else self.before(row, step.rn, context)
             seconds = frozenset([second]) if second else self._second(row, step, context, sign)
         if is_access:
