@@ -5,17 +5,15 @@ the loads, stores and calls that were found, and so cannot be behind an unknown 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from enum import Enum, auto
-from functools import cache
-from math import gcd
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from sizer.arch.constants import constant_before
-from sizer.arch.instructions import ELSEWHERE, PC, ZERO, Flow, Instruction, Op
+from sizer.arch.instructions import PC, ZERO, Flow, Op
 from sizer.measure.flow.code import LONGEST_ACCESS, Code, length_of
+from sizer.measure.flow.local_uses import Held, LocalUses, Role, Use, overlapping
 from sizer.measure.flow.memory import REACH, Extent
 from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.value import (
@@ -30,8 +28,7 @@ from sizer.measure.flow.value import (
 
 _NO_FUNCTION = -1
 _SMALLEST_TABLE = 64  # of vectors: a Cortex-M has sixteen of its own
-# For one region, and in one function. An address that goes further has escaped.
-_MAX_STEPS, _MAX_STEPS_WITHIN = 2000, 200
+_MAX_STEPS = 2000  # for one region; an address that goes further has escaped
 
 
 class Region(NamedTuple):
@@ -71,35 +68,6 @@ STARTS_THREAD = Access(-3, 0)
 IS_STORED = -4  # as a row: code stores a function's address at the access's address
 
 
-class _Role(Enum):
-    ACCESSED = auto()
-    CALLED = auto()
-    STORED = auto()
-    SPILLED = auto()  # stored in the function's own frame
-    PASSED = auto()
-    RETURNED = auto()
-    SPECIAL = auto()
-    SUBTRACTED = auto()  # from something else, which gives a length
-    LOST = auto()
-
-
-class _Use(NamedTuple):
-    role: _Role
-    row: int
-    register: int
-    offset: int
-    is_indexed: bool
-
-
-class _Held(NamedTuple):
-    """A definition that leaves the address, plus an offset, in a register."""
-
-    definition: int
-    register: int
-    offset: int = 0
-    is_indexed: bool = False
-
-
 class Backward(Protocol):
     def address(self, row: int) -> Values: ...
 
@@ -116,7 +84,7 @@ class Uses:
         constants = code.constants
         order = np.argsort(constants.value, kind="stable")
         self._constants = np.stack([constants.value, constants.row, constants.register])[:, order]
-        self.within_function, self._readers = cache(self._find_uses), cache(code.graph.readers)
+        self.local = LocalUses(code)
         self._starts = code.memory.contents.address_at(code.graph.program.functions.start).data
 
     def accesses(self, region: Region) -> frozenset[Access]:
@@ -142,7 +110,7 @@ class Uses:
         for value, row, register in self.origins(lowest, region.end):
             search.add_constant(value, row, register)
         for row, value, is_indexed in others:
-            search.follow(_Held(row, self._graph.instruction(row).rd, value, is_indexed))
+            search.follow(Held(row, self._graph.instruction(row).rd, value, is_indexed))
         return search.finish()
 
     def is_in_unread_table(self, function: int) -> bool:
@@ -172,10 +140,10 @@ class Uses:
 
     def _taken_apart(self, definition: int, register: int) -> frozenset[bool]:
         graph = self._graph
-        for use in self.within_function(definition, register):
+        for use in self.local.of(definition, register):
             goal, passed = graph.goal.item(use.row), use.register - self.code.window(use.row)
-            is_passed = use.role is _Role.PASSED and graph.is_first[goal]
-            if use.role in (_Role.LOST, _Role.SUBTRACTED) or use.is_indexed or abs(use.offset) > 1:
+            is_passed = use.role is Role.PASSED and graph.is_first[goal]
+            if use.role in (Role.LOST, Role.SUBTRACTED) or use.is_indexed or abs(use.offset) > 1:
                 return frozenset([True])
             if is_passed and self.is_taken_apart(~graph.function_at(goal), passed):
                 return frozenset([True])
@@ -187,21 +155,21 @@ class Uses:
 
     def _uses_argument(self, function: int, register: int) -> frozenset[bool]:
         graph = self._graph
-        for use in self.within_function(~function, register):
+        for use in self.local.of(~function, register):
             is_result = (
-                use.role is _Role.RETURNED and use.register == graph.instruction_set.arguments[0]
+                use.role is Role.RETURNED and use.register == graph.instruction_set.arguments[0]
             )
-            if use.role is _Role.PASSED:
+            if use.role is Role.PASSED:
                 goal, passed = graph.goal.item(use.row), use.register - self.code.window(use.row)
                 is_used = (
                     self.uses_argument(graph.function_at(goal), passed)
                     if graph.is_first[goal]
                     else self.may_be_argument(use.row, passed)
                 )
-            elif use.role is _Role.SPILLED:
+            elif use.role is Role.SPILLED:
                 is_used = bool(self.code.stack_readers(function))
             else:
-                is_used = use.role is not _Role.RETURNED or is_result
+                is_used = use.role is not Role.RETURNED or is_result
             if is_used:
                 return frozenset([True])
         return frozenset()
@@ -246,7 +214,7 @@ class Uses:
     def overlap(
         self, access: Access, region: Region, place: Value, size: int
     ) -> list[tuple[int, bool]]:
-        """The registers that an access may move from or to a place, and whether each is just it."""
+        """As `overlapping`, for an access whose address may be indexed."""
         step = self._graph.instruction(access.row)
         addresses = [
             place._replace(offset=access.address, stride=int(access.is_indexed), descends=True)
@@ -255,25 +223,7 @@ class Uses:
             known = from_first_elements(self.values.address(access.row))
             if all(each.source in (Source.NUMBER, Source.STACK) for each in known):
                 addresses = [each for each in known if region.holds(each)]
-        found = set()
-        for address in addresses:
-            period = gcd(address.stride, place.stride)
-            for nth, register in enumerate(step.moved):
-                gap = place.offset - address.offset - nth * step.size
-                # In a frame, an array starts where it is indexed from, and others lie below.
-                if region.is_frame and (
-                    (gap <= -size and not (address.descends or place.stride))
-                    or (gap >= step.size and not (place.descends or address.stride))
-                ):
-                    continue
-                gaps = (gap % period, gap % period - period) if period else (gap,)
-                if any(-size < each < step.size for each in gaps):
-                    # Compiled code keeps words aligned, so an index cannot split them.
-                    is_aligned = not gaps[0] or 0 < period < step.size
-                    found.add(
-                        (register, size == step.size and is_aligned and register != ELSEWHERE)
-                    )
-        return sorted(found)
+        return overlapping(step, addresses, place, size, region.is_frame)
 
     def other_side(self, copy: Access, place: Value) -> Values:
         """The places that a call of memcpy may copy to or from a place."""
@@ -327,151 +277,6 @@ class Uses:
         is_lost = not found and not self._memory.is_referenced(Extent(region.start, region.end))
         return frozenset([ESCAPES]) if is_lost and self._memory.position(region.start) else found
 
-    # Within one function
-
-    def _find_uses(self, definition: int, register: int) -> list[_Use]:
-        return self.uses_after([_Held(definition, register)], [])
-
-    def uses_after(self, pending: list[_Held], found: list[_Use]) -> list[_Use]:
-        seen = set(pending)
-        # What each definition was first reached from, and with which offset.
-        came_from = {held[:2]: (held[:2], held.offset) for held in pending}
-        while pending and len(seen) < _MAX_STEPS_WITHIN:
-            held = pending.pop()
-            for row in self._readers(held.definition, held.register):
-                for later in self.step(row, held, found):
-                    _, offset = came_from.setdefault(later[:2], (held[:2], later.offset))
-                    if offset != later.offset and _is_ancestor(later[:2], held[:2], came_from):
-                        later = later._replace(offset=offset, is_indexed=True)
-                    if later not in seen:
-                        seen.add(later)
-                        pending.append(later)
-        lost = {held.offset for held in seen} if pending else ()
-        return found + [_Use(_Role.LOST, 0, ZERO, offset, True) for offset in lost]
-
-    def step(self, row: int, held: _Held, found: list[_Use]) -> Iterator[_Held]:
-        """Note how a row uses the address, and give the definitions that hold it afterwards."""
-        graph, (_, register, offset, is_indexed) = self._graph, held
-        step, flow = graph.instruction(row), graph.flow_at(row)
-
-        def note(role: _Role, more: int = 0, is_unknown: bool = False) -> None:
-            found.append(_Use(role, row, register, offset + more, is_indexed or is_unknown))
-
-        if flow not in (Flow.NEXT, Flow.BREAKPOINT, Flow.NOT_UNDERSTOOD):
-            conventions = graph.instruction_set
-            if (
-                flow in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
-                and step.op == Op.ADD
-                and step.rn == register
-            ):
-                note(_Role.CALLED, step.imm)
-            is_argument = register - self.code.window(row) in conventions.arguments
-            if is_argument and (
-                flow in (Flow.CALL, Flow.CALL_REGISTER) or self.code.is_tail_call(row)
-            ):
-                note(_Role.PASSED)
-            is_result = register - conventions.arguments[0] in (0, 1)
-            if flow == Flow.CALL and not is_result and self._is_kept_across(row, register):
-                yield held._replace(definition=row)
-            if is_result and flow in (Flow.RETURN, Flow.JUMP_REGISTER):
-                note(_Role.RETURNED)
-            if step.op != Op.LOAD:
-                return
-        if not step.reads >> register & 1 or step.op == Op.COMPARE:
-            return
-        more = self._added_to(row, step, register)
-        if step.op in (Op.LOAD, Op.STORE):
-            if register in (step.rn, step.rm) and not (step.rm == register and step.shift):
-                note(_Role.ACCESSED, more or 0 if more is not None else step.imm, more is None)
-            if step.step and step.rn == register:
-                yield _Held(row, register, offset + step.step, is_indexed)
-            if step.op == Op.STORE and register in step.moved:
-                yield from self._stored(row, step, held, found)
-        elif step.op in (Op.WRITE_SPECIAL, Op.SET_SPECIAL):
-            note(_Role.SPECIAL)
-        elif step.op == Op.AND and step.rm == ZERO and step.imm >= 0:
-            return  # a few low bits are no pointer
-        elif step.rd >= ZERO or step.rn == ELSEWHERE or (step.rm == register and step.shift):
-            note(_Role.LOST)
-        elif step.rd == graph.instruction_set.stack_pointer:
-            return
-        elif step.op == Op.SUBTRACT and step.rn != register:
-            note(_Role.SUBTRACTED)
-        elif step.op in (Op.ADD, Op.SUBTRACT):
-            yield _Held(
-                row,
-                step.rd,
-                offset + (step.imm if more is None else more),
-                is_indexed or more is None,
-            )
-        elif step.op in (Op.AND, Op.OR):
-            is_tag = step.rm == ZERO and step.imm in (1, -2)
-            yield _Held(row, step.rd, offset, is_indexed or not is_tag)
-        elif step.op == Op.MULTIPLY and register == step.ra:
-            yield _Held(row, step.rd, offset, True)
-        else:
-            note(_Role.LOST)
-
-    def _is_kept_across(self, call: int, register: int) -> bool:
-        """A compiler knows which of its helpers restore a register, and then goes on to read it."""
-        graph = self._graph
-        readers = self._readers(call, register) if graph.writes[call] >> register & 1 else ()
-        return any(graph.instruction(row).reads >> register & 1 for row in readers)
-
-    def _added_to(self, row: int, step: Instruction, register: int) -> int | None:
-        """What a row adds to the register, if that is a constant."""
-        if step.rm == ZERO or step.op not in (Op.ADD, Op.SUBTRACT, Op.LOAD, Op.STORE):
-            return step.imm
-        if step.rm == register and (step.op == Op.SUBTRACT or step.rn == PC):
-            return None
-        other = constant_before(self._graph, row, step.rn if step.rm == register else step.rm)
-        if other is None:
-            return None
-        sign = -1 if step.op == Op.SUBTRACT else 1
-        return self._arithmetic.signed(sign * (other << step.shift) + step.imm)
-
-    def _stored(
-        self, row: int, step: Instruction, held: _Held, found: list[_Use]
-    ) -> Iterator[_Held]:
-        code, size = self.code, self._memory.word_size
-        slot = code.slot_of(row)
-        role = _Role.LOST if step.size != size else _Role.STORED if slot is None else _Role.SPILLED
-        if role is _Role.SPILLED and slot is not None:
-            function = self._graph.function_at(row)
-            place = Value(Source.STACK, slot + size * step.moved.index(held.register), of=function)
-            slots = code.slots(function)
-            loads = dict(slots.loads_near(place, size))
-            stores = dict(slots.stores_near(place, size))
-            reloads = set(self._graph.slot_readers(row, list(loads), list(stores)))
-            for load in sorted(reloads):
-                access = Access(load, loads[load])
-                for register, is_whole in self.overlap(
-                    access, Region.of_frame(function), place, size
-                ):
-                    if is_whole and register == PC:
-                        found.append(_Use(_Role.CALLED, load, PC, *held[2:]))
-                    elif is_whole:
-                        yield held._replace(definition=load, register=register)
-                    else:
-                        role = _Role.LOST
-            # What is not read again is an argument on the stack, unless it only pads a push.
-            if not reloads and not step.step and role is _Role.SPILLED:
-                role = _Role.STORED
-        found.append(_Use(role, row, *held[1:]))
-
-
-def _is_ancestor(
-    wanted: tuple[int, ...],
-    place: tuple[int, ...],
-    came_from: dict[tuple[int, int], tuple[tuple[int, int], int]],
-) -> bool:
-    while place != wanted:
-        parent = came_from[place[0], place[1]][0]
-        if parent == place:
-            return False
-        place = parent
-    return True
-
 
 class _Search:
     """Follows the addresses of one region from function to function, and through memory."""
@@ -483,13 +288,13 @@ class _Search:
         # No program computes with the address of a register of the core, or hands it to a callback.
         self.is_hardware = False
         self.stays_in_registers = False  # it then also goes on after an escape
-        self._pending: list[_Held] = []
-        self._seen: set[_Held] = set()
+        self._pending: list[Held] = []
+        self._seen: set[Held] = set()
         self._places: set[tuple[Value, int, bool, bool]] = set()
         self._visits: dict[tuple[int, int], int] = defaultdict(int)
         # For each function: the calls that passed it the address, and how it is returned.
         self._passed_by: dict[int, set[int]] = defaultdict(set)
-        self._returned: dict[int, set[_Use]] = defaultdict(set)
+        self._returned: dict[int, set[Use]] = defaultdict(set)
 
     @property
     def _is_over(self) -> bool:
@@ -504,15 +309,15 @@ class _Search:
             is_call = self._graph.flow_at(row) in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
             if is_call or self._graph.instruction(row).op in (Op.LOAD, Op.STORE):
                 self._use(
-                    _Use(_Role.CALLED if is_call else _Role.ACCESSED, row, ZERO, value, False),
+                    Use(Role.CALLED if is_call else Role.ACCESSED, row, ZERO, value, False),
                     False,
                 )
         elif register == PC:
-            self._use(_Use(_Role.CALLED, row, PC, value, False), False)
+            self._use(Use(Role.CALLED, row, PC, value, False), False)
         elif register < ZERO:
             # Start-up code works out a section's length from its start, in whatever way.
             is_length = value == self._region.start and self._code.fills_section(row, value)
-            self.follow(_Held(row, register, value), ignoring=_Role.LOST if is_length else None)
+            self.follow(Held(row, register, value), ignoring=Role.LOST if is_length else None)
 
     def add_words(self) -> None:
         for address, value in self._memory.words_pointing_into(Extent(*self._region[:2])):
@@ -522,9 +327,9 @@ class _Search:
     def add_frame(self, function: int) -> None:
         pointer = self._graph.instruction_set.stack_pointer
         for row in self._code.stack_readers(function):
-            found: list[_Use] = []
-            start = _Held(row, pointer, self._code.stack_address(row, 0).offset)
-            for held in self._uses.step(row, start, found):
+            found: list[Use] = []
+            start = Held(row, pointer, self._code.stack_address(row, 0).offset)
+            for held in self._uses.local.step(row, start, found):
                 self.follow(held)
             for use in found:
                 self._use(use, False)
@@ -540,7 +345,7 @@ class _Search:
                 self._found.add(ESCAPES)
             self.follow(self._pending.pop())
 
-    def _add(self, held: _Held) -> None:
+    def _add(self, held: Held) -> None:
         if held not in self._seen:
             self._seen.add(held)
             # A recursive function may move a pointer on each time.
@@ -550,40 +355,38 @@ class _Search:
             else:
                 self._pending.append(held)
 
-    def follow(self, held: _Held, ignoring: _Role | None = None) -> None:
+    def follow(self, held: Held, ignoring: Role | None = None) -> None:
         was_passed = held.definition < 0 or self._graph.flow_at(held.definition) != Flow.NEXT
-        for use in self._uses.within_function(held.definition, held.register):
+        for use in self._uses.local.of(held.definition, held.register):
             if self._is_over:
                 return
             if use.role is ignoring:
                 continue
             offset, is_indexed = held.offset + use.offset, held.is_indexed or use.is_indexed
-            self._use(_Use(use.role, use.row, use.register, offset, is_indexed), was_passed)
+            self._use(Use(use.role, use.row, use.register, offset, is_indexed), was_passed)
 
-    def _use(self, use: _Use, was_passed: bool) -> None:
+    def _use(self, use: Use, was_passed: bool) -> None:
         role, row, region = use.role, use.row, self._region
-        if role is _Role.ACCESSED:
+        if role is Role.ACCESSED:
             self._accessed(use)
         elif not region.start <= use.offset < region.end + self._is_code:
             return
-        elif role is _Role.CALLED:
+        elif role is Role.CALLED:
             self._found.update([Access(row, use.offset)] * self._is_code)
-        elif (role is _Role.SUBTRACTED and not self._is_code) or (
-            self.is_hardware and role in (_Role.LOST, _Role.RETURNED, _Role.SPILLED) and row
+        elif (role is Role.SUBTRACTED and not self._is_code) or (
+            self.is_hardware and role in (Role.LOST, Role.RETURNED, Role.SPILLED) and row
         ):
             return
-        elif role is _Role.PASSED:
+        elif role is Role.PASSED:
             self._passed(use)
-        elif role is _Role.RETURNED:
+        elif role is Role.RETURNED:
             self._return(use, was_passed)
-        elif role in (_Role.STORED, _Role.SPILLED) and not self.stays_in_registers:
+        elif role in (Role.STORED, Role.SPILLED) and not self.stays_in_registers:
             self._stored(use)
         else:
-            self._found.add(
-                GOES_TO_HARDWARE if role is _Role.SPECIAL and self._is_code else ESCAPES
-            )
+            self._found.add(GOES_TO_HARDWARE if role is Role.SPECIAL and self._is_code else ESCAPES)
 
-    def _accessed(self, use: _Use) -> None:
+    def _accessed(self, use: Use) -> None:
         region, step = self._region, self._graph.instruction(use.row)
         if self._is_code or (
             region.frame_of == self._graph.function_at(use.row)
@@ -608,7 +411,7 @@ class _Search:
                 ):
                     self._found.add(ESCAPES)
 
-    def _passed(self, use: _Use) -> None:
+    def _passed(self, use: Use) -> None:
         if (routine := self._code.memory_routine(use.row)) and not self._is_code:
             self._copied(use, routine == "copy")
             return
@@ -626,13 +429,13 @@ class _Search:
             if (callee, register) in self._code.entry_parameters and self._is_code:
                 self._found.add(STARTS_THREAD)
                 continue
-            self._add(_Held(~callee, register, use.offset, use.is_indexed))
+            self._add(Held(~callee, register, use.offset, use.is_indexed))
             if use.row not in self._passed_by[callee]:
                 self._passed_by[callee].add(use.row)
                 for returned in list(self._returned[callee]):
                     self._return_to([use.row], returned, True)
 
-    def _copied(self, use: _Use, is_copy: bool) -> None:
+    def _copied(self, use: Use, is_copy: bool) -> None:
         """Filling memory with one byte makes no pointer, and neither does start-up code."""
         code, row = self._code, use.row
         is_destination = use.register == code.argument_register(row, 0)
@@ -643,7 +446,7 @@ class _Search:
                 Access(row, use.offset, use.is_indexed, Op.STORE if is_destination else Op.LOAD)
             )
 
-    def _return(self, use: _Use, was_passed: bool) -> None:
+    def _return(self, use: Use, was_passed: bool) -> None:
         """An argument goes back only to the calls that passed it."""
         function = self._graph.function_at(use.row)
         key = use._replace(row=int(was_passed))
@@ -660,15 +463,15 @@ class _Search:
             self._found.add(ESCAPES)
         self._return_to(callers, use, False)
 
-    def _return_to(self, calls: Iterable[int], use: _Use, was_passed: bool) -> None:
+    def _return_to(self, calls: Iterable[int], use: Use, was_passed: bool) -> None:
         for call in calls:
             if self._code.is_tail_call(call):
                 self._return(use._replace(row=call), was_passed)
             else:
                 register = use.register + self._code.window(call)
-                self._add(_Held(call, register, use.offset, use.is_indexed))
+                self._add(Held(call, register, use.offset, use.is_indexed))
 
-    def _stored(self, use: _Use) -> None:
+    def _stored(self, use: Use) -> None:
         step, arithmetic = self._graph.instruction(use.row), self._code.arithmetic
         offset = step.size * step.moved.index(use.register)
         slot = self._code.slot_of(use.row)
@@ -688,11 +491,11 @@ class _Search:
                 self._found.update([GOES_TO_HARDWARE] * is_register)
             elif self._is_code and place.source is Source.NUMBER:
                 self._found.add(Access(IS_STORED, place.offset))
-            if slot is not None and use.role is _Role.STORED and not is_read:
+            if slot is not None and use.role is Role.STORED and not is_read:
                 for call in self._code.next_calls(use.row):
                     self._passed_on_stack(call, place.offset, use, set())
 
-    def _passed_on_stack(self, call: int, slot: int, use: _Use, seen: set[int]) -> None:
+    def _passed_on_stack(self, call: int, slot: int, use: Use, seen: set[int]) -> None:
         callees, is_open = self._uses.callees(call)
         offset = slot - self._code.stack_address(call, 0).offset
         if is_open and not self._code.memory_routine(call):
@@ -742,7 +545,7 @@ class _Search:
                     if not is_whole:
                         self._found.add(ESCAPES)
                     elif register == PC:
-                        self._use(_Use(_Role.CALLED, access.row, PC, value, is_indexed), False)
+                        self._use(Use(Role.CALLED, access.row, PC, value, is_indexed), False)
                     elif register < ZERO:
-                        self._add(_Held(access.row, register, value, is_indexed))
+                        self._add(Held(access.row, register, value, is_indexed))
         return is_read
