@@ -140,6 +140,11 @@ INTO_EXPIRED = {
         "FN void set(void (**place)(struct timer *)) { *place = on_stop; }",
         "on_stop",
     ),
+    "through a pointer of another type to the member": (
+        "FN void more(void) { set((void (**)(void))&ANY(struct timer)->expired); }",
+        "FN void set(void (**place)(void)) { *place = (void (*)(void))on_stop; }",
+        "on_stop",
+    ),
     "through a pointer of no type": (
         "FN void more(void) { set(ANY(void)); }",
         f"FN void set(void *t) {{ ((struct timer *)t)->expired = {CAST}on_work; }}",
@@ -227,6 +232,33 @@ def test_a_void_pointer_has_the_type_of_the_variable_that_holds_it(build, compil
     assert found["send"] == expected | {"uart_send"}
 
 
+@pytest.mark.parametrize(("member", "is_anywhere"), [("run", False), ("other", True)])
+def test_a_store_through_a_cast_is_to_a_member_of_that_type_and_offset(build, member, is_anywhere):
+    source = f"""
+struct data {{ int id; void (*run)(struct work *); void *other; }};
+struct device {{ void *data; }};
+FN void on_more(struct work *w) BODY(7)
+FN void set(struct device *d, void f(struct work *)) {{ ((struct data *)d->data)->{member} = f; }}
+struct api {{ void (*set)(struct device *, void (*)(struct work *)); }} api = {{set}};
+FN void use(struct api *a) {{ a->set(ANY(struct device), on_more); }}
+FN void more(void) {{ PUBLISH(api); use(ANY(struct api)); }}
+"""
+    found = through_pointers(build(source))
+    assert "on_more" in found["drain"]
+    assert ("on_more" in found["tick"]) == is_anywhere
+
+
+def test_an_array_that_is_declared_without_a_bound_has_its_type(build):
+    source = """
+extern struct work works[];
+FN void on_more(struct work *w) BODY(7)
+struct work works[] = {{0, on_work}, {0, on_more}};
+FN void more(void) { PUBLISH(works); }
+"""
+    found = through_pointers(build(source))
+    assert (found["drain"], found["tick"]) == ({"on_work", "on_more"}, {"on_expiry"})
+
+
 def test_the_type_that_a_void_pointer_has_in_one_branch_says_nothing_of_another(build):
     source = """
 FN void handle(void *p, int kind) {
@@ -244,16 +276,30 @@ def test_code_that_the_linker_has_folded_serves_both_types(build):
     assert (found.get("tick") or found["drain"]) >= {"on_expiry", "on_work"}
 
 
+def test_code_that_gcc_has_folded_serves_both_types(build):
+    source = """
+#define SOME PORT = 1; PORT = 2; PORT = 3; PORT = 4; PORT = 5; PORT = 6;
+void expire(struct timer *t) { t->expired(t); SOME SOME SOME SOME }
+void run(struct work *w) { w->run(w); SOME SOME SOME SOME }
+void *volatile handlers[] = {expire, run};
+FN void more(void) { PUBLISH(handlers); expire(ANY(void)); run(ANY(void)); }
+"""
+    found = through_pointers(build(source, "gcc -Os", "-fipa-icf", "-fno-strict-aliasing", "-flto"))
+    assert not (found["expire"] and found["run"])  # one is only a jump to the other
+    assert found["expire"] | found["run"] >= {"on_expiry", "on_work"}
+
+
 CLASSES = """
 struct Stream { virtual void put() BODY(10) virtual void flush() BODY(11) };
 struct Uart : Stream { void put() override BODY(12) };
 struct Sensor { virtual void read() BODY(13) };
 struct Both : Sensor, Stream { void put() override BODY(14) };
-Stream stream; Uart uart; Sensor sensor; Both both;
+struct Motor { virtual void turn() BODY(15) };
+Stream stream; Uart uart; Motor motor; Both both;
 FN void print(Stream *s) { s->put(); PORT = 0; }
 FN void press(Stream *s, void (Stream::*key)()) { (s->*key)(); PORT = 0; }
 FN void more(void) {
-    PUBLISH(stream); PUBLISH(uart); PUBLISH(sensor); PUBLISH(both);
+    PUBLISH(stream); PUBLISH(uart); PUBLISH(motor); PUBLISH(both);
     print(ANY(Stream)); press(ANY(Stream), *ANY(decltype(&Stream::put)));
 }
 """
@@ -265,8 +311,22 @@ def test_a_virtual_call_leads_to_its_slot_in_related_classes(build, compiler):
     found = through_pointers(build(CLASSES, compiler, *flags, name="fw.cpp"))
     assert found["print"] >= {"Stream::put", "Uart::put"}
     assert any("Both::put" in each for each in found["print"])
-    assert not found["print"] & {"Stream::flush", "Sensor::read", "on_work"}
+    assert not found["print"] & {"Stream::flush", "Motor::turn", "on_work"}
     assert "Stream::flush" in found["press"]
+
+
+def test_a_method_that_gcc_has_folded_is_in_the_vtables_of_both_classes(build):
+    source = """
+struct Stream { virtual void put() BODY(10) virtual void flush() BODY(11) };
+struct Sensor { virtual void read() BODY(10) virtual void reset() BODY(12) };
+Stream stream; Sensor sensor;
+FN void print(Stream *s) { s->put(); PORT = 0; }
+FN void poll(Sensor *s) { s->read(); PORT = 1; }
+FN void more(void) { PUBLISH(stream); PUBLISH(sensor); print(ANY(Stream)); poll(ANY(Sensor)); }
+"""
+    flags = ("-fno-rtti", "-fno-exceptions", "-fipa-icf", "-flto")
+    found = through_pointers(build(source, "gcc -Os", *flags, name="fw.cpp"))
+    assert found["print"] == found["poll"] != set()
 
 
 def test_a_member_that_nothing_calls_is_no_hole(build):

@@ -18,8 +18,18 @@ import numpy as np
 
 from sizer.arch.constants import fold
 from sizer.arch.instructions import PC, ZERO, Flow, Op
-from sizer.measure.calls.places import LOCAL, POINTED_AT, Held, Place, Places, Typed, Virtual
+from sizer.measure.calls.places import (
+    LOCAL,
+    POINTED_AT,
+    UNTYPED,
+    Held,
+    Place,
+    Places,
+    Typed,
+    Virtual,
+)
 from sizer.measure.calls.taken import Taken
+from sizer.measure.flow.memory import Extent
 from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.uses import Uses
 from sizer.measure.flow.value import Source, Value
@@ -27,6 +37,7 @@ from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.types.records import Signature
 
 _ANY_OFFSET = 1 << 32
+_OWN_TYPE = -4  # as an offset: a variable of a function's own type may have got it in any way
 _CALLS = (Flow.CALL, Flow.CALL_REGISTER)
 
 
@@ -39,6 +50,8 @@ class _Cell(NamedTuple):
 
     def may_reach(self, read: "_Cell") -> bool:
         """Whether what is put here may be read there."""
+        if self.offset == _OWN_TYPE:
+            return read.offset == LOCAL and self.signature in (None, read.signature)
         if self.signature is None or read.signature is None:
             return read.offset <= self.offset
         if self.signature.spelling == read.signature.spelling:
@@ -54,8 +67,10 @@ class _Cell(NamedTuple):
 
 
 _ANYWHERE = _Cell(None, _ANY_OFFSET)
+_IN_ROM = _Cell(None, _ANY_OFFSET - 1)  # it may keep a copy of any record
 _Origin = int | _Cell | Virtual  # a pointer itself, or where it is loaded from
 _Origins = frozenset[_Origin]
+_Put = tuple[list[_Cell], _Origins]
 _UNKNOWN: _Origins = frozenset([_ANYWHERE])
 
 
@@ -66,31 +81,34 @@ class Members:
         self._uses, self._nodes, self._vtables = uses, nodes, taken.class_vtables
         self._typed = Typed(uses.code, entries, taken.symbols)
         self._code, self._graph, self._memory = uses.code, uses.code.graph, uses.code.memory
-        self._solver, self._signatures = Solver(), dict[str, Signature]()
+        self._signatures = dict[str, Signature]()
+        # A register's origins must be final before a cell's contents are worked out from them.
+        self._solver, self._cells = Solver(), Solver()
         self._constants = {
             (row, register): pointer
             for pointer in nodes
             for _, row, register in uses.origins(pointer, pointer + 1)
         }
         self._read = cache(self._find_read)
+        self._roots = cache(lambda vtable: self._typed.roots(self._vtables[vtable]))
 
     def called(self, row: int) -> frozenset[int] | None:
         """The escaped nodes that a row may call, or None if that may be any."""
         origins = self._called(row)
         if _ANYWHERE in origins:
             return None
-        found = (self._solver.ask(self._contents, each) for each in origins)
+        found = (self._cells.ask(self._contents, each) for each in origins)
         return frozenset(self._nodes[pointer] for pointers in found for pointer in pointers)
 
     def only_in_members(self) -> set[int]:
         """The nodes that only a call through a member or a vtable can run."""
-        kept = set().union(*self._in_vtables.values())
+        kept = {pointer for slot in self._in_vtables.values() for _, pointer in slot}
         loose: set[_Origin] = set()
         for cell, origins in self._written.items():
             if cell.signature and cell.offset >= 0:
                 kept.update(each for each in origins if isinstance(each, int))
-            elif cell.offset != LOCAL:
-                loose.update(*(self._solver.ask(self._contents, each) for each in origins))
+            elif cell.offset not in (LOCAL, _OWN_TYPE):
+                loose.update(*(self._cells.ask(self._contents, each) for each in origins))
         return {self._nodes[pointer] for pointer in kept - loose}
 
     def _called(self, row: int) -> _Origins:
@@ -109,7 +127,7 @@ class Members:
         if isinstance(origin, Virtual):
             return self._methods(origin)
         return frozenset().union(
-            *(self._solver.ask(self._contents, each) for each in self._read(origin))
+            *(self._cells.ask(self._contents, each) for each in self._read(origin))
         )
 
     def _find_read(self, cell: _Cell) -> set[_Origin]:
@@ -121,18 +139,21 @@ class Members:
         return found
 
     def _methods(self, slot: Virtual) -> frozenset[int]:
+        """A vtable that has no symbol is data of no known type."""
+        typed, nodes = self._typed, self._nodes
         untyped = (each for each in self._written[_ANYWHERE] if isinstance(each, int))
-        return frozenset(
-            each
-            for each in {*self._in_vtables[slot.offset], *untyped}
-            if self._typed.may_be_method(self._nodes[each], slot.root)
-        )
+        found = {each for each in untyped if typed.may_be_method(nodes[each])}
+        for vtable, pointer in self._in_vtables[slot.offset]:
+            roots = self._roots(vtable) if slot.root else None
+            if roots is None or slot.root in roots:
+                found.add(pointer)
+        return frozenset(found)
 
     @cached_property
-    def _in_vtables(self) -> dict[int, set[int]]:
+    def _in_vtables(self) -> dict[int, set[tuple[Extent, int]]]:
         """By slot. The first slot comes after two words that are no functions."""
         memory, size = self._memory, self._memory.word_size
-        found: dict[int, set[int]] = defaultdict(set)
+        found: dict[int, set[tuple[Extent, int]]] = defaultdict(set)
         for start, end in self._vtables:
             words = [memory.read(at, size) for at in range(start, end, size)]
             is_method = [bool(word) and memory.starts_function(word) for word in words]
@@ -140,7 +161,7 @@ class Members:
             for nth, word in enumerate(words[2:], 2):
                 firsts += [] if any(is_method[nth - 2 : nth]) else [nth]
                 for first in firsts if word in self._nodes else ():
-                    found[(nth - first) * size].add(word)
+                    found[(nth - first) * size].add((Extent(start, end), word))
         return found
 
     @cached_property
@@ -155,20 +176,22 @@ class Members:
                     found[origin._replace(offset=POINTED_AT, name="")].add(origin)
                 else:
                     found[cell].add(origin)
+                    # The pointer to the place may have been cast, and not the function.
+                    if cell.offset == POINTED_AT and (own := self._signature_of(origin)):
+                        found[_Cell(own, POINTED_AT)].add(origin)
         return found
 
     # Where pointers are put
 
-    def _initial_values(self) -> Iterator[tuple[list[_Cell], _Origins]]:
+    def _initial_values(self) -> Iterator[_Put]:
         typed, (values, addresses) = self._typed, self._memory.words
         tables = (*self._vtables, *self._code.hardware_tables)
         rows = np.isin(values, list(self._nodes))
         for pointer, address in zip(values[rows].tolist(), addresses[rows].tolist(), strict=True):
             if not any(start <= address < end for start, end in tables):
                 yield self._as_written(typed.at_address(address)), frozenset([pointer])
-        for pointer, node in self._nodes.items():
-            signature = typed.signature(node)
-            yield [_Cell(signature and self._shared(signature), LOCAL)], frozenset([pointer])
+        for pointer in self._nodes:
+            yield [_Cell(self._signature_of(pointer), _OWN_TYPE)], frozenset([pointer])
         for (row, register), pointer in self._constants.items():
             if self._is_lost(row, register):
                 yield [_ANYWHERE], frozenset([pointer])
@@ -182,18 +205,24 @@ class Members:
             return True
         return self._uses.is_taken_apart(definition, register)
 
-    def _stores(self) -> Iterator[tuple[list[_Cell], _Origins]]:
+    def _stores(self) -> Iterator[_Put]:
         graph, forms = self._graph, self._graph.forms
         rows = graph.rows_with((forms.op == Op.STORE) & (forms.size == self._memory.word_size))
         for row in rows[self._typed.is_described[graph.function[rows]]].tolist():
             for register in () if self._typed.is_push(row) else graph.instruction(row).moved:
-                if origins := self._before(row, register):
-                    cells = self._stored_in(row, register)
-                    if cells == [_ANYWHERE]:
-                        like = self._like_members(row, register, origins)
-                        yield from (([cell], frozenset([each])) for each, cell in like.items())
-                        origins -= like.keys()
-                    yield cells, frozenset(origins)
+                slot = self._typed.slot_at(row, register)
+                yield from (
+                    self._stored(row, register)
+                    if slot is None
+                    else self._stored_in_frame(row, register, slot)
+                )
+
+    def _stored(self, row: int, register: int) -> Iterator[_Put]:
+        origins = self._before(row, register)
+        cells = self._as_written(self._typed.accessed(row, register)) if origins else []
+        like = self._like_members(row, register, origins) if cells == [_ANYWHERE] else {}
+        yield from (([cell], frozenset([each])) for each, cell in like.items())
+        yield cells, origins.difference(like)
 
     def _like_members(self, store: int, register: int, origins: _Origins) -> dict[_Origin, _Cell]:
         """DWARF does not show the cast in `((struct uart *)device->data)->callback = callback`.
@@ -217,37 +246,30 @@ class Members:
         origins = (each for row in rows for each in self._called(row))
         return {(each.signature, each.offset) for each in origins if isinstance(each, _Cell)}
 
-    def _stored_in(self, row: int, register: int) -> list[_Cell]:
-        typed, slot = self._typed, self._typed.slot_at(row, register)
-        if slot is None:
-            return self._as_written(typed.accessed(row, register))
-        is_exposed = typed.is_exposed(self._graph.function_at(row), slot)
+    def _stored_in_frame(self, row: int, register: int, slot: int) -> Iterator[_Put]:
+        """A slot needs no cell if only its own function's loads, or its callee's, can read it."""
+        code, typed, function = self._code, self._typed, self._graph.function_at(row)
+        is_exposed = typed.is_exposed(function, slot)
+        loads = code.slots(function).loads_near(Value(Source.STACK, slot), self._memory.word_size)
+        if loads and slot < 0 and not is_exposed:
+            return
+        origins = self._before(row, register)
         if is_exposed and (places := typed.in_frame(row, slot)):
-            return self._as_written(places)
-        if not is_exposed and self._is_followed(row, slot):
-            return []
-        return [_Cell(None, max(typed.room_under(row, slot), 0))]
+            yield self._as_written(places), origins
+        elif origins - _UNKNOWN and (is_exposed or not self._is_followed_argument(row, slot)):
+            yield [_Cell(None, max(typed.room_under(row, slot), 0))], origins
 
-    def _is_followed(self, store: int, slot: int) -> bool:
-        """Whether a slot is loaded again, or else is a parameter of the function called next."""
-        code, typed, function = self._code, self._typed, self._graph.function_at(store)
-        place, size = Value(Source.STACK, slot), self._memory.word_size
-        loads, stores = (
-            [row for row, _ in near(place, size)]
-            for near in (code.slots(function).loads_near, code.slots(function).stores_near)
-        )
-        if self._graph.slot_readers(store, loads, stores):
-            return True
+    def _is_followed_argument(self, store: int, slot: int) -> bool:
+        code, typed = self._code, self._typed
         for call in code.next_calls(store):
             callee, offset = typed.callee(call), slot - code.stack_address(call, 0).offset
             if callee is None or not typed.is_described[callee] or typed.is_exposed(callee, offset):
                 return False
         return True
 
-    def _handed_over(self) -> Iterator[tuple[list[_Cell], _Origins]]:
+    def _handed_over(self) -> Iterator[_Put]:
         """The arguments and results that go where they are not followed."""
         graph, code, typed = self._graph, self._code, self._typed
-        arguments = graph.instruction_set.arguments
         direct = np.append(graph.calls, graph.tail_calls)
         is_followed = graph.is_first[graph.goal[direct]]
         is_followed &= typed.is_described[graph.function[graph.goal[direct]]]
@@ -259,11 +281,9 @@ class Members:
                 for register, cells in self._parameters(row):
                     yield cells, self._before(row, register + code.window(row))
         for function in np.flatnonzero(typed.is_described).tolist():
-            if typed.is_open(function):
-                signature = typed.signature(function)
-                if not signature or signature.result:
-                    cells = self._as_written(typed.as_locals([typed.result(function)]))
-                    yield cells, self._solver.ask(self._on_exit, function, arguments[0])
+            for register in typed.result_registers(function) if typed.is_open(function) else ():
+                cells = self._as_written(typed.as_locals([typed.result(function)]))
+                yield cells, self._solver.ask(self._on_exit, function, register)
 
     def _parameters(self, call: int) -> Iterator[tuple[int, list[_Cell]]]:
         """The registers that may be arguments, and not just left over, each with its type."""
@@ -272,19 +292,23 @@ class Members:
         if graph.flow_at(call) not in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER):
             callee = typed.callee(call)
             used = (r for r in registers if callee is None or self._uses.uses_argument(callee, r))
-            yield from ((register, [_ANYWHERE]) for register in used)
+            yield from ((register, [_IN_ROM if callee is None else _ANYWHERE]) for register in used)
             return
         for origin in self._called(call):
-            if isinstance(origin, int):
-                signature = typed.signature(self._nodes[origin])
-            else:
-                signature = origin.signature if isinstance(origin, _Cell) else None
+            signature = self._signature_of(origin)
             if signature and typed.takes_words(signature):
                 for register, type_ in zip(registers, signature.parameters, strict=False):
-                    yield register, self._as_written(typed.as_locals([type_]))
+                    if not typed.points_at_record(type_):
+                        yield register, self._as_written(typed.as_locals([type_]))
             else:
                 target = step.rn - self._code.window(call) if step.op == Op.ADD else None
                 yield from ((each, [_ANYWHERE]) for each in registers if each != target)
+
+    def _signature_of(self, origin: _Origin) -> Signature | None:
+        if not isinstance(origin, int):
+            return origin.signature if isinstance(origin, _Cell) else None
+        signature = self._typed.signature(self._nodes[origin])
+        return signature and self._shared(signature)
 
     def _as_written(self, places: Places) -> list[_Cell]:
         return [self._cell(each) if isinstance(each, Place) else _ANYWHERE for each in places]
@@ -354,15 +378,7 @@ class Members:
         callee = self._typed.callee(call)
         if callee is None or not self._typed.is_described[callee]:
             return _UNKNOWN
-        signature, size = self._typed.signature(callee), self._memory.word_size
-        returned = (
-            2 * size if signature is None else signature.result.size if signature.result else 0
-        )
-        if (
-            not 0
-            <= (register - self._graph.instruction_set.arguments[0]) * size
-            < min(returned, 2 * size)
-        ):
+        if register not in self._typed.result_registers(callee):
             return _UNKNOWN
         return self._solver.ask(self._on_exit, callee, register)
 
@@ -385,6 +401,8 @@ class Members:
 
     def _in_slot(self, row: int, slot: int) -> _Origins:
         code, typed, function = self._code, self._typed, self._graph.function_at(row)
+        if typed.holds_record_in(row, slot):
+            return _UNKNOWN
         stores, has_others = typed.spilled(row, slot)
         found = self._before_each(stores)
         if has_others and slot >= 0:
@@ -393,5 +411,9 @@ class Members:
             found = found.union(*(self._solver.ask(self._in_slot, *each) for each in slots))
             has_others = typed.is_open(function)
         if has_others or typed.is_exposed(function, slot):
-            found |= self._as_read(typed.in_frame(row, slot)) or _UNKNOWN
+            # A slot that has no name has the type of what is stored in it.
+            places = typed.in_frame(row, slot) or frozenset().union(
+                *(typed.holders(*each) or UNTYPED for each in stores), UNTYPED if has_others else ()
+            )
+            found |= self._as_read(places)
         return found

@@ -1,9 +1,10 @@
 """Which variable or member a load or a store reaches, by the types that DWARF gives."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-from math import gcd, inf
+from functools import cache, cached_property
+from math import ceil, gcd, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,10 @@ from sizer.readers.dwarf.types.records import (
 )
 
 # As `Place.offset`, for what is no member.
-GLOBAL, LOCAL, POINTED_AT = -1, -2, -3
+GLOBAL, LOCAL, POINTED_AT = -1, -2, -3  # the last is whatever a pointer to a pointer leads to
 _MAX_STEPS = 300  # for one address; with more, its type is not known
+_LONGEST_WRAPPER = 4  # instructions: on ARMv6-M it is a call between a push and a pop
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _VTABLE_POINTER = ("_vptr.", "_vptr$")  # gcc's and clang's name for it, before that of its class
 
 
@@ -95,6 +98,8 @@ def copied_from(graph: FlowGraph, row: int, register: int) -> Copy:
 
 
 class Typed:
+    """Functions are by their number. Without DWARF, nothing about one is known."""
+
     def __init__(self, code: Code, entries: Entries, symbols: list[Symbols]) -> None:
         functions = Functions(code.memory.contents.elf, entries, code.graph.code_bit)
         self._code, self._graph, self._memory = code, code.graph, code.memory
@@ -104,7 +109,10 @@ class Typed:
         self._starts = code.memory.contents.address_at(code.graph.program.functions.start).tolist()
         self.is_described = np.array([functions.describes(each) for each in self._starts], bool)
         self.signature, self._locals = cache(self._find_signature), cache(self._find_locals)
-        self._in_frames = cache(self._find_in_frame)
+        self._in_frames, self._in_registers = (
+            cache(self._find_in_frame),
+            cache(self._find_in_registers),
+        )
         self._exposed, self._views = cache(self._find_exposed), cache(self._find_views)
 
     def accessed(self, row: int, register: int) -> Places:
@@ -113,13 +121,11 @@ class Typed:
 
     def at_address(self, address: int) -> Places:
         """The same for a word of data. It is empty if that is out of line with a pointer there."""
-        variable = self._variable(address)
-        if variable and address % self._memory.word_size:
-            type_ = variable.type
-            aligned = address - address % self._memory.word_size - variable.address
-            if any(self._leaves(type_, aligned, 0, GLOBAL, "")) and not _has_variants(type_):
-                return frozenset()
-        return self._in_memory(_Wanted(True, address))
+        found, variable = self._in_memory(_Wanted(True, address)), self._variable(address)
+        if None in found and variable and (excess := address % self._memory.word_size):
+            offset = address - excess - variable.address
+            return frozenset() if any(self._leaves(variable.type, offset, 0, GLOBAL, "")) else found
+        return found
 
     def holders(self, row: int, register: int) -> Places:
         """The function pointers among the variables that are in a register before a row."""
@@ -142,18 +148,25 @@ class Typed:
     def holds_record(self, row: int, register: int) -> bool:
         """Whether the variables that are in a register all point at records."""
         types = [each.type for each in self._in_register(row, register)]
-        targets = [self.target(each) if isinstance(each, Pointer) else None for each in types]
-        return bool(types) and all(isinstance(each, Composite) for each in targets)
+        return bool(types) and all(map(self.points_at_record, types))
 
-    def as_locals(self, types: Iterable[Type | None], is_code: bool = True) -> Places:
+    def holds_record_in(self, row: int, slot: int) -> bool:
+        """The same for a slot of the frame."""
+        types = [type_ for _, type_ in self._at_slot(row, slot)]
+        return bool(types) and all(map(self.points_at_record, types))
+
+    def points_at_record(self, type_: Type | None) -> bool:
+        return isinstance(type_, Pointer) and isinstance(self.target(type_), Composite)
+
+    def as_locals(self, types: Iterable[Type | None]) -> Places:
         return frozenset(
-            Place(each, LOCAL) if isinstance(each, Pointer) and self._is(each, is_code) else None
+            Place(each, LOCAL) if isinstance(each, Pointer) and self._is(each, True) else None
             for each in types
         )
 
-    def in_frame(self, row: int, slot: int, is_code: bool = True) -> Places:
+    def in_frame(self, row: int, slot: int) -> Places:
         """What DWARF has in a word of the frame. It is empty if no variable ever lies there."""
-        return self._in_frame(row, _Wanted(is_code, slot))
+        return self._in_frame(row, _Wanted(True, slot))
 
     def room_under(self, row: int, slot: int) -> int:
         """How far a slot can be from the start of an object that has no name."""
@@ -166,12 +179,21 @@ class Typed:
         signature = self.signature(function)
         return signature.result if signature else None
 
+    def result_registers(self, function: int) -> range:
+        registers, signature = self._graph.instruction_set.arguments[:2], self.signature(function)
+        if signature is None:
+            return registers
+        size = signature.result.size if signature.result else 0
+        return registers[: ceil(size / self._memory.word_size)]
+
     def is_left_over(self, function: int, register: int) -> bool:
         """Whether a register is none of its parameters."""
         registers = self._graph.instruction_set.arguments
         signature = self.signature(function)
-        if not (register in registers and signature and self.takes_words(signature)):
-            return register not in registers
+        if register not in registers:
+            return True
+        if signature is None or not self.takes_words(signature):
+            return False
         # A compiler may change the parameters of a function whose callers it knows.
         declared = set(registers[: len(signature.parameters)])
         located = {each.location.register for each in self._parameters(function)}
@@ -266,42 +288,42 @@ class Typed:
             self._solver.ask(self._defined, each, register, wanted) for each in definitions
         )
         found = frozenset().union(*each_found) if definitions else UNTYPED
-        if None in found and (viewed := self._through_views(self._seen(row, register), wanted)):
-            return found - UNTYPED | viewed
-        return found
+        if None not in found:
+            return found
+        copy = copied_from(self._graph, row, register)
+        views = (
+            (each, wanted.moved(copy.offset - each.offset))
+            for each in self._views_of(row, copy)
+            if not each.in_memory
+        )
+        return found - UNTYPED | self._seen(row, copy, views)
 
     def _through_variables(self, row: int, register: int, wanted: _Wanted) -> Places:
-        variables = self._in_register(row, register)
-        return self._through_views(
-            ((each.type, each.location.offset) for each in variables), wanted
-        )
-
-    def _through_views(self, views: Iterable[tuple[Type | None, int]], wanted: _Wanted) -> Places:
-        """Pointers into one object, each with its offset. It is empty if none tells anything."""
+        """All the variables in a register point into one object. Empty if none tells anything."""
         found: set[Place | Virtual | None] = set()
         is_other = False
-        for pointer, offset in views:
+        for pointer, (_, offset, _), *_ in self._in_register(row, register):
             found |= self._pointed_at(pointer, wanted.moved(-offset))
             target = self.target(pointer) if isinstance(pointer, Pointer) else None
             is_other |= isinstance(target, Composite) and 0 <= wanted.offset - offset < target.size
         return frozenset(found - UNTYPED) or (UNTYPED if is_other else frozenset())
 
-    def _seen(
-        self, row: int, register: int, in_memory: bool = False
-    ) -> Iterator[tuple[Pointer, int]]:
-        """The types that a register's value has earlier or later on the same way through the code.
+    def _seen(self, row: int, copy: Copy, views: Iterable[tuple[_View, _Wanted]]) -> Places:
+        """By the types that a value has earlier or later on the same way through the code.
 
         On another way, a `void *` may point at something else.
         """
-        graph, copy = self._graph, copied_from(self._graph, row, register)
-        anew = [each for each in copy.definitions if each >= 0]
-        for view in self._views(graph.function_at(row)).get(copy[:2], ()):
-            if view.in_memory == in_memory and (
-                view.row == row
-                or graph.slot_readers(row, [view.row], [each + 1 for each in anew])
-                or graph.slot_readers(view.row, [row], [each + 1 for each in anew])
-            ):
-                yield view.type, view.offset - copy.offset
+        ends = [each + 1 for each in copy.definitions if each >= 0]
+        found: Places = frozenset()
+        for view, wanted in views:
+            places = self._pointed_at(view.type, wanted) - UNTYPED - found
+            orders = ((row, view.row), (view.row, row))
+            if places and any(a == b or self._graph.slot_readers(a, [b], ends) for a, b in orders):
+                found |= places
+        return found or UNTYPED
+
+    def _views_of(self, row: int, copy: Copy) -> list[_View]:
+        return self._views(self._graph.function_at(row)).get(copy[:2], [])
 
     def _find_views(self, function: int) -> dict[tuple[tuple[int, ...], int], list[_View]]:
         """Its variables that point at records, and the parameters of its callees that do."""
@@ -350,8 +372,9 @@ class Typed:
         step = graph.instruction(row)
         if graph.flow_at(row) != Flow.NEXT:
             callee = self.callee(row)
-            is_result = callee is not None and register == code.argument_register(row, 0)
-            return self._pointed_at(self.result(callee or 0) if is_result else None, wanted)
+            if callee is None or register != code.argument_register(row, 0):
+                return UNTYPED
+            return self._pointed_at(self.result(callee), wanted)
         if step.step and register == step.rn:
             return self._through(row, register, self._stepped(row, wanted, step.step))
         if register == step.rd and (constants := fold(graph, row)):
@@ -393,9 +416,14 @@ class Typed:
         step = self._graph.instruction(row)
         if None in found and slot is None and step.rm == ZERO and step.rn < ZERO:
             # gcc locates a variable at the member that it was copied from.
-            loaded = step.imm + step.size * step.moved.index(register)
-            views = ((each, 0) for each, at in self._seen(row, step.rn, True) if at == loaded)
-            return frozenset(found - UNTYPED) | (self._through_views(views, wanted) or UNTYPED)
+            copy = copied_from(self._graph, row, step.rn)
+            at = copy.offset + step.imm + step.size * step.moved.index(register)
+            views = (
+                each for each in self._views_of(row, copy) if each.in_memory and each.offset == at
+            )
+            return frozenset(found - UNTYPED) | self._seen(
+                row, copy, ((each, wanted) for each in views)
+            )
         if None in found and slot is not None and not self.is_exposed(function, slot):
             stores, has_others = self.spilled(row, slot)
             return UNTYPED if has_others else self._through_each(stores, wanted)
@@ -406,13 +434,13 @@ class Typed:
         return any(start <= slot < end for start, end in self._exposed(function))
 
     def _find_exposed(self, function: int) -> list[tuple[float, float]]:
-        """An address leads to the variable that it lies in, or else as far as the next one."""
+        """An address leads as far as the next variable. One just past an array leads into that."""
         graph, code = self._graph, self._code
         taken = [address for row in code.stack_readers(function) for address in self._taken(row)]
         if None in taken:
             return [(-inf, inf)]
         variables = self._in_frames(function)
-        spans = [(start, start + type_.size) for start, type_, within in variables if not within]
+        spans = [(start, type_) for start, type_, addresses in variables if not addresses]
         bounds = [start for start, _ in spans]
         # What alloca gives lies under the frame pointer.
         form = graph.form[graph.first[function] : graph.end[function]]
@@ -423,7 +451,11 @@ class Typed:
         saved = len(graph.instruction_set.arguments) * self._memory.word_size
         found: list[tuple[float, float]] = []
         for address in (each for each in taken if each is not None):
-            found += ((start, end) for start, end in spans if start <= address <= end)
+            found += (
+                (start, start + type_.size)
+                for start, type_ in spans
+                if 0 <= address - start < type_.size + isinstance(type_, Array)
+            )
             later = [each for each in bounds if each > address]
             found.append((address, min([*later, inf if address >= -saved else 0])))
         return found
@@ -499,18 +531,29 @@ class Typed:
                         _VTABLE_POINTER[0] if is_hidden else member.name,
                     )
 
-    def may_be_method(self, function: int, root: str) -> bool:
-        """Whether it may be a method of a class that derives from a root."""
+    def may_be_method(self, function: int) -> bool:
+        """A thunk has no parameters in DWARF."""
         signature = self.signature(function)
-        if signature is None or not signature.parameters:
-            return True  # a thunk has no parameters in DWARF
-        this = signature.parameters[0]
-        target = self.target(this) if isinstance(this, Pointer) else None
-        if not isinstance(target, Composite):
-            return isinstance(this, Pointer) and target is None
-        names = (each.name for each in target.members if each.name.startswith(_VTABLE_POINTER))
-        roots = set(map(_class_of, names))
-        return not target.is_complete or root in roots or bool(roots and not root)
+        return not (signature and signature.parameters) or isinstance(
+            signature.parameters[0], Pointer
+        )
+
+    def roots(self, vtable_symbols: Iterable[str]) -> set[str] | None:
+        """The classes whose vtable pointer may lead to a vtable, or None if that is not known.
+
+        Its methods do not tell, since gcc folds equal ones of unrelated classes without a trace.
+        """
+        found: set[str] = set()
+        for name in vtable_symbols:
+            while (shorter := _TEMPLATE_ARGUMENTS.sub("", name)) != name:
+                name = shorter
+            own = name.removeprefix("vtable for ").rpartition("::")[2]
+            classes = self._functions.types.instances(own)
+            if not (classes and all(each and each.is_complete for each in classes)):
+                return None
+            names = (member.name for each in classes if each for member in each.members)
+            found.update(_class_of(each) for each in names if each.startswith(_VTABLE_POINTER))
+        return found or None
 
     # Variables
 
@@ -528,17 +571,44 @@ class Typed:
         return self._within(type_, wanted._replace(offset=address - start), GLOBAL)
 
     def _variable(self, address: int) -> Variable | None:
-        is_placed = self._memory.position(address) is not None
-        return self._functions.types.holding(address) if is_placed else None
+        """Its symbol says where it ends, since the type of an array may give no bound."""
+        item = self._memory.item_at(address)
+        variable = None if item is None else self._functions.types.last_before(address)
+        return variable if variable and self._memory.item_at(variable.address) == item else None
 
     def _find_signature(self, function: int) -> Signature | None:
-        is_unknown = function < 0 or self._symbols[function].others
+        is_unknown = function < 0 or self._is_folded(function)
         return None if is_unknown else self._functions.signature(self._starts[function])
 
+    def _is_folded(self, function: int) -> bool:
+        """Whether it may be the code of several functions, which have other types.
+
+        Each leaves its symbol, or else a jump for which gcc writes no DWARF.
+        """
+        graph = self._graph
+        callers = graph.function[self._code.direct_callers(function)]
+        is_jump = (
+            graph.end[callers] - graph.first[callers] <= _LONGEST_WRAPPER
+        ) & ~self.is_described[callers]
+        return bool(self._symbols[function].others or is_jump.any())
+
     def _find_locals(self, function: int) -> list[Local]:
-        """Code with several names may be that of several functions, with other types."""
-        is_folded = self._symbols[function].others
-        return [] if is_folded else self._functions.locals(self._starts[function])
+        found = []
+        for each in (
+            [] if self._is_folded(function) else self._functions.locals(self._starts[function])
+        ):
+            # gcc gives an empty range to what holds only on the way from the instruction before.
+            if each.addresses is None or each.addresses:
+                found.append(each)
+            elif (start := each.addresses.start) not in self._joins:
+                found.append(each._replace(addresses=range(start, start + 1)))
+        return found
+
+    @cached_property
+    def _joins(self) -> set[int]:
+        graph = self._graph
+        sites = graph.code.site[graph.host[graph.edge_to]]
+        return set(self._memory.contents.address_at(sites).tolist())
 
     def _address(self, row: int) -> int:
         """-1 within a copy of outlined code, of which DWARF says nothing."""
@@ -551,17 +621,25 @@ class Typed:
         return address
 
     def _in_register(self, row: int, register: int) -> Iterator[Local]:
-        function, address = self._graph.function_at(row), self._address(row)
+        function = self._graph.function_at(row)
+        variables = self._in_registers(function).get(register, ())
+        address = self._address(row) if variables else -1
+        for each in variables:
+            if each.addresses is not None:
+                is_there = address in each.addresses
+            elif each.is_parameter:
+                is_there = self._graph.definitions(row, register) == (~function,)
+            else:
+                is_there = self._has_one_value(row, register)
+            if is_there:
+                yield each
+
+    def _find_in_registers(self, function: int) -> dict[int, list[Local]]:
+        found = defaultdict(list)
         for each in self._locals(function):
-            if each.location.register == register and not each.location.in_memory:
-                if each.addresses is not None:
-                    is_there = address in each.addresses
-                elif each.is_parameter:
-                    is_there = self._graph.definitions(row, register) == (~function,)
-                else:
-                    is_there = self._has_one_value(row, register)
-                if is_there:
-                    yield each
+            if not each.location.in_memory:
+                found[each.location.register].append(each)
+        return found
 
     def _has_one_value(self, row: int, register: int) -> bool:
         """A location without addresses may hold only from somewhere in its function."""
@@ -573,12 +651,16 @@ class Typed:
 
     def _in_frame(self, row: int, wanted: _Wanted) -> Places:
         """Variables of different blocks may share a place, and then it may be any of them."""
-        found: set[Place | Virtual | None] = set()
-        address = self._address(row)
+        variables = self._at_slot(row, wanted.offset)
+        found = (self._within(type_, wanted.moved(-start), LOCAL) for start, type_ in variables)
+        return frozenset().union(*found)
+
+    def _at_slot(self, row: int, slot: int) -> Iterator[tuple[int, Type]]:
         for start, type_, addresses in self._in_frames(self._graph.function_at(row)):
-            if 0 <= wanted.offset - start < type_.size and address in (addresses or [address]):
-                found |= self._within(type_, wanted.moved(-start), LOCAL)
-        return frozenset(found)
+            if 0 <= slot - start < type_.size and (
+                not addresses or self._address(row) in addresses
+            ):
+                yield start, type_
 
     def _find_in_frame(self, function: int) -> list[tuple[int, Type, range | None]]:
         """The offset and the type of each variable, and the addresses at which it is there."""
@@ -601,9 +683,3 @@ class Typed:
 
 def _class_of(vtable_pointer: str) -> str:
     return vtable_pointer[len(_VTABLE_POINTER[0]) :].partition("<")[0]
-
-
-def _has_variants(type_: Type | None) -> bool:
-    if isinstance(type_, Composite):
-        return bool(type_.variants) or any(_has_variants(each.type) for each in type_.members)
-    return isinstance(type_, Array) and _has_variants(type_.element)

@@ -72,12 +72,13 @@ class Taken:
         function, address = function[function >= 0], address[function >= 0]
         holder = items.ranges.find(contents.position(address))
         is_vtable = items.of_kind(Kind.VTABLE)
-        self.class_vtables: list[Extent] = []  # of C++
+        self.class_vtables: dict[Extent, list[str]] = {}  # of C++, each with its symbols
         for item in np.flatnonzero(is_vtable).tolist():
             if (extent := items.extent[item]) and "vtable for " in extent.name.text:
                 is_vtable[item] = False
                 start = contents.address_at(ints([extent.start])).item()
-                self.class_vtables.append(Extent(start, start + extent.end - extent.start))
+                texts = [each.text for each in (extent.name, *extent.others)]
+                self.class_vtables[Extent(start, start + extent.end - extent.start)] = texts
         self.in_data = frozenset(function.tolist())
         vtables: dict[int, dict[int, int]] = defaultdict(dict)
         columns = (function, address, holder, is_vtable[holder])

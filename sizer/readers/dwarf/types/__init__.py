@@ -64,14 +64,13 @@ class Types:
                 yield variable
 
     @damage_reported()
-    def holding(self, address: int) -> Variable | None:
-        """The variable around an address. None also where the linker has folded several."""
+    def last_before(self, address: int) -> Variable | None:
+        """The last variable that starts at or before an address, unless several start there."""
         located = self._by_address
         end = bisect_right(located, address, key=itemgetter(1))
         start = bisect_left(located, located[end - 1][1], key=itemgetter(1)) if end else 0
         entry = self.tree.at(located[start][0]) if end - start == 1 else None
-        variable = self._variable(entry, located[start][1]) if entry else None
-        return variable if variable and address - variable.address < variable.type.size else None
+        return self._variable(entry, located[start][1]) if entry else None
 
     @cached_property
     def _located(self) -> list[tuple[int, int]]:
@@ -90,6 +89,19 @@ class Types:
         """One struct for each name that starts so."""
         found = (same[0] for name, same in self._definitions.items() if name.startswith(prefix))
         return [type_ for type_ in map(self._type, found) if isinstance(type_, Composite)]
+
+    def instances(self, name: str) -> list[Composite | None]:
+        """The classes that have a name, in any namespace and with any template arguments."""
+        with damage_reported():
+            found = (self._type(each) for each in self._by_template.get(name, ()))
+            return [each if isinstance(each, Composite) else None for each in found]
+
+    @cached_property
+    def _by_template(self) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {}
+        for name, same in self._definitions.items():
+            found.setdefault(name.partition("<")[0], []).extend(same)
+        return found
 
     def declared(self, entry: Entry) -> Type | None:
         """The type of a variable or a parameter, or of a function's result."""

@@ -149,8 +149,7 @@ class Functions:
                 if is_old
                 else self._location_list(entry.unit, value.number, value.form)
             )
-            # gcc gives an empty range to what holds only just before one instruction.
-            yield from ((range(start, max(end, start + 1)), each) for start, end, each in listed)
+            yield from ((range(start, end), each) for start, end, each in listed)
 
     @cached_property
     def _lists(self) -> list[bytes]:
