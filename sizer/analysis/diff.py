@@ -40,12 +40,14 @@ def diff_of(matching: Matching, view: View) -> Diff:
         space=view.space,
         by=view.by,
         coverage=covered,
+        settings=accounts.settings.changes,
         sections=changed_sizes(section_sizes(base, view.space), section_sizes(head, view.space)),
         account=accounts.of(view.space),
         ram_account=accounts.of("ram") if view.space == "flash" else (),
         rows=changed_rows(matching, view),
         same_contents=accounts.same_contents,
         notes=comparison_notes(matching)
+        + accounts.settings.notes
         + ways_to_more(head, covered, view.space)
         + field_notes(view.by, base, head)
         + line_notes(view.by, base, head),

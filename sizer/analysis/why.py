@@ -11,6 +11,7 @@ from sizer.analysis.graph import Cut, GraphIndex, search
 from sizer.analysis.labels import item_name, labelled_reference
 from sizer.analysis.report import describe
 from sizer.analysis.selection import Names, calls_of
+from sizer.analysis.settings import dependency_path
 from sizer.analysis.tally import report_rows, spans_in
 from sizer.model.account import Through
 from sizer.model.groups import LINKED_ON_REQUEST
@@ -56,6 +57,7 @@ class Questions:
         """Without a space, that is flash, but RAM for what lives there."""
         snapshot, subject = self._snapshot, self._subject(name)
         flash, ram = (self._total(subject.own, each) for each in ("flash", "ram"))
+        is_crate = subject.matched == "crate"
         is_variable = subject.matched == "symbol" and ram > flash
         space = space or ("ram" if is_variable or (ram and not flash) else "flash")
         retained = self._retained(subject.cut, subject.own)
@@ -76,6 +78,7 @@ class Questions:
             root=root,
             chain=chain,
             through=tuple(dict.fromkeys(map(self._through, entrances))),
+            dependency_path=dependency_path(snapshot, name) if is_crate else (),
             rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
             notes=snapshot.notes + self._notes(subject),
         )

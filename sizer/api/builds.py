@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from sizer.analysis.report import notes_of
 from sizer.image.ledger.settle import on_equal_terms
 from sizer.model import snapshot as model
 from sizer.model.image import ImageOptions
+from sizer.model.settings import SettingGroup
 from sizer.store import loading
 from sizer.store.loading import Input
 from sizer.vcs.git import describe_commit, find_checkout
@@ -28,6 +31,8 @@ __all__ = [
 ]
 
 StrPath = str | os.PathLike[str]
+
+_CARGO_TARGET_MARK = ".rustc_info.json"
 
 
 class Snapshot:
@@ -86,7 +91,8 @@ def load(
     image, link_map = (None if file is None else Path(file) for file in (bin, map))
     listed = [memory] if isinstance(memory, str | os.PathLike) else memory
     scripts = tuple(Path(script) for script in listed)
-    return Snapshot(loading.load(Input(Path(path), packing, image, link_map, scripts, dwarf)))
+    source = Input(Path(path), packing, image, link_map, scripts, dwarf)
+    return Snapshot(_with_crates(loading.load(source), source.path))
 
 
 Build = Snapshot | Input | StrPath
@@ -97,7 +103,20 @@ def measured(build: Build, *, fields: bool = False, calls: bool = False) -> mode
     if isinstance(build, Snapshot):
         return build._measured
     source = build if isinstance(build, Input) else Input(Path(build))
-    return loading.load(replace(source, fields=fields, calls=calls))
+    return _with_crates(loading.load(replace(source, fields=fields, calls=calls)), source.path)
+
+
+def _with_crates(snapshot: model.Snapshot, elf: Path) -> model.Snapshot:
+    """With the features and dependencies that Cargo has recorded, if the file is still in place."""
+    elf = elf.resolve()
+    targets = [folder for folder in elf.parents if (folder / _CARGO_TARGET_MARK).is_file()]
+    if not targets:
+        return snapshot
+    from sizer.projects.cargo.settings import crates_in_target  # it is slow to import
+
+    crates = crates_in_target(elf, targets[0])
+    groups = snapshot.settings.groups | ({SettingGroup.CRATES: crates} if crates else {})
+    return structs.replace(snapshot, settings=structs.replace(snapshot.settings, groups=groups))
 
 
 def measured_pair(
@@ -106,7 +125,8 @@ def measured_pair(
     """Only the command line gives an `Input`, and only it may start a second process."""
     if isinstance(base, Input) and isinstance(head, Input):
         base, head = (replace(side, fields=fields, calls=calls) for side in (base, head))
-        pair = load_pair(base, head, parallel=True)
+        old, new = load_pair(base, head, parallel=True)
+        pair = _with_crates(old, base.path), _with_crates(new, head.path)
     else:
         pair = (
             measured(base, fields=fields, calls=calls),

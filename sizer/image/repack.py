@@ -11,7 +11,7 @@ from sizer.image.measure import measure_image
 from sizer.model.image import ImageOptions, Signing
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import Snapshot
-from sizer.readers.sdkconfig import find_signing
+from sizer.readers.kconfig import find_signing
 
 
 def repacked(snapshot: Snapshot, name: str, packing: ImageOptions | None = None) -> Snapshot:

@@ -52,3 +52,4 @@ class AccountRow(Struct, frozen=True):
     parts: tuple[Share, ...] = ()  # the largest of those, or the one that changed
     crates: tuple[Share, ...] = ()  # their largest owners
     more: int = 0  # in a row that carries a remainder: the rows that it stands for
+    settings: tuple[str, ...] = ()  # the changed ones that bear on it, the switched ones first

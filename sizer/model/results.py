@@ -8,6 +8,7 @@ from sizer.model.account import AccountRow, Through
 from sizer.model.image import Image
 from sizer.model.ledger import RegionPart, RegionUse
 from sizer.model.savings import Plan, Saving, Trial
+from sizer.model.settings import CrateStep, SettingChange
 from sizer.model.snapshot import Space
 from sizer.model.stack_change import StackChange
 
@@ -129,6 +130,7 @@ class Diff(Struct, frozen=True, kw_only=True):
     space: Space
     by: tuple[str, ...]
     coverage: Coverage  # of head
+    settings: tuple[SettingChange, ...] = ()  # those that somebody switched come first
     sections: tuple[DiffRow, ...]
     account: tuple[AccountRow, ...] = ()  # adds up to the change in `space`
     ram_account: tuple[AccountRow, ...] = ()  # the same for RAM, if `space` is flash
@@ -179,6 +181,7 @@ class Why(Struct, frozen=True, kw_only=True):
     root: str | None  # why the chain's first link is kept; None if no chain starts at a root
     chain: tuple[Link, ...]
     through: tuple[Through, ...] = ()  # references from outside; the first leads to the most code
+    dependency_path: tuple[CrateStep, ...] = ()  # from the program to a crate, if Cargo told it
     rows: tuple[Row, ...]  # the retained bytes, by crate and symbol
     notes: tuple[str, ...] = ()
 

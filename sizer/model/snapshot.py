@@ -22,6 +22,7 @@ from sizer.model.image import Image, Target
 from sizer.model.ledger import Ledger
 from sizer.model.loaded import Loaded
 from sizer.model.memory import Plan, Region, Sizing, Statement
+from sizer.model.settings import Settings
 from sizer.model.source import NO_CALL, SourceMap
 
 FORMAT = 2
@@ -199,6 +200,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     calls: Calls | None = None  # None if frames were not read, or cannot be
     fields: Fields | None = None  # None if types were not read
     clues: Clues = field(default_factory=Clues)
+    settings: Settings = field(default_factory=Settings)
     format: int = FORMAT  # that of the release which measured it
     lacks: frozenset[Detail] = frozenset()  # follows from the format, and is never stored
     naming: int = 1  # rises when the rules that name libraries change

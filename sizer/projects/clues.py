@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from sizer.files import read_text
 from sizer.image import normal_chip
 from sizer.model.errors import SizerError
 from sizer.model.sizes import parse_size
+from sizer.readers.kconfig import read_options
 
 MAX_FOLDERS = 2_000
 _MAX_DEPTH = 3
@@ -24,8 +24,6 @@ _NOT_SEARCHED = frozenset(
 )
 
 BUILT_TABLE = "partition_table/partition-table.bin"
-
-_SETTING = re.compile(r'^CONFIG_(\w+) ?= ?"?([^"\r\n]*)', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -135,8 +133,7 @@ def esp_chip(text: object) -> str | None:
 
 def kconfig(*paths: Path) -> dict[str, str]:
     """The settings of the first of these files that has any."""
-    found = (dict(_SETTING.findall(text_of(path))) for path in paths)
-    return next(filter(None, found), {})
+    return next(filter(None, map(read_options, paths)), {})
 
 
 def from_sdkconfig(folder: Path, name: str = "sdkconfig") -> Flashing:

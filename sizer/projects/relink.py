@@ -39,7 +39,14 @@ _INCLUDE = re.compile(r'\bINCLUDE\s+"?([^\s";]+)"?')
 _SEARCH_DIR = re.compile(r'\bSEARCH_DIR\s*\(\s*"?([^")]+)')
 _REGION_START = r"\s*(?:\([^()]*\))?\s*:\s*(?:ORIGIN|org|o)\s*="
 _CARGO_HASH = re.compile(r"-[0-9a-f]{16}$")
+_RUSTC_CALL, _RUSTC_VARIABLE = "rustc-call.json", "SIZER_RUSTC_CALL"
 _STOPPED = "sizer: the build ends here, so that it makes nothing from a program that does not fit"
+
+
+@dataclass(frozen=True)
+class RustcCall:
+    package: str
+    words: list[str]
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,12 @@ class Link:
     def scripts(self) -> list[Path]:
         """The scripts as the build has them, with their includes filled in."""
         return sorted(self.folder.glob("given-*.ld"))
+
+    @property
+    def rustc_call(self) -> RustcCall | None:
+        """The call that ran this link, if Cargo made it."""
+        file = self.folder / _RUSTC_CALL
+        return RustcCall(*json.loads(file.read_text("utf-8"))) if file.exists() else None
 
 
 def overflows_in(output: str) -> dict[str, int]:
@@ -168,6 +181,8 @@ class _Wrapper:
             command = [self._rustc_wrapper, *command] if self._rustc_wrapper else command
             os.execvp(command[0], command)
         seen = len(links_in(self._scratch))
+        # With gcc as the linker, another process records the link, and it inherits this.
+        os.environ[_RUSTC_VARIABLE] = json.dumps([os.environ.get("CARGO_PKG_NAME", ""), command])
         done = run([*command, "-Csave-temps", "--print=link-args"], Path(), os.environ)
         status, words = done.returncode, shlex.split(done.stdout.strip().rpartition("\n")[2])
         # With gcc as the linker, the wrapper has seen the link already.
@@ -192,6 +207,8 @@ class _Wrapper:
                 return status
         else:
             command.copy_outputs(link, back=False)
+        if call := os.environ.get(_RUSTC_VARIABLE):
+            (folder / _RUSTC_CALL).write_text(call, "utf-8")
         record = json.dumps([image and str(image), link.overruns])
         (folder / "record").write_text(record, "utf-8")
         (folder / "record").rename(folder / _LINK)  # other links may run at the same time

@@ -19,11 +19,13 @@ from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.memory import LinkMap, Plan
+from sizer.model.settings import Settings
 from sizer.model.snapshot import Snapshot
 from sizer.readers.archives import read_members
 from sizer.readers.archives.search import find_archives
 from sizer.readers.elf import parse_elf
 from sizer.readers.flash_file import read_flash_file
+from sizer.readers.kconfig import read_kconfig
 from sizer.readers.linkmap import read_map
 from sizer.store.file import decode_snapshot, encode_snapshot, is_json
 from sizer.store.whole import foreign_image, require_contents
@@ -102,6 +104,7 @@ def _from_elf(source: Input, data: bytes) -> Snapshot:
         elf, places, None if source.map else map_beside(places[0]), source.finds_map
     )
     snapshot = measure(elf, source.packing, link_map, wanted, nearby)
+    snapshot = replace(snapshot, settings=Settings(groups=read_kconfig(elf, places[0])))
     build_folder = places[0].absolute().parent
     return signed_as_configured(snapshot, [build_folder, build_folder.parent])
 

@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.analysis.prices import baseline_of, dearest_first, priced
 from sizer.analysis.report import notes_of
+from sizer.analysis.settings import who_asks
 from sizer.budget import Budget, ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.features import Price, Prices
 from sizer.model.image import ImageOptions
+from sizer.model.settings import ON, Setting, SettingGroup
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.processes import command_line
@@ -25,8 +26,7 @@ from sizer.projects.cargo.features import (
     CargoOutput,
     FeatureFlags,
     Toggle,
-    enabled,
-    on_anyway,
+    with_passed_on,
 )
 from sizer.projects.cargo.workspace import CargoProgram
 from sizer.workflows.building import BuildFailed, Builds, open_builds
@@ -65,12 +65,12 @@ def price_features(
             way = "without" if toggle.off else "with"
             with progress(f"[{step}/{steps}] Building {way} {toggle.name}"):
                 prices.append(pricer.price(toggle, built))
-    notes = [*notes_of(built.snapshot), *pricer.notes]
-    if built.snapshot.is_stripped:
+    notes = [*notes_of(built), *pricer.notes]
+    if built.is_stripped:
         setting = f"profile.{cargo.profile}.strip=false"
         notes.append(f"To see crates, keep the symbols: add `-- --config {setting}`.")
     return Prices(
-        baseline=baseline_of(program.package.name, built.snapshot, cargo.command(baseline)),
+        baseline=baseline_of(program.package.name, built, cargo.command(baseline)),
         features=dearest_first(prices),
         notes=tuple(notes),
     )
@@ -92,11 +92,6 @@ def _variables(program: CargoProgram) -> dict[str, str]:
     return unset | {"CARGO_TERM_COLOR": "never"}
 
 
-class _FeatureBuild(NamedTuple):
-    snapshot: Snapshot
-    output: CargoOutput
-
-
 @dataclass(frozen=True)
 class _FeaturePricer:
     builds: Builds
@@ -110,7 +105,7 @@ class _FeaturePricer:
         # In the usual folder, the last build would be left for the user to flash or check unawares.
         return Path(self.cargo.program.workspace.target_directory, "sizer")
 
-    def build_baseline(self, baseline: FeatureFlags) -> _FeatureBuild:
+    def build_baseline(self, baseline: FeatureFlags) -> Snapshot:
         try:
             return self._build(baseline)
         except SizerError as error:
@@ -122,7 +117,7 @@ class _FeaturePricer:
                 "the chip's, give that with --features.",
             ) from None
 
-    def price(self, toggle: Toggle, baseline: _FeatureBuild) -> Price:
+    def price(self, toggle: Toggle, baseline: Snapshot) -> Price:
         price = Price(
             name=toggle.name,
             features=toggle.switched,
@@ -132,23 +127,24 @@ class _FeaturePricer:
         try:
             built = self._build(toggle.selection)
             way = "without" if toggle.off else "with"
-            self.notes.extend(_overflow_notes(f"{way} {toggle.name}", built.snapshot))
+            self.notes.extend(_overflow_notes(f"{way} {toggle.name}", built))
             without, having = (built, baseline) if toggle.off else (baseline, built)
-            stuck = on_anyway(self.cargo.program, toggle.switched, without.output, self._target_dir)
-            found = priced(price, without.snapshot, having.snapshot)
+            stuck = self._on_anyway(toggle, without, having)
+            found = priced(price, without, having)
         except SizerError as error:
             return replace(price, error=error.message)
         if not stuck:
             return found
+        asking = who_asks(_crates(without), next(iter(stuck.values())))
         reason = (
-            f"{', '.join(stuck)} stays on: a manifest turns it on for the baseline too, and Cargo "
+            f"{', '.join(stuck)} stays on: {asking} turns it on for the baseline too, and Cargo "
             "has no flag to turn it off"
         )
-        if set(toggle.switched) <= set(stuck) or without.snapshot.flash == having.snapshot.flash:
+        if set(toggle.switched) <= set(stuck) or without.flash == having.flash:
             return replace(price, error=reason)
         return replace(found, on_anyway=tuple(stuck))
 
-    def _build(self, flags: FeatureFlags) -> _FeatureBuild:
+    def _build(self, flags: FeatureFlags) -> Snapshot:
         program, packing = self.cargo.program, self.packing
         own = ("--message-format=json", "--target-dir", str(self._target_dir))
         image = ImageBudget(
@@ -162,19 +158,35 @@ class _FeaturePricer:
         )
         self._target_dir.mkdir(parents=True, exist_ok=True)
         try:
-            snapshot, text = self.builds.reported(
-                image, lambda text: CargoOutput(program, text).elf()
-            )
+            snapshot, _ = self.builds.reported(image, lambda text: CargoOutput(program, text).elf())
         except BuildFailed as failure:
             reason = CargoOutput(program, failure.output).first_error()
             raise SizerError(reason or failure.message) from None
-        output = CargoOutput(program, text)
-        table = program.package.features
-        # Cargo tells nothing of a program that does not link.
-        asked = sorted(enabled(table, flags.roots) & table.keys()) if snapshot.overruns else None
-        features = tuple(name for name in asked or output.own_features() if name != DEFAULT)
-        snapshot = snapshot if self.dwarf else snapshot.without_dwarf()
-        return _FeatureBuild(replace(snapshot, features=features), output)
+        prefix = f"{program.package.name}/"
+        on = (name for name, each in _crates(snapshot).items() if each.value == ON)
+        names = (name.removeprefix(prefix) for name in on if name.startswith(prefix))
+        features = tuple(sorted(name for name in names if name != DEFAULT))
+        return replace(snapshot if self.dwarf else snapshot.without_dwarf(), features=features)
+
+    def _on_anyway(self, toggle: Toggle, without: Snapshot, having: Snapshot) -> dict[str, str]:
+        """The features that `without` has after all, each with its name in the settings.
+
+        Cargo unifies features over a build, so a manifest can keep one on whatever the command
+        says. Of a crate in several versions, only the sizes tell whether it is on for this one.
+        """
+        crates, found = _crates(without), {}
+        for entry, name in with_passed_on(self.cargo.program.package, toggle.switched).items():
+            if name in crates and crates[name].value == ON:
+                has_one_version = "," not in (crates[name.partition("/")[0]].value or "")
+                if has_one_version or without.flash == having.flash:
+                    found[entry] = name
+        return found
+
+
+def _crates(snapshot: Snapshot) -> dict[str, Setting]:
+    if SettingGroup.CRATES not in snapshot.settings.groups:
+        raise SizerError(f"Cargo's record of the features of {snapshot.name} cannot be read")
+    return snapshot.settings.groups[SettingGroup.CRATES]
 
 
 def parse_variants(texts: Sequence[str]) -> dict[str, str]:

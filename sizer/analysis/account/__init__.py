@@ -18,6 +18,7 @@ from sizer.analysis.account.keepers import find_keepers
 from sizer.analysis.account.novelty import find_new, fold_moved_code
 from sizer.analysis.account.rows import changed_rows, decision_rows, unexplained_rows
 from sizer.analysis.matching import Matching
+from sizer.analysis.settings import SettingsDiff
 from sizer.analysis.withholding import may_be_same
 from sizer.model.account import AccountRow, Reason
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Detail, Kind, Snapshot, Space
@@ -30,6 +31,7 @@ class Accounts:
 
     def __init__(self, matching: Matching) -> None:
         self._base, self._head = base, head = bodies_of(matching)
+        self.settings = SettingsDiff(matching.base, matching.head)
         fold_moved_code(base, head)
         new_uses = find_new(base, head), find_new(head, base)
         self._gone = find_keepers(base, head, new_uses[0])
@@ -62,7 +64,7 @@ class Accounts:
         most = None if every_part else _SHARES
         return _largest_first(
             replace(row, parts=row.parts[:most], crates=row.crates[:most])
-            for row in rows
+            for row in self.settings.tied(row for row in rows if row.bytes)
             if row.bytes
         )
 

@@ -1,4 +1,4 @@
-"""What an image must not use: forbidden crates, symbols and strings, or an FPU that it lacks."""
+"""What an image must not use: crates, symbols, strings and features, or an FPU that it lacks."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.chains import Chains
 from sizer.analysis.selection import Names, Subject, group_named, spellings_of
+from sizer.analysis.settings import dependency_path, who_asks
 from sizer.arch import architecture_of
 from sizer.budget.absence import members_of, near_miss, require_seen, sees_inlined, select
 from sizer.budget.bounds import MAX_BLAMED, by_symbol, largest, reasons
@@ -15,14 +16,18 @@ from sizer.image import chip_has_fpu
 from sizer.model.columns import column
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
-from sizer.model.names import name_pattern
+from sizer.model.names import crate_spelling, name_pattern
+from sizer.model.settings import ON, SettingGroup
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Span
 from sizer.model.source import NO_CALL
+from sizer.model.suggestions import did_you_mean, one_slip_from
+from sizer.model.text import listed
 from sizer.model.verdict import Verdict
 from sizer.readers.names import parse_name
 
 _PREFIXED = re.compile(r"(crate|symbol):(?!:) *(.+)")
+_FEATURE = re.compile(r"feature:(?!:) *(.*)")
 _THUMB_BIT = 1
 
 _FPU_NAMES = {
@@ -37,15 +42,59 @@ def forbid(case: Case) -> Iterator[Verdict]:
     """An entry that cannot be decided does not keep the others from being judged."""
     errors = []
     for entry in case.budget.forbid:
-        case.require_names("forbid", case.head)
-        prefixed = _PREFIXED.fullmatch(entry)
-        subject, pattern = (Subject(prefixed[1]), prefixed[2]) if prefixed else (Subject.ANY, entry)
         try:
-            yield replace(_verdict(case, subject, pattern), subject=entry)
+            yield replace(_entry_verdict(case, entry), subject=entry)
         except SizerError as error:
             errors.append(error)
     if errors:
         raise errors[0]
+
+
+def _entry_verdict(case: Case, entry: str) -> Verdict:
+    if feature := _FEATURE.fullmatch(entry):
+        return _feature_verdict(case, feature[1])
+    case.require_names("forbid", case.head)
+    prefixed = _PREFIXED.fullmatch(entry)
+    subject, pattern = (Subject(prefixed[1]), prefixed[2]) if prefixed else (Subject.ANY, entry)
+    return _verdict(case, subject, pattern)
+
+
+def _feature_verdict(case: Case, pattern: str) -> Verdict:
+    """By what Cargo compiled the image with, whether or not the feature leaves any code."""
+    crate, _, feature = pattern.partition("/")
+    if not (crate and feature):
+        raise SizerError(
+            f'forbid has "feature:{pattern}", which does not name a crate and its feature',
+            f'Write it as "feature:CRATE/NAME" {case.budget.where}. * stands for any crate.',
+        )
+    settings = case.head.settings.groups.get(SettingGroup.CRATES)
+    if settings is None:
+        raise SizerError(
+            f"Cargo has no record of building {case.head.name}, so sizer cannot tell whether "
+            f"{pattern} is on",
+            f"Set elf to the file that Cargo links, and build, {case.budget.where}.",
+        )
+    is_crate, is_feature = name_pattern(crate_spelling(crate)).match, name_pattern(feature).match
+    crates = [name for name in settings if "/" not in name]
+    named = {name for name in crates if is_crate(crate_spelling(name))}
+    features = [name for name in settings if "/" in name and name.partition("/")[0] in named]
+    matching = [name for name in features if is_feature(name.partition("/")[2])]
+    if on := [name for name in matching if settings[name].value == ON]:
+        message = (
+            f"the feature {listed(on)} is forbidden, but {who_asks(settings, on[0])} turns it on"
+        )
+        path = dependency_path(case.head, on[0].partition("/")[0])
+        chain = tuple(step.name for step in path)
+        return Verdict(rule="forbid", ok=False, message=message, chain=chain)
+    if matching:
+        return Verdict(rule="forbid", ok=True, message=f"the feature {pattern} is off")
+    if named:
+        message = f"no crate has the feature {pattern}. {did_you_mean(pattern, features)}".strip()
+    elif near := one_slip_from(crate, crates):
+        message = f"{crate} is no dependency, but it is close to {near}"
+    else:
+        return Verdict(rule="forbid", ok=True, message=f"{crate} is no dependency")
+    return Verdict(rule="forbid", ok=False, warn=True, message=message)
 
 
 def _verdict(case: Case, subject: Subject, pattern: str) -> Verdict:

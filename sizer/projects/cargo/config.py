@@ -25,7 +25,7 @@ _RELEASE = {"opt-level": "3", "codegen-units": "16", "debug-assertions": "false"
 _DEV = {"opt-level": "0", "codegen-units": "256", "debug-assertions": "true"}
 _ALWAYS = {"lto": "false", "panic": "unwind"}
 _BUILT_IN_PARENTS = {"bench": "release", "test": "dev"}
-_KEYS = (*_RELEASE, *_ALWAYS, "overflow-checks")
+_KEYS = (*_RELEASE, *_ALWAYS, "overflow-checks", "debug", "strip", "incremental")
 _FLAG_VARIABLES = {"CARGO_ENCODED_RUSTFLAGS": "\x1f", "RUSTFLAGS": " "}  # with their separators
 
 
@@ -221,7 +221,7 @@ def read_cargo_build(image: ImageBudget) -> CargoBuild:
     return CargoBuild(
         command=image.build,
         profile=profile,
-        values=_values(profile, CargoConfig([*config.tables, manifest]), env),
+        values=profile_values(profile, CargoConfig([*config.tables, manifest]), env),
         triple=triple,
         config=config,
         env=env,
@@ -253,21 +253,26 @@ def _profile_and_triple(
     return named[1] if named else usual, typed[1] if typed else config.triple(env)
 
 
-def _values(profile: str, files: CargoConfig, env: Mapping[str, str]) -> dict[str, str]:
-    """The profile's keys, with those that it inherits. `files` end with the manifest."""
+def profile_lineage(profile: str, files: CargoConfig) -> list[str]:
+    """The profile, and those that it inherits from. `files` end with the manifest."""
     lineage = [profile]
     while True:
         parent = files.get("profile", lineage[-1], "inherits") or _BUILT_IN_PARENTS.get(lineage[-1])
         if not isinstance(parent, str) or parent in lineage:
-            break
+            return lineage
         lineage.append(parent)
+
+
+def profile_values(profile: str, files: CargoConfig, env: Mapping[str, str]) -> dict[str, str]:
+    """The profile's keys, with those that it inherits."""
+    lineage = profile_lineage(profile, files)
     values = _ALWAYS | (_DEV if lineage[-1] == "dev" else _RELEASE)
-    values["overflow-checks"] = values["debug-assertions"]
     for name in reversed(lineage):
         for key in _KEYS:
             given = env.get(_variable("profile", name, key), files.get("profile", name, key))
             if given is not None:
                 values[key] = str(given).lower()
+    values.setdefault("overflow-checks", values["debug-assertions"])
     return values
 
 

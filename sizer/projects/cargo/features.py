@@ -1,6 +1,5 @@
 """Work out the Cargo command for each feature that is priced, and read what Cargo made of it."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -222,8 +221,6 @@ class _Message(Struct):
     reason: str
     package_id: str = ""
     target: CargoTarget | None = None
-    features: tuple[str, ...] = ()
-    filenames: tuple[str, ...] = ()
     executable: str | None = None
     message: _Diagnostic | None = None
 
@@ -271,21 +268,6 @@ class CargoOutput:
             )
         return Path(linked.pop())
 
-    def own_features(self) -> tuple[str, ...]:
-        return next((each.features for each in self._own_artifacts()), ())
-
-    def features_of(self, crate: str, target_dir: Path) -> list[tuple[str, ...]]:
-        """Those of each version of the crate that was compiled for the device."""
-        # The triple, or for the host the profile. Build scripts have dependencies of their own.
-        linked = (each.executable for each in self._own_artifacts() if each.executable)
-        device = next((Path(os.path.relpath(file, target_dir)).parts[0] for file in linked), None)
-        return [
-            each.features
-            for each in self._messages
-            if _package_name(each.package_id) == crate
-            and any(device is None or device in Path(file).parts for file in each.filenames)
-        ]
-
     def first_error(self) -> str:
         diagnostics = (each.message for each in self._messages if each.message)
         error = next((found for found in diagnostics if found.level.startswith("error")), None)
@@ -320,30 +302,12 @@ def check_extra(arguments: Sequence[str]) -> None:
             raise SizerError(f"{flag} cannot be passed to Cargo", _REFUSED_FLAGS[flag])
 
 
-def _package_name(package_id: str) -> str:
-    """From "URL#name@1.0", from "URL/name#1.0", or before Cargo 1.77 from "name 1.0 (URL)"."""
-    if package_id.endswith(")"):
-        return package_id.partition(" ")[0]
-    url, _, fragment = package_id.rpartition("#")
-    name, at, _ = fragment.partition("@")
-    return name if at else url.partition("?")[0].rpartition("/")[2]
-
-
-def on_anyway(
-    program: CargoProgram, features: Iterable[str], without: CargoOutput, target_dir: Path
-) -> list[str]:
-    """Those of `features`, and of what they pass to dependencies, that `without` has after all.
-
-    Cargo unifies features over a build, so a manifest can keep one on whatever the command says.
-    """
-    package = program.package
-    names = {dependency.key: dependency.name for dependency in package.dependencies}
-    features = list(features)
-    found = [name for name in features if name in without.own_features()]
-    for entry in sorted(enabled(package.features, features)):
-        key, slash, feature = entry.partition("/")
-        crate = names.get(key.removesuffix("?"), "")
-        versions = without.features_of(crate, target_dir) if slash else []
-        if versions and all(feature in each for each in versions):
-            found.append(entry)
+def with_passed_on(package: Package, features: Sequence[str]) -> dict[str, str]:
+    """These features and those that they pass to dependencies, each with its CRATE/FEATURE."""
+    crates = {dependency.key: dependency.name for dependency in package.dependencies}
+    passed_on = sorted(entry for entry in enabled(package.features, features) if "/" in entry)
+    found = {}
+    for entry in (*features, *passed_on):
+        key, _, feature = entry.rpartition("/")
+        found[entry] = f"{crates.get(key.removesuffix('?'), package.name)}/{feature}"
     return found

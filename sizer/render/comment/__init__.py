@@ -35,6 +35,7 @@ from sizer.render.formats.markdown import draw_markdown
 from sizer.render.formats.text import log_safe
 from sizer.render.views.account import SPACE_WORDS, account_table, accounts_of, headline
 from sizer.render.views.rows import change_table, for_reading, headings
+from sizer.render.views.settings import setting_in_words, settings_blocks
 
 # GitHub's limit in characters, taken as bytes to be safe. GitLab's is higher.
 MAX_COMMENT = 65_536
@@ -206,6 +207,9 @@ def _largest_change(changes: Sequence[_ImageChange]) -> tuple[Part, ...]:
     if space == SPACE_WORDS[change.diff.space] and change.diff.rows:
         top = max(change.diff.rows, key=lambda row: 0 if row.more else row.delta * total)
         parts += () if top.more else (": ", name(top.name), f" {signed(top.delta)}")
+    if switched := [each for each in change.diff.settings if not each.follows]:
+        others = f" and {len(switched) - 1:,} more" if switched[1:] else ""
+        parts += (". Settings differ: ", *setting_in_words(switched[0]), others)
     reason = max(account, key=lambda row: 0 if row.more else row.bytes * total, default=None)
     if reason and not reason.more and abs(reason.bytes) * 4 >= abs(total):
         parts += (". The main reason is ", *bounded(headline(reason)))
@@ -249,6 +253,8 @@ def _explained(change: _ImageChange, detail: _Limits, alone: bool) -> list[Block
     words = headings(change.diff.by[:2], change.diff.base, change.diff.head)
     table = change_table(rows, [sentence(word, 12) for word in words])
     blocks: list[Block] = []
+    if settings := settings_blocks(change.diff.settings):
+        blocks += (Paragraph(("Settings that differ:",)), *settings[1:])
     for space, account in accounts_of(change.diff):
         blocks.append(Paragraph((f"Why {SPACE_WORDS[space]} changed:",)))
         blocks.append(account_table(account, None, detail.reasons))

@@ -15,13 +15,14 @@ from sizer.model.savings import Effect, Saving
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.snapshot import Space
 from sizer.model.stack import Stack
-from sizer.render.document import Cell, Column, Name, Toned, joined, shortened, symbol
+from sizer.render.document import Cell, Column, Fold, Name, Toned, joined, shortened, symbol
 from sizer.render.html.markup import Content, Html, draw_blocks, element, fold, table
 from sizer.render.html.payload import payload
 from sizer.render.html.stack import stack_sections
 from sizer.render.views.account import SPACE_WORDS, linked_account_blocks, no_change
 from sizer.render.views.rows import tone_of
 from sizer.render.views.savings import amount
+from sizer.render.views.settings import settings_blocks
 from sizer.render.views.sizes import SHARES, packed, remark_on
 from sizer.render.views.stack import bounded
 
@@ -62,11 +63,21 @@ def _sizes_pane(survey: Survey, top: int | None) -> Content:
     needs_script = element("noscript", element("p", "The treemap and the tree need JavaScript."))
     return (
         _sameness(survey),
+        _settings(survey),
         element("div", draw_blocks(linked_account_blocks(survey.accounts)), class_="account"),
         element("h3", "Where it changed") if any(survey.accounts.values()) else "",
         element("div", needs_script, class_="explorer"),
         element("script", Html(payload(survey, top)), type="text/plain", class_="data"),
     )
+
+
+def _settings(survey: Survey) -> Content:
+    """The switched ones, and all of them in a fold."""
+    changes = survey.summary.settings if isinstance(survey.summary, Diff) else ()
+    blocks = settings_blocks(changes)
+    if blocks[2:]:
+        blocks.append(Fold((f"All {len(changes):,} settings",), (settings_blocks(changes, 0)[1],)))
+    return draw_blocks(blocks)
 
 
 def _sameness(survey: Survey) -> Content:

@@ -22,6 +22,7 @@ from sizer.render.document import (
     Part,
     Table,
     Toned,
+    parts_of,
     shortened,
     symbol,
 )
@@ -144,7 +145,8 @@ def headline(row: AccountRow) -> tuple[Part, ...]:
         parts += (": ", _name(row), "," if first else "")
     if first:
         parts += (" through ", *_ends(first))
-    return (*parts, " (", place(row.at), ")") if row.at else tuple(parts)
+    parts += (" (", place(row.at), ")") if row.at else ()
+    return *parts, *_with_settings(row)
 
 
 def place(at: str | None) -> Part:
@@ -182,7 +184,14 @@ def _lines(row: AccountRow, references: int, link: str = "") -> Iterator[Line]:
         yield _remainder([row])
         return
     change = Toned(signed(row.bytes), tone_of(row.bytes))
-    yield Line((change, REASON_WORDS[row.reason], _what(row, link), place(row.at)))
+    yield Line(
+        (
+            change,
+            REASON_WORDS[row.reason],
+            (*parts_of(_what(row, link)), *_with_settings(row)),
+            place(row.at),
+        )
+    )
     if not references:
         return
     if row.kept_by:
@@ -225,10 +234,17 @@ def _what(row: AccountRow, link: str) -> Cell:
     more = Toned(f" and {row.count - 1:,} more", "faint")
     # A library is named only if it is most of the row, and its name is not there already.
     crate = row.crates[0] if row.crates else None
-    if crate and abs(crate.bytes) * 2 > abs(row.bytes) and crate.name not in row.name:
+    is_most = crate and abs(crate.bytes) * 2 > abs(row.bytes)
+    if crate and is_most and crate.name not in row.name and not row.settings:
         where = ", in " if abs(crate.bytes) >= abs(row.bytes) * _NEARLY_ALL else ", most in "
         return name, more, Toned(where, "faint"), Name(shortened(crate.name, 24))
     return name, more
+
+
+def _with_settings(row: AccountRow) -> tuple[Part, ...]:
+    if not row.settings:
+        return ()
+    return Toned(", with ", "faint"), Name(shortened(row.settings[0], _MAX_NAME_LENGTH))
 
 
 def _ends(through: Through) -> tuple[Part, ...]:

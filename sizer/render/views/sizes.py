@@ -34,6 +34,7 @@ from sizer.render.views.rows import (
     tone_of,
 )
 from sizer.render.views.savings import brief
+from sizer.render.views.settings import settings_blocks
 from sizer.render.views.stack_change import stack_change_blocks
 
 _SECTIONS_SHOWN = 4
@@ -97,6 +98,7 @@ def diff_document(diff: Diff, top: int | None = None) -> Document:
     blocks: list[Block] = [*side_labels(diff.base, diff.head), _totals(diff)]
     if not diff.rows:
         blocks.append(Paragraph((no_change(diff),)))
+    blocks += settings_blocks(diff.settings, top)
     blocks += account_blocks(diff, top)
     blocks += (Paragraph(brief(saving)) for saving in diff.savings)
     blocks += changed_region_blocks(diff.regions)

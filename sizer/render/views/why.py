@@ -20,6 +20,7 @@ from sizer.render.document import (
 )
 from sizer.render.views.account import SPACE_WORDS, arrow, place
 from sizer.render.views.rows import for_reading, headings, size_table
+from sizer.render.views.settings import dependency_blocks
 
 _SHOWN = 6
 _POSSIBLY = (
@@ -38,6 +39,7 @@ def why_document(why: Why, top: int | None = None) -> Document:
         blocks.append(Paragraph((reason,), tight=True))
     columns = (Column("symbol"), Column("crate"), Column("size", True), Column("leads on at"))
     blocks.append(Table(columns, tuple(_chain_lines(why.chain)), titled=False))
+    blocks += dependency_blocks(why.dependency_path)
     if len(why.through) > 1:
         blocks.append(Heading(f"To free it, cut these {len(why.through):,} references"))
         columns_of_cuts = (Column("reference"), Column("at"))

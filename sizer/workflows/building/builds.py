@@ -1,7 +1,7 @@
 """The three ways to get a measured image, and what each knows about where it came from."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
@@ -16,6 +16,7 @@ from sizer.budget.measure import measure_build
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Origin
+from sizer.projects.relink import Link
 from sizer.vcs.git import Checkout, commit_of, find_checkout, plain_environment, why_no_checkout
 from sizer.vcs.worktree import tree_copy
 from sizer.workflows.building.cache import SnapshotCache
@@ -28,6 +29,7 @@ from sizer.workflows.building.provenance import (
     require_current,
 )
 from sizer.workflows.building.sandbox import CommitTree, FinishedBuild, Sandbox
+from sizer.workflows.building.settings import with_settings
 from sizer.workflows.building.shell import BuildFailed, Shell
 from sizer.workflows.building.workdir import (
     CheckoutWatch,
@@ -113,7 +115,7 @@ class Builds:
         with self._workdir.lock(image, self._shell.progress):
             self._watch.start()
             is_built = build and bool(image.build)
-            snapshot = self._built_or_overflowed(image) if is_built else measure_build(image)
+            snapshot = self._built_or_overflowed(image) if is_built else self._as_found(image)
             if not is_built:
                 require_current(image, snapshot, self._workdir.root, self.checkout)
             origin = Origin(
@@ -211,7 +213,7 @@ class Builds:
         with ExitStack() as cleanup:
             sandbox = self._copy_of_tree(image, cleanup, only_tracked)
             build = sandbox.measure(workdir.job(image, image, what, variables), [])
-            snapshot = _with_project_facts(build)
+            snapshot = _with_project_facts(build, sandbox.links)
         commit = self.checkout.head.id if self.checkout else None
         origin = Origin(how="built", commit=commit, edited=self._watch.edited, file=image.main_name)
         return Built(snapshot, origin, build.notes)
@@ -259,7 +261,7 @@ class Builds:
         build = sandbox.measure(job, self._images)
         if not sandbox.links:
             raise failure
-        return _with_project_facts(build)
+        return _with_project_facts(build, sandbox.links)
 
     def _build_in_place(self, image: ImageBudget) -> Snapshot:
         env = self._workdir.env_in_place(image)
@@ -272,6 +274,13 @@ class Builds:
             is_confirmed = self._in_place.build(image, env, copied)
             self._watch.written_sources()
         return self._measured(image) if is_confirmed else self._confirmed_by_a_clean_build(image)
+
+    def _as_found(self, image: ImageBudget) -> Snapshot:
+        """The files as they are. Cargo may still have its record of them."""
+        workdir, snapshot = self._workdir, measure_build(image)
+        cargo = workdir.cargo(image) if snapshot.has_rust else None
+        build = FinishedBuild(snapshot, image, workdir.root, workdir.env, cargo)
+        return with_settings(build, is_fresh=False)
 
     def _measured(self, image: ImageBudget) -> Snapshot:
         """The files that a build in the user's folder has just made."""
@@ -330,7 +339,9 @@ class Builds:
         origin = Origin(
             how="given" if is_given else "built", commit=commit.id, file=recipe.main_name
         )
-        built = Built(replace(_with_project_facts(build), commit=commit), origin, build.notes)
+        built = Built(
+            replace(_with_project_facts(build, sandbox.links), commit=commit), origin, build.notes
+        )
         return built if build.notes else self._stored_in_cache(built, recipe, image)
 
     def _stored_in_cache(self, built: Built, recipe: ImageBudget, image: ImageBudget) -> Built:
@@ -342,12 +353,12 @@ class Builds:
         return replace_field(built, cache_file=file)
 
 
-def _with_project_facts(build: FinishedBuild) -> Snapshot:
+def _with_project_facts(build: FinishedBuild, links: Sequence[Link] = ()) -> Snapshot:
     """The snapshot, with what only its project can tell. Every build passes through here once.
 
     A commit's files are gone afterwards, so what is added here is all that the cache keeps.
     """
-    snapshot = build.snapshot
+    snapshot = with_settings(build, links)
     with suppress(SizerError):  # `check` reports what is wrong with head's budget
         placed = place_head(build.image, snapshot).snapshot
         snapshot = replace(snapshot, capacities=placed.capacities)

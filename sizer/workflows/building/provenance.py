@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
+from sizer.analysis.settings import BOOKKEEPING_OPTION
 from sizer.budget import ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
@@ -15,11 +16,6 @@ from sizer.readers.elf import read_elf
 from sizer.vcs.git import Checkout, ask, git
 from sizer.workflows.building.workdir import is_program
 
-# These change only the compiler's messages, its side files or the paths that it records.
-_BOOKKEEPING = re.compile(
-    r"-f(?:no-)?(?:\w+-prefix-map|diagnostics|message-length|random-seed|stack-usage|callgraph"
-    r"|dump-|max-errors|ltrans|resolution)"
-)
 # No such file can hold a compiler's option. CMakeLists.txt can.
 _SOURCE_OR_TEXT = re.compile(
     r"(?i).*\.(?:[chs]|cc|[ch]pp|[ch]xx|hh|ino|md|rst|(?<!CMakeLists\.)txt)", re.DOTALL
@@ -142,7 +138,7 @@ def _options(snapshot: Snapshot, kinds: tuple[str, ...]) -> dict[str, set[frozen
         levels = [option for option in compiled.options if option.startswith("-O")]
         flags = (option for option in compiled.options if option.startswith(kinds))
         options = frozenset(
-            (levels[-1] if levels else "-O0", *filterfalse(_BOOKKEEPING.match, flags))
+            (levels[-1] if levels else "-O0", *filterfalse(BOOKKEEPING_OPTION.match, flags))
         )
         for path in compiled.files:
             found[PurePosixPath(path).name].add(options)
