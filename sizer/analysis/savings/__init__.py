@@ -112,7 +112,7 @@ def _edits(build: BuildToShrink, with_libraries: bool = False) -> list[PricedEdi
         if edit.figure is Figure.AT_MOST
         else edit
         for rule in rules
-        for edit in rule(build)
+        for edit in kconfig.held_to_settings(build, rule(build))
     )
     seen: Counter[tuple[str, str]] = Counter()
     edits = []

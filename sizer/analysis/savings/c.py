@@ -39,6 +39,11 @@ def _setting(
     return _Setting(how=how, options=() if build.sdk else flags)
 
 
+def _zephyr_cpp(build: BuildToShrink, name: str) -> str:
+    """Older releases have these options without the prefix CPP_, and some have both names."""
+    return f"CONFIG_{name}=n" if build.is_set(f"CONFIG_{name}") else f"CONFIG_CPP_{name}=n"
+
+
 # The float support of C's printf and scanf, where the library lets it be left out.
 
 _PICOLIBC_FLOAT_ENGINES = ("__dtoa_engine", "__ftoa_engine")
@@ -208,7 +213,7 @@ def exceptions(build: BuildToShrink) -> Iterator[PricedEdit]:
             build,
             how,
             BuildOption("c++", ("-fno-exceptions",)),
-            zephyr="CONFIG_CPP_EXCEPTIONS=n",
+            zephyr=_zephyr_cpp(build, "EXCEPTIONS"),
             idf="CONFIG_COMPILER_CXX_EXCEPTIONS=n",
         ),
     )
@@ -247,7 +252,7 @@ def rtti(build: BuildToShrink) -> Iterator[PricedEdit]:
                 build,
                 "Compile C++ with -fno-rtti: no dynamic_cast was found",
                 BuildOption("c++", ("-fno-rtti",)),
-                zephyr="CONFIG_CPP_RTTI=n",
+                zephyr=_zephyr_cpp(build, "RTTI"),
                 idf="CONFIG_COMPILER_CXX_RTTI=n",
             ),
         )

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizer.analysis.graph import Cut, calls_inside
 from sizer.analysis.savings.pricing import (
@@ -18,6 +19,7 @@ from sizer.analysis.savings.pricing import (
 )
 from sizer.analysis.selection import calls_of, inlined_functions
 from sizer.model.savings import Effect, Figure
+from sizer.model.settings import Setting
 
 CONFIG_FILES: dict[Sdk, str] = {"zephyr": "prj.conf", "esp-idf": "sdkconfig.defaults"}
 
@@ -43,10 +45,11 @@ class KconfigOption(Struct, frozen=True, kw_only=True):
 
 
 def _is_on(*names: str) -> Callable[[BuildToShrink], bool]:
-    return lambda build: any(build.kconfig.get(name) in ("y", "1") for name in names)
+    return lambda build: build.is_set(*names)
 
 
 _LOG_CALLS = r"z_(?:impl_z_)?log_msg2?_\w*create\w*$|z_log_minimal_\w+$|log_(?:[0-3n]|hexdump)$"
+_LOG_MODES = ("DEFERRED", "IMMEDIATE")
 _LOG_FILES = r"/subsys/logging/(?!log_minimal)|/shell_log_backend\.c$"
 _LOG_TABLES = r"log_(?:const|dynamic|backend)_|shell_cmd_log$|\w*enable_logger|\w+_log_backend$"
 
@@ -84,6 +87,8 @@ OPTIONS = (
         lines=("CONFIG_LOG_MODE_MINIMAL=y",),
         effect=Effect.DIAGNOSTICS,
         cost="Log lines go straight to printk, without times, filters or other backends",
+        # Before Zephyr 2.5 there was no choice of modes.
+        applies=_is_on(*(f"CONFIG_LOG{n}_MODE_{m}" for n in ("", 2) for m in _LOG_MODES)),
         files=_LOG_FILES,
         names=_LOG_TABLES,
     ),
@@ -128,10 +133,7 @@ OPTIONS = (
         lines=("CONFIG_LTO=y", "CONFIG_ISR_TABLES_LOCAL_DECLARATION=y"),
         effect=Effect.NONE,
         cost="Longer builds",
-        applies=lambda build: (
-            _is_on("CONFIG_ISR_TABLES_LOCAL_DECLARATION_SUPPORTED")(build)
-            and not _is_on("CONFIG_LTO")(build)
-        ),
+        applies=_is_on("CONFIG_ISR_TABLES_LOCAL_DECLARATION_SUPPORTED"),
     ),
     KconfigOption(
         sdk="esp-idf",
@@ -156,9 +158,7 @@ OPTIONS = (
         lines=("CONFIG_COMPILER_OPTIMIZATION_CHECKS_SILENT=y",),
         effect=Effect.DIAGNOSTICS,
         cost="ESP_RETURN_ON_ERROR and its like log nothing",
-        applies=lambda build: (
-            bool(build.kconfig) and not _is_on("CONFIG_COMPILER_OPTIMIZATION_CHECKS_SILENT")(build)
-        ),
+        applies=lambda build: bool(build.kconfig) and (build.clues.idf_version or (0, 0)) >= (4, 4),
     ),
     KconfigOption(
         sdk="esp-idf",
@@ -166,10 +166,7 @@ OPTIONS = (
         lines=("CONFIG_COMPILER_OPTIMIZATION_SIZE=y",),
         effect=Effect.NONE,
         cost="Code may be slower, and is harder to debug",
-        applies=lambda build: (
-            bool(build.not_for_size)
-            or (bool(build.kconfig) and not _is_on("CONFIG_COMPILER_OPTIMIZATION_SIZE")(build))
-        ),
+        applies=lambda build: bool(build.not_for_size or build.kconfig),
     ),
 )
 
@@ -180,6 +177,19 @@ def edit_of(sdk: Sdk, *lines: str) -> str:
     return f"{how}, and delete sdkconfig" if sdk == "esp-idf" else how
 
 
+def held_to_settings(build: BuildToShrink, edits: Iterable[PricedEdit]) -> Iterator[PricedEdit]:
+    """Without those that set an option to what it is. The others get the lines that set it now."""
+    for edit in edits:
+        if not (build.kconfig and edit.options and edit.options[0].kind == "kconfig"):
+            yield edit
+            continue
+        name, _, value = edit.options[0].words[0].partition("=")
+        present = build.kconfig.get(name, Setting("kconfig", None))
+        # Among an ELF file's symbols, y is 1.
+        if (present.value or "n") not in ((value, "1") if value == "y" else (value,)):
+            yield replace(edit, at=tuple(each.at for each in present.requests if each.at))
+
+
 def priced_options(build: BuildToShrink) -> Iterator[PricedEdit]:
     for option in _options_of(build):
         if _has_price(option):
@@ -188,7 +198,8 @@ def priced_options(build: BuildToShrink) -> Iterator[PricedEdit]:
 
 def unpriced_options(build: BuildToShrink) -> list[PricedEdit]:
     """Those that only a build can price."""
-    return [_edit(build, option, {}) for option in _options_of(build) if not _has_price(option)]
+    edits = (_edit(build, option, {}) for option in _options_of(build) if not _has_price(option))
+    return list(held_to_settings(build, edits))
 
 
 def _options_of(build: BuildToShrink) -> list[KconfigOption]:
@@ -222,7 +233,11 @@ def _cut(build: BuildToShrink, option: KconfigOption) -> Cut:
         callers = build.in_files(option.macros_in)
         calls = [row for row in calls if graph.sources[row] in callers]
     lines = whole_lines(build, calls, wrappers=option.macros)
-    printing = build.index.rows_into(build.matching(option.arguments))
+    printing = [
+        row
+        for row in build.index.rows_into(build.matching(option.arguments))
+        if not build.owners.is_runtime(graph.sources[row])  # no option changes the toolchain's code
+    ]
     # Zephyr still passes the file to the function that stops the program.
     files = dict(build.clues.paths) if option.sdk == "zephyr" else {}
     arguments = with_arguments(build, printing, kept=files)

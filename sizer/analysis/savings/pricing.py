@@ -16,6 +16,7 @@ from sizer.analysis.places import Places
 from sizer.model.clues import Compiled
 from sizer.model.graph import ReferenceKind
 from sizer.model.savings import Effect, Figure, SavedFrom
+from sizer.model.settings import Setting, SettingGroup
 from sizer.model.snapshot import Kind, Snapshot, Space
 from sizer.model.source import NO_CALL
 from sizer.model.stack import Stack
@@ -121,9 +122,14 @@ class BuildToShrink:
         return levels
 
     @cached_property
-    def kconfig(self) -> Mapping[str, str | None]:
-        """The value of each option. It is empty if the build's settings are not known."""
-        return {}
+    def kconfig(self) -> Mapping[str, Setting]:
+        """The build's options. It is empty if they are not known."""
+        groups = self.snapshot.settings.groups
+        return groups.get(SettingGroup.KCONFIG_FILE) or groups.get(SettingGroup.KCONFIG_SYMBOLS, {})
+
+    def is_set(self, *options: str) -> bool:
+        """Whether any of these options of Kconfig has a value."""
+        return any(name in self.kconfig and self.kconfig[name].value for name in options)
 
     @cached_property
     def float_formats(self) -> list[int]:
