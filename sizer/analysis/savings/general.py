@@ -318,6 +318,7 @@ def zero_data(build: BuildToShrink) -> Iterator[PricedEdit]:
 _MARGIN_SHARE = 0.25
 _MIN_MARGIN = 64  # kernels keep a few words at the end of a stack, to see an overflow
 _STACK_ALIGNMENT = 16
+_WORD = 4
 _ALLOCATES = re.compile(r"xTaskCreate(?!Static)")
 
 
@@ -330,6 +331,9 @@ def stack_sizes(build: BuildToShrink) -> Iterator[PricedEdit]:
             continue
         edit = _stack_edit(thread.entry, thread.depth, thread.available, thread.found)
         edit = replace(edit, at=(thread.at,) if thread.at else ())
+        if thread.found.startswith("xTaskCreate") and build.sdk != "esp-idf":
+            words = (thread.available - edit.bytes) // _WORD
+            edit = replace(edit, how=f"{edit.how}. FreeRTOS takes the new size as {words:,} words")
         if not _ALLOCATES.match(thread.found):
             yield edit
         elif build.named("ucHeap"):
