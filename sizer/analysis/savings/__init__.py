@@ -1,7 +1,7 @@
 """Find what the user can change to get bytes back."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,14 +18,13 @@ from sizer.model.snapshot import Detail, Snapshot, Space
 from sizer.model.stack import Stack, StackSettings
 from sizer.model.text import listed
 
-# Each gives its edits, and none if it does not apply. All of these keep the product working,
-# but for a few options of Kconfig.
-RULES = (
+Rule = Callable[[BuildToShrink], Iterable[PricedEdit]]
+
+# Each rule gives its edits, and none if it does not apply. These find what a change can bring in.
+_OF_ADDITIONS: tuple[Rule, ...] = (
     rewrites.rewrites,
     rewrites.serde_json,
-    rust.debug_format,
     rust.panic_messages,
-    rust.panic_locations,
     c.float_printf,
     c.full_newlib,
     c.exceptions,
@@ -35,10 +34,15 @@ RULES = (
     c.uncollected,
     kconfig.priced_options,
     general.log_level,
-    general.path_prefixes,
     general.generic_copies,
-    general.identical_functions,
     general.zero_data,
+)
+RULES: tuple[Rule, ...] = (
+    *_OF_ADDITIONS,
+    rust.debug_format,
+    rust.panic_locations,
+    general.path_prefixes,
+    general.identical_functions,
     general.stack_sizes,
     general.page,
 )
@@ -54,7 +58,7 @@ def advise(
 ) -> Advice:
     """Stacks are cut only if their depths are given. What undoes the `change` comes first."""
     build = BuildToShrink(snapshot, space, stack)
-    edits = _undoing_first(build, _edits(build, with_libraries=True), change)
+    edits = _undoing_first(build, _edits(build, (*RULES, rewrites.libraries)), change)
     return Advice(
         build=describe(snapshot),
         space=space,
@@ -97,15 +101,14 @@ def undoing_saving(change: Matching, space: Space) -> Saving | None:
     if change.head.total(space) - change.base.total(space) < MIN_BYTES:
         return None
     build = BuildToShrink(change.head, space)
-    edits = _undoing_first(build, _edits(build), change)
+    edits = _undoing_first(build, _edits(build, _OF_ADDITIONS), change)
     return _saving(build, edits[0]) if edits and edits[0].undoes else None
 
 
-def _edits(build: BuildToShrink, with_libraries: bool = False) -> list[PricedEdit]:
+def _edits(build: BuildToShrink, rules: Iterable[Rule] = RULES) -> list[PricedEdit]:
     """In order. No two have the same rule and subject, by which a plan names them."""
     if build.snapshot.is_stripped:
         return []
-    rules = (*RULES, rewrites.libraries) if with_libraries else RULES
     # The linker may pad what stays as much as before, so only an upper bound counts on padding.
     padded = (
         replace(edit, freed=build.with_padding(edit.freed))
@@ -158,7 +161,7 @@ def _saving(build: BuildToShrink, edit: PricedEdit) -> Saving:
 def _undoing_first(
     build: BuildToShrink, edits: list[PricedEdit], change: Matching | None
 ) -> list[PricedEdit]:
-    """Of the edits that free most of the growth, the one that is most nearly just that leads."""
+    """An edit leads if it frees most of the growth, and the growth is most of what it frees."""
     if change is None:
         return edits
     growth = change.head.total(build.space) - change.base.total(build.space)
@@ -172,7 +175,7 @@ def _undoing_first(
     def likeness(edit: PricedEdit) -> float:
         return shared(edit.freed) / max(growth, sum(edit.freed.values()))
 
-    undoing = [edit for edit in edits if _is_advice(edit) and 2 * shared(edit.freed) > growth > 0]
+    undoing = [edit for edit in edits if _is_advice(edit) and growth > 0 and 2 * likeness(edit) > 1]
     if not undoing:
         return edits
     best = max(undoing, key=likeness)

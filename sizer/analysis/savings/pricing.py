@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -252,16 +252,12 @@ def whole_lines(build: BuildToShrink, calls: Iterable[int], wrappers: str = "") 
         runs = lines.first[graph.sources[row]], lines.first[graph.sources[row] + 1]
         return max(bisect_right(lines.offset, graph.sites[row], *runs) - 1, runs[0])
 
-    def outward(run: int) -> list[_PlaceInSource]:
+    def outward(run: int) -> Iterator[_PlaceInSource]:
         """Its own line, and then that of each inlined call which holds it."""
         inlined = source.calls
-        return [
-            (lines.file[run], lines.line[run], lines.call[run]),
-            *(
-                (inlined.file[call], inlined.line[call], inlined.parent[call])
-                for call in source.enclosing(lines.call[run])
-            ),
-        ]
+        yield lines.file[run], lines.line[run], lines.call[run]
+        for call in source.enclosing(lines.call[run]):
+            yield inlined.file[call], inlined.line[call], inlined.parent[call]
 
     def is_written_by_hand(place: _PlaceInSource) -> bool:
         call = place[2]
