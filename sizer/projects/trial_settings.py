@@ -312,7 +312,7 @@ class CargoSettings:
                     name=f"log/{feature}",
                     key=edit.choice,
                     effect=edit.effect,
-                    how=f'In {self._where(file)}, give the log crate features = ["{feature}"]',
+                    how=edit.how,
                     cost=edit.cost,
                     write=partial(_set_log_level, file, keys, feature),
                 )

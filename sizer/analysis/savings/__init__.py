@@ -59,10 +59,15 @@ def advise(
     """Stacks are cut only if their depths are given. What undoes the `change` comes first."""
     build = BuildToShrink(snapshot, space, stack)
     edits = _undoing_first(build, _edits(build, (*RULES, rewrites.libraries)), change)
+    return _advice(build, edits, need)
+
+
+def _advice(build: BuildToShrink, edits: Sequence[PricedEdit], need: int | None) -> Advice:
+    snapshot = build.snapshot
     return Advice(
         build=describe(snapshot),
-        space=space,
-        total=snapshot.total(space),
+        space=build.space,
+        total=snapshot.total(build.space),
         savings=tuple(_saving(build, edit) for edit in edits),
         plan=None if need is None else _plan(edits, need),
         notes=(*notes_of(snapshot), *_blind_spots(build), *_unpriced_notes(build)),
@@ -346,7 +351,11 @@ def advise_after(
     """The `chosen` build is a plan's first step, and the rules are applied to it."""
     saved = chosen.saved if chosen else 0
     left = None if need is None else max(need - saved, 0)
-    further = advise((chosen and chosen.snapshot) or baseline, space, left, stack)
+    build = BuildToShrink((chosen and chosen.snapshot) or baseline, space, stack)
+    # What was built has its own figure, or has shown that the build does not take it.
+    built = {each.trial.how for each in tried}
+    edits = (edit for edit in _edits(build, (*RULES, rewrites.libraries)) if edit.how not in built)
+    further = _advice(build, list(edits), left)
     plan, notes = further.plan, [note for note in further.notes if not note.startswith(_UNPRICED)]
     if chosen and need and plan:
         steps = (PlanStep(_RULE, chosen.trial.setting, saved, Figure.MEASURED), *plan.steps)
