@@ -106,7 +106,10 @@ def undoing_saving(change: Matching, space: Space) -> Saving | None:
     if change.head.total(space) - change.base.total(space) < MIN_BYTES:
         return None
     build = BuildToShrink(change.head, space)
-    edits = _undoing_first(build, _edits(build, _OF_ADDITIONS), change)
+    # Pricing a whole library takes long, and one that both builds have is not the growth.
+    old = (rewrites.serde_json,) if "serde_json" in change.base_crates else ()
+    rules = (rule for rule in _OF_ADDITIONS if rule not in old)
+    edits = _undoing_first(build, _edits(build, rules), change)
     return _saving(build, edits[0]) if edits and edits[0].undoes else None
 
 
