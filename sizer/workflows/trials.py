@@ -95,7 +95,7 @@ class _Trials:
             if need and result.tried.saved >= need:
                 if rest := settings[number:]:
                     names = listed(each.name for each in rest)
-                    self.notes.append(f"{exact(need)} is reached, so {names} were left untried.")
+                    self.notes.append(f"{exact(need)} is reached, which leaves {names} untried.")
                 return result
         if len(best) > 1:
             self._together(list(best.values()))
