@@ -38,6 +38,7 @@ from sizer.readers.dwarf.types.records import Signature
 
 _ANY_OFFSET = 1 << 32
 _OWN_TYPE = -4  # as an offset: a variable of a function's own type may have got it in any way
+_MIN_SHARE = 0.02  # of the calls that are not followed, those in code with DWARF
 _CALLS = (Flow.CALL, Flow.CALL_REGISTER)
 
 
@@ -91,6 +92,11 @@ class Members:
         }
         self._read = cache(self._find_read)
         self._roots = cache(lambda vtable: self._typed.roots(self._vtables[vtable]))
+
+    def is_worth_asking(self, rows: list[int]) -> bool:
+        """An answer takes a look at every store, which a few calls among a blob's do not repay."""
+        is_described = self._typed.is_described[self._graph.function[rows]]
+        return bool(is_described.mean() >= _MIN_SHARE)
 
     def called(self, row: int) -> frozenset[int] | None:
         """The escaped nodes that a row may call, or None if that may be any."""

@@ -185,6 +185,7 @@ class Targets:
             if sources is None:
                 return {}
             members = Members(self._values.uses, self._taken, sources.entries, self._escaped_nodes)
+            rows = rows if members.is_worth_asking(rows) else []
             found = {row: nodes for row in rows if (nodes := members.called(row)) is not None}
             self.escaped -= members.only_in_members() if found else set()
             return found
