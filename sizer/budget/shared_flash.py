@@ -22,8 +22,9 @@ from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import Verdict
 from sizer.readers.partitions import read_partitions
 
+UPDATE_SLOT = "the update slot"  # starts the source of a capacity that is one
 # What embassy-boot, MCUboot's ports and vendors' examples call the slot that receives an update.
-_UPDATE_SLOT = re.compile(
+_UPDATE_SLOT_NAME = re.compile(
     r"((APP|FW|FLASH|FIRMWARE)_)?(DFU|OTA|UPDATE|UPGRADE|DOWNLOAD|STAGING|SECONDARY)"
     r"(_(APP|AREA|FLASH|IMAGE|PARTITION|SLOT))?",
     re.IGNORECASE,
@@ -98,8 +99,8 @@ def within_update_slots(
         return room  # the user knows best, as where updates are compressed
     for region in owner.reserved:
         # Below the image, a region of such a name is the bootloader that installs updates.
-        if _UPDATE_SLOT.fullmatch(region.name) and region.start > layout.program.start:
-            source = f"the update slot {region.name} in {owner.source}"
+        if _UPDATE_SLOT_NAME.fullmatch(region.name) and region.start > layout.program.start:
+            source = f"{UPDATE_SLOT} {region.name} in {owner.source}"
             room = _tighter(room, layout, region.length, source)
     return room
 

@@ -116,3 +116,11 @@ def test_init_finds_the_pair_and_each_ones_script(tmp_path, image):
     assert (tmp_path / "sizer.toml").read_text().count('board = "boot"') == 2
     images = checked(tmp_path)
     assert all(each.ok for each in images.values()) and images["app"].capacity == 32 << 10
+
+
+def test_init_hides_no_image_that_is_too_large_for_its_update_slot(tmp_path, image):
+    image("boot", BOOT)
+    image("app", APP | {"DFU": (48, 16)}, 20)
+    (tmp_path / "sizer.toml").unlink()
+    assert "The check will fail" in run("init", cwd=tmp_path).stdout
+    assert {"capacity", "shared_flash"} <= broken(checked(tmp_path)["app"]).keys()

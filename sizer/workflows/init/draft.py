@@ -14,6 +14,7 @@ from sizer.analysis.stack import analyse_stack
 from sizer.budget import ImageBudget, parse_budget
 from sizer.budget.capacity import ImageRoom, dialects_of, is_partitioned
 from sizer.budget.judge import Base, judge, pairs_in, place_head, place_together
+from sizer.budget.shared_flash import UPDATE_SLOT
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.sizes import align_up, exact, round_size
@@ -143,6 +144,8 @@ def _tried(capacity: Capacity, budget: ImageBudget, snapshot: Snapshot | None) -
         regions = head.snapshot.ledger.regions
         free = [region.free for region in regions if region.space == "ram" and region.used]
         return replace(capacity, room=head.room, free_ram=sum(free) if free else None)
+    if head.room and head.room.source.startswith(UPDATE_SLOT):  # then the script is the right one
+        return replace(capacity, room=head.room, doubt=f"The check will fail: {broken[0]}.")
     doubt = f"The capacity is left as a comment, because the image does not fit: {broken[0]}."
     if not capacity.settings:
         return replace(capacity, doubt=f"The image does not fit: {broken[0]}.")
