@@ -18,7 +18,7 @@ from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot, Space
 from sizer.model.text import listed
 from sizer.projects.cargo.config import read_cargo_build
-from sizer.projects.cargo.workspace import cargo_folders
+from sizer.projects.cargo.workspace import cargo_folders, first_error_in
 from sizer.projects.trial_settings import (
     DEFAULT_FEATURE,
     CargoSettings,
@@ -30,6 +30,7 @@ from sizer.vcs.worktree import tree_copy
 from sizer.workflows.building import Builds
 from sizer.workflows.building.isolation import named_paths
 from sizer.workflows.building.sandbox import EditedImage
+from sizer.workflows.building.shell import BuildFailed
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,9 @@ class _Trials:
             image = EditedImage.of(self._image, edit.command, edit.texts)
             built = self._builds.variant(image, variables, f"{trial.setting}; {progress}").snapshot
         except SizerError as error:
-            result = _Result(settings, Tried(replace(trial, error=error.message)))
+            output = error.output if self._cargo and isinstance(error, BuildFailed) else ""
+            printed = first_error_in(output)
+            result = _Result(settings, Tried(replace(trial, error=printed or error.message)))
         else:
             trial = replace(
                 trial, bytes=self.baseline.total(self._space) - built.total(self._space)

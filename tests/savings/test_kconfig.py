@@ -110,7 +110,7 @@ def test_esp_idf_gets_the_name_of_its_version_and_no_flag(bench, version, option
         int main(void) {{ return esp_startup_start_app(); }}
     """)  # fmt: skip
     advice = sizer.advise(bench.c("main.c"))
-    assert [each.how for each in advice.savings] == [
-        f"In sdkconfig.defaults, set {option}=y, and delete sdkconfig"
+    assert [each.how.partition(". An")[0] for each in advice.savings] == [
+        f"In sdkconfig.defaults, set {option}=y"
     ]
     assert not any("-flto" in note for note in advice.notes)

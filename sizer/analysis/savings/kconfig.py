@@ -173,8 +173,8 @@ OPTIONS = (
 
 def edit_of(sdk: Sdk, *lines: str) -> str:
     how = f"In {CONFIG_FILES[sdk]}, set {' and '.join(lines)}"
-    # ESP-IDF reads the defaults only for options that its generated file lacks.
-    return f"{how}, and delete sdkconfig" if sdk == "esp-idf" else how
+    also = ". An sdkconfig that exists wins, so choose the same in idf.py menuconfig"
+    return f"{how}{also}" if sdk == "esp-idf" else how
 
 
 def held_to_settings(build: BuildToShrink, edits: Iterable[PricedEdit]) -> Iterator[PricedEdit]:

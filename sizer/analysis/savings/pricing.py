@@ -284,9 +284,8 @@ def whole_lines(build: BuildToShrink, calls: Iterable[int], wrappers: str = "") 
             runs = {run for run in sizes if not places.isdisjoint(outward(run))}
         else:  # Rust often has further statements on a macro's line, so calls are taken to stay
             runs = {run for run in sizes if written_at(run) in places}
-        going = (ReferenceKind.ADDRESS, *((ReferenceKind.CALL,) if is_c else ()))
         inside = (row for row in graph.rows_from(function) if run_at(row) in runs)
-        rows.update(known, (row for row in inside if graph.kinds[row] in going))
+        rows.update(known, (row for row in inside if _goes_with_line(build, row, is_c)))
         # The line table counts a function's literal pool as part of its last line.
         pool = build.literal_pools.get(function, 0)
         sizes[max(sizes)] = max(sizes[max(sizes)] - pool, 0)
@@ -298,6 +297,14 @@ def whole_lines(build: BuildToShrink, calls: Iterable[int], wrappers: str = "") 
         }
         code[function] = sum(sizes[run] for run in runs) + min(pool, _WORD * len(lost))
     return Cut(rows=rows, parts=code)
+
+
+def _goes_with_line(build: BuildToShrink, row: int, is_c: bool) -> bool:
+    kind, target = build.graph.kinds[row], build.graph.targets[row]
+    if kind != ReferenceKind.ADDRESS:
+        return is_c and kind == ReferenceKind.CALL
+    # Rust's format arguments hold functions. A vtable belongs to an unwrap on the same line.
+    return build.items[target].kind is not Kind.VTABLE
 
 
 def _follows(build: BuildToShrink, row: int) -> bool:

@@ -54,11 +54,16 @@ def advice_document(advice: Advice, top: int | None = None) -> Document:
 
 
 def _list_blocks(savings: Sequence[Saving], top: int | None) -> Iterator[Block]:
-    shown = 0
-    for effect, group in groupby(savings[: top or None], key=lambda saving: saving.effect):
+    def heading(saving: Saving) -> str:
+        return (
+            "With another toolchain" if saving.needs else _HEADINGS[saving.effect or Effect.REWRITE]
+        )
+
+    shown, usable_first = 0, sorted(savings[: top or None], key=lambda saving: bool(saving.needs))
+    for title, group in groupby(usable_first, key=heading):
         entries = list(group)[: _SHOWN if top is None else None]
         shown += len(entries)
-        yield Heading(_HEADINGS[effect or Effect.REWRITE])
+        yield Heading(title)
         yield from _entries(entries)
     if rest := len(savings) - shown:
         yield Paragraph((Toned(f"… {rest:,} more. --top 0 shows all.", "faint"),))
