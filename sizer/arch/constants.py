@@ -184,10 +184,8 @@ class _HalfSearch:
                     yield from graph.readers(call + 1, register)
 
     def _reloads(self, spill: int, store: Instruction) -> list[int]:
-        """The loads that may give back what a row has stored in its frame."""
+        """The loads that may give back what a row has stored, by the stack or the frame pointer."""
         graph, forms = self._graph, self._graph.forms
-        if store.rn != graph.instruction_set.stack_pointer:
-            return []
         first, end = graph.first[graph.function[spill]], graph.end[graph.function[spill]]
         form = graph.form[first:end]
         in_slot = (forms.rn[form] == store.rn) & (forms.imm[form] == store.imm)

@@ -101,3 +101,21 @@ def test_the_judge_finds_a_deeper_run_and_a_call_that_is_no_edge(program, tmp_pa
     verdict = judge(elf)
     assert verdict.too_low
     assert verdict.edges.missing == ["SysTick -> Reset"]
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [194, 1854, 2617, 2794, 2807],
+    ids=[
+        "an argument across a routine that saves registers",
+        "half of an address in a slot of the frame pointer",
+        "a table that the linker makes of single pointers",
+        "an argument through a veneer that pops it",
+        "a table that is indexed from 1",
+    ],
+)
+def test_every_call_that_ran_is_an_edge(program, tmp_path, seed):
+    need_tools(program, make_recipe(language_of(seed), seed))
+    verdict = judge(add_build(tmp_path, seed))
+    assert verdict.truth.calls
+    assert (verdict.edges.missing, verdict.too_low) == ([], False)

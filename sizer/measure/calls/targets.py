@@ -241,9 +241,13 @@ class Targets:
         others = [each for each in unknown if each.type != WRITER_METHOD]
         # A peripheral's register may give back what was stored in it.
         others += [UNKNOWN] * any(each.source is Source.OUTSIDE for each in values)
+        arrived = frozenset(self._arrivals[row])
+        if not (others or is_computed):
+            # What only following addresses forward has found counts too, for every caller.
+            arrived -= self._known(self._values.destination(row))[0]
         found = _Candidates(
             known=known,
-            arrived=frozenset(self._arrivals[row] if others or is_computed else ()),
+            arrived=arrived,
             slots=frozenset(each.of for each in others) - {NO_SLOT},
             writer_slots=frozenset(each.of for each in unknown if each.type == WRITER_METHOD),
             any_escaped=bool(others) or is_computed,

@@ -131,6 +131,14 @@ class LocalUses:
         else:
             note(Role.LOST)
 
+    def _on_leaving(self, pop: int, held: Held) -> Iterator[Use]:
+        """A pop may restore a register and leave at once, as a linker's veneer does."""
+        arguments = self._graph.instruction_set.arguments
+        if self._code.is_tail_call(pop) and held.register in arguments:
+            yield Use(Role.PASSED, pop, *held[1:])
+        elif self._graph.flow_at(pop) == Flow.RETURN and held.register == arguments[0]:
+            yield Use(Role.RETURNED, pop, *held[1:])
+
     def _is_kept_across(self, call: int, register: int) -> bool:
         """A compiler knows which of its helpers restore a register, and then goes on to read it."""
         graph = self._graph
@@ -168,6 +176,7 @@ class LocalUses:
                         found.append(Use(Role.CALLED, load, PC, *held[2:]))
                     elif is_whole:
                         yield held._replace(definition=load, register=register)
+                        found += self._on_leaving(load, held._replace(register=register))
                     else:
                         role = Role.LOST
             # What is not read again is an argument on the stack, unless it only pads a push.

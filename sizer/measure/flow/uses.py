@@ -221,7 +221,8 @@ class Uses:
         ]
         if access.is_indexed:
             known = from_first_elements(self.values.address(access.row))
-            if all(each.source in (Source.NUMBER, Source.STACK) for each in known):
+            is_known = all(each.source in (Source.NUMBER, Source.STACK) for each in known)
+            if is_known and (access.address >= region.start or any(map(region.holds, known))):
                 addresses = [each for each in known if region.holds(each)]
         return overlapping(step, addresses, place, size, region.is_frame)
 
@@ -264,10 +265,12 @@ class Uses:
                 return frozenset([ESCAPES])
             search.add_frame(region.frame_of)
             return search.finish()
+        search.is_own_address = True
         search.add_words()
         for value, row, register in self.origins(region.start, region.end):
             search.add_constant(value, row, register)
         if ESCAPES not in search.finish():
+            search.is_own_address = False
             # Code reaches the variables of one file from a single address, also a little below it.
             before = self.origins(region.start - REACH, region.start)
             for value, row, register in before + self.origins(region.end, region.end + REACH // 16):
@@ -287,6 +290,7 @@ class _Search:
         self._found: set[Access] = set()
         # No program computes with the address of a register of the core, or hands it to a callback.
         self.is_hardware = False
+        self.is_own_address = False  # and not a neighbour's
         self.stays_in_registers = False  # it then also goes on after an escape
         self._pending: list[Held] = []
         self._seen: set[Held] = set()
@@ -395,6 +399,8 @@ class _Search:
             return
         if region.start < use.offset + length_of(step) and use.offset < region.end:
             self._found.add(Access(use.row, use.offset, use.is_indexed))
+        elif self.is_own_address and use.is_indexed and use.offset < region.start:
+            self._found.add(Access(use.row, use.offset, True))  # as in table[n - 1]
         elif self.is_hardware:
             return
         elif use.is_indexed and step.size == self._memory.word_size and use.offset < region.start:
@@ -403,7 +409,9 @@ class _Search:
                 is_before = (
                     address.source is Source.NUMBER and 0 <= region.start - address.offset < REACH
                 )
-                is_array = 0 < address.stride < region.end - region.start
+                # A linker may also line up a constant table from variables of one element each.
+                length = region.end - region.start + self._memory.is_constant(region.start)
+                is_array = 0 < address.stride < length
                 if (
                     is_before
                     and is_array

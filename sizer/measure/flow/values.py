@@ -78,7 +78,7 @@ class ValueAnalysis:
         """What a call passes, if each argument takes one word."""
         registers = self._graph.instruction_set.arguments
         if nth < len(registers):
-            return self.before(call, registers[nth] + self.code.window(call), context)
+            return self._passed(call, registers[nth], context)
         offset = (nth - len(registers)) * self._memory.word_size
         return self._slot_before(call, self.code.stack_address(call, offset).offset, context)
 
@@ -254,13 +254,20 @@ class ValueAnalysis:
         if context == (OPEN,):
             return frozenset([ARGUMENT])
         if context:
-            return self.before(context[-1], register + code.window(context[-1]), context[:-1])
+            return self._passed(context[-1], register, context[:-1])
         if typed := code.typing.argument(function, register):
             return frozenset([typed])
         callers, is_open = self.uses.callers(function)
         if is_open:
             return frozenset([GAVE_UP if callers else UNKNOWN])
-        return self._from_callers(self.before(row, register + code.window(row)) for row in callers)
+        return self._from_callers(self._passed(row, register, ()) for row in callers)
+
+    def _passed(self, call: int, register: int, context: Context) -> Values:
+        """What the callee finds in a register. A veneer restores that with the pop that jumps."""
+        step = self._graph.instruction(call)
+        if step.op == Op.LOAD and register in step.moved:
+            return self.result(call, register, context)
+        return self.before(call, register + self.code.window(call), context)
 
     def _from_callers(self, each_callers: Iterator[Values]) -> Values:
         """Once one caller passes what is not known, the others need not be asked."""
