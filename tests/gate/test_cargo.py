@@ -111,7 +111,8 @@ def test_a_leaked_table_fails_with_its_crate_and_cause_and_the_fix_is_proved(rep
     assert (code, growth["rule"], growth["ok"]) == (1, "max_growth", False)
     assert growth["value"] > 100 * 16
     assert "op_ids" in dict(growth["blame"])
-    cause = growth["account"][0]["through"][0]
+    # On a host, the loader's relocations for the table come first, and nothing refers to those.
+    cause = next(row["through"][0] for row in growth["account"] if row["through"])
     assert (cause["from"], cause["to"]) == ("fw::link_import", "op_ids::float_id")
 
     repo.commit(sources(BY_VALUE, gated=True))
