@@ -146,22 +146,20 @@ class SettingsDiff:
             else:
                 found.append(row)
         for same in alike.values():
-            found += [self._merged(same)] if len(same) >= _MIN_ROWS_TO_MERGE else same
+            found += (
+                [self._merged(same)]
+                if len(same) >= _MIN_ROWS_TO_MERGE
+                else map(self._at_its_setting, same)
+            )
         return found
 
     def _bearing_on(self, row: AccountRow) -> tuple[str, ...]:
-        """Settings that name the row's crate, or else those that can change any code."""
-        owners = {share.name for share in row.crates} | {part.crate for part in row.parts}
-        # The largest owner tells. Nearly every row has a little of some other crate.
-        main = row.crates[0].name if row.crates else next(iter(owners), None)
-        found = self._by_crate.get(main or "", [])
-        if not found and row.reason is not Reason.CHANGED:
-            found = [
-                each
-                for owner in sorted(filter(None, owners))
-                for each in self._by_crate.get(owner, [])
-            ]
-        found = found or [each for each in self._switches if self._bears_widely(each, row)]
+        """Settings of the crates that own most of the row, or else those that reach any code."""
+        affected = [share for share in _owners(row) if share.name in self._by_crate]
+        if 2 * sum(abs(share.bytes) for share in affected) > abs(row.bytes):
+            found = [each for share in affected for each in self._by_crate[share.name]]
+        else:
+            found = [each for each in self._switches if self._bears_widely(each, row)]
         switched = (name for each in found for name in each.follows or (each.name,))
         return tuple(dict.fromkeys((*sorted(switched), *(each.name for each in found))))
 
@@ -237,25 +235,42 @@ class SettingsDiff:
     def _switched(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(sorted(each.name for each in self._switches if each.name in names))
 
+    def _line_of(self, names: Sequence[str]) -> str | None:
+        lines = {each.at for each in self._switches if each.name in names}
+        return lines.pop() if len(lines) == 1 else None
+
+    def _at_its_setting(self, row: AccountRow) -> AccountRow:
+        """With the line that changed in place of its own, unless that is what a feature gates."""
+        is_known = self._base.settings.sources and self._head.settings.sources
+        if not is_known or any(self._kinds[name] == "feature" for name in row.settings):
+            return row
+        return replace(row, at=self._line_of(row.settings) or row.at)
+
+    @cached_property
+    def _kinds(self) -> dict[str, SettingKind]:
+        return {change.name: change.kind for change in self.changes}
+
     def _merged(self, rows: list[AccountRow]) -> AccountRow:
         rows = sorted(rows, key=lambda row: (-abs(row.bytes), row.name))
-        switched = self._switched(rows[0].settings)
-        lines = [each.at for each in self._switches if each.name in switched]
+        # An option adds references everywhere, and none of them is the one to cut.
+        has_references = self._kinds[rows[0].settings[0]] in ("feature", "dependency")
         crates: Counter[str] = Counter()
-        for row in rows:
-            owned = [Share(part.crate, part.bytes) for part in row.parts if part.crate]
-            for share in row.crates or owned:
-                crates[share.name] += share.bytes
+        for share in (share for row in rows for share in _owners(row)):
+            crates[share.name] += share.bytes
         return replace(
             rows[0],
             bytes=sum(row.bytes for row in rows),
-            through=tuple(through for row in rows for through in row.through[:1]),
-            at=lines[0] if len(lines) == 1 else None,
+            through=tuple(through for row in rows if has_references for through in row.through[:1]),
+            at=self._line_of(rows[0].settings),
             count=sum(row.count or 1 for row in rows),
             parts=_largest_first(part for row in rows for part in row.parts),
             crates=_largest_first(Share(name, size) for name, size in crates.items()),
             settings=tuple(dict.fromkeys(name for row in rows for name in row.settings)),
         )
+
+
+def _owners(row: AccountRow) -> Sequence[Share]:
+    return row.crates or [Share(part.crate, part.bytes) for part in row.parts if part.crate]
 
 
 def _largest_first(shares: Iterable[Share]) -> tuple[Share, ...]:
