@@ -25,7 +25,7 @@ from sizer.model.settings import (
     split_option,
     withheld,
 )
-from sizer.model.snapshot import Snapshot
+from sizer.model.snapshot import NO_OWNER, Evidence, Kind, Snapshot
 from sizer.model.source import SourceFile
 from sizer.model.text import listed
 
@@ -168,6 +168,8 @@ class SettingsDiff:
             return True
         if change.kind == "kconfig" and _has_words(row.name, change.name):
             return True
+        if change.kind == "kconfig" and self._starts_in_a_library(row):
+            return True
         if change.kind in ("feature", "dependency") or self._is_edited(row):
             return False
         if row.reason is not Reason.CHANGED:
@@ -181,13 +183,39 @@ class SettingsDiff:
 
     def _may_be_edited(self, row: AccountRow) -> bool:
         """Whether a line of the row may be the user's own doing, which must stay in sight."""
-        if self._has_same_sources:
+        if self._has_same_sources or self._starts_in_a_library(row):
             return False
         if self._base.settings.sources and self._head.settings.sources:
             return self._is_edited(row)
         return row.reason is not Reason.CHANGED and any(
             is_users(SourceFile(file, "")) for file in _files_of(row)
         )
+
+    def _starts_in_a_library(self, row: AccountRow) -> bool:
+        """Whether a library's function changed or made the main reference.
+
+        The row's line then merely leads there.
+        """
+        if row.reason is Reason.CHANGED:
+            return row.name in self._library_code
+        return bool(row.through) and row.through[0].source in self._library_code
+
+    @cached_property
+    def _library_code(self) -> set[str]:
+        """The functions of the libraries in which no function is the user's own."""
+        names: dict[str, set[str]] = defaultdict(set)
+        own = set(NO_OWNER)
+        for side in (self._base, self._head):
+            for span in side.spans[side.basis]:
+                if span.kind is Kind.CODE and span.evidence is not Evidence.INLINE:
+                    names[span.crate].add(side.items[span.item].name)
+                    line = side.source.line_at(span.item, 0)
+                    if not side.source.files or (line and is_users(line.file)):
+                        own.add(span.crate)
+            for function in side.source.functions:
+                names[function.crate].add(function.name)
+        mine = {name for crate in own for name in names[crate]}
+        return {name for each in names.values() for name in each} - mine
 
     def _is_edited(self, row: AccountRow) -> bool:
         """DWARF's paths and git's may start in different folders."""
