@@ -25,6 +25,7 @@ def kinds_of(stack):
         ("PRIORITY(1) = 0x80", [200, 200]),
         ("PRIORITY(1) = 0x80; PRIORITY(2) = 0x80", [200, 200]),
         ("PRIORITY(1) = 0x80; PRIORITY(2) = 0x40", [200, 200, 96]),
+        ("PRIORITY(PORT) = PORT << 7", [200, 200]),
         ("PRIORITY(PORT) = PORT", [200, 200, 96]),
     ],
 )

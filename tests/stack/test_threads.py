@@ -118,22 +118,26 @@ def test_an_entry_is_not_a_target_of_other_calls(compiled):
     assert sizer.stack(compiled(FREERTOS + main)).start.path[-1].name == "hook"
 
 
-@pytest.mark.parametrize(("end", "found"), [("static", {"sensor", "radio"}), ("other", set())])
-def test_a_table_of_the_linker_is_told_from_an_empty_one_at_its_address(compiled, end, found):
+@pytest.mark.parametrize("threads", [{"sensor": 512, "radio": 1024}, {}])
+def test_zephyrs_static_threads_are_those_of_its_records(compiled, threads):
+    """What follows the records looks like one, and has their address if there are none."""
+    records = "".join(
+        rf"_k_thread_data_{name}: .word 0, 0, {size}, {name}; .size _k_thread_data_{name}, 16\n"
+        for name, size in threads.items()
+    )
     source = rf"""{ZEPHYR}
-    struct record {{ entry run; int bytes; }};
-    __asm__(".section .rodata.threads, \"a\"; .align 2\n"
-            "other_list_start: other_list_end: static_list_start:\n"
-            ".word sensor, 512, radio, 1024\n"
-            "static_list_end: .word 0; .text");
-    extern const struct record {end}_list_start[], {end}_list_end[];
+    struct record {{ void *thread, *stack; int bytes; entry run; }};
+    __asm__(".section .rodata.threads, \"a\"; .align 2; _static_thread_data_list_start:\n"
+            "{records} _static_thread_data_list_end: .word 0, 0, 64, z_cstart; .text");
+    extern const struct record _static_thread_data_list_start[], _static_thread_data_list_end[];
     FN int main(void) {{
-        for (const struct record *each = {end}_list_start; each < {end}_list_end; each++)
+        const struct record *each = _static_thread_data_list_start;
+        for (; each < _static_thread_data_list_end; each++)
             z_setup_new_thread(0, 0, each->bytes, each->run, 0, 0, 0, 0, 0, "");
-        z_cstart();
         return 0;
     }}"""
-    assert threads_of(sizer.stack(compiled(source))).keys() == found
+    stack = sizer.stack(compiled(source))
+    assert {each.entry: each.available for each in stack.threads} == threads
 
 
 def test_a_diff_shows_each_threads_depth_against_the_base(compiled):

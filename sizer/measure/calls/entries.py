@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -334,6 +335,8 @@ class Entries:
                 priorities.update(
                     each.offset >> 8 * byte & 0xFF for each in values for byte in range(size)
                 )
+            elif size == 1 and (step := _common_step(values)) > 1:
+                priorities.update(range(0, 256, step))  # it is shifted into the bits that there are
             elif row in is_indexed:
                 return None
             else:
@@ -437,3 +440,10 @@ class Entries:
 def _only_constant(values: Values) -> int | None:
     constants = constants_in(values)
     return constants[0] if len(constants) == len(values) == 1 else None
+
+
+def _common_step(values: Values) -> int:
+    """The largest power of two that each of them is a multiple of."""
+    is_number = all(each.source in (Source.NUMBER, Source.INDEX) for each in values)
+    step = gcd(256, *(n for each in values for n in (each.offset, each.stride)))
+    return step if is_number else 1

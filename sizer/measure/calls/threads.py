@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
+from sizer.arch.constants import constant_before
 from sizer.measure.calls.targets import contexts_of
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.frames import RowDoubt
 from sizer.measure.flow.uses import STARTS_THREAD
-from sizer.measure.flow.value import ARGUMENT, NEVER_LOADED, Values, constants_in
+from sizer.measure.flow.value import ARGUMENT, NEVER_LOADED, UNKNOWN, Values, constants_in
 from sizer.measure.flow.values import Context, ValueAnalysis
 from sizer.model.calls import NO_NODE, DoubtKind
 from sizer.model.elf import Symbol
@@ -34,6 +33,15 @@ class Creation(NamedTuple):
     counts_words: bool = False
 
 
+class Records(NamedTuple):
+    """Variables that each describe a thread, and that start-up code goes through."""
+
+    label: str  # of the first, as a pattern
+    prefix: str  # of their symbols
+    entry: int  # offsets
+    size: int
+
+
 class System(NamedTuple):
     name: str
     mark: str  # a symbol that shows that it is linked
@@ -43,6 +51,7 @@ class System(NamedTuple):
     trampoline: str = ""  # the function with which each thread starts, and which calls the entry
     handler_stack: tuple[str, ...] = ()  # the variable, if it is not the one of the vector table
     starts_on_it: bool = False
+    records: Records | None = None
 
 
 _TASK = (Parameter(0), Parameter(2), Parameter(1))
@@ -81,7 +90,8 @@ SYSTEMS = (
         port=r"\w*StartFirstTask|xPortStartScheduler|vRestoreContextOfFirstTask"
         r"|freertos_risc_v_\w+",
     ),
-    # kernel/thread.c. Main, idle, work queues and K_THREAD_DEFINE all go through this function.
+    # kernel/thread.c. Main, idle and work queues all go through this function, and
+    # K_THREAD_DEFINE makes a struct _static_thread_data.
     System(
         name="Zephyr",
         mark="z_cstart",
@@ -91,6 +101,7 @@ SYSTEMS = (
         trampoline="z_thread_entry",
         handler_stack=("z_interrupt_stacks",),
         starts_on_it=True,
+        records=Records(r"_+static_thread_data_list_start", "_k_thread_data_", entry=12, size=8),
     ),
     # tx_api.h
     System(
@@ -171,6 +182,9 @@ class Threads:
     def find(self, values: ValueAnalysis) -> None:
         at_element = cache(partial(ValueAnalysis, self._code, values))
         for row, context, api, creation in self._calls(values):
+            if (recorded := self._recorded(row, api, creation)) is not None:
+                self.found += recorded
+                continue
             # A loop over a table makes a thread of each element.
             first = at_element(0)
             threads = self._read(first, row, context, api, creation)
@@ -222,14 +236,13 @@ class Threads:
         """One for each function that may be the entry. NO_NODE stands for one that is not known."""
         memory, bit = self._memory, self._graph.code_bit
         passed = _passed(values, row, creation.entry, context)
-        if NEVER_LOADED in passed and not self._walks_table((*context, row)):
-            return []
-        passed -= {NEVER_LOADED}
+        if NEVER_LOADED in passed:  # the table may be empty, and then another one was read
+            passed = frozenset([UNKNOWN])
         places = [memory.function_at(each & ~bit) for each in constants_in(passed) if each]
         entries = [place[0] if place and not place[1] else NO_NODE for place in places]
         entries += [NO_NODE] * any(not each.is_constant for each in passed)
 
-        passed = _passed(values, row, creation.size, context) - {NEVER_LOADED}
+        passed = _passed(values, row, creation.size, context)
         sizes = [each for each in constants_in(passed) if each]
         is_known = sizes and all(each.is_constant for each in passed)
         size = min(sizes) * (memory.word_size if creation.counts_words else 1) if is_known else None
@@ -239,12 +252,32 @@ class Threads:
         outermost = context[0] if context else row
         return [Thread(entry, size, api, outermost, name) for entry in entries]
 
-    def _walks_table(self, rows: Context) -> bool:
-        """An empty table has the address of the next. A loop means the one whose end it holds."""
-        constants, function = self._code.constants, self._graph.function
-        is_there = np.isin(function[constants.row], function[list(rows)])
-        held = set(constants.value[is_there].tolist())
-        return any(start < end and {start, end} <= held for start, end in self._memory.lined_up)
+    def _recorded(self, row: int, api: str, creation: Creation) -> list[Thread] | None:
+        """The threads of the system's records, if this is the call that makes them."""
+        graph, memory, constants = self._graph, self._memory, self._code.constants
+        records = self.system.records if self.system else None
+        register = self._code.argument_register(row, creation.entry.nth)
+        if records is None or constant_before(graph, row, register) is not None:
+            return None
+        firsts = {
+            s.address for name, s in self._symbols.items() if re.fullmatch(records.label, name)
+        }
+        held = constants.value[graph.function[constants.row] == graph.function_at(row)].tolist()
+        symbols = memory.contents.elf.symbols
+        found = [each for each in symbols if each.size and each.name.startswith(records.prefix)]
+        if firsts.isdisjoint(held) or (found and min(each.address for each in found) not in firsts):
+            return None
+        threads = []
+        for record in found:
+            words = {n: memory.read(record.address + n, 4) for n in range(0, record.size, 4)}
+            place = memory.function_at(words.get(records.entry, 0) & ~graph.code_bit)
+            if not place or place[1]:
+                return None
+            # Its name is the last string in it, at an offset that differs between versions.
+            names = (memory.whole_string_at(word) for word in reversed(words.values()) if word)
+            name = next((each for each in names if each is not None), None)
+            threads.append(Thread(place[0], words[records.size], api, row, name))
+        return threads
 
 
 def _passed(values: ValueAnalysis, row: int, parameter: Parameter, context: Context) -> Values:

@@ -120,7 +120,7 @@ class Memory:
             return None
         if item not in self._extents:
             start, end = self._item_bounds(item, address)
-            for run in self.lined_up:
+            for run in self._runs:
                 if run.start < end and start < run.end:
                     start, end = min(start, run.start), max(end, run.end)
             self._extents[item] = Extent(start, end)
@@ -132,7 +132,7 @@ class Memory:
         If it does not, it may be that of a later table, with a constant of the index folded in.
         """
         item = self.item_at(address)
-        if item is None or any(0 <= address - run.start < stride for run in self.lined_up):
+        if item is None or any(0 <= address - run.start < stride for run in self._runs):
             return item is not None
         start, end = self._own_bounds(item, address)
         if self._items.kind[item] is Kind.CODE:
@@ -147,9 +147,7 @@ class Memory:
     def elements(self, address: int, stride: int) -> range:
         """The places that indexing from an address reaches, in the table that it means."""
         runs = [
-            run
-            for run in self.lined_up
-            if 0 <= address - run.start < stride and run.start < run.end
+            run for run in self._runs if 0 <= address - run.start < stride and run.start < run.end
         ]
         item, extent = self.item_at(address), self.extent_at(address)
         if item is None or extent is None:
@@ -202,13 +200,11 @@ class Memory:
 
     def is_empty_table(self, address: int, stride: int) -> bool:
         """Whether labels show that the linker has lined up nothing there, as in .init_array."""
-        return any(
-            0 <= address - run.start < stride for run in self.lined_up if run.start == run.end
-        )
+        return any(0 <= address - run.start < stride for run in self._runs if run.start == run.end)
 
     def is_lined_up(self, address: int) -> bool:
         """Whether it lies in a table that the linker has made from separate variables."""
-        return any(start <= address < end for start, end in self.lined_up)
+        return any(start <= address < end for start, end in self._runs)
 
     def is_load_address(self, address: int) -> bool:
         """Whether the first value of a variable is stored there."""
@@ -314,7 +310,7 @@ class Memory:
         return bisect_right(labels, address) > bisect_right(labels, address - stride)
 
     @cached_property
-    def lined_up(self) -> list[Extent]:
+    def _runs(self) -> list[Extent]:
         """The tables that the linker lines up between two labels, from separate variables."""
         firsts_by_stem, runs = defaultdict(list), []
         for name, address in self._labels.items():

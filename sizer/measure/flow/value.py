@@ -144,6 +144,7 @@ class Arithmetic:
         if value.is_constant or value == ARGUMENT:
             return value._replace(offset=value.offset & mask)
         if self.signed(mask) >= 0:
-            return index(mask & -mask)
+            stride = value.stride if value.source is Source.INDEX else 1
+            return index(max(mask & -mask, stride & -stride))
         # Clearing the lowest bit takes a tag off a pointer, and clearing more aligns it.
         return value if self.signed(mask) == -2 else self.moved(value, 0, 1)

@@ -223,6 +223,10 @@ def _place(at: str | None) -> str:
     """A whole path is in a toolchain or a registry, and the function's name says more."""
     if not at or at.startswith("/") or at[1:2] == ":":
         return ""
+    return _tail(at)
+
+
+def _tail(at: str) -> str:
     return at if len(at) <= _LONGEST_PLACE else "…/" + "/".join(at.split("/")[-2:])
 
 
@@ -255,7 +259,7 @@ def _stack_table(stack: Stack) -> Table:
         name: tuple[Part, ...] = (symbol(thread.entry, thread.root.label),)
         if entries[thread.entry] > 1 and thread.name:
             name += (" (", Name(thread.name), ")")
-        lines.append(line(name, thread, _place(thread.at) or thread.found))
+        lines.append(line(name, thread, _tail(thread.at) if thread.at else thread.found))
     lines.sort(key=lambda each: -each[0])
     numbers = (Column("depth", True), Column("size", True), Column(""), Column("", True))
     return Table((Column("stack"), *numbers, Column("made at")), tuple(each for _, each in lines))
