@@ -37,6 +37,13 @@ def test_a_snapshot_of_format_2_still_opens_whole():
     assert sizer.stack(stored).frames == sizer.stack(elf("m4-base")).frames
 
 
+def test_a_snapshot_without_code_still_opens_whole():
+    stored = STORED / "snapshot-2-without-code.json"
+    assert sizer.diff(stored, elf("m4-base")).rows == ()
+    assert sizer.prove(stored, elf("m4-unused"), level="bytes").ok
+    assert sizer.stack(stored).holes == sizer.stack(elf("m4-base")).holes
+
+
 def test_a_budget_file_with_the_stack_and_reach_keys_gives_the_same_verdicts():
     (image,) = sizer.check(STORED / "budget-2.toml").images
     assert image.error is None

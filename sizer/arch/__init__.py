@@ -5,10 +5,10 @@ from sizer.arch.avr import AVR
 from sizer.arch.constants import Constants, find_constants
 from sizer.arch.flow import FlowGraph
 from sizer.arch.listing import Listing, list_code
+from sizer.arch.program import Program
 from sizer.arch.record import Architecture
 from sizer.arch.references import Scan, scan
 from sizer.arch.riscv import RISCV
-from sizer.arch.scan import Program
 from sizer.arch.thumb import THUMB
 from sizer.arch.x86_64 import X86_64
 from sizer.arch.xtensa import XTENSA

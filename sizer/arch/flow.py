@@ -22,7 +22,7 @@ from sizer.arch.instructions import (
     Op,
     address_mask,
 )
-from sizer.arch.scan import Program
+from sizer.arch.program import Program
 from sizer.model.arrays import Flags, Ints, among, distinct, expand, stable_order, without
 
 Masks = NDArray[np.uint32]  # a bit for each register

@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from sizer.arch.scan import Program, Uses
+from sizer.arch.program import Program, Uses
 from sizer.model.arrays import Flags, Ints, firsts, sign_extend, stable_order
 
 # Registers that no instruction set numbers.

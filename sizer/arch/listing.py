@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from sizer.arch.constants import Constants, Making, find_constants
 from sizer.arch.flow import NO_ROW, FlowGraph
 from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Op, address_mask
+from sizer.arch.program import Program, Uses
 from sizer.arch.references import computed_from
-from sizer.arch.scan import Program, Uses
 from sizer.model.arrays import Flags, Ints, among, distinct, expand, ints
 
 _COLUMNS = ("site", "row", "word", "flow", "form", "role", "target", "scratch")

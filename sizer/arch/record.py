@@ -7,8 +7,8 @@ from msgspec import Struct, field
 from sizer.arch.flow import FlowGraph
 from sizer.arch.instructions import InstructionSet
 from sizer.arch.listing import Listing, Veneer
+from sizer.arch.program import Program
 from sizer.arch.references import Scan
-from sizer.arch.scan import Program
 from sizer.model.arrays import Ints
 from sizer.model.elf import Elf
 from sizer.model.snapshot import FloatUse, Medium

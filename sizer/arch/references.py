@@ -6,8 +6,8 @@ from msgspec import Struct, field
 from sizer.arch.constants import Constants, Making, constant_before
 from sizer.arch.flow import NO_ROW, FlowGraph
 from sizer.arch.instructions import PC, PC_UP, ZERO, Flow, Op, address_mask
-from sizer.arch.scan import Uses
-from sizer.arch.values import parts_of
+from sizer.arch.program import Uses
+from sizer.arch.usage import parts_of
 from sizer.model.arrays import Flags, Ints, among, distinct, firsts, ints, without
 
 _LOOK_AHEAD = 8  # instructions, for the first read through an address

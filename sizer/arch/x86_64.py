@@ -7,9 +7,9 @@ rip-relative operand if it follows the opcode of a lea, a mov, or a call through
 import numpy as np
 
 from sizer.arch.listing import Listing, Role
+from sizer.arch.program import Program, Uses, words_at
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.references import Scan
-from sizer.arch.scan import Program, Uses, words_at
 from sizer.model.arrays import Flags, among, expand, sign_extend
 
 R_X86_64_64, R_X86_64_RELATIVE = 1, 8

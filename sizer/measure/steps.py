@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of
-from sizer.arch.scan import Program
+from sizer.arch.program import Program
 from sizer.image import measure_image, read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections

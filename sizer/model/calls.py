@@ -41,6 +41,7 @@ class Outside(Struct, frozen=True, array_like=True):
     name: str
     address: int
     is_pointer: bool = False  # only a pointer to it lies at that address
+    aliases: tuple[str, ...] = ()  # a routine in ROM often has several, such as __eqsf2 and __nesf2
 
 
 class DoubtKind(IntEnum):

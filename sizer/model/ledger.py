@@ -68,9 +68,6 @@ class RegionUse(Struct, frozen=True, kw_only=True):
         """The bytes of the build's own sections, without those that only fill what is left."""
         return sum(p.bytes for p in self.parts if p.share != "free" and p.kind is not Purpose.TAKEN)
 
-    def part_at(self, address: int) -> RegionPart | None:
-        return next((part for part in self.parts if part.start <= address < part.end), None)
-
 
 class Stray(Struct, frozen=True):
     """A section, or the copy that it is loaded from, that lies in no region."""

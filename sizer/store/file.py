@@ -6,6 +6,7 @@ spans are JSON too, but deflated and in Base64, which makes them about eight tim
 
 import zlib
 from array import array
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from sizer.model.columns import Column, column
 from sizer.model.errors import SizerError
 from sizer.model.names import bare_name
 from sizer.model.snapshot import FORMAT, Snapshot
-from sizer.readers.names import demangle_cxx
+from sizer.readers.names import demangle_cxx, parse_name
 from sizer.store import format_1
 from sizer.store.format_1 import with_memory_facts
 from sizer.store.validation import validate
@@ -131,7 +132,7 @@ def decode_snapshot(data: bytes, path: str) -> Snapshot:
         ) from None
     if snapshot.format == 1:  # also if a later release has saved it again
         snapshot = replace(snapshot, lacks=format_1.LACKS, naming=0)
-    snapshot = _in_todays_spelling(snapshot)
+    snapshot = _with_rom_aliases(_in_todays_spelling(snapshot))
     return settle(with_memory_facts(snapshot) if head.version == 1 else snapshot)
 
 
@@ -145,6 +146,18 @@ def _in_todays_spelling(snapshot: Snapshot) -> Snapshot:
         {old: inlined[key] for key, old in stored_inlined.items() if old != inlined[key]},
     )
     return replace(respelled, mangled=symbols, source=replace(respelled.source, mangled=inlined))
+
+
+def _with_rom_aliases(snapshot: Snapshot) -> Snapshot:
+    """sizer 0.1 kept the other names of a routine in ROM only among the linker's labels."""
+    calls, loaded = snapshot.calls, snapshot.loaded
+    if not (calls and loaded) or calls.escaped is not None:
+        return snapshot
+    names = defaultdict(list)
+    for label in loaded.labels:
+        names[label.address & ~1].append(parse_name(label.name).text)
+    outside = [replace(each, aliases=tuple(names[each.address])) for each in calls.outside]
+    return replace(snapshot, calls=replace(calls, outside=outside))
 
 
 def _read_column(_: type, numbers: Any) -> Column:

@@ -156,6 +156,7 @@ def _validate_loaded(snapshot: Snapshot) -> None:
 def _validate_clues(snapshot: Snapshot) -> None:
     clues = snapshot.clues
     items = [*dict(clues.paths), *clues.float_formats, *dict(clues.nonzero_words)]
+    items += (*clues.wide_formats, *dict(clues.crc_tables))
     if not (
         _within(items, 0, len(snapshot.items))
         and _within([call.item for call in clues.log_calls], 0, len(snapshot.items))

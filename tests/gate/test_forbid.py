@@ -278,6 +278,8 @@ def test_a_call_into_rom_is_forbidden_too(tmp_path, gcc, pattern):
     linked = gcc({"fw.c": source}, *BARE, "-g", "rom.ld")
     (verdict,) = broken(check_one(tmp_path, f"forbid = ['{pattern}', 'heap']", linked))
     assert "in ROM" in verdict.message and verdict.chain[0] == "reset"
+    sizer.load(linked).save(tmp_path / "fw.json")
+    assert not check_one(tmp_path, f"forbid = '{pattern}'", tmp_path / "fw.json").ok
 
 
 @pytest.mark.parametrize("inlining", ["noipa", "always_inline"])

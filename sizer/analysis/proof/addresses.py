@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
 from sizer.analysis.proof.side import MAX_BIAS, Side, Sides
 from sizer.arch.listing import Role
-from sizer.arch.values import Use
+from sizer.arch.usage import Use
 from sizer.model.contents import LOW_MEMORY
 from sizer.model.elf import Section
 from sizer.model.graph import RootKind

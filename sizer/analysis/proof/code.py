@@ -63,7 +63,7 @@ def side_of(snapshot: Snapshot, stamped: Collection[int] = ()) -> Side:
     if snapshot.loaded is None:
         raise UndecidableError(
             f"{snapshot.name} was saved without its code",
-            "Give its ELF file, or take the snapshot without --no-code.",
+            "Give its ELF file, or take the snapshot with --code.",
         )
     return Side(snapshot, snapshot.loaded, stamped)
 

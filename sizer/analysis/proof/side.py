@@ -14,8 +14,8 @@ from sizer.arch import architecture_of, flow_graph_of, listing_of
 from sizer.arch.flow import NO_ROW, FlowGraph, Links
 from sizer.arch.instructions import Instruction, Op
 from sizer.arch.listing import Listing, Role
-from sizer.arch.scan import Program
-from sizer.arch.values import Use, use_of
+from sizer.arch.program import Program
+from sizer.arch.usage import Use, use_of
 from sizer.model.arrays import Ints, Ranges, distinct, ints
 from sizer.model.contents import LOW_MEMORY, Contents
 from sizer.model.elf import SHN_ABS, Elf, Locals, Marks, Section, Symbol

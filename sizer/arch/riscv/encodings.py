@@ -24,7 +24,7 @@ from sizer.arch.instructions import (
     only,
     scatter,
 )
-from sizer.arch.scan import Program, halfwords, instruction_starts
+from sizer.arch.program import Program, halfwords, instruction_starts
 from sizer.model.arrays import Ints, sign_extend
 
 RA, SP, GP, T0, A0, A1 = 1, 2, 3, 5, 10, 11

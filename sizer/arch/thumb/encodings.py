@@ -30,7 +30,7 @@ from sizer.arch.instructions import (
     nothing,
     only,
 )
-from sizer.arch.scan import Program, Uses, halfwords, instruction_starts
+from sizer.arch.program import Program, Uses, halfwords, instruction_starts
 from sizer.model.arrays import Ints, among, distinct, sign_extend
 
 SP, LR, R15 = 13, 14, 15

@@ -32,7 +32,7 @@ from sizer.arch.instructions import (
     nothing,
     only,
 )
-from sizer.arch.scan import Program, words_at
+from sizer.arch.program import Program, words_at
 from sizer.model.arrays import Ints, distinct, expand, sign_extend
 
 SP = 1

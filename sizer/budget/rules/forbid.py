@@ -24,11 +24,9 @@ from sizer.model.source import NO_CALL
 from sizer.model.suggestions import did_you_mean, one_slip_from
 from sizer.model.text import listed
 from sizer.model.verdict import Verdict
-from sizer.readers.names import parse_name
 
 _PREFIXED = re.compile(r"(crate|symbol):(?!:) *(.+)")
 _FEATURE = re.compile(r"feature:(?!:) *(.*)")
-_THUMB_BIT = 1
 
 _FPU_NAMES = {
     "none": "no FPU",
@@ -158,15 +156,10 @@ def _called_in_rom(case: Case, subject: Subject, pattern: str) -> Verdict | None
             return group_of_name(name) == group
         return any(test(spelling) for spelling in spellings_of(name) for test in tests)
 
-    # One routine in ROM often has several names, such as __eqsf2 and __nesf2.
-    aliases: dict[int, list[str]] = {outside.address: [outside.name] for outside in calls.outside}
-    for label in head.loaded.labels if head.loaded else ():
-        if (address := label.address & ~_THUMB_BIT) in aliases:
-            aliases[address].append(parse_name(label.name).text)
     found = {
         len(calls.items) + n: name
         for n, outside in enumerate(calls.outside)
-        for name in reversed(aliases[outside.address])
+        for name in reversed((outside.name, *outside.aliases))
         if is_forbidden(name)
     }
     if not found:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sizer.arch import architecture_of, constants_of, flow_graph_of
 from sizer.arch.flow import NO_ROW
 from sizer.arch.instructions import Flow
-from sizer.arch.scan import Program
+from sizer.arch.program import Program
 from sizer.arch.xtensa.encodings import is_windowed
 from sizer.measure.calls.entries import PENDSV, SVCALL, Entries, find_vector_table
 from sizer.measure.calls.nameless import nameless_code, with_functions

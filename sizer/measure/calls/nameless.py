@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sizer.arch import flow_graph_of
 from sizer.arch.flow import NO_ROW
-from sizer.arch.scan import Program
+from sizer.arch.program import Program
 from sizer.measure.layout.extents import Extent, Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.model.arrays import Ints, among, distinct, ints

@@ -109,10 +109,8 @@ class Typed:
         self._starts = code.memory.contents.address_at(code.graph.program.functions.start).tolist()
         self.is_described = np.array([functions.describes(each) for each in self._starts], bool)
         self.signature, self._locals = cache(self._find_signature), cache(self._find_locals)
-        self._in_frames, self._in_registers = (
-            cache(self._find_in_frame),
-            cache(self._find_in_registers),
-        )
+        self._in_frames = cache(self._find_in_frame)
+        self._in_registers = cache(self._find_in_registers)
         self._exposed, self._views = cache(self._find_exposed), cache(self._find_views)
 
     def accessed(self, row: int, register: int) -> Places:

@@ -58,11 +58,12 @@ class Nodes:
         self.rom_names = values.code.memory.outside_symbols
 
     def outside_at(self, address: int) -> int:
-        return self._number(Outside(self._name(address), address))
+        name, *aliases = self._names(address)
+        return self._number(Outside(name, address, aliases=tuple(aliases)))
 
     def outside_through(self, address: int) -> int:
         """Code whose address is read from a place outside the file."""
-        return self._number(Outside(f"a pointer at {self._name(address)}", address, True))
+        return self._number(Outside(f"a pointer at {self._names(address)[0]}", address, True))
 
     def choice(self, kind: ChoiceKind, members: Iterable[int]) -> int:
         return self._number((kind, frozenset(members)))
@@ -82,8 +83,9 @@ class Nodes:
     def _number(self, key: Outside | tuple[ChoiceKind, frozenset[int]]) -> int:
         return ~self._numbers.setdefault(key, len(self._numbers))
 
-    def _name(self, address: int) -> str:
-        return _parsed(self.rom_names.get(address & ~1, "")).text or f"{address:#010x}"
+    def _names(self, address: int) -> list[str]:
+        names = (_parsed(each).text for each in sorted(self.rom_names.get(address & ~1, ())))
+        return list(filter(None, names)) or [f"{address:#010x}"]
 
 
 class _Candidates(NamedTuple):
@@ -207,10 +209,8 @@ class Targets:
     def _candidates(self, row: int, context: Context) -> _Candidates:
         if self._code.is_switch(row):
             return _Candidates()
-        function, is_jump = (
-            self._graph.function_at(row),
-            self._graph.flow_at(row) == Flow.JUMP_REGISTER,
-        )
+        function = self._graph.function_at(row)
+        is_jump = self._graph.flow_at(row) == Flow.JUMP_REGISTER
         values = self._values.destination(row, context)
         if row in self._graph.switches and any(self._is_case(function, each) for each in values):
             return _Candidates()

@@ -123,9 +123,6 @@ class Code:
         """The frame is released before a tail call, so a jump that keeps it stays inside."""
         return row in self.graph.switches and self.frames.depth[row] > 0
 
-    def is_outlined(self, function: int) -> bool:
-        return bool(self.graph.program.outlined[function])
-
     def is_shared(self, function: int) -> bool:
         """Whether places in its frame cannot be told apart for sure."""
         return function in self._with_unsure_frames

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sizer.arch.constants import Constants, Making
-from sizer.arch.scan import Program
+from sizer.arch.program import Program
 from sizer.measure.layout.items import ItemTable
 from sizer.model.arrays import Ints, among, distinct, expand, ints
 from sizer.model.elf import SHN_ABS, Section
@@ -220,18 +220,14 @@ class Memory:
         return place is not None and place[1] <= 1
 
     @cached_property
-    def outside_symbols(self) -> dict[int, str]:
+    def outside_symbols(self) -> dict[int, list[str]]:
         """By address. An absolute symbol that is small or is an object is a size or a setting."""
-        symbols = (
-            each
-            for each in self.contents.elf.symbols
-            if each.section == SHN_ABS and each.type != "object"
-        )
-        return {
-            symbol.address & ~1: symbol.name
-            for symbol in sorted(symbols, key=lambda symbol: symbol.name, reverse=True)
-            if symbol.address >= LOWEST_OUTSIDE and self.position(symbol.address) is None
-        }
+        found: dict[int, list[str]] = {}
+        for symbol in self.contents.elf.symbols:
+            is_code = symbol.section == SHN_ABS and symbol.type != "object"
+            if is_code and symbol.address >= LOWEST_OUTSIDE and not self._find(symbol.address):
+                found.setdefault(symbol.address & ~1, []).append(symbol.name)
+        return found
 
     def unreferenced_after(self, address: int) -> list[Extent]:
         """The objects that hold pointers, and that only an address before them can lead to."""

@@ -9,8 +9,8 @@ from sizer.arch import architecture_of, flow_graph_of
 from sizer.arch.constants import constant_before
 from sizer.arch.flow import FlowGraph
 from sizer.arch.instructions import PC, ZERO, Op
-from sizer.arch.scan import Program
-from sizer.arch.values import Use, use_of
+from sizer.arch.program import Program
+from sizer.arch.usage import Use, use_of
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import Sites

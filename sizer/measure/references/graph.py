@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of
-from sizer.arch.scan import Program, Uses
+from sizer.arch.program import Program, Uses
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
@@ -149,12 +149,10 @@ def _unlikely(items: ItemTable, sites: Sites, meant: Ints) -> Uses:
 def _lift(references: References, helper: Flags) -> References:
     """Move the references of outlined code and thunks to their callers."""
     for _ in range(3):  # outlined code can be outlined again
-        site, source, target, kind = (
-            references.site,
-            references.source,
-            references.target,
-            references.kind,
-        )
+        site = references.site
+        source = references.source
+        target = references.target
+        kind = references.kind
         count = np.bincount(source, minlength=len(helper))
         called = np.bincount(target, minlength=len(helper)) > 0
         lifted = helper & called & (count > 0) & (count <= _MAX_LIFTED)
@@ -210,10 +208,8 @@ def with_types(
 
 def roots_of(contents: Contents, items: ItemTable, references: References) -> list[Root]:
     runs_on = _running_on(items)
-    source, target = (
-        np.append(references.source, runs_on),
-        np.append(references.target, runs_on + 1),
-    )
+    source = np.append(references.source, runs_on)
+    target = np.append(references.target, runs_on + 1)
     return _find_roots(contents, items, source, target)
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.arch import architecture_of
-from sizer.arch.scan import Uses
+from sizer.arch.program import Uses
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.text import is_text, text_length
 from sizer.model.arrays import Flags, Ints, Ranges, among, distinct, expand, firsts, flag_at
@@ -361,10 +361,8 @@ def _tables_after_text(
     if not len(targets):
         return site[:0]
     before = np.searchsorted(targets, site) - 1
-    site, text = (
-        site[firsts(before) & (before >= 0)],
-        targets[before[firsts(before) & (before >= 0)]],
-    )
+    site = site[firsts(before) & (before >= 0)]
+    text = targets[before[firsts(before) & (before >= 0)]]
     follows = [
         (length := text_length(contents.data, start, end)) >= 4
         and not contents.data[start + length : end].strip(b"\0")

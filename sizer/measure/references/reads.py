@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from sizer.arch import architecture_of, flow_graph_of
 from sizer.arch.flow import FlowGraph
-from sizer.arch.scan import Program
-from sizer.arch.values import use_of
+from sizer.arch.program import Program
+from sizer.arch.usage import use_of
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.doubts import leaves_in_register
 from sizer.measure.references.graph import References

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of, flow_graph_of, scan_of
+from sizer.arch.program import Program, Uses
 from sizer.arch.references import Scan
-from sizer.arch.scan import Program, Uses
-from sizer.arch.values import use_of
+from sizer.arch.usage import use_of
 from sizer.measure.layout.extents import Extents, find_extents, without_literals
 from sizer.measure.references.pointers import (
     Targets,

@@ -26,7 +26,6 @@ _DEV = {"opt-level": "0", "codegen-units": "256", "debug-assertions": "true"}
 _ALWAYS = {"lto": "false", "panic": "unwind"}
 _BUILT_IN_PARENTS = {"bench": "release", "test": "dev"}
 _KEYS = (*_RELEASE, *_ALWAYS, "overflow-checks", "debug", "strip", "incremental")
-_FLAG_VARIABLES = {"CARGO_ENCODED_RUSTFLAGS": "\x1f", "RUSTFLAGS": " "}  # with their separators
 
 
 @dataclass(frozen=True)
@@ -175,22 +174,6 @@ class CargoBuild:
         variables = (value for name, value in self.env.items() if name.endswith("RUSTFLAGS"))
         configured = self.config.rustflags(self.triple)
         return any(flag in text for text in (self.command, *variables, *configured))
-
-    def profile_variable(self, key: str) -> str:
-        return _variable("profile", self.profile, key)
-
-    def with_flags(self, flags: Sequence[str]) -> dict[str, str]:
-        """Variables that add to rustc's flags. Cargo reads only the first place that has any."""
-        for name, separator in _FLAG_VARIABLES.items():
-            if name in self.env:
-                return {name: separator.join(filter(None, (self.env[name], *flags)))}
-        names = ["CARGO_BUILD_RUSTFLAGS"]
-        for_target = _variable("target", self.triple or "", "rustflags")
-        has_own = self.config.for_target(self.triple, "rustflags")
-        if self.triple and (has_own or for_target in self.env):
-            names.append(for_target)
-        # Cargo joins these variables to the lists of its files.
-        return {name: " ".join((*self.env.get(name, "").split(), *flags)) for name in names}
 
 
 def read_cargo_build(image: ImageBudget) -> CargoBuild:

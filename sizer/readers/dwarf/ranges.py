@@ -28,10 +28,8 @@ def code_ranges(entries: Entries, rows: Ints) -> tuple[Ints, Ints, Ints]:
     single = rows[
         (columns[dw.DW_AT_low_pc].form[rows] != 0) & (columns[dw.DW_AT_high_pc].form[rows] != 0)
     ]
-    start, end = (
-        _addresses(entries, dw.DW_AT_low_pc, single),
-        _addresses(entries, dw.DW_AT_high_pc, single),
-    )
+    start = _addresses(entries, dw.DW_AT_low_pc, single)
+    end = _addresses(entries, dw.DW_AT_high_pc, single)
     is_length = ~np.isin(
         columns[dw.DW_AT_high_pc].form[single], (dw.DW_FORM_addr, *_ADDRESS_INDEX_FORMS)
     )

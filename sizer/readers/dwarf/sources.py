@@ -252,10 +252,8 @@ def _sources_of(
         return Source(True, module, files.file(unit, file).path)
 
     where = np.where(rust[declared], scope[declared], entries.unit_entry[entries.unit[defined]])
-    column, placed = (
-        entries.columns[dw.DW_AT_decl_file],
-        np.where(rust[declared], declared, defined),
-    )
+    column = entries.columns[dw.DW_AT_decl_file]
+    placed = np.where(rust[declared], declared, defined)
     file = np.where(column.form[placed] != 0, column.value[placed] & 0xFFFFF, _NO_FILE_NUMBER)
     keys, first, inverse = np.unique(where << 20 | file, return_index=True, return_inverse=True)
     numbers: dict[Source, int] = {}
