@@ -6,6 +6,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+import sizer
 from sizer.analysis.selection import spellings_of
 from sizer.model.groups import group_of_name
 from sizer.model.names import without_return_type
