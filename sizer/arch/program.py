@@ -33,6 +33,10 @@ class Program(Struct, frozen=True, kw_only=True, dict=True):
         result: Result = self._results[work]
         return result
 
+    def forget(self) -> None:
+        """Let go of all that `once` has kept."""
+        self._results.clear()
+
     @cached_property
     def _results(self) -> dict[object, Any]:
         return {}

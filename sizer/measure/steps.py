@@ -1,5 +1,6 @@
 """Measure an ELF file: the steps from its bytes to a snapshot, in order."""
 
+import gc
 import hashlib
 from collections import Counter
 from collections.abc import Callable
@@ -125,6 +126,7 @@ def measure(
     if wanted.calls:
         calls = find_calls(program, snapshot.sections, extents, items, read_sources, wanted.digests)
         snapshot = replace(snapshot, calls=calls)
+        gc.collect()  # the two directions of the analysis refer to each other
 
     dwarf = _from_dwarf(program, extents, ground, snapshot.graph.roots, read_sources)
     read_sources.cache_clear()
@@ -176,6 +178,7 @@ def _from_dwarf(
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         inlined = inlined_code(contents, ground.items, sources, live)
         references = at_reads(program, ground.items, ground.references, inlined)
+        program.forget()  # nothing below reads code, and the source map needs the memory
         numbers = ints(())
         if ground.evidence != Evidence.RELOCATION:
             references, numbers = with_types(
