@@ -271,7 +271,7 @@ def _items_with_text(snapshot: Snapshot, pattern: str, any_case: bool = False) -
         if (data := snapshot.loaded.sections[section]) and not placed.left_out:
             indexes = [index for index, _ in members]
             data = _without_code(data, placed.header.address, snapshot.loaded, snapshot, indexes)
-            search.program(data, placed.header.address, indexes)
+            search.scan(data, placed.header.address, indexes)
     return search.found
 
 
