@@ -45,7 +45,7 @@ def test_real_recursion_is_a_hole(program, tmp_path, seed):
     assert "recursion" in verdict.holes
 
 
-@pytest.mark.parametrize("number", [2, 3, 15])
+@pytest.mark.parametrize("number", [2, 3, 6, 15])
 def test_nested_interrupts_stay_within_a_complete_depth(program, tmp_path, number):
     program("qemu-system-arm")
     need_tools(program, RECIPES[number])

@@ -263,7 +263,7 @@ class Entries:
             nest=True,
             vectors=vectors,
             unmaskable=unmaskable,
-            levels=min(filter(None, (self._levels(accesses), _LEVELS.get(core))), default=None),
+            levels=self._levels(accesses, _LEVELS.get(core)),
             lacks_table=not tables,
             pushed=(_PUSHED_IF_SECURE if self._gateways else _PUSHED)[with_fpu],
             context=_SWITCH_CONTEXT[with_fpu],
@@ -314,12 +314,15 @@ class Entries:
                 if step and access.address + index * step.size in registers:
                     yield access.row, self._values.before(access.row, register)
 
-    def _levels(self, accesses: frozenset[Access]) -> int | None:
-        """How many priorities there can be: each is 0 after a reset, until the program sets it."""
+    def _levels(self, accesses: frozenset[Access], most: int | None) -> int | None:
+        """How many priorities there can be: each is 0 after a reset, until the program sets it.
+
+        `most` is what the core has. Code that sets more than that is meant for a larger one.
+        """
         graph = self._graph
         calls_outside = (graph.goal[np.append(graph.calls, graph.tail_calls)] < 0).any()
         if ESCAPES in accesses or calls_outside or self._gateways:
-            return None
+            return most
         is_indexed = {each.row for each in accesses if each.is_indexed}
         accesses |= {
             each._replace(address=_PRIORITIES[1].start)
@@ -338,10 +341,11 @@ class Entries:
             elif size == 1 and (step := _common_step(values)) > 1:
                 priorities.update(range(0, 256, step))  # it is shifted into the bits that there are
             elif row in is_indexed:
-                return None
+                return most
             else:
                 unknown += size
-        return len(priorities) + unknown
+        count = len(priorities) + unknown
+        return min(count, most) if most and len(priorities) <= most else count
 
     # RISC-V and Xtensa
 
