@@ -187,6 +187,20 @@ def does(op: Number, /, **meaning: Unpack[Meaning]) -> Meaning:
     return meaning
 
 
+def adds(rd: Number, rn: Number, imm: Number = 0, rm: Number = ZERO) -> Meaning:
+    return does(Op.ADD, rd=rd, rn=rn, rm=rm, imm=imm)
+
+
+def computes(rd: Number, *sources: Number) -> Meaning:
+    """Arithmetic that is not followed."""
+    return does(Op.OTHER, rd=rd, reads=mask_of(*sources))
+
+
+def gives_any(rd: Number, *sources: Number) -> Meaning:
+    """Its result may be any value that the program has, as a swap's or a conditional move's."""
+    return adds(rd, ELSEWHERE) | {"reads": mask_of(*sources)}
+
+
 def nothing(_: Fields) -> Meaning:
     return {}
 

@@ -18,7 +18,10 @@ from sizer.arch.instructions import (
     Number,
     Op,
     Special,
+    adds,
+    computes,
     does,
+    gives_any,
     mask_of,
     nothing,
     only,
@@ -41,28 +44,15 @@ _SPECIALS = {
 }
 
 
-def _add(rd: Number, rn: Number, imm: Number = 0, rm: Number = ZERO) -> Meaning:
-    return does(Op.ADD, rd=rd, rn=rn, rm=rm, imm=imm)
-
-
-def _other(rd: Number, *sources: Number) -> Meaning:
-    return does(Op.OTHER, rd=rd, reads=mask_of(*sources))
-
-
-def _opaque(rd: Number, *sources: Number) -> Meaning:
-    """Its result may be any value that the program has, as that of an atomic swap."""
-    return _add(rd, ELSEWHERE) | {"reads": mask_of(*sources)}
-
-
 def _jump(link: Number, base: Number, offset: Number) -> Meaning:
     call = np.where(base == PC, Flow.CALL, Flow.CALL_REGISTER)
     jump = np.where(base == PC, Flow.JUMP, Flow.JUMP_REGISTER)
     flow, writes = np.where(link, call, jump), np.where(link, _CALLER_SAVED, 0)
-    return _add(PC, base, offset) | {"flow": flow, "ra": link, "writes": writes}
+    return adds(PC, base, offset) | {"flow": flow, "ra": link, "writes": writes}
 
 
 def _branch(offset: Ints, *compared: Ints) -> Meaning:
-    return _add(PC, PC, offset) | {"flow": Flow.BRANCH, "reads": mask_of(*compared)}
+    return adds(PC, PC, offset) | {"flow": Flow.BRANCH, "reads": mask_of(*compared)}
 
 
 def _load(rd: Number, rn: Number, imm: Ints, size: Number) -> Meaning:
@@ -117,8 +107,8 @@ def _cj(field: Ints) -> Ints:
 # fmt: off
 _BASE = (
     Encoding("NOP", "000000000000 00000 000 00000 0010011", nothing),
-    Encoding("LUI", "aaaaaaaaaaaaaaaaaaaa ddddd 0110111", lambda f: _add(f.d, ZERO, sign_extend(f.a << 12, 32)) | {"is_upper": 1}),
-    Encoding("AUIPC", "aaaaaaaaaaaaaaaaaaaa ddddd 0010111", lambda f: _add(f.d, PC, sign_extend(f.a << 12, 32)) | {"is_upper": 1}),
+    Encoding("LUI", "aaaaaaaaaaaaaaaaaaaa ddddd 0110111", lambda f: adds(f.d, ZERO, sign_extend(f.a << 12, 32)) | {"is_upper": 1}),
+    Encoding("AUIPC", "aaaaaaaaaaaaaaaaaaaa ddddd 0010111", lambda f: adds(f.d, PC, sign_extend(f.a << 12, 32)) | {"is_upper": 1}),
     Encoding("JAL", "aaaaaaaaaaaaaaaaaaaa ddddd 1101111", lambda f: _jump(f.d, PC, scatter(f.a, "20|10:1|11|19:12", signed=True))),
     Encoding("JALR", "aaaaaaaaaaaa nnnnn 000 ddddd 1100111", lambda f: _jump(f.d, f.n, _i(f.a))),
     Encoding("BRANCH", "aaaaaaa mmmmm nnnnn ... aaaaa 1100011", lambda f: _branch(scatter(f.a, "12|10:5|4:1|11", signed=True), f.n, f.m)),
@@ -126,32 +116,32 @@ _BASE = (
     Encoding("STORE", "aaaaaaa ttttt nnnnn 0zz aaaaa 0100011", lambda f: _store(f.t, f.n, _i(f.a), 1 << f.z)),
     Encoding("LOAD-FP", "aaaaaaaaaaaa nnnnn zzz ..... 0000111", lambda f: _load(ELSEWHERE, f.n, _i(f.a), 1 << f.z)),
     Encoding("STORE-FP", "aaaaaaa ..... nnnnn zzz aaaaa 0100111", lambda f: _store(ELSEWHERE, f.n, _i(f.a), 1 << f.z)),
-    Encoding("ADDI, ADDIW", "aaaaaaaaaaaa nnnnn 000 ddddd 001.011", lambda f: _add(f.d, f.n, _i(f.a))),
+    Encoding("ADDI, ADDIW", "aaaaaaaaaaaa nnnnn 000 ddddd 001.011", lambda f: adds(f.d, f.n, _i(f.a))),
     Encoding("ANDI", "iiiiiiiiiiii nnnnn 111 ddddd 0010011", lambda f: does(Op.AND, rd=f.d, rn=f.n, imm=_i(f.i))),
     Encoding("ORI", "iiiiiiiiiiii nnnnn 110 ddddd 0010011", lambda f: does(Op.OR, rd=f.d, rn=f.n, imm=_i(f.i))),
-    Encoding("SLLI", "000000 iiiiii mmmmm 001 ddddd 0010011", lambda f: _add(f.d, ZERO, rm=f.m) | {"shift": f.i}),
+    Encoding("SLLI", "000000 iiiiii mmmmm 001 ddddd 0010011", lambda f: adds(f.d, ZERO, rm=f.m) | {"shift": f.i}),
     Encoding("SRLI", "000000 iiiiii nnnnn 101 ddddd 0010011", lambda f: does(Op.SHIFT_RIGHT, rd=f.d, rn=f.n, imm=f.i)),
     Encoding("SLTI, SLTIU", "iiiiiiiiiiii nnnnn 01. ddddd 0010011", lambda f: does(Op.COMPARE, rd=f.d, rn=f.n, imm=_i(f.i))),
-    Encoding("OP-IMM", "............ nnnnn ... ddddd 001.011", lambda f: _other(f.d, f.n)),
-    Encoding("ADD", "0000000 mmmmm nnnnn 000 ddddd 0110011", lambda f: _add(f.d, f.n, rm=f.m)),
+    Encoding("OP-IMM", "............ nnnnn ... ddddd 001.011", lambda f: computes(f.d, f.n)),
+    Encoding("ADD", "0000000 mmmmm nnnnn 000 ddddd 0110011", lambda f: adds(f.d, f.n, rm=f.m)),
     Encoding("SUB", "0100000 mmmmm nnnnn 000 ddddd 0110011", lambda f: does(Op.SUBTRACT, rd=f.d, rn=f.n, rm=f.m)),
     Encoding("SLL", "0000000 mmmmm nnnnn 001 ddddd 0110011", lambda f: does(Op.SHIFT_LEFT, rd=f.d, rn=f.n, rm=f.m)),
     Encoding("SLT, SLTU", "0000000 mmmmm nnnnn 01. ddddd 0110011", lambda f: does(Op.COMPARE, rd=f.d, rn=f.n, rm=f.m)),
     Encoding("OR", "0000000 mmmmm nnnnn 110 ddddd 0110011", lambda f: does(Op.OR, rd=f.d, rn=f.n, rm=f.m)),
     Encoding("AND", "0000000 mmmmm nnnnn 111 ddddd 0110011", lambda f: does(Op.AND, rd=f.d, rn=f.n, rm=f.m)),
     Encoding("MUL", "0000001 mmmmm nnnnn 000 ddddd 0110011", lambda f: does(Op.MULTIPLY, rd=f.d, rn=f.n, rm=f.m)),
-    Encoding("SH1ADD, SH2ADD, SH3ADD", "0010000 nnnnn mmmmm ii0 ddddd 0110011", lambda f: _add(f.d, f.n, rm=f.m) | {"shift": f.i}),
-    Encoding("CZERO", "0000111 mmmmm nnnnn 1.1 ddddd 0110011", lambda f: _opaque(f.d, f.n)),
-    Encoding("OP", "....... mmmmm nnnnn ... ddddd 011.011", lambda f: _other(f.d, f.n, f.m)),
-    Encoding("AMO", "....... mmmmm nnnnn ... ddddd 0101111", lambda f: _opaque(f.d, f.n, f.m)),
+    Encoding("SH1ADD, SH2ADD, SH3ADD", "0010000 nnnnn mmmmm ii0 ddddd 0110011", lambda f: adds(f.d, f.n, rm=f.m) | {"shift": f.i}),
+    Encoding("CZERO", "0000111 mmmmm nnnnn 1.1 ddddd 0110011", lambda f: gives_any(f.d, f.n)),
+    Encoding("OP", "....... mmmmm nnnnn ... ddddd 011.011", lambda f: computes(f.d, f.n, f.m)),
+    Encoding("AMO", "....... mmmmm nnnnn ... ddddd 0101111", lambda f: gives_any(f.d, f.n, f.m)),
     Encoding("MISC-MEM", "............ ..... ... ..... 0001111", nothing),
-    Encoding("FMV.X.W, FCLASS", "11100.. ..... ..... ... ddddd 1010011", lambda f: _opaque(f.d)),
-    Encoding("FCVT to an integer", "11000.. ..... ..... ... ddddd 1010011", lambda f: _other(f.d)),
-    Encoding("FEQ, FLT, FLE", "10100.. ..... ..... ... ddddd 1010011", lambda f: _other(f.d)),
-    Encoding("FMV.W.X, FCVT from an integer", "11.10.. ..... nnnnn ... ..... 1010011", lambda f: _other(ZERO, f.n)),
+    Encoding("FMV.X.W, FCLASS", "11100.. ..... ..... ... ddddd 1010011", lambda f: gives_any(f.d)),
+    Encoding("FCVT to an integer", "11000.. ..... ..... ... ddddd 1010011", lambda f: computes(f.d)),
+    Encoding("FEQ, FLT, FLE", "10100.. ..... ..... ... ddddd 1010011", lambda f: computes(f.d)),
+    Encoding("FMV.W.X, FCVT from an integer", "11.10.. ..... nnnnn ... ..... 1010011", lambda f: computes(ZERO, f.n)),
     Encoding("OP-FP", "......................... 1010011", lambda f: does(Op.OTHER)),
     Encoding("MADD, MSUB, NMSUB, NMADD", "......................... 100..11", lambda f: does(Op.OTHER)),
-    Encoding("ECALL", "000000000000 00000 000 00000 1110011", lambda f: _add(A0, ELSEWHERE) | {"reads": _ARGUMENTS, "writes": 1 << A1}),
+    Encoding("ECALL", "000000000000 00000 000 00000 1110011", lambda f: adds(A0, ELSEWHERE) | {"reads": _ARGUMENTS, "writes": 1 << A1}),
     Encoding("EBREAK", "000000000001 00000 000 00000 1110011", only(Flow.BREAKPOINT)),
     Encoding("UNIMP", "110000000000 00000 001 00000 1110011", only(Flow.STOP)),
     Encoding("MRET, SRET", "00.1000 00010 00000 000 00000 1110011", only(Flow.RESUME)),
@@ -163,7 +153,7 @@ _BASE = (
 # Most of these name only the registers from x8 to x15.
 _COMPRESSED = (
     Encoding("C.UNIMP", "000 00000000 000 00", only(Flow.STOP)),
-    Encoding("C.ADDI4SPN", "000 iiiiiiii ddd 00", lambda f: _add(8 + f.d, SP, scatter(f.i, "5:4|9:6|2|3"))),
+    Encoding("C.ADDI4SPN", "000 iiiiiiii ddd 00", lambda f: adds(8 + f.d, SP, scatter(f.i, "5:4|9:6|2|3"))),
     Encoding("C.FLD", "001 iii nnn ii ... 00", lambda f: _load(ELSEWHERE, 8 + f.n, scatter(f.i, "5:3|7:6"), 8)),
     Encoding("C.LW", "010 aaa nnn aa ddd 00", lambda f: _load(8 + f.d, 8 + f.n, scatter(f.a, "5:3|2|6"), 4)),
     Encoding("C.FLW", "011 iii nnn ii ... 00", lambda f: _load(ELSEWHERE, 8 + f.n, scatter(f.i, "5:3|2|6"), 4)),
@@ -174,28 +164,28 @@ _COMPRESSED = (
     Encoding("C.SW", "110 aaa nnn aa ttt 00", lambda f: _store(8 + f.t, 8 + f.n, scatter(f.a, "5:3|2|6"), 4)),
     Encoding("C.FSW", "111 iii nnn ii ... 00", lambda f: _store(ELSEWHERE, 8 + f.n, scatter(f.i, "5:3|2|6"), 4)),
     Encoding("C.NOP", "000 0 00000 00000 01", nothing),
-    Encoding("C.ADDI", "000 a ddddd aaaaa 01", lambda f: _add(f.d, f.d, _six(f.a))),
+    Encoding("C.ADDI", "000 a ddddd aaaaa 01", lambda f: adds(f.d, f.d, _six(f.a))),
     Encoding("C.JAL", "001 aaaaaaaaaaa 01", lambda f: _jump(RA, PC, _cj(f.a))),
-    Encoding("C.LI", "010 i ddddd iiiii 01", lambda f: _add(f.d, ZERO, _six(f.i))),
-    Encoding("C.ADDI16SP", "011 i 00010 iiiii 01", lambda f: _add(SP, SP, scatter(f.i, "9|4|6|8:7|5", signed=True))),
-    Encoding("C.LUI", "011 a ddddd aaaaa 01", lambda f: _add(f.d, ZERO, _six(f.a) << 12) | {"is_upper": 1}),
+    Encoding("C.LI", "010 i ddddd iiiii 01", lambda f: adds(f.d, ZERO, _six(f.i))),
+    Encoding("C.ADDI16SP", "011 i 00010 iiiii 01", lambda f: adds(SP, SP, scatter(f.i, "9|4|6|8:7|5", signed=True))),
+    Encoding("C.LUI", "011 a ddddd aaaaa 01", lambda f: adds(f.d, ZERO, _six(f.a) << 12) | {"is_upper": 1}),
     Encoding("C.SRLI", "100 i 00 ddd iiiii 01", lambda f: does(Op.SHIFT_RIGHT, rd=8 + f.d, rn=8 + f.d, imm=f.i)),
     Encoding("C.ANDI", "100 i 10 ddd iiiii 01", lambda f: does(Op.AND, rd=8 + f.d, rn=8 + f.d, imm=_six(f.i))),
     Encoding("C.SUB", "100 0 11 ddd 00 mmm 01", lambda f: does(Op.SUBTRACT, rd=8 + f.d, rn=8 + f.d, rm=8 + f.m)),
     Encoding("C.OR", "100 0 11 ddd 10 mmm 01", lambda f: does(Op.OR, rd=8 + f.d, rn=8 + f.d, rm=8 + f.m)),
     Encoding("C.AND", "100 0 11 ddd 11 mmm 01", lambda f: does(Op.AND, rd=8 + f.d, rn=8 + f.d, rm=8 + f.m)),
-    Encoding("C.SRAI", "100 . 01 ddd ..... 01", lambda f: _other(8 + f.d, 8 + f.d)),
-    Encoding("C.XOR and the like", "100 . 11 ddd .. mmm 01", lambda f: _other(8 + f.d, 8 + f.d, 8 + f.m)),
+    Encoding("C.SRAI", "100 . 01 ddd ..... 01", lambda f: computes(8 + f.d, 8 + f.d)),
+    Encoding("C.XOR and the like", "100 . 11 ddd .. mmm 01", lambda f: computes(8 + f.d, 8 + f.d, 8 + f.m)),
     Encoding("C.J", "101 aaaaaaaaaaa 01", lambda f: _jump(0, PC, _cj(f.a))),
     Encoding("C.BEQZ, C.BNEZ", "11. aaa nnn aaaaa 01", lambda f: _branch(scatter(f.a, "8|4:3|7:6|2:1|5", signed=True), 8 + f.n)),
-    Encoding("C.SLLI", "000 i ddddd iiiii 10", lambda f: _add(f.d, ZERO, rm=f.d) | {"shift": f.i}),
+    Encoding("C.SLLI", "000 i ddddd iiiii 10", lambda f: adds(f.d, ZERO, rm=f.d) | {"shift": f.i}),
     Encoding("C.FLDSP", "001 i ..... iiiii 10", lambda f: _load(ELSEWHERE, SP, scatter(f.i, "5|4:3|8:6"), 8)),
     Encoding("C.LWSP", "010 i ddddd iiiii 10", lambda f: _load(f.d, SP, scatter(f.i, "5|4:2|7:6"), 4)),
     Encoding("C.FLWSP", "011 i ..... iiiii 10", lambda f: _load(ELSEWHERE, SP, scatter(f.i, "5|4:2|7:6"), 4)),
     Encoding("C.EBREAK", "100 1 00000 00000 10", only(Flow.BREAKPOINT)),
     Encoding("C.JR, C.JALR", "100 l nnnnn 00000 10", lambda f: _jump(f.l * RA, f.n, 0)),
-    Encoding("C.MV", "100 0 ddddd mmmmm 10", lambda f: _add(f.d, f.m)),
-    Encoding("C.ADD", "100 1 ddddd mmmmm 10", lambda f: _add(f.d, f.d, rm=f.m)),
+    Encoding("C.MV", "100 0 ddddd mmmmm 10", lambda f: adds(f.d, f.m)),
+    Encoding("C.ADD", "100 1 ddddd mmmmm 10", lambda f: adds(f.d, f.d, rm=f.m)),
     Encoding("C.FSDSP", "101 iiiiii ..... 10", lambda f: _store(ELSEWHERE, SP, scatter(f.i, "5:3|8:6"), 8)),
     Encoding("C.SWSP", "110 iiiiii ttttt 10", lambda f: _store(f.t, SP, scatter(f.i, "5:2|7:6"), 4)),
     Encoding("C.FSWSP", "111 iiiiii ..... 10", lambda f: _store(ELSEWHERE, SP, scatter(f.i, "5:2|7:6"), 4)),
@@ -205,7 +195,7 @@ _COMPRESSED = (
 _RV64 = (
     Encoding("C.LD", "011 iii nnn ii ddd 00", lambda f: _load(8 + f.d, 8 + f.n, scatter(f.i, "5:3|7:6"), 8)),
     Encoding("C.SD", "111 iii nnn ii ttt 00", lambda f: _store(8 + f.t, 8 + f.n, scatter(f.i, "5:3|7:6"), 8)),
-    Encoding("C.ADDIW", "001 i ddddd iiiii 01", lambda f: _add(f.d, f.d, _six(f.i))),
+    Encoding("C.ADDIW", "001 i ddddd iiiii 01", lambda f: adds(f.d, f.d, _six(f.i))),
     Encoding("C.LDSP", "011 i ddddd iiiii 10", lambda f: _load(f.d, SP, scatter(f.i, "5|4:3|8:6"), 8)),
     Encoding("C.SDSP", "111 iiiiii ttttt 10", lambda f: _store(f.t, SP, scatter(f.i, "5:3|8:6"), 8)),
 )
@@ -217,8 +207,8 @@ def _zcmp(word_size: int) -> tuple[Encoding, ...]:
 
     return (
         Encoding("CM.PUSH, CM.POP, CM.POPRETZ, CM.POPRET", "101 11 kk 0 rrrr ss 10", lambda f: _push_or_pop(f, word_size)),
-        Encoding("CM.MVSA01", "101 011 ppp 01 qqq 10", lambda f: _opaque(saved(f.p), A0, A1) | {"writes": 1 << saved(f.q)}),
-        Encoding("CM.MVA01S", "101 011 ppp 11 qqq 10", lambda f: _opaque(A0, saved(f.p), saved(f.q)) | {"writes": 1 << A1}),
+        Encoding("CM.MVSA01", "101 011 ppp 01 qqq 10", lambda f: gives_any(saved(f.p), A0, A1) | {"writes": 1 << saved(f.q)}),
+        Encoding("CM.MVA01S", "101 011 ppp 11 qqq 10", lambda f: gives_any(A0, saved(f.p), saved(f.q)) | {"writes": 1 << A1}),
         Encoding("CM.JT, CM.JALT", "101 ........... 10", only(Flow.NOT_UNDERSTOOD)),
     )
 # fmt: on

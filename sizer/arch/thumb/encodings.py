@@ -25,6 +25,8 @@ from sizer.arch.instructions import (
     Number,
     Op,
     Special,
+    adds,
+    computes,
     does,
     mask_of,
     nothing,
@@ -44,14 +46,6 @@ _SPECIALS = {
     10: Special.STACK_LIMIT,
     20: Special.STACK_SELECT,
 }
-
-
-def _add(rd: Number, rn: Number, imm: Number = 0, rm: Number = ZERO) -> Meaning:
-    return does(Op.ADD, rd=rd, rn=rn, rm=rm, imm=imm)
-
-
-def _other(rd: Number, *sources: Number) -> Meaning:
-    return does(Op.OTHER, rd=rd, reads=mask_of(*sources))
 
 
 def _branch(flow: Flow, offset: Ints, base: int = PC) -> Meaning:
@@ -116,7 +110,7 @@ def _half(field: Ints) -> Ints:
 def _adr(f: Fields) -> Meaning:
     """Two bits of the field say whether it subtracts."""
     offset = f.a >> 13 << 11 | f.a & 0x7FF
-    return _add(f.d, PC_DOWN, np.where(f.a >> 11 & 1, -offset, offset) + 4)
+    return adds(f.d, PC_DOWN, np.where(f.a >> 11 & 1, -offset, offset) + 4)
 
 
 def _expanded(imm12: Ints) -> Ints:
@@ -173,17 +167,17 @@ def _loop_offset(field: Ints) -> Ints:
 
 # fmt: off
 _NARROW = (
-    Encoding("LSL (immediate)", "00000 iiiii mmm ddd", lambda f: _add(f.d, ZERO, rm=f.m) | {"shift": f.i}),
+    Encoding("LSL (immediate)", "00000 iiiii mmm ddd", lambda f: adds(f.d, ZERO, rm=f.m) | {"shift": f.i}),
     Encoding("LSR (immediate)", "00001 iiiii nnn ddd", lambda f: does(Op.SHIFT_RIGHT, rd=f.d, rn=f.n, imm=(f.i - 1 & 31) + 1)),
-    Encoding("ASR (immediate)", "00010 ..... nnn ddd", lambda f: _other(f.d, f.n)),
-    Encoding("ADD (register)", "0001100 mmm nnn ddd", lambda f: _add(f.d, f.n, rm=f.m)),
+    Encoding("ASR (immediate)", "00010 ..... nnn ddd", lambda f: computes(f.d, f.n)),
+    Encoding("ADD (register)", "0001100 mmm nnn ddd", lambda f: adds(f.d, f.n, rm=f.m)),
     Encoding("SUB (register)", "0001101 mmm nnn ddd", lambda f: does(Op.SUBTRACT, rd=f.d, rn=f.n, rm=f.m)),
-    Encoding("ADD (immediate) T1", "0001110 iii nnn ddd", lambda f: _add(f.d, f.n, f.i)),
-    Encoding("SUB (immediate) T1", "0001111 iii nnn ddd", lambda f: _add(f.d, f.n, -f.i)),
-    Encoding("MOV (immediate)", "00100 ddd iiiiiiii", lambda f: _add(f.d, ZERO, f.i)),
+    Encoding("ADD (immediate) T1", "0001110 iii nnn ddd", lambda f: adds(f.d, f.n, f.i)),
+    Encoding("SUB (immediate) T1", "0001111 iii nnn ddd", lambda f: adds(f.d, f.n, -f.i)),
+    Encoding("MOV (immediate)", "00100 ddd iiiiiiii", lambda f: adds(f.d, ZERO, f.i)),
     Encoding("CMP (immediate)", "00101 nnn iiiiiiii", lambda f: does(Op.COMPARE, rn=f.n, imm=f.i)),
-    Encoding("ADD (immediate) T2", "00110 ddd iiiiiiii", lambda f: _add(f.d, f.d, f.i)),
-    Encoding("SUB (immediate) T2", "00111 ddd iiiiiiii", lambda f: _add(f.d, f.d, -f.i)),
+    Encoding("ADD (immediate) T2", "00110 ddd iiiiiiii", lambda f: adds(f.d, f.d, f.i)),
+    Encoding("SUB (immediate) T2", "00111 ddd iiiiiiii", lambda f: adds(f.d, f.d, -f.i)),
     Encoding("AND (register)", "0100000000 mmm ddd", lambda f: does(Op.AND, rd=f.d, rn=f.d, rm=f.m)),
     Encoding("LSL (register)", "0100000010 mmm ddd", lambda f: does(Op.SHIFT_LEFT, rd=f.d, rn=f.d, rm=f.m)),
     Encoding("RSB (immediate)", "0100001001 mmm ddd", lambda f: does(Op.SUBTRACT, rd=f.d, rm=f.m)),
@@ -191,14 +185,14 @@ _NARROW = (
     Encoding("ORR (register)", "0100001100 mmm ddd", lambda f: does(Op.OR, rd=f.d, rn=f.d, rm=f.m)),
     Encoding("MUL", "0100001101 nnn ddd", lambda f: does(Op.MULTIPLY, rd=f.d, rn=f.n, rm=f.d)),
     Encoding("MVN (register)", "0100001111 mmm ddd", lambda f: does(Op.SUBTRACT, rd=f.d, rm=f.m, imm=-1)),
-    Encoding("Data processing", "010000.... mmm ddd", lambda f: _other(f.d, f.d, f.m)),
-    Encoding("ADD (register), of the PC", "01000100 d 1111 ddd", lambda f: _add(f.d, PC, 4, rm=f.d)),
-    Encoding("ADD (register) T2", "01000100 d mmmm ddd", lambda f: _add(f.d, f.d, 4 * (f.d == R15), rm=f.m)),
+    Encoding("Data processing", "010000.... mmm ddd", lambda f: computes(f.d, f.d, f.m)),
+    Encoding("ADD (register), of the PC", "01000100 d 1111 ddd", lambda f: adds(f.d, PC, 4, rm=f.d)),
+    Encoding("ADD (register) T2", "01000100 d mmmm ddd", lambda f: adds(f.d, f.d, 4 * (f.d == R15), rm=f.m)),
     Encoding("CMP (register) T2", "01000101 n mmmm nnn", lambda f: does(Op.COMPARE, rn=f.n, rm=f.m)),
     Encoding("NOP, as MOV r8, r8", "01000110 11000000", nothing),
-    Encoding("MOV (register)", "01000110 d mmmm ddd", lambda f: _add(f.d, f.m, 4 * (f.m == R15))),
-    Encoding("BX, BXNS", "01000111 0 mmmm ...", lambda f: _add(PC, f.m, 4 * (f.m == R15))),
-    Encoding("BLX, BLXNS", "01000111 1 mmmm ...", lambda f: _call(_add(PC, f.m) | {"flow": Flow.CALL_REGISTER})),
+    Encoding("MOV (register)", "01000110 d mmmm ddd", lambda f: adds(f.d, f.m, 4 * (f.m == R15))),
+    Encoding("BX, BXNS", "01000111 0 mmmm ...", lambda f: adds(PC, f.m, 4 * (f.m == R15))),
+    Encoding("BLX, BLXNS", "01000111 1 mmmm ...", lambda f: _call(adds(PC, f.m) | {"flow": Flow.CALL_REGISTER})),
     Encoding("LDR (literal)", "01001 ttt aaaaaaaa", lambda f: _literal(f.t, 4 * f.a)),
     Encoding("LDRSB, LDRSH (register)", "0101 h11 mmm nnn ttt", lambda f: _access(1, f.t, f.n, 0, 1 + f.h) | {"rm": f.m, "signed": 1}),
     Encoding("LDR, STR (register)", "0101 Lzz mmm nnn ttt", lambda f: _access(f.L, f.t, f.n, 0, 4 >> f.z) | {"rm": f.m}),
@@ -206,22 +200,22 @@ _NARROW = (
     Encoding("LDRB, STRB (immediate)", "0111 L iiiii nnn ttt", lambda f: _access(f.L, f.t, f.n, f.i, 1)),
     Encoding("LDRH, STRH (immediate)", "1000 L iiiii nnn ttt", lambda f: _access(f.L, f.t, f.n, 2 * f.i, 2)),
     Encoding("LDR, STR (SP plus immediate)", "1001 L ttt iiiiiiii", lambda f: _access(f.L, f.t, SP, 4 * f.i)),
-    Encoding("ADR", "10100 ddd aaaaaaaa", lambda f: _add(f.d, PC_DOWN, 4 * f.a + 4)),
-    Encoding("ADD (SP plus immediate) T1", "10101 ddd iiiiiiii", lambda f: _add(f.d, SP, 4 * f.i)),
-    Encoding("ADD (SP plus immediate) T2", "101100000 iiiiiii", lambda f: _add(SP, SP, 4 * f.i)),
-    Encoding("SUB (SP minus immediate)", "101100001 iiiiiii", lambda f: _add(SP, SP, -4 * f.i)),
+    Encoding("ADR", "10100 ddd aaaaaaaa", lambda f: adds(f.d, PC_DOWN, 4 * f.a + 4)),
+    Encoding("ADD (SP plus immediate) T1", "10101 ddd iiiiiiii", lambda f: adds(f.d, SP, 4 * f.i)),
+    Encoding("ADD (SP plus immediate) T2", "101100000 iiiiiii", lambda f: adds(SP, SP, 4 * f.i)),
+    Encoding("SUB (SP minus immediate)", "101100001 iiiiiii", lambda f: adds(SP, SP, -4 * f.i)),
     Encoding("CBZ, CBNZ", "1011 .0a1 aaaaa nnn", lambda f: _branch(Flow.BRANCH, 2 * f.a) | {"reads": 1 << f.n}),
     Encoding("UXTH, UXTB", "101100101 b nnn ddd", lambda f: does(Op.AND, rd=f.d, rn=f.n, imm=0xFFFF >> 8 * f.b)),
-    Encoding("SXTH, SXTB, REV", "1011 .010 .. nnn ddd", lambda f: _other(f.d, f.n)),
+    Encoding("SXTH, SXTB, REV", "1011 .010 .. nnn ddd", lambda f: computes(f.d, f.n)),
     Encoding("PUSH", "1011010 M rrrrrrrr", lambda f: _multiple(0, SP, f.r | f.M << LR, 0, 1)),
     Encoding("POP", "1011110 P rrrrrrrr", lambda f: _multiple(1, SP, f.r | f.P << R15, 1, 1)),
     Encoding("CPS", "10110110 011.....", nothing),
-    Encoding("BKPT", "10111110 ........", lambda f: _add(0, ELSEWHERE) | {"flow": Flow.BREAKPOINT}),
+    Encoding("BKPT", "10111110 ........", lambda f: adds(0, ELSEWHERE) | {"flow": Flow.BREAKPOINT}),
     Encoding("IT, and hints", "10111111 ........", nothing),
     Encoding("STM", "11000 nnn rrrrrrrr", lambda f: _multiple(0, f.n, f.r, 1, 1)),
     Encoding("LDM", "11001 nnn rrrrrrrr", lambda f: _multiple(1, f.n, f.r, 1, ~f.r >> f.n & 1)),
     Encoding("UDF", "11011110 ........", only(Flow.STOP)),
-    Encoding("SVC", "11011111 ........", lambda f: _add(0, ELSEWHERE) | {"reads": _ARGUMENTS, "writes": _ARGUMENTS}),
+    Encoding("SVC", "11011111 ........", lambda f: adds(0, ELSEWHERE) | {"reads": _ARGUMENTS, "writes": _ARGUMENTS}),
     Encoding("B T1", "1101 .... aaaaaaaa", lambda f: _branch(Flow.BRANCH, 2 * sign_extend(f.a, 8))),
     Encoding("B T2", "11100 aaaaaaaaaaa", lambda f: _branch(Flow.JUMP, 2 * sign_extend(f.a, 11))),
 )
@@ -231,7 +225,7 @@ _WIDE = (
     Encoding("B T4", "11110 aaaaaaaaaaa  10a1a aaaaaaaaaaa", lambda f: _branch(Flow.JUMP, _far_offset(f.a))),
     Encoding("LE, LETP", "11110 00000 .. 1111  1100 iiiiiiiiiii 1", lambda f: _branch(Flow.BRANCH, -_loop_offset(f.i)) | {"writes": 1 << LR}),
     Encoding("WLS, WLSTP", "11110 0000 ... nnnn  1100 iiiiiiiiiii 1", lambda f: _branch(Flow.BRANCH, _loop_offset(f.i)) | {"writes": 1 << LR}),
-    Encoding("DLS, DLSTP, LCTP, VCTP", "11110 0000 ... ....  1110 ........... 1", lambda f: _other(LR)),
+    Encoding("DLS, DLSTP, LCTP, VCTP", "11110 0000 ... ....  1110 ........... 1", lambda f: computes(LR)),
     Encoding("BLX (immediate)", "11110 aaaaaaaaaaa  11a0a aaaaaaaaaaa", lambda f: _call(_branch(Flow.CALL, _far_offset(f.a), PC_DOWN))),
     Encoding("UDF T2", "11110 1111111 ....  1010 ............", only(Flow.STOP)),
     Encoding("MSR", "11110 011100 . nnnn  10.0 .... yyyyyyyy", _msr),
@@ -242,19 +236,19 @@ _WIDE = (
     Encoding("RSB (immediate)", "11110 i 0 1110 S mmmm  0 iii dddd iiiiiiii", lambda f: does(Op.SUBTRACT, rd=f.d, rm=f.m, imm=_expanded(f.i), sets_flags=f.S)),
     Encoding("Data processing (modified immediate)", "11110 i 0 oooo S nnnn  0 iii dddd iiiiiiii", _with_constant),
     Encoding("ADR T2, T3", "11110 a 10 a0a 0 1111  0 aaa dddd aaaaaaaa", _adr),
-    Encoding("ADDW", "11110 i 10 000 0 nnnn  0 iii dddd iiiiiiii", lambda f: _add(f.d, f.n, f.i)),
-    Encoding("SUBW", "11110 i 10 101 0 nnnn  0 iii dddd iiiiiiii", lambda f: _add(f.d, f.n, -f.i)),
-    Encoding("MOVW", "11110 a 10 010 0 aaaa  0 aaa dddd aaaaaaaa", lambda f: _add(f.d, ZERO, _half(f.a)) | {"is_upper": 1}),
+    Encoding("ADDW", "11110 i 10 000 0 nnnn  0 iii dddd iiiiiiii", lambda f: adds(f.d, f.n, f.i)),
+    Encoding("SUBW", "11110 i 10 101 0 nnnn  0 iii dddd iiiiiiii", lambda f: adds(f.d, f.n, -f.i)),
+    Encoding("MOVW", "11110 a 10 010 0 aaaa  0 aaa dddd aaaaaaaa", lambda f: adds(f.d, ZERO, _half(f.a)) | {"is_upper": 1}),
     Encoding("MOVT", "11110 a 10 110 0 aaaa  0 aaa dddd aaaaaaaa", lambda f: does(Op.TOP_HALF, rd=f.d, rn=f.d, imm=_half(f.a) << 16)),
     Encoding("BFC", "11110 0 11 011 0 1111  0 iii dddd ii 0 hhhhh", lambda f: does(Op.AND, rd=f.d, rn=f.d, imm=~((2 << f.h) - (1 << f.i)))),
-    Encoding("BFI", "11110 0 11 011 0 nnnn  0 ... dddd ........", lambda f: _other(f.d, f.d, f.n)),
+    Encoding("BFI", "11110 0 11 011 0 nnnn  0 ... dddd ........", lambda f: computes(f.d, f.d, f.n)),
     Encoding("UBFX, from bit 0", "11110 0 11 110 0 nnnn  0 000 dddd 00 0 wwwww", lambda f: does(Op.AND, rd=f.d, rn=f.n, imm=(2 << f.w) - 1)),
-    Encoding("Saturation and bit fields", "11110 . 1 ..... nnnn  0 ... dddd ........", lambda f: _other(f.d, f.n)),
+    Encoding("Saturation and bit fields", "11110 . 1 ..... nnnn  0 ... dddd ........", lambda f: computes(f.d, f.n)),
 
     Encoding("CLRM", "1110100 01001 1111  . rrrrrrrrrrrrrrr", lambda f: does(Op.OTHER, writes=f.r)),
     Encoding("LDM, STM", "1110100 .U0 W L nnnn  rrrrrrrrrrrrrrrr", lambda f: _multiple(f.L, f.n, f.r, f.U, f.W)),
     Encoding("SG", "1110100 10111 1111  1110100 10111 1111", nothing),
-    Encoding("TT", "1110100 00100 nnnn  1111 dddd ........", lambda f: _other(f.d)),
+    Encoding("TT", "1110100 00100 nnnn  1111 dddd ........", lambda f: computes(f.d)),
     Encoding("STREX", "1110100 00100 nnnn  tttt dddd iiiiiiii", lambda f: _access(0, f.t, f.n, 4 * f.i) | {"writes": 1 << f.d}),
     Encoding("LDREX", "1110100 00101 nnnn  tttt .... iiiiiiii", lambda f: _access(1, f.t, f.n, 4 * f.i)),
     Encoding("TBB, TBH", "1110100 01101 nnnn  1111 0000 000h mmmm", lambda f: does(Op.LOAD, flow=Flow.NOT_UNDERSTOOD, rn=f.n, rm=f.m, shift=f.h, size=1 + f.h)),
@@ -262,35 +256,35 @@ _WIDE = (
     Encoding("LDRD (literal)", "1110100 1a101 1111  tttt uuuu aaaaaaaa", lambda f: _literal(f.t, _up_or_down(f.a, 8, 4)) | {"ra": f.u}),
     Encoding("LDRD, STRD", "1110100 PU1WL nnnn  tttt uuuu iiiiiiii", lambda f: _access(f.L, f.t, f.n, 0) | _indexed(f, 4 * f.i) | {"ra": f.u}),
 
-    Encoding("Long shifts", "1110101 00101 nnn.  mmmm hhhh .... 11.1", lambda f: _other(2 * f.n, 2 * f.n, 2 * f.n + 1, f.h, f.m) | {"writes": mask_of(f.h, 2 * f.n + 1) & ~(1 << SP)}),
-    Encoding("CSEL and the like", "1110101 00101 nnnn  10.. dddd .... mmmm", lambda f: _add(f.d, ELSEWHERE) | {"reads": mask_of(f.n, f.m)}),
+    Encoding("Long shifts", "1110101 00101 nnn.  mmmm hhhh .... 11.1", lambda f: computes(2 * f.n, 2 * f.n, 2 * f.n + 1, f.h, f.m) | {"writes": mask_of(f.h, 2 * f.n + 1) & ~(1 << SP)}),
+    Encoding("CSEL and the like", "1110101 00101 nnnn  10.. dddd .... mmmm", lambda f: adds(f.d, ELSEWHERE) | {"reads": mask_of(f.n, f.m)}),
     Encoding("LSR (immediate) T2", "1110101 0010 S 1111  0 iii dddd ii 01 nnnn", lambda f: does(Op.SHIFT_RIGHT, rd=f.d, rn=f.n, imm=(f.i - 1 & 31) + 1, sets_flags=f.S)),
     Encoding("Data processing (register, LSL)", "1110101 oooo S nnnn  0 iii dddd ii 00 mmmm", _with_register),
     Encoding("Data processing (register)", "1110101 oooo S nnnn  . ... dddd .. .. mmmm", lambda f: _data_processing(f, {-1: Op.OTHER}, {"rm": f.m})),
 
     Encoding("LDR (literal) T2", "1111100 0 a 10 1 1111  tttt aaaaaaaaaaaa", lambda f: _literal(f.t, _up_or_down(f.a, 12, 1))),
-    Encoding("LDRB, LDRH (literal)", "1111100 . i zz 1 1111  tttt iiiiiiiiiiii", lambda f: _other(np.where(f.t == R15, ZERO, f.t))),
+    Encoding("LDRB, LDRH (literal)", "1111100 . i zz 1 1111  tttt iiiiiiiiiiii", lambda f: computes(np.where(f.t == R15, ZERO, f.t))),
     Encoding("LDR, STR (12-bit offset)", "1111100 S 1 zz L nnnn  tttt iiiiiiiiiiii", lambda f: _single(f) | {"imm": f.i}),
     Encoding("LDR, STR (8-bit offset)", "1111100 S 0 zz L nnnn  tttt 1PUW iiiiiiii", lambda f: _single(f) | _indexed(f, f.i)),
     Encoding("LDR, STR (register) T2", "1111100 S 0 zz L nnnn  tttt 000000 ii mmmm", lambda f: _single(f) | {"rm": f.m, "shift": f.i}),
 
     Encoding("LSL (register) T2", "11111010 000 S nnnn  1111 dddd 0000 mmmm", lambda f: does(Op.SHIFT_LEFT, rd=f.d, rn=f.n, rm=f.m, sets_flags=f.S)),
     Encoding("UXTH, UXTB T2", "11111010 0b01 1111  1111 dddd 1000 nnnn", lambda f: does(Op.AND, rd=f.d, rn=f.n, imm=0xFFFF >> 8 * f.b)),
-    Encoding("Data processing (register) T2", "11111010 .... nnnn  .... dddd .... mmmm", lambda f: _other(f.d, f.n, f.m) | {"sets_flags": 1}),
+    Encoding("Data processing (register) T2", "11111010 .... nnnn  .... dddd .... mmmm", lambda f: computes(f.d, f.n, f.m) | {"sets_flags": 1}),
     Encoding("MUL, MLA", "11111011 0000 nnnn  uuuu dddd 0000 mmmm", lambda f: does(Op.MULTIPLY, rd=f.d, rn=f.n, rm=f.m, ra=np.where(f.u == R15, ZERO, f.u))),
-    Encoding("Other multiplies", "11111011 0... nnnn  uuuu dddd .... mmmm", lambda f: _other(np.where(f.d == R15, ZERO, f.d), f.n, f.m, f.u)),
-    Encoding("Long multiplies, and divides", "11111011 1... nnnn  llll dddd .... mmmm", lambda f: _other(f.d, f.n, f.m, f.l, f.d) | {"writes": 1 << f.l}),
+    Encoding("Other multiplies", "11111011 0... nnnn  uuuu dddd .... mmmm", lambda f: computes(np.where(f.d == R15, ZERO, f.d), f.n, f.m, f.u)),
+    Encoding("Long multiplies, and divides", "11111011 1... nnnn  llll dddd .... mmmm", lambda f: computes(f.d, f.n, f.m, f.l, f.d) | {"writes": 1 << f.l}),
 
     Encoding("VLDR (literal)", "11101101 a.01 1111  .... 101z aaaaaaaa", lambda f: _literal(ELSEWHERE, _up_or_down(f.a, 8, 4), 4 << f.z)),
-    Encoding("MRRC, VMOV to two registers", "111.1100 0101 uuuu  tttt ............", lambda f: _add(f.t, ELSEWHERE) | {"writes": 1 << f.u}),
-    Encoding("MCRR, VMOV from two registers", "111.1100 0100 uuuu  tttt ............", lambda f: _other(ZERO, f.t, f.u)),
+    Encoding("MRRC, VMOV to two registers", "111.1100 0101 uuuu  tttt ............", lambda f: adds(f.t, ELSEWHERE) | {"writes": 1 << f.u}),
+    Encoding("MCRR, VMOV from two registers", "111.1100 0100 uuuu  tttt ............", lambda f: computes(ZERO, f.t, f.u)),
     Encoding("VSCCLRM", "11101100 1.01 1111  ................", nothing),
     Encoding("VLLDM, VLSTM", "11101100 001. ....  0000 1010 ........", nothing),
     Encoding("VLDR, VSTR", "11101101 U.0L nnnn  .... 101z iiiiiiii", lambda f: _access(f.L, ELSEWHERE, f.n, np.where(f.U, 4, -4) * f.i, 4 << f.z)),
     Encoding("LDC, STC, VLDM, VSTM, VPUSH, VPOP", "1110110 PU.WL nnnn  .... 101. iiiiiiii", _coprocessor_access),
-    Encoding("Vector loads and stores", "111.110 ...W. nnnn  ................", lambda f: _other(np.where(f.W, f.n, ZERO), f.n, f.n & 7)),
-    Encoding("MRC, VMOV to a register, VMRS", "111.1110 ...1 ....  tttt .... ...1 ....", lambda f: _add(np.where(f.t == R15, ZERO, f.t), ELSEWHERE) | {"sets_flags": 1}),
-    Encoding("MCR, VMOV from a register, VMSR", "111.1110 ...0 ....  tttt .... ...1 ....", lambda f: _other(ZERO, f.t)),
+    Encoding("Vector loads and stores", "111.110 ...W. nnnn  ................", lambda f: computes(np.where(f.W, f.n, ZERO), f.n, f.n & 7)),
+    Encoding("MRC, VMOV to a register, VMRS", "111.1110 ...1 ....  tttt .... ...1 ....", lambda f: adds(np.where(f.t == R15, ZERO, f.t), ELSEWHERE) | {"sets_flags": 1}),
+    Encoding("MCR, VMOV from a register, VMSR", "111.1110 ...0 ....  tttt .... ...1 ....", lambda f: computes(ZERO, f.t)),
     Encoding("Float and vector arithmetic", "111.111. ........  ................", lambda f: does(Op.OTHER)),
 )
 # fmt: on

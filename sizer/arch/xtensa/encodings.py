@@ -27,7 +27,10 @@ from sizer.arch.instructions import (
     Number,
     Op,
     Special,
+    adds,
+    computes,
     does,
+    gives_any,
     mask_of,
     nothing,
     only,
@@ -43,27 +46,14 @@ _VECBASE, _FIRST_EPC, _LAST_EPC = 231, 177, 183
 _CALL0_CALLER_SAVED = 0x0FFD
 
 
-def _add(rd: Number, rn: Number, imm: Number = 0, rm: Number = ZERO) -> Meaning:
-    return does(Op.ADD, rd=rd, rn=rn, rm=rm, imm=imm)
-
-
-def _other(rd: Number, *sources: Number) -> Meaning:
-    return does(Op.OTHER, rd=rd, reads=mask_of(*sources))
-
-
-def _opaque(rd: Number, *sources: Number) -> Meaning:
-    """Its result may be any value that the program has, as that of a conditional move."""
-    return _add(rd, ELSEWHERE) | {"reads": mask_of(*sources)}
-
-
 def _branch(offset: Ints, *compared: Ints) -> Meaning:
-    return _add(PC, PC, offset + 4) | {"flow": Flow.BRANCH, "reads": mask_of(*compared)}
+    return adds(PC, PC, offset + 4) | {"flow": Flow.BRANCH, "reads": mask_of(*compared)}
 
 
 def _call(flow: Flow, f: Fields, base: Number, offset: Number) -> Meaning:
     window = 4 * f.n
     writes = np.where(window, 0xFFFF >> window << window, _CALL0_CALLER_SAVED)
-    return _add(PC, base, offset) | {"flow": flow, "ra": window, "shift": window, "writes": writes}
+    return adds(PC, base, offset) | {"flow": flow, "ra": window, "shift": window, "writes": writes}
 
 
 def _access(stores: Number, rt: Number, rn: Number, imm: Number, size: Number = 4) -> Meaning:
@@ -83,23 +73,23 @@ def _or(f: Fields) -> Meaning:
 
 def _movi_n(f: Fields) -> Meaning:
     value = f.h << 4 | f.l
-    return _add(f.s, ZERO, np.where(value >= 96, value - 128, value))
+    return adds(f.s, ZERO, np.where(value >= 96, value - 128, value))
 
 
 def _return(f: Fields) -> Meaning:
-    return _add(PC, 0) | {"unwinds": f.w}
+    return adds(PC, 0) | {"unwinds": f.w}
 
 
 # fmt: off
 LOOP = Encoding("LOOP, LOOPNEZ, LOOPGTZ", "aaaaaaaa 10.. ssss 0111 0110", lambda f: _branch(f.a, f.s))
-ENTRY = Encoding("ENTRY", "iiiiiiiiiiii ssss 0011 0110", lambda f: _add(f.s, f.s, -8 * f.i))
+ENTRY = Encoding("ENTRY", "iiiiiiiiiiii ssss 0011 0110", lambda f: adds(f.s, f.s, -8 * f.i))
 TABLE = (
     Encoding("L32I.N, S32I.N", "iiii ssss tttt 100w", lambda f: _access(f.w, f.t, f.s, 4 * f.i)),
-    Encoding("ADD.N", "rrrr ssss tttt 1010", lambda f: _add(f.r, f.s, rm=f.t)),
-    Encoding("ADDI.N", "rrrr ssss iiii 1011", lambda f: _add(f.r, f.s, np.where(f.i, f.i, -1))),
+    Encoding("ADD.N", "rrrr ssss tttt 1010", lambda f: adds(f.r, f.s, rm=f.t)),
+    Encoding("ADDI.N", "rrrr ssss iiii 1011", lambda f: adds(f.r, f.s, np.where(f.i, f.i, -1))),
     Encoding("MOVI.N", "llll ssss 0hhh 1100", _movi_n),
     Encoding("BEQZ.N, BNEZ.N", "aaaa ssss 1.aa 1100", lambda f: _branch((f.a & 3) << 4 | f.a >> 2, f.s)),
-    Encoding("MOV.N", "0000 ssss tttt 1101", lambda f: _add(f.t, f.s)),
+    Encoding("MOV.N", "0000 ssss tttt 1101", lambda f: adds(f.t, f.s)),
     Encoding("RET.N, RETW.N", "1111 0000 000w 1101", _return),
     Encoding("ILL.N", "1111 0000 0110 1101", only(Flow.STOP)),
     Encoding("NOP.N, BREAK.N", "1111 .... 001. 1101", nothing),
@@ -116,18 +106,18 @@ TABLE = (
     Encoding("Cache control", "........ 0111 .... .... 0010", nothing),
     Encoding("L8UI, L16UI, L32I, S8I, S16I, S32I", "iiiiiiii 0wzz ssss tttt 0010", lambda f: _access(f.w, f.t, f.s, f.i << f.z, 1 << f.z)),
     Encoding("L16SI", "iiiiiiii 1001 ssss tttt 0010", lambda f: _access(0, f.t, f.s, 2 * f.i, 2) | {"signed": 1}),
-    Encoding("MOVI", "llllllll 1010 hhhh tttt 0010", lambda f: _add(f.t, ZERO, sign_extend(f.h << 8 | f.l, 12))),
+    Encoding("MOVI", "llllllll 1010 hhhh tttt 0010", lambda f: adds(f.t, ZERO, sign_extend(f.h << 8 | f.l, 12))),
     Encoding("L32AI, S32RI", "iiiiiiii 1w11 ssss tttt 0010", lambda f: _access(f.w, f.t, f.s, 4 * f.i)),
-    Encoding("ADDI, ADDMI", "iiiiiiii 110m ssss tttt 0010", lambda f: _add(f.t, f.s, sign_extend(f.i, 8) << 8 * f.m)),
-    Encoding("S32C1I", "........ 1110 ssss tttt 0010", lambda f: _opaque(f.t, f.s, f.t)),
+    Encoding("ADDI, ADDMI", "iiiiiiii 110m ssss tttt 0010", lambda f: adds(f.t, f.s, sign_extend(f.i, 8) << 8 * f.m)),
+    Encoding("S32C1I", "........ 1110 ssss tttt 0010", lambda f: gives_any(f.t, f.s, f.t)),
     Encoding("LSI, SSI", "iiiiiiii 0w00 ssss .... 0011", lambda f: _access(f.w, ELSEWHERE, f.s, 4 * f.i)),
-    Encoding("LSIU, SSIU", "........ 1... ssss .... 0011", lambda f: _other(f.s, f.s)),
+    Encoding("LSIU, SSIU", "........ 1... ssss .... 0011", lambda f: computes(f.s, f.s)),
 
     Encoding("ILL", "0000 0000 0000 0000 0000 0000", only(Flow.STOP)),
     Encoding("RET, RETW", "0000 0000 0000 .... 100w 0000", _return),
-    Encoding("JX", "0000 0000 0000 ssss 1010 0000", lambda f: _add(PC, f.s)),
+    Encoding("JX", "0000 0000 0000 ssss 1010 0000", lambda f: adds(PC, f.s)),
     Encoding("CALLXn", "0000 0000 0000 ssss 11nn 0000", lambda f: _call(Flow.CALL_REGISTER, f, f.s, 0)),
-    Encoding("MOVSP", "0000 0000 0001 ssss tttt 0000", lambda f: _add(f.t, f.s)),
+    Encoding("MOVSP", "0000 0000 0001 ssss tttt 0000", lambda f: adds(f.t, f.s)),
     Encoding("RFWO, RFWU", "0000 0000 0011 010. 0000 0000", only(Flow.RETURN)),
     Encoding("RFE, RFI", "0000 0000 0011 .... 000. 0000", only(Flow.RESUME)),
     Encoding("BREAK 1, 15, which is gcc's trap", "0000 0000 0100 0001 1111 0000", only(Flow.STOP)),
@@ -136,14 +126,14 @@ TABLE = (
     Encoding("AND", "0001 0000 rrrr ssss tttt 0000", lambda f: does(Op.AND, rd=f.r, rn=f.s, rm=f.t)),
     Encoding("NOP, as OR a1, a1, a1", "0010 0000 0001 0001 0001 0000", nothing),
     Encoding("OR", "0010 0000 rrrr ssss tttt 0000", _or),
-    Encoding("ROTW", "0100 0000 1000 0000 .... 0000", lambda f: _opaque(0) | {"writes": 0xFFFF & ~(1 << SP)}),
-    Encoding("RER, NSA, NSAU", "0100 0000 .11. ssss tttt 0000", lambda f: _other(f.t, f.s, f.t)),
+    Encoding("ROTW", "0100 0000 1000 0000 .... 0000", lambda f: gives_any(0) | {"writes": 0xFFFF & ~(1 << SP)}),
+    Encoding("RER, NSA, NSAU", "0100 0000 .11. ssss tttt 0000", lambda f: computes(f.t, f.s, f.t)),
     Encoding("SSR, SSL and the like", "0100 0000 .... .... .... 0000", nothing),
-    Encoding("TLB access", "0101 0000 .... ssss tttt 0000", lambda f: _other(np.where(f.t == SP, ZERO, f.t), f.s)),
+    Encoding("TLB access", "0101 0000 .... ssss tttt 0000", lambda f: computes(np.where(f.t == SP, ZERO, f.t), f.s)),
     Encoding("NEG", "0110 0000 rrrr 0000 tttt 0000", lambda f: does(Op.SUBTRACT, rd=f.r, rm=f.t)),
-    Encoding("ADD, ADDX2, ADDX4, ADDX8", "10ii 0000 rrrr ssss tttt 0000", lambda f: _add(f.r, f.t, rm=f.s) | {"shift": f.i}),
+    Encoding("ADD, ADDX2, ADDX4, ADDX8", "10ii 0000 rrrr ssss tttt 0000", lambda f: adds(f.r, f.t, rm=f.s) | {"shift": f.i}),
     Encoding("SUB", "1100 0000 rrrr ssss tttt 0000", lambda f: does(Op.SUBTRACT, rd=f.r, rn=f.s, rm=f.t)),
-    Encoding("SLLI", "000i 0001 rrrr ssss iiii 0000", lambda f: _add(f.r, ZERO, rm=f.s) | {"shift": 32 - f.i}),
+    Encoding("SLLI", "000i 0001 rrrr ssss iiii 0000", lambda f: adds(f.r, ZERO, rm=f.s) | {"shift": 32 - f.i}),
     Encoding("SRLI", "0100 0001 rrrr iiii tttt 0000", lambda f: does(Op.SHIFT_RIGHT, rd=f.r, rn=f.t, imm=f.i)),
     Encoding("XSR", "0110 0001 cccccccc tttt 0000", lambda f: _write_special(f, f.t)),
     Encoding("Booleans", "00.. 0010 .... .... .... 0000", nothing),
@@ -151,18 +141,18 @@ TABLE = (
     Encoding("MULL", "1000 0010 rrrr ssss tttt 0000", lambda f: does(Op.MULTIPLY, rd=f.r, rn=f.s, rm=f.t)),
     Encoding("RSR", "0000 0011 ........ tttt 0000", lambda f: does(Op.READ_SPECIAL, rd=f.t)),
     Encoding("WSR", "0001 0011 cccccccc tttt 0000", lambda f: _write_special(f, ZERO)),
-    Encoding("WUR", "1111 0011 ........ tttt 0000", lambda f: _other(ZERO, f.t)),
-    Encoding("MOVEQZ, MOVNEZ, MOVLTZ, MOVGEZ", "10.. 0011 rrrr ssss .... 0000", lambda f: _opaque(f.r, f.r, f.s)),
-    Encoding("MOVF, MOVT", "110. 0011 rrrr ssss .... 0000", lambda f: _opaque(f.r, f.r, f.s)),
+    Encoding("WUR", "1111 0011 ........ tttt 0000", lambda f: computes(ZERO, f.t)),
+    Encoding("MOVEQZ, MOVNEZ, MOVLTZ, MOVGEZ", "10.. 0011 rrrr ssss .... 0000", lambda f: gives_any(f.r, f.r, f.s)),
+    Encoding("MOVF, MOVT", "110. 0011 rrrr ssss .... 0000", lambda f: gives_any(f.r, f.r, f.s)),
     Encoding("EXTUI, from bit 0", "wwww 0100 rrrr 0000 tttt 0000", lambda f: does(Op.AND, rd=f.r, rn=f.t, imm=(2 << f.w) - 1)),
-    Encoding("EXTUI", ".... 010. rrrr .... tttt 0000", lambda f: _other(f.r, f.t)),
-    Encoding("Other arithmetic", ".... 00.. rrrr ssss tttt 0000", lambda f: _other(f.r, f.s, f.t)),
-    Encoding("LSX, SSX and their updating forms", "0.0u 1000 .... ssss tttt 0000", lambda f: _other(np.where(f.u, f.s, ZERO), f.s, f.t)),
+    Encoding("EXTUI", ".... 010. rrrr .... tttt 0000", lambda f: computes(f.r, f.t)),
+    Encoding("Other arithmetic", ".... 00.. rrrr ssss tttt 0000", lambda f: computes(f.r, f.s, f.t)),
+    Encoding("LSX, SSX and their updating forms", "0.0u 1000 .... ssss tttt 0000", lambda f: computes(np.where(f.u, f.s, ZERO), f.s, f.t)),
     Encoding("L32E, S32E", "0w00 1001 iiii ssss tttt 0000", lambda f: _access(f.w, f.t, f.s, 4 * (f.i - 16))),
-    Encoding("RFR", "1111 1010 rrrr .... 0100 0000", lambda f: _opaque(f.r)),
-    Encoding("ROUND.S, TRUNC.S, FLOOR.S, CEIL.S", "10.. 1010 rrrr .... .... 0000", lambda f: _other(f.r)),
-    Encoding("UTRUNC.S", "1110 1010 rrrr .... .... 0000", lambda f: _other(f.r)),
-    Encoding("Other float arithmetic", ".... 101. .... ssss .... 0000", lambda f: _other(ZERO, f.s)),
+    Encoding("RFR", "1111 1010 rrrr .... 0100 0000", lambda f: gives_any(f.r)),
+    Encoding("ROUND.S, TRUNC.S, FLOOR.S, CEIL.S", "10.. 1010 rrrr .... .... 0000", lambda f: computes(f.r)),
+    Encoding("UTRUNC.S", "1110 1010 rrrr .... .... 0000", lambda f: computes(f.r)),
+    Encoding("Other float arithmetic", ".... 101. .... ssss .... 0000", lambda f: computes(ZERO, f.s)),
 )
 # fmt: on
 ALIASES: dict[int, int] = {}

@@ -110,7 +110,7 @@ class _Finder:
             read_sources,
         )
         rows = self._indirect_rows()
-        by_context = targets.of(sorted(set(self._indirect_rows().row.tolist())))
+        by_context = targets.of(sorted(set(rows.row.tolist())))
         copies = _Copies(self._code, direct, rows, by_context)
         originals = [*range(len(self._frames.size)), *copies.originals]
         outside, choices, final = self._nodes.settled(len(originals))
