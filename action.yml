@@ -35,7 +35,7 @@ inputs:
     description: Each key has a comment of its own.
     default: default
   token:
-    description: The token that comments. It is not in the environment of the builds.
+    description: The token that comments. The action gives it to no step that builds.
     default: ${{ github.token }}
   author:
     description: For a GitHub App's token, its login, as in NAME[bot].
@@ -92,15 +92,18 @@ runs:
         BUDGET: ${{ inputs.budget }}
         BASE: ${{ inputs.base }}
         IMAGES: ${{ inputs.images }}
-      run: >-
-        bash "$RUNNER_TEMP/sizer/run" ci base --budget "$BUDGET" --base "$BASE" --images "$IMAGES"
-        || true
+      run: |
+        rm -rf .sizer-cache # only the cache may supply a base, and never the checkout
+        bash "$RUNNER_TEMP/sizer/run" ci base --budget "$BUDGET" --base "$BASE" --images "$IMAGES" ||
+          true
 
+    # actions/cache finds an entry only under the very path that it was saved from, and only a
+    # relative one is the same on every runner. The folder is out of the checkout during the builds.
     - id: restore
       if: steps.base.outputs.cache != ''
       uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/sizer/cache
+        path: .sizer-cache
         key: ${{ steps.base.outputs.cache }}
         restore-keys: ${{ steps.base.outputs.cache }}-
 
@@ -115,17 +118,26 @@ runs:
         SIZER_CI_OUT: ${{ steps.install.outputs.out }}
         SIZER_CI_AS_IS: ${{ inputs.build == 'false' && 'yes' || '' }}
         SIZER_CI_CODE: ${{ inputs.code == 'true' && 'yes' || '' }}
-      run: >-
-        bash "$RUNNER_TEMP/sizer/run" ci check --budget "$SIZER_CI_BUDGET" --base "$SIZER_CI_BASE"
-        --images "$SIZER_CI_IMAGES" --out "$SIZER_CI_OUT" --cache "$RUNNER_TEMP/sizer/cache"
-        ${SIZER_CI_AS_IS:+--no-build} ${SIZER_CI_CODE:+--code} || true
+      run: |
+        cache=$SIZER_CI_OUT/cache
+        [ ! -d .sizer-cache ] || mv .sizer-cache "$cache"
+        bash "$RUNNER_TEMP/sizer/run" ci check --budget "$SIZER_CI_BUDGET" --base "$SIZER_CI_BASE" \
+          --images "$SIZER_CI_IMAGES" --out "$SIZER_CI_OUT" --cache "$cache" \
+          ${SIZER_CI_AS_IS:+--no-build} ${SIZER_CI_CODE:+--code} || true
+        [ ! -d "$cache" ] || mv "$cache" .sizer-cache
 
     - id: save
       if: steps.check.outputs.cache != '' && steps.check.outputs.cache != steps.restore.outputs.cache-matched-key
       uses: actions/cache/save@v5
       with:
-        path: ${{ runner.temp }}/sizer/cache
+        path: .sizer-cache
         key: ${{ steps.check.outputs.cache }}
+
+    - id: tidy
+      name: Take the cache out of the checkout
+      if: inputs.reports == ''
+      shell: bash
+      run: rm -rf .sizer-cache
 
     - id: tell
       name: Write the summary, annotate and comment

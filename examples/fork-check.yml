@@ -4,6 +4,7 @@ name: Size
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 

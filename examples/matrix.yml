@@ -4,6 +4,7 @@ name: Size
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 
@@ -37,7 +38,8 @@ jobs:
 
   comment:
     needs: check
-    if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+    # In a merge queue it posts nothing, but still gives the verdict on all images together.
+    if: ${{ !cancelled() && github.event_name != 'push' }}
     runs-on: ubuntu-latest
     permissions:
       pull-requests: write

@@ -47,7 +47,10 @@ class Comment:
             outcome = publisher.publish(post)
         say(_OUTCOMES[outcome].format(f"{repo}#{number}"))
         if login := publisher.posted_as:
-            say(f"note: the token posts as {login}. Give --author '{login}', or each run adds one.")
+            say(
+                f"note: the token posts as {login}. Give --author '{login}', or each run has to "
+                "post a comment to learn that."
+            )
 
 
 def comment_on(

@@ -156,7 +156,8 @@ def comment(
       sizer comment report.json --repo OWNER/NAME --pr 12
 
     The token is read from GITHUB_TOKEN or GITLAB_TOKEN, and the API's address from
-    GITHUB_API_URL or CI_API_V4_URL.
+    GITHUB_API_URL or CI_API_V4_URL. For Gitea or Forgejo, set GITHUB_TOKEN, and GITHUB_API_URL
+    to https://HOST/api/v1.
     """
     draft = api.comment.comment_on(
         api.comment.read_review(reports, _names_in(expect or ())),

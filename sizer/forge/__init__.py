@@ -1,1 +1,1 @@
-"""Keep one comment up to date on a GitHub pull request or a GitLab merge request."""
+"""Keep one comment up to date on a pull request: on GitHub, Gitea, Forgejo or GitLab."""

@@ -1,4 +1,7 @@
-"""GitHub and GitLab: their APIs for comments, and what their CI jobs' environments tell."""
+"""The forges' APIs for comments, and what their CI jobs' environments tell.
+
+Gitea and Forgejo have GitHub's routes, events and variables, so `GitHub` serves them too.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -102,9 +105,19 @@ class _IssueComment(Struct):
     body: str | None = None
 
 
+class _Repository(Struct):
+    full_name: str = ""
+    default_branch: str | None = None
+
+
 class _Branch(Struct):
     sha: str | None = None
     ref: str | None = None
+    repo: _Repository | None = None  # null for a deleted fork
+
+    @property
+    def label(self) -> str | None:
+        return _labelled(self.repo.full_name if self.repo else None, self.ref)
 
 
 class _Pull(Struct):
@@ -112,11 +125,6 @@ class _Pull(Struct):
     head: _Branch | None = None
     base: _Branch | None = None
     merge_commit_sha: str | None = None
-
-
-class _Repository(Struct):
-    full_name: str = ""
-    default_branch: str | None = None
 
 
 class _MergeGroup(Struct):
@@ -149,7 +157,7 @@ class GitHub:
     write_fix = (
         "Give the job `permissions: pull-requests: write`. A run for a fork's pull request has a "
         "read-only token whatever it asks for: comment from a workflow_run job, as in the fork "
-        "recipe in docs/ci.md."
+        "recipe in docs/ci.md. A Gitea or Forgejo access token needs the scope write:issue."
     )
     repo_pattern = r"[\w.-]+/[\w.-]+"
     headers: Mapping[str, str] = {"Accept": "application/vnd.github+json"}
@@ -170,7 +178,7 @@ class GitHub:
         ref = environment.get("GITHUB_REF", "")
         if pull := event.pull_request:
             commit = pull.head.sha if pull.head else None
-            merge = environment.get("GITHUB_SHA") if ref.startswith("refs/pull/") else None
+            merge = _merge_commit(environment)
             return CiJob(repo, pull.number or event.number, None, commit, run, merge=merge)
         if found := re.fullmatch(r"refs/pull/(\d+)/\w+", ref):
             return CiJob(repo, _whole_number(found[1]), run=run)
@@ -190,7 +198,13 @@ class GitHub:
         # The list of a commit's pull requests leaves out those from forks.
         query = {"head": branch} if branch else {}
         pulls = api.pages(f"/repos/{repo}/pulls", list[_Pull], state="open", **query)
-        return [p.number for p in pulls if p.number and p.head and p.head.sha == commit]
+        # Gitea and Forgejo ignore `head`, and list the pull requests from every branch.
+        return [
+            pull.number
+            for pull in pulls
+            if pull.number and pull.head and pull.head.sha == commit
+            if not branch or pull.head.label == branch
+        ]
 
     def heads(self, api: Api, repo: str, number: int) -> set[str | None]:
         pull = api.get(f"/repos/{repo}/pulls/{number}", _Pull)
@@ -203,6 +217,12 @@ class GitHub:
     def comment_path(self, repo: str, number: int, comment: int | None = None) -> str:
         tail = f"{number}/comments" if comment is None else f"comments/{comment}"
         return f"/repos/{repo}/issues/{tail}"
+
+
+def _merge_commit(environment: Mapping[str, str]) -> str | None:
+    """GitHub merges a pull request for its job. Gitea and Forgejo run it on refs/pull/N/head."""
+    is_merge = re.fullmatch(r"refs/pull/\d+/merge", environment.get("GITHUB_REF", ""))
+    return environment.get("GITHUB_SHA") if is_merge else None
 
 
 def _labelled(repo: str | None, branch: str | None) -> str | None:
@@ -316,7 +336,7 @@ def _on_github(env: Mapping[str, str]) -> Event:
     if name.startswith("pull_request"):
         pull = event.pull_request
         target = env.get("GITHUB_BASE_REF") or (pull and pull.base and pull.base.ref) or main
-        merge = env.get("GITHUB_SHA") if ref.startswith("refs/pull/") else None
+        merge = _merge_commit(env)
         return Event(base=f"origin/{target}", merge=merge, is_pull_request=True, verdict_waits=True)
     if event.merge_group:
         return Event(base=event.merge_group.base_sha, verdict_waits=True)

@@ -134,14 +134,16 @@ class Publisher:
     def _own(
         self, listed: list[tuple[PostedComment, Marker]], post: Post
     ) -> list[tuple[PostedComment, Marker]]:
-        own = [entry for entry in listed if entry[0].author.lower() == self.author.lower()]
-        if own or self._before_post is None:
-            return own
-        # An app's token cannot ask for its name. What it has just posted shows it.
-        for comment, marker in listed:
+        def by(author: str) -> list[tuple[PostedComment, Marker]]:
+            return [entry for entry in listed if entry[0].author.lower() == author.lower()]
+
+        if by(self.author) or self._before_post is None:
+            return by(self.author)
+        # Some tokens may not ask for their own name. What has just been posted shows it.
+        for comment, _ in listed:
             if comment.id not in self._before_post and _same(comment.body, post.body):
-                self.posted_as = comment.author
-                return [(comment, marker)]
+                self.author = self.posted_as = comment.author
+                return by(self.author)
         return []
 
     def _is_newer(self, theirs: Marker, post: Post) -> bool:

@@ -152,7 +152,11 @@ def _pull_request_parent(checkout: Checkout, ref: str) -> str | None:
     root, head, parents, env = checkout.root, checkout.head, checkout.parents, os.environ
     made_by_forge = (
         re.fullmatch(f"Merge {_HASH} into {_HASH}", head.subject)
-        or (env.get("GITHUB_SHA") == head.id and env.get("GITHUB_REF", "").startswith("refs/pull/"))
+        # Gitea and Forgejo run a job on refs/pull/N/head, which is the author's own commit.
+        or (
+            env.get("GITHUB_SHA") == head.id
+            and re.fullmatch(r"refs/pull/\d+/merge", env.get("GITHUB_REF", ""))
+        )
         or (
             env.get("CI_COMMIT_SHA") == head.id
             and env.get("CI_MERGE_REQUEST_EVENT_TYPE") in ("merged_result", "merge_train")

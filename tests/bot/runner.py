@@ -1,5 +1,6 @@
 """Enough of a GitHub Actions runner to run the steps of action.yml."""
 
+import hashlib
 import json
 import os
 import re
@@ -112,11 +113,14 @@ class Job:
             python = self.temp / "python/bin/python"
             python.chmod(0o755)
             return {"python-path": str(python)}
+        # An entry belongs to its key and to the text of its path.
+        caches = self.caches / hashlib.sha256(given["path"].encode()).hexdigest()[:8]
+        path = self.workspace / given["path"]
         if action == "actions/cache/save":
-            shutil.copytree(given["path"], self.caches / given["key"])
+            shutil.copytree(path, caches / given["key"])
             return {}
         assert action == "actions/cache/restore"
-        for cache in self.caches.glob(f"{given['restore-keys']}*"):
-            shutil.copytree(cache, given["path"])
+        for cache in caches.glob(f"{given['restore-keys']}*"):
+            shutil.copytree(cache, path)
             return {"cache-matched-key": cache.name}
         return {}

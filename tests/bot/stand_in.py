@@ -124,7 +124,9 @@ class StandIn(ThreadingHTTPServer):
     def _pull(self, pull):
         if self.gitlab:
             return {"id": 9000, "iid": pull["number"], "sha": pull["sha"]}
-        return {"number": pull["number"], "head": {"sha": pull["sha"]}, "merge_commit_sha": None}
+        repo = {"full_name": f"{pull['owner']}/firmware"}
+        head = {"sha": pull["sha"], "ref": pull["branch"], "repo": repo}
+        return {"number": pull["number"], "head": head, "merge_commit_sha": None}
 
     def _page(self, path, query, items):
         size = min(int(query.get("per_page", 20 if self.gitlab else 30)), 100)

@@ -117,6 +117,7 @@ def test_a_pull_request_gets_its_comment_and_then_fails(project, github):
     with_base = len(project.builds)
     assert project.pull_request().code == 1
     assert len(project.builds) == with_base // 2
+    assert not (job.workspace / ".sizer-cache").exists()
     assert len(github.comments) == 1
 
 
@@ -142,6 +143,39 @@ def test_the_commit_before_a_force_push(project, is_kept):
     assert pushed.code == 0, pushed.log
     assert f"Base `{project.first[:12]}`" in pushed.summary
     assert ("The push has replaced" in pushed.log) != is_kept
+
+
+@pytest.mark.parametrize(("images", "code"), [("m4", 1), ("twin", 0)])
+def test_a_merge_queue_gets_the_verdict_and_no_comment(project, github, tmp_path, images, code):
+    project.git("switch", "--detach", project.base)
+    ahead = project.commit("m4-fixed")  # an entry before this one, which main does not have yet
+    queued = project.commit("m4-leak")
+    ref = f"refs/heads/gh-readonly-queue/main/pr-{NUMBER}-{ahead}"
+    project.git("update-ref", ref, queued)
+    event = {"merge_group": {"base_sha": ahead, "head_sha": queued}}
+    job = project.job("merge_group", ref, queued, event, {"images": images})
+    assert (job.code, github.requests) == (code, []), job.log
+    assert f"Base `{ahead[:12]}`, head `{queued[:12]}`." in job.summary
+
+    inputs = {"images": images, "reports": job.output("report")}
+    assert (project.job("merge_group", ref, queued, event, inputs).code, github.requests) == (
+        code,
+        [],
+    )
+
+
+def test_a_job_on_a_head_that_has_merged_main_counts_all_of_its_growth(project):
+    """That is Gitea's checkout. The first parent is then the branch, which has grown already."""
+    project.git("switch", "main")
+    project.git("commit", "--allow-empty", "-m", "later")
+    later = project.git("rev-parse", "HEAD")
+    project.git("switch", "topic")
+    project.git("merge", "main", "-m", "Merge branch 'main' into topic")
+    head = project.git("rev-parse", "HEAD")
+    event = {"pull_request": {"number": NUMBER, "head": {"sha": head}}}
+    job = project.job("pull_request", f"refs/pull/{NUMBER}/head", head, event, {"images": "m4"})
+    assert job.code == 1, job.log
+    assert f"Base `{later[:12]}`" in job.summary
 
 
 def test_a_checkout_that_another_user_owns(project):

@@ -34,14 +34,15 @@ _SESSION_VARIABLES = re.compile(
 )
 # These describe one CI job. They count for a commit whose own files mention them.
 _JOB_VARIABLES = (
-    "(GITHUB|RUNNER|ACTIONS|INPUT|CI|GITLAB|FF|BUILDKITE|CIRCLE|JENKINS|BITBUCKET|STATS|SIZER_CI)_[A-Z0-9_]+"
-    "|BUILD_(ID|NUMBER|URL|TAG|DISPLAY_NAME)|JOB_(NAME|BASE_NAME|URL)|CHANGE_[A-Z_]+|BRANCH_NAME"
-    "|GIT_(COMMIT|BRANCH|DEPTH|STRATEGY)|HOSTNAME|ImageVersion"
+    "(GITHUB|GITEA|FORGEJO|RUNNER|ACTIONS|INPUT|CI|GITLAB|FF|BUILDKITE|CIRCLE|JENKINS|BITBUCKET"
+    "|STATS|SIZER_CI)_[A-Z0-9_]+"
+    "|BUILD_(ID|NUMBER|URL|TAG|DISPLAY_NAME)|JOB_(NAME|BASE_NAME|CONTAINER_NAME|URL)|CHANGE_[A-Z_]+"
+    "|BRANCH_NAME|GIT_(COMMIT|BRANCH|DEPTH|STRATEGY)|HOSTNAME|ImageVersion|TMPDIR|TMP|TEMP"
 )
 _NOT_BUILT_FROM = (
     ":(exclude).github", ":(exclude).gitlab*", ":(exclude).circleci", ":(exclude).buildkite",
     ":(exclude)*Jenkinsfile", ":(exclude)bitbucket-pipelines.yml", ":(exclude)*.md",
-    ":(exclude)*.rst",
+    ":(exclude)*.rst", ":(exclude).gitea", ":(exclude).forgejo",
 )  # fmt: skip
 DATE = "SOURCE_DATE_EPOCH"
 
