@@ -10,9 +10,8 @@ from matplotlib.text import Text
 
 from sizer.model.account import AccountRow, Reason, Through
 from sizer.model.errors import SizerError
-from sizer.model.features import Baseline, Price, Prices
-from sizer.model.results import Change
-from sizer.model.trend import History, Point, Step, Trend
+from sizer.model.results import Baseline, Change, Price, Prices
+from sizer.model.trend import History, Point, SinceLast, Trend
 from sizer.model.verdict import Check, Verdict
 from sizer.render import charts
 from sizer.render.charts.bars import draw_headroom, draw_prices
@@ -67,7 +66,7 @@ def history(name, jumps, capacity):
     size, points = 100_000, [Point(file=name, image=100_000, flash=0, ram=0)]
     for n, (crate, delta) in enumerate(jumps.items()):
         size += delta
-        step = Step(image=delta, flash=delta, ram=0, crate=crate, crate_flash=delta)
+        step = SinceLast(image=delta, flash=delta, ram=0, crate=crate, crate_flash=delta)
         room = {"capacity": capacity, "headroom": capacity and capacity - size}
         when = {"commit": f"{n:040x}"[::-1], "time": 86_400 * n}
         points.append(Point(file="f", image=size, flash=0, ram=0, change=step, **room, **when))

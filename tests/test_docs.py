@@ -15,7 +15,7 @@ import typer
 from sizer import Advice, Check, Diff, Proof, Report, Stack, Why
 from sizer.budget import parse_budget
 from sizer.cli.app import COMMANDS, make_app
-from sizer.model.instructions import CodeDiff
+from sizer.model.results import CodeDiff
 from tests.cli import run
 from tests.paths import ROOT
 

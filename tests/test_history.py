@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sizer.analysis.bisection import find_boundary
+from sizer.analysis.trend import find_boundary
 from tests.cli import run
 from tests.gate.helpers import Repository
 from tests.paths import elf

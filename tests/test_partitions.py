@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sizer.model.errors import SizerError
-from sizer.model.partitions import Partition
 from sizer.readers.partitions import app_partition, read_partitions
-from sizer.readers.partitions.rules import EITHER, ESP_IDF, ESPFLASH
+from sizer.readers.partitions.rules import EITHER, ESP_IDF, ESPFLASH, Partition
 
 CLEAN = """\
 # Name,Type,SubType,Offset,Size,Flags

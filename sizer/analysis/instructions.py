@@ -18,8 +18,7 @@ from sizer.arch.disassembly import Disassembled, Disassembler
 from sizer.arch.instructions import Flow
 from sizer.arch.listing import Role
 from sizer.model.errors import SizerError
-from sizer.model.instructions import CodeDiff, CodeLine, Edit, FunctionDiff, Instruction
-from sizer.model.results import Change
+from sizer.model.results import Change, CodeDiff, CodeLine, Edit, FunctionDiff, ShownInstruction
 from sizer.model.snapshot import Item, Kind
 
 _LAST_NUMBER = re.compile(r"(?:\[0x[0-9a-f]+\]|#?-?0x[0-9a-f]+)(?!.*0x)")
@@ -34,7 +33,7 @@ class _ShownStep(NamedTuple):
     """One or more instructions that act as one, or a row of data."""
 
     key: Hashable  # equal for steps that do the same, wherever they lie
-    instructions: tuple[Instruction, ...]
+    instructions: tuple[ShownInstruction, ...]
     goal: int | None = None  # the offset that it leads to, inside the function
     half_of: Hashable = None  # the target, if this step only sets the first half of its address
     reaches: Hashable = None  # the target, if this step needs no such half
@@ -153,11 +152,13 @@ class _FunctionReader:
                 )
                 yield _ShownStep(data, (shown,))
 
-    def _instruction(self, item: int, read: Disassembled, target: str | None = None) -> Instruction:
+    def _instruction(
+        self, item: int, read: Disassembled, target: str | None = None
+    ) -> ShownInstruction:
         offset = read.address - self._side.items[item].address
         line = self._side.snapshot.source.line_at(item, offset)
         at = self._places.spelled(line)
-        return Instruction(offset=offset, size=read.size, text=read.text, target=target, at=at)
+        return ShownInstruction(offset=offset, size=read.size, text=read.text, target=target, at=at)
 
 
 def _with_target(read: Disassembled, name: str) -> Disassembled:

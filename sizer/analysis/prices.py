@@ -8,8 +8,7 @@ from sizer.analysis.diff import changed_rows
 from sizer.analysis.matching import match
 from sizer.analysis.proof import prove
 from sizer.analysis.report import describe
-from sizer.model.features import Baseline, Price
-from sizer.model.results import Proof
+from sizer.model.results import Baseline, Price, Proof
 from sizer.model.snapshot import Snapshot
 from sizer.model.view import View
 

@@ -1,4 +1,4 @@
-"""Follow each image's size over commits.
+"""Follow each image's size over commits, and search them for the first bad one.
 
 Builds are grouped and ordered from a few facts about each, so that the snapshots themselves can
 be opened one after another, and no more than two are ever held.
@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from sizer.analysis.account import Accounts
 from sizer.analysis.diff import changed_rows, comparison_notes, image_change
@@ -15,7 +16,7 @@ from sizer.analysis.matching import match
 from sizer.analysis.report import notes_of
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
-from sizer.model.trend import History, Point, Step, Trend
+from sizer.model.trend import History, Point, SinceLast, Trend
 from sizer.model.view import View
 
 _MAX_STEP_NOTES = 5
@@ -187,13 +188,13 @@ def _followed(
     return History(name, tuple(points)), notes
 
 
-def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
+def _step(base: Snapshot, head: Snapshot) -> tuple[SinceLast, list[str]]:
     matching = match(base, head)
     flash, image = head.flash - base.flash, image_change(base, head)
     rows = changed_rows(matching, View(("crate",)))
     is_jump = abs(flash) >= max(_MIN_JUMP, base.flash * _JUMP_SHARE)
     top = next((row for row in rows if row.delta and row.delta * flash >= 0), None)
-    step = Step(
+    step = SinceLast(
         image=image.delta if image else None,
         flash=flash,
         ram=head.ram - base.ram,
@@ -206,7 +207,9 @@ def _step(base: Snapshot, head: Snapshot) -> tuple[Step, list[str]]:
     return step, [note for note in comparison_notes(matching) if note not in alone]
 
 
-def _point(entry: SavedBuild, snapshot: Snapshot, step: Step | None, capacity: int | None) -> Point:
+def _point(
+    entry: SavedBuild, snapshot: Snapshot, step: SinceLast | None, capacity: int | None
+) -> Point:
     commit, length = entry.commit, snapshot.image.length
     return Point(
         file=entry.file,
@@ -220,3 +223,32 @@ def _point(entry: SavedBuild, snapshot: Snapshot, step: Step | None, capacity: i
         headroom=None if capacity is None or length is None else capacity - length,
         change=step,
     )
+
+
+# Find the first bad step in a row of steps, some of which cannot be tried.
+
+
+class Boundary(NamedTuple):
+    """The last good step and the first bad one. No step between them can be tried."""
+
+    good: int
+    bad: int
+
+
+def find_boundary(good: int, bad: int, is_bad: Callable[[int], bool | None]) -> Boundary:
+    """`is_bad` gives None for a step that cannot be tried, and is asked about each at most once."""
+    untried: set[int] = set()
+    failures_in_a_row = 0
+    while open_steps := [step for step in range(good + 1, bad) if step not in untried]:
+        # Commits that do not build come in runs, so each failure doubles the stride away from them.
+        stride = (1 << failures_in_a_row >> 1) * (1 if failures_in_a_row % 2 else -1)
+        aim = (good + bad) // 2 + stride
+        step = min(open_steps, key=lambda each: abs(each - aim))
+        verdict = is_bad(step)
+        if verdict is None:
+            untried.add(step)
+            failures_in_a_row += 1
+            continue
+        failures_in_a_row = 0
+        good, bad = (good, step) if verdict else (step, bad)
+    return Boundary(good, bad)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sizer.api import advise as advise
     from sizer.api import builds as builds
-    from sizer.api import cargo as cargo
     from sizer.api import check as check
     from sizer.api import ci as ci
     from sizer.api import comment as comment

@@ -11,8 +11,7 @@ from sizer.analysis.stack.change import stack_change
 from sizer.api.answer import Answer
 from sizer.api.arguments import FULL, view_of
 from sizer.api.builds import Build, Snapshot, StrPath, measured_pair
-from sizer.model.instructions import CodeDiff
-from sizer.model.results import Diff
+from sizer.model.results import CodeDiff, Diff
 from sizer.model.snapshot import Space
 from sizer.model.view import View
 from sizer.render.charts import save_diff_chart

@@ -10,8 +10,8 @@ from sizer.api.builds import Input
 from sizer.api.project import Project
 from sizer.image import normal_chip, normal_packer
 from sizer.model.errors import SizerError
-from sizer.model.features import Prices
 from sizer.model.image import ImageOptions
+from sizer.model.results import Prices
 from sizer.projects.cargo import features as cargo_features
 from sizer.projects.cargo import workspace
 from sizer.projects.cargo.features import (

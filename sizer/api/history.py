@@ -11,10 +11,9 @@ from sizer.api.answer import Answer
 from sizer.api.arguments import size_of
 from sizer.api.project import Project
 from sizer.model import snapshot as model
-from sizer.model.bisect import Bisection
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
-from sizer.model.trend import Trend
+from sizer.model.trend import Bisection, Trend
 from sizer.model.view import View
 from sizer.render.charts import save_trend_chart
 from sizer.render.html import diff_page

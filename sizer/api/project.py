@@ -1,7 +1,7 @@
 """The builds of a project that has a budget file, for commands that are given no ELF file."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +11,13 @@ from sizer.budget import ImageBudget
 from sizer.budget.measure import measure_base, with_memory
 from sizer.model import snapshot as model
 from sizer.model.errors import SizerError
+from sizer.projects.cargo.features import FeatureFlags, feature_list
+from sizer.projects.cargo.images import CargoOptions
 from sizer.vcs.git import base_commit, require_commit
 from sizer.workflows.building import Builds, open_builds
 from sizer.workflows.project import chosen_image, nearest_budget_file, open_budget, require_build
+
+__all__ = ["CargoOptions", "Project", "cargo_options", "has_budget_file"]
 
 _FILE_SUFFIXES = (".elf", ".axf", ".out", ".json", ".bin")
 
@@ -111,3 +115,17 @@ def _finished(snapshot: model.Snapshot, image: ImageBudget, options: Input) -> S
     if options.memory:
         image = replace(image, memory=options.memory)
     return Snapshot(with_memory(image, snapshot if options.dwarf else snapshot.without_dwarf()))
+
+
+def cargo_options(
+    package: str | None,
+    binary: str | None,
+    example: str | None,
+    target: str | None,
+    profile: str,
+    features: Sequence[str] | None,
+    no_default: bool,
+) -> CargoOptions:
+    """What the user chooses for Cargo to build."""
+    selection = FeatureFlags(not no_default, feature_list(features or ()))
+    return CargoOptions(package, binary, example, target, profile, selection)

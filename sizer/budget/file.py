@@ -9,8 +9,16 @@ from typing import Any
 from sizer.analysis.selection import group_named
 from sizer.budget.keys import Budget, ImageBudget
 from sizer.budget.stack_keys import with_defaults
-from sizer.budget.tables import keys_of, require_known, table_schema
-from sizer.budget.values import TEXT, Kind, Place, list_of, table_of
+from sizer.budget.values import (
+    TEXT,
+    Kind,
+    Place,
+    keys_of,
+    list_of,
+    require_known,
+    table_of,
+    table_schema,
+)
 from sizer.files import read_text
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS

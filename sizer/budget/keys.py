@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal
 
 from sizer.budget.stack_keys import BARRIER, STACK
-from sizer.budget.tables import key, record_of
 from sizer.budget.values import (
     AMOUNT,
     FLAG,
@@ -18,8 +17,10 @@ from sizer.budget.values import (
     TEXT,
     Amount,
     Percent,
+    key,
     list_of,
     one_of,
+    record_of,
     spelled_by,
     table_of,
 )

@@ -4,8 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sizer.budget.tables import key, record_of, require_known
-from sizer.budget.values import FLAG, SIZE, TEXT, Kind, Place, list_of, table_of, wrong_type
+from sizer.budget.values import (
+    FLAG,
+    SIZE,
+    TEXT,
+    Kind,
+    Place,
+    key,
+    list_of,
+    record_of,
+    require_known,
+    table_of,
+    wrong_type,
+)
 from sizer.model.stack import Barrier, StackSettings
 
 MAX_TIMES = 10_000

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import MISSING, Field, dataclass, field, fields
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -170,3 +170,57 @@ def table_of(kind: Kind) -> Kind:
         return {name: kind.read(entry, place.at(name)) for name, entry in value.items()}
 
     return Kind(read, {"type": "object", "additionalProperties": kind.schema})
+
+
+# Tables with fixed keys. One dataclass gives a table's reader and its JSON Schema.
+
+
+def key(kind: Kind, description: str, default: object = None, *, adds: bool = False) -> Any:
+    """A field that a key fills. With `adds`, an image's list adds to that of [defaults]."""
+    return field(default=default, metadata={"kind": kind, "description": description, "adds": adds})
+
+
+def keys_of(record: type) -> dict[str, Field[Any]]:
+    return {each.name: each for each in fields(record) if each.metadata}
+
+
+def require_known(table: object, known: Collection[str], place: Place) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise wrong_type(table, place, "a table")
+    for name in table:
+        if name not in known:
+            fix = did_you_mean(name, known) or f"The keys here are: {', '.join(known)}."
+            raise place.at(name).error("unknown key", fix.strip())
+    return table
+
+
+def table_schema(record: type) -> dict[str, Any]:
+    keys = keys_of(record)
+    schema = {
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {
+            name: {"description": each.metadata["description"], **each.metadata["kind"].schema}
+            for name, each in keys.items()
+        },
+    }
+    required = [name for name, each in keys.items() if each.default is MISSING]
+    return schema | {"required": required} if required else schema
+
+
+def record_of(record: type) -> Kind:
+    """The record may refuse a mix of keys with ValueError(problem, fix)."""
+    keys = keys_of(record)
+
+    def read(value: object, place: Place) -> object:
+        table = require_known(value, keys, place)
+        for name, each in keys.items():
+            if each.default is MISSING and name not in table:
+                raise place.error(f"has no {name}", f"Add {name}: {each.metadata['description']}")
+        values = {n: keys[n].metadata["kind"].read(v, place.at(n)) for n, v in table.items()}
+        try:
+            return record(**values)
+        except ValueError as error:
+            raise place.error(*error.args) from None
+
+    return Kind(read, table_schema(record))

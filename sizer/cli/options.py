@@ -290,5 +290,5 @@ class Cargo:
     ] = False
 
     @property
-    def choice(self) -> "api.cargo.CargoOptions":
-        return api.cargo.choice_of(**asdict(self))
+    def choice(self) -> "api.project.CargoOptions":
+        return api.project.cargo_options(**asdict(self))

@@ -66,7 +66,7 @@ def features(
     if release and cargo.profile != "release":
         raise SizerError("--release and --profile disagree", "Give one of them.")
     if variants:
-        if words or sets or skip or manifest_path or cargo.choice != api.cargo.CargoOptions():
+        if words or sets or skip or manifest_path or cargo.choice != api.project.CargoOptions():
             raise SizerError(
                 "--variant runs the budget's build, so Cargo's options do not apply",
                 "Put them into build, or into the variant's TEXT.",

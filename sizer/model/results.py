@@ -239,3 +239,79 @@ class Advice(Struct, frozen=True, kw_only=True):
     plan: Plan | None = None
     trials: tuple[Trial, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+# What each Cargo feature costs, for `sizer features`.
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    """The build that every price is measured against."""
+
+    package: str
+    build: Build  # its name is the binary's, and its features are all that are on
+    flash: int
+    ram: int
+    image: int | None
+    command: str = ""  # the Cargo command that builds it
+
+
+class Price(Struct, frozen=True, kw_only=True):
+    """One feature or named set. In every change, base is without it and head is with it."""
+
+    name: str
+    features: tuple[str, ...] = ()  # all that it switches, with those that come along
+    in_baseline: bool = False  # it is on in the baseline, so it was priced by turning it off
+    flash: Change | None = None  # None if there is an error
+    ram: Change | None = None
+    image: Change | None = None  # None also when the chip is not known
+    rows: tuple[DiffRow, ...] = ()  # by crate; they add up to the change in flash
+    unchanged: bool = False  # no loaded byte differs, apart from stamps and the order of items
+    summary: str = ""  # one sentence on what differs, as a `bytes` proof gives it
+    on_anyway: tuple[str, ...] = ()  # what it turns on that a dependency turns on too
+    error: str | None = None  # why there is no price, such as the compiler's first error
+    command: str = ""  # the Cargo command that builds the side that is not the baseline
+
+
+class Prices(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    baseline: Baseline
+    features: tuple[Price, ...]  # the most flash first, and failures last
+    notes: tuple[str, ...] = ()
+
+
+# A function's instructions in two builds, for `diff --code`.
+
+
+Edit = Literal["same", "changed", "added", "removed"]
+
+
+class ShownInstruction(Struct, frozen=True, kw_only=True):
+    offset: int  # into the function
+    size: int
+    text: str  # with `target` in place of the address
+    target: str | None = None  # a name, or an offset such as "+0x1c" inside the function
+    at: str | None = None  # its "file:line"
+
+
+class CodeLine(Struct, frozen=True):
+    change: Edit  # a line that differs only in addresses or by relaxation is the same
+    base: ShownInstruction | None
+    head: ShownInstruction | None
+
+
+class FunctionDiff(Struct, frozen=True, kw_only=True):
+    name: str
+    bytes: Change
+    lines: tuple[CodeLine, ...]
+
+    @property
+    def differs(self) -> bool:
+        return any(line.change != "same" for line in self.lines)
+
+
+class CodeDiff(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    base: Build
+    head: Build
+    functions: tuple[FunctionDiff, ...]  # those that the name stands for; the most changed first
+    notes: tuple[str, ...] = ()

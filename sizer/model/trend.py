@@ -1,14 +1,14 @@
-"""Sizes over commits. These records are also the JSON that `sizer trend` prints."""
+"""Sizes over commits. These records are also the JSON of `trend`, `history` and `bisect`."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 from sizer.model.account import AccountRow
-from sizer.model.results import SCHEMA
+from sizer.model.results import SCHEMA, Diff
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class SinceLast(Struct, frozen=True, kw_only=True):
     """What changed since the build before, in bytes."""
 
     image: int | None
@@ -31,7 +31,7 @@ class Point(Struct, frozen=True, kw_only=True):
     ram: int
     capacity: int | None = None
     headroom: int | None = None
-    change: Step | None = None  # None for the first build
+    change: SinceLast | None = None  # None for the first build
 
 
 class History(Struct, frozen=True):
@@ -64,4 +64,18 @@ class Trend(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     images: tuple[History, ...]
     unbuilt: tuple[Unbuilt, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Bisection(Struct, frozen=True, kw_only=True):
+    """The commit that spent the bytes."""
+
+    schema: int = SCHEMA
+    commit: str  # the first that is known to be bad
+    subject: str
+    image: str
+    reason: str  # what is wrong at that commit
+    builds: int  # those that ran, failed ones included; cached commits need none
+    diff: Diff  # from the last good commit
+    unbuilt: tuple[str, ...] = ()  # commits just before it that do not build, and may be the cause
     notes: tuple[str, ...] = ()

@@ -14,8 +14,8 @@ from sizer.analysis.report import notes_of
 from sizer.analysis.settings import who_asks
 from sizer.budget import Budget, ImageBudget
 from sizer.model.errors import SizerError
-from sizer.model.features import Price, Prices
 from sizer.model.image import ImageOptions
+from sizer.model.results import Price, Prices
 from sizer.model.settings import ON, Setting, SettingGroup
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot

@@ -8,19 +8,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizer.analysis.bisection import find_boundary
 from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
-from sizer.analysis.trend import SavedBuild, commit_label, trend
+from sizer.analysis.trend import SavedBuild, commit_label, find_boundary, trend
 from sizer.budget import ImageBudget
 from sizer.budget.goalposts import total_of
 from sizer.budget.judge import Base, judge, place_head
 from sizer.files import read_bytes
-from sizer.model.bisect import Bisection
 from sizer.model.errors import SizerError
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Commit, Snapshot
-from sizer.model.trend import Trend, Unbuilt
+from sizer.model.trend import Bisection, Trend, Unbuilt
 from sizer.model.view import View
 from sizer.readers.elf import parse_elf
 from sizer.store.file import MARK, decode_snapshot, encode_snapshot, is_json

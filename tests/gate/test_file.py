@@ -12,7 +12,7 @@ from sizer.budget import parse_budget, read_budget
 from sizer.budget.file import budget_schema
 from sizer.budget.keys import RULES, Acceptance, ImageBudget, Limit
 from sizer.budget.rules import CHECKS
-from sizer.budget.tables import keys_of
+from sizer.budget.values import keys_of
 from sizer.model.errors import SizerError
 from sizer.workflows.check import run_check
 from tests.cli import run

@@ -8,8 +8,8 @@ from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
 from sizer.analysis.proof.side import Side, Sides
 from sizer.arch.listing import Role
 from sizer.model.arrays import sign_extend
+from sizer.model.elf import read_uleb
 from sizer.model.graph import ReferenceKind
-from sizer.model.leb128 import read_uleb
 from sizer.model.snapshot import Kind
 
 EXIDX_CANTUNWIND = 1
@@ -115,7 +115,7 @@ def _frame_entries(side: Side) -> dict[int, list[int]]:
     return entries
 
 
-class _Frame(NamedTuple):
+class _FrameEntry(NamedTuple):
     """An FDE with its CIE, apart from where things lie."""
 
     extents: tuple[Two, Two]  # of the two
@@ -150,7 +150,7 @@ def _is_same_place(function: Match, place: Two) -> bool:
     return function.maps(place) or 0 <= beyond[0] == beyond[1]
 
 
-def _read_frame(side: Side, fde: int) -> _Frame:
+def _read_frame(side: Side, fde: int) -> _FrameEntry:
     """Pointers are taken to be four bytes and relative, as every linker for firmware has them."""
 
     def relative(at: int) -> int:
@@ -177,7 +177,7 @@ def _read_frame(side: Side, fde: int) -> _Frame:
         text += [instruction] if instruction != b"\0" else []
         places += [places[-1] + advance * code_alignment] if not instruction else []
     places.append(places[0] + side.word(fde + 12, 4))
-    return _Frame(((cie, cie_end), (fde, fde_end)), text, places, pointers)
+    return _FrameEntry(((cie, cie_end), (fde, fde_end)), text, places, pointers)
 
 
 def _instructions(data: bytes, at: int) -> Iterator[tuple[bytes, int]]:

@@ -24,19 +24,19 @@ from sizer.model.snapshot import Kind
 from sizer.model.text import listed
 
 
-class _Setting(TypedDict):
+class _HowToSet(TypedDict):
     how: str
     options: tuple[BuildOption, ...]
 
 
 def _setting(
     build: BuildToShrink, how: str, *flags: BuildOption, zephyr: str = "", idf: str = ""
-) -> _Setting:
+) -> _HowToSet:
     """The flags, or else the line of Kconfig by which the build's SDK sets them."""
     line = zephyr if build.sdk == "zephyr" else idf
     if build.sdk and line:
-        return _Setting(how=edit_of(build.sdk, line), options=(BuildOption("kconfig", (line,)),))
-    return _Setting(how=how, options=() if build.sdk else flags)
+        return _HowToSet(how=edit_of(build.sdk, line), options=(BuildOption("kconfig", (line,)),))
+    return _HowToSet(how=how, options=() if build.sdk else flags)
 
 
 def _zephyr_cpp(build: BuildToShrink, name: str) -> str:

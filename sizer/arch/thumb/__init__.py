@@ -7,8 +7,7 @@ from sizer.arch.listing import Veneer
 from sizer.arch.record import Architecture, RelocationTypes
 from sizer.arch.thumb.encodings import ALIASES, INSTRUCTION_SET, TABLE
 from sizer.model.arrays import Ints
-from sizer.model.elf import Elf
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import Elf, read_uleb
 from sizer.model.snapshot import FloatUse
 
 R_ARM_ABS32, R_ARM_TARGET1, R_ARM_THM_MOVT_ABS, R_ARM_THM_ALU_ABS_G0_NC = 2, 38, 48, 132

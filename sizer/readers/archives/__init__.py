@@ -138,7 +138,7 @@ _BINDINGS = {0: "local", 2: "weak"}
 _RELOCATED = 8
 
 
-class _Section(NamedTuple):
+class _SectionHeader(NamedTuple):
     name: int
     type: int
     flags: int
@@ -186,13 +186,13 @@ class _Object:
         start, count = struct.unpack_from(f"{self.order}{word}12xH", data, 24 + self.bits // 4)
         layout = struct.Struct(f"{self.order}II4{word}II2{word}")
         rows = data[start : start + count * layout.size]
-        self.sections = list(map(_Section._make, layout.iter_unpack(rows)))
+        self.sections = list(map(_SectionHeader._make, layout.iter_unpack(rows)))
         if len(self.sections) < count:
             raise ValueError(count)
         self._relocations = {s.info: s for s in self.sections if s.type in (SHT_REL, SHT_RELA)}
         self._offsets: dict[int, list[int]] = {}
 
-    def contents(self, section: _Section) -> bytes:
+    def contents(self, section: _SectionHeader) -> bytes:
         if section.offset + section.size > len(self._data):
             raise ValueError(section)
         return self._data[section.offset : section.offset + section.size]

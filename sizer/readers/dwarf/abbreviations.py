@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.sections import DwarfError, DwarfLimitError
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sizer.model.arrays import Ints, firsts, ints
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import read_uleb
 from sizer.model.source import NO_FILE, SourceFile
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import LEB, Widths

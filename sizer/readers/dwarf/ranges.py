@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from sizer.model.arrays import Ints, distinct, expand, ints
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.sections import DAMAGE, DwarfLimitError

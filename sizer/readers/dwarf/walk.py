@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from sizer.model.arrays import Ints
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import (
     BLOCK,

@@ -7,11 +7,21 @@ from pathlib import Path
 
 from sizer.files import MAX_TEXT, read_bytes, read_text
 from sizer.model.errors import SizerError
-from sizer.model.partitions import APP, FLAGS, SECTOR, Partition, PartitionTable
 from sizer.model.sizes import round_size
 from sizer.model.suggestions import nearest
 from sizer.readers.partitions.csv_table import parse_csv
-from sizer.readers.partitions.rules import EITHER, Dialect, Row, check_rows, check_table_offset
+from sizer.readers.partitions.rules import (
+    APP,
+    EITHER,
+    FLAGS,
+    SECTOR,
+    Dialect,
+    Partition,
+    PartitionTable,
+    TableRow,
+    check_rows,
+    check_table_offset,
+)
 
 DEFAULT_TABLE_OFFSET = 0x8000
 
@@ -127,7 +137,7 @@ def _advise(table: PartitionTable, where: str, name: str = "") -> str:
     return f'Set partition = "{name}" {where}.'
 
 
-def _binary_rows(data: bytes, path: Path) -> Iterator[Row]:
+def _binary_rows(data: bytes, path: Path) -> Iterator[TableRow]:
     table = data[:SECTOR]
     for start in range(0, len(table) - _ENTRY.size + 1, _ENTRY.size):
         entry = table[start : start + _ENTRY.size]
@@ -145,5 +155,5 @@ def _binary_rows(data: bytes, path: Path) -> Iterator[Row]:
             raise SizerError(f"{place}: starts with {magic.hex(' ')}, not aa 50", _BUILD_AGAIN)
         name = label.partition(b"\0")[0].decode(errors="replace")
         flags = tuple(flag for bit, flag in enumerate(FLAGS) if bits >> bit & 1)
-        yield Row(place, Partition(name, kind, subtype, offset, size, flags))
+        yield TableRow(place, Partition(name, kind, subtype, offset, size, flags))
     raise SizerError(f"{path} is cut short: the table has no end marker", _BUILD_AGAIN)

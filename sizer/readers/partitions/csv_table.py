@@ -10,20 +10,24 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.model.errors import SizerError
-from sizer.model.partitions import (
+from sizer.model.sizes import align_up
+from sizer.model.suggestions import nearest
+from sizer.readers.partitions.rules import (
     APP,
     BOOTLOADER,
     DATA,
     FLAGS,
+    MAX_ROWS,
     SECTOR,
     SUBTYPES,
     TABLE,
     TYPES,
+    Dialect,
     Partition,
+    TableRow,
+    check_follows,
+    is_primary,
 )
-from sizer.model.sizes import align_up
-from sizer.model.suggestions import nearest
-from sizer.readers.partitions.rules import MAX_ROWS, Dialect, Row, check_follows, is_primary
 
 MAX_LINES = 10_000
 MAX_LINE = 4096
@@ -36,7 +40,7 @@ _NUMBER_FIX = "Write a whole number such as 0x10000, 65536, 64K or 1M."
 
 
 @dataclass(frozen=True)
-class _Line:
+class _CsvLine:
     place: str
     cells: list[str]
     dialect: Dialect
@@ -75,19 +79,19 @@ class _Line:
         return next(filter(None, self.cells)).startswith("#")
 
 
-def parse_csv(text: str, path: Path, table_offset: int, dialect: Dialect) -> list[Row]:
+def parse_csv(text: str, path: Path, table_offset: int, dialect: Dialect) -> list[TableRow]:
     lines = _partition_lines(_split(text, path, dialect))
     if len(lines) > MAX_ROWS:
         raise lines[MAX_ROWS].error(
             f"a table holds at most {MAX_ROWS} partitions", "Check that this is the right file."
         )
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for line in lines:
         rows.append(_row(line, rows, table_offset))
     return rows
 
 
-def _split(text: str, path: Path, dialect: Dialect) -> list[_Line]:
+def _split(text: str, path: Path, dialect: Dialect) -> list[_CsvLine]:
     """The cells of each line that has any."""
     lines = text.splitlines()
     if "\0" in text:
@@ -108,11 +112,11 @@ def _split(text: str, path: Path, dialect: Dialect) -> list[_Line]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         cells = [cell.strip().strip('"').strip() for cell in cells]
         if any(cells) and not line.lower().startswith("sep="):
-            found.append(_Line(f"{path}, line {number}", cells, dialect))
+            found.append(_CsvLine(f"{path}, line {number}", cells, dialect))
     return found
 
 
-def _partition_lines(lines: list[_Line]) -> list[_Line]:
+def _partition_lines(lines: list[_CsvLine]) -> list[_CsvLine]:
     """Leave out comments, the header, and a title above the header."""
     header = next((index for index, line in enumerate(lines) if line.is_header), 0)
     kept = []
@@ -129,19 +133,19 @@ def _partition_lines(lines: list[_Line]) -> list[_Line]:
     return kept
 
 
-def _is_title(line: _Line) -> bool:
+def _is_title(line: _CsvLine) -> bool:
     return not any(line.cells[2:])
 
 
-def _row(line: _Line, earlier: list[Row], table_offset: int) -> Row:
+def _row(line: _CsvLine, earlier: list[TableRow], table_offset: int) -> TableRow:
     partition = _unplaced(line)
     if not line.dialect.extended:
         return _plain_row(line, partition, earlier, table_offset)
     if partition.type == TABLE and is_primary(partition):
-        return Row(line.place, replace(partition, offset=table_offset, size=SECTOR))
+        return TableRow(line.place, replace(partition, offset=table_offset, size=SECTOR))
     if is_primary(partition):
         # It starts at 0, 0x1000 or 0x2000, depending on the chip.
-        return Row(line.place, replace(partition, size=table_offset), exact=False)
+        return TableRow(line.place, replace(partition, size=table_offset), exact=False)
     earlier = [row for row in earlier if not is_primary(row.partition)]
     offset = _offset(line, partition)
     exact = offset is not None or not earlier or earlier[-1].exact
@@ -151,22 +155,24 @@ def _row(line: _Line, earlier: list[Row], table_offset: int) -> Row:
     sizes = {BOOTLOADER: table_offset, TABLE: SECTOR}
     size = sizes.get(partition.type) or _size(line, offset, exact)
     exact = exact and partition.type != BOOTLOADER
-    row = Row(line.place, replace(partition, offset=offset, size=size), exact)
+    row = TableRow(line.place, replace(partition, offset=offset, size=size), exact)
     if line.dialect.in_order and (before := [other.partition for other in earlier if other.exact]):
         check_follows(row, before[-1])
     return row
 
 
-def _plain_row(line: _Line, partition: Partition, earlier: list[Row], table_offset: int) -> Row:
+def _plain_row(
+    line: _CsvLine, partition: Partition, earlier: list[TableRow], table_offset: int
+) -> TableRow:
     """espflash aligns a blank offset only to a word, unless it is an app's."""
     offset = _offset(line, partition)
     if offset is None:
         free = earlier[-1].partition.end if earlier else table_offset + SECTOR
         offset = align_up(free, partition.alignment if partition.type == APP else 4)
-    return Row(line.place, replace(partition, offset=offset, size=_size(line, offset, True)))
+    return TableRow(line.place, replace(partition, offset=offset, size=_size(line, offset, True)))
 
 
-def _unplaced(line: _Line) -> Partition:
+def _unplaced(line: _CsvLine) -> Partition:
     if not line.cell("type"):
         raise line.error(
             f'"{line.cell("name")[:60]}" has no type, so it is not a partition',
@@ -183,7 +189,7 @@ def _unplaced(line: _Line) -> Partition:
     return Partition(line.cell("name"), kind, subtype, 0, 0, _flags(line))
 
 
-def _subtype(line: _Line, kind: int) -> int:
+def _subtype(line: _CsvLine, kind: int) -> int:
     text, names = line.value("subtype"), SUBTYPES.get(kind, {})
     if line.dialect.extended:
         # A component can add subtypes with EXTRA_PARTITION_SUBTYPES. Their numbers do not matter.
@@ -198,7 +204,7 @@ def _subtype(line: _Line, kind: int) -> int:
     return code
 
 
-def _code(line: _Line, column: str, names: Mapping[str, int]) -> int:
+def _code(line: _CsvLine, column: str, names: Mapping[str, int]) -> int:
     text = line.value(column)
     code = names.get(text, line.number(column))
     if code is None or not 0 <= code <= 0xFF:
@@ -209,14 +215,14 @@ def _code(line: _Line, column: str, names: Mapping[str, int]) -> int:
     return code
 
 
-def _flags(line: _Line) -> tuple[str, ...]:
+def _flags(line: _CsvLine) -> tuple[str, ...]:
     flags = {flag.strip() for flag in line.value("flags").split(":")}
     if not flags <= {*FLAGS, ""}:
         raise _bad_cell(line, "flags", "Write encrypted, readonly, encrypted:readonly or nothing.")
     return tuple(flag for flag in FLAGS if flag in flags)
 
 
-def _offset(line: _Line, partition: Partition) -> int | None:
+def _offset(line: _CsvLine, partition: Partition) -> int | None:
     text = line.value("offset")
     is_recovery = partition.type == BOOTLOADER and partition.subtype_name == "recovery"
     if not text or (is_recovery and line.dialect.extended):
@@ -227,7 +233,7 @@ def _offset(line: _Line, partition: Partition) -> int | None:
     return offset
 
 
-def _size(line: _Line, offset: int, offset_is_exact: bool) -> int:
+def _size(line: _CsvLine, offset: int, offset_is_exact: bool) -> int:
     if not line.value("size"):
         raise line.error(f'"{line.cell("name")}" has no size', f"Write rows as {_LAYOUT}.")
     size = line.number("size")
@@ -255,7 +261,7 @@ def _integer(text: str) -> int | None:
     return number if abs(number) <= 1 << 32 else None
 
 
-def _bad_cell(line: _Line, column: str, fix: str) -> SizerError:
+def _bad_cell(line: _CsvLine, column: str, fix: str) -> SizerError:
     if "$" in line.value(column) and line.dialect.extended:
         fix = "Set that environment variable, or give the partition-table.bin of the build."
     reader = "" if line.dialect.extended else f" for {line.dialect.name}"

@@ -1,11 +1,76 @@
-"""What ESP-IDF and espflash demand of a partition table, and where the two differ."""
+"""An ESP partition table, what ESP-IDF and espflash demand of it, and where the two differ."""
 
 from dataclasses import dataclass
 from itertools import pairwise
 
+from msgspec import Struct
+
 from sizer.model.errors import SizerError
-from sizer.model.partitions import APP, BOOTLOADER, DATA, SECTOR, TABLE, Partition
 from sizer.model.sizes import align_up, round_size
+
+APP, DATA, BOOTLOADER, TABLE = range(4)
+TYPES = {"app": APP, "data": DATA, "bootloader": BOOTLOADER, "partition_table": TABLE}
+SUBTYPES = {
+    APP: {
+        "factory": 0x00,
+        **{f"ota_{slot}": 0x10 + slot for slot in range(16)},
+        "test": 0x20,
+        "tee_0": 0x30,
+        "tee_1": 0x31,
+    },
+    DATA: {
+        "ota": 0x00,
+        "phy": 0x01,
+        "nvs": 0x02,
+        "coredump": 0x03,
+        "nvs_keys": 0x04,
+        "efuse": 0x05,
+        "undefined": 0x06,
+        "esphttpd": 0x80,
+        "fat": 0x81,
+        "spiffs": 0x82,
+        "littlefs": 0x83,
+        "tee_ota": 0x90,
+    },
+    BOOTLOADER: {"primary": 0x00, "ota": 0x01, "recovery": 0x02},
+    TABLE: {"primary": 0x00, "ota": 0x01},
+}
+FLAGS = ("encrypted", "readonly")  # in the order of their bits
+SECTOR = 0x1000
+
+
+class Partition(Struct, frozen=True):
+    name: str
+    type: int
+    subtype: int
+    offset: int
+    size: int
+    flags: tuple[str, ...] = ()
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
+    @property
+    def subtype_name(self) -> str:
+        """Such as "ota_0"; the number in hex where ESP-IDF has no name for it."""
+        known = SUBTYPES.get(self.type, {}).items()
+        return next((name for name, code in known if code == self.subtype), f"{self.subtype:#04x}")
+
+    @property
+    def is_app_slot(self) -> bool:
+        """TEE partitions have the type app too, but hold the secure world's own image."""
+        return self.type == APP and not self.subtype_name.startswith("tee_")
+
+    @property
+    def alignment(self) -> int:
+        """Of its offset. An app is mapped into memory, so it starts on an MMU page."""
+        return 0x10000 if self.type == APP else SECTOR
+
+
+class PartitionTable(Struct, frozen=True):
+    path: str
+    partitions: tuple[Partition, ...]
 
 
 @dataclass(frozen=True)
@@ -31,7 +96,7 @@ _OTA_DATA_SIZE = 2 * SECTOR
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     place: str  # the file, and the line or row in it
     partition: Partition
     exact: bool = True  # False where its extent depends on sdkconfig's bootloader offsets
@@ -45,7 +110,7 @@ def is_primary(partition: Partition) -> bool:
     return partition.type in (BOOTLOADER, TABLE) and partition.subtype_name == "primary"
 
 
-def check_table_offset(rows: list[Row], table_offset: int) -> None:
+def check_table_offset(rows: list[TableRow], table_offset: int) -> None:
     first_free = table_offset + SECTOR
     for row in rows:
         if row.partition.offset < first_free and not is_primary(row.partition):
@@ -57,7 +122,7 @@ def check_table_offset(rows: list[Row], table_offset: int) -> None:
             )
 
 
-def check_rows(rows: list[Row], dialect: Dialect) -> None:
+def check_rows(rows: list[TableRow], dialect: Dialect) -> None:
     for index, row in enumerate(rows):
         _check_extent(row, dialect)
         earlier = [other.partition for other in rows[:index]]
@@ -76,7 +141,7 @@ def check_rows(rows: list[Row], dialect: Dialect) -> None:
         check_follows(row, before.partition)
 
 
-def check_follows(row: Row, before: Partition) -> None:
+def check_follows(row: TableRow, before: Partition) -> None:
     partition = row.partition
     if partition.offset >= before.end:
         return
@@ -96,7 +161,7 @@ def _repeats(partition: Partition, earlier: list[Partition]) -> bool:
     return (partition.type, partition.subtype) in [(other.type, other.subtype) for other in earlier]
 
 
-def _check_extent(row: Row, dialect: Dialect) -> None:
+def _check_extent(row: TableRow, dialect: Dialect) -> None:
     partition = row.partition
     if partition.end > 1 << 32:
         raise row.error("ends beyond 4 GiB", "Correct its offset or size.")
@@ -120,7 +185,7 @@ def _check_extent(row: Row, dialect: Dialect) -> None:
         )
 
 
-def _check_data(row: Row, earlier: list[Partition], dialect: Dialect) -> None:
+def _check_data(row: TableRow, earlier: list[Partition], dialect: Dialect) -> None:
     # ESP-IDF also wants 12 KiB in a writable nvs partition. espflash builds smaller ones.
     partition = row.partition
     subtype = partition.subtype_name

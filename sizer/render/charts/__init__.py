@@ -8,8 +8,7 @@ from sizer.files import write_atomic
 from sizer.model.errors import SizerError
 
 if TYPE_CHECKING:
-    from sizer.model.features import Prices
-    from sizer.model.results import Diff, Report
+    from sizer.model.results import Diff, Prices, Report
     from sizer.model.trend import Trend
     from sizer.model.verdict import Check
     from sizer.render.charts.sheet import Sheet

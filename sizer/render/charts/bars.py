@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
-from sizer.model.features import Price, Prices
-from sizer.model.results import Change
+from sizer.model.results import Change, Price, Prices
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.verdict import Check, ImageVerdict
 from sizer.render.charts.sheet import (

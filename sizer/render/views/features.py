@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from sizer.analysis.tally import cut
-from sizer.model.features import Baseline, Price, Prices
-from sizer.model.results import Change
+from sizer.model.results import Baseline, Change, Price, Prices
 from sizer.model.sizes import exact, signed
 from sizer.render.document import (
     Bar,

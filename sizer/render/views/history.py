@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
 
 from sizer.analysis.trend import commit_label
-from sizer.model.bisect import Bisection
 from sizer.model.sizes import exact, round_size, signed
 from sizer.model.text import counted
-from sizer.model.trend import History, Point, Trend
+from sizer.model.trend import Bisection, History, Point, Trend
 from sizer.render.document import (
     Block,
     Cell,

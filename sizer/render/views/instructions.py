@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from sizer.model.instructions import CodeDiff, CodeLine, FunctionDiff, Instruction
 from sizer.model.labels import label_of
+from sizer.model.results import CodeDiff, CodeLine, FunctionDiff, ShownInstruction
 from sizer.model.sizes import signed
 from sizer.render.document import (
     Block,
@@ -90,7 +90,7 @@ def _lines(lines: Sequence[CodeLine], whole: bool) -> Iterator[Line]:
             yield Line((_MARKS[line.change], *_cells(line.base), *_cells(line.head), place))
 
 
-def _cells(instruction: Instruction | None) -> tuple[Cell, Cell]:
+def _cells(instruction: ShownInstruction | None) -> tuple[Cell, Cell]:
     if instruction is None:
         return "", ""
     text, target = instruction.text, instruction.target
@@ -106,7 +106,7 @@ def _short_place(at: str) -> str:
 
 
 def code_records(diff: CodeDiff) -> Records:
-    def cells(each: Instruction | None) -> tuple[str | int | None, ...]:
+    def cells(each: ShownInstruction | None) -> tuple[str | int | None, ...]:
         return (each.offset, each.text, each.at) if each else (None, None, None)
 
     header = ("function", "change", "base_offset", "base", "base_line")

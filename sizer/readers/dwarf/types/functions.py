@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sizer.model.elf import Elf
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import Elf, read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import BLOCK_FORMS, Entries
 from sizer.readers.dwarf.ranges import code_ranges, unit_bases

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from sizer.model.leb128 import read_uleb
+from sizer.model.elf import read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.abbreviations import BLOCK, LEB, LEB_BLOCK, STRING, Attribute
 from sizer.readers.dwarf.entries import BLOCK_FORMS, Entries
