@@ -67,6 +67,11 @@ class Interrupts(Struct, frozen=True, kw_only=True):
     # A handler for each vector that has a priority of its own, and for those above all priorities.
     vectors: list[int] = []
     unmaskable: list[int] = []
+    # For each vector, if known: the levels that it may have (with none, any), and the one function
+    # that its handler then calls through a table (or NO_NODE).
+    priorities: list[list[int]] = []
+    dispatched: list[int] = []
+    fatal: list[int] = []  # what reports a crash, and never returns to a handler
     levels: int | None = None  # how many priorities the vectors can have, if that is known
     lacks_table: bool = False  # the core has a vector table, and it was not found
     pushed: int = 0  # by the core, for each

@@ -127,6 +127,7 @@ class Nesting(Struct, frozen=True, kw_only=True):
     pushed: int  # by the core, for each
     handlers: tuple[str, ...]  # the deepest, one for each level
     bytes: int
+    with_crash: int = 0  # if the system reports a fatal error on top of them all, and then halts
 
 
 class Stack(Struct, frozen=True, kw_only=True):

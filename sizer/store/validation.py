@@ -67,7 +67,8 @@ def _validate_calls(calls: Calls, items: int) -> None:
     named = [*calls.starts, *calls.tasks, *(doubt.function for doubt in calls.doubts)]
     named += (node for thread in threads for node in (thread.entry, thread.creator))
     named += (function for function, _ in (*(calls.escaped or ()), *calls.handed))
-    optional = [thread.trampoline for thread in threads]
+    named += interrupts.fatal
+    optional = [*(thread.trampoline for thread in threads), *interrupts.dispatched]
     named_items = [*calls.items, *(t.name or 0 for t in threads), *(n for _, n in calls.handed)]
     named_items += (taker for _, taker in calls.escaped or ())
     named_items += (item for item, _ in calls.locals)

@@ -7,11 +7,21 @@ from tests.gate.helpers import check_one
 
 TWO_HANDLERS = """
 #define PRIORITY(irq) ((volatile unsigned char *)0xE000E400)[irq]
+#define NVIC ((volatile unsigned *)0xE000E100)
+#define ENABLE NVIC[0]
+FN void attach(int irq, int priority) { PRIORITY(irq) = priority; ENABLE = 1 << irq; }
+FN void set_in_word(int index, int bits) { NVIC[index] |= bits; }
+FN void HAL_NVIC_SetPriority(int irq, int major, int minor) { PRIORITY(irq) = major << PORT; }
+FN void HAL_NVIC_EnableIRQ(int irq) { NVIC[irq >> 5] = 1 << irq; }
+FN void hal(int irq, int major) { HAL_NVIC_SetPriority(irq, major, 0); HAL_NVIC_EnableIRQ(irq); }
 FN void on_byte(void) { LOCALS(200); }
 FN void on_tick(void) { LOCALS(96); }
 FN int main(void) { %s; return PORT; }
 VECTORS([16] = on_byte, [17] = on_byte, [18] = on_tick);
 """
+
+
+ONLY_WHAT_IS_USED = ("-ffunction-sections", "-Wl,--gc-sections")
 
 
 def kinds_of(stack):
@@ -27,12 +37,78 @@ def kinds_of(stack):
         ("PRIORITY(1) = 0x80; PRIORITY(2) = 0x40", [200, 200, 96]),
         ("PRIORITY(PORT) = PORT << 7", [200, 200]),
         ("PRIORITY(PORT) = PORT", [200, 200, 96]),
+        ("PRIORITY(2) = 0x80", [200, 96]),
+        ("PRIORITY(2) = PORT", [200, 96]),
+        ("PRIORITY(0) = PRIORITY(1) = 0x80; ENABLE = 3", [200, 96]),
+        ("ENABLE = 3; PRIORITY(0) = PRIORITY(1) = 0x80", [200, 200]),
+        ("PRIORITY(0) = 0x80; if (PORT) PRIORITY(1) = 0x80; ENABLE = 3", [200, 200]),
+        ("PRIORITY(0) = PRIORITY(1) = 0x80; ENABLE = 3; PRIORITY(1) = 0x40", [200, 200, 96]),
+        ("attach(0, 0x80); attach(1, 0x80)", [200, 96]),
+        ("attach(0, 0x80); attach(1, 0x40)", [200, 200, 96]),
+        ("hal(0, 5); hal(1, 5); hal(2, 5)", [200]),
+        ("hal(0, 5); hal(1, 5); hal(2, 6)", [200, 96]),
+        ("hal(0, 5); hal(1, PORT); hal(2, 5)", [200, 200]),
+        ("hal(0, 5); hal(1, 5); hal(2, 5); hal(PORT, 6)", [200, 200]),
+        ("set_in_word(PORT, PORT)", [200, 200, 96]),
     ],
 )
 def test_handlers_nest_once_for_each_priority_that_is_set(compiled, setting, frames):
-    stack = sizer.stack(compiled(TWO_HANDLERS % setting))
+    stack = sizer.stack(compiled(TWO_HANDLERS % setting, "fw", *ONLY_WHAT_IS_USED))
     assert stack.interrupts.bytes == sum(frames) + 36 * len(frames)
     assert stack.complete
+
+
+@pytest.mark.parametrize(
+    ("setting", "frames"), [("", [200, 200, 96]), ("hal(0, 5); hal(1, 5)", [200, 96])]
+)
+def test_a_bootloader_may_have_left_any_priority(compiled, setting, frames):
+    behind = "-Wl,--section-start=.vectors=0x08004000"
+    stack = sizer.stack(compiled(TWO_HANDLERS % setting, "fw", behind, *ONLY_WHAT_IS_USED))
+    assert stack.interrupts.bytes == sum(frames) + 36 * len(frames)
+
+
+SHARED_HANDLER = """
+FN void uart(void) { LOCALS(400); }
+FN void timer(void) { LOCALS(200); }
+FN void spare(void) { LOCALS(96); }
+void (*%s table[])(void) = {uart, timer, spare};
+FN void wrapper(void) { int n; asm volatile("mrs %%0, ipsr" : "=r"(n)); table[n - 16](); PORT = 0; }
+FN int main(void) { *(volatile int *)0xE000E400 = 0x808040; *(volatile int *)0xE000E100 = 7; }
+VECTORS([16] = wrapper, wrapper, wrapper);
+"""
+
+
+@pytest.mark.parametrize(("kind", "frames"), [("const", 400 + 200), ("volatile", 400 + 400)])
+def test_a_shared_handler_calls_its_vectors_entry_of_a_constant_table(compiled, kind, frames):
+    stack = sizer.stack(compiled(SHARED_HANDLER % kind))
+    assert stack.interrupts.bytes == frames + 2 * (8 + 36)
+
+
+def test_faults_with_one_handler_and_handlers_that_spin_count_once(compiled):
+    stack = sizer.stack(
+        compiled("""
+        FN void fault(void) { LOCALS(200); }
+        FN void hang(void) { for (;;) PORT = 0; }
+        FN void stop(void) { for (;;) PORT = 1; }
+        FN int main(void) { ((volatile char *)0xE000E400)[PORT] = PORT; return 0; }
+        VECTORS(0, fault, fault, fault, fault, [16] = hang, stop, hang);
+    """)
+    )
+    assert stack.interrupts.bytes == 200 + 2 * 36
+
+
+@pytest.mark.parametrize(("report", "depth"), [(304, 2 * 200 + 3 * 36), (800, 800 + 36)])
+def test_zephyr_reports_a_crash_on_a_stack_without_other_handlers(compiled, report, depth):
+    stack = sizer.stack(
+        compiled(f"""
+        FN void z_arm_fatal_error(void) {{ LOCALS({report}); }}
+        FN void fault(void) {{ z_arm_fatal_error(); }}
+        FN void on_byte(void) {{ LOCALS(200); }}
+        FN int main(void) {{ *(volatile char *)0xE000E400 = 0x80; return 0; }}
+        VECTORS(0, fault, [16] = on_byte, on_byte);
+    """)
+    )
+    assert (stack.interrupts.bytes, stack.interrupts.with_crash) == (depth, 508 + report)
 
 
 @pytest.mark.parametrize(

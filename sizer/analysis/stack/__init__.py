@@ -1,19 +1,19 @@
 """How deep each stack can get, and along which path."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from functools import cache, cached_property
-from itertools import permutations
 
 from sizer.analysis.report import describe
 from sizer.analysis.stack.depths import Depths
 from sizer.analysis.stack.functions import Functions
 from sizer.analysis.stack.holes import Holes
+from sizer.analysis.stack.nesting import nested_handlers
 from sizer.analysis.stack.network import STATED, Network
 from sizer.analysis.stack.room import Room, available_stack
 from sizer.analysis.stack.routes import Route
-from sizer.model.calls import NO_NODE, ChoiceKind, DoubtKind, FoundThread
+from sizer.model.calls import NO_NODE, DoubtKind, FoundThread
 from sizer.model.errors import SizerError
+from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import (
     Entry,
@@ -27,8 +27,6 @@ from sizer.model.stack import (
     Thread,
     Via,
 )
-
-_MAX_EXECUTORS = 5  # among which tasks are shared out; with more, each may run the deepest
 
 
 def analyse_stack(
@@ -73,11 +71,8 @@ def analyse_stack(
         stated=any(
             (settings.recursion, settings.calls, settings.cost, settings.frame, settings.uncalled)
         ),
-        notes=() if calls.interrupts.shares_start else (_START_UP_NOTE,),
+        notes=tuple(stacks.notes()),
     )
-
-
-_START_UP_NOTE = "Start-up code runs on the boot ROM's stack, and is not part of this depth."
 
 
 class Stacks:
@@ -130,55 +125,16 @@ class Stacks:
 
     @cached_property
     def nesting(self) -> Nesting:
-        network = self.network
-        interrupts = self._calls.interrupts
-        stated = self.network.settings.nesting
+        return nested_handlers(self.network, self.routes, self.start)
 
-        def deepest(nodes: list[int]) -> list[int]:
-            return sorted(nodes, key=lambda node: (-self.routes[node].depth, network.name(node)))
-
-        if stated is not None:
-            nested = deepest([*network.vectors, *interrupts.unmaskable])[:stated]
-            # With more levels than vectors, one handler serves several interrupts.
-            nested += nested[:1] * (stated - len(nested))
-        elif interrupts.nest:
-            nested = deepest(
-                [*deepest(network.vectors)[: interrupts.levels], *interrupts.unmaskable]
+    def notes(self) -> Iterator[str]:
+        if not self._calls.interrupts.shares_start:
+            yield "Start-up code runs on the boot ROM's stack, and is not part of this depth."
+        if self.depth <= (self.room.bytes or 0) < self.nesting.with_crash:
+            yield (
+                "A fatal error in a handler halts the system, and is not part of this depth. "
+                f"Reporting it may take the handlers' stack to {exact(self.nesting.with_crash)}."
             )
-        else:
-            nested = deepest(network.vectors)[:1]
-        total = sum(self.routes[node].depth + interrupts.pushed for node in nested)
-        return Nesting(
-            levels=len(nested),
-            stated=stated is not None,
-            pushed=interrupts.pushed,
-            handlers=tuple(map(network.name, nested)),
-            bytes=total - self._counted_twice([self.start, *nested]),
-        )
-
-    def _counted_twice(self, roots: list[int]) -> int:
-        """Each executor counts its deepest task, but no task is polled by two at once."""
-        network, routes = self.network, self.routes
-        polls = network.choices(ChoiceKind.TASKS)
-        executors = [root for root in roots if any(step.node in polls for step in routes[root])]
-        if not 1 < len(executors) <= _MAX_EXECUTORS:
-            return 0
-        idle = copy(network)
-        idle.callees = [[] if n in polls else each for n, each in enumerate(network.callees)]
-        idle.held = [[] if n in polls else each for n, each in enumerate(network.held)]
-        without = Depths(idle, executors).routes
-        tasks = sorted(
-            (routes[n].depth for n in {n for poll in polls for n in network.callees[poll]}),
-            reverse=True,
-        )
-        savings = [tasks[0] - each for each in (*tasks, *[0] * len(executors))[: len(executors)]]
-        return min(
-            sum(
-                min(saved, routes[root].depth - without[root].depth)
-                for root, saved in zip(executors, order, strict=True)
-            )
-            for order in permutations(savings)
-        )
 
     @cached_property
     def threads(self) -> tuple[Thread, ...]:

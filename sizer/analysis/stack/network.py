@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,6 +35,14 @@ class Bound(NamedTuple):
 
     nodes: frozenset[int]
     times: int
+
+
+class Vector(NamedTuple):
+    """As `Interrupts` describes it."""
+
+    handler: int
+    levels: Sequence[int] = ()
+    dispatched: int = NO_NODE
 
 
 class Network:
@@ -68,7 +77,10 @@ class Network:
         self.handlers = list(dict.fromkeys([*interrupts.handlers, *stated_handlers]))
         # A handler that is in no vector of the file counts as if it had one.
         placed = {*interrupts.vectors, *interrupts.unmaskable}
-        self.vectors = interrupts.vectors + [each for each in self.handlers if each not in placed]
+        self.vectors = [
+            *map(Vector, interrupts.vectors, interrupts.priorities, interrupts.dispatched)
+        ] or [*map(Vector, interrupts.vectors)]
+        self.vectors += (Vector(each) for each in self.handlers if each not in placed)
         self.uncalled = {
             node for name in settings.uncalled for node in self._needed("stack.uncalled", name)
         }
@@ -103,12 +115,24 @@ class Network:
         found = [*self.functions.calls.starts, *self.handlers, *threads]
         return [node for node in dict.fromkeys(found) if node != NO_NODE]
 
+    def without(self, nodes: Container[int]) -> "Network":
+        """A copy in which these nodes take nothing and call nothing."""
+        other = copy(self)
+        other.callees = [[] if n in nodes else each for n, each in enumerate(self.callees)]
+        other.held = [[] if n in nodes else each for n, each in enumerate(self.held)]
+        other.frames = [0 if n in nodes else each for n, each in enumerate(self.frames)]
+        return other
+
     def drop_guesses(self) -> None:
         """Keep only the calls that are certain, and no recursion."""
         self.bounds = []
         for node, kind in self.kinds.items():
             if kind not in (ChoiceKind.KNOWN, ChoiceKind.TASKS):
                 self.callees[node], self.held[node] = [], []
+
+    def has_stated_calls(self, node: int) -> bool:
+        calls = self.functions.calls
+        return any(each >= calls.first_choice + len(calls.choices) for each in self.callees[node])
 
     def doubts_of(self, node: int, *kinds: DoubtKind) -> list[Doubt]:
         return [doubt for doubt in self.doubts.get(node, ()) if doubt.kind in kinds]

@@ -2,40 +2,44 @@
 
 import re
 from collections.abc import Iterator
-from math import gcd
 from typing import NamedTuple
 
 import numpy as np
 
-from sizer.arch.constants import fold
+from sizer.arch.constants import constant_before, fold
 from sizer.arch.flow import FlowGraph
 from sizer.arch.instructions import ZERO, Flow, Op, Special
 from sizer.arch.thumb.encodings import uses_fpu
+from sizer.measure.calls.priorities import MAX_VECTORS, Priorities, system_accesses
 from sizer.measure.calls.targets import Nodes
 from sizer.measure.flow.frames import RowDoubt
 from sizer.measure.flow.memory import Extent, Memory
-from sizer.measure.flow.uses import ESCAPES, GOES_TO_HARDWARE, Access, Region
+from sizer.measure.flow.uses import ESCAPES, GOES_TO_HARDWARE, Region
 from sizer.measure.flow.value import Source, Values, constants_in, number
 from sizer.measure.flow.values import ValueAnalysis
 from sizer.model.arrays import Flags, Ints, among, ints
-from sizer.model.calls import DoubtKind, Interrupts
+from sizer.model.calls import NO_NODE, DoubtKind, Interrupts
 
 # The Cortex-M, as its architecture reference manuals give it.
-_MAX_VECTORS, _TABLE_ALIGNMENT = 16 + 496, 128
+_TABLE_ALIGNMENT = 128
+# A chip starts from the first address of a memory, and those lie at round addresses under RAM.
+_MEMORY_ALIGNMENT, _FIRST_RAM = 2 << 20, 0x20000000
 _NMI, _HARD_FAULT, SVCALL, PENDSV = 2, 3, 11, 14
 _RESERVED = (7, 8, 9, 10, 13)  # vendors keep a checksum or a header there
-_DEVICES, _PERIPHERAL_BUS = 0xA0000000, 0xE0000000
-_SYSTEM_CONTROL = Region(0xE000E100, 0xE000ED24)
+_FAULTS = (4, 5, 6, 7, 12)  # with the debug monitor
+_STOPPED = -1  # one level for all handlers that only spin: the first has stopped the program
+_DEVICES = 0xA0000000
 _VTOR = 0xE000ED08
-_PRIORITIES = (range(0xE000E400, 0xE000E5F0), range(0xE000ED18, 0xE000ED24))
-_PRIORITY_OF_EXCEPTION_0 = 0xE000ED14  # there is none, but an exception's number is added to this
-_LEVELS = {"ARMv6-M": 4}
+_IPSR = 5  # as an MRS instruction numbers it
 # What the core pushes: eight words, or 26 with the FPU's registers, and one that aligns them.
 _PUSHED = (36, 108)
 _PUSHED_IF_SECURE = (76, 212)  # a non-secure interrupt saves all the other registers too
 _SWITCH_CONTEXT = (36, 100)  # r4 to r11 and the return code, and then s16 to s31
 _SECURE_ENTRY = "__acle_se_"
 _BLXNS = (0xFF87, 0x4784)
+# Zephyr, fatal.c. A fault, an oops and a spurious interrupt end there. It goes on only if a thread
+# has caused the error, and halts the system if a handler has.
+_FATAL = ("z_arm_fatal_error",)
 
 _MIE = 8  # the bit of RISC-V's mstatus that lets interrupts in
 _VECTORED, _TABLE_OF_ADDRESSES = 1, 3  # the modes in the low bits of mtvec
@@ -48,6 +52,12 @@ _NO_HANDLER = re.compile(r"Window|Reset|vector_(?:table|base)|_init_(?:start|end
 class VectorTable(NamedTuple):
     extent: Extent
     words: list[int]
+
+
+class _Vector(NamedTuple):
+    handler: int
+    levels: list[int]
+    target: int = NO_NODE
 
 
 def find_vector_table(graph: FlowGraph, memory: Memory) -> VectorTable | None:
@@ -96,7 +106,7 @@ def _read_table(graph: FlowGraph, memory: Memory, start: int) -> VectorTable:
     symbols = memory.contents.elf.symbols
     stated = max((s.size for s in symbols if s.address == start and s.type == "object"), default=0)
     first_item, section = memory.item_at(start), memory.section_at(start)
-    for index in range(min(_MAX_VECTORS, (section.end - start) // 4 if section else 0)):
+    for index in range(min(MAX_VECTORS, (section.end - start) // 4 if section else 0)):
         address = start + 4 * index
         word, position = memory.read(address, 4), ints([memory.position(address) or 0])
         if program.functions.holds(position)[0] and not program.data_in_code.holds(position)[0]:
@@ -138,6 +148,11 @@ class Entries:
     def _functions_at(self, addresses: list[int]) -> list[int]:
         places = (self._memory.function_at(each & ~self._graph.code_bit) for each in addresses)
         return list(dict.fromkeys(place[0] for place in places if place))
+
+    def _functions_named(self, names: tuple[str, ...]) -> list[int]:
+        """By how their symbols start."""
+        symbols = self._memory.contents.elf.symbols
+        return self._functions_at([s.address for s in symbols if s.name.startswith(names)])
 
     def _doubt(self, kind: DoubtKind, row: int) -> None:
         self.doubts.append(RowDoubt(self._graph.function_at(row), kind, row))
@@ -222,52 +237,69 @@ class Entries:
 
     def _secure_entries(self) -> list[int]:
         """TrustZone's other half may call these whenever this one has called it."""
-        graph, symbols = self._graph, self._memory.contents.elf.symbols
-        entries = self._functions_at(
-            [s.address for s in symbols if s.name.startswith(_SECURE_ENTRY)]
-        )
+        graph, entries = self._graph, self._functions_named((_SECURE_ENTRY,))
         if entries:
             rows = graph.rows_with((graph.forms.word & ~(0xFFFF ^ _BLXNS[0])) == _BLXNS[1]).tolist()
             self.transfers += ((row, entry) for row in rows for entry in entries)
         return entries
 
     def _cortex_m(self, core: str) -> Interrupts:
-        accesses = self._system_control(_SYSTEM_CONTROL)
-        tables = [self.table] if self.table else []
-        for row, values in self._stores_to(accesses, range(_VTOR, _VTOR + 4)):
-            starts = set(constants_in(values)) - {each.extent.start for each in tables}
-            is_known = all(each.is_constant for each in values)
-            if not (is_known and all(map(self._memory.is_constant, starts))):
-                self._doubt(DoubtKind.HANDLERS, row)
-            else:
-                tables += (
-                    _read_table(self._graph, self._memory, start) for start in sorted(starts)
-                )
-        if ESCAPES in self._system_control(Region(_VTOR - 8, _VTOR + 4)):
-            self._doubt(
-                DoubtKind.HANDLERS, self._graph.first.item(self.starts[0]) if self.starts else 0
-            )
-
-        vectors, unmaskable = list[int](), list[int]()
+        tables = self._vector_tables()
+        start = self.table.extent.start if self.table else _FIRST_RAM
+        runs_first = start < _FIRST_RAM and start % _MEMORY_ALIGNMENT == 0 and not self._gateways
+        priorities = Priorities(self._values, core, runs_first)
+        unmaskable, fatal = list[int](), self._functions_named(_FATAL)
+        found: list[_Vector] = []
         for table in tables:
             for index, word in enumerate(table.words[_NMI:], _NMI):
-                if (handler := self._handler(word, index)) is not None:
-                    (unmaskable if index <= _HARD_FAULT else vectors).append(handler)
-        vectors += self._given_to_hardware()
-        # A handler that only spins has stopped the program, and further ones change nothing.
-        halts = {each for each in {*vectors} if self._halts(each)}
-        vectors = [each for each in vectors if each not in halts] + sorted(halts)
+                handler = self._handler(word, index)
+                # The code that reports a fault is taken not to fault itself.
+                if handler is None or (index in _FAULTS and word == table.words[_HARD_FAULT]):
+                    continue
+                if index == _HARD_FAULT and fatal and handler >= 0:
+                    fatal.append(handler)
+                if index <= _HARD_FAULT:
+                    unmaskable.append(handler)
+                elif not self._halts(handler):
+                    target = self._dispatched(handler, index)
+                    found.append(_Vector(handler, priorities.levels(index), target))
+                elif _Vector(handler, [_STOPPED]) not in found:
+                    found.append(_Vector(handler, [_STOPPED]))
+        found += (_Vector(each, []) for each in self._given_to_hardware())
         with_fpu = uses_fpu(self._graph.code)
         return Interrupts(
-            handlers=list(dict.fromkeys([*unmaskable, *vectors])),
+            handlers=list(dict.fromkeys([*unmaskable, *(each.handler for each in found)])),
             nest=True,
-            vectors=vectors,
+            vectors=[each.handler for each in found],
+            priorities=[each.levels for each in found],
+            dispatched=[each.target for each in found],
             unmaskable=unmaskable,
-            levels=self._levels(accesses, _LEVELS.get(core)),
+            fatal=fatal,
+            levels=priorities.count,
             lacks_table=not tables,
             pushed=(_PUSHED_IF_SECURE if self._gateways else _PUSHED)[with_fpu],
             context=_SWITCH_CONTEXT[with_fpu],
         )
+
+    def _vector_tables(self) -> list[VectorTable]:
+        """The first one, and the constant ones that VTOR is set to. Any other is a doubt."""
+        graph, tables = self._graph, [self.table] if self.table else []
+        accesses = system_accesses(self._values, Region(_VTOR - 8, _VTOR + 4))
+        if ESCAPES in accesses:
+            self._doubt(DoubtKind.HANDLERS, graph.first.item(self.starts[0]) if self.starts else 0)
+        for access in sorted(accesses - {ESCAPES}):
+            step = graph.instruction(access.row)
+            for n, register in enumerate(step.moved if step.op == Op.STORE else ()):
+                if access.address + n * step.size not in range(_VTOR, _VTOR + 4):
+                    continue
+                values = self._values.before(access.row, register)
+                starts = sorted(set(constants_in(values)) - {each.extent.start for each in tables})
+                is_known = all(each.is_constant for each in values)
+                if is_known and all(map(self._memory.is_constant, starts)):
+                    tables += (_read_table(graph, self._memory, start) for start in starts)
+                else:
+                    self._doubt(DoubtKind.HANDLERS, access.row)
+        return tables
 
     def _handler(self, word: int, index: int) -> int | None:
         place = self._memory.function_at(word & ~1)
@@ -282,70 +314,42 @@ class Entries:
             return False
         return handler not in self._code.frames.transfers.function
 
-    def _system_control(self, region: Region) -> frozenset[Access]:
-        """The loads and stores of the NVIC's and the system control block's registers.
-
-        Compilers make these addresses from small constants, and add them to an index.
-        """
-        graph, forms = self._graph, self._graph.forms
-        is_sum = np.isin(forms.op, (Op.ADD, Op.OR)) & (forms.rd < ZERO)
-        is_high = (forms.imm & self._memory.mask) >> 16 == _PERIPHERAL_BUS >> 16
-        starts = [
-            (row, graph.instruction(row).imm & self._memory.mask, graph.instruction(row).rn != ZERO)
-            for row in graph.rows_with(is_sum & is_high).tolist()
+    def _dispatched(self, handler: int, exception: int) -> int:
+        """The function that a shared handler looks up by the exception's number, or NO_NODE."""
+        graph, exits = self._graph, self._code.frames.transfers
+        rows = [
+            row
+            for row in exits.row[exits.function == handler].tolist()
+            if graph.flow_at(row) in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
+            and len(fold(graph, row)) != 1
         ]
-        shifts = graph.rows_with(
-            is_sum & (forms.shift >= 8) & (forms.rn == ZERO) & (forms.word < 1 << 16)
-        )
-        starts += (
-            (row, each.value, False)
-            for row in shifts.tolist()
-            for each in fold(graph, row)
-            if each.value >> 16 == _PERIPHERAL_BUS >> 16
-        )
-        return self._values.uses.accesses_from(region, _PERIPHERAL_BUS, starts)
+        step = graph.instruction(rows[0]) if len(rows) == 1 else None
+        address = step and self._result_in(exception, rows[0], step.rd)
+        place = self._memory.function_at(address & ~1) if address else None
+        return place[0] if place and not place[1] else NO_NODE
 
-    def _stores_to(
-        self, accesses: frozenset[Access], registers: range
-    ) -> Iterator[tuple[int, Values]]:
-        for access in sorted(accesses):
-            step = self._graph.instruction(access.row) if access.row >= 0 else None
-            for index, register in enumerate(step.moved if step and step.op == Op.STORE else ()):
-                if step and access.address + index * step.size in registers:
-                    yield access.row, self._values.before(access.row, register)
+    def _result_in(self, exception: int, row: int, register: int) -> int | None:
+        """What a row leaves in a register, if that follows from the exception's number."""
+        graph, step = self._graph, self._graph.instruction(row)
 
-    def _levels(self, accesses: frozenset[Access], most: int | None) -> int | None:
-        """How many priorities there can be: each is 0 after a reset, until the program sets it.
+        def operand(source: int) -> int | None:
+            if (constant := constant_before(graph, row, source)) is not None or source > ZERO:
+                return constant
+            first, *others = graph.definitions(row, source) or (row,)
+            is_plain = 0 <= first < row and not others
+            return self._result_in(exception, first, source) if is_plain else None
 
-        `most` is what the core has. Code that sets more than that is meant for a larger one.
-        """
-        graph = self._graph
-        calls_outside = (graph.goal[np.append(graph.calls, graph.tail_calls)] < 0).any()
-        if ESCAPES in accesses or calls_outside or self._gateways:
-            return most
-        is_indexed = {each.row for each in accesses if each.is_indexed}
-        accesses |= {
-            each._replace(address=_PRIORITIES[1].start)
-            for each in accesses
-            if each.is_indexed and _PRIORITY_OF_EXCEPTION_0 <= each.address < _PRIORITIES[1].start
-        }
-        priorities, unknown = {0}, 0
-        for row, values in (
-            each for registers in _PRIORITIES for each in self._stores_to(accesses, registers)
-        ):
-            size = graph.instruction(row).size
-            if all(each.is_constant for each in values):
-                priorities.update(
-                    each.offset >> 8 * byte & 0xFF for each in values for byte in range(size)
-                )
-            elif size == 1 and (step := _common_step(values)) > 1:
-                priorities.update(range(0, 256, step))  # it is shifted into the bits that there are
-            elif row in is_indexed:
-                return most
-            else:
-                unknown += size
-        count = len(priorities) + unknown
-        return min(count, most) if most and len(priorities) <= most else count
+        if step.op == Op.READ_SPECIAL:
+            return exception if step.word & 0xFF == _IPSR else None
+        first, second = operand(step.rn), operand(step.rm)
+        if first is None or second is None:
+            return None
+        sign = -1 if step.op == Op.SUBTRACT else 1
+        total = first + sign * (second << step.shift) + step.imm & self._memory.mask
+        if step.op == Op.LOAD and step.size == 4 and register in step.moved:
+            address = total + 4 * step.moved.index(register)
+            return self._memory.read(address, 4) if self._memory.is_constant(address) else None
+        return total if step.op in (Op.ADD, Op.SUBTRACT) and register == step.rd else None
 
     # RISC-V and Xtensa
 
@@ -444,10 +448,3 @@ class Entries:
 def _only_constant(values: Values) -> int | None:
     constants = constants_in(values)
     return constants[0] if len(constants) == len(values) == 1 else None
-
-
-def _common_step(values: Values) -> int:
-    """The largest power of two that each of them is a multiple of."""
-    is_number = all(each.source in (Source.NUMBER, Source.INDEX) for each in values)
-    step = gcd(256, *(n for each in values for n in (each.offset, each.stride)))
-    return step if is_number else 1
