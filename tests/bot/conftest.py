@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from sizer.cli import main
+from tests.bot.project import Project
 from tests.bot.stand_in import StandIn
 
 
@@ -70,3 +71,10 @@ def github(monkeypatch):
 @pytest.fixture
 def gitlab(monkeypatch):
     yield from _serving("gitlab", monkeypatch)
+
+
+@pytest.fixture
+def project(tmp_path, github, program, monkeypatch):
+    program("bash"), program("git")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    return Project(tmp_path, github)

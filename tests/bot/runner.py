@@ -19,7 +19,7 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 
 # Stands in for Python in the install step: "pip install" links the sizer under test.
 # As in a container, it starts only if it is told where its library is.
-_PYTHON = """#!/bin/sh
+PYTHON = """#!/bin/sh
 [ -f "${LD_LIBRARY_PATH%%:*}/libpython" ] || exit 127
 case "$3" in
   venv) mkdir -p "$4/bin" && cp "$0" "$4/bin/python" ;;
@@ -109,7 +109,7 @@ class Job:
         given = {name: self.filled(value) for name, value in step["with"].items()}
         action = step["uses"].partition("@")[0]
         if action == "actions/setup-python":
-            lay_out(self.temp, {"python/bin/python": _PYTHON, "python/lib/libpython": ""})
+            lay_out(self.temp, {"python/bin/python": PYTHON, "python/lib/libpython": ""})
             python = self.temp / "python/bin/python"
             python.chmod(0o755)
             return {"python-path": str(python)}

@@ -10,96 +10,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.bot.runner import ACTION, Job
+from tests.bot.project import Project
+from tests.bot.runner import ACTION
 from tests.bot.stand_in import NUMBER, REPO, TOKEN
-from tests.cargo_projects import lay_out
-from tests.paths import ROOT, elf
+from tests.paths import ROOT
 
 EXAMPLES = ROOT / "examples"
-BUDGET = """
-[image.m4]
-elf = "out/fw.elf"
-build = "sh build.sh"
-capacity = "256 KiB"
-max_growth = "1 KiB"
-
-[image.twin]
-elf = "out/fw.elf"
-build = "sh build.sh"
-capacity = "256 KiB"
-"""
-BUILD = 'echo "built $GITHUB_TOKEN" >> "$BUILD_LOG"; mkdir -p out; cp source.elf out/fw.elf\n'
-
-
-class Project:
-    """A repository whose pull request makes the firmware grow, merged as GitHub merges it."""
-
-    def __init__(self, folder, forge):
-        self.folder, self.forge, self.origin = folder, forge, folder / "origin"
-        self.origin.mkdir()
-        (folder / "caches").mkdir()
-        self.git("init", "-b", "main")
-        for name, text in {"sizer.toml": BUDGET, "build.sh": BUILD, ".gitignore": "out\n"}.items():
-            (self.origin / name).write_text(text)
-        self.first = self.commit("m4-fixed")
-        self.base = self.commit("m4-base")
-        self.git("switch", "-c", "topic")
-        self.head = forge.pulls[0]["sha"] = self.commit("m4-leak")
-        self.git("switch", "--detach", "main")
-        self.git("merge", "--no-ff", "topic", "-m", f"Merge {self.head} into {self.base}")
-        self.merge = self.git("rev-parse", "HEAD")
-        self.git("update-ref", f"refs/pull/{NUMBER}/merge", self.merge)
-        self.runs, self.left_by_a_step, self.variables = 0, None, {}
-
-    def git(self, *arguments, cwd=None):
-        command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
-        done = subprocess.run(command, cwd=cwd or self.origin, capture_output=True, check=True)
-        return done.stdout.decode().strip()
-
-    def commit(self, firmware):
-        shutil.copy(elf(firmware), self.origin / "source.elf")
-        self.git("add", ".")
-        self.git("commit", "-m", firmware)
-        return self.git("rev-parse", "HEAD")
-
-    def job(self, name, ref, sha, event, inputs, checkout=None):
-        """The checkout has one commit, as actions/checkout leaves it."""
-        self.runs += 1
-        workspace = self.folder / f"work é {self.runs}"
-        self.git("init", str(workspace))
-        self.git("remote", "add", "origin", self.origin.as_uri(), cwd=workspace)
-        self.git("fetch", "--depth=1", "origin", checkout or sha, cwd=workspace)
-        self.git("checkout", "FETCH_HEAD", cwd=workspace)
-        lay_out(workspace, {self.left_by_a_step: ""} if self.left_by_a_step else {})
-        (self.folder / "builds").write_text("")
-        variables = self.forge.environment() | {
-            "BUILD_LOG": str(self.folder / "builds"),
-            "GITHUB_BASE_REF": "main" * (name == "pull_request"),
-            "GITHUB_EVENT_NAME": name,
-            "GITHUB_REF": ref,
-            "GITHUB_REPOSITORY": REPO,
-            "GITHUB_RUN_ID": str(self.runs),
-            "GITHUB_SHA": sha,
-            **self.variables,
-        }
-        event = {"repository": {"default_branch": "main"}, **event}
-        return Job(workspace, self.folder / "caches", variables, event, inputs).run()
-
-    def pull_request(self, checkout=None, **inputs):
-        event = {"pull_request": {"number": NUMBER, "head": {"sha": self.head}}}
-        ref = f"refs/pull/{NUMBER}/merge"
-        return self.job("pull_request", ref, self.merge, event, inputs, checkout)
-
-    @property
-    def builds(self):
-        return (self.folder / "builds").read_text().splitlines()
-
-
-@pytest.fixture
-def project(tmp_path, github, program, monkeypatch):
-    program("bash"), program("git")
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    return Project(tmp_path, github)
 
 
 def test_a_pull_request_gets_its_comment_and_then_fails(project, github):
@@ -158,10 +74,8 @@ def test_a_merge_queue_gets_the_verdict_and_no_comment(project, github, tmp_path
     assert f"Base `{ahead[:12]}`, head `{queued[:12]}`." in job.summary
 
     inputs = {"images": images, "reports": job.output("report")}
-    assert (project.job("merge_group", ref, queued, event, inputs).code, github.requests) == (
-        code,
-        [],
-    )
+    together = project.job("merge_group", ref, queued, event, inputs)
+    assert (together.code, github.requests) == (code, []), together.log
 
 
 def test_a_job_on_a_head_that_has_merged_main_counts_all_of_its_growth(project):
@@ -176,6 +90,17 @@ def test_a_job_on_a_head_that_has_merged_main_counts_all_of_its_growth(project):
     job = project.job("pull_request", f"refs/pull/{NUMBER}/head", head, event, {"images": "m4"})
     assert job.code == 1, job.log
     assert f"Base `{later[:12]}`" in job.summary
+
+
+def test_a_pull_request_cannot_bring_its_own_cache(project):
+    project.pull_request(images="m4")
+    (entry,) = (project.folder / "caches").glob("*/*")
+    project.git("switch", "topic")
+    shutil.move(entry, project.origin / ".sizer-cache")
+    project.git("add", "--force", ".sizer-cache")
+    project.head = project.commit("m4-leak")
+    job = project.pull_request(checkout=project.head, images="m4")
+    assert f"Building m4 at {project.base[:12]}" in job.log
 
 
 def test_a_checkout_that_another_user_owns(project):
@@ -245,6 +170,13 @@ def test_actionlint_passes_the_examples(program, tmp_path):
     assert len(list(workflows.iterdir())) == 8
     done = subprocess.run([program("actionlint")], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", ["one-job", "matrix", "fork-check"])
+def test_a_merge_queue_sets_off_each_example_that_checks(name):
+    """A queue waits for ever for a required check that is not run."""
+    text = (EXAMPLES / f"{name}.yml").read_text(encoding="utf-8")
+    assert "merge_group" in yaml.load(text, yaml.BaseLoader)["on"]
 
 
 def test_the_gitlab_examples_scripts(tmp_path, gitlab, program):
