@@ -77,7 +77,7 @@ def test_the_command_gives_json():
     [
         (elf("c-base"), "mian", "main"),
         (elf("c-base"), "poll_interval", "is data"),
-        (ROOT / "tests/stored/snapshot-1.json", "main", "format 1"),
+        (ROOT / "tests/stored/snapshot-1.json", "main", "without its code"),
     ],
 )
 def test_what_cannot_be_shown_says_why(base, name, message):

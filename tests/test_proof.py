@@ -159,7 +159,7 @@ def test_stamps_are_masked_at_the_code_level(tmp_path):
 
 
 def test_a_snapshot_of_format_1_cannot_prove_code():
-    with pytest.raises(sizer.SizerError, match="format 1"):
+    with pytest.raises(sizer.SizerError, match="without its code"):
         sizer.prove(ROOT / "tests/stored/snapshot-1.json", built("m4-base"), level="code")
 
 

@@ -11,7 +11,11 @@ from sizer.model.arrays import distinct
 from sizer.model.contents import Contents
 from sizer.model.elf import Symbol
 from sizer.model.loaded import Label, Loaded
-from sizer.model.snapshot import Placed
+from sizer.model.snapshot import Item, Kind, Placed
+from sizer.readers.dwarf.entries import Entries
+from sizer.readers.dwarf.sections import damage_reported
+from sizer.readers.dwarf.types import Types
+from sizer.readers.dwarf.types.records import Array, Composite, Type
 from sizer.readers.elf.relocations import read_relocations
 from sizer.readers.names import parse_name
 
@@ -68,3 +72,23 @@ def _label(symbol: Symbol) -> Label:
     if symbol.type == "object" and not symbol.size:
         return Label(parse_name(symbol.name).text, symbol.address, is_object=True)
     return Label(symbol.name, symbol.address)
+
+
+def items_without_pointers(entries: Entries, items: Sequence[Item], word_size: int) -> list[int]:
+    """The variables and tables, such as fonts, that hold only floats and parts of words."""
+
+    def may_hold_address(type_: Type) -> bool:
+        if isinstance(type_, Array):
+            return may_hold_address(type_.element)
+        if isinstance(type_, Composite):
+            members = (member.type for member in type_.members if member.type)
+            is_plain = type_.is_complete and not type_.variants
+            return not is_plain or any(map(may_hold_address, members))
+        return not type_.is_number or (type_.size >= word_size and not type_.is_float)
+
+    # A linker says that what it discarded is at 0.
+    addresses = {item.address for item in items if item.kind is not Kind.CODE} - {0}
+    with damage_reported():
+        variables = Types(entries).variables(addresses)
+        found = {(v.address, v.type.size) for v in variables if not may_hold_address(v.type)}
+    return [index for index, item in enumerate(items) if (item.address, item.size) in found]

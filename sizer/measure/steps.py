@@ -24,7 +24,7 @@ from sizer.measure.fingerprints import digests_of, take_fingerprints
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import cut_items
 from sizer.measure.layout.unwind import find_unwind
-from sizer.measure.loaded import keep_loaded
+from sizer.measure.loaded import items_without_pointers, keep_loaded
 from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live_ranges
 from sizer.measure.owners.libraries import NAMING
 from sizer.measure.owners.map_match import fitting_map, require_same_build
@@ -51,6 +51,7 @@ from sizer.model.errors import SizerError
 from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Root
 from sizer.model.image import ImageOptions
+from sizer.model.loaded import Loaded
 from sizer.model.memory import LinkMap, Plan
 from sizer.model.snapshot import Evidence, FloatUse, Item, Placed, Snapshot
 from sizer.model.source import SourceMap
@@ -146,7 +147,7 @@ def measure(
         source=dwarf.source,
         clues=find_clues(contents, items.ranges.start, snapshot.items, graph, dwarf.clues),
         fields=fields,
-        loaded=snapshot.loaded and replace(snapshot.loaded, numbers=dwarf.numbers),
+        loaded=_typed(snapshot, dwarf),
         notes=(*snapshot.notes, *dwarf.notes, *field_notes, *evidence_notes),
     )
 
@@ -204,6 +205,18 @@ def _fields(dwarf: _FromDwarf, items: list[Item]) -> tuple[Fields | None, tuple[
         return (find_fields(dwarf.entries, items) if dwarf.entries else None), ()
     except DwarfError as error:
         return [], (f"Its DWARF types are not used, because {error}.",)
+
+
+def _typed(snapshot: Snapshot, dwarf: _FromDwarf) -> Loaded | None:
+    """The loaded bytes, with those that their type shows to be no address."""
+    loaded = snapshot.loaded
+    if not (loaded and dwarf.entries) or loaded.relocated:
+        return loaded
+    try:
+        plain = items_without_pointers(dwarf.entries, snapshot.items, loaded.bits // 8)
+    except DwarfError:
+        plain = []  # a proof then leaves more undecided
+    return replace(loaded, numbers=dwarf.numbers, without_pointers=plain)
 
 
 def _with_locals(snapshot: Snapshot, program: Program, dwarf: _FromDwarf) -> Calls | None:

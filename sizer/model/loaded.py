@@ -27,6 +27,7 @@ class Loaded(Struct, frozen=True, kw_only=True):
     # The words and instructions that seem to hold an address, each as the step from the last.
     pointer_steps: list[int] = []
     numbers: list[int] = []  # the words that look like pointers, but whose type cannot hold one
+    without_pointers: list[int] = []  # the items whose type can hold none, at any offset
     relocated: bool = False  # relocations gave the pointers, so they are certain
     # The site of each relocation that names a variable or a table, and the address of that.
     relocated_objects: list[tuple[int, int]] = []

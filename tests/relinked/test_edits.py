@@ -257,6 +257,45 @@ def test_a_pointer_that_keeps_its_value_but_not_its_meaning(compiled):
 
 
 @pytest.mark.parametrize(
+    "holder",
+    [
+        "const struct __attribute__((packed)) { char tag; const char *at; } held = {1, WHICH + 5};"
+        "int use(void) { const typeof(held) *volatile it = &held; return *it->at; }",
+        "int use(void) { return key | (int)WHICH; }",
+    ],
+    ids=["unaligned", "merged with flags"],
+)
+def test_an_unusual_pointer_that_keeps_its_value(compiled, holder):
+    source = f"""
+        const char locked[64] = {{1}}, opened[64] = {{2}};
+        volatile int key;
+        __attribute__((noipa)) int use(void);
+        {holder}
+        int main(void) {{ return use() + locked[key] - opened[key]; }}
+    """
+    built = variants(compiled, source, "thumb", "-DWHICH=locked", "-DWHICH=opened")
+    orders = ((".rodata.locked", ".rodata.opened"), (".rodata.opened", ".rodata.locked"))
+    for options in ((), ("-Wl,--emit-relocs",)):
+        base = built[0].link(0, *options, order=orders[0])
+        assert_differs(base, built[1].link(0, *options, order=orders[1]))
+        assert sizer.prove(base, built[0].link(0, *options, order=orders[1]), level="code").ok is (
+            bool(options) or "held" in holder
+        )
+
+
+def test_bytes_of_a_font_that_spell_an_address_are_told_by_their_type(compiled):
+    source = """
+        const unsigned char font[] = {7, 4, 0, 0, 0x20, 7, 7, 7};
+        int first[4], second[4];
+        int main(void) { return font[first[1]] + second[first[2]]; }
+    """
+    orders = ((".bss.first", ".bss.second"), (".bss.second", ".bss.first"))
+    for option, ok in (("-g0", False), ("-g", True)):
+        built = compiled(source, "thumb", option)
+        assert sizer.prove(*(built.link(order=order) for order in orders), level="code").ok is ok
+
+
+@pytest.mark.parametrize(
     ("target", "option"),
     [("thumb-m0", "-mpure-code"), ("thumb", "-mpure-code"), ("thumb", "-fPIE")],
 )

@@ -207,13 +207,10 @@ class OperandJudge:
 
     def mismatch_of(self, operand: Operand) -> Mismatch | None:
         if match := self._pairing.match_of(operand.value):
-            return self._doubt_about_number(operand, match) or self._doubt_about_reach(
-                operand, match
-            )
+            doubt = self._doubt_about_number(operand, match)
+            return doubt or self._doubt_about_reach(operand, match)
         if operand.role is Role.RUNS_ON:
-            return self._mismatch(
-                "undecided", operand, "it may run on into {} in base and {} in head"
-            )
+            return self._undecided(operand, "it may run on into {} in base and {} in head")
         if self._is_same_number(operand):
             return None
         if operand.role is Role.JUMP:
@@ -224,17 +221,15 @@ class OperandJudge:
         if self._is_relocated_alike(operand) or bounds.is_beside_its_data(operand):
             return None
         is_address = operand.role is not Role.NUMBER or self._seems_an_address(operand)
-        if operand.value[0] == operand.value[1] and not (
-            is_address and self._is_at_starts(operand)
-        ):
-            return self._mismatch(
-                "undecided", operand, "a number may mean {} in base and {} in head"
-            )
+        is_unchanged = operand.value[0] == operand.value[1]
+        if is_unchanged and not (is_address and self._is_at_starts(operand)):
+            return self._undecided(operand, "a number may mean {} in base and {} in head")
         if bounds.may_be_a_bound(operand):
-            return self._mismatch(
-                "undecided", operand, "an array's bound may mean {} in base and {} in head"
-            )
+            return self._undecided(operand, "an array's bound may mean {} in base and {} in head")
         return self._mismatch("content", operand, "it holds {} in base and {} in head")
+
+    def _undecided(self, operand: Operand, reason: str) -> Mismatch:
+        return self._mismatch("undecided", operand, reason)
 
     def _mismatch(self, change: Difference, operand: Operand, reason: str) -> Mismatch:
         names = list(map(Side.name_of, self._sides, operand.value))
@@ -250,7 +245,7 @@ class OperandJudge:
     def _seems_an_address(self, operand: Operand) -> bool:
         """In either build."""
         return any(
-            site in side.pointers or site in side.packed_pointers or site in side.relocated_objects
+            site in side.pointers or site in side.relocated_objects
             for side, site in zip(self._sides, operand.site, strict=True)
         )
 
@@ -277,9 +272,7 @@ class OperandJudge:
         if all(site in side.numbers for side, site in sites):
             return True
         may_point = any(s.may_be_pointed_at(value) and site not in s.numbers for s, site in sites)
-        use = self._use_of(operand)
-        is_arithmetic = use.is_computed_with and not (use.is_dereferenced or use.escapes)
-        return is_arithmetic or not (may_point or self._seems_an_address(operand))
+        return not (may_point or self._seems_an_address(operand))
 
     def _has_relocations_for(self, operand: Operand) -> bool:
         """They are read for instructions and for aligned words."""
@@ -300,7 +293,7 @@ class OperandJudge:
             is_address = min(old, new) >= LOW_MEMORY or self._is_low_address(operand, match)
         if is_address:
             return None
-        return self._mismatch("undecided", operand, "a number changed from {} to {}")
+        return self._undecided(operand, "a number changed from {} to {}")
 
     def _is_low_address(self, operand: Operand, match: Match) -> bool:
         """Where flash starts at 0, an everyday number lies in it too, and may move with it."""

@@ -42,9 +42,7 @@ class ItemChange(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     findings: list[ItemChange] = field(default_factory=list)
-    unpaired: list[ItemChange] = field(
-        default_factory=list
-    )  # each has one item, of base or of head
+    unpaired: list[ItemChange] = field(default_factory=list)  # each of base alone, or of head
     relaxed: list[Two] = field(default_factory=list)  # equal functions of different sizes
     reserves: list[str] = field(default_factory=list)  # the stacks and heaps that were resized
     other_entry: bool = False
@@ -55,11 +53,6 @@ class Comparison:
 
 
 def side_of(snapshot: Snapshot, stamped: Collection[int] = ()) -> Side:
-    if snapshot.format == 1:
-        raise UndecidableError(
-            f"{snapshot.name} is a snapshot of format 1, which does not hold the code",
-            "Give its ELF file, or take the snapshot again.",
-        )
     if snapshot.loaded is None:
         raise UndecidableError(
             f"{snapshot.name} was saved without its code",
@@ -220,8 +213,7 @@ def _fixed_places(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
         if section in fixed or (index in tables and is_first):
             matches = pairing.covering(0, index)
             if matches and all(match.shift != shifts.get(section) for match in matches):
-                reason = f"it has another place in {section.name}"
-                yield matches[0], Mismatch("content", matches[0].start[1], reason)
+                yield matches[0], matches[0].differs(f"it has another place in {section.name}")
 
 
 def _merged_variables(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
@@ -232,10 +224,7 @@ def _merged_variables(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
         matches = [match for index in members for match in pairing.covering(0, index)]
         for before, match in pairwise(matches):
             if before.shift != match.shift:
-                yield (
-                    match,
-                    Mismatch("content", match.start[1], "it was merged with other variables"),
-                )
+                yield match, match.differs("it was merged with other variables")
 
 
 def _walked_tables(
@@ -259,10 +248,7 @@ def _walked_tables(
         if 2 * unreferenced >= len(entries) - 1:
             for before, match in pairwise(entries):
                 if before.start[1] > match.start[1]:
-                    yield (
-                        match,
-                        Mismatch("content", match.start[1], "its table is in another order"),
-                    )
+                    yield match, match.differs("its table is in another order")
 
 
 def _padding(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:

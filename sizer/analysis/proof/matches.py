@@ -4,7 +4,7 @@ Whatever comes in twos has base first and head second.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,6 +46,10 @@ class Match:
     @property
     def shift(self) -> int:
         return self.start[1] - self.start[0]
+
+    def differs(self, reason: str, change: Difference = "content") -> Mismatch:
+        """A mismatch of the whole stretch."""
+        return Mismatch(change, self.start[1], reason)
 
     def maps(self, value: Two) -> bool:
         if self.places is not None:
@@ -181,7 +185,7 @@ def _aligned(sides: Sides, match: Match, left: range, right: range) -> list[Two]
         if not match.mismatch and (
             is_needed or _is_bypassed(own, spare[which], (left, right)[which])
         ):
-            match.mismatch = Mismatch("content", match.start[1], "half of an address is missing")
+            match.mismatch = match.differs("half of an address is missing")
     return pairs
 
 
@@ -322,24 +326,26 @@ def compare_bytes(sides: Sides, match: Match, start: Two, size: int) -> Mismatch
         match.operands.append(Operand(match, Role.ADDRESS, value, site))
         settle(offset, 4)
 
-    def add_word(offset: int) -> None:
+    def operand_at(offset: int) -> Operand:
         site = start[0] + offset, start[1] + offset
+        return Operand(match, Role.NUMBER, (base.word(site[0]), head.word(site[1])), site)
+
+    def add_word(offset: int) -> None:
         settle(offset, width)
-        value = base.word(site[0]), head.word(site[1])
-        match.operands.append(Operand(match, Role.NUMBER, value, site))
+        match.operands.append(operand_at(offset))
 
     # A literal is compared where it is loaded, since that tells how it is used.
     for at in base.literals_in(start[0], size - width + 1):
         if at + start[1] - start[0] in head.steps.literals:
             settle(at - start[0], width)
 
-    pointers = {
-        at - first
-        for s, first in zip(sides, start, strict=True)
-        for at in s.pointers_in(first, size)
-    }
-    for offset in sorted(pointers):
-        if offset + width <= size and settled.isdisjoint((offset, offset + width - 1)):
+    def offsets_of(words_in: Callable[[Side, int, int], list[int]]) -> list[int]:
+        sides_at = zip(sides, start, strict=True)
+        found = {at - first for s, first in sides_at for at in words_in(s, first, size - width + 1)}
+        return sorted(found)
+
+    for offset in offsets_of(Side.pointers_in):
+        if settled.isdisjoint((offset, offset + width - 1)):
             add_word(offset)
     for offset in _differing(old, new):
         if offset not in settled:
@@ -347,6 +353,11 @@ def compare_bytes(sides: Sides, match: Match, start: Two, size: int) -> Mismatch
             if word is None:
                 return Mismatch("content", start[1] + offset, "other data")
             add_word(word)
+    # Of several unchanged words that overlap, any may be the pointer, so each is an operand.
+    for offset in offsets_of(Side.possible_pointers_in):
+        end = offset + width
+        if old[offset:end] == new[offset:end] and not settled.issuperset(range(offset, end)):
+            match.operands.append(operand_at(offset))
     return None
 
 

@@ -12,7 +12,6 @@ from itertools import islice
 from sizer.analysis.proof.addresses import LinkerSymbols
 from sizer.analysis.proof.matches import (
     Match,
-    Mismatch,
     Operand,
     Pairing,
     Two,
@@ -87,9 +86,9 @@ class PartnerSearch:
         match = (compare_functions if all(is_code) else compare_data)(self._sides, items)
         old, new = base.section_of(items[0]).name, head.section_of(items[1]).name
         if any(is_code) != all(is_code):
-            match.mismatch = Mismatch("content", match.start[1], "it is code in one build only")
+            match.mismatch = match.differs("it is code in one build only")
         elif old != new:
-            match.mismatch = Mismatch("content", match.start[1], f"it was in {old}")
+            match.mismatch = match.differs(f"it was in {old}")
         return match
 
     def follow(self) -> None:

@@ -40,11 +40,12 @@ class Side:
         self.architecture = architecture_of(snapshot.target.machine)
         self.word_size = loaded.bits // 8
         self.pointers = set(accumulate(loaded.pointer_steps))
+        self._pointers = sorted(self.pointers)
         self.numbers = set(loaded.numbers)
         self.relocated_objects = dict(loaded.relocated_objects)
         self.by_address = sorted(range(len(self.items)), key=lambda n: self.items[n].address)
         self._starts = [self.items[index].address for index in self.by_address]
-        self._sized = set(loaded.sized)
+        self._sized, self._without_pointers = set(loaded.sized), set(loaded.without_pointers)
 
         self.memory = [bytearray(section) for section in loaded.sections]
         for location in loaded.panic_locations:
@@ -133,38 +134,35 @@ class Side:
         return is_near or value in self._label_names
 
     def pointers_in(self, start: int, size: int) -> list[int]:
-        """The words in this range that may hold an address, whatever the other build has there."""
-        sites = self._pointer_sites
-        return sites[bisect_left(sites, start) : bisect_left(sites, start + size)]
+        """The words in this range that are taken to hold an address."""
+        return _in_range(self._pointers, start, size)
+
+    def possible_pointers_in(self, start: int, size: int) -> list[int]:
+        """The words in this range that may hold one, since nothing rules that out."""
+        return _in_range(self._possible_pointers, start, size)
 
     def literals_in(self, start: int, size: int) -> list[int]:
-        slots = self._literals
-        return slots[bisect_left(slots, start) : bisect_left(slots, start + size)]
+        return _in_range(self._literals, start, size)
 
     @cached_property
     def _literals(self) -> list[int]:
         return sorted(self.steps.literals)
 
     @cached_property
-    def _pointer_sites(self) -> list[int]:
-        return sorted(self.pointers | self.packed_pointers | self._other_words())
-
-    def _other_words(self) -> set[int]:
-        """The aligned words that were not taken for pointers, but that nothing rules out."""
+    def _possible_pointers(self) -> list[int]:
+        """A packed structure can have a pointer at any offset."""
         if self.loaded.relocated:
-            return set()
-        starts = np.array(self._starts)
-        ends = starts + [self.items[index].size for index in self.by_address]
-        found = set()
+            return []
+        starts, size = ints(self._starts), self.word_size
+        items = Ranges(starts, ints(map(self.end_of, self.by_address)))
+        found = []
         for placed, data in zip(self.snapshot.sections, self.memory, strict=True):
-            size, first = self.word_size, -placed.header.address % self.word_size
-            words = np.frombuffer(data[first:], f"<i{size}", max(len(data) - first, 0) // size)
-            values = words.astype(np.int64) & (1 << min(8 * size, 63)) - 1
-            for n in np.flatnonzero(Ranges(starts, ends).holds(values)).tolist():
-                site = placed.header.address + first + size * n
-                if self.may_be_pointed_at(values.item(n)) and self._may_hold_pointer(site):
-                    found.add(site)
-        return found
+            words = np.ndarray(max(len(data) - size + 1, 0), f"<u{size}", data, strides=1)
+            for offset in np.flatnonzero(items.holds(words.astype(np.int64))).tolist():
+                site = placed.header.address + offset
+                if self.may_be_pointed_at(words.item(offset)) and self._may_hold_pointer(site):
+                    found.append(site)
+        return sorted(found)
 
     def may_be_pointed_at(self, address: int) -> bool:
         """Only a function's own code and tables point inside it, and those pointers are known."""
@@ -177,23 +175,11 @@ class Side:
         item = self.object_at(site)
         if item is None or item.kind in (Kind.UNWIND, Kind.PANIC_LOCATION):
             return False
+        if self.item_at(site) in self._without_pointers:
+            return False
+        if site % self.word_size:
+            return item.kind in (Kind.TABLE, Kind.VARIABLE, Kind.BLOB)
         return item.kind != Kind.STRING or item.size <= self.word_size
-
-    @cached_property
-    def packed_pointers(self) -> set[int]:
-        """Unaligned words that are the very address of a named item, as in a packed structure."""
-        code_bit, size = self.architecture.code_bit, self.word_size
-        named = [
-            item.address | code_bit * (item.kind == Kind.CODE)
-            for item in self.items
-            if item.origin != "anonymous" and item.address >= LOW_MEMORY and item.address & 0xFFFF
-        ]
-        found: set[int] = set()
-        for placed, data in zip(self.snapshot.sections, self.loaded.sections, strict=True):
-            words = np.ndarray(max(len(data) - size + 1, 0), f"<u{size}", data, strides=1)
-            found.update((np.flatnonzero(np.isin(words, named)) + placed.header.address).tolist())
-        holders = ((address, self.object_at(address)) for address in found if address % size)
-        return {at for at, item in holders if item and item.kind in (Kind.TABLE, Kind.VARIABLE)}
 
     def is_padding(self, start: int, end: int) -> bool:
         """Fill bytes, and fewer of them than the alignment that they lead up to."""
@@ -300,6 +286,10 @@ class Side:
 
 
 Sides = tuple[Side, Side]
+
+
+def _in_range(addresses: list[int], start: int, size: int) -> list[int]:
+    return addresses[bisect_left(addresses, start) : bisect_left(addresses, start + size)]
 
 
 @dataclass(frozen=True, kw_only=True)

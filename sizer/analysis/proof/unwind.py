@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
+from sizer.analysis.proof.matches import Match, Operand, Pairing, Two
 from sizer.analysis.proof.side import Side, Sides
 from sizer.arch.listing import Role
 from sizer.model.arrays import sign_extend
@@ -45,9 +45,7 @@ class Unwinding:
             for frames, item in zip(self._frames, function.items or (-1, -1), strict=True)
         )
         if len(old) != len(new):
-            function.mismatch = function.mismatch or Mismatch(
-                "content", function.start[1], _OTHER_RULES
-            )
+            function.mismatch = function.mismatch or function.differs(_OTHER_RULES)
             return []
         return [
             m
@@ -61,9 +59,7 @@ class Unwinding:
             for which, table in enumerate(self._indexes)
         )
         if [rule[:2] for rule in old] != [rule[:2] for rule in new]:
-            function.mismatch = function.mismatch or Mismatch(
-                "content", function.start[1], _OTHER_RULES
-            )
+            function.mismatch = function.mismatch or function.differs(_OTHER_RULES)
             return
         for left, right in zip(old, new, strict=True):
             if not left.inline:
@@ -128,14 +124,12 @@ def _compare_frames(sides: Sides, function: Match, entry: Two) -> list[Match]:
     try:
         old, new = map(_read_frame, sides, entry)
     except (IndexError, KeyError, ValueError):
-        unread = Mismatch("undecided", function.start[1], "its unwind entry cannot be read")
+        unread = function.differs("its unwind entry cannot be read", "undecided")
         function.mismatch = function.mismatch or unread
         return []
     places = zip(old.places, new.places, strict=False)
     if old.text != new.text or not all(_is_same_place(function, at) for at in places):
-        function.mismatch = function.mismatch or Mismatch(
-            "content", function.start[1], _OTHER_RULES
-        )
+        function.mismatch = function.mismatch or function.differs(_OTHER_RULES)
     for value in zip(old.pointers, new.pointers, strict=False):
         function.operands.append(Operand(function, Role.ADDRESS, value, function.start))
     return [
