@@ -86,7 +86,7 @@ def _symbol_table(sections, symbols, bits, order):
     names, entries = bytearray(b"\0"), [bytes(16 if bits == 32 else 24)]
     for s in symbols:
         binding = ["local", "global", "weak"].index(s.binding)
-        info = binding << 4 | {"label": 0, "object": 1, "func": 2, "file": 4}[s.type]
+        info = binding << 4 | {"label": 0, "object": 1, "func": 2, "section": 3, "file": 4}[s.type]
         about, place = (info, 0, index[s.section]), (s.address, s.size)
         if bits == 32:
             entries.append(struct.pack(f"{order}IIIBBH", len(names), *place, *about))

@@ -8,11 +8,18 @@ import pytest
 from msgspec.structs import replace
 
 import sizer
-from sizer.measure.owners.libraries import library_of_header, library_of_object
+from sizer.measure.owners.libraries import (
+    in_sdk,
+    library_of_file,
+    library_of_header,
+    library_of_object,
+    module_of_archive,
+)
 from sizer.store.loading import Input, load, save
 from tests.builds import built, deltas, sizes, under
 from tests.c_programs import ARM, busy, main_calling, owner_of, project_for, rows_by
 from tests.cli import run
+from tests.gate.helpers import broken, check_one
 from tests.paths import elf
 
 
@@ -276,3 +283,64 @@ def test_a_snapshot_with_older_library_names_shows_no_move(project, vendored, mo
     growth = project.sizes(grown)["queue_put"] - project.sizes(vendored)["queue_put"]
     rows = sizer.diff(project.folder / "old.json", grown, by="crate").rows
     assert [(row.name, row.delta) for row in rows if row.name != "[padding]"] == [("rtos", growth)]
+
+
+@pytest.mark.parametrize(
+    ("path", "module"),
+    [
+        ("/w/zephyr/lib/libc/minimal/x.c", "zephyr_libc/minimal"),
+        ("/w/zephyr/zephyr/lib/os/printk.c", "zephyr_os/os"),
+        (r"C:\ncs\zephyr\arch\arm\core\aarch32\swap.c", "zephyr_arch/aarch32"),
+        ("/w/zephyr/drivers/serial/uart.c", "serial_driver/serial"),
+        ("/w/zephyr/modules/hal/nordic/nrfx/drivers/src/clock.c", "hal_nordic/drivers"),
+        ("/w/zephyr/kernel/sched.c", "kernel"),
+        ("/w/zephyr/subsys/logging/backends/uart.c", "logging"),
+        ("/w/zephyr/app/src/main.c", "app"),
+        ("/w/lamp/Core/Src/gpio.c", "application/Core"),
+        ("CMakeFiles/lamp.dir/Core/Src/gpio.c", "application/Core"),
+        ("/w/lamp/radio/Core/Src/link.c", "radio/Core"),
+        ("/w/lamp/USB_DEVICE/App/usbd_desc.c", "USB_DEVICE_App/App"),
+        (
+            "/w/lamp/Middlewares/ST/STM32_USB_Device_Library/Core/Src/a.c",
+            "STM32_USB_Device_Library/Core",
+        ),
+        ("/w/FreeRTOS/portable/RVDS/ARM_CM3/port.c", "FreeRTOS_port/ARM_CM3"),
+        ("/idf/components/freertos/FreeRTOS-Kernel/portable/riscv/port.c", "freertos"),
+    ],
+)
+def test_an_sdks_folder_is_a_part_of_a_library(path, module):
+    assert in_sdk(library_of_file(path), path, "/w/lamp/Core/Src/main.c") == module
+
+
+@pytest.mark.parametrize(
+    ("archive", "library"),
+    [
+        ("zephyr/lib/libc/minimal/liblib__libc__minimal.a", "zephyr_libc"),
+        ("zephyr/libsubsys__logging.a", "logging"),
+        ("lib..__nrf__lib__fatal_error.a", "fatal_error"),
+        ("libespressif__led_strip.a", "espressif__led_strip"),
+        ("m7M_tls.a", "libm"),
+        ("rt6M_tl.a", "iar_runtime"),
+        ("libcpp_w.l", "libc++"),
+        ("m4_dsp.a", "m4_dsp"),
+    ],
+)
+def test_the_library_of_an_sdks_archive(archive, library):
+    assert module_of_archive(archive).partition("/")[0] == library
+
+
+@pytest.mark.parametrize("evidence", ["-g", "-Wl,-Map=fw.map"])
+def test_a_budget_may_name_a_part_of_a_library_as_earlier_releases_did(project, tmp_path, evidence):
+    sources = {
+        "Core/Src/main.c": main_calling("copy"),
+        "zephyr/lib/libc/minimal/copy.c": busy("copy", 8),
+    }
+    for path, text in sources.items():
+        project.write(path, text)
+        project.compile(f"{evidence} -c {path} -o {path[:-1]}o")
+    path = project.link("fw.elf", " ".join((evidence, *(f"{each[:-1]}o" for each in sources))))
+    assert set(rows_by(path)) - {"[padding]"} == {"application", "zephyr_libc"}
+    size = project.sizes(path)
+    for name, symbol in (("Core", "main"), ("minimal", "copy"), ("zephyr_libc", "copy")):
+        rules = f'limits = [{{ crate = "{name}", max = 1 }}]'
+        assert [each.value for each in broken(check_one(tmp_path, rules, path))] == [size[symbol]]

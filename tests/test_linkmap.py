@@ -211,8 +211,7 @@ def test_cut_short(read, link_map, build, share):
     [
         ("", "is empty"),
         ("\x7fELF\x01\x01", "is an ELF file"),
-        ("####\n#\n# IAR ELF Linker V9.30.1.335/W64 for ARM\n", "IAR linker"),
-        ("Component: ARM Compiler 6.16 Tool: armlink [5dfeb700]\n", "Keil"),
+        ("####\n#\n# IAR Universal Linker V6.5.1.95\n", "XLINK"),
         ("MEMORY\n{\n}\n", "is a linker script"),
         ('{"version": 3, "mappings": ""}', "not a link map"),
     ],

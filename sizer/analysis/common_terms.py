@@ -7,7 +7,7 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
-from sizer.model.names import bare_name
+from sizer.model.names import PART, bare_name
 from sizer.model.snapshot import (
     NO_OWNER,
     OUTLINE_BITS,
@@ -137,7 +137,7 @@ def _following(
 
 def _in_library(span: Span, library: str) -> Span:
     file = span.file and f"{library}/{basename(span.file)}"
-    return replace(span, crate=library, module=library, file=file)
+    return replace(span, crate=library, module=f"{library}{PART}{span.module}", file=file)
 
 
 def _owners(spans: Sequence[Span]) -> set[tuple[str, str, str]]:

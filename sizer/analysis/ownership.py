@@ -13,6 +13,7 @@ from sizer.model.source import NO_CALL, SourceFile
 
 RUNTIME = STANDARD_CRATES | {
     "compiler_builtins", "libc", "libm", "libgcc", "libstdc++", "libnosys", "newlib", "picolibc",
+    "libc++", "fplib", "iar_runtime",
 }  # fmt: skip
 
 _TOOLCHAIN = re.compile(r"(?:^|/)(?:libgcc|newlib|picolibc|libstdc\+\+-v3)/")

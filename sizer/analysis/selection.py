@@ -245,7 +245,7 @@ class Names:
 
 def _owners(span: Span) -> tuple[str, ...]:
     """Its crate or library, and any other name of that: its archive, or its part of a library."""
-    others = span.linked_as, span.module.partition(PART)[2]
+    others = span.linked_as, *span.module.split(PART)[1:]
     return (span.crate, *filter(None, others))
 
 

@@ -34,6 +34,7 @@ PADDING = "[padding]"
 SHARED = "[shared]"
 STACK_AND_HEAP = "[stack and heap]"
 START_UP = "[start-up]"
+PACKED_DATA = "[initial values]"
 OUTLINED = "[outlined code]"
 NO_OWNER = frozenset({UNATTRIBUTED, PADDING, SHARED})
 

@@ -22,11 +22,11 @@ from sizer.projects.clues import (
     from_sdkconfig,
     json_of,
     kconfig,
-    map_of,
     text_of,
     value_at,
 )
 from sizer.projects.commands import MAKEFILES, cmake_build, make_build
+from sizer.readers.linkmap import map_named_after
 
 _ELF_SUFFIXES = (".elf", ".axf", ".out", "")
 _SCRIPT_SUFFIXES = (".ld", ".lds", ".x")
@@ -94,7 +94,7 @@ def _idf_image(folder: Path, elf: Path) -> FoundImage:
         elf=elf,
         build=("idf.py", *(() if is_usual else ("-B", build.name)), *options, "build"),
         flashing=flashing,
-        map=map_of(elf),
+        map=map_named_after(elf),
     )
 
 
@@ -118,7 +118,7 @@ def _zephyr(folder: Path) -> Iterator[FoundImage]:
             elf=elf,
             build=build,
             memory=tuple((path,) for path in scripts),
-            map=map_of(elf),
+            map=map_named_after(elf),
         )
 
 
@@ -132,7 +132,7 @@ def plain_image(folder: Path, elf: Path) -> FoundImage:
     makefiles = existing(folder / name for name in MAKEFILES)
     scripts = [path for path in files if path.suffix.lower() in _SCRIPT_SUFFIXES]
     maps = [path for path in files if path.suffix.lower() == ".map"]
-    own_map = map_of(elf)
+    own_map = map_named_after(elf)
     image = FoundImage(
         name=elf.stem,
         system="Make" if makefiles else "ELF file",
@@ -273,7 +273,7 @@ def _platformio_images(folder: Path) -> Iterator[FoundImage]:
             memory=(existing([elf.with_suffix(".map")]), scripts),
             # A framework's script may allow more than the board has. The project's own knows best.
             capacity=None if scripts else _board_capacity(settings, section),
-            map=map_of(elf),
+            map=map_named_after(elf),
         )
 
 

@@ -105,11 +105,6 @@ def json_of(path: Path) -> object:
         return None
 
 
-def map_of(elf: Path) -> Path | None:
-    names = (f"{elf.stem}.map", f"{elf.name}.map")
-    return next(iter(existing(elf.with_name(name) for name in names)), None)
-
-
 def read_toml(path: Path) -> Mapping[str, object]:
     try:
         return tomllib.loads(read_text(path))

@@ -1,17 +1,28 @@
-"""Read the link maps of GNU ld and lld."""
+"""Find and read link maps. Those of GNU ld and lld are parsed here."""
 
+import codecs
+import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sizer.files import read_bytes
 from sizer.model.errors import SizerError
-from sizer.model.memory import LinkMap, Placement, Region, Sizing, Statement
+from sizer.model.memory import (
+    FILL_SECTION,
+    LinkMap,
+    Placement,
+    Region,
+    Sizing,
+    Statement,
+    cut_short,
+    split_member,
+)
+from sizer.readers import vendor_maps
 
 HEX = r"[0-9a-fA-F]{1,16}+"
-FILL = "*fill*"
 DATA_COMMAND = re.compile(r"(BYTE|SHORT|LONG|S?QUAD|ASCIZ)[ (]")
 
 _NOT_ALLOCATED = re.compile(
@@ -25,39 +36,32 @@ def is_allocated(section: str, address: int) -> bool:
     return address != 0 or not _NOT_ALLOCATED.match(section)
 
 
-def split_member(file: str) -> tuple[str, str]:
-    """Split "libc.a(memcpy.o)" in two. A plain object file has no archive."""
-    archive, _, member = file.rpartition("(")
-    if archive and member.endswith(")"):
-        return archive, member[:-1]
-    return "", file
-
-
-def cut_short(path: str, missing: str) -> SizerError:
-    return SizerError(
-        f"{path} is cut short: it ends before {missing}",
-        "The link failed or the copy is incomplete. Link again and give the whole map.",
-    )
-
-
 MAX_MAP = 256 << 20
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 _MAKE_MAP = "Link with -Wl,-Map=firmware.map and give that file."
-_UNSUPPORTED = "Only maps of GNU ld and lld can be read; leave the map out."
+_UNSUPPORTED = "Only maps of GNU ld, lld, armlink and ILINK can be read; leave the map out."
 _OTHER_FORMATS = (
     (r"\A\s*+\Z", "is empty", "Link again."),
     (r"\A\x7fELF", "is an ELF file, not a link map", _MAKE_MAP),
     (r"\Aversion https://git-lfs", "is a Git LFS pointer", "Run `git lfs pull` to get the file."),
-    (r"IAR ELF Linker|IAR Universal Linker", "is a map of the IAR linker", _UNSUPPORTED),
-    (r"Tool: armlink|ARM Linker, ", "is a map of Keil's armlink", _UNSUPPORTED),
+    (r"IAR Universal Linker", "is a map of IAR's XLINK", _UNSUPPORTED),
     (r"\bTI \w+ (Clang )?Linker", "is a map of TI's linker", _UNSUPPORTED),
     (r"\bMEMORY\s*+\{|\bSECTIONS\s*+\{", "is a linker script, not a link map", _MAKE_MAP),
 )
+# µVision and Embedded Workbench write the map to a folder beside that of the ELF file.
+_LISTING_FOLDERS = ("Listings", "Listing", "List")
+
+
+def map_named_after(elf: Path) -> Path | None:
+    folders = (elf.parent, *(elf.parent / os.pardir / name for name in _LISTING_FOLDERS))
+    paths = (folder / f"{name}.map" for folder in folders for name in (elf.name, elf.stem))
+    return next((Path(os.path.normpath(p)) for p in paths if os.path.isfile(p)), None)  # noqa: PTH113
 
 
 def is_link_map(text: str) -> bool:
-    """Whether GNU ld or lld wrote this text, even if only its start is left."""
-    return is_lld_map(text) or is_gnu_map(text)
+    """Whether a known linker wrote this text, even if only its start is left."""
+    return _parser_of(text) is not None
 
 
 def read_map(path: Path) -> LinkMap:
@@ -66,19 +70,31 @@ def read_map(path: Path) -> LinkMap:
 
 
 def read_linker_text(path: Path) -> str:
-    # Linkers pass paths and comments through as bytes, so they may be in any encoding.
-    return read_bytes(path, MAX_MAP).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    data = read_bytes(path, MAX_MAP)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > writes
+        return data.decode("utf-16", "replace").replace("\r\n", "\n")
+    # Linkers pass paths through as bytes, in any encoding. Different paths must stay different.
+    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    return text if text.isascii() else _NOT_UTF8.sub(lambda byte: f"%{ord(byte[0]) & 255:X}", text)
 
 
 def parse_map(text: str, path: Path) -> LinkMap:
-    if is_lld_map(text):
-        return parse_lld_map(text, str(path))
-    if is_gnu_map(text):
-        return parse_gnu_map(text, str(path))
+    if parse := _parser_of(text):
+        return parse(text, str(path))
     for pattern, problem, fix in _OTHER_FORMATS:
         if re.search(pattern, text[:8192]):
             raise SizerError(f"{path} {problem}", fix)
-    raise SizerError(f"{path} is not a link map of GNU ld or lld", _MAKE_MAP)
+    raise SizerError(f"{path} is not a link map of GNU ld, lld, armlink or ILINK", _MAKE_MAP)
+
+
+def _parser_of(text: str) -> Callable[[str, str], LinkMap] | None:
+    parsers = (
+        (is_lld_map, parse_lld_map),
+        (is_gnu_map, parse_gnu_map),
+        (vendor_maps.is_armlink_map, vendor_maps.parse_armlink_map),
+        (vendor_maps.is_ilink_map, vendor_maps.parse_ilink_map),
+    )
+    return next((parse for recognises, parse in parsers if recognises(text)), None)
 
 
 # The map that GNU ld writes.
@@ -177,7 +193,7 @@ def _entries(output: str, body: str) -> tuple[list[Placement], list[tuple[str, i
         pool = mergeable and length > int(size_before or size, 16)
         if data := DATA_COMMAND.match(file):
             name, file = data[1], ""
-        elif pool or name == FILL or file.startswith("linker stubs"):
+        elif pool or name == FILL_SECTION or file.startswith("linker stubs"):
             file = ""
         archive, member = split_member(file.rstrip())
         placements.append(Placement(output, int(address, 16), length, name, archive, member))
@@ -247,7 +263,7 @@ def _lld_placement(output: str, address: int, size: int, text: str) -> Placement
     if not found:
         # A script's own statement has a size when it stores data or moves the location counter.
         data = DATA_COMMAND.match(text.replace(" ", ""))
-        return Placement(output, address, size, data[1] if data else FILL, "", "")
+        return Placement(output, address, size, data[1] if data else FILL_SECTION, "", "")
     name = _PIECE_OFFSET.sub("", section.removesuffix(")"))
     archive, member = split_member("" if file == "<internal>" else file)
     return Placement(output, address, size, name, archive, member)

@@ -26,7 +26,7 @@ from sizer.readers.archives.search import find_archives
 from sizer.readers.elf import parse_elf
 from sizer.readers.flash_file import read_flash_file
 from sizer.readers.kconfig import read_kconfig
-from sizer.readers.linkmap import read_map
+from sizer.readers.linkmap import map_named_after, read_map
 from sizer.store.file import decode_snapshot, encode_snapshot, is_json
 from sizer.store.whole import foreign_image, require_contents
 
@@ -39,7 +39,7 @@ class Input:
     packing: ImageOptions = field(default_factory=ImageOptions)
     bin: Path | None = None  # a ready-made image, whose length replaces the computed one
     map: Path | None = None
-    memory: tuple[Path, ...] = ()  # linker scripts or a GNU map, whose regions replace those of map
+    memory: tuple[Path, ...] = ()  # linker scripts or a map, whose regions replace those of map
     dwarf: bool = True
     sections: tuple[str, ...] = ()  # patterns, if the image is only a part of the file
     digests: bool = True  # only saved snapshots and proofs need them
@@ -134,10 +134,9 @@ def read_nearby(
 
 def map_beside(elf: Path) -> Path | None:
     """The map that is named after an ELF file, or else the folder's only map if it is nobody's."""
+    if named := map_named_after(elf):
+        return named
     with suppress(OSError):
-        for name in (f"{elf.name}.map", f"{elf.stem}.map"):
-            if elf.with_name(name).is_file():
-                return elf.with_name(name)
         maps = [path for path in elf.parent.glob("*.map") if path.is_file()]
         if len(maps) == 1 and not any(maps[0].with_suffix(s).exists() for s in ("", elf.suffix)):
             return maps[0]

@@ -13,6 +13,7 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.claims import NOBODY, Claims, Owner, Owners
 from sizer.measure.owners.libraries import (
     file_names,
+    in_sdk,
     is_system_header,
     library_of_file,
     library_of_header,
@@ -129,17 +130,26 @@ class _Libraries:
             is_component = bool(main_files) and _MAIN_COMPONENT.search(unit)
             if library == "main" and (has_main or is_component) and _main_folder(unit) not in homes:
                 self._library[unit] = crate_spelling(unit.rpartition("/")[2].partition(".")[0])
-        self._modules: dict[str, str] = {}  # by folder, for the parts of vendored libraries
+        parts: dict[str, str] = {}  # by folder, the modules of vendored libraries
         for unit in units if main_files else ():
             if whole := vendored_library(unit, min(main_files)):
-                self._modules[dirname(unit)] = f"{whole}{PART}{self._library[unit]}"
+                parts[dirname(unit)] = f"{whole}{PART}{self._library[unit]}"
                 self._library[unit] = whole
         self._compiled = set(self._library.values())
         self._folders = {str(folder) for unit in units for folder in PurePosixPath(unit).parents}
         by_folder = {dirname(unit): library for unit, library in self._library.items()}
         for header in {s.path for s in sources if not s.rust and s.path} - set(units):
             self._library[header] = by_folder.get(dirname(header)) or library_of_header(header)
-        self._files = file_names((library, path) for path, library in self._library.items())
+        modules = {
+            path: in_sdk(parts.get(dirname(path), library), path, min(main_files, default=""))
+            for path, library in self._library.items()
+        }
+        wholes = {path: module.partition(PART)[0] for path, module in modules.items()}
+        files = file_names((whole, path) for path, whole in wholes.items())
+        self._owners = {
+            path: Owner(whole, modules[path], files[whole, path], Evidence.DWARF)
+            for path, whole in wholes.items()
+        }
 
     def inlines_for_caller(self, source: Source) -> bool:
         """Whether code inlined from here is an accessor of an SDK's or the compiler's headers.
@@ -159,11 +169,7 @@ class _Libraries:
         return self.owner(source.unit if is_copy else source.path)
 
     def owner(self, path: str) -> Owner:
-        library = self._library.get(path)
-        if not library:
-            return NOBODY
-        module = self._modules.get(dirname(path), library)
-        return Owner(library, module, self._files[library, path], Evidence.DWARF)
+        return self._owners.get(path, NOBODY)
 
 
 def _main_folder(path: str) -> str:

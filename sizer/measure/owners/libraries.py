@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence, Set
 from pathlib import PurePosixPath
 
-from sizer.model.names import STANDARD_CRATES, crate_spelling
+from sizer.model.names import PART, STANDARD_CRATES, crate_spelling
 
-NAMING = 2  # for `Snapshot.naming`: raise it when a rule here gives another name than before
+NAMING = 3  # for `Snapshot.naming`: raise it when a rule here gives another name than before
 
 _TOOLCHAIN_FOLDERS = {
     "libgcc": "libgcc",
@@ -34,12 +34,57 @@ _PARTS = _GENERIC.union(("arch", "common", "core", "kernel", "port", "portable",
 _START_FILE = re.compile(r"/(?:lib/gcc|[\w-]+-(?:eabi|elf)/lib)/.*crt(\w+)\.o$")
 _SYSTEM_HEADERS = re.compile(
     r"/c\+\+/|/lib/(?:gcc|clang)/|/(?:[\w-]+-(?:eabi|elf)|avr)/(?:sys-)?include/"
-    r"|/usr/include/(?:newlib/|[^/]+$)"
+    r"|/usr/include/(?:newlib/|[^/]+$)|/(?i:armcc|armclang)/include/|/arm/inc/"
 )
 _CMAKE_TARGET = re.compile(r"(?:^|/)CMakeFiles/([^/]+)\.dir/")
 _RLIB = re.compile(r"lib(\w+?)(?:-[0-9a-f]{8,})?\.rlib")
 _OBJECT_OF_SOURCE = re.compile(r"(\.(?:c|cc|cpp|cxx|s|S))\.o(?:bj)?$")
 _VERSION = re.compile(r"-\d+\.\d+\.\d+\S*$")
+
+# In these SDKs a file's own folder, such as `minimal` or `Core`, is only a part of a library.
+# Each row is the folders of one layout and the name that it gives. The first that fits counts.
+_ZEPHYR = r"(?:(?:framework-)?zephyr(?:[-_@]v?\d[^/]*)?|ZEPHYR_BASE)"
+_CUBE_MIDDLEWARE = (
+    r"LWIP|FATFS|USB_(?i:device|host)|MBEDTLS|LIBJPEG|PDM2PCM|TouchGFX|STM32_WPAN|AZURE_RTOS"
+    r"|NetXDuo|USBX|FileX|LoRaWAN|SubGHz_Phy"
+)
+_LAYOUTS = tuple(
+    (re.compile(f"/(?:{folders})/"), name)
+    for folders, name in (
+        (r"modules/hal/([^/]+)", r"hal_\1"),
+        (r"modules/(?:crypto|debug|fs|lib|tee)/([^/]+)", r"\1"),
+        (rf"{_ZEPHYR}/modules/([^/]+)", r"\1"),
+        (rf"{_ZEPHYR}/drivers/([^/]+)", r"\1_driver"),
+        (rf"{_ZEPHYR}/lib/([^/]+)", r"zephyr_\1"),
+        (rf"{_ZEPHYR}/(arch|soc|boards)", r"zephyr_\1"),
+        (r"zephyr/(?:misc|include)/generated", "zephyr_generated"),
+        (r"Middlewares/(?:ST|Third_Party)/([^/]+)", r"\1"),
+        (r"(STM32_\w+_Library)", r"\1"),
+        (rf"({_CUBE_MIDDLEWARE})/(App|Target)", r"\1_\2"),
+        (r"CMSIS/Device", "CMSIS_device"),
+        (r"CMSIS(?:/[\d.]+/CMSIS)?/Core", "CMSIS_core"),
+        (r"(?i:(?:cmsis-)?freertos)[^/]*(?:/.+)?/portable/MemMang", "FreeRTOS_heap"),
+        (r"(?i:(?:cmsis-)?freertos)[^/]*(?:/.+)?/portable", "FreeRTOS_port"),
+        (r"(?i:lwip)[-\d.]*/src", "lwip"),
+        (r"([^/]+)/\d+\.\d+\.\d+(?:/Source)?(?=/$)", r"\1"),  # a CMSIS pack
+    )
+)
+# STM32CubeMX puts `main` into Core, and the start-up file there or into the IDE's folder.
+_CUBE_CORE = re.compile(r"/(?:Core/(?:Src|Inc|Startup)/|(?:MDK-ARM|EWARM)/$)")
+_PROJECT_ROOT = re.compile(r"^[./]*$|\.dir/(?:__/)*$")  # as the path of an object shows it
+_CUBE_APPLICATION = "application"
+
+# armlink and ILINK choose each of their libraries by core and options, and spell those in its name.
+_VENDOR_ARCHIVES = tuple(
+    (re.compile(stem), name)
+    for stem, name in (
+        (r"m?c_\w+\.[lb]|dl\d\w+\.a", "libc"),
+        (r"m_\w+\.[lb]|m\d[MSE]\w*_t[lb]\w*\.a", "libm"),
+        (r"(?:lib)?cpp\w*_\w+\.[lb]|dlpp\d\w+\.a", "libc++"),
+        (r"(?:f[jz]?|g|mf)_\w+\.[lb]", "fplib"),
+        (r"rt\d[MSE]\w*_t[lb]\.a|sh[bs]_[lb]\.a", "iar_runtime"),
+    )
+)
 
 
 def library_of_file(path: str) -> str:
@@ -63,6 +108,38 @@ def vendored_library(path: str, main_file: str) -> str | None:
     above_parts = folders[: next(parts, len(folders))]
     library = _by_folder(above_parts, name, _GENERIC)
     return None if library == library_of_file(path) else library
+
+
+def in_sdk(module: str, path: str, main_file: str = "") -> str:
+    """The module, below the library that an SDK's layout shows it to be a part of, if any.
+
+    For zephyr/lib/libc/minimal/string.c, `minimal` becomes `zephyr_libc/minimal`.
+    """
+    folders, library = _split(path)[0], module.partition(PART)[0]
+    if _known_library(folders):
+        return module
+    folder = _as_text(folders)
+    layouts = ((found, name) for layout, name in _LAYOUTS if (found := layout.search(folder)))
+    if fitting := next(layouts, None):
+        found, whole = fitting[0], crate_spelling(fitting[0].expand(fitting[1]))
+    elif core := _CUBE_CORE.search(folder):
+        # A library may have a Core of its own.
+        found, above = core, folder[: core.start() + 1]
+        is_own = _PROJECT_ROOT.search(above) or _as_text(_split(main_file)[0]).startswith(above)
+        whole = _CUBE_APPLICATION if is_own else _by_folder(above.split("/")[:-1], "", _GENERIC)
+    else:
+        return module
+    names_above = map(crate_spelling, folder[: found.start()].split("/"))
+    return module if library in (whole, *names_above) else f"{whole}{PART}{module}"
+
+
+def module_of_archive(path: str) -> str:
+    """Zephyr names an archive after the folder of its sources, as in liblib__libc__minimal.a."""
+    library = library_of_archive(path)
+    source = f"zephyr/{library.replace('__', '/')}/file"
+    if library.startswith(("subsys__", "..__")):
+        return f"{library_of_file(source)}{PART}{library}"
+    return in_sdk(library, source) if "__" in library else library
 
 
 def library_of_object(path: str) -> str:
@@ -113,6 +190,10 @@ def _split(path: str) -> tuple[list[str], str]:
     return folders, name
 
 
+def _as_text(folders: Sequence[str]) -> str:
+    return "".join(f"/{folder}" for folder in folders) + "/"
+
+
 def _known_library(folders: Sequence[str]) -> str | None:
     """By the layouts of SDKs and toolchains."""
     for index in reversed(range(len(folders))):
@@ -134,6 +215,8 @@ def library_of_archive(path: str) -> str:
     name = PurePosixPath(path.replace("\\", "/")).name
     if rlib := _RLIB.fullmatch(name):
         return rlib[1]
+    if vendors := next((own for stem, own in _VENDOR_ARCHIVES if stem.fullmatch(name)), None):
+        return vendors
     stem = name.rpartition(".")[0].removesuffix("_nano") or name
     stem = _ARCHIVE_SPELLINGS.get(stem, stem)
     return stem if stem in _TOOLCHAIN_ARCHIVES else crate_spelling(stem.removeprefix("lib") or stem)

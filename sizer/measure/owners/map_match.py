@@ -9,6 +9,8 @@ from sizer.model.elf import SHF_TLS
 from sizer.model.errors import SizerError
 from sizer.model.memory import LinkMap
 
+_MAX_ALIGNMENT = 8  # by which ILINK rounds up the end of a block
+
 
 def require_same_build(contents: Contents, link_map: LinkMap) -> None:
     if difference := next(_differences(contents, link_map), None):
@@ -31,6 +33,25 @@ def fitting_map(
 
 
 def _differences(contents: Contents, link_map: LinkMap) -> Iterator[str]:
+    names_sections = any(name for name, _, _ in link_map.sections)
+    yield from (_in_sections if names_sections else _in_edges)(contents, link_map)
+    yield from _in_symbols(contents, link_map)
+
+
+def _in_edges(contents: Contents, link_map: LinkMap) -> Iterator[str]:
+    """armlink and ILINK list other units than the ELF file's sections, with the same edges."""
+    units = [(p.address, p.size) for p in link_map.placements]
+    units += [(address, size) for _, address, size in link_map.sections]
+    starts, ends = {start for start, _ in units}, set(map(sum, units))
+    for section in contents.sections:
+        if section.address not in starts or (section.has_contents and section.end not in ends):
+            yield f"it has nothing of {section.size:,} bytes at {section.address:#x}"
+    for _, address, size in link_map.sections:
+        if not any(s.address < address + size <= s.end + _MAX_ALIGNMENT for s in contents.sections):
+            yield f"it has {size:,} bytes at {address:#x}, which the file does not"
+
+
+def _in_sections(contents: Contents, link_map: LinkMap) -> Iterator[str]:
     listed = set(link_map.sections)
     sizes = {name: size for name, _, size in link_map.sections}
     for section in contents.sections:
@@ -43,6 +64,8 @@ def _differences(contents: Contents, link_map: LinkMap) -> Iterator[str]:
         else:
             yield f"its {section.name} is at another address"
 
+
+def _in_symbols(contents: Contents, link_map: LinkMap) -> Iterator[str]:
     addresses = defaultdict(set)
     # A thread's variable has an offset for its value, where a GNU map prints an address.
     per_thread = {section.index for section in contents.elf.sections if section.flags & SHF_TLS}

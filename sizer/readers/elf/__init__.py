@@ -15,13 +15,14 @@ from sizer.files import read_bytes
 from sizer.model.elf import SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, Elf, Section, Symbol
 from sizer.model.errors import SizerError
 from sizer.model.sizes import align_up
-from sizer.readers.elf.symbols import read_symbols
+from sizer.readers.elf.symbols import read_symbols, symbol_array
 
 MAGIC = b"\x7fELF"
 MAX_SECTIONS = 20_000
 MAX_SEGMENTS = 1_000
 MAX_STORED = 64 << 20
 _PF_X, _PF_W = 1, 2
+_STT_SECTION = 3
 
 
 def read_elf(path: Path) -> Elf:
@@ -76,6 +77,7 @@ def parse_elf(data: bytes, path: str) -> Elf:
         entries, names = _contents(data, sections[table]), _contents(data, sections[link])
     symbols, marks, local = read_symbols(path, entries, names, bits, little_endian, machine)
     sections = _with_unpacked_data(sections, symbols, loads)
+    sections = [_less_rounding(each, symbols, entries, bits, little_endian) for each in sections]
     return Elf(
         path, data, machine, bits, little_endian, header.e_flags, header.e_entry,
         tuple(sections), symbols, marks, local, tuple(notes),
@@ -200,6 +202,24 @@ def _with_unpacked_data(
                 )
             )
     return result
+
+
+def _less_rounding(
+    section: Section, symbols: Sequence[Symbol], entries: bytes, bits: int, little_endian: bool
+) -> Section:
+    """ILINK rounds its zeroed variables up to where the next section may start, unlike its totals.
+
+    Each input section has a symbol, and a library's variables may have none.
+    """
+    if section.has_contents or not section.name.rstrip().endswith(" zi"):
+        return section
+    table = symbol_array(entries, bits, little_endian)
+    inputs = table["value"][(table["section"] == section.index) & (table["info"] == _STT_SECTION)]
+    last = int(inputs.max(initial=0))
+    own = (s for s in symbols if s.section == section.index and s.size and s.address >= last)
+    end = max((symbol.address + symbol.size for symbol in own), default=0)
+    is_rounded = last and section.address < end < section.end <= align_up(end, 8)
+    return replace(section, size=end - section.address) if is_rounded else section
 
 
 def _sections_from(loads: list[Any]) -> list[Section]:

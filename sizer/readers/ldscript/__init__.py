@@ -1,4 +1,4 @@
-"""Read the MEMORY regions of linker scripts, or of a GNU ld map."""
+"""Read the MEMORY regions of linker scripts, or of a link map."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +16,7 @@ from sizer.readers.ldscript.values import (
     signed,
 )
 from sizer.readers.linkmap import is_link_map, parse_map, read_linker_text
+from sizer.readers.vendor_maps import is_armlink_map
 
 __all__ = ["linker_of", "read_plan"]
 
@@ -91,8 +92,14 @@ def _map_plan(text: str, path: Path, alone: bool) -> Plan:
         )
     link_map = parse_map(text, path)
     if not link_map.regions:
+        if is_armlink_map(text):
+            raise SizerError(
+                f"{path} gives flash no size, as after a link without a scatter file",
+                "Turn on Use Memory Layout from Target Dialog under Options for Target, Linker, "
+                'or state the size, as in capacity = "512K".',
+            )
         raise SizerError(
-            f"{path} lists no memory regions: only GNU ld writes them, for a script with MEMORY",
+            f"{path} lists no memory regions, as after a link by lld or without MEMORY",
             _GIVE_MEMORY,
         )
     return Plan(link_map.regions, link_map.statements)

@@ -20,12 +20,12 @@ MAX_TOKENS = 100_000  # an assignment takes 4 to 7; a run of skipped text is one
 
 USE_MAP = "give the build's GNU ld map as memory"
 
-_STATE_SIZE = 'Only GNU ld and lld scripts can be read. State the size, as in capacity = "512K".'
+_GIVE_MAP = "Set memory to the .map file of the link, which lists the same regions."
 _OTHER_FORMATS = (
     (r"\A\x7fELF", "is an ELF file, not a linker script", "Give the script that has MEMORY."),
     (r"\0", "is not UTF-8 text", "Give the linker script that has MEMORY, saved as UTF-8."),
-    (r"^[ \t]*+define (exported )?(symbol|memory|region)\b", "is an IAR .icf file", _STATE_SIZE),
-    (r"[(,][ \t]*+\+(R[OW]|ZI|First)\b", "is a Keil scatter file", _STATE_SIZE),
+    (r"^[ \t]*+define (exported )?(symbol|memory|region)\b", "is an IAR .icf file", _GIVE_MAP),
+    (r"[(,][ \t]*+\+(R[OW]|ZI|First)\b", "is a Keil scatter file", _GIVE_MAP),
 )
 _COMMENT = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)")
 _TEMPLATE = re.compile(

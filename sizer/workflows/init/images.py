@@ -25,6 +25,7 @@ from sizer.projects.clues import (
     value_at,
 )
 from sizer.projects.commands import MAKEFILES
+from sizer.projects.ide_projects import ide_images
 from sizer.readers.elf import read_elf
 from sizer.workflows.init.draft import relative
 from sizer.workflows.project import BUDGET_FILE
@@ -38,12 +39,14 @@ _FLASHER_ARGS = "flasher_args.json"
 def find_images(folder: Path, elfs: Sequence[Path], choice: CargoOptions) -> list[FoundImage]:
     """The images with these ELF files, or else all. Each has a name of its own."""
     if not elfs:
-        found = _known_images(folder, choice) or _loose_images(folder)
+        found = _known_images(folder, choice) or _ide_or_loose_images(folder)
         return _bounded_by_neighbours(_with_own_maps(_named_apart(found)))
     known: list[FoundImage] = []
     with suppress(SizerError):  # naming the file is the way past a project that cannot be read
         known = _known_images(folder, choice)
-    found = [_image_of(elf, known, folder) for elf in elfs]
+    # Two targets of an IDE's project need not be for one board.
+    of_ides = {image.elf.resolve(): image for image in reversed(ide_images(folder))}
+    found = [of_ides.get(elf.resolve()) or _image_of(elf, known, folder) for elf in elfs]
     return _bounded_by_neighbours(_with_own_maps(_named_apart(found)))
 
 
@@ -90,9 +93,20 @@ def _project_images(folder: Path, choice: CargoOptions) -> list[FoundImage]:
     return list(_with_idf_bootloaders(found))
 
 
-def _loose_images(folder: Path) -> list[FoundImage]:
+def _ide_or_loose_images(folder: Path) -> list[FoundImage]:
+    """An SDK's examples bring IDE projects too, so these count only if no other build is there."""
+    elfs, of_ides = loose_elfs(folder), ide_images(folder)
+    built = {image.elf: image for image in reversed(of_ides) if existing([image.elf])}
+    if of_ides and built.keys() >= set(elfs):
+        if built:
+            return list(reversed(built.values()))
+        if not existing(folder / name for name in (*MAKEFILES, *_PROJECT_FILES)):
+            return of_ides[:1]
+    return _loose_images(folder, elfs)
+
+
+def _loose_images(folder: Path, elfs: Sequence[Path]) -> list[FoundImage]:
     """The one ELF file, or several that are flashed side by side."""
-    elfs = loose_elfs(folder)
     elfs = [elf for elf in elfs if elf.suffix] or elfs
     if not elfs and existing([folder / "CMakeLists.txt"]):
         raise SizerError(
@@ -101,8 +115,8 @@ def _loose_images(folder: Path) -> list[FoundImage]:
         )
     if not elfs:
         raise SizerError(
-            f"{folder} has no ELF file within three folder levels, and no Cargo, ESP-IDF, Zephyr "
-            "or PlatformIO program",
+            f"{folder} has no ELF file within three folder levels, and no Cargo, ESP-IDF, Zephyr, "
+            "PlatformIO, Keil or IAR project",
             "Build it first, run sizer init in the project's own folder, or name the file with "
             "--elf (a Cargo example with --example).",
         )
