@@ -344,3 +344,17 @@ def test_a_budget_may_name_a_part_of_a_library_as_earlier_releases_did(project, 
     for name, symbol in (("Core", "main"), ("minimal", "copy"), ("zephyr_libc", "copy")):
         rules = f'limits = [{{ crate = "{name}", max = 1 }}]'
         assert [each.value for each in broken(check_one(tmp_path, rules, path))] == [size[symbol]]
+
+
+def test_the_growth_of_a_part_is_not_that_of_its_library(project, tmp_path):
+    project.write("main.c", main_calling("swap", "guard"))
+    project.write("zephyr/arch/aarch32/swap.c", busy("swap", 8))
+    builds = {}
+    for name, steps in (("base", 4), ("head", 9)):
+        project.write("zephyr/arch/mpu/guard.c", busy("guard", steps))
+        sources = "-g main.c zephyr/arch/aarch32/swap.c zephyr/arch/mpu/guard.c"
+        builds[name] = project.link(f"{name}.elf", sources)
+    grown = project.sizes(builds["head"])["guard"] - project.sizes(builds["base"])["guard"]
+    for name, growth in (("aarch32", []), ("mpu", [grown]), ("zephyr_arch", [grown])):
+        rules = f'limits = [{{ crate = "{name}", max_growth = 0 }}]'
+        assert [each.value for each in broken(check_one(tmp_path, rules, **builds))] == growth

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum, auto
 from functools import cache, cached_property
-from typing import NamedTuple, TypedDict, Unpack
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from msgspec import Struct, field
@@ -360,3 +360,15 @@ class InstructionSet(Struct, frozen=True, kw_only=True):
     code_bit: int = 0  # set in every pointer to a function, and no part of its address
     # The registers that hold one address throughout the program, and that address's symbol.
     bases: Mapping[int, str] = {}
+    # The bit patterns of all that needs an FPU, and of those that need one of double precision.
+    floats: tuple[str, ...] = ()
+    doubles: tuple[str, ...] = ()
+
+    def fpu_for(self, code: Instructions) -> Literal["none", "single", "double"]:
+        """The least FPU that can run this code."""
+
+        def has(patterns: Sequence[str]) -> bool:
+            encodings = (Encoding("", pattern, nothing) for pattern in patterns)
+            return any((code.forms.word & each.mask == each.bits).any() for each in encodings)
+
+        return "double" if has(self.doubles) else "single" if has(self.floats) else "none"

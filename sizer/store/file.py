@@ -21,6 +21,7 @@ from sizer.model.columns import Column, column
 from sizer.model.errors import SizerError
 from sizer.model.names import bare_name
 from sizer.model.snapshot import FORMAT, Snapshot
+from sizer.readers.elf.toolchain import tools_in
 from sizer.readers.names import demangle_cxx, parse_name
 from sizer.store import format_1
 from sizer.store.format_1 import with_memory_facts
@@ -132,6 +133,7 @@ def decode_snapshot(data: bytes, path: str) -> Snapshot:
         ) from None
     if snapshot.format == 1:  # also if a later release has saved it again
         snapshot = replace(snapshot, lacks=format_1.LACKS, naming=0)
+    snapshot = replace(snapshot, toolchain=tools_in(snapshot.toolchain))  # 0.1 kept command lines
     snapshot = _with_rom_aliases(_in_todays_spelling(snapshot))
     return settle(with_memory_facts(snapshot) if head.version == 1 else snapshot)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from sizer.workflows.check import run_check
+from tests.c_programs import ARM, RISCV, project_for
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import MEMORY_X, PARTITIONS, broken, check_one, quoted
 from tests.paths import elf
@@ -185,13 +186,41 @@ def test_fpu(tmp_path, fpu, build, ok):
     assert (image.ok, image.error) == (ok, None)
 
 
-def test_on_a_chip_without_fpu_the_abi_fails_unasked_and_attributes_only_when_asked(tmp_path):
+def test_on_a_chip_without_fpu_the_abi_fails_unasked_and_unused_attributes_never(tmp_path):
     data, head = elf("c6-base").read_bytes(), tmp_path / "fw.elf"
     head.write_bytes(data[:36] + bytes([data[36] | 2]) + data[37:])  # EF_RISCV_FLOAT_ABI_SINGLE
     assert [v.rule for v in broken(check_one(tmp_path, "", head))] == ["fpu"]
     head.write_bytes(data.replace(b"_a2p1_", b"_f2p2_"))
     assert check_one(tmp_path, "", head).ok
-    assert not check_one(tmp_path, 'fpu = "single"', head).ok
+    assert check_one(tmp_path, 'fpu = "none"', head).ok
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        (RISCV[0], "-march=rv32imafdc -mabi=ilp32"),
+        (RISCV[0], "-march=rv32imafd -mabi=ilp32"),
+        (ARM[0], "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=softfp"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("statement", "runs_on"),
+    [
+        ("i *= i", ["none", "single", "double"]),
+        ("f *= f", ["single", "double"]),
+        ("d *= d", ["double"]),
+        ("d = f", ["double"]),
+    ],
+)
+def test_the_linked_instructions_tell_the_fpu(tmp_path, program, target, statement, runs_on):
+    project = project_for(target, tmp_path, program)
+    variables = "volatile int i; volatile float f; volatile double d;"
+    project.write(
+        "main.c", f"{variables} void unused(void) {{ d /= d; }} int main(void) {{ {statement}; }}"
+    )
+    head = project.link("fw.elf", "main.c")
+    fpus = ("none", "single", "double")
+    assert [fpu for fpu in fpus if check_one(tmp_path, f'fpu = "{fpu}"', head).ok] == runs_on
 
 
 @pytest.mark.parametrize(

@@ -237,4 +237,18 @@ INSTRUCTION_SET = InstructionSet(
     arguments=range(A0, A0 + 8),
     caller_saved=_CALLER_SAVED,
     bases={GP: "__global_pointer$"},
+    floats=(
+        "....... ..... ..... ... ..... 0.00111",  # LOAD-FP, STORE-FP
+        "....... ..... ..... ... ..... 1010011",  # OP-FP
+        "....... ..... ..... ... ..... 100..11",  # MADD, MSUB, NMSUB, NMADD
+        "0000000 0001. ..... ... ..... 1110011",  # the CSRs frm and fcsr
+        ".11 ........... .0",  # C.FLW, C.FSW, C.FLWSP, C.FSWSP
+    ),
+    doubles=(
+        "....... ..... ..... 011 ..... 0.00111",  # FLD, FSD
+        ".....01 ..... ..... ... ..... 1010011",  # OP-FP with the format D
+        ".....01 ..... ..... ... ..... 100..11",
+        "0100000 00001 ..... ... ..... 1010011",  # FCVT.S.D
+        ".01 ........... .0",  # C.FLD, C.FSD, C.FLDSP, C.FSDSP
+    ),
 )

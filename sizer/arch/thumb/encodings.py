@@ -420,4 +420,9 @@ INSTRUCTION_SET = InstructionSet(
     arguments=range(4),
     caller_saved=_CALLER_SAVED,
     code_bit=1,
+    floats=("111.110. ........  .... 101. ........", "111.1110 ........  .... 101. ........"),
+    doubles=(
+        "111.1110 ........  .... 1011 ...0 ....",  # arithmetic with sz set
+        "11101110 1.11 0111  .... 1010 11.0 ....",  # VCVT.F64.F32
+    ),
 )

@@ -212,4 +212,9 @@ INSTRUCTION_SET = InstructionSet(
     links=(0,),
     arguments=range(2, 8),
     caller_saved=_CALL0_CALLER_SAVED,
+    floats=(
+        ".... .... .... .... .... 0011",  # LSI, SSI
+        ".... 1000 .... .... .... 0000",  # LSX, SSX
+        ".... 101. .... .... .... 0000",  # arithmetic
+    ),
 )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sizer.analysis.chains import Chains
+from sizer.analysis.proof.side import Side
 from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.analysis.settings import dependency_path, who_asks
 from sizer.arch import architecture_of
@@ -19,7 +20,7 @@ from sizer.model.groups import group_of_name
 from sizer.model.names import crate_spelling, name_pattern
 from sizer.model.settings import ON, SettingGroup
 from sizer.model.sizes import exact
-from sizer.model.snapshot import Span
+from sizer.model.snapshot import Snapshot, Span
 from sizer.model.source import NO_CALL
 from sizer.model.suggestions import did_you_mean, one_slip_from
 from sizer.model.text import listed
@@ -34,6 +35,7 @@ _FPU_NAMES = {
     "double": "a double-precision FPU",
 }
 _FPU_RANKS = list(_FPU_NAMES)
+_FPU_OF_ABI = {"hard": "single", "single": "single", "double": "double"}
 
 
 def forbid(case: Case) -> Iterator[Verdict]:
@@ -221,7 +223,13 @@ def fpu(case: Case) -> Iterator[Verdict]:
 
     case.require_elf("fpu", head)
     has = min(stated, built_in, key=_FPU_RANKS.index)
-    if floats.fpu != "unknown":
+    # A linker merges the attributes of all objects, whether or not it keeps any of their code.
+    claims_more = floats.fpu == "unknown" or _FPU_RANKS.index(floats.fpu) > _FPU_RANKS.index(has)
+    needed = _needed_fpu(head) if claims_more else None
+    if needed and _FPU_RANKS.index(needed) <= _FPU_RANKS.index(has):
+        message = f"the code needs {_FPU_NAMES[needed]}, and the chip has {_FPU_NAMES[has]}"
+        yield Verdict(rule="fpu", ok=True, message=message)
+    elif floats.fpu != "unknown":
         yield _fpu_verdict(floats.fpu, floats.claim, has)
     elif architecture_of(head.target.machine).has_one_fpu and has != "none":
         yield Verdict(rule="fpu", ok=True, message="the chip has the only FPU that such code uses")
@@ -230,6 +238,19 @@ def fpu(case: Case) -> Iterator[Verdict]:
             f"{head.name} does not say which FPU it is built for, so fpu cannot be checked",
             f"Keep its build attributes, or set fpu = false {case.budget.where}.",
         )
+
+
+def _needed_fpu(head: Snapshot) -> str | None:
+    """What the instructions and the ABI need, if all of the code can be read."""
+    loaded, instruction_set = head.loaded, architecture_of(head.target.machine).instruction_set
+    if not (loaded and loaded.little_endian and instruction_set) or loaded.undecoded:
+        return None
+    if head.is_stripped or head.locals_discarded or head.calls_nameless_code:
+        return None
+    graph = Side(head, loaded).steps.graph
+    assert graph  # there is an instruction set
+    by_abi = _FPU_OF_ABI.get(head.floats.abi, "none")
+    return max(instruction_set.fpu_for(graph.code), by_abi, key=_FPU_RANKS.index)
 
 
 def _fpu_verdict(claimed: str, evidence: str, has: str) -> Verdict:

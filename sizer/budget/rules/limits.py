@@ -220,6 +220,8 @@ def _part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
         for side, evidence in ((base, basis), (case.head, basis), (case.head, case.head.basis))
         for span in case.names(side, evidence).select(Subject.CRATE, limit.crate)
     }
+    if _is_part(case, limit.crate, crates, basis):
+        return Growth((before.size, after.size), symbols, doubt)
     symbols = Counter()
     for row in diff.rows:
         if row.name in crates:
@@ -227,10 +229,20 @@ def _part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     return Growth((before.size, before.size + symbols.total()), symbols, doubt)
 
 
+def _is_part(case: Case, name: str, crates: Collection[str], basis: Basis) -> bool:
+    """Whether the name is that of a folder or an archive with only some of these libraries."""
+    names = case.names(case.head, basis)
+    selected = names.select(Subject.CRATE, name)
+    return 0 < len(selected) < sum(span.crate in crates for span in names.spans)
+
+
 def _require_seen_in_both(case: Case, crate: str, basis: Basis) -> None:
-    """Raise if only evidence that the base lacks tells that some code is this library's."""
-    head = case.head
+    """Raise if only evidence that the base lacks tells that changed code is this library's."""
+    head, matching = case.head, case.matching
     items = {span.item for span in case.names(head, head.basis).select(Subject.CRATE, crate)}
+    if matching:
+        resized = (right for (_, right), status in matching.statuses.items() if status.resized)
+        items &= {*matching.new, *resized}
     unowned = (span for span in head.spans[basis] if span.crate == UNATTRIBUTED)
     if basis != head.basis and any(s.item in items and s.kind == Kind.CODE for s in unowned):
         raise SizerError(
