@@ -157,6 +157,14 @@ class Page:
         names = self.texts(f'.row[aria-level="{level}"] .name')
         return dict(zip(names, self.sizes(level, space), strict=True))
 
+    def is_in_view(self, selector):
+        """Whether the first such element that shows is in the window, with nothing over it."""
+        return self.run(
+            "const {left, top, height} = arguments[0].getClientRects()[0];"
+            "return arguments[0].contains(document.elementFromPoint(left + 4, top + height / 2))",
+            self.find(selector),
+        )
+
     def focused(self):
         """The focused element's name, and how far below the top of the window it is."""
         return tuple(

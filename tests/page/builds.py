@@ -1,5 +1,6 @@
-"""The commands whose pages the tests share."""
+"""The commands whose pages the tests share, and how to read them."""
 
+import re
 from functools import cache
 
 import sizer
@@ -8,6 +9,10 @@ from tests.paths import elf
 
 REPORT = ("report", elf("c6-leak"))
 LEAK = ("diff", elf("c6-base"), elf("c6-leak"))
+
+
+def figures(text):
+    return [int(figure.replace(",", "")) for figure in re.findall(r"([+-]?[\d,]+) B\b", text)]
 
 
 @cache

@@ -50,7 +50,7 @@ def test_the_address_keeps_the_tab_the_grouping_and_the_open_rows(show):
 
 def test_an_address_from_another_build_gives_the_start(show):
     start = show(*LEAK).texts(".row")
-    odd = "#zoom=x.y&row=z&skip=-9&by=__proto__&space=%ff&tab=no&cause=flash-99&open=_-_"
+    odd = "#zoom=x.y&row=z&skip=-9&by=__proto__&space=%ff&tab=no&only=flash-99&open=_-_"
     assert show(*LEAK, at=odd).texts(".row") == start
 
 
@@ -102,3 +102,36 @@ def test_the_keyboard_reaches_the_map_and_the_tree(show):
     assert page.count('.row[aria-level="2"]') == 0
     page.press("/", *"float_code", Keys.ENTER, Keys.DOWN)
     assert page.focused()[0] == table()
+
+
+def test_a_link_leads_to_its_target_whether_it_is_opened_or_pasted(show, budget):
+    page = show("check", budget, at="#fits.tab=savings")
+    assert page.is_in_view('#image-1 [aria-current="true"]')
+    page.click("#image-3 .row", table())
+    row = page.run("return new URLSearchParams(location.hash.slice(1)).get('m4.row')")
+
+    for address, target in (
+        ("c6.tab=stack", '#image-2 [data-pane="stack"] p'),
+        (f"m4.row={row}", f"#image-3 {SELECTED}"),
+        ("fits.tab=memory", '#image-1 [data-pane="memory"] p'),
+    ):
+        page.run("location.hash = arguments[0]", address)
+        page.until(lambda target=target: page.texts(target) and page.is_in_view(target))
+
+
+def test_zoom_in_brings_the_map_into_view(show):
+    page = show(*REPORT)
+    page.click(".row")
+    page.run("scrollTo(0, document.body.scrollHeight)")
+    assert not page.is_in_view(".trail")
+    page.run("arguments[0].click()", page.find(".detail button", "Zoom in"))
+    assert len(page.texts(".trail button")) == 2
+    assert page.is_in_view(".trail") and page.is_in_view("button.tile")
+
+
+def test_escape_works_before_the_explorer_has_the_focus(show):
+    page = show(*LEAK, at="#only=flash-1&q=table")
+    assert page.run("return document.activeElement === document.body")
+    assert len(page.texts('.readings [aria-pressed="true"]')) == 2
+    page.press(Keys.ESCAPE, Keys.ESCAPE)
+    assert page.texts(".readings button") == []

@@ -4,7 +4,7 @@ import pytest
 
 import sizer
 from tests.builds import built, deltas, sizes, under
-from tests.page.builds import LEAK, REPORT, table
+from tests.page.builds import LEAK, REPORT, figures, table
 from tests.paths import elf
 
 CHOSEN = '.readings [aria-pressed="true"]'
@@ -28,6 +28,15 @@ def test_ram_stands_beside_flash(show):
 def test_a_diff_has_the_rows_of_the_command(by, show):
     expected = sizer.diff(built("c6-base"), built("c6-leak"), by=by).rows
     assert nonzero(show(*LEAK, at=f"#by={by}").rows(1)) == nonzero(deltas(expected))
+
+
+def test_base_and_head_stand_beside_the_chosen_space(show):
+    page = show("diff", elf("c-base"), elf("cpp-base"), at="#by=symbol")
+    for space in ("RAM", "flash"):
+        page.click(".spaces button", space)
+        assert page.text(".heads .sides + .size") == space
+        base, head = page.texts(".row .sides")[0].replace(",", "").split(" → ")
+        assert figures(page.texts(".row .sides + .size")[0]) == [int(head) - int(base)]
 
 
 def test_source_folders_nest(show):
@@ -100,6 +109,8 @@ def test_any_row_gives_the_chain_that_keeps_it_linked(show):
     page.click(".row", "opcodes")
     assert page.texts(".chain button")[-1].startswith("opcodes::")
     page.click(".row", table())
+    for fold in page.driver.find_elements("css selector", ".detail summary"):
+        fold.click()
     assert page.texts(".chain button") == [*(k.label or k.name for k in expected.chain), table()]
     assert expected.root in page.text(".chain")
     assert "engine::resolve" in page.text(".chain")

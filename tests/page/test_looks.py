@@ -66,6 +66,17 @@ def test_nothing_is_cut_at_390_px(show, budget):
     assert page.run(CUT) == []
 
 
+def test_the_names_of_the_tabs_stay_whole_at_320_px(show, budget):
+    page = show("check", budget, size=(320, 640))
+    lines = page.run(
+        "return [...document.querySelectorAll('#image-2 [data-tab]')].map((tab) => {"
+        "const text = new Range(); text.selectNodeContents(tab);"
+        "return text.getClientRects().length})"
+    )
+    assert lines == [1] * len(TABS)
+    assert page.run(CUT) == []
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_all_text_has_a_contrast_of_four_and_a_half(scheme, show, budget):
     for command in (("check", budget), REPORT):

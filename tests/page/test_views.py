@@ -1,16 +1,12 @@
 """What a page says besides its rows: the account, verdicts, regions, the stack and savings."""
 
-import re
+import pytest
 
 import sizer
 from tests.builds import RAM, TEXT, built, made
 from tests.elf_writer import Sec, Sym
-from tests.page.builds import LEAK, REPORT, table
+from tests.page.builds import LEAK, REPORT, figures, table
 from tests.paths import elf
-
-
-def figures(text):
-    return [int(figure.replace(",", "")) for figure in re.findall(r"([+-]?[\d,]+) B\b", text)]
 
 
 def test_the_account_adds_up_and_a_cause_leads_to_just_its_bytes(show):
@@ -21,7 +17,7 @@ def test_the_account_adds_up_and_a_cause_leads_to_just_its_bytes(show):
     assert figures(page.text(".account .numeric")) == [row.bytes for row in account]
     assert account[0].at in page.text(".account tr")
     for number, row in enumerate(account[:3], 1):
-        page.click(f'[data-cause="flash-{number}"]')
+        page.click(f'[data-only="flash-{number}"]')
         page.until(lambda row=row: figures(page.text(".readings")) == [row.bytes])
         assert sum(page.sizes(1)) == row.bytes
     page.click(".readings button")
@@ -110,3 +106,35 @@ def test_savings_come_with_their_edits(show):
     page = show(*REPORT, at="#tab=savings")
     assert figures(page.text(".ledger .amount"))[:3] == [saving.bytes for saving in savings[:3]]
     assert savings[0].how in page.text(".ledger li")
+
+
+def test_a_checks_regions_change_against_the_base_when_the_budget_gives_them(show, budget):
+    page = show("check", budget, at="#m4.tab=memory")
+    length, sizes = 256 * 1024, (7676, 10_232)  # as tests/firmware/README.md has them
+    used, change, _, free, loss = figures(page.texts("#image-3 .shares")[0])
+    assert change == -loss == pytest.approx(sizes[1] - sizes[0], abs=8)  # padding may differ
+    assert used + free == length
+
+
+def test_the_cards_give_the_room_left_and_an_overrun(show, tmp_path):
+    script = tmp_path / "small.ld"
+    script.write_text(
+        "MEMORY { FLASH : ORIGIN = 0x08000000, LENGTH = 6K\n"
+        "RAM : ORIGIN = 0x20000000, LENGTH = 32K }"
+    )
+    page = show("report", elf("c-base"), "--memory", script, at="#tab=memory")
+    assert page.texts(".card.over dt") == ["Flash"]
+    assert f"FLASH is overrun by {6644 - 6144} B" in page.text(".card.over")  # 6,644 in the map
+    used, reserved, free = figures(page.texts(".shares")[1])
+    total, padding, room = page.texts(".card:nth-child(2) dd")[:3]
+    assert room == f"{free:,} B free in RAM: {used:,} used, {reserved:,} reserved"
+    assert sum(figures(f"{total} {padding}")) == used + reserved
+
+
+def test_a_checks_cards_give_the_headroom_and_keep_a_lower_bound(show, budget):
+    page = show("check", budget)
+    headroom = page.texts('td[data-title="headroom"]')[1]
+    assert f"{headroom} left of 1,048,576 B" in page.text("#image-2 .card")
+    stack = sizer.stack(elf("c6-leak"))
+    assert not stack.complete
+    assert f"≥ {stack.depth:,} B" in page.text("#image-2 .card:last-child")

@@ -46,20 +46,25 @@ RULES: tuple[Rule, ...] = (
     general.stack_sizes,
     general.page,
 )
+_WITH_LIBRARIES = (*RULES, rewrites.libraries)
 MIN_BYTES = 64  # alignment alone can move a build by about as much
 
 
 def advise(
-    snapshot: Snapshot,
-    space: Space,
-    need: int | None = None,
-    stack: Stack | None = None,
-    change: Matching | None = None,
+    snapshot: Snapshot, space: Space, need: int | None = None, stack: Stack | None = None
 ) -> Advice:
-    """Stacks are cut only if their depths are given. What undoes the `change` comes first."""
+    """Stacks are cut only if their depths are given."""
     build = BuildToShrink(snapshot, space, stack)
-    edits = _undoing_first(build, _edits(build, (*RULES, rewrites.libraries)), change)
-    return _advice(build, edits, need)
+    return _advice(build, _edits(build, _WITH_LIBRARIES), need)
+
+
+def savings_with_items(
+    snapshot: Snapshot, space: Space, stack: Stack | None, change: Matching | None
+) -> list[tuple[Saving, Freed]]:
+    """Those of `advise`, each with what it frees. What undoes the `change` comes first."""
+    build = BuildToShrink(snapshot, space, stack)
+    edits = _undoing_first(build, _edits(build, _WITH_LIBRARIES), change)
+    return [(_saving(build, edit), edit.freed) for edit in edits]
 
 
 def _advice(build: BuildToShrink, edits: Sequence[PricedEdit], need: int | None) -> Advice:
@@ -357,7 +362,7 @@ def advise_after(
     build = BuildToShrink((chosen and chosen.snapshot) or baseline, space, stack)
     # What was built has its own figure, or has shown that the build does not take it.
     built = {each.trial.how for each in tried}
-    edits = (edit for edit in _edits(build, (*RULES, rewrites.libraries)) if edit.how not in built)
+    edits = (edit for edit in _edits(build, _WITH_LIBRARIES) if edit.how not in built)
     further = _advice(build, list(edits), left)
     plan, notes = further.plan, [note for note in further.notes if not note.startswith(_UNPRICED)]
     if chosen and need and plan:

@@ -41,12 +41,14 @@ def diff_page(matching: Matching, diff: Diff, view: View, top: int | None) -> st
 
 def check_page(check: Check, builds: Mapping[str, Checked], top: int | None) -> str:
     from sizer.analysis.survey import Stated, survey_of_image
+    from sizer.budget.measure import base_on_equal_terms
     from sizer.render.html.pages import gate_page
 
     changes = {image.name: image.diff for image in check.images}
-    surveys = {
-        name: survey_of_image(head, base, changes[name], Stated(budget.stack, budget.groups))
-        for name, (budget, head, base) in builds.items()
-        if head.sections
-    }
+    surveys = {}
+    for name, (budget, head, base) in builds.items():
+        if head.sections:
+            before, after = base_on_equal_terms(budget, base, head) if base else (None, head)
+            stated = Stated(budget.stack, budget.groups)
+            surveys[name] = survey_of_image(after, before, changes[name], stated)
     return gate_page(check, surveys, top)

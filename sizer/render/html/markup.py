@@ -9,6 +9,7 @@ from graphlib import TopologicalSorter
 from html import escape
 from importlib.resources import files
 
+from sizer.analysis.inventory import Symbol
 from sizer.model.text import printable
 from sizer.render.document import (
     Bar,
@@ -55,8 +56,7 @@ def as_html(content: Content) -> Html:
         return Html(_text(content))
     if isinstance(content, Name):
         code = element("code", content.text)
-        link = element("button", code, type="button", class_="link", data_cause=content.link)
-        return link if content.link else code
+        return link(code, data_only=content.link) if content.link else code
     if isinstance(content, Toned):
         return element("span", content.text, class_=content.tone)
     if isinstance(content, Bar):
@@ -93,9 +93,13 @@ def table(
     return element("table", head, element("tbody", (line("td", row) for row in rows)))
 
 
-def symbol_link(name: str, label: Content) -> Html:
-    """A click finds the function or variable in the explorer."""
-    return element("button", label, type="button", class_="link", data_symbol=name)
+def link(label: Content, **target: str) -> Html:
+    """A click shows the target in the explorer: data_only, data_symbol or data_search."""
+    return element("button", label, type="button", class_="link", **target)
+
+
+def symbol_link(symbol: Symbol | None, label: Content) -> Content:
+    return link(label, data_symbol=str(symbol.number)) if symbol else label
 
 
 def _text(text: str) -> str:

@@ -10,8 +10,9 @@ from sizer.model.sizes import exact, round_size
 from sizer.model.text import counted
 from sizer.model.verdict import Check, ImageVerdict
 from sizer.render.document import Bar, Block, Column, Name, Paragraph, Tone, Toned, joined
+from sizer.render.html.cards import change_of
 from sizer.render.html.markup import Content, Html, draw_blocks, element, fold, table, whole_page
-from sizer.render.html.panel import change_of, panel_content
+from sizer.render.html.panel import panel_content
 from sizer.render.views.check import check_document
 from sizer.render.views.sizes import build_label, coverage_line
 

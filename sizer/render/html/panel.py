@@ -1,32 +1,34 @@
-"""One build or pair: its totals, and a tab for each question about it."""
+"""One build or pair: its cards, and a tab for each question about it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from sizer.analysis.diff import changed_sizes
-from sizer.analysis.report import section_sizes
+from sizer.analysis.inventory import Inventory
 from sizer.analysis.survey import Survey
-from sizer.analysis.tally import cut
-from sizer.model.image import Image
 from sizer.model.ledger import Purpose, RegionPart, RegionUse, Share
-from sizer.model.results import Change, Diff, Report
+from sizer.model.results import Diff
 from sizer.model.savings import Effect, Saving
 from sizer.model.sizes import exact, round_size, signed
-from sizer.model.snapshot import Space
-from sizer.model.stack import Stack
-from sizer.render.document import Cell, Column, Fold, Name, Toned, joined, shortened, symbol
-from sizer.render.html.markup import Content, Html, draw_blocks, element, fold, table
-from sizer.render.html.payload import payload
+from sizer.render.document import Column, Fold, Name, Toned, shortened, symbol
+from sizer.render.html.cards import cards
+from sizer.render.html.markup import (
+    Content,
+    Html,
+    draw_blocks,
+    element,
+    fold,
+    link,
+    symbol_link,
+    table,
+)
+from sizer.render.html.payload import payload, region_key, saving_key
 from sizer.render.html.stack import stack_sections
 from sizer.render.views.account import SPACE_WORDS, linked_account_blocks, no_change
 from sizer.render.views.rows import tone_of
 from sizer.render.views.savings import amount
 from sizer.render.views.settings import settings_blocks
-from sizer.render.views.sizes import SHARES, packed, remark_on
-from sizer.render.views.stack import bounded
-
-_SECTIONS_SHOWN = 3
+from sizer.render.views.sizes import SHARES, remark_on
 
 _PartKey = tuple[str, Purpose, Share]
 
@@ -41,12 +43,12 @@ class _Pane(NamedTuple):
 
 
 def panel_content(survey: Survey, top: int | None) -> Content:
-    regions_before = survey.base.ledger.regions if survey.base else ()
+    stack = stack_sections(survey.stack, survey.base_stack, survey.inventory)
     panes = [
         _Pane("sizes", "Changes" if survey.base else "Sizes", _sizes_pane(survey, top)),
-        _Pane("memory", "Memory", region_sections(survey.head.ledger.regions, regions_before)),
-        _Pane("stack", "Stack", stack_sections(survey.stack, survey.base_stack)),
-        _Pane("savings", "Savings", saving_sections(survey.savings)),
+        _Pane("memory", "Memory", region_sections(survey)),
+        _Pane("stack", "Stack", stack),
+        _Pane("savings", "Savings", saving_sections(survey)),
     ]
     tabs = (element("button", pane.title, type="button", data_tab=pane.key) for pane in panes)
     return (
@@ -61,10 +63,11 @@ def panel_content(survey: Survey, top: int | None) -> Content:
 
 def _sizes_pane(survey: Survey, top: int | None) -> Content:
     needs_script = element("noscript", element("p", "The treemap and the tree need JavaScript."))
+    accounts = {space: [row for row, _ in rows] for space, rows in survey.accounts.items()}
     return (
         _sameness(survey),
         _settings(survey),
-        element("div", draw_blocks(linked_account_blocks(survey.accounts)), class_="account"),
+        element("div", draw_blocks(linked_account_blocks(accounts)), class_="account"),
         element("h3", "Where it changed") if any(survey.accounts.values()) else "",
         element("div", needs_script, class_="explorer"),
         element("script", Html(payload(survey, top)), type="text/plain", class_="data"),
@@ -86,100 +89,31 @@ def _sameness(survey: Survey) -> Content:
     return element("p", no_change(survey.summary), class_="sameness")
 
 
-def cards(survey: Survey) -> Html:
-    summary = survey.summary
-    drawn = (
-        _change_cards(survey, summary)
-        if isinstance(summary, Diff)
-        else _size_cards(survey, summary)
-    )
-    return element("dl", drawn, _stack_card(survey), class_="cards")
-
-
-def change_of(change: Change | None) -> Cell:
-    return "unknown" if change is None else Toned(signed(change.delta), tone_of(change.delta))
-
-
-def _size_cards(survey: Survey, report: Report) -> Iterator[Html]:
-    reserves = (f"{name} reserves {size:,}" for name, size in report.reserves.items())
-    length = "unknown" if report.image is None else exact(report.image)
-    yield _card("Flash", exact(report.flash), _largest_sections(survey, "flash"))
-    yield _card("RAM", exact(report.ram), _largest_sections(survey, "ram"), *reserves)
-    yield _card("Image", length, *_packing(report.build.packing))
-
-
-def _change_cards(survey: Survey, diff: Diff) -> Iterator[Html]:
-    reserves = (f"{name} reserve {c.delta:+,}" for name, c in diff.reserves.items() if c.delta)
-    yield _card("Flash", *_change(diff.flash), _largest_sections(survey, "flash"))
-    yield _card("RAM", *_change(diff.ram), _largest_sections(survey, "ram"), *reserves)
-    yield _card("Image", *_change(diff.image), *_packing(diff.head.packing))
-
-
-def _stack_card(survey: Survey) -> Html | str:
-    head, base = survey.stack, survey.base_stack
-    if not isinstance(head, Stack):
-        return ""
-    depth, room = bounded(head.depth, head.complete), head.available
-    verdict: Cell = "" if room is None else f"of {exact(room)} available"
-    if room is not None and head.depth > room:
-        verdict = Toned(f"{exact(head.depth - room)} more than there is", "bad")
-    doubt = "" if head.complete else "the deepest path that is known"
-    if isinstance(base, Stack):
-        return _card("Stack", *_change(Change.between(base.depth, head.depth)), verdict, doubt)
-    return _card("Stack", depth, verdict, doubt)
-
-
-def _card(title: str, *lines: Cell) -> Html:
-    figures = (element("dd", line) for line in lines if line)
-    return element("div", element("dt", title), figures, class_="card")
-
-
-def _change(change: Change | None) -> tuple[Cell, ...]:
-    if change is None:
-        return (change_of(change),)
-    if not change.delta:
-        return "no change", exact(change.head)
-    return change_of(change), f"{change.base:,} → {exact(change.head)}"
-
-
-def _largest_sections(survey: Survey, space: Space) -> Cell:
-    """The largest sections, or the largest changes in them."""
-    before: Mapping[str, int] = section_sizes(survey.base, space) if survey.base else {}
-    rows = cut(changed_sizes(before, section_sizes(survey.head, space)), _SECTIONS_SHOWN)
-    sign = "+" if survey.base else ""
-    return tuple(
-        Toned(f"{'others' if r.more else r.name} {r.delta:{sign},}", "plain") for r in rows
-    )
-
-
-def _packing(image: Image) -> tuple[Cell, ...]:
-    if image.length is None:
-        return (("Name the chip with ", Name("--chip")),)
-    return packed(image), "" if image.step is None else f"{exact(image.step)} to the next page jump"
-
-
-def region_sections(head: Sequence[RegionUse], base: Sequence[RegionUse]) -> Iterator[Html]:
+def region_sections(survey: Survey) -> Iterator[Html]:
     """Head's figures. Where base has the region too, each comes with its change."""
+    head = survey.head.ledger.regions
     if not head:
         yield element(
             "p",
             "Nothing tells this build's regions. Give its linker script or map as ",
             (Name("--memory"), ", or as ", Name("memory"), " in the budget file."),
         )
-    before = {region.name: region for region in base}
+    before = {region.name: region for region in survey.base.ledger.regions} if survey.base else {}
     for region in head:
-        yield _region_section(region, before.get(region.name))
+        yield _region_section(region, before.get(region.name), survey.regions[region.name])
 
 
-def _region_section(region: RegionUse, before: RegionUse | None) -> Html:
+def _region_section(region: RegionUse, before: RegionUse | None, linked: Collection[str]) -> Html:
+    """`linked` names the parts that have rows in the explorer."""
+    name = Name(region.name, region_key(region.name) if linked else "")
     span = Toned(f"  {round_size(region.length)} at {region.start:#010x}", "faint")
     remark = remark_on(region.parts, region.free, region.headroom, gap="")
     return element(
         "section",
-        element("h3", element("div", Name(region.name), span), element("span", remark)),
+        element("h3", element("div", name, span), element("span", remark)),
         _strip(region),
         element("p", [(_figure(share, region, before), " ") for share in SHARES], class_="shares"),
-        _parts(region, before),
+        _parts(region, before, linked),
         class_="region",
     )
 
@@ -218,20 +152,21 @@ def _part_sizes(region: RegionUse) -> Counter[_PartKey]:
     return sizes
 
 
-def _parts(region: RegionUse, before: RegionUse | None) -> Content:
+def _parts(region: RegionUse, before: RegionUse | None, linked: Collection[str]) -> Content:
     sizes = _part_sizes(region)
     if all(kind is Purpose.FREE for _, kind, _ in sizes):
         return ""
     old = _part_sizes(before) if before else sizes
     columns = [Column("part"), Column(""), Column("size", True), Column("change", True)]
-    rows = [_part(key, sizes, old) for key in sizes | old]
+    links = {name: region_key(region.name, name) for name in linked}
+    rows = [_part(key, sizes, old, links.get(key[0], "")) for key in sizes | old]
     if old == sizes:
         return table(columns[:-1], (row[:-1] for row in rows))
     return table(columns, rows)
 
 
 def _part(
-    key: _PartKey, sizes: Mapping[_PartKey, int], old: Mapping[_PartKey, int]
+    key: _PartKey, sizes: Mapping[_PartKey, int], old: Mapping[_PartKey, int], target: str
 ) -> list[Content]:
     name, kind, share = key
     swatch = element("span", class_=f"swatch {_colour(RegionPart(name, kind, share, 0, 0))}")
@@ -240,17 +175,21 @@ def _part(
         words.append("takes what is left" if share == "free" else share)
     delta = sizes[key] - old[key]
     change = Toned(signed(delta), "plain" if share == "free" else tone_of(delta)) if delta else ""
-    return [(swatch, symbol(name)), Toned(", ".join(words), "faint"), exact(sizes[key]), change]
+    label = Name(symbol(name).text, target)
+    return [(swatch, label), Toned(", ".join(words), "faint"), exact(sizes[key]), change]
 
 
-def saving_sections(savings: Mapping[Space, Sequence[Saving]]) -> Iterator[Html]:
-    if not any(savings.values()):
+def saving_sections(survey: Survey) -> Iterator[Html]:
+    if not any(survey.savings.values()):
         yield element("p", "No saving was found.")
         return
     overlap = ("Savings can overlap. ", Name("sizer advise --need SIZE"), " adds them up.")
     yield element("p", overlap, class_="faint")
-    for space, of_space in savings.items():
-        entries = [_saving_entry(saving) for saving in of_space]
+    for space, of_space in survey.savings.items():
+        entries = [
+            _saving_entry(saving, saving_key(space, number) if excerpt else "", survey.inventory)
+            for number, (saving, excerpt) in enumerate(of_space)
+        ]
         if entries:
             yield element("h3", f"To get {SPACE_WORDS[space]} back")
             yield element("ul", entries[:_SAVINGS_SHOWN], class_="ledger")
@@ -260,7 +199,8 @@ def saving_sections(savings: Mapping[Space, Sequence[Saving]]) -> Iterator[Html]
             )
 
 
-def _saving_entry(saving: Saving) -> Html:
+def _saving_entry(saving: Saving, key: str, inventory: Inventory) -> Html:
+    """One that frees no item, such as a smaller stack, may still name a function."""
     size = amount(saving.bytes, saving.figure)
     if saving.least is not None:
         size = f"{saving.least:,} to {exact(saving.bytes)}"
@@ -272,8 +212,12 @@ def _saving_entry(saving: Saving) -> Html:
         f"needs {saving.needs}" if saving.needs else None,
     )
     marks = [Toned(f", {remark}", "warn") for remark in remarks if remark]
-    subject = Name(shortened(saving.label or saving.subject, _MAX_NAME_LENGTH))
-    places = joined((Name(place),) for place in saving.at)
+    name = Name(shortened(saving.label or saving.subject, _MAX_NAME_LENGTH), key)
+    subject = name if key else symbol_link(inventory.function(saving.subject), name)
+    places = [
+        (", " if number else "", link(Name(place), data_search=place))
+        for number, place in enumerate(saving.at)
+    ]
     lines = (
         element("p", element("span", saving.rule, class_="tag"), subject, marks),
         element("p", f"{saving.how}."),

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
+from sizer.analysis.inventory import Inventory
 from sizer.model.errors import SizerError
 from sizer.model.sizes import exact, signed
-from sizer.model.stack import Entry, Stack, Step
+from sizer.model.stack import Entry, Frame, Stack, Step
 from sizer.render.document import Bar, Column, Toned, symbol
 from sizer.render.html.markup import Content, Html, draw_blocks, element, fold, symbol_link, table
 from sizer.render.views.account import place
@@ -25,7 +26,9 @@ _STEP_COLUMNS = (
 )
 
 
-def stack_sections(head: Stack | SizerError, base: Stack | SizerError | None) -> Iterator[Content]:
+def stack_sections(
+    head: Stack | SizerError, base: Stack | SizerError | None, inventory: Inventory
+) -> Iterator[Content]:
     """Head's figures. Where base has an entry or a function too, they come with their change."""
     if isinstance(head, SizerError):
         yield element("p", f"The stack is not known: {head.message}.")
@@ -33,13 +36,13 @@ def stack_sections(head: Stack | SizerError, base: Stack | SizerError | None) ->
         return
     before = base if isinstance(base, Stack) else None
     yield draw_blocks(summary_blocks(head))
-    depths = {entry.name: entry.depth for entry in _entries(before)} if before else None
+    depths = {entry.label: entry.depth for entry in _entries(before)} if before else None
     for title, entries in _groups(head).items():
-        folds = list(_folds(entries, depths, head.start))
+        folds = list(_folds(entries, depths, head.start, inventory))
         yield (element("h3", title), folds[:_ENTRIES_SHOWN]) if folds else ""
         if rest := folds[_ENTRIES_SHOWN:]:
             yield fold(f"{len(rest):,} more", rest, class_="further")
-    yield element("h3", "Largest frames"), _frames(head, before)
+    yield element("h3", "Largest frames"), _frames(head, before, inventory)
     yield draw_blocks(hole_blocks(head.holes, _MOST_HOLES))
 
 
@@ -64,7 +67,7 @@ def _change(name: str, size: int, before: Mapping[str, int] | None) -> Content:
 
 
 def _folds(
-    entries: Sequence[Entry], depths: Mapping[str, int] | None, start: Entry
+    entries: Sequence[Entry], depths: Mapping[str, int] | None, start: Entry, inventory: Inventory
 ) -> Iterator[Html]:
     """Many entries end in the same way, such as in a panic. That end is written out only once."""
     told: dict[tuple[Step, ...], Entry] = {}
@@ -72,39 +75,43 @@ def _folds(
         summary = (
             element("b", bounded(entry.depth, entry.complete)),
             (symbol(entry.name, entry.label, _LONGEST_NAME), " "),
-            _change(entry.name, entry.depth, depths),
+            _change(entry.label, entry.depth, depths),
         )
-        steps = table(_STEP_COLUMNS, _steps(entry, told))
+        steps = table(_STEP_COLUMNS, _steps(entry, told, inventory))
         yield fold(summary, steps, class_="path", open=entry is start)
 
 
-def _steps(entry: Entry, told: dict[tuple[Step, ...], Entry]) -> Iterator[Sequence[Content]]:
+def _steps(
+    entry: Entry, told: dict[tuple[Step, ...], Entry], inventory: Inventory
+) -> Iterator[Sequence[Content]]:
     total = done = 0
     for step, run in groupby(entry.path):
         times, rest = len(list(run)), entry.path[done:]
+        function = _link(step, inventory)
         if len(rest) > _LONGEST_REPEAT and (first := told.setdefault(rest, entry)) is not entry:
-            same = (_link(step), " and on, as from ", symbol(first.name, first.label))
+            same = (function, " and on, as from ", symbol(first.name, first.label))
             yield same, exact(entry.depth - total), exact(entry.depth), "", ""
             return
         size = step.frame * times
         total, done = total + size, done + times
         remark = " ".join(filter(None, (f"× {times}" if times > 1 else "", VIA_WORDS[step.via])))
-        name = (_link(step), Toned(f" {remark}", "faint")) if remark else _link(step)
+        name = (function, Toned(f" {remark}", "faint")) if remark else function
         share = Bar(size / entry.depth) if size and size * 100 >= entry.depth else ""
         yield name, exact(size), exact(total), share, place(step.at)
 
 
-def _link(step: Step) -> Html:
-    return symbol_link(step.name, symbol(step.name, step.label, _LONGEST_NAME))
+def _link(function: Step | Frame, inventory: Inventory) -> Content:
+    name, label = function.name, function.label
+    return symbol_link(inventory.function(name, label), symbol(name, label, _LONGEST_NAME))
 
 
-def _frames(head: Stack, base: Stack | None) -> Html:
+def _frames(head: Stack, base: Stack | None, inventory: Inventory) -> Html:
     # Of functions that share a label, the largest speaks for all.
     before = {frame.label: frame.bytes for frame in reversed(base.frames)} if base else None
     now = {frame.label: frame.bytes for frame in reversed(head.frames)}
     rows = (
         (
-            symbol_link(frame.name, symbol(frame.name, frame.label, _LONGEST_NAME)),
+            _link(frame, inventory),
             bounded(frame.bytes, frame.complete),
             _change(frame.label, frame.bytes, before) if now[frame.label] == frame.bytes else "",
         )

@@ -8,7 +8,7 @@ const DEFAULTS = {
   by: "",
   show: "",
   q: "",
-  cause: "",
+  only: "",
   zoom: "",
   skip: "",
   row: "",
@@ -19,6 +19,7 @@ const DEFAULTS = {
 
 // Browsers refuse more than a few changes of the address in a second.
 const PAUSE_MS = 350;
+const SEEN = "seen";
 
 /** @type {(text: string) => string[]} */
 export const listOf = (text) => text.split("_").filter(Boolean);
@@ -35,14 +36,32 @@ export class Address {
   lastWritten = -PAUSE_MS;
   timer = 0;
 
-  constructor() {
+  /** @param {() => void} onPasted */
+  constructor(onPasted) {
     addEventListener("popstate", () => {
       clearTimeout(this.timer);
       this.timer = 0;
       this.parameters = new URLSearchParams(location.hash.slice(1));
       this.lastStep = "";
-      for (const listener of this.listeners) listener();
+      if (!this.wasSeen) onPasted();
+      else for (const listener of this.listeners) listener();
     });
+  }
+
+  /** After Back or a reload, the browser itself scrolls to where the reader was. */
+  get wasSeen() {
+    return history.state === SEEN;
+  }
+
+  /** The key that was changed last, which tells where its reader was. */
+  get lastKey() {
+    return [...this.parameters.keys()].at(-1);
+  }
+
+  /** Mark this address as seen, with these keys added. @param {string[][]} added */
+  settle(added) {
+    for (const [key, value] of added) this.parameters.set(key, value);
+    this.store("replaceState", this.parameters.size ? this.hash() : location.href);
   }
 
   /** @type {(prefix: string) => State} */
@@ -62,8 +81,9 @@ export class Address {
   write(prefix, changes, step) {
     const before = this.hash();
     for (const [key, value] of Object.entries(changes)) {
-      if (value) this.parameters.set(prefix + key, value);
-      else this.parameters.delete(prefix + key);
+      if (value === (this.parameters.get(prefix + key) ?? "")) continue;
+      this.parameters.delete(prefix + key);
+      if (value) this.parameters.append(prefix + key, value);
     }
     if (this.hash() === before) return;
     const continues = step !== "" && prefix + step === this.lastStep;
@@ -92,7 +112,7 @@ export class Address {
     this.timer = 0;
     this.lastWritten = performance.now();
     try {
-      history[method](null, "", hash);
+      history[method](SEEN, "", hash);
     } catch (error) {
       // A page in a sandboxed frame has no address of its own, and works without.
       if (!(error instanceof DOMException)) throw error;
@@ -117,6 +137,11 @@ export class Store {
 
   get state() {
     return this.address.read(this.prefix);
+  }
+
+  /** Whether the address was last changed for this subject. */
+  get wasChangedLast() {
+    return Object.keys(DEFAULTS).some((key) => this.prefix + key === this.address.lastKey);
   }
 
   /** @type {(changes: Partial<State>, step?: string) => void} */

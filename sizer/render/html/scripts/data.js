@@ -10,40 +10,57 @@ export async function readSubject(base64) {
 /** @type {(packed: Packed) => Subject} */
 function unpack(packed) {
   const { texts, dimensions } = packed;
+  /** @type {ProgramSymbol[]} */
+  const symbols = packed.symbols.map(([identity, label, inlined, lines]) => ({
+    identity: texts[identity],
+    label: texts[label],
+    inlined: inlined.map((text) => texts[text]),
+    lines: lines.map((text) => texts[text]),
+    leaves: [],
+  }));
   /** @type {Link[]} */
   const links = [];
-  for (const [name, label, isInBase, before, root, at, inlined] of packed.links) {
+  for (const [symbol, label, isInBase, before, root, at, isPossible, inlined] of packed.links) {
     links.push({
-      name: texts[name],
+      symbol: symbols[symbol] ?? null,
       label: texts[label],
       before: links[before] ?? null,
       root: texts[root],
       at: texts[at],
+      isPossible,
       inlined: inlined.map(([function_, line]) => ({ label: texts[function_], at: texts[line] })),
       isInBase,
       rank: links.length,
     });
   }
-  const leaves = packed.leaves.map((row) => {
-    const [path, label, space, base, head, baseItems, headItems, copies, isInlined, remark, link] =
-      row;
+  const withSlices = packed.leaves.map((row) => {
+    const [path, symbol, space, base, head, baseItems, headItems, copies, ...rest] = row;
+    const [isInlined, remark, link, host] = rest;
     /** @type {Leaf["names"]} */
     const names = {};
     for (const [n, dimension] of dimensions.entries()) names[dimension] = texts[path[n]];
     const tags = isInlined ? [names.kind, "inlined"] : [names.kind];
-    const about = { label: texts[label], remark: texts[remark], link: links[link] ?? null };
-    const identity = identityOf(names.symbol, about.label);
-    return { names, identity, space, base, head, baseItems, headItems, copies, tags, ...about };
+    const about = {
+      symbol: symbols[symbol],
+      host: symbols[host] ?? null,
+      remark: texts[remark],
+      link: links[link] ?? null,
+    };
+    return { names, space, base, head, baseItems, headItems, copies, tags, ...about };
   });
+  const leaves = withSlices.slice(0, packed.firstSlice);
+  for (const leaf of leaves) leaf.symbol.leaves.push(leaf);
   if (packed.isDiff) tagChanges(leaves);
-  return { ...packed, leaves };
+  const excerpts = packed.excerpts.map(({ steps, ...excerpt }) => {
+    let number = 0;
+    const its = steps.map((step) => {
+      number += step;
+      return withSlices[number];
+    });
+    return { ...excerpt, leaves: its };
+  });
+  return { ...packed, symbols, leaves, excerpts };
 }
-
-/**
- * Symbols that read the same are one row, such as a task's poll function and its body.
- * @type {(name: string, label: string) => string}
- */
-const identityOf = (name, label) => (label.includes("…") ? name : label);
 
 /**
  * A symbol or field is new or gone as a whole, whichever files its bytes come from.
@@ -52,8 +69,8 @@ const identityOf = (name, label) => (label.includes("…") ? name : label);
 function tagChanges(leaves) {
   /** @type {Map<string, {base: number, head: number}>} */
   const totals = new Map();
-  const ofLeaf = leaves.map(({ names, identity, base, head }) => {
-    const key = `${names.crate}\n${identity}\n${names.field}`;
+  const ofLeaf = leaves.map(({ names, symbol, base, head }) => {
+    const key = `${names.crate}\n${symbol.identity}\n${names.field}`;
     const total = totals.get(key) ?? { base: 0, head: 0 };
     total.base += base;
     total.head += head;
@@ -64,28 +81,4 @@ function tagChanges(leaves) {
     if (base !== head) leaves[n].tags.push(head > base ? "grew" : "shrank");
     if (!base || !head) leaves[n].tags.push(base ? "gone" : "new");
   }
-}
-
-/**
- * The bytes of one row of the account. Only their change is known.
- * @type {(subject: Subject, cause: Cause) => Leaf[]}
- */
-export function leavesOfCause(subject, cause) {
-  const wanted = new Set(cause.parts.map(([, name]) => name));
-  const named = subject.leaves.filter((leaf) => wanted.has(leaf.names.symbol));
-  const known = new Map(named.map((leaf) => [leaf.names.symbol, leaf]));
-  return cause.parts.map(([crate, symbol, label, bytes]) => ({
-    names: { crate, symbol, kind: known.get(symbol)?.names.kind ?? "" },
-    identity: identityOf(symbol, label),
-    label,
-    space: cause.space,
-    base: Math.max(-bytes, 0),
-    head: Math.max(bytes, 0),
-    baseItems: [],
-    headItems: [],
-    copies: [1, 1],
-    tags: [],
-    remark: "",
-    link: known.get(symbol)?.link ?? null,
-  }));
 }

@@ -8,17 +8,20 @@ import { sidesOf } from "./tags.js";
 /**
  * @import { Row } from "./rows.js"
  * @import { View } from "./view.js"
- * @typedef {{label: string, at: string, link: Link | null}} Stop
+ * @typedef {{label: string, at: string, link: Link | null, isPossible?: boolean}} Stop
  *
  * @typedef {object} Actions
- * @property {(name: string) => void} findSymbol
+ * @property {(symbol: ProgramSymbol) => void} showSymbol
  * @property {(row: Row) => void} zoomTo
  * @property {() => void} close
  */
 
 const PLACES = ["crate", "file", "section", "region"];
+const UNDER_THE_SEARCH = 56; // pixels
 const MOST_NAMED = 3;
 const LONGEST_CHAIN = 40;
+const STOPS_ABOVE_OWN = 4;
+const FEWEST_STOPS_TO_FOLD = 2;
 
 /**
  * The way into a row: the best chain to any part of it. What changed says more than what did not,
@@ -61,7 +64,8 @@ function stopsOf(links) {
   for (const [n, link] of links.entries()) {
     const next = links.at(n + 1);
     const inlined = (next?.inlined ?? []).map((step) => ({ ...step, link: null }));
-    for (const stop of [{ label: link.label, at: next?.at ?? "", link }, ...inlined]) {
+    const { label, isPossible } = link;
+    for (const stop of [{ label, at: next?.at ?? "", link, isPossible }, ...inlined]) {
       const last = stops.at(-1);
       if (last?.label === stop.label) last.at = stop.at || last.at;
       else stops.push(stop);
@@ -70,62 +74,90 @@ function stopsOf(links) {
   return stops;
 }
 
+/** @type {(label: string, symbol: ProgramSymbol, actions: Actions) => HTMLElement} */
+const linkTo = (label, symbol, actions) =>
+  button("link name", breakable(label), () => actions.showSymbol(symbol));
+
 /** @type {(stop: Stop, actions: Actions) => HTMLElement} */
-function drawStop({ label, at, link }, actions) {
-  const name = link
-    ? button("link name", breakable(label), () => actions.findSymbol(link.name))
+function drawStop({ label, at, link, isPossible }, actions) {
+  const name = link?.symbol
+    ? linkTo(label, link.symbol, actions)
     : make("code", "", breakable(label));
   const root = link?.before ? "" : link?.root || "no reference to it was found";
-  const tag = link ? root : "inlined";
-  return make("li", "", name, " ", tag && make("span", "tag", tag), placeOf(at));
+  const tags = [link ? root : "inlined", isPossible ? "possibly" : ""].filter(Boolean);
+  return make("li", "", name, " ", ...tags.map((tag) => make("span", "tag", tag)), placeOf(at));
 }
 
-/** @type {(row: Row, actions: Actions) => HTMLElement[]} */
-function chainOf(row, actions) {
+/** An edit can cut the chain at the user's lines, so the way to the last few of those is folded. */
+function chainOf(/** @type {Row} */ row, /** @type {Actions} */ actions) {
   const steps = chainInto(row);
   if (!steps.length) {
     const isPadding = row.leaves.every((leaf) => leaf.names.symbol === "[padding]");
-    const why = isPadding ? "Padding aligns what follows it." : "It has no symbol, or was inlined.";
+    const why = isPadding ? "Padding aligns what follows it." : "It has no symbol of its own.";
     return [make("p", "faint", why)];
   }
-  const items = stopsOf(steps).map((stop) => drawStop(stop, actions));
+  const stops = stopsOf(steps);
+  const items = stops.map((stop) => drawStop(stop, actions));
+  const own = stops.findLastIndex((stop) => stop.at);
+  items[own]?.classList.add("own");
+  const first = stops.findIndex((stop, n) => stop.at && n >= own - STOPS_ABOVE_OWN);
+  const before = items.splice(0, first >= FEWEST_STOPS_TO_FOLD ? first : 0);
   if (items.length > LONGEST_CHAIN) {
     const left = items.length - LONGEST_CHAIN + 1;
     items.splice(LONGEST_CHAIN / 2, left, make("li", "faint", `… ${counted(left, "step")}`));
   }
-  const title = steps[0].isInBase ? "In base, it was linked through" : "Linked through";
-  return [make("h4", "", title), make("ol", "chain", ...items)];
+  const summary = make("summary", "", `${counted(before.length, "step")} from ${stops[0].label}`);
+  return [
+    make("h4", "", steps[0].isInBase ? "In base, it was linked through" : "Linked through"),
+    before.length ? make("details", "", summary, make("ol", "chain", ...before)) : "",
+    make("ol", "chain", ...items),
+  ];
 }
 
 /** @type {(names: string[], noun: string) => string} */
 const listed = (names, noun) =>
   names.length > MOST_NAMED ? counted(names.length, noun) : names.join(", ");
 
-/** @type {(row: Row, view: View) => [string, string][]} */
-function factsOf(row, view) {
+/**
+ * Inlining spreads a function's bytes over several crates and files, so a row may be a part of it.
+ * @type {(row: Row, actions: Actions) => [string, Node][]}
+ */
+function wholeOf(row, actions) {
+  const [{ symbol, host }] = row.leaves;
+  if (row.dimension !== "symbol" || row.name.startsWith("[")) return [];
+  if (host && host !== symbol) return [["inside", linkTo(host.label, host, actions)]];
+  const whole = rootOf("", symbol.leaves, row.grouping);
+  if (!symbol.leaves.length || whole.sizeIn() === row.sizeIn()) return [];
+  return [["in all", button("link", whole.amountIn(), () => actions.showSymbol(symbol))]];
+}
+
+/** @type {(row: Row, view: View, actions: Actions) => [string, string | Node][]} */
+function factsOf(row, view, actions) {
   const isPartial = view.isPartial(row);
   const spaces = SPACES.filter((space) => row.base[space] || row.head[space]);
-  /** @type {[string, string][]} */
+  /** @type {[string, string | Node][]} */
   const facts = spaces.map((space) => {
-    const sides = isPartial ? "matches only" : sidesOf(row, space);
+    const known = view.isUnchanged ? "no change" : sidesOf(row, space);
+    const sides = isPartial ? "matches only" : known;
     return [SPACE_NAMES[space], row.amountIn(space) + (sides ? ` (${sides})` : "")];
   });
-  if (row.dimension === "symbol" && !row.name.startsWith("[")) {
-    // Inlining spreads a function's bytes over several crates and files.
-    const parts = view.scope.whole.leaves.filter((leaf) => leaf.identity === row.name);
-    const whole = rootOf("", parts, row.grouping);
-    if (whole.sizeIn() !== row.sizeIn()) facts.push(["in all", whole.amountIn()]);
-  }
+  facts.push(...wholeOf(row, actions));
   const symbols = new Set(row.leaves.map((leaf) => leaf.names.symbol));
-  if (row.dimension === "field") facts.push(["in", row.leaves[0].label]);
+  if (row.dimension === "field") facts.push(["in", row.leaves[0].symbol.label]);
   else if (row.dimension !== "symbol") facts.push(["holds", counted(symbols.size, "symbol")]);
-  else if (!symbols.has(row.label)) facts.push(["symbol", listed([...symbols], "symbol")]);
   for (const place of PLACES.filter((dimension) => dimension !== row.dimension)) {
     const names = [...new Set(row.leaves.map((leaf) => leaf.names[place]))].filter(Boolean);
     const word = wordFor(place, row.grouping);
     if (names.length) facts.push([word, listed(names, word)]);
   }
   return facts;
+}
+
+/** The names behind a label are long, so they come last. @param {Row} row */
+function namesOf(row) {
+  const names = new Set(row.leaves.map((leaf) => leaf.names.symbol));
+  if (row.dimension !== "symbol" || names.has(row.label)) return [];
+  return [make("h4", "", "Symbol"), make("code", "", breakable(listed([...names], "symbol")))];
 }
 
 export class Detail {
@@ -149,9 +181,9 @@ export class Detail {
       return;
     }
     const { actions } = this;
-    const facts = factsOf(row, view).flatMap(([term, text]) => [
+    const facts = factsOf(row, view, actions).flatMap(([term, text]) => [
       make("dt", "", term),
-      make("dd", "", breakable(text)),
+      make("dd", "", typeof text === "string" ? breakable(text) : text),
     ]);
     this.element.replaceChildren(
       withAttributes(button("close", "×", actions.close), { "aria-label": "Close" }),
@@ -159,7 +191,21 @@ export class Detail {
       make("dl", "", ...facts),
       row.children.length ? button("link", "Zoom in", () => actions.zoomTo(row)) : "",
       ...chainOf(row, actions),
+      ...namesOf(row),
     );
     this.element.scrollTop = 0;
+  }
+
+  /**
+   * Scroll to the user's line of the chain, but keep the selected row in the window.
+   * @param {HTMLElement | undefined} selected
+   */
+  showOwnLine(selected) {
+    const own = this.element.querySelector(".own");
+    if (!own || !selected) return;
+    const below = (/** @type {number} */ edge) => own.getBoundingClientRect().bottom - edge;
+    this.element.scrollTop += Math.max(below(this.element.getBoundingClientRect().bottom), 0);
+    const room = selected.getBoundingClientRect().top - UNDER_THE_SEARCH;
+    if (below(innerHeight) > 0) scrollBy(0, Math.max(Math.min(below(innerHeight), room), 0));
   }
 }

@@ -48,6 +48,15 @@ export const around = (event, selector) =>
 /** @param {Element} element */
 export const hasFocus = (element) => element.contains(document.activeElement);
 
+/**
+ * Scroll an element to the top, unless it starts in the upper half of the window.
+ * @param {Element} element
+ */
+export function bringIntoView(element) {
+  const { top } = element.getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) element.scrollIntoView();
+}
+
 /** A key that the browser or the system has a use for. @param {KeyboardEvent} event */
 export const isShortcut = (event) => event.altKey || event.ctrlKey || event.metaKey;
 

@@ -9,7 +9,7 @@ import { sidesOf } from "./tags.js";
 import { FROM_THE_TOP, Toolbar } from "./toolbar.js";
 import { Tree } from "./tree.js";
 import { Treemap } from "./treemap.js";
-import { Scope, View, Zoom } from "./view.js";
+import { keyOf, Scope, View, Zoom } from "./view.js";
 
 /**
  * @import { Store } from "./address.js"
@@ -59,8 +59,11 @@ export class Explorer {
     );
     this.tree = new Tree(store);
     this.detail = new Detail({
-      findSymbol: (name) => this.findSymbol(name),
-      zoomTo: (row) => this.refine({ zoom: row.id, skip: "" }),
+      showSymbol: (symbol) => this.goTo(keyOf(symbol)),
+      zoomTo: (row) => {
+        this.refine({ zoom: row.id, skip: "" });
+        this.bringUp();
+      },
       close: () => store.change({ row: "" }),
     });
     const { searchBar, controls, readings, trail } = this.toolbar;
@@ -75,9 +78,9 @@ export class Explorer {
 
   /** @param {State} state */
   viewOf(state) {
-    const { space, by, show, cause } = state;
+    const { space, by, show, only } = state;
     const query = state.q || this.subject.start.filter;
-    const scope = this.lastScope([space, by, show, cause], () => new Scope(this.subject, state));
+    const scope = this.lastScope([space, by, show, only], () => new Scope(this.subject, state));
     const view = this.lastView([scope, query], () => new View(scope, query));
     const zoom = this.lastZoom([view, state.zoom, state.skip], () => new Zoom(view, state));
     return { view, zoom, query };
@@ -98,6 +101,7 @@ export class Explorer {
     this.map.draw(zoom);
     this.tree.draw(view, outline(view, zoom, state, this.subject.start.top), state.row);
     const selected = state.row ? view.root.find(state.row) : null;
+    const isNewlySelected = selected !== this.detail.row;
     this.detail.draw(selected, view);
     const hasNoChange = !zoom.rows.length && view.root.leaves.length > 0;
     this.empty.textContent = hasNoChange ? "None of this changed size." : "";
@@ -107,6 +111,7 @@ export class Explorer {
     if (hadFocus && !hasFocus(this.element)) this.tree.focus();
     const moved = this.tree.drawn.find(hasFocus)?.getBoundingClientRect().top;
     if (hasNewRows && anchor !== undefined && moved !== undefined) scrollBy(0, moved - anchor);
+    else if (isNewlySelected && hadFocus) this.detail.showOwnLine(this.tree.elementOf(state.row));
   }
 
   /**
@@ -130,15 +135,27 @@ export class Explorer {
     if (how === "start" || isAbove) this.element.scrollIntoView({ block: "start" });
   }
 
-  /** Show one function or variable, and select it. @param {string} name */
-  findSymbol(name) {
-    const base = { ...FROM_THE_TOP, tab: "", cause: "", by: "crate", q: `symbol:${name}` };
-    const isInHead = this.subject.leaves.some((leaf) => leaf.names.symbol === name && leaf.head);
-    const changes = { ...base, show: this.subject.isDiff && isInHead ? "head" : "" };
-    const [crate] = this.viewOf({ ...this.store.state, ...changes }).view.root.children;
-    this.refine({ ...changes, row: crate?.children[0]?.id ?? "" });
+  /** Follow a link to an excerpt, or to a search. One symbol is selected. */
+  goTo(only = "", query = "") {
+    const changes = { ...FROM_THE_TOP, tab: "", only, q: this.toolbar.inAddress(query) };
+    const { root, scope } = this.viewOf({ ...this.store.state, ...changes }).view;
+    const row = scope.excerpt?.kind === "symbol" ? root.children.at(0)?.id : "";
+    this.refine({ ...changes, row: row ?? "" });
+    this.tree.focus();
+    this.reveal();
+  }
+
+  /** Scroll to the selected row, with as much of what is above it as fits. */
+  reveal() {
     this.bringUp();
-    this.tree.focus()?.scrollIntoView({ block: "nearest" });
+    const selected = this.tree.elementOf(this.store.state.row);
+    if (!selected) return;
+    this.tree.focus();
+    if (selected.getBoundingClientRect().bottom > innerHeight) {
+      selected.scrollIntoView({ block: "center" });
+    }
+    selected.scrollIntoView({ block: "nearest" });
+    this.detail.showOwnLine(selected);
   }
 
   /** @param {Tile} tile */
@@ -188,12 +205,10 @@ export class Explorer {
       event.preventDefault();
       if (event.key === "Escape" && this.toolbar.field.value) this.toolbar.find("");
       this.tree.focus()?.scrollIntoView({ block: "nearest" });
-    } else if (event.key === "Escape") {
-      this.goBack();
     }
   }
 
-  /** Undo one narrowing: a zoom, then the search, then a cause. */
+  /** Undo one narrowing: a zoom, then the search, then an excerpt. */
   goBack() {
     const { state } = this.store;
     const { view, zoom } = this.viewOf(state);
@@ -201,6 +216,6 @@ export class Explorer {
     if (zoom.skip) this.refine({ skip: "", row });
     else if (zoom.row.parent) this.refine({ zoom: zoom.row.parent.id, row });
     else if (view.found) this.toolbar.find("");
-    else if (view.scope.cause) this.store.change({ ...FROM_THE_TOP, cause: "" });
+    else if (view.scope.excerpt) this.toolbar.leaveExcerpt();
   }
 }

@@ -11,23 +11,28 @@ function nearest(panels) {
   return open.find((panel) => hasFocus(panel.element)) ?? below;
 }
 
-/** A copied address leads to the row or the image that it names. @param {Panel[]} panels */
-function scrollToNamed(panels) {
-  const [selected] = all(document, '.row[aria-selected="true"]');
-  const isNarrowed = (/** @type {Panel} */ { store: { state } }) =>
-    state.q || state.zoom || state.cause;
-  if (selected?.checkVisibility()) {
-    selected.focus({ preventScroll: true });
-    selected.scrollIntoView({ block: "center" });
-  } else if (scrollY === 0) {
-    const named = panels.find((panel) => panel.store.state.fold === "open");
-    (panels.find(isNarrowed)?.explorer?.element ?? named?.element)?.scrollIntoView();
-  }
+/**
+ * A link opens each image that it names, and leads to the place that it was copied from.
+ * @type {(address: Address, panels: Panel[]) => Promise<void>}
+ */
+async function arrive(address, panels) {
+  const { wasSeen } = address;
+  const target = panels.find((panel) => panel.store.wasChangedLast);
+  const named = panels.filter(
+    ({ store: { state } }) => !state.fold && Object.values(state).join(""),
+  );
+  const shut = wasSeen ? [] : named.filter((panel) => !panel.isOpen);
+  address.settle(shut.map((panel) => [`${panel.store.prefix}fold`, "open"]));
+  await Promise.all(panels.map((panel) => panel.draw()));
+  // On a reload the rows are drawn too late for some browsers to find their place again.
+  if (!wasSeen || scrollY === 0) target?.reveal();
 }
 
 async function start() {
   document.documentElement.classList.add("live");
-  const address = new Address();
+  /** @type {Address} */
+  const address = new Address(() => arrive(address, panels));
+  /** @type {Panel[]} */
   const panels = all(document, ".panel").map((element) => new Panel(element, address));
   document.addEventListener("click", (event) => {
     const link = around(event, "a[href^='#']");
@@ -37,12 +42,13 @@ async function start() {
     panel.visit();
   });
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || isShortcut(event) || around(event, "input")) return;
+    if (isShortcut(event) || event.defaultPrevented || around(event, "input")) return;
+    if (event.key === "Escape") nearest(panels)?.goBack();
+    if (event.key !== "/") return;
     event.preventDefault();
     nearest(panels)?.focusSearch();
   });
-  await Promise.all(panels.map((panel) => panel.draw()));
-  scrollToNamed(panels);
+  await arrive(address, panels);
   document.documentElement.classList.add("ready");
 }
 

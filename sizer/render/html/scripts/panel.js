@@ -2,9 +2,9 @@
 
 import { listOf, Store, withItems } from "./address.js";
 import { readSubject } from "./data.js";
-import { all, around } from "./dom.js";
+import { all, around, bringIntoView } from "./dom.js";
 import { Explorer } from "./explorer.js";
-import { FROM_THE_TOP } from "./toolbar.js";
+import { keyOf } from "./view.js";
 
 /** @import { Address } from "./address.js" */
 
@@ -35,22 +35,26 @@ export class Panel {
     return fold ? fold === "open" : this.startsOpen;
   }
 
+  get showsExplorer() {
+    return this.isOpen && this.tabs[0]?.getAttribute("aria-current") === "true";
+  }
+
   /** The data is unpacked when it first shows, since a check may have many images. */
   async draw() {
-    const { tab, cause, unfolded } = this.store.state;
+    const { tab, only, unfolded } = this.store.state;
     if (this.fold) this.fold.open = this.isOpen;
     const current = this.tabs.find((each) => each.dataset.tab === tab) ?? this.tabs[0];
     for (const each of this.tabs) each.setAttribute("aria-current", `${each === current}`);
     for (const pane of all(this.element, "[data-pane]")) {
       pane.hidden = pane.dataset.pane !== current.dataset.tab;
     }
-    for (const row of all(this.element, "[data-cause]")) {
-      row.setAttribute("aria-pressed", `${row.dataset.cause === cause}`);
+    for (const row of all(this.element, ".account [data-only]")) {
+      row.setAttribute("aria-pressed", `${row.dataset.only === only}`);
     }
     for (const [n, fold] of this.folds.entries()) {
       fold.open = this.openAtFirst[n] !== listOf(unfolded).includes(`${n}`);
     }
-    if (!this.isOpen || current !== this.tabs[0]) return;
+    if (!this.showsExplorer) return;
     if (!this.explorer) await this.load();
     this.explorer?.draw();
   }
@@ -68,25 +72,23 @@ export class Panel {
 
   /** @param {MouseEvent} event */
   async click(event) {
-    const target = around(event, "[data-tab], [data-cause], [data-symbol], summary");
-    if (!target) return;
+    const target = around(event, "[data-tab], [data-only], [data-symbol], [data-search], summary");
+    if (!target || around(event, ".explorer")) return;
     event.preventDefault();
-    const { tab, cause, symbol } = target.dataset;
+    const { tab } = target.dataset;
     if (tab !== undefined) this.store.change({ tab: target === this.tabs[0] ? "" : tab });
-    else if (cause !== undefined) await this.showCause(cause);
-    else if (symbol !== undefined) await this.load().then(() => this.explorer?.findSymbol(symbol));
-    else this.toggle(target.parentElement);
+    else if (target.tagName === "SUMMARY") this.toggle(target.parentElement);
+    else await this.follow(target);
   }
 
-  /** @param {string} cause */
-  async showCause(cause) {
+  /** A second click on a row of the account shows all changes again. @param {HTMLElement} link */
+  async follow(link) {
     await this.load();
-    const isShown = this.store.state.cause === cause;
-    const q = this.explorer?.subject.start.filter ? " " : "";
-    this.store.change({ ...FROM_THE_TOP, q, cause: isShown ? "" : cause });
-    if (isShown) return;
-    this.explorer?.bringUp();
-    this.explorer?.tree.focus();
+    const { explorer } = this;
+    const { only = "", symbol, search } = link.dataset;
+    if (link.getAttribute("aria-pressed") === "true") explorer?.toolbar.leaveExcerpt();
+    else if (symbol) explorer?.goTo(keyOf(explorer.subject.symbols[Number(symbol)]));
+    else explorer?.goTo(only, search);
   }
 
   /** @param {HTMLElement | null} fold */
@@ -107,6 +109,19 @@ export class Panel {
     this.store.change({ fold: "open" });
     this.element.scrollIntoView();
     all(this.element, "summary")[0].focus({ preventScroll: true });
+  }
+
+  /** Scroll to what the address names: a row, the explorer, a tab or just this image. */
+  reveal() {
+    const { fold, tab, unfolded, ...ofExplorer } = this.store.state;
+    const [tabs] = all(this.element, ".tabs");
+    if (this.showsExplorer && Object.values(ofExplorer).join("")) this.explorer?.reveal();
+    else if (this.isOpen && (tab || unfolded) && tabs) bringIntoView(tabs);
+    else this.element.scrollIntoView();
+  }
+
+  goBack() {
+    if (this.showsExplorer) this.explorer?.goBack();
   }
 
   async focusSearch() {

@@ -20,7 +20,8 @@ function stepOf(leaf, by, depth) {
       if (left < folders.length) return { dimension, name: folders[left], label: folders[left] };
       left -= folders.length;
     } else if (name && left-- === 0) {
-      if (dimension === "symbol") return { dimension, name: leaf.identity, label: leaf.label };
+      const { symbol } = leaf;
+      if (dimension === "symbol") return { dimension, name: symbol.identity, label: symbol.label };
       const label = dimension === "source" ? name.slice(name.lastIndexOf("/") + 1) : name;
       return { dimension, name, label };
     }
@@ -29,7 +30,7 @@ function stepOf(leaf, by, depth) {
 }
 
 /** A short stand-in for a name in the address: its FNV-1a hash. @param {string} name */
-function hashOf(name) {
+export function hashOf(name) {
   let hash = 0x811c9dc5;
   for (let n = 0; n < name.length; n++) hash = Math.imul(hash ^ name.charCodeAt(n), 0x01000193);
   return (hash >>> 0).toString(36);

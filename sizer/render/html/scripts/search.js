@@ -3,6 +3,8 @@
 /**
  * @typedef {{way: string, word: string, leaves: Leaf[]}} Term One word, read in one way.
  *
+ * @typedef {{leaves: Leaf[], excerpts: Excerpt[]}} Searched
+ *
  * @typedef {object} Reading
  * @property {string} query The text that asks for just this reading.
  * @property {Term[]} terms
@@ -10,7 +12,8 @@
  */
 
 export const WHOLE_NAMES = ["crate", "section", "file", "symbol"];
-const PREFIXED = /^(is|crate|library|section|file|symbol|text):(?!:)(.*)$/s;
+const LINE = /:\d+$/;
+const PREFIXED = /^(is|crate|library|section|file|symbol|inlined|line|named|text):(?!:)(.*)$/s;
 
 /** Cargo writes esp-hal for the crate that symbols spell esp_hal. @param {string} text */
 const searchable = (text) => text.toLowerCase().replaceAll("-", "_");
@@ -41,8 +44,14 @@ function remembering(test) {
   };
 }
 
-/** @type {(leaves: Leaf[], way: string, word: string) => Leaf[]} */
-function matching(leaves, way, word) {
+/** @type {(leaves: Leaf[], test: (symbol: ProgramSymbol) => boolean) => Leaf[]} */
+function ofSymbols(leaves, test) {
+  const found = new Set([...new Set(leaves.map((leaf) => leaf.symbol))].filter(test));
+  return leaves.filter((leaf) => found.has(leaf.symbol));
+}
+
+/** @type {(among: Searched, way: string, word: string) => Leaf[]} */
+function matching({ leaves, excerpts }, way, word) {
   const wanted = searchable(word);
   if (way === "is") {
     const isTag = remembering((tag) => tag === wanted);
@@ -51,37 +60,80 @@ function matching(leaves, way, word) {
   if (way === "text") {
     const has = remembering((name) => name.includes(wanted));
     return leaves.filter(
-      ({ names, label }) =>
-        has(label) || has(names.symbol) || has(names.crate) || has(names.file) || has(names.field),
+      ({ names, symbol }) =>
+        has(symbol.label) ||
+        has(names.symbol) ||
+        has(names.crate) ||
+        has(names.file) ||
+        has(names.field),
     );
   }
-  const isWild = /[*?]/.test(wanted);
-  const is = remembering((name) => name === wanted || (isWild && fits(wanted, name)));
-  if (way === "symbol") return leaves.filter((leaf) => is(leaf.names.symbol) || is(leaf.label));
+  // The page cuts a long name with "…", so that stands for any text.
+  const pattern = wanted.replaceAll("…", "*");
+  const isWild = /[*?]/.test(pattern);
+  const is = remembering((name) => name === wanted || (isWild && fits(pattern, name)));
+  /** @param {string} separator */
+  const endsSo = (separator) =>
+    remembering((name) => is(name) || name.endsWith(`${separator}${wanted}`));
+  if (way === "symbol") {
+    return leaves.filter(
+      ({ names, symbol }) => is(names.symbol) || is(symbol.label) || is(symbol.identity),
+    );
+  }
+  if (way === "inlined") {
+    const isFunction = endsSo("::");
+    return ofSymbols(leaves, ({ inlined }) => inlined.some((name) => isFunction(name)));
+  }
+  if (way === "named") {
+    const excerpt = excerpts.find(({ name }) => searchable(name) === wanted);
+    if (excerpt?.kind !== "account") return excerpt?.leaves ?? [];
+    // A slice of the account has no sizes, only a change. The symbols around it have both.
+    const symbols = new Set(excerpt.leaves.map((leaf) => leaf.host ?? leaf.symbol));
+    return leaves.filter((leaf) => symbols.has(leaf.symbol));
+  }
+  // A file goes by its path, or by the end of it.
+  const isPath = endsSo("/");
+  if (way === "line") {
+    return LINE.test(word) ? ofSymbols(leaves, ({ lines }) => lines.some((at) => isPath(at))) : [];
+  }
   if (way !== "file") return leaves.filter((leaf) => is(leaf.names[way]));
-  // A file goes by its path, or by its name alone.
-  const isFile = remembering((path) => is(path) || is(path.slice(path.lastIndexOf("/") + 1)));
-  return leaves.filter((leaf) => isFile(leaf.names.file));
+  const isFile = remembering((path) => isPath(path) || is(path.slice(path.lastIndexOf("/") + 1)));
+  const owned = leaves.filter((leaf) => isFile(leaf.names.file));
+  return owned.length ? owned : leaves.filter((leaf) => isFile(leaf.names.source));
 }
 
-/** @type {(leaves: Leaf[], way: string, word: string) => Reading} */
-function readingOf(leaves, way, word) {
-  const found = matching(leaves, way, word);
+/** @type {(among: Searched, way: string, word: string) => Reading} */
+function readingOf(among, way, word) {
+  const found = matching(among, way, word);
   return { query: `${way}:${word}`, terms: [{ way, word, leaves: found }], leaves: found };
 }
 
+/** @type {(among: Searched, ways: string[], word: string) => Reading[]} */
+const thatFind = (among, ways, word) =>
+  ways.map((way) => readingOf(among, way, word)).filter((reading) => reading.leaves.length);
+
 /**
  * The readings of one word that find something, strictest first. One with a prefix chooses.
- * @type {(leaves: Leaf[], term: string) => {chosen: Reading, all: Reading[]}}
+ * @type {(among: Searched, term: string) => {chosen: Reading, all: Reading[]}}
  */
-function readingsOf(leaves, term) {
+function readingsOf(among, term) {
   const [, way, word] = PREFIXED.exec(term) ?? ["", "", term];
-  const found = ["is", ...WHOLE_NAMES, "text"]
-    .map((each) => readingOf(leaves, each, word))
-    .filter((reading) => reading.leaves.length);
+  const exact = thatFind(among, ["is", ...WHOLE_NAMES, "line"], word);
+  // Few of a library's lines are kept, but its files are.
+  if (LINE.test(word)) exact.push(...thatFind(among, ["file"], word.replace(LINE, "")));
+  // A bare word is more often part of a name than the name of an inlined function.
+  const loose = thatFind(
+    among,
+    word.includes("::") ? ["inlined", "text"] : ["text", "inlined"],
+    word,
+  );
+  // The links of other tabs mostly have the name of a symbol, a crate or a section.
+  const isKnown = exact.length > 0 || loose.some(({ query }) => query.startsWith("inlined:"));
+  const named = isKnown && way !== "named" ? [] : thatFind(among, ["named"], word);
+  const found = [...exact, ...named, ...loose];
   const crate = found.findIndex((reading) => reading.query === `crate:${word}`);
   if (crate >= 0 && !word.endsWith("*")) {
-    const family = readingOf(leaves, "crate", `${word}*`);
+    const family = readingOf(among, "crate", `${word}*`);
     if (family.leaves.length > found[crate].leaves.length) found.splice(crate + 1, 0, family);
   }
   const asked = `${way === "library" ? "crate" : way}:${word}`;
@@ -91,15 +143,17 @@ function readingsOf(leaves, term) {
 
 /**
  * Every word must hold, unless the whole text is one name.
- * @type {(leaves: Leaf[], text: string) => {chosen: Reading, all: Reading[]}}
+ * @type {(leaves: Leaf[], text: string, excerpts: Excerpt[]) => {chosen: Reading, all: Reading[]}}
  */
-export function search(leaves, text) {
+export function search(leaves, text, excerpts) {
+  const among = { leaves, excerpts };
   const query = text.trim();
   const words = query.split(/\s+/);
-  if (words.length === 1 || query.startsWith("symbol:")) return readingsOf(leaves, query);
-  const whole = readingOf(leaves, "symbol", query);
-  if (whole.leaves.length) return { chosen: whole, all: [whole] };
-  const readings = words.map((word) => readingsOf(leaves, word).chosen);
+  if (words.length === 1 || /^(symbol|inlined|named|line):/.test(query))
+    return readingsOf(among, query);
+  const [whole] = thatFind(among, ["symbol", "line", "inlined", "named", "file"], query);
+  if (whole) return { chosen: whole, all: [whole] };
+  const readings = words.map((word) => readingsOf(among, word).chosen);
   const found = readings
     .map((reading) => new Set(reading.leaves))
     .reduce((left, kept) => left.filter((leaf) => kept.has(leaf)), leaves);

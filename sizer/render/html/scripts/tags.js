@@ -33,7 +33,8 @@ function noveltyTag({ base, head, grouping }) {
 
 /** @param {Row} row */
 function remarkOf({ dimension, leaves }) {
-  const { names, remark } = leaves[0];
+  const { names, remark, host, tags } = leaves[0];
+  if (host && dimension === "symbol") return tags.includes("inlined") ? "inlined" : "in part";
   return dimension === (names.field === "[whole]" ? "symbol" : "field") ? remark : "";
 }
 
@@ -54,9 +55,11 @@ export function tagsOf(row, isPartial) {
   return tags.filter(Boolean);
 }
 
-/** Whether a symbol's row has only code that was inlined into it. @param {Row} row */
+/** Whether a symbol's row has only some code that was inlined into it. @param {Row} row */
 export const isInlinedInto = (row) =>
-  row.dimension === "symbol" && row.leaves.every((leaf) => leaf.tags.includes("inlined"));
+  row.dimension === "symbol" &&
+  row.leaves.length < row.leaves[0].symbol.leaves.length &&
+  row.leaves.every((leaf) => !leaf.host && leaf.tags.includes("inlined"));
 
 /** Such as "120 → 180". @param {Row} row */
 export function sidesOf(row, space = row.grouping.space) {

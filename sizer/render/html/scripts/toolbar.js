@@ -31,7 +31,12 @@ function totalsOf(leaves, grouping) {
 function titleOf({ way, word, leaves }, grouping) {
   if (way === "is") return `tagged ${word}`;
   if (way === "text") return `names with “${word}”`;
-  const names = new Set(leaves.map((leaf) => (way === "symbol" ? leaf.label : leaf.names[way])));
+  if (way === "inlined") return `functions with ${word} inlined`;
+  if (way === "line") return `all that has code of ${word}`;
+  if (way === "named") return word;
+  const names = new Set(
+    leaves.map((leaf) => (way === "symbol" ? leaf.symbol.label : leaf.names[way])),
+  );
   const noun = wordFor(way, grouping);
   return names.size === 1 ? `${noun} ${[...names][0]}` : `${counted(names.size, noun)} ${word}`;
 }
@@ -39,10 +44,19 @@ function titleOf({ way, word, leaves }, grouping) {
 /** @type {(reading: Reading, grouping: Grouping) => string} */
 function summaryOf({ terms, leaves }, grouping) {
   const changed = grouping.isChange ? leaves.filter((leaf) => leaf.base !== leaf.head) : leaves;
-  const rows = new Set(changed.map((leaf) => `${leaf.names.crate}\n${leaf.identity}`)).size;
+  const rows = new Set(changed.map((leaf) => `${leaf.names.crate}\n${leaf.symbol.identity}`)).size;
   const isWhole = terms.length === 1 && WHOLE_NAMES.includes(terms[0].way);
   const title = terms.map((term) => titleOf(term, grouping)).join(", ");
   return `${title}: ${isWhole ? "" : `${counted(rows, "row")}, `}${totalsOf(leaves, grouping)}`;
+}
+
+/** A diff says so whenever it shows head's sizes without being asked to. @param {View} view */
+function noteOn({ isUnchanged, found, scope: { excerpt, subject } }) {
+  const isOfHead =
+    (isUnchanged && (found || excerpt)) || (subject.isDiff && excerpt?.kind === "saving");
+  const why = isUnchanged ? "No change. " : "";
+  const note = `${why}These are sizes in head; Esc goes back to the changes.`;
+  return isOfHead ? [make("span", "faint", note)] : [];
 }
 
 /** @type {(text: string, isChosen: boolean, choose: () => void) => HTMLElement} */
@@ -86,17 +100,30 @@ export class Toolbar {
 
   /** @type {(q: string, step?: string) => void} */
   find(q, step = "") {
-    // A blank stands for a search that was cleared, where the page starts with one.
-    this.refine({ q: q || (this.field.defaultValue ? " " : ""), zoom: "", skip: "" }, step);
+    // There is nothing to find within one symbol.
+    const widened = this.store.state.only.startsWith("symbol-")
+      ? { ...FROM_THE_TOP, only: "" }
+      : {};
+    this.refine({ ...widened, q: this.inAddress(q), zoom: "", skip: "" }, step);
+  }
+
+  /** A blank stands for a search that was cleared, where the page starts with one. */
+  inAddress(query = "") {
+    return query || (this.field.defaultValue ? " " : "");
+  }
+
+  leaveExcerpt() {
+    this.store.change({ ...FROM_THE_TOP, only: "" });
   }
 
   /** @type {(view: View, query: string) => void} */
   draw(view, query) {
-    const { grouping, cause, canShowChange, by } = view.scope;
+    const { grouping, excerpt, canShowChange, by } = view.scope;
     if (this.field.value.trim() !== query.trim()) this.field.value = query.trim();
     this.by.value = by;
-    this.controls.hidden = cause !== null;
-    this.shows.hidden = !canShowChange;
+    this.by.hidden = excerpt?.kind === "symbol";
+    this.spaces.hidden = excerpt !== null;
+    this.shows.hidden = !canShowChange || view.isUnchanged;
     const spaces = SPACES.map((space) =>
       choice(SPACE_NAMES[space], space === grouping.space, () => this.refine({ space, skip: "" })),
     );
@@ -105,15 +132,20 @@ export class Toolbar {
       choice("change", grouping.isChange, () => this.refine({ show: "", skip: "" })),
       choice("all of head", !grouping.isChange, () => this.refine({ show: "head", skip: "" })),
     ]);
-    replaceButtons(this.readings, [...this.causeOf(view), ...this.readingsOf(view)]);
+    replaceButtons(this.readings, [
+      ...this.chipOf(view),
+      ...this.readingsOf(view),
+      ...noteOn(view),
+    ]);
   }
 
   /** @param {View} view */
-  causeOf({ scope: { cause, whole, grouping } }) {
-    if (!cause) return [];
-    const text = `${cause.title}: ${totalsOf(whole.leaves, grouping)}`;
-    const chip = choice(text, true, () => this.store.change({ ...FROM_THE_TOP, cause: "" }));
-    return [withAttributes(chip, { class: "removable", title: "Show all changes" })];
+  chipOf({ scope: { excerpt, whole, grouping, subject } }) {
+    if (!excerpt) return [];
+    const text = `${excerpt.title}: ${totalsOf(whole.leaves, grouping)}`;
+    const chip = choice(text, true, () => this.leaveExcerpt());
+    const title = subject.isDiff ? "Back to all changes" : "Back to the whole build";
+    return [withAttributes(chip, { class: "removable", title })];
   }
 
   /** @param {View} view */

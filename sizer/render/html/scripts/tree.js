@@ -2,7 +2,7 @@
 
 import { withItems } from "./address.js";
 import { around, breakable, hasFocus, isShortcut, make, withAttributes } from "./dom.js";
-import { exact, number, percent, SPACE_NAMES, SPACES, signed, sum, wordFor } from "./format.js";
+import { exact, number, percent, SPACE_NAMES, signed, sum, wordFor } from "./format.js";
 import { isInlinedInto, sidesOf, tagsOf } from "./tags.js";
 
 /**
@@ -10,6 +10,12 @@ import { isInlinedInto, sidesOf, tagsOf } from "./tags.js";
  * @import { Line } from "./outline.js"
  * @import { View } from "./view.js"
  */
+
+/**
+ * The chosen space comes first, beside its sides and its bar.
+ * @type {(chosen: Space) => Space[]}
+ */
+const inOrder = (chosen) => (chosen === "flash" ? ["flash", "ram"] : ["ram", "flash"]);
 
 /** @type {(line: Line, space: Space) => number} */
 const sizeOf = (line, space) =>
@@ -33,7 +39,7 @@ function cellsOf(line, view, largest) {
   const sides = more.length || isPartial ? "" : sidesOf(row);
   const fill = make("span", toneOf(size));
   fill.style.width = percent(Math.min(Math.abs(size), largest), largest);
-  const sizes = SPACES.map((each) => {
+  const [chosen, other] = inOrder(space).map((each) => {
     const bytes = sizeOf(line, each);
     const text =
       bytes || (each === space && row.areaIn()) ? (isChange ? signed : exact)(bytes) : "";
@@ -42,8 +48,9 @@ function cellsOf(line, view, largest) {
   return [
     make("span", "title", make("span", "", before, name, ...tags)),
     make("span", "sides", isChange || !size ? sides : percent(size, view.scope.whole.sizeIn())),
-    ...sizes,
+    chosen,
     make("span", "meter", size ? fill : ""),
+    other,
   ];
 }
 
@@ -107,7 +114,9 @@ export class Tree {
     this.heads.replaceChildren(
       make("span", "", by.map((each) => wordFor(each, view.scope.grouping)).join(", ")),
       make("span", "sides", hasSides ? "base → head" : isChange ? "" : "share"),
-      ...SPACES.map((each) => make(each === space ? "b" : "span", "size", SPACE_NAMES[each])),
+      make("b", "size", SPACE_NAMES[space]),
+      make("span", "meter"),
+      make("span", "size", SPACE_NAMES[inOrder(space)[1]]),
     );
   }
 

@@ -67,7 +67,7 @@ export class Treemap {
   /** @param {Zoom} zoom */
   draw(zoom) {
     this.element.hidden = !zoom.tiles.length;
-    this.element.classList.toggle("low", zoom.row.grouping.isChange);
+    this.element.classList.toggle("low", zoom.row.grouping.isChange || zoom.tiles.length === 1);
     const { clientWidth: width, clientHeight: height } = this.element;
     if (zoom === this.zoom && this.size === `${width} ${height}`) return;
     const hadFocus = hasFocus(this.element);

@@ -9,14 +9,17 @@ interface Packed {
   start: { space: Space; by: string[]; filter: string; top: number };
   texts: string[];
   dimensions: string[];
+  symbols: [identity: number, label: number, inlined: number[], lines: number[]][];
   leaves: PackedLeaf[];
+  firstSlice: number; // the leaves from here on repeat bytes of earlier ones, for an excerpt
   links: PackedLink[];
-  causes: Cause[];
+  // Each step is the distance from the number of one leaf to that of the next.
+  excerpts: (Omit<Excerpt, "leaves"> & { steps: number[] })[];
 }
 
 type PackedLeaf = [
   names: number[],
-  label: number,
+  symbol: number,
   space: Space,
   base: number,
   head: number,
@@ -26,33 +29,47 @@ type PackedLeaf = [
   isInlined: boolean,
   remark: number,
   link: number,
+  host: number,
 ];
 
 type PackedLink = [
-  name: number,
+  symbol: number,
   label: number,
   isInBase: boolean,
   before: number,
   root: number,
   at: number,
+  isPossible: boolean,
   inlined: [label: number, at: number][],
 ];
 
-/** One row of the account. Its parts add up to it. */
-interface Cause {
+/** A function or variable, whichever crates and files its bytes come from. */
+interface ProgramSymbol {
+  identity: string; // no other symbol has it
+  label: string;
+  inlined: string[]; // the functions that were inlined into it
+  lines: string[]; // the user's lines that it has code of
+  leaves: Leaf[];
+}
+
+/** The bytes that a link stands for. Those of a row of the account are only known as a change. */
+interface Excerpt {
   key: string;
+  kind: "account" | "saving" | "region" | "symbol";
+  name: string; // as its link reads
   title: string;
-  space: Space;
-  parts: [crate: string, name: string, label: string, bytes: number][];
+  space: Space | null;
+  leaves: Leaf[];
 }
 
 /** A step in the chain that keeps something linked. */
 interface Link {
-  name: string;
+  symbol: ProgramSymbol | null;
   label: string;
   before: Link | null;
   root: string; // in a first step, why the linker keeps it; "" if that is not known
   at: string; // the line in the step before
+  isPossible: boolean; // the reference there may be a number that only looks like one
   inlined: { label: string; at: string }[]; // the functions between the two
   isInBase: boolean;
   rank: number; // the lower, the more its chain says
@@ -61,8 +78,8 @@ interface Link {
 /** The bytes that have the same name in every dimension. */
 interface Leaf {
   names: Record<string, string>;
-  identity: string; // of its symbol's row
-  label: string;
+  symbol: ProgramSymbol;
+  host: ProgramSymbol | null; // of a slice: the symbol that it is cut out of
   space: Space;
   base: number;
   head: number;
@@ -79,8 +96,9 @@ interface Subject {
   isDiff: boolean;
   hasRust: boolean;
   start: Packed["start"];
+  symbols: ProgramSymbol[];
   leaves: Leaf[];
-  causes: Cause[];
+  excerpts: Excerpt[];
 }
 
 /** How leaves become rows. */
@@ -100,7 +118,7 @@ interface State {
   by: string;
   show: string;
   q: string;
-  cause: string;
+  only: string; // the key of an excerpt
   zoom: string;
   skip: string;
   row: string;

@@ -1,8 +1,7 @@
 // What the explorer shows: the rows that follow from a subject and the state in the address.
 
-import { leavesOfCause } from "./data.js";
 import { SPACES, sum } from "./format.js";
-import { byArea, rootOf } from "./rows.js";
+import { byArea, hashOf, rootOf } from "./rows.js";
 import { search } from "./search.js";
 
 /** @import { Row } from "./rows.js" */
@@ -28,53 +27,85 @@ export function groupingsOf(subject) {
   return new Map([same ?? [asked.join(", "), asked], ...standard]);
 }
 
-/** @type {(subject: Subject, space: Space) => boolean} */
-const changesIn = (subject, space) =>
-  subject.leaves.some((leaf) => leaf.space === space && leaf.base !== leaf.head);
+/** @param {Leaf} leaf */
+const isSame = (leaf) => leaf.base === leaf.head;
+
+/** What the address calls the excerpt that is one symbol. @param {ProgramSymbol} symbol */
+export const keyOf = (symbol) => `symbol-${hashOf(symbol.identity)}`;
+
+/** @type {(subject: Subject, key: string) => Excerpt | null} */
+function excerptOf({ excerpts, symbols }, key) {
+  const symbol = key.startsWith("symbol-") && symbols.find((each) => keyOf(each) === key);
+  if (!symbol) return excerpts.find((excerpt) => excerpt.key === key) ?? null;
+  const { label, leaves } = symbol;
+  return { key, kind: "symbol", name: label, title: label, space: null, leaves };
+}
 
 /**
  * A diff starts on the space that moved more, as its account does, unless RAM was asked for.
- * @type {(subject: Subject, changed: Space[]) => Space}
+ * @type {(leaves: Leaf[], isChange: boolean, asked: Space) => Space}
  */
-function usualSpace({ isDiff, start, leaves }, changed) {
-  if (!isDiff) return start.space;
-  if (changed.length === 1) return changed[0];
+function usualSpace(leaves, isChange, asked) {
+  const shown = leaves.filter((leaf) => !isChange || !isSame(leaf));
+  const spaces = SPACES.filter((space) => shown.some((leaf) => leaf.space === space));
+  if (spaces.length === 1) return spaces[0];
   /** @param {Space} space */
   const moved = (space) =>
-    Math.abs(sum(leaves, (leaf) => (leaf.space === space ? leaf.head - leaf.base : 0)));
-  return moved("ram") > moved("flash") ? "ram" : start.space;
+    Math.abs(sum(shown, (leaf) => (leaf.space === space ? leaf.head - leaf.base : 0)));
+  return isChange && moved("ram") > moved("flash") ? "ram" : asked;
+}
+
+/** A function opens to the crates inlined into it, and a variable to its fields. */
+function nestingOf(/** @type {Excerpt} */ { leaves }) {
+  const hasOneOwner = leaves.every((leaf) => leaf.names.crate === leaves[0].names.crate);
+  return hasOneOwner ? ["symbol"] : ["symbol", "crate"];
 }
 
 /** The rows before any search. Making them is the slow part, so they outlive a keystroke. */
 export class Scope {
+  /** @type {Scope | null} */
+  #ofHead = null;
+
   /**
    * @param {Subject} subject
    * @param {State} state
    */
   constructor(subject, state) {
-    const changed = SPACES.filter((space) => changesIn(subject, space));
-    const usual = usualSpace(subject, changed);
+    const excerpt = excerptOf(subject, state.only);
+    const { leaves } = excerpt ?? subject;
+    const kind = excerpt?.kind;
     const groupings = groupingsOf(subject);
-    this.cause = subject.causes.find((cause) => cause.key === state.cause) ?? null;
+    this.subject = subject;
+    this.state = state;
+    this.excerpt = excerpt;
     this.by = groupings.has(state.by) ? state.by : [...groupings.keys()][0];
-    this.canShowChange = subject.isDiff && changed.length > 0;
+    const isCompared = subject.isDiff && kind !== "account" && kind !== "saving";
+    this.isUnchanged = isCompared && leaves.every(isSame);
+    this.canShowChange = isCompared && !this.isUnchanged;
 
-    const { hasRust } = subject;
-    const by = groupings.get(this.by) ?? [];
-    const isChange = this.canShowChange && state.show !== "head";
+    // A symbol that is gone has nothing to show of head.
+    const showsHead = state.show === "head" && leaves.some((leaf) => leaf.head);
+    const hasSides = this.canShowChange && !showsHead;
+    const isChange = hasSides || kind === "account";
+    const by = excerpt?.kind === "symbol" ? nestingOf(excerpt) : (groupings.get(this.by) ?? []);
+    const chosen = SPACES.find((space) => space === state.space);
+    const usual = usualSpace(leaves, this.canShowChange, chosen ?? subject.start.space);
     /** @type {Grouping} */
-    this.grouping = this.cause
-      ? { by: GROUPINGS.crate, space: this.cause.space, isChange: true, hasSides: false, hasRust }
-      : {
-          by: by.at(-1) === "symbol" ? [...by, "field"] : by,
-          space: SPACES.find((space) => space === state.space) ?? usual,
-          isChange,
-          hasSides: isChange,
-          hasRust,
-        };
-    const leaves = this.cause ? leavesOfCause(subject, this.cause) : subject.leaves;
-    const shown = this.grouping.isChange ? leaves : leaves.filter((leaf) => leaf.head);
+    this.grouping = {
+      by: by.at(-1) === "symbol" ? [...by, "field"] : by,
+      space: excerpt ? (excerpt.space ?? usual) : (chosen ?? usual),
+      isChange,
+      hasSides,
+      hasRust: subject.hasRust,
+    };
+    const shown = isChange ? leaves : leaves.filter((leaf) => leaf.head);
     this.whole = rootOf("All", shown, this.grouping);
+  }
+
+  /** @returns {Scope} */
+  get ofHead() {
+    this.#ofHead ??= new Scope(this.subject, { ...this.state, show: "head" });
+    return this.#ofHead;
   }
 }
 
@@ -84,11 +115,14 @@ export class View {
    * @param {string} query
    */
   constructor(scope, query) {
-    this.scope = scope;
-    this.found = query.trim() ? search(scope.whole.leaves, query) : null;
-    this.root = this.found
-      ? rootOf("Matches", this.found.chosen.leaves, scope.grouping)
-      : scope.whole;
+    const excerpts = scope.excerpt ? [] : scope.subject.excerpts;
+    this.found = query.trim() ? search(scope.whole.leaves, query, excerpts) : null;
+    const matches = this.found?.chosen.leaves;
+    const hasNoChange = scope.grouping.hasSides && matches?.length && matches.every(isSame);
+    this.scope = hasNoChange ? scope.ofHead : scope;
+    /** The rows have head's sizes, since they have no change to show. */
+    this.isUnchanged = scope.isUnchanged || this.scope !== scope;
+    this.root = matches ? rootOf("Matches", matches, this.scope.grouping) : scope.whole;
   }
 
   /** Whether the search has left out some of a row's bytes. @param {Row} row */
