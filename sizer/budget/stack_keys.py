@@ -55,7 +55,7 @@ class _StackTable:
         list_of(TEXT), "Interrupt handlers that are installed at run time; [] if none is."
     )
     uncalled: tuple[str, ...] | None = key(
-        list_of(TEXT), "Functions that never run, although their address is taken."
+        list_of(TEXT), "Functions whose address is taken, and that no further call leads to."
     )
 
 

@@ -89,6 +89,7 @@ class FoundThread(Struct, frozen=True, array_like=True):
     site: int
     name: int | None = None  # the item that holds its name
     trampoline: int = NO_NODE  # the system's function that calls the entry
+    record: int | None = None  # the item that describes it, if a variable does
 
 
 class Calls(Struct, frozen=True, kw_only=True):
@@ -108,6 +109,7 @@ class Calls(Struct, frozen=True, kw_only=True):
     interrupts: Interrupts = Interrupts()
     tasks: list[int] = []  # the functions that poll an async task
     threads: list[FoundThread] = []
+    idle: int = NO_NODE  # a function that the scheduler runs on top of the main stack
     # Each function whose address has escaped, with an item that takes or holds it.
     # None if that was not looked for, and so nothing shows that the calls are all there are.
     escaped: list[tuple[int, int]] | None = None

@@ -68,8 +68,9 @@ def _validate_calls(calls: Calls, items: int) -> None:
     named += (node for thread in threads for node in (thread.entry, thread.creator))
     named += (function for function, _ in (*(calls.escaped or ()), *calls.handed))
     named += interrupts.fatal
-    optional = [*(thread.trampoline for thread in threads), *interrupts.dispatched]
+    optional = [*(thread.trampoline for thread in threads), *interrupts.dispatched, calls.idle]
     named_items = [*calls.items, *(t.name or 0 for t in threads), *(n for _, n in calls.handed)]
+    named_items += (thread.record or 0 for thread in threads)
     named_items += (taker for _, taker in calls.escaped or ())
     named_items += (item for item, _ in calls.locals)
     handlers = [*interrupts.handlers, *interrupts.vectors, *interrupts.unmaskable]

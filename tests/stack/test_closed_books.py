@@ -3,7 +3,7 @@
 import pytest
 
 import sizer
-from tests.gate.helpers import check_one
+from tests.gate.helpers import broken, check_one
 
 TWO_HANDLERS = """
 #define PRIORITY(irq) ((volatile unsigned char *)0xE000E400)[irq]
@@ -176,3 +176,43 @@ def test_a_handler_without_a_symbol_is_counted(assembled):
     """
     stack = sizer.stack(assembled("m3", source))
     assert (stack.depth, stack.complete) == (256 + 36, True)
+
+
+CALLBACKS = """
+FN int blink(void) { LOCALS(40); return 0; }
+FN int upload(void) { LOCALS(900); return 0; }
+FN int dispatch(void) { LOCALS(400); return HIDDEN() + 1; }
+FN int main(void) { HIDE(blink); %s; return upload() + dispatch(); }
+"""
+
+
+@pytest.mark.parametrize(
+    "rule", ["max_stack = 1000", 'never_reach = [{ from = "dispatch", to = "upload" }]']
+)
+def test_a_line_of_calls_cannot_hide_a_function_that_becomes_a_candidate(compiled, tmp_path, rule):
+    lines = f'{rule}\nstack.calls.dispatch = ["%s"]'
+    assert check_one(tmp_path, lines % "blink", compiled(CALLBACKS % "", "before")).ok
+    built = compiled(CALLBACKS % "HIDE(upload)")
+    assert 'stack.uncalled = ["upload"]' in check_one(tmp_path, lines % "blink", built).error
+    assert check_one(tmp_path, lines % "blink" + '\nstack.uncalled = ["upload"]', built).ok
+    assert broken(check_one(tmp_path, lines % 'blink", "upload', built))
+
+
+def test_iars_start_up_code_calls_the_routines_of_its_table(assembled):
+    source = """
+        function Reset
+            bl __iar_data_init3
+        1:  b 1b
+        function __iar_data_init3
+            push {r4, lr}; ldr r1, =Region$$Table$$Base
+        1:  ldr r2, [r1]; adds r0, r1, #4; add r1, r2; blx r1; movs r1, r0; bne 1b
+            pop {r4, pc}
+        function __iar_zero_init3
+            sub sp, #64; add sp, #64; ldr r0, [r0]; bx lr
+        .ltorg
+        .section .rodata; .align 2
+        Region$$Table$$Base: .word __iar_zero_init3 - ., 4, 0x20000000, 0
+        Region$$Table$$Limit:
+    """
+    stack = sizer.stack(assembled("m3", source))
+    assert (stack.depth, stack.holes) == (8 + 64, ())

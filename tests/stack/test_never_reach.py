@@ -44,7 +44,8 @@ def test_calls_and_reads_count_and_taking_an_address_does_not(check):
 def test_a_pointer_may_lead_there_until_its_targets_are_stated(check):
     (verdict,) = broken(check('from = "guesses", to = ".text"'))
     assert "may reach" in verdict.message
-    assert broken(check('from = "guesses", to = ".text"', 'stack.calls.guesses = ["clean"]')) == []
+    lines = 'stack.calls.guesses = ["clean"]\nstack.uncalled = ["idle", "guesses", "reads"]'
+    assert broken(check('from = "guesses", to = ".text"', lines)) == []
 
 
 def test_an_inlined_function_is_only_its_own_part_of_its_host(check):

@@ -146,3 +146,120 @@ def test_a_diff_shows_each_threads_depth_against_the_base(compiled):
     threads = json.loads(run("diff", base, head, "--format", "json").stdout)["stack"]["threads"]
     assert "radio" in json.dumps(threads)
     assert "1,272" in run("diff", base, head).stdout
+
+
+LINKED_WHOLE = """
+typedef void (*entry)(void *);
+#define KEEP __attribute__((used))
+static void sensor(void *_) { for (;;) { LOCALS(400); } }
+static void radio(void *_) { for (;;) { LOCALS(800); } }
+KEEP void vTaskSwitchContext(void) { PORT = 0; }
+KEEP void PendSV(void) { asm volatile("msr psp, %%0" :: "r"(PORT)); }
+static %s void prvInitialiseNewTask(entry run, const char *name, int words, int priority) {
+    HIDE((int (*)(void))run);
+    PORT = words + priority;
+}
+static %s void xTaskCreate(entry run, const char *name, int words, void *argument, int priority) {
+    prvInitialiseNewTask(run, name, words, priority);
+}
+FN int main(void) { xTaskCreate(sensor, "a", 128, 0, 1); xTaskCreate(radio, "b", 256, 0, 1); }
+VECTORS([14] = PendSV);
+"""
+APART, INLINED = "__attribute__((noinline))", "inline __attribute__((always_inline))"
+
+
+@pytest.mark.parametrize("kept", [(INLINED, APART), (APART, INLINED)])
+def test_threads_are_found_in_a_clone(compiled, kept):
+    """As with LTO, the compiler drops the name, so that the size moves to another register."""
+    stack = sizer.stack(compiled(LINKED_WHOLE % kept, "fw", "-O2"))
+    assert {each.entry: each.available for each in stack.threads} == {"sensor": 512, "radio": 1024}
+    assert stack.holes == ()
+    without_dwarf = sizer.stack(compiled(LINKED_WHOLE % kept, "fw", "-O2", "-g0"))
+    assert "threads" in [hole.kind for hole in without_dwarf.holes]
+
+
+def test_a_thread_that_is_made_by_inlined_code_alone_is_found_or_a_hole(compiled):
+    """The compiler leaves a constant entry out of the DWARF, and tells one that is passed on."""
+    source = LINKED_WHOLE % (INLINED, INLINED)
+    assert "threads" in [hole.kind for hole in sizer.stack(compiled(source, "fw", "-O2")).holes]
+    source = (
+        source[: source.index("FN int main")]
+        + """
+        FN void spawn(entry run) { xTaskCreate(run, "a", 256, 0, 1); }
+        FN int main(void) { spawn(sensor); spawn(radio); return 0; }"""
+    )
+    stack = sizer.stack(compiled(source, "fw", "-O2"))
+    assert {each.entry: each.available for each in stack.threads} == {"sensor": 1024, "radio": 1024}
+
+
+def test_a_thread_is_made_at_the_line_that_calls_a_headers_wrapper(compiled, tmp_path):
+    (tmp_path / "os.h").write_text(
+        'static inline void start(entry run) { PORT = xTaskCreate(run, "x", 256, 0, 1); }'
+    )
+    main = '#include "os.h"\n#line 70 "app.c"\nFN int main(void) { start(radio); return 0; }'
+    (thread,) = sizer.stack(compiled(FREERTOS + main)).threads
+    assert thread.at == "app.c:70"
+
+
+LOGGING = """
+volatile int panic_mode;
+FN void z_impl_log_process(void) { LOCALS(304); }
+FN void z_log_msg_post_finalize(void) { if (panic_mode) z_impl_log_process(); }
+FN void z_impl_log_panic(void) { panic_mode = 1; }
+FN void k_sys_fatal_error_handler(void) { z_impl_log_panic(); z_log_msg_post_finalize(); %s; }
+FN void logger(void *_) { z_log_msg_post_finalize(); }
+FN int main(void) { z_setup_new_thread(0, 0, 512, logger, 0, 0, 0, 0, 0, "log"); %s; return 0; }
+VECTORS(0, k_sys_fatal_error_handler);
+"""
+
+
+@pytest.mark.parametrize(
+    ("after_crash", "in_main", "taken"),
+    [("for (;;)", "", 0), ("", "", 304), ("for (;;)", "z_impl_log_panic()", 304)],
+)
+def test_a_zephyr_thread_puts_out_its_log_only_if_it_can_run_after_a_panic(
+    compiled, after_crash, in_main, taken
+):
+    stack = sizer.stack(compiled(ZEPHYR + LOGGING % (after_crash, in_main)))
+    assert stack.threads[0].root.depth == taken
+    assert stack.interrupts.bytes >= 304 + 36
+
+
+def test_zephyrs_stack_for_handlers_is_that_of_one_core(compiled):
+    source = """
+    char z_interrupt_stacks[2][2048];
+    asm(".global CONFIG_ISR_STACK_SIZE; .equ CONFIG_ISR_STACK_SIZE, 2048");
+    FN int main(void) { return 0; }
+    """
+    assert sizer.stack(compiled(ZEPHYR + source)).available == 2048
+
+
+def test_an_esp_rtos_thread_takes_the_handlers_and_main_the_idle_hook(assembled):
+    wrapper, idle = (
+        f"_ZN8esp_rtos4task{n}17h0123456789abcdefE" for n in ("12task_wrapper", "9idle_hook")
+    )
+    source = f"""
+        .option arch, +zicsr
+        function Reset
+            la sp, _top; la t0, swint_handler_trampoline; csrw mtvec, t0
+            la t0, {idle}; sw t0, 0(tp)
+            la a2, worker; li a7, 1024; call esp_rtos_task_create
+        1:  j 1b
+        function esp_rtos_task_create
+            la t0, {wrapper}; sw t0, 0(tp); sw a2, 4(tp); sw a7, 8(tp); ret
+        function {wrapper}
+            addi sp, sp, -16; jalr a0
+        1:  j 1b
+        function {idle}
+            addi sp, sp, -32
+        1:  j 1b
+        function worker
+            addi sp, sp, -512
+        1:  j 1b
+        .align 2
+        function swint_handler_trampoline
+            addi sp, sp, -80; addi sp, sp, 80; lw sp, 120(tp); lw t1, 124(tp); csrw mepc, t1; mret
+    """
+    stack = sizer.stack(assembled("rv32", source))
+    assert threads_of(stack) == {"worker": (None, 16 + 512 + 80, 1024)}
+    assert (stack.depth, stack.holes) == (32 + 80, ())

@@ -114,6 +114,7 @@ class Stacks:
         """Of the stack that the handlers run on."""
         interrupts = self._calls.interrupts
         start = self.routes[self.start].depth if interrupts.shares_start else 0
+        start += self.routes[self._calls.idle].depth if self._calls.idle != NO_NODE else 0
         if interrupts.stack:  # the kernel keeps interrupts masked until start-up has left it
             return max(start, self.nesting.bytes) + self._calls.spills_below
         return start + self.nesting.bytes + self._calls.spills_below
@@ -121,7 +122,7 @@ class Stacks:
     @property
     def is_complete(self) -> bool:
         handlers = self.network.handlers if self.nesting.levels else ()
-        return not self.holes.reached_from([*self._calls.starts, *handlers])
+        return not self.holes.reached_from([*self._calls.starts, self._calls.idle, *handlers])
 
     @cached_property
     def nesting(self) -> Nesting:
@@ -163,7 +164,7 @@ class Stacks:
             available=thread.size,
             complete=not self.holes.reached_from(counted),
             found=thread.api,
-            at=None if thread.api == STATED else self._functions.line(thread.creator, thread.site),
+            at=None if thread.api == STATED else self._functions.made_at(thread),
             root=root,
         )
 

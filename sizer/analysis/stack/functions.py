@@ -7,10 +7,12 @@ from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import item_label
 from sizer.analysis.places import Places
 from sizer.analysis.selection import Names, Subject
-from sizer.model.calls import Calls
+from sizer.model.calls import Calls, FoundThread
 from sizer.model.errors import SizerError
 from sizer.model.names import name_pattern
+from sizer.model.origin import is_users
 from sizer.model.snapshot import Detail, Snapshot
+from sizer.model.source import SourceLine
 from sizer.model.suggestions import did_you_mean
 
 
@@ -61,6 +63,23 @@ class Functions:
 
     def line(self, node: int, site: int) -> str | None:
         return self._places.spelled(self.snapshot.source.line_at(self.calls.items[node], site))
+
+    def made_at(self, thread: FoundThread) -> str | None:
+        line = None if thread.record is None else self.snapshot.source.line_at(thread.record, 0)
+        return self._places.spelled(line) or self.outer_line(thread.creator, thread.site)
+
+    def outer_line(self, node: int, site: int) -> str | None:
+        """Past what is inlined from headers and from libraries, as far as there is such a line."""
+        source, item = self.snapshot.source, self.calls.items[node]
+        runs = source.lines.runs_of(item, self.snapshot.items[item].size)
+        rows = [row for row, _ in runs if source.lines.offset[row] <= site]
+        calls = source.enclosing(source.lines.call[rows[-1]]) if rows else ()
+        lines = filter(None, (source.line_at(item, site), *map(source.line_of_call, calls)))
+
+        def rank(line: SourceLine) -> tuple[bool, bool]:
+            return line.file.path.endswith(".h"), not is_users(line.file)
+
+        return self._places.spelled(min(lines, key=rank, default=None))
 
     def own_start(self, node: int) -> str | None:
         """The line at which a function starts, if that is in the user's code."""

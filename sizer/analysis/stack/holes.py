@@ -17,6 +17,7 @@ from sizer.model.graph import NO_TARGET
 from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole, HoleKind
 
 _EXAMPLE_COST = 512
+_CANDIDATES = 8  # of one call, that are named
 
 
 class Holes:
@@ -38,7 +39,8 @@ class Holes:
         if rom := sorted(network.without_cost & reached):
             self._add(self._rom(rom), rom)
         for hole in holes_of_program(network):
-            self._add(hole, network.functions.calls.starts)
+            callers = network.left_out if hole.kind == "uncalled" else ()
+            self._add(hole, [*network.functions.calls.starts, *callers])
         self._found = dict(sorted(self._found.items()))
         self._reached = self._spread(depths)
 
@@ -135,20 +137,24 @@ class Holes:
             kind="alloca" if is_dynamic else "code",
             title=f"{what} in {name}",
             functions=(name,),
-            at=network.functions.line(doubt.function, doubt.site),
+            at=network.functions.outer_line(doubt.function, doubt.site),
             lines=(_line("frame", name, str(network.frames[doubt.function] + _EXAMPLE_COST)),),
             meaning="the most that its own frame takes",
         )
 
     def _unknown_call(self, node: int, choice: int) -> Hole:
-        name = self._network.name(node)
+        network, name = self._network, self._network.name(node)
+        broad = (each for each in network.callees[node] if network.kinds.get(each) in BROAD)
+        names = self._names(member for each in broad for member in network.callees[each])
+        more = f" and {len(names) - _CANDIDATES:,} more" if len(names) > _CANDIDATES else ""
+        among = f", perhaps among {', '.join(names[:_CANDIDATES])}{more}" if names else ""
         return Hole(
             kind="pointer",
             title=f"a call that cannot be resolved in {name}",
             functions=(name,),
             at=self._network.functions.line(node, self._network.site(node, choice) or 0),
             lines=(_line("calls", name, "[]"),),
-            meaning="the functions that it can call through pointers",
+            meaning=f"the functions that it can call through pointers{among}",
         )
 
     def _rom(self, nodes: list[int]) -> Hole:
@@ -186,7 +192,7 @@ def holes_of_program(network: Network) -> Iterator[Hole]:
 
     def hole_at(doubts: list[Doubt], kind: HoleKind, title: str, line: str, meaning: str) -> Hole:
         names = tuple(dict.fromkeys(network.name(each.function) for each in doubts))
-        at = functions.line(doubts[0].function, doubts[0].site) if doubts else None
+        at = functions.outer_line(doubts[0].function, doubts[0].site) if doubts else None
         return Hole(kind=kind, title=title, functions=names, at=at, lines=(line,), meaning=meaning)
 
     def doubts(kind: DoubtKind, nodes: set[int] = running) -> list[Doubt]:
@@ -243,14 +249,23 @@ def holes_of_program(network: Network) -> Iterator[Hole]:
             )
             yield replace(hole, functions=(name,))
 
-    if names := tuple(sorted(set(map(network.name, _uncalled(network, running))))):
-        yield Hole(
-            kind="uncalled",
-            title="functions whose address is taken, and that nothing is known to call",
-            functions=names,
-            lines=(f"stack.uncalled = {json.dumps(names, ensure_ascii=False)}",),
-            meaning="that they never run; put those that do in stack.interrupts, threads or calls",
-        )
+    left_out = (each for caller, each in network.left_out.items() if caller in running)
+    if nodes := _uncalled(network, running).union(*left_out):
+        yield uncalled_hole(network, nodes)
+
+
+def uncalled_hole(network: Network, nodes: Iterable[int]) -> Hole:
+    """A line of stack.calls would else hide each function that is given to its caller later."""
+    names = tuple(sorted(set(map(network.name, nodes))))
+    reason = "stack.calls leaves out" if network.left_out else "nothing is known to call"
+    return Hole(
+        kind="uncalled",
+        title=f"functions whose address is taken, and that {reason}",
+        functions=names,
+        lines=(f"stack.uncalled = {json.dumps(names, ensure_ascii=False)}",),
+        meaning="that they run only where sizer counts them; put any other in stack.calls, "
+        "interrupts or threads",
+    )
 
 
 def _uncalled(network: Network, running: set[int]) -> set[int]:

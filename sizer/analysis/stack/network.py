@@ -96,6 +96,8 @@ class Network:
             )
             self.callees.append(members)
             self.held.append([0] * len(members))
+        # For each caller with a line in stack.calls: the candidates that no line accounts for.
+        self.left_out: dict[int, set[int]] = {}
         self._state_calls(settings)
         # A stated cost stands for what a function calls, which still runs.
         self.all_callees = list(self.callees)
@@ -113,6 +115,7 @@ class Network:
         """What the core or a scheduler starts."""
         threads = (node for each in self.threads for node in (each.entry, each.trampoline))
         found = [*self.functions.calls.starts, *self.handlers, *threads]
+        found.append(self.functions.calls.idle)
         return [node for node in dict.fromkeys(found) if node != NO_NODE]
 
     def without(self, nodes: Container[int]) -> "Network":
@@ -217,6 +220,7 @@ class Network:
                 targets[caller] += (
                     n for each in callees for n in self._needed("stack.calls", each)
                 )
+        named = {*self.uncalled, *self.roots}.union(*targets.values())
         for caller, members in targets.items():
             edges = list(zip(self.callees[caller], self.held[caller], strict=True))
             replaced = {*BROAD, ChoiceKind.UNKNOWN, ChoiceKind.TASKS}
@@ -226,6 +230,11 @@ class Network:
             ]
             kept = [edge for edge, drop in zip(edges, is_open, strict=True) if not drop]
             held = [edge[1] for edge, drop in zip(edges, is_open, strict=True) if drop]
+            dropped = {callee for callee, _ in edges} - {callee for callee, _ in kept}
+            still = {n for callee, _ in kept if callee in self.kinds for n in self.callees[callee]}
+            candidates = {n for callee in dropped for n in self.callees[callee]} - named - still
+            if left_out := set(self._originals(candidates)):
+                self.left_out[caller] = left_out
             choice = len(self.frames)
             self.kinds[choice] = ChoiceKind.KNOWN
             self.frames.append(0)

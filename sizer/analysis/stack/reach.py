@@ -96,6 +96,12 @@ class Reach:
             }
         )
 
+    def left_out(self) -> set[int]:
+        """The nodes that stack.calls rules out on the way, and that no line accounts for."""
+        network, reached = self._network, self._search(sorted(self._starts), None)
+        callers = (each for each in network.left_out if self._number(each) in reached)
+        return set[int]().union(*(network.left_out[each] for each in callers))
+
     def _from(self, starts: list[int], within: Container[int] | None) -> Iterator[Violation]:
         came_from = self._search(starts, within)
         for target in came_from.keys() & self._forbidden:

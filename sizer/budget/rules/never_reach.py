@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.selection import group_named
 from sizer.analysis.stack.functions import Functions
-from sizer.analysis.stack.holes import holes_of_program
+from sizer.analysis.stack.holes import holes_of_program, uncalled_hole
 from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.places import Place, Places
 from sizer.analysis.stack.reach import Reach, Violation
@@ -86,7 +86,7 @@ def _judged(case: Case, barrier: Barrier, head: _Build, base: _Build | None) -> 
             f"where {blind[0]} leads",
             f"Give its targets in stack.calls {case.budget.where}, or add it to except.",
         )
-    elif INTERRUPTS in barrier.starts and (hole := _missing_handlers(head.network)):
+    elif hole := _hole_in(barrier, reach, head.network):
         raise SizerError(
             f"{_RULE} cannot tell whether {starts} reaches {forbidden}, because of {hole.title}",
             f"Put {' '.join(hole.lines)} {case.budget.where}, with your values: {hole.meaning}.",
@@ -98,7 +98,11 @@ def _judged(case: Case, barrier: Barrier, head: _Build, base: _Build | None) -> 
         yield Verdict(rule=_RULE, ok=True, subject=subject, limit=0, value=0, message=message)
 
 
-def _missing_handlers(network: Network) -> Hole | None:
+def _hole_in(barrier: Barrier, reach: Reach, network: Network) -> Hole | None:
+    if left_out := reach.left_out():
+        return uncalled_hole(network, left_out)
+    if INTERRUPTS not in barrier.starts:
+        return None
     holes = (hole for hole in holes_of_program(network) if hole.kind != "threads")
     return next((hole for hole in holes if "stack.nesting" not in "".join(hole.lines)), None)
 

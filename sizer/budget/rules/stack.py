@@ -253,11 +253,13 @@ def _main_holes(stack: Stack) -> list[Hole]:
 
 
 def _new_part(hole: Hole, old: Sequence[Hole]) -> Hole | None:
-    """Each function in ROM is a hole of its own, though one line closes them all."""
+    """Each function in ROM or without a caller is a hole of its own, though they share a line."""
+    known = {name for each in old if each.kind == hole.kind for name in each.functions}
     if hole.kind == "rom":
-        known = {name for each in old if each.kind == "rom" for name in each.functions}
         names = [name for name in hole.functions if name not in known][:_BLAMED]
         return replace(hole, title=f"calls into ROM: {', '.join(names)}") if names else None
+    if hole.kind == "uncalled":
+        return None if known.issuperset(hole.functions) else hole
     keys = {line.rpartition(" = ")[0] for each in old for line in each.lines}
     lines = tuple(line for line in hole.lines if line.rpartition(" = ")[0] not in keys)
     return replace(hole, lines=lines) if lines else None

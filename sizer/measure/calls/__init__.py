@@ -12,7 +12,7 @@ from sizer.arch.flow import NO_ROW
 from sizer.arch.instructions import Flow
 from sizer.arch.program import Program
 from sizer.arch.xtensa.encodings import is_windowed
-from sizer.measure.calls.entries import PENDSV, SVCALL, Entries, find_vector_table
+from sizer.measure.calls.entries import Entries, find_vector_table
 from sizer.measure.calls.nameless import nameless_code, with_functions
 from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.targets import Nodes, Targets
@@ -20,25 +20,18 @@ from sizer.measure.calls.threads import Threads
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.frames import RowDoubt, find_frames
 from sizer.measure.flow.memory import Memory
-from sizer.measure.flow.uses import STARTS_THREAD
 from sizer.measure.flow.value import constants_in
 from sizer.measure.flow.values import Context, ValueAnalysis
 from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import program_of
 from sizer.model.arrays import Ints, firsts, ints
-from sizer.model.calls import NO_NODE, Calls, Doubt, DoubtKind, FoundThread, Interrupts
+from sizer.model.calls import NO_NODE, Calls, Doubt, DoubtKind, FoundThread
 from sizer.model.snapshot import Kind, Placed
 from sizer.readers.dwarf import Sources
 
 # When Xtensa's register windows overflow, four registers go under the stack pointer.
 _BASE_SAVE_AREA = 16
-# These routines of C libraries set the stack pointer, and stay on the stack that was in use: they
-# go back to a frame that is still there, or to the top that the linker has given.
-_KEEP_THE_STACK = (
-    *("longjmp", "_longjmp", "siglongjmp", "__restore_core_regs", "restore_core_regs"),
-    *("__user_setup_stackheap", "_mainCRTStartup", "_stack_init"),
-)
 
 
 class _Edges(NamedTuple):
@@ -65,14 +58,19 @@ def find_calls(
     if nameless := nameless_code(program, items):
         extents = with_functions(extents, nameless)
         program = program_of(program.contents, extents)
-    finder = _Finder(program, placed, extents, items)
+    finder = _Finder(program, placed, extents, items, read_sources)
     calls = finder.calls(read_sources)
     return replace(calls, handed=sorted(set(finder.handed_to_ram()))) if for_rules else calls
 
 
 class _Finder:
     def __init__(
-        self, program: Program, placed: tuple[Placed, ...], extents: Extents, items: ItemTable
+        self,
+        program: Program,
+        placed: tuple[Placed, ...],
+        extents: Extents,
+        items: ItemTable,
+        read_sources: Callable[[], Sources | None],
     ) -> None:
         self._program, self._extents, self._items = program, extents, items
         graph, constants = flow_graph_of(program), constants_of(program)
@@ -86,15 +84,15 @@ class _Finder:
         code.hardware_tables = tables
         code.followed = taken.plain - taken.typed
         code.typed = taken.typed
-        self._threads = Threads(code)
+        self._threads = Threads(code, read_sources)
         values = self._values = ValueAnalysis(code)
         self._nodes = Nodes(values)
         self._threads.find(values)
         core = architecture_of(program.contents.elf.machine).read_core(program.contents.elf)
-        self._entries = Entries(values, self._nodes, table, core)
+        self._entries = Entries(values, self._nodes, table, core, self._threads)
         doubts = [each for each in self._frames.doubts if each.kind is not DoubtKind.NEW_STACK]
         self._doubts = [
-            each for each in doubts + self._entries.doubts if not self._is_understood(each)
+            each for each in doubts + self._entries.doubts if not self._entries.is_understood(each)
         ]
         self._doubts += self._threads.doubts
 
@@ -124,9 +122,9 @@ class _Finder:
         doubts_of = defaultdict(list)
         for doubt in dict.fromkeys(self._doubts):
             doubts_of[doubt.function].append(doubt)
-        interrupts = self._interrupts()
+        interrupts = entries.interrupts
         function_items = self._items.ranges.find(program.functions.start)
-        return Calls(
+        calls = Calls(
             items=function_items[originals].tolist(),
             frames=self._frames.size[originals].tolist(),
             outside=outside,
@@ -158,6 +156,7 @@ class _Finder:
             floor=entries.limit or self._floor(),
             spills_below=_BASE_SAVE_AREA * (self._is_xtensa and is_windowed(self._graph.code)),
         )
+        return self._threads.completed(calls)
 
     @property
     def _is_xtensa(self) -> bool:
@@ -205,10 +204,9 @@ class _Finder:
         resumes = np.isin(exits.function, switchers) & is_link
         keep = (flow == Flow.CALL_REGISTER) | ((flow == Flow.JUMP_REGISTER) & ~resumes)
         keep &= exits.function != self._threads.trampoline
-        returning = [each for each in set(switchers.tolist()) if self._keeps_stack(each)]
-        keep &= ~(np.isin(exits.function, returning) & (flow == Flow.JUMP_REGISTER))
-        is_port = [each for each in set(switchers.tolist()) if self._switches_threads(each)]
-        keep &= ~(np.isin(exits.function, is_port) & (flow == Flow.JUMP_REGISTER))
+        goes_back = [each for each in set(switchers.tolist()) if self._entries.may_switch(each)]
+        keep &= ~(np.isin(exits.function, goes_back) & (flow == Flow.JUMP_REGISTER))
+        keep &= ~np.isin(exits.row, self._entries.resolved)
         return _Edges(exits.function[keep], exits.function[keep], exits.held[keep], exits.row[keep])
 
     def _offsets(self, function: Ints, row: Ints) -> list[int]:
@@ -223,63 +221,16 @@ class _Finder:
 
     # Threads and handlers
 
-    def _switches_threads(self, function: int) -> bool:
-        """Whether it is a part of the RTOS's port."""
-        table = self._entries.table
-        vectors = table.words[SVCALL : PENDSV + 1 : PENDSV - SVCALL] if table else []
-        places = filter(None, (self._memory.function_at(each & ~1) for each in vectors))
-        handlers = {place[0] for place in places}
-        handlers.update(*(self._code.sharing_code.get(each, ()) for each in list(handlers)))
-        return self._threads.is_whole and (function in handlers or self._threads.is_port(function))
-
-    def _keeps_stack(self, function: int) -> bool:
-        return self._program.names[function] in _KEEP_THE_STACK
-
-    def _is_understood(self, doubt: RowDoubt) -> bool:
-        function = doubt.function
-        if doubt.kind is DoubtKind.NEW_STACK:
-            return self._keeps_stack(function) or self._switches_threads(function)
-        # A port's assembly may return on another stack than it was called on.
-        is_return = (
-            doubt.kind is DoubtKind.DYNAMIC and self._graph.flow_at(doubt.row) == Flow.RETURN
-        )
-        return is_return and self._switches_threads(function)
-
     def _started_elsewhere(self) -> set[int]:
         """The functions whose address is taken only for the scheduler or the core."""
-        found, takers = {self._threads.trampoline}, self._taken.takers
-        entries = [thread.entry for thread in self._threads.found]
-        for entry in set(entries):
-            is_handed_over = STARTS_THREAD in self._values.uses.of_function(entry)
-            in_one_function = len(set(takers[entry])) == 1 and entry not in self._taken.in_data
-            if len(takers[entry]) <= entries.count(entry) or (is_handed_over and in_one_function):
-                found.add(entry)
+        found = self._threads.started_by_scheduler(self._values, self._taken.takers)
         return found if self._graph.code_bit else found | {*self._entries.resumers()}
 
     def _found_threads(self) -> Iterator[FoundThread]:
-        for entry, size, api, row, name in self._threads.found:
+        for entry, size, api, row, name, record in self._threads.found:
             creator = self._graph.function_at(row)
             site, trampoline = self._offset(creator, row), self._threads.trampoline
-            yield FoundThread(entry, size, api, creator, site, name, trampoline)
-
-    def _interrupts(self) -> Interrupts:
-        found = self._entries.interrupts
-        system = self._threads.system
-        stack = self._threads.handler_stack
-        if not (system and stack and stack.size):
-            return found
-        # Where the core pushes nothing, the port's code saves the registers before it moves over.
-        functions = range(len(self._frames.size))
-        entered = [
-            *(each for each in found.handlers if each >= 0),
-            *filter(self._threads.is_port, functions),
-        ]
-        return replace(
-            found,
-            stack=(stack.address, stack.address + stack.size),
-            shares_start=system.starts_on_it,
-            context=found.context or int(self._frames.size[entered].max(initial=0)),
-        )
+            yield FoundThread(entry, size, api, creator, site, name, trampoline, record)
 
     def handed_to_ram(self) -> Iterator[tuple[int, int]]:
         """Code is put in RAM so that it can run while flash cannot be read."""

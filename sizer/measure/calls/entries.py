@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from sizer.arch.instructions import ZERO, Flow, Op, Special
 from sizer.arch.thumb.encodings import uses_fpu
 from sizer.measure.calls.priorities import MAX_VECTORS, Priorities, system_accesses
 from sizer.measure.calls.targets import Nodes
+from sizer.measure.calls.threads import Threads
 from sizer.measure.flow.frames import RowDoubt
 from sizer.measure.flow.memory import Extent, Memory
 from sizer.measure.flow.uses import ESCAPES, GOES_TO_HARDWARE, Region
@@ -24,7 +26,7 @@ from sizer.model.calls import NO_NODE, DoubtKind, Interrupts
 _TABLE_ALIGNMENT = 128
 # A chip starts from the first address of a memory, and those lie at round addresses under RAM.
 _MEMORY_ALIGNMENT, _FIRST_RAM = 2 << 20, 0x20000000
-_NMI, _HARD_FAULT, SVCALL, PENDSV = 2, 3, 11, 14
+_NMI, _HARD_FAULT, _SVCALL, _PENDSV = 2, 3, 11, 14
 _RESERVED = (7, 8, 9, 10, 13)  # vendors keep a checksum or a header there
 _FAULTS = (4, 5, 6, 7, 12)  # with the debug monitor
 _STOPPED = -1  # one level for all handlers that only spin: the first has stopped the program
@@ -43,6 +45,18 @@ _FATAL = ("z_arm_fatal_error",)
 
 _MIE = 8  # the bit of RISC-V's mstatus that lets interrupts in
 _VECTORED, _TABLE_OF_ADDRESSES = 1, 3  # the modes in the low bits of mtvec
+
+_L32E = (0xFF000F, 0x090000)  # with it, Xtensa gets a caller's registers back from the stack
+
+# These routines of C libraries set the stack pointer, and stay on the stack that was in use: they
+# go back to a frame that is still there, or to the top that the linker has given.
+_KEEP_THE_STACK = (
+    *("longjmp", "_longjmp", "siglongjmp", "__restore_core_regs", "restore_core_regs"),
+    *("__user_setup_stackheap", "_mainCRTStartup", "_stack_init"),
+)
+# The start-up code of IAR and of armlink calls the routines that the linker lists in a table.
+_RUNS_REGION_TABLE = ("__iar_data_init", "__scatterload")
+_REGION_TABLE = ("Region$$Table$$Base", "Region$$Table$$Limit")
 
 _TABLE_NAME = re.compile(r"vec|isr|interrupt|rom_start", re.IGNORECASE)
 _VECTOR_SECTION = re.compile(r"vector", re.IGNORECASE)
@@ -128,18 +142,25 @@ class Entries:
     """`doubts` and `transfers` are what special registers add to those of the instructions."""
 
     def __init__(
-        self, values: ValueAnalysis, nodes: Nodes, table: VectorTable | None, core: str
+        self,
+        values: ValueAnalysis,
+        nodes: Nodes,
+        table: VectorTable | None,
+        core: str,
+        threads: Threads,
     ) -> None:
         self._values, self._code, self._nodes = values, values.code, nodes
         self._graph, self._memory = values.code.graph, values.code.memory
         self.doubts: list[RowDoubt] = []
         self.transfers: list[tuple[int, int]] = []  # a row, and a function that may run after it
-        self.table = table
+        self.resolved: list[int] = []  # the calls through a register that lead only to those
+        self.table, self._threads = table, threads
         entry = self._memory.contents.elf.entry
         self.starts = self._functions_at([entry, *(table.words[1:2] if table else ())])
         self._gateways = self._secure_entries()
         self.initial_sp, self.limit = self._stacks()
         self.starts += self._gateways
+        self._follow_region_table()
         for function in filter(values.uses.is_in_unread_table, sorted(self._code.followed)):
             for _, row, _ in values.uses.origins_of(function):
                 self._doubt(DoubtKind.HANDLERS, row)
@@ -170,7 +191,42 @@ class Entries:
                 else self._values.before(row, step.rn),
             )
 
+    def _follow_region_table(self) -> None:
+        """IAR gives each routine by its distance from its word, and armlink by its address."""
+        graph, memory, exits = self._graph, self._memory, self._code.frames.transfers
+        bounds = [s.address for s in memory.contents.elf.symbols if s.name in _REGION_TABLE]
+        if len(bounds) != len(_REGION_TABLE):
+            return
+        words = {at: memory.read(at, 4) for at in range(min(bounds), max(bounds), 4)}
+        addresses = [*words.values(), *(at + word & memory.mask for at, word in words.items())]
+        places = (memory.function_at(each & ~graph.code_bit) for each in addresses)
+        routines = {place[0] for place in places if place and not place[1]} - {*self.starts}
+        runners = set(self._functions_named(_RUNS_REGION_TABLE)) - routines
+        is_indirect = np.isin(graph.flow[exits.row], (Flow.CALL_REGISTER, Flow.JUMP_REGISTER))
+        self.resolved = exits.row[is_indirect & np.isin(exits.function, ints(runners))].tolist()
+        self.transfers += ((row, each) for row in self.resolved for each in sorted(routines))
+
     # Stacks
+
+    def is_understood(self, doubt: RowDoubt) -> bool:
+        """A port's assembly may also return on another stack than it was called on."""
+        if doubt.kind is DoubtKind.NEW_STACK:
+            return self.may_switch(doubt.function)
+        is_return = self._graph.flow_at(doubt.row) == Flow.RETURN
+        return doubt.kind is DoubtKind.DYNAMIC and is_return and self._is_port(doubt.function)
+
+    def may_switch(self, function: int) -> bool:
+        """Whether it sets the stack pointer only to stacks that are checked."""
+        return self._graph.program.names[function] in _KEEP_THE_STACK or self._is_port(function)
+
+    def _is_port(self, function: int) -> bool:
+        return self._threads.switches_in(function, self._scheduling_handlers)
+
+    @cached_property
+    def _scheduling_handlers(self) -> set[int]:
+        words = self.table.words if self.table else []
+        found = self._functions_at([words[n] for n in (_SVCALL, _PENDSV) if n < len(words)])
+        return set(found).union(*(self._code.sharing_code.get(each, ()) for each in found))
 
     def _stacks(self) -> tuple[int | None, int | None]:
         """The first stack pointer and its limit. Any other that is set is a doubt."""
@@ -208,7 +264,10 @@ class Entries:
         return first, max(limits, default=0) or None
 
     def _restores_own_stack(self, row: int) -> bool:
-        """Whether a row loads a stack pointer that its own function has saved."""
+        """Whether a row loads a stack pointer that its own function or its caller had."""
+        is_xtensa = self._memory.contents.elf.machine == "XTENSA"
+        if is_xtensa and self._graph.instruction(row).word & _L32E[0] == _L32E[1]:
+            return True
         values = self._values.result(row, self._graph.instruction_set.stack_pointer, ())
         function = self._graph.function_at(row)
         return bool(values) and all(

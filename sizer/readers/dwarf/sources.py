@@ -52,6 +52,7 @@ class Calls(Struct, frozen=True):
     counts as the line that calls them.
     """
 
+    entry: Ints  # its own
     declared: Ints  # the entry that declares the function
     source: Ints  # an index into `Sources.sources`
     is_standard: Flags
@@ -149,6 +150,7 @@ def find_sources(sections: DebugSections) -> Sources | None:
     call = np.where(is_call, np.cumsum(is_call) - 1, -1)
     listed_above = follow(np.where(is_inlined & ~is_call, entries.parent, own))[entries.parent]
     calls = Calls(
+        entry=rows,
         declared=declared[rows],
         source=source[rows],
         is_standard=is_standard[rows],
