@@ -13,7 +13,7 @@ from sizer.model.errors import SizerError
 from sizer.model.results import Baseline, Change, Price, Prices
 from sizer.model.trend import History, Point, SinceLast, Trend
 from sizer.model.verdict import Check, Verdict
-from sizer.render import charts
+from sizer.render.charts import save_chart
 from sizer.render.charts.bars import draw_headroom, draw_prices
 from sizer.render.charts.sheet import house_style
 from sizer.render.charts.trend import draw_trend
@@ -79,10 +79,10 @@ def some_trend(names):
 
 
 KINDS = {
-    "diff": (some_diff, draw_waterfall, charts.save_diff_chart),
-    "check": (some_check, draw_headroom, charts.save_check_chart),
-    "features": (some_prices, draw_prices, charts.save_features_chart),
-    "trend": (some_trend, draw_trend, charts.save_trend_chart),
+    "diff": (some_diff, draw_waterfall),
+    "check": (some_check, draw_headroom),
+    "features": (some_prices, draw_prices),
+    "trend": (some_trend, draw_trend),
 }
 NAMES = {
     "none": (),
@@ -96,8 +96,8 @@ def texts(path):
     return [e.text for e in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")]
 
 
-def drawn(save, result, folder):
-    save(result, folder / "chart.svg")
+def drawn(result, folder):
+    save_chart(result, folder / "chart.svg")
     return texts(folder / "chart.svg")
 
 
@@ -110,7 +110,7 @@ def bars(draw, result):
 @pytest.mark.parametrize("names", NAMES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_text_stays_on_the_page_and_never_overlaps(kind, names):
-    make, draw, _ = KINDS[kind]
+    make, draw = KINDS[kind]
     with house_style():
         figure = draw(make(NAMES[names])).figure
         FigureCanvasAgg(figure).draw()
@@ -124,17 +124,17 @@ def test_text_stays_on_the_page_and_never_overlaps(kind, names):
 @pytest.mark.parametrize(("suffix", "start"), [(".PNG", b"\x89PNG"), (".svg", b"<?xml")])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_bytes_do_not_depend_on_the_run_or_the_users_settings(kind, suffix, start, tmp_path):
-    make, _, save = KINDS[kind]
+    make, _ = KINDS[kind]
     first, second = tmp_path / f"a{suffix}", tmp_path / "new földer" / f"b{suffix}"
-    save(make(("a", "b")), first)
+    save_chart(make(("a", "b")), first)
     with matplotlib.rc_context({"text.usetex": True, "savefig.dpi": 20, "axes.facecolor": "red"}):
-        save(make(("a", "b")), second)
+        save_chart(make(("a", "b")), second)
     assert first.read_bytes().startswith(start)
     assert first.read_bytes() == second.read_bytes()
 
 
 def test_names_stay_text(tmp_path):
-    shown = drawn(charts.save_diff_chart, some_diff((*HOSTILE, "$x^2$")), tmp_path)
+    shown = drawn(some_diff((*HOSTILE, "$x^2$")), tmp_path)
     assert {"$x^2$", "<img src=x onerror=alert(1)>", r"\u65e5\u672c\u8a9e"} <= {
         text.removeprefix("pulled in: ") for text in shown
     }
@@ -149,14 +149,14 @@ def test_each_step_of_the_waterfall_starts_where_the_last_ended():
 def test_a_cut_waterfall_still_reaches_the_total(tmp_path):
     many = diff_with({f"crate_{n}": n for n in range(1, 201)})
     assert bars(draw_waterfall, many)[-2][1] == 20_100
-    assert {"… 184 more", "+17,020 B"} <= set(drawn(charts.save_diff_chart, many, tmp_path))
+    assert {"… 184 more", "+17,020 B"} <= set(drawn(many, tmp_path))
 
 
 def test_headroom_bars_show_overflow_and_unknown_capacity(tmp_path):
     images = (image("fits", 250, 1000), image("over", 1250, 1000), image("free", 10, None))
     check = Check(ok=False, images=images)
     assert bars(draw_headroom, check) == [(0, 1), (0, 0.25), (0, 1), (0, 1), (1, 1.25)]
-    shown = drawn(charts.save_check_chart, check, tmp_path)
+    shown = drawn(check, tmp_path)
     assert {"750 B free", "250 B over", "No capacity is set"} <= set(shown)
 
 
@@ -167,20 +167,20 @@ def test_features_without_a_price_say_why(tmp_path):
         Price(name="idle", flash=same, ram=same, unchanged=True),
         Price(name="wifi", error="no linker\nsecond line"),
     )
-    shown = drawn(charts.save_features_chart, prices, tmp_path)
+    shown = drawn(prices, tmp_path)
     assert {"log *", "+1,500 B", "changes nothing", "no price: no linker"} <= set(shown)
 
 
 def test_only_the_largest_jumps_are_labelled(tmp_path):
     jumps = {"a": 5, "b": 900, "c": -800, "d": 7, "e": 700, "f": 600}
-    shown = drawn(charts.save_trend_chart, Trend(images=(history("fw", jumps, 1 << 20),)), tmp_path)
+    shown = drawn(Trend(images=(history("fw", jumps, 1 << 20),)), tmp_path)
     assert [text for text in shown if text in jumps] == ["b", "c", "e", "f"]
     assert {"-800 B", "capacity", "1 MiB"} <= set(shown)
 
 
 def test_a_wrong_suffix_is_refused(tmp_path):
     with pytest.raises(SizerError, match=r"chart\.pdf .* PNG or SVG"):
-        charts.save_diff_chart(leak("crate"), tmp_path / "chart.pdf")
+        save_chart(leak("crate"), tmp_path / "chart.pdf")
     assert not list(tmp_path.iterdir())
 
 

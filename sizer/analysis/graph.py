@@ -77,6 +77,10 @@ class GraphIndex:
     def rows_into(self, items: Iterable[int]) -> list[int]:
         return sorted(self._by_target.of_all(ints(items)).tolist())
 
+    def users_of(self, items: Iterable[int]) -> set[int]:
+        """The items that keep any of these linked."""
+        return {self._graph.sources[row] for row in self.rows_into(items)}
+
     def rows_from(self, item: int) -> list[int]:
         """The references by which an item keeps others linked."""
         return self._by_source[item]

@@ -73,7 +73,7 @@ class SourceLines:
             runs = (self._run_at(graph.sources[row], graph.sites[row]) for row in rows)
             if known := [run for run in runs if run.path]:
                 return min(known, key=lambda run: (not run.line, run))
-            items = sorted({graph.sources[row] for row in rows})
+            items = sorted(self._index.users_of(items))
         return LineRun("", 0, "")
 
     def _run_at(self, index: int, offset: int) -> LineRun:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.common_terms import with_same_details, with_same_owners
 from sizer.analysis.withholding import with_withheld_items_paired
+from sizer.model.arrays import grouped
 from sizer.model.columns import rows_with
 from sizer.model.graph import NO_TARGET
 from sizer.model.names import generic_of
@@ -218,12 +219,9 @@ def likely_pairs(
 
 
 def _by_name(snapshot: Snapshot, indexes: Sequence[int]) -> dict[str, list[int]]:
-    found = defaultdict(list)
-    for index in indexes:
-        item = snapshot.items[index]
-        if item.kind is Kind.CODE and item.origin != "anonymous":
-            found[item.name].append(index)
-    return found
+    items = snapshot.items
+    named = (n for n in indexes if items[n].kind is Kind.CODE and items[n].origin != "anonymous")
+    return grouped(named, lambda index: items[index].name)
 
 
 def _marks(snapshot: Snapshot, functions: list[int], with_dwarf: bool) -> dict[int, set[str]]:

@@ -14,6 +14,7 @@ from sizer.analysis.account import Accounts
 from sizer.analysis.diff import changed_rows, comparison_notes, image_change
 from sizer.analysis.matching import match
 from sizer.analysis.report import notes_of
+from sizer.model.arrays import grouped
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.trend import History, Point, SinceLast, Trend
@@ -43,7 +44,7 @@ def trend(
     only: Sequence[str] = (),
 ) -> Trend:
     """`capacity` replaces those that the snapshots recorded; `only` names the images to keep."""
-    groups = _grouped(entries)
+    groups = _by_image(entries)
     if unknown := [name for name in only if name not in groups]:
         raise SizerError(
             f'no snapshot is of an image named "{unknown[0]}"', f"Choose from: {', '.join(groups)}."
@@ -72,7 +73,7 @@ def commit_label(commit: str | None, file: str = "") -> str:
     return commit[:8] if len(commit) >= 40 else commit
 
 
-def _grouped(entries: Sequence[SavedBuild]) -> dict[str, list[SavedBuild]]:
+def _by_image(entries: Sequence[SavedBuild]) -> dict[str, list[SavedBuild]]:
     # A build that `check` did not save joins the image that is made from an ELF file of its name.
     named: dict[tuple[str, str], set[str]] = defaultdict(set)
     machines: dict[str, set[str]] = defaultdict(set)
@@ -89,9 +90,7 @@ def _grouped(entries: Sequence[SavedBuild]) -> dict[str, list[SavedBuild]]:
         is_ambiguous = len(machines[entry.elf_name]) > 1
         return f"{entry.elf_name} ({entry.machine})" if is_ambiguous else entry.elf_name
 
-    groups: dict[str, list[SavedBuild]] = defaultdict(list)
-    for entry in entries:
-        groups[name_of(entry)].append(entry)
+    groups = grouped(entries, name_of)
     if len(groups) == len(entries) and not any(entry.image_name for entry in entries):
         groups = _as_releases(entries) or groups
     return dict(sorted(groups.items()))
@@ -102,12 +101,9 @@ def _as_releases(entries: Sequence[SavedBuild]) -> dict[str, list[SavedBuild]] |
     commits = [entry.commit.id for entry in entries if entry.commit]
     if len(set(commits)) < len(commits):
         return None
-    by_machine: dict[str, list[SavedBuild]] = defaultdict(list)
-    for entry in entries:
-        by_machine[entry.machine].append(entry)
     return {
         " … ".join(dict.fromkeys((group[0].elf_name, group[-1].elf_name))): group
-        for group in by_machine.values()
+        for group in grouped(entries, lambda entry: entry.machine).values()
     }
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sizer.model.arrays import grouped
 from sizer.model.names import bare_name
 from sizer.model.snapshot import OUTLINE_BITS, Item, Kind, Snapshot, Totals
 
@@ -129,11 +130,9 @@ def _counterparts(base: Snapshot, head: Snapshot) -> list[tuple[int, int]]:
     olds, news = _traits(base), _traits(head)
 
     def pairs(key: Callable[[_Traits], Hashable]) -> Iterator[tuple[int, int]]:
-        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, traits in enumerate((olds, news)):
-            for index, each in traits.items():
-                groups[each.look, key(each)][side].append(index)
-        return (pair for group in groups.values() for pair in zip(*group, strict=False))
+        before = grouped(olds, lambda index: (olds[index].look, key(olds[index])))
+        after = grouped(news, lambda index: (news[index].look, key(news[index])))
+        return (pair for alike in before for pair in zip(before[alike], after[alike], strict=False))
 
     # What both sides show in full is matched already.
     for old, new in pairs(lambda it: (it.name, it.shape)):

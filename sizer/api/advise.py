@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from sizer import api
 from sizer.analysis import savings
 from sizer.api.answer import Answer
-from sizer.api.arguments import require_choice, size_of
+from sizer.api.arguments import positive_size, require_choice
 from sizer.api.builds import Build, Input, Snapshot, StrPath, measured
 from sizer.files import plan_output, write_atomic
-from sizer.model.errors import SizerError
 from sizer.model.results import Advice
 from sizer.model.snapshot import Space
 from sizer.model.stack import StackSettings
@@ -47,10 +46,7 @@ def answer_advise(
 
 
 def goal_of(need: int | str | None) -> int | None:
-    goal = size_of("--need", need) if isinstance(need, str) else need
-    if goal is not None and goal <= 0:
-        raise SizerError(f"--need is {goal}", "Give the bytes that you need back, such as 40K.")
-    return goal
+    return positive_size("--need", need, "Give the bytes that you need back, such as 40K.")
 
 
 def _answer(advice: Advice, top: int | None) -> Answer[Advice]:

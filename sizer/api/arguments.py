@@ -22,6 +22,7 @@ __all__ = [
     "as_names",
     "one_command",
     "plan_output",
+    "positive_size",
     "require_choice",
     "size_of",
     "view_of",
@@ -42,6 +43,13 @@ def size_of(option: str, text: str | None) -> int | None:
         return None if text is None else parse_size(text)
     except ValueError as error:
         raise SizerError(f"{option}: {error}") from None
+
+
+def positive_size(option: str, value: int | str | None, fix: str) -> int | None:
+    size = size_of(option, value) if isinstance(value, str) else value
+    if size is not None and size <= 0:
+        raise SizerError(f"{option} is {size}", fix)
+    return size
 
 
 def as_names(names: Sequence[str]) -> Sequence[str]:

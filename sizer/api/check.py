@@ -11,7 +11,7 @@ from sizer.api.builds import StrPath
 from sizer.budget import ImageBudget
 from sizer.model.snapshot import Snapshot
 from sizer.model.verdict import Check
-from sizer.render.charts import save_check_chart
+from sizer.render.charts import save_chart
 from sizer.render.html import Checked, check_page
 from sizer.render.views.check import check_document, check_records
 from sizer.workflows.check import run_check
@@ -78,7 +78,7 @@ def answer_check(
         document=lambda: check_document(whole, top),
         records=lambda: check_records(whole),
         page=lambda: check_page(whole, builds, top),
-        chart=lambda path: save_check_chart(whole, path),
+        chart=lambda path: save_chart(whole, path),
         notes=(*whole.notes, *image_notes),
         ok=whole.ok,
         errors=[f"{image.name}: {image.error}" for image in whole.images if image.error],

@@ -14,7 +14,7 @@ from sizer.api.builds import Build, Snapshot, StrPath, measured_pair
 from sizer.model.results import CodeDiff, Diff
 from sizer.model.snapshot import Space
 from sizer.model.view import View
-from sizer.render.charts import save_diff_chart
+from sizer.render.charts import save_chart
 from sizer.render.html import diff_page
 from sizer.render.views.instructions import code_document, code_records
 from sizer.render.views.rows import row_records
@@ -52,7 +52,7 @@ def answer_diff(
         document=lambda: diff_document(whole, top),
         records=lambda: row_records(shown.rows, view.by, ("base", "head", "delta")),
         page=lambda: diff_page(matching, whole, view, top),
-        chart=lambda path: save_diff_chart(diff_of(matching, by_crate), path),
+        chart=lambda path: save_chart(diff_of(matching, by_crate), path),
         notes=whole.notes,
     )
 

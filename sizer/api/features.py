@@ -22,7 +22,7 @@ from sizer.projects.cargo.features import (
     parse_set,
 )
 from sizer.projects.cargo.images import CargoOptions
-from sizer.render.charts import save_features_chart
+from sizer.render.charts import save_chart
 from sizer.render.views.features import prices_document, prices_records, with_top_crates
 from sizer.workflows.features import Progress, parse_variants, price_features, price_variants
 from sizer.workflows.project import require_build
@@ -89,7 +89,7 @@ def _answer(prices: Prices, top: int | None, fix: str) -> Answer[Prices]:
         data=with_top_crates(prices, top or 0),
         document=lambda: prices_document(prices, top),
         records=lambda: prices_records(prices, top),
-        chart=lambda path: save_features_chart(prices, path),
+        chart=lambda path: save_chart(prices, path),
         notes=prices.notes,
         errors=[str(failure)] if failed else [],
     )

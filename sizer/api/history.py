@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from sizer.analysis.diff import cut_diff
 from sizer.analysis.trend import SavedBuild, trend
 from sizer.api.answer import Answer
-from sizer.api.arguments import size_of
+from sizer.api.arguments import positive_size
 from sizer.api.project import Project
 from sizer.model import snapshot as model
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
 from sizer.model.trend import Bisection, Trend
 from sizer.model.view import View
-from sizer.render.charts import save_trend_chart
+from sizer.render.charts import save_chart
 from sizer.render.html import diff_page
 from sizer.render.views.history import bisection_document, trend_document, trend_records
 from sizer.render.views.rows import row_records
@@ -42,9 +42,7 @@ def answer_history(
 def answer_bisect(
     project: Project, good: str, bad: str, growth: str | None, view: View, top: int | None
 ) -> Answer[Bisection]:
-    size = size_of("--growth", growth)
-    if size == 0:
-        raise SizerError("--growth is 0, which every commit has grown by", "Give 1 or more.")
+    size = positive_size("--growth", growth, "Give 1 or more: every commit has grown by 0.")
     request = BisectRequest(good=good, bad=bad, growth=size, view=view)
     with_code = size is None and reads_bytes(project.image_budget())
     with project.opened(with_code=with_code) as (builds, image):
@@ -62,9 +60,7 @@ def answer_bisect(
 def answer_trend(
     paths: Sequence[Path], packing: ImageOptions, capacity: str | None, images: Sequence[str]
 ) -> Answer[Trend]:
-    room = size_of("--capacity", capacity)
-    if room == 0:
-        raise SizerError("--capacity is 0", "Give the size of the partition or flash, such as 1M.")
+    room = positive_size("--capacity", capacity, "Give the partition's or flash's size, as 1M.")
 
     def open_entry(entry: SavedBuild) -> model.Snapshot:
         return load(Input(Path(entry.file), packing, digests=False))
@@ -87,6 +83,6 @@ def _trend_answer(found: Trend) -> Answer[Trend]:
         data=found,
         document=lambda: trend_document(found),
         records=lambda: trend_records(found),
-        chart=lambda path: save_trend_chart(found, path),
+        chart=lambda path: save_chart(found, path),
         notes=found.notes,
     )

@@ -17,7 +17,7 @@ from sizer.vcs.git import base_commit, require_commit
 from sizer.workflows.building import Builds, open_builds
 from sizer.workflows.project import chosen_image, nearest_budget_file, open_budget, require_build
 
-__all__ = ["CargoOptions", "Project", "cargo_options", "has_budget_file"]
+__all__ = ["CargoOptions", "ImageBudget", "Project", "cargo_options", "has_budget_file"]
 
 _FILE_SUFFIXES = (".elf", ".axf", ".out", ".json", ".bin")
 

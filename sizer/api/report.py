@@ -12,7 +12,7 @@ from sizer.api.builds import Build, Snapshot, StrPath, measured
 from sizer.model.results import Report
 from sizer.model.snapshot import Space
 from sizer.model.view import View
-from sizer.render.charts import save_report_chart
+from sizer.render.charts import save_chart
 from sizer.render.html import report_page
 from sizer.render.views.rows import row_records
 from sizer.render.views.sizes import report_document
@@ -44,6 +44,6 @@ def answer_report(
         document=lambda: report_document(whole, top),
         records=lambda: row_records(shown.rows, view.by, ("bytes",)),
         page=lambda: report_page(snapshot, whole, view, top),
-        chart=lambda path: save_report_chart(whole, path),
+        chart=lambda path: save_chart(whole, path),
         notes=whole.notes,
     )

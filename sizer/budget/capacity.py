@@ -93,7 +93,7 @@ def _slot_room(head: Snapshot, length: int) -> ImageRoom | None:
     slot = head.target.slot
     if slot is None or not slot.size:
         return None
-    first = min((p.header.load_address for p in head.sections if p.flash), default=slot.start)
+    first = min((start for start, _ in stored_extents(head)), default=slot.start)
     # Zephyr leaves room for the header in its first section. A signed file always has it.
     lacks_header = head.image.format != "bin" and first == slot.start + slot.header
     room = ImageRoom(slot.size - (slot.header if lacks_header else 0), length, "MCUboot's slot")
@@ -127,7 +127,7 @@ def _trailer_notes(head: Snapshot) -> tuple[str, ...]:
 
 def _region_room(budget: ImageBudget, head: Snapshot) -> ImageRoom:
     script = memory_name(budget) or "the link map"
-    storing = [region for region in head.ledger.regions if stored_parts(region)]
+    storing = storing_regions(head)
     if budget.region:
         counted, exempt = [require_window(head, budget.region, script)], []
         if not stored_parts(region := counted[0]):
@@ -165,14 +165,23 @@ def stored_parts(region: RegionUse) -> list[RegionPart]:
     return [part for part in region.parts if part.stored]
 
 
+def storing_regions(snapshot: Snapshot) -> list[RegionUse]:
+    return [region for region in snapshot.ledger.regions if stored_parts(region)]
+
+
+def stored_extents(snapshot: Snapshot) -> list[tuple[int, int]]:
+    """The start and end in flash of each section that is stored there, sorted."""
+    stored = (placed.header for placed in snapshot.sections if placed.flash)
+    return sorted((each.load_address, each.load_address + each.size) for each in stored)
+
+
 def main_region(storing: Sequence[RegionUse]) -> RegionUse:
     """The region that takes new code."""
 
     def rank(region: RegionUse) -> tuple[bool, int]:
         code = [part for part in stored_parts(region) if part.kind is Purpose.CODE]
-        return any(GROWING.fullmatch(p.name) for p in code), sum(
-            p.bytes for p in code or stored_parts(region)
-        )
+        is_growing = any(GROWING.fullmatch(part.name) for part in code)
+        return is_growing, sum(part.bytes for part in code or stored_parts(region))
 
     return max(storing, key=rank)
 
@@ -217,11 +226,7 @@ def _surplus(head: Snapshot, end: int) -> int:
     """What a ready-made file has beyond the sections that end at `end`, such as a signature."""
     if head.image.format != "bin":
         return 0
-    stored = sorted(
-        (p.header.load_address, p.header.load_address + p.header.size)
-        for p in head.sections
-        if p.flash
-    )
+    stored = stored_extents(head)
     for first, last in head.image.ranges or [_extent_of_file(head, stored)]:
         later = (start for start, _ in stored if end <= start < last)
         if first < end <= last and not any(later):
@@ -232,7 +237,7 @@ def _surplus(head: Snapshot, end: int) -> int:
 def _extent_of_file(head: Snapshot, stored: Sequence[tuple[int, int]]) -> tuple[int, int]:
     """A .bin has no addresses. It starts where the image does, in the memory of the program."""
     length = head.image.length or 0
-    storing = [region for region in head.ledger.regions if stored_parts(region)]
+    storing = storing_regions(head)
     program = stored_parts(main_region(storing))[0].start if storing else stored[0][0]
     start = next(start for start, _ in stored if program - start < length)
     return start, start + length
@@ -269,8 +274,7 @@ def _bare_room(budget: ImageBudget, head: Snapshot, length: int) -> ImageRoom:
 
 
 def _elsewhere(budget: ImageBudget, head: Snapshot, place: str) -> SizerError:
-    starts = [p.header.load_address for p in head.sections if p.flash]
-    start = min(starts or [start for start, _ in head.image.ranges], default=0)
+    start = min((start for start, _ in stored_extents(head) or head.image.ranges), default=0)
     return SizerError(
         f"{head.name} is stored from {start:#x}, and no part of it is in {place}",
         f"Set memory to the script that it was linked with, {budget.where}.",

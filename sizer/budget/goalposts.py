@@ -6,10 +6,12 @@ Either may be right, and the reviewer must be told. Accepted growth is spent onc
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import get_args
 
 from sizer.budget.capacity import ImageRoom
-from sizer.budget.keys import KEYLESS_RULES, RULES, Acceptance, ImageBudget
+from sizer.budget.keys import FPUS, KEYLESS_RULES, RULES, Acceptance, ImageBudget
 from sizer.budget.values import Percent
+from sizer.model.results import Level
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Snapshot, Space
 from sizer.model.verdict import MovedLimit, Verdict
@@ -21,8 +23,8 @@ _FAILS, _WARNS = "fails", "only warns"
 _LIMIT_KEYS = ("max", "min", "max_growth", "min_headroom")
 # From the strictest value to the loosest.
 _ORDERS = {
-    "fpu": ("none", "single", "double"),
-    "zero_delta": ("bytes", "code", "symbols", "size"),
+    "fpu": FPUS,
+    "zero_delta": get_args(Level)[::-1],
     "breaking": (_FAILS, _WARNS),
 }
 # What these keys state is taken on trust or left out of a verdict, so a new value may hide a fault.

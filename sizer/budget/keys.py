@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from sizer.budget.stack_keys import BARRIER, STACK
 from sizer.budget.values import (
@@ -38,7 +38,8 @@ RULES = (
 # These apply to every image, whatever its keys.
 KEYLESS_RULES = ("capacity", "memory", "stack", "shared_flash")
 SUBJECTS = ("region", "section", "crate", "group", "symbol")
-_SPACE = one_of("flash", "ram")
+FPUS = ("none", "single", "double")  # from the least to the most
+_SPACE = one_of(*get_args(Space))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,16 +137,13 @@ class ImageBudget:
         list_of(BARRIER), "What some code must not call or read.", (), adds=True
     )
     fpu: Literal["none", "single", "double"] | None = key(
-        one_of("none", "single", "double"), "The chip's FPU. The ELF file must not claim more."
+        one_of(*FPUS), "The chip's FPU. The ELF file must not claim more."
     )
     zero_delta: Level | None = key(
-        one_of("size", "symbols", "code", "bytes"), "Prove at this level that nothing changed."
+        one_of(*get_args(Level)), "Prove at this level that nothing changed."
     )
     stamps: tuple[str, ...] = key(
-        list_of(TEXT),
-        "Symbols whose contents may differ in a proof.",
-        (),
-        adds=True,
+        list_of(TEXT), "Symbols whose contents may differ in a proof.", (), adds=True
     )
     accept: tuple[Acceptance, ...] = key(
         list_of(record_of(Acceptance)), "Growth that is excused, once.", (), adds=True

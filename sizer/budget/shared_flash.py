@@ -10,7 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
-from sizer.budget.capacity import ImageRoom, is_partitioned, main_region, stored_parts
+from sizer.budget.capacity import (
+    ImageRoom,
+    is_partitioned,
+    main_region,
+    stored_extents,
+    stored_parts,
+    storing_regions,
+)
 from sizer.budget.keys import ImageBudget
 from sizer.budget.measure import bare_snapshot, memory_name, window_named, with_memory
 from sizer.image.raw import HUGE_GAP
@@ -56,11 +63,10 @@ def layout_of(image: ImageBudget, snapshot: Snapshot) -> FlashLayout | None:
     if is_partitioned(snapshot):
         return None
     windows = snapshot.ledger.windows
-    if storing := [region for region in snapshot.ledger.regions if stored_parts(region)]:
+    if storing := storing_regions(snapshot):
         extents = [(part.start, part.end) for part in stored_parts(main_region(storing))]
     elif snapshot.sections:
-        stored = (placed.header for placed in snapshot.sections if placed.flash)
-        extents = sorted((each.load_address, each.load_address + each.size) for each in stored)
+        extents = stored_extents(snapshot)
     elif snapshot.image.ranges:
         extents = list(snapshot.image.ranges)
     elif own := window_named(windows, image.region or "FLASH"):

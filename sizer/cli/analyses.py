@@ -158,11 +158,8 @@ def stack(
       sizer stack fw.elf --budget sizer.toml    with the holes that the budget closes
     """
     build = project.build(o.MeasuringWithMemory(no_dwarf=no_dwarf, memory=memory).input(elf))
-    settings = api.stack.StackSettings()
-    groups = None
-    if project.budget or project.image or not elf:
-        image = project.open().image_budget()
-        settings, groups = image.stack, image.groups
+    image = project.stated_about(elf)
+    settings, groups = (image.stack, image.groups) if image else (api.stack.StackSettings(), None)
     with working("Measuring"):
         answer = api.stack.answer_stack(build, settings, entries or (), top, groups)
     output.emit(answer)
@@ -206,9 +203,7 @@ def advise(
     elif patch:
         raise SizerError("--patch holds only settings that were measured", "Add --try.")
     else:
-        build = project.build(source)
-        has_budget = project.budget or project.image or not elf
-        image = project.open().image_budget() if has_budget else None
+        build, image = project.build(source), project.stated_about(elf)
         with working("Measuring"):
             answer = api.advise.answer_advise(build, goal, space, top, image)
     output.emit(answer)

@@ -264,6 +264,10 @@ class ProjectOptions(BudgetImage):
             return source
         return self.open(not self.no_build).working_tree(source)
 
+    def stated_about(self, elf: Path | None) -> "api.project.ImageBudget | None":
+        """The image's budget. For a file that is given, only if the user names the budget."""
+        return self.open().image_budget() if self.budget or self.image or not elf else None
+
     def pair(
         self, base: "api.builds.Input", head: "api.builds.Input"
     ) -> tuple["api.builds.Build", "api.builds.Build"]:

@@ -1,6 +1,7 @@
 """Array helpers for sorted positions and the ranges between them."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 _Number = TypeVar("_Number", int, Ints)
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 # For many values, a table of the answer at every position is quicker than a search for each.
 _FEWEST_FOR_A_TABLE = 64
@@ -41,6 +44,14 @@ class Ranges(Struct, frozen=True):
 
 def ints(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
+
+
+def grouped(values: Iterable[_Value], key: Callable[[_Value], _Key]) -> dict[_Key, list[_Value]]:
+    """The values of each key, in their order. Any other key gives an empty list."""
+    groups = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return groups
 
 
 def last_up_to(known: Ints, values: Ints) -> Ints:

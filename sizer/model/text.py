@@ -15,10 +15,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def listed(names: Iterable[str], limit: int | None = 3, last: str = "and") -> str:
+def listed(names: Iterable[str], limit: int | None = 3) -> str:
     """Such as "a, b, c and 2 more". Each name is given once."""
     distinct = list(dict.fromkeys(names))
     shown = distinct[:limit]
     if rest := len(distinct) - len(shown):
         shown.append(f"{rest:,} more")
-    return f" {last} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

@@ -15,6 +15,7 @@ from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
 from sizer.analysis.proof.side import MAX_BIAS, Side, Sides
 from sizer.arch.listing import Role
 from sizer.arch.usage import Use
+from sizer.model.arrays import grouped
 from sizer.model.contents import LOW_MEMORY
 from sizer.model.elf import Section
 from sizer.model.graph import RootKind
@@ -27,11 +28,9 @@ _MAX_EDGES = 400  # for the search of pairs of them
 
 def section_pairs(sides: Sides) -> list[tuple[Section, Section]]:
     """The allocated sections that have one name in both builds."""
-    waiting = defaultdict(list)
-    for placed in reversed(sides[1].snapshot.sections):
-        waiting[placed.header.name].append(placed.header)
-    headers = (placed.header for placed in sides[0].snapshot.sections)
-    return [(header, waiting[header.name].pop()) for header in headers if waiting[header.name]]
+    old, new = ([placed.header for placed in side.snapshot.sections] for side in sides)
+    waiting = grouped(reversed(new), lambda header: header.name)
+    return [(header, waiting[header.name].pop()) for header in old if waiting[header.name]]
 
 
 class LinkerSymbols:

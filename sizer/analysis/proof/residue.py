@@ -1,10 +1,11 @@
 """List what differs between two builds, item by item."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sizer.analysis.matching import Matching
 from sizer.analysis.proof.code import Comparison, ItemChange
+from sizer.model.arrays import grouped
 from sizer.model.results import Difference, Residue
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Kind, Snapshot
 
@@ -115,9 +116,7 @@ def _place_of(matching: Matching, finding: ItemChange) -> tuple[str, str, str]:
 
 def rows_of(matching: Matching, findings: Iterable[ItemChange]) -> list[Residue]:
     """One row for the findings of each name."""
-    groups = defaultdict(list)
-    for finding in findings:
-        groups[*_place_of(matching, finding), finding.change].append(finding)
+    groups = grouped(findings, lambda each: (*_place_of(matching, each), each.change))
 
     def total(snapshot: Snapshot, indexes: set[int | None]) -> int:
         return sum(snapshot.items[index].size for index in indexes if index is not None)

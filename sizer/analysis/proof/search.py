@@ -4,7 +4,7 @@ A pair that is found here is only a guess. It counts once `addresses` has accept
 """
 
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from enum import IntEnum
 from itertools import islice
@@ -22,6 +22,7 @@ from sizer.analysis.proof.matches import (
 from sizer.analysis.proof.side import MAX_BIAS, Side
 from sizer.analysis.proof.unwind import Unwinding
 from sizer.arch.listing import Role
+from sizer.model.arrays import grouped
 from sizer.model.snapshot import Item, Kind
 
 _MAX_TEXT = 4096
@@ -205,9 +206,7 @@ class Leftovers:
     def _pair_unreferenced(self, key: Callable[[Item], Hashable]) -> None:
         base, head = self._sides
         partner = self._pairing.partner
-        candidates = defaultdict(list)
-        for index in self._unpaired(1):
-            candidates[key(head.items[index])].append(index)
+        candidates = grouped(self._unpaired(1), lambda index: key(head.items[index]))
         candidates.pop(None, None)
         # Callers go first, since they tell which of several equal callees is which.
         referred = set(base.snapshot.graph.targets)

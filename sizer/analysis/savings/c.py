@@ -64,8 +64,7 @@ def float_printf(build: BuildToShrink) -> Iterator[PricedEdit]:
                 **_setting(build, f"Drop -u {name} from the linker's flags", zephyr=option),
             )
             yield after_float_formats(build, edit)
-    engines = build.index.rows_into(build.named(*_PICOLIBC_FLOAT_ENGINES))
-    printers = {build.graph.sources[row] for row in engines}
+    printers = build.index.users_of(build.named(*_PICOLIBC_FLOAT_ENGINES))
     if printers and all("vfprintf" in build.items[index].name for index in printers):
         edit = PricedEdit(
             rule="float-printf",
@@ -160,17 +159,14 @@ _ENDS_CLEANUP = ("__cxa_end_cleanup", "_Unwind_Resume")
 
 def _unwinding(build: BuildToShrink) -> set[int]:
     """The unwinder and its tables. Nothing, if other code than the runtime throws or catches."""
-    graph, owners = build.graph, build.owners
     if not build.named("__gxx_personality_v0", "__aeabi_unwind_cpp_pr1") or build.has_rust:
         return set()
-    throws = build.index.rows_into(build.named(*_THROWS_OR_CATCHES))
-    if any(not owners.is_runtime(graph.sources[row]) for row in throws):
+    if build.editable_uses(build.named(*_THROWS_OR_CATCHES)):
         return set()
-    support = build.named(*(name for name in build.symbols if group_of_name(name) == "unwinding"))
+    support = build.named_by(lambda name: group_of_name(name) == "unwinding")
     # The personality routine's helpers have no telling names, and nothing that is seen calls them.
-    needing = {graph.sources[row] for row in build.index.rows_into(support)}
-    support |= {n for n in needing.intersection(build.index.unreached) if owners.is_runtime(n)}
-    return support | {index for index, item in enumerate(build.items) if item.kind is Kind.UNWIND}
+    uncalled = build.index.users_of(support).intersection(build.index.unreached)
+    return support.union(filter(build.owners.is_runtime, uncalled), build.of_kind(Kind.UNWIND))
 
 
 def throwing_new(build: BuildToShrink) -> set[int]:
@@ -184,19 +180,15 @@ def exceptions(build: BuildToShrink) -> Iterator[PricedEdit]:
     graph, owners, items = build.graph, build.owners, build.items
     unwinding = _unwinding(build)
     support = {index for index in unwinding if items[index].kind is not Kind.UNWIND}
-    needing = {graph.sources[row] for row in build.index.rows_into(support)}
-    rows = [
-        row
-        for row in build.index.rows_into(unwinding)
-        if items[graph.sources[row]].kind is Kind.CODE and not owners.is_runtime(graph.sources[row])
-    ]
+    uses = build.editable_uses(unwinding)
+    rows = [row for row in uses if items[graph.sources[row]].kind is Kind.CODE]
     if not rows:
         return
     cleanups = with_arguments(build, (row for row in rows if graph.targets[row] in support))
     freed = build.without(Cut(rows=rows, items=unwinding, parts=cleanups.parts))
     throwers = [
         items[n].name
-        for n in sorted(needing)
+        for n in sorted(build.index.users_of(support))
         if n not in freed and items[n].kind is Kind.CODE and owners.is_runtime(n)
     ]
     how = "Compile C++ with -fno-exceptions: your code neither throws nor catches"
@@ -221,24 +213,20 @@ def exceptions(build: BuildToShrink) -> Iterator[PricedEdit]:
 
 # C++ type information in a program that asks for none.
 
+_LIBRARY_VTABLES = ("vtable for std::", "vtable for __cxx")
+
 
 def rtti(build: BuildToShrink) -> Iterator[PricedEdit]:
     graph, items = build.graph, build.items
-    infos = build.named(*(name for name in build.symbols if name.startswith("typeinfo for ")))
-    rows = [
-        row
-        for row in build.index.rows_into(infos)
-        if not build.owners.is_runtime(graph.sources[row])
-    ]
+    rows = build.editable_uses(build.matching("typeinfo for "))
     users = [items[graph.sources[row]] for row in rows]
     # Code refers to type information for typeid and dynamic_cast.
     if any(user.kind is Kind.CODE for user in users):
         return
     in_vtables = [
         row
-        for row in rows
-        if items[graph.sources[row]].kind is Kind.VTABLE
-        and not items[graph.sources[row]].name.startswith(("vtable for std::", "vtable for __cxx"))
+        for row, user in zip(rows, users, strict=True)
+        if user.kind is Kind.VTABLE and not user.name.startswith(_LIBRARY_VTABLES)
     ]
     if in_vtables:
         yield PricedEdit(
@@ -266,9 +254,7 @@ _HANDLERS = ("__assert_func", "__assert_fail", "__assert")
 def asserts(build: BuildToShrink) -> Iterator[PricedEdit]:
     if build.has_rust or build.sdk:
         return
-    calls = build.index.rows_into(build.named(*_HANDLERS))
-    rows = [row for row in calls if not build.owners.is_runtime(build.graph.sources[row])]
-    if rows:
+    if rows := build.editable_uses(build.named(*_HANDLERS)):
         yield PricedEdit(
             rule="asserts",
             subject="assert",

@@ -9,10 +9,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from sizer.analysis.graph import calls_inside
 from sizer.analysis.savings.kconfig import edit_of
 from sizer.analysis.savings.pricing import BuildOption, BuildToShrink, PricedEdit, whole_lines
-from sizer.analysis.selection import calls_of, inlined_functions
+from sizer.model.arrays import grouped
 from sizer.model.clues import LogLevel
 from sizer.model.columns import rows_with
 from sizer.model.graph import ReferenceKind
@@ -31,16 +30,14 @@ _IDF_WRITERS = ("esp_log_write", "esp_log")
 
 
 def log_level(build: BuildToShrink) -> Iterator[PricedEdit]:
-    writers = filter(is_log_call, build.symbols) if build.has_rust else _IDF_WRITERS
-    calls = build.index.rows_into(build.named(*writers))
+    writers = build.named_by(is_log_call) if build.has_rust else build.named(*_IDF_WRITERS)
     # Where the logger was inlined, one reference from inside stands for the call.
-    inlined = calls_of(build.snapshot, inlined_functions(build.snapshot, is_log_call))
-    source, inside = build.snapshot.source, calls_inside(build.snapshot, inlined)
+    source, inside = build.snapshot.source, build.inlined(is_log_call)
     by_line = {
         min(inside.intersection(source.enclosing(build.graph.inlined[row]))): row
         for row in rows_with(build.graph.inlined, inside)
     }
-    calls = sorted({*calls, *by_line.values()})
+    calls = sorted({*build.index.rows_into(writers), *by_line.values()})
     levels = _rust_levels(build, calls) if build.has_rust else _idf_levels(build, set(calls))
     milder: list[int] = []
     for kept in (LogLevel.INFO, LogLevel.WARN, LogLevel.ERROR, None):
@@ -113,19 +110,12 @@ def path_prefixes(build: BuildToShrink) -> Iterator[PricedEdit]:
         if build.sizes[item] and _ABSOLUTE.match(path) and not path.startswith(_PREBUILT)
     }
     in_rust = {item: path for item, path in paths.items() if path.endswith(".rs")}
-    in_c = {
-        item: path
-        for item, path in paths.items()
-        if item not in in_rust and not build.owners.is_runtime(item)
-    }
+    in_c = {n: paths[n] for n in paths if n not in in_rust and not build.owners.is_runtime(n)}
+    if build.has_rust or build.sdk:
+        in_c = {}  # the SDKs map their folders already, and GCC applies only one mapping to a path
     for group, option, place in (
         (in_rust, "--remap-path-prefix=", "rustflags"),
-        # The SDKs map their folders already, and GCC applies only one mapping to a path.
-        (
-            {} if build.has_rust or build.sdk else in_c,
-            "-fmacro-prefix-map=",
-            "the compiler's flags",
-        ),
+        (in_c, "-fmacro-prefix-map=", "the compiler's flags"),
     ):
         by_prefix = _by_prefix(group)
         freed = {
@@ -202,7 +192,7 @@ def identical_functions(build: BuildToShrink) -> Iterator[PricedEdit]:
     if Detail.WHOLE_SHAPES in build.snapshot.lacks or build.sdk:
         return
     items = build.items
-    code = (n for n, item in enumerate(items) if item.kind is Kind.CODE and build.sizes[n])
+    code = build.bytes_of(build.of_kind(Kind.CODE))
     alike = _groups(code, lambda n: (items[n].section, items[n].size, items[n].shape))
     twins = [
         group
@@ -239,15 +229,15 @@ def identical_functions(build: BuildToShrink) -> Iterator[PricedEdit]:
 
 def _with_callers(build: BuildToShrink, originals: dict[int, int]) -> dict[int, int]:
     """Add the functions that may differ only in which of the copies they call."""
-    items, sources = build.items, build.graph.sources
+    items = build.items
 
     def outline(function: int) -> Hashable:
         item = items[function]
         return item.section, item.size, _references(build, function, originals)
 
     while True:
-        rows = build.index.rows_into({*originals, *originals.values()})
-        callers = {sources[row] for row in rows if items[sources[row]].kind is Kind.CODE}
+        users = build.index.users_of({*originals, *originals.values()})
+        callers = {user for user in users if items[user].kind is Kind.CODE}
         groups = _groups(sorted(callers - originals.keys()), outline)
         more = {
             copy: first
@@ -269,10 +259,7 @@ def _references(build: BuildToShrink, function: int, originals: dict[int, int]) 
 
 def _groups(members: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
     """Those of two or more."""
-    groups = defaultdict(list)
-    for member in members:
-        groups[key(member)].append(member)
-    return [group for group in groups.values() if len(group) > 1]
+    return [group for group in grouped(members, key).values() if len(group) > 1]
 
 
 # A variable that starts as nearly all zeros, which flash stores because it is in .data.
@@ -284,15 +271,9 @@ def zero_data(build: BuildToShrink) -> Iterator[PricedEdit]:
     if build.space != "flash":
         return
     sections, owners = build.snapshot.sections, build.owners
-    nonzero = dict(build.clues.nonzero_words)
-    gains = {
-        index: build.sizes[index] - _BYTES_PER_STORE * count
-        for index, count in nonzero.items()
-        if sections[build.items[index].section].ram and owners.is_own(index)
-    }
-    for index in gains:
-        item, count = build.items[index], nonzero[index]
-        if 2 * gains[index] < item.size:
+    for index, count in build.clues.nonzero_words:
+        item, gain = build.items[index], build.sizes[index] - _BYTES_PER_STORE * count
+        if not (sections[item.section].ram and owners.is_own(index)) or 2 * gain < item.size:
             continue
         if not count:
             how = "It is all zeros: put it in .bss, or in a section that is NOLOAD"
@@ -306,7 +287,7 @@ def zero_data(build: BuildToShrink) -> Iterator[PricedEdit]:
             rule="zero-data",
             subject=item.name,
             label=build.label(index),
-            freed={index: gains[index]},
+            freed={index: gain},
             figure=Figure.ESTIMATE if count else Figure.COUNTED,
             effect=Effect.REWRITE,
             how=how,

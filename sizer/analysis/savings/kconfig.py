@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizer.analysis.graph import Cut, calls_inside
+from sizer.analysis.graph import Cut
 from sizer.analysis.savings.pricing import (
     BuildOption,
     BuildToShrink,
@@ -17,7 +17,6 @@ from sizer.analysis.savings.pricing import (
     whole_lines,
     with_arguments,
 )
-from sizer.analysis.selection import calls_of, inlined_functions
 from sizer.model.savings import Effect, Figure
 from sizer.model.settings import Setting
 
@@ -227,24 +226,18 @@ def _edit(build: BuildToShrink, option: KconfigOption, freed: dict[int, int]) ->
 
 
 def _cut(build: BuildToShrink, option: KconfigOption) -> Cut:
-    graph, snapshot = build.graph, build.snapshot
     calls = build.index.rows_into(build.matching(option.macros))
     if option.macros_in:
         callers = build.in_files(option.macros_in)
-        calls = [row for row in calls if graph.sources[row] in callers]
+        calls = [row for row in calls if build.graph.sources[row] in callers]
     lines = whole_lines(build, calls, wrappers=option.macros)
-    printing = [
-        row
-        for row in build.index.rows_into(build.matching(option.arguments))
-        if not build.owners.is_runtime(graph.sources[row])  # no option changes the toolchain's code
-    ]
+    printing = build.editable_uses(build.matching(option.arguments))
     # Zephyr still passes the file to the function that stops the program.
     files = dict(build.clues.paths) if option.sdk == "zephyr" else {}
     arguments = with_arguments(build, printing, kept=files)
-    is_named = re.compile(option.names or "(?!)").match
     return Cut(
         rows={*lines.rows, *arguments.rows},
         items=build.in_files(option.files) | build.matching(option.names),
-        calls=calls_inside(snapshot, calls_of(snapshot, inlined_functions(snapshot, is_named))),
+        calls=build.inlined(re.compile(option.names).match) if option.names else (),
         parts=Counter(lines.parts) + Counter(arguments.parts),
     )

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,8 @@ from msgspec.structs import replace
 from sizer.analysis.graph import Cut, GraphIndex
 from sizer.analysis.labels import item_label
 from sizer.analysis.places import Places
+from sizer.analysis.selection import calls_of, inlined_functions
+from sizer.model.arrays import grouped
 from sizer.model.clues import Compiled
 from sizer.model.graph import ReferenceKind
 from sizer.model.savings import Effect, Figure, SavedFrom
@@ -148,9 +150,24 @@ class BuildToShrink:
     def named(self, *names: str) -> set[int]:
         return {index for name in names for index in self.symbols.get(name, ())}
 
+    def named_by(self, is_named: Callable[[str], object]) -> set[int]:
+        return self.named(*filter(is_named, self.symbols))
+
     def matching(self, pattern: str) -> set[int]:
         """The items with a name whose start matches. An empty pattern matches none."""
-        return self.named(*filter(re.compile(pattern).match, self.symbols)) if pattern else set()
+        return self.named_by(re.compile(pattern).match) if pattern else set()
+
+    def inlined(self, is_named: Callable[[str], object]) -> set[int]:
+        """The inlined calls of the functions with such a name, and all that is inlined in those."""
+        return calls_of(self.snapshot, inlined_functions(self.snapshot, is_named))
+
+    def of_kind(self, kind: Kind) -> list[int]:
+        return [index for index, item in enumerate(self.items) if item.kind is kind]
+
+    def editable_uses(self, items: Iterable[int]) -> list[int]:
+        """The references to these items, but for the runtime's: no option or edit changes that."""
+        rows = self.index.rows_into(items)
+        return [row for row in rows if not self.owners.is_runtime(self.graph.sources[row])]
 
     def in_files(self, pattern: str) -> set[int]:
         """The functions that start in a file whose path holds a match."""
@@ -244,9 +261,7 @@ def whole_lines(build: BuildToShrink, calls: Iterable[int], wrappers: str = "") 
     """
     graph, source = build.graph, build.snapshot.source
     lines, arguments = source.lines, with_arguments(build, calls)
-    by_function = defaultdict(list)
-    for row in arguments.rows:
-        by_function[graph.sources[row]].append(row)
+    by_function = grouped(arguments.rows, lambda row: graph.sources[row])
 
     def run_at(row: int) -> int:
         runs = lines.first[graph.sources[row]], lines.first[graph.sources[row] + 1]

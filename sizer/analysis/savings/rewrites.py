@@ -11,7 +11,6 @@ from sizer.analysis.graph import Cut, calls_inside
 from sizer.analysis.ownership import RUNTIME
 from sizer.analysis.savings import c, rust
 from sizer.analysis.savings.pricing import BuildToShrink, PricedEdit, with_arguments
-from sizer.analysis.selection import calls_of, inlined_functions
 from sizer.model.columns import rows_with
 from sizer.model.groups import is_compiler_runtime
 from sizer.model.savings import Effect, Figure
@@ -34,15 +33,13 @@ class Rewrite(Struct, frozen=True, kw_only=True):
     keeps: str = ""  # matches what the replacement calls too
     replacement: int = 0  # its bytes of flash, as rebuilds gave them
     replaced_share: float = 0  # the same, for one that grows with the code that it replaces
-    figure: Figure = Figure.ESTIMATE
 
 
 def _crc_tables(build: BuildToShrink) -> set[int]:
     """The tables, and the functions of libraries that read them."""
     tables = set(dict(build.clues.crc_tables))
-    readers = {build.graph.sources[row] for row in build.index.rows_into(tables)}
     crates = {build.owners.crates[table] for table in tables} - build.owners.own_crates
-    in_libraries = (n for n in readers if not build.owners.is_own(n))
+    in_libraries = (n for n in build.index.users_of(tables) if not build.owners.is_own(n))
     return tables | {n for n in in_libraries if build.owners.crates[n] in crates}
 
 
@@ -184,9 +181,7 @@ REWRITES = (
 
 
 def rewrites(build: BuildToShrink) -> Iterator[PricedEdit]:
-    for rewrite in REWRITES:
-        if edit := _priced(build, rewrite):
-            yield edit
+    return filter(None, (_priced(build, rewrite) for rewrite in REWRITES))
 
 
 def _priced(build: BuildToShrink, rewrite: Rewrite) -> PricedEdit | None:
@@ -198,8 +193,7 @@ def _priced(build: BuildToShrink, rewrite: Rewrite) -> PricedEdit | None:
     family = {n for n in build.matching(rewrite.names) if not _is_written_by_user(build, n)}
     family.update(rewrite.find(build) if rewrite.find else ())
     is_named = re.compile(rewrite.names or "(?!)").match
-    inlined = calls_of(snapshot, inlined_functions(snapshot, is_named))
-    calls = sorted(filter(owners.is_own_call, inlined))
+    calls = sorted(filter(owners.is_own_call, build.inlined(is_named)))
     inside = calls_inside(snapshot, calls)
     rows = _own_uses(build, family, inside, rewrite.has_wrappers)
     if not rows and not calls:
@@ -213,7 +207,7 @@ def _priced(build: BuildToShrink, rewrite: Rewrite) -> PricedEdit | None:
     freed = build.without(
         Cut(rows=rows, calls=inside, parts=parts, kept=build.matching(rewrite.keeps))
     )
-    if not any(build.index.freed(Cut(rows=rows, calls=inside)) & family) and not inside:
+    if not inside and family.isdisjoint(build.index.freed(Cut(rows=rows))):
         return None  # other code needs it too
 
     not_helpers = (size for n, size in freed.items() if not _is_helper(build, n))
@@ -228,7 +222,7 @@ def _priced(build: BuildToShrink, rewrite: Rewrite) -> PricedEdit | None:
         subject=rewrite.subject,
         freed=freed,
         besides=-replacement if build.space == "flash" else 0,
-        figure=rewrite.figure,
+        figure=Figure.ESTIMATE,
         effect=Effect.REWRITE,
         how=how,
         cost=rewrite.cost,
@@ -296,8 +290,7 @@ def libraries(build: BuildToShrink) -> list[PricedEdit]:
     crates = {span.crate for span in spans if span.kind is Kind.CODE}
     others = sorted(crates - build.owners.own_crates - RUNTIME - NO_OWNER)
     # One that takes the user's own variables with it runs the application, as an executor does.
-    state = {n for n, item in enumerate(build.items) if item.kind is Kind.VARIABLE}
-    state = set(filter(build.owners.is_own, state))
+    state = set(filter(build.owners.is_own, build.of_kind(Kind.VARIABLE)))
     found = filter(None, (_dropped(build, crate, state) for crate in others))
     return sorted(found, key=lambda edit: -edit.bytes)[:_MAX_LIBRARIES]
 

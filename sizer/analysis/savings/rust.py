@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from sizer.analysis.graph import Cut
+from sizer.analysis.graph import Cut, inlined_bytes
 from sizer.analysis.savings.pricing import (
     BuildToShrink,
     PricedEdit,
@@ -12,7 +12,6 @@ from sizer.analysis.savings.pricing import (
     whole_lines,
     with_arguments,
 )
-from sizer.analysis.selection import inlined_functions, inlined_spans
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.model.groups import group_of_name
 from sizer.model.names import is_log_call
@@ -27,7 +26,7 @@ _DEBUG = re.compile(r"(?: as |<impl )core::fmt::Debug\b.*::fmt$")
 def debug_format(build: BuildToShrink) -> Iterator[PricedEdit]:
     if not build.has_rust:
         return
-    printers = build.named(*filter(_is_printer, build.symbols))
+    printers = build.named_by(_is_printer)
     # Derived code prints through the builders. With the option in use, only core's code is left.
     is_derived = any("core::fmt::builders::" in name for name in build.symbols)
     if not is_derived and all(build.owners.is_runtime(index) for index in printers):
@@ -35,8 +34,7 @@ def debug_format(build: BuildToShrink) -> Iterator[PricedEdit]:
     uses = [
         row for row in build.index.rows_into(printers) if build.graph.sources[row] not in printers
     ]
-    functions = inlined_functions(build.snapshot, _is_printer)
-    inlined = Counter({span.item: span.size for span in inlined_spans(build.snapshot, functions)})
+    inlined = inlined_bytes(build.snapshot, build.inlined(_is_printer))
     yield PricedEdit(
         rule="debug-format",
         subject="Debug formatting",
@@ -57,9 +55,8 @@ def _is_printer(name: str) -> bool:
 
 def debug_vtables(build: BuildToShrink) -> set[int]:
     """Those by which the user's unwrap, expect and assert_eq hand a value to a panic."""
-    graph, printers = build.graph, build.named(*filter(_is_printer, build.symbols))
-    holders = (graph.sources[row] for row in build.index.rows_into(printers))
-    vtables = {item for item in holders if build.items[item].kind is Kind.VTABLE}
+    graph, printers = build.graph, build.named_by(_is_printer)
+    vtables = build.index.users_of(printers).intersection(build.of_kind(Kind.VTABLE))
     # A derived Debug hands its fields on in the same way, and needs no edit.
     rows = (row for row in build.index.rows_into(vtables) if graph.sources[row] not in printers)
     return {graph.targets[row] for row in rows} | build.named("core::result::unwrap_failed")
@@ -85,7 +82,7 @@ def panic_messages(build: BuildToShrink) -> Iterator[PricedEdit]:
     used = (items[target] for target in targets if target != NO_TARGET)
     if not any(item.kind in _MESSAGE_PARTS or item.name.startswith("core::fmt::") for item in used):
         return
-    locations = [index for index, item in enumerate(items) if item.kind is Kind.PANIC_LOCATION]
+    locations = build.of_kind(Kind.PANIC_LOCATION)
     passing = (*_before_shared_calls(build, locations), *_before_wrappers(build, panics))
     calls = with_arguments(build, [*build.index.rows_into(panics), *passing])
     if handlers and not any(map(build.graph.rows_from, handlers)):
@@ -108,7 +105,7 @@ def panic_messages(build: BuildToShrink) -> Iterator[PricedEdit]:
 def _before_wrappers(build: BuildToShrink, panics: set[int]) -> Iterator[int]:
     """The rows that hand a text to a function which calls nothing but panics."""
     graph, index = build.graph, build.index
-    for function in {graph.sources[row] for row in index.rows_into(panics)} - panics:
+    for function in index.users_of(panics) - panics:
         calls = (row for row in graph.rows_from(function) if graph.kinds[row] in _CALLS)
         if all(graph.targets[row] in panics for row in calls):
             for row in index.rows_to(function):
@@ -132,11 +129,10 @@ def _before_shared_calls(build: BuildToShrink, locations: list[int]) -> Iterator
 
 
 def panic_locations(build: BuildToShrink) -> Iterator[PricedEdit]:
-    locations = [n for n, item in enumerate(build.items) if item.kind is Kind.PANIC_LOCATION]
     # Those of the prebuilt standard library stay, unless it is built again too.
     paths = (n for n, path in build.clues.paths if path.startswith(("library/", "/rustc/")))
-    prebuilt = {build.graph.sources[row] for row in build.index.rows_into(paths)}
-    ours = [index for index in locations if index not in prebuilt]
+    prebuilt = build.index.users_of(paths)
+    ours = [index for index in build.of_kind(Kind.PANIC_LOCATION) if index not in prebuilt]
     if not ours:
         return
     # With LTO the code that passes a location can go too, and calls that are then alike merge.

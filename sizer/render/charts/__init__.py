@@ -2,18 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
 from sizer.files import write_atomic
 from sizer.model.errors import SizerError
-
-if TYPE_CHECKING:
-    from sizer.model.results import Diff, Prices, Report
-    from sizer.model.trend import Trend
-    from sizer.model.verdict import Check
-    from sizer.render.charts.sheet import Sheet
-
-_Result = TypeVar("_Result")
+from sizer.model.results import Diff, Prices, Report
+from sizer.model.trend import Trend
+from sizer.model.verdict import Check
 
 
 def require_chart_path(path: Path) -> None:
@@ -25,47 +20,22 @@ def require_chart_path(path: Path) -> None:
         )
 
 
-def save_report_chart(report: "Report", path: Path) -> None:
-    """The memory map."""
-    if not report.regions:
+def save_chart(result: Report | Diff | Check | Prices | Trend, path: Path) -> None:
+    require_chart_path(path)
+    if isinstance(result, Report) and not result.regions:
         raise SizerError(
-            f"{path} would show the regions of {report.build.name}, which are not known",
+            f"{path} would show the regions of {result.build.name}, which are not known",
             "Give its linker script or GNU ld map as --memory, or name an ESP chip with --chip.",
         )
-    from sizer.render.charts.memory import draw_memory_map
+    from sizer.render.charts import bars, memory, sheet, trend, waterfall
 
-    _save(draw_memory_map, report, path)
-
-
-def save_diff_chart(diff: "Diff", path: Path) -> None:
-    """A waterfall of the outermost rows."""
-    from sizer.render.charts.waterfall import draw_waterfall
-
-    _save(draw_waterfall, diff, path)
-
-
-def save_check_chart(check: "Check", path: Path) -> None:
-    from sizer.render.charts.bars import draw_headroom
-
-    _save(draw_headroom, check, path)
-
-
-def save_features_chart(prices: "Prices", path: Path) -> None:
-    from sizer.render.charts.bars import draw_prices
-
-    _save(draw_prices, prices, path)
-
-
-def save_trend_chart(trend: "Trend", path: Path) -> None:
-    from sizer.render.charts.trend import draw_trend
-
-    _save(draw_trend, trend, path)
-
-
-def _save(draw: "Callable[[_Result], Sheet]", result: _Result, path: Path) -> None:
-    from sizer.render.charts.sheet import house_style
-
-    require_chart_path(path)
-    with house_style():
-        data = draw(result).encoded(path.suffix.lower().removeprefix("."))
+    charts: dict[type, Callable[[Any], sheet.Sheet]] = {
+        Report: memory.draw_memory_map,
+        Diff: waterfall.draw_waterfall,
+        Check: bars.draw_headroom,
+        Prices: bars.draw_prices,
+        Trend: trend.draw_trend,
+    }
+    with sheet.house_style():
+        data = charts[type(result)](result).encoded(path.suffix.lower().removeprefix("."))
     write_atomic(path, data)

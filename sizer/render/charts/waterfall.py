@@ -71,13 +71,8 @@ def draw_waterfall(diff: Diff) -> Sheet:
     ends = list(accumulate(step.bytes for step in steps))
     axes = sheet.byte_lanes(left, right, ends)
     for n, (step, end) in enumerate(zip(steps, ends, strict=True)):
-        bar(
-            axes,
-            n,
-            end - step.bytes,
-            step.bytes,
-            NEUTRAL if step.is_rest else colour_of(step.bytes),
-        )
+        colour = NEUTRAL if step.is_rest else colour_of(step.bytes)
+        bar(axes, n, end - step.bytes, step.bytes, colour)
         link = (n + THICKNESS / 2, n + 1 - THICKNESS / 2)
         axes.plot((end, end), link, color=MUTED, linewidth=0.6)
     bar(axes, len(steps), 0, total.delta, INK)
@@ -92,11 +87,8 @@ def _reason_steps(diff: Diff) -> list[_WaterfallBar]:
     count = min(max(visible, _MAX_PLACES), _MAX_REASONS)
     for row in diff.account[:count]:
         word, name = REASON_WORDS[row.reason], symbol(row.name, row.label, 30).text
-        steps.append(
-            _WaterfallBar(
-                word if row.reason is Reason.PADDING else f"{word}: {name}", PLAIN, row.bytes
-            )
-        )
+        title = word if row.reason is Reason.PADDING else f"{word}: {name}"
+        steps.append(_WaterfallBar(title, PLAIN, row.bytes))
     if rest := diff.account[count:]:
         steps.append(_remainder(len(rest), sum(row.bytes for row in rest)))
     return steps
