@@ -2,7 +2,9 @@
 
 import os
 import subprocess
-import sys
+from unittest.mock import patch
+
+from tests import cli
 
 PROFILE = '[profile.release]\npanic = "abort"\nopt-level = "s"\nlto = true\ncodegen-units = 1\n'
 # Without std a program links and is measured in a moment.
@@ -34,19 +36,25 @@ def lay_out(folder, files):
     return folder
 
 
-def run(folder, *command, **environment):
+def _environment(added):
     settings = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET", "RUSTFLAGS", "SOURCE_DATE_EPOCH")
     inherited = {name: value for name, value in os.environ.items() if name not in settings}
+    return {**inherited, "CARGO_NET_OFFLINE": "true", **added}
+
+
+def run(folder, *command, **environment):
     return subprocess.run(
         list(map(str, command)),
         cwd=folder,
-        env={**inherited, "CARGO_NET_OFFLINE": "true", **environment},
+        env=_environment(environment),
         capture_output=True,
         encoding="utf-8",
     )
 
 
 def sizer(folder, *arguments, **environment):
-    done = run(folder, sys.executable, "-m", "sizer", *arguments, **environment)
+    variables = {name: str(value) for name, value in _environment(environment).items()}
+    with patch.dict(os.environ, variables, clear=True):
+        done = cli.run(*arguments, cwd=folder)
     assert "Traceback" not in done.stderr, done.stderr
     return done

@@ -1,3 +1,4 @@
+import gc
 import lzma
 import os
 import shutil
@@ -20,6 +21,16 @@ settings.load_profile("seeded")
 
 # Text output follows COLUMNS, and the expected texts are 100 wide.
 os.environ["COLUMNS"] = "100"
+
+# As in the command line, and for the same reason: most tests call sizer in this process.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.set_threshold(1_000_000)
+
+
+def pytest_runtest_setup():
+    """Each measurement collects garbage, and would walk through all that earlier tests keep."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from sizer.analysis.diff import diff
 from sizer.analysis.tally import ranked
-from sizer.cli import main
 from sizer.model.results import Change, DiffRow
 from sizer.model.verdict import ImageVerdict
 from sizer.model.view import View
@@ -46,11 +45,3 @@ def image(name, size, capacity, **fields):
     headroom = capacity - size if size and capacity else None
     fields = {"ok": (headroom or 0) >= 0, "rules": ()} | fields
     return ImageVerdict(name=name, image=size, capacity=capacity, headroom=headroom, **fields)
-
-
-def exit_code(*arguments):
-    try:
-        main([str(argument) for argument in arguments])
-    except SystemExit as stop:
-        return stop.code
-    return 0

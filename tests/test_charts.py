@@ -18,8 +18,9 @@ from sizer.render.charts.bars import draw_headroom, draw_prices
 from sizer.render.charts.sheet import house_style
 from sizer.render.charts.trend import draw_trend
 from sizer.render.charts.waterfall import draw_waterfall
+from tests.cli import exit_code
 from tests.paths import elf
-from tests.pictured import HOSTILE, diff_with, exit_code, image, leak
+from tests.pictured import HOSTILE, diff_with, image, leak
 
 pytestmark = pytest.mark.filterwarnings("error")
 

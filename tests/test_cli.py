@@ -15,7 +15,7 @@ import pytest
 import sizer
 from scripts.synthetic import synthetic_elf
 from tests.builds import TEXT, made
-from tests.cli import COMMAND, run
+from tests.cli import COMMAND, run, run_process
 from tests.elf_writer import Sec, Sym
 from tests.paths import elf
 
@@ -149,7 +149,7 @@ def large(tmp_path_factory):
 
 def test_a_pair_that_is_measured_in_parallel_gives_the_same_result(large):
     assert large[0].stat().st_size > 4 << 20
-    assert run("diff", *large, "-f", "json").stdout == sizer.to_json(sizer.diff(*large))
+    assert run_process("diff", *large, "-f", "json").stdout == sizer.to_json(sizer.diff(*large))
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -157,7 +157,7 @@ def test_an_error_in_either_parallel_side_is_reported(large, tmp_path, side):
     pair = list(large)
     pair[side] = tmp_path / "cut.elf"
     pair[side].write_bytes(large[side].read_bytes()[:-99])
-    done = run("diff", *pair)
+    done = run_process("diff", *pair)
     assert (done.returncode, done.stderr.count("cut.elf is cut short")) == (2, 1)
 
 

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from sizer.model.snapshot import Commit
 from sizer.store.loading import save
+from tests.cli import exit_code
 from tests.paths import elf
-from tests.pictured import exit_code, snapshot
+from tests.pictured import snapshot
 
 # From readelf and objcopy; see firmware/README.md.
 M4 = {"base": 7676, "leak": 10232, "float": 17964, "fixed": 7676}

@@ -1,22 +1,23 @@
-import gc
 import os
-import signal
 import socket
 from types import SimpleNamespace
 
 import pytest
 
-from sizer.cli import main
 from tests.bot.project import Project
 from tests.bot.stand_in import StandIn
+from tests.cli import exit_code
 
 
 @pytest.fixture(autouse=True)
-def no_live_forge(monkeypatch):
+def no_live_forge(monkeypatch, tmp_path):
     """Whatever CI runs these tests, its forge and token are out of reach."""
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "GITLAB_", "CI_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    # No certificate is trusted either, which saves reading them all for each comment.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     connect = socket.create_connection
 
     def only_loopback(address, *rest, **named):
@@ -39,14 +40,12 @@ def comment(capsys, monkeypatch, waits):
     """comment(*arguments, NAME=VALUE) runs `sizer comment` with those variables added."""
 
     def run(*arguments, **environment):
-        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
-            patch.setattr(signal, "signal", lambda *_: None)
-            patch.setattr(gc, "set_threshold", lambda *_: None)
+        with monkeypatch.context() as patch:
             for name, value in environment.items():
                 patch.setenv(name, str(value))
-            main(["comment", *map(str, arguments)])
+            code = exit_code("comment", *arguments)
         out, err = capsys.readouterr()
-        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+        return SimpleNamespace(code=code, out=out, err=err)
 
     return run
 

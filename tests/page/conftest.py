@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.cli import exit_code
 from tests.page.browsers import PROGRAMS, start
 from tests.paths import FIRMWARE, elf
-from tests.pictured import exit_code
 
 BUDGET = f"""
 [defaults]
