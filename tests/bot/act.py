@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 
 from tests.bot.runner import PYTHON
 from tests.cargo_projects import lay_out
@@ -73,7 +72,7 @@ class Act:
     def run(self, clone, remote, name, event, token, **variables):
         """The job is for the HEAD of `clone`. It gets a new workspace and temporary folder."""
         (self._folder / "event.json").write_text(json.dumps(event))
-        variables |= {"REMOTE": remote, "STAND_INS": self._folder, "REAL_PYTHON": sys.executable}
+        variables |= {"REMOTE": remote, "STAND_INS": self._folder}
         command = [
             *(self._program, name, "--workflows", WORKFLOW),
             *("--eventpath", self._folder / "event.json", "--secret", f"GITHUB_TOKEN={token}"),

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.bot.calls import served_sizer
 from tests.bot.project import Project
 from tests.bot.stand_in import StandIn
 from tests.cli import exit_code
@@ -73,7 +74,15 @@ def gitlab(monkeypatch):
 
 
 @pytest.fixture
-def project(tmp_path, github, program, monkeypatch):
+def sizer_command(tmp_path, program):
+    if os.name != "posix":
+        pytest.skip("the jobs' scripts need a POSIX system")
     program("bash"), program("git")
+    with served_sizer(tmp_path / "calls") as command:
+        yield command
+
+
+@pytest.fixture
+def project(tmp_path, github, sizer_command, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    return Project(tmp_path, github)
+    return Project(tmp_path, github, sizer_command)

@@ -26,8 +26,9 @@ BUILD = 'echo "built $GITHUB_TOKEN" >> "$BUILD_LOG"; mkdir -p out; cp source.elf
 class Project:
     """A repository whose pull request makes the firmware grow, merged as GitHub merges it."""
 
-    def __init__(self, folder, forge):
+    def __init__(self, folder, forge, sizer):
         self.folder, self.forge, self.origin = folder, forge, folder / "origin"
+        self.sizer = sizer
         self.origin.mkdir()
         (folder / "caches").mkdir()
         self.git("init", "-b", "main")
@@ -72,6 +73,7 @@ class Project:
             "GITHUB_REPOSITORY": REPO,
             "GITHUB_RUN_ID": str(self.runs),
             "GITHUB_SHA": sha,
+            "REAL_SIZER": self.sizer,
             **self.variables,
         }
         event = {"repository": {"default_branch": "main"}, **event}

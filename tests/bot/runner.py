@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -27,7 +26,7 @@ case "$3" in
     for source; do :; done
     test -f "$source/pyproject.toml" || exit 1
     head -n 2 "$0" > "${0%/*}/sizer"
-    printf 'exec "%s" -m sizer "$@"\\n' "$REAL_PYTHON" >> "${0%/*}/sizer"
+    printf 'exec %s "$@"\\n' "$REAL_SIZER" >> "${0%/*}/sizer"
     chmod +x "${0%/*}/sizer" ;;
 esac
 """
@@ -55,7 +54,6 @@ class Job:
             "GITHUB_STEP_SUMMARY": str(self.temp / "summary"),
             "RUNNER_OS": "Linux",
             "RUNNER_TEMP": str(self.temp),
-            "REAL_PYTHON": sys.executable,
         }
         self.log, self.code = "", 0
 

@@ -24,6 +24,7 @@ def test_a_pull_request_takes_its_base_from_another_runners_cache(project, githu
             GITHUB_REF=ref,
             GITHUB_REPOSITORY=REPO,
             GITHUB_RUN_ID=project.runs,
+            REAL_SIZER=project.sizer,
             # Those that Gitea's and Forgejo's runners add, and a temporary folder of its own.
             GITEA_TOKEN=f"job-{project.runs}",
             FORGEJO_RUN_ID=project.runs,

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -179,9 +178,8 @@ def test_a_merge_queue_sets_off_each_example_that_checks(name):
     assert "merge_group" in yaml.load(text, yaml.BaseLoader)["on"]
 
 
-def test_the_gitlab_examples_scripts(tmp_path, gitlab, program):
-    program("git")
-    project = Project(tmp_path, gitlab)
+def test_the_gitlab_examples_scripts(tmp_path, gitlab, sizer_command):
+    project = Project(tmp_path, gitlab, sizer_command)
     project.git("switch", "topic")
     variables = os.environ | {
         "BUILD_LOG": str(tmp_path / "builds"),
@@ -189,12 +187,11 @@ def test_the_gitlab_examples_scripts(tmp_path, gitlab, program):
         "CI_MERGE_REQUEST_DIFF_BASE_SHA": project.base,
         "CI_MERGE_REQUEST_IID": str(NUMBER),
         "CI_MERGE_REQUEST_PROJECT_ID": "42",
-        "PYTHON": sys.executable,
     }
     jobs = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text(encoding="utf-8"))
     for name, code in (("size", 1), ("size-comment", 0)):
-        script = "\n".join(['sizer() { "$PYTHON" -m sizer "$@"; }', *jobs[name]["script"]])
-        done = subprocess.run([program("bash"), "-ec", script], cwd=project.origin, env=variables)
+        script = "\n".join([f'sizer() {{ {sizer_command} "$@"; }}', *jobs[name]["script"]])
+        done = subprocess.run(["bash", "-ec", script], cwd=project.origin, env=variables)
         assert done.returncode == code
     assert "**❌ Over budget:** `m4`." in gitlab.comments[0]["body"]
 

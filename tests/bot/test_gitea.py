@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import secrets
+import shlex
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.bot.gitea import OWNER, running_gitea, wait_for
 from tests.bot.hostile import HOSTILE
 from tests.bot.rendered import LAYOUT_TAGS
 from tests.bot.reports import check, image, save
+from tests.cli import COMMAND
 
 
 class Repository:
@@ -162,6 +164,7 @@ def test_the_example_under_act_as_a_job_of_giteas(gitea, project, program):
         job["event"],
         job["token"],
         BUILD_LOG=project.folder / "builds",
+        REAL_SIZER=shlex.join(COMMAND),  # here each step starts a process, as in a real job
         **variables_of(job),
     )
     assert done.returncode == 1, done.stdout
