@@ -1,5 +1,6 @@
 """Names as people read them."""
 
+import re
 import subprocess
 
 import pytest
@@ -13,6 +14,8 @@ from sizer.analysis.selection import Names, Subject
 from sizer.analysis.stack.functions import Functions
 from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
+from sizer.render.document import Bar, Column, Document, Line, Name, Table
+from sizer.render.formats.text import draw_text
 from tests.builds import built, rust, thumb, under
 from tests.paths import elf
 
@@ -100,8 +103,49 @@ PIECES = ["a", "Bcd", "::", "<", ">", "(", ")", " as ", ", ", "{closure}", "tabl
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join), st.integers(1, 60))
-def test_any_text_is_made_to_fit(text, length):
-    assert len(shortened(label_of(text), length)) <= length
+def test_any_text_is_made_to_fit_unless_it_is_as_short_as_can_be(text, length):
+    short = shortened(label_of(text), length)
+    assert len(short) <= max(length, len(shortened(label_of(text), 0)))
+
+
+@pytest.mark.parametrize(
+    ("text", "length", "short"),
+    [
+        ("core::cell::BorrowMutError::fmt", 12, "…::BorrowMutError::fmt"),
+        ("compiler_builtins", 16, "compiler_builtins"),
+        (
+            "core::fmt::float::float_to_decimal_common_exact<f32>",
+            24,
+            "…::float_to_decimal_common_exact",
+        ),
+        (
+            "panic location in core::num::flt2dec::digits_to_dec_str",
+            30,
+            "panic … digits_to_dec_str",
+        ),
+        ("app::console::run → app::link::serve", 30, "app::…::run → app::…::serve"),
+        ("crates/signal-processing/src/filter.rs:12", 24, "…/src/filter.rs:12"),
+        ('"the sensor did not answer in time"', 24, '"the sensor … in time"'),
+        ('"00010203040506070809"', 14, '"00010203040…"'),
+    ],
+)
+def test_only_a_string_is_cut_inside_a_word(text, length, short):
+    assert shortened(text, length) == short
+
+
+@pytest.mark.parametrize("length", [0, 12, 20, 30, 45])
+def test_every_word_of_a_shortened_name_is_whole(length):
+    names = {label_of(item.name) for item in built("m4-float")._measured.items}
+    for name in (name for name in names if not name.startswith('"')):
+        words = set(re.findall(r"\w+", shortened(name, length)))
+        assert words and words <= set(re.findall(r"\w+", name)), name
+
+
+def test_a_shortened_name_can_be_typed_back():
+    whole = max((item.name for item in built("m4-float")._measured.items), key=len)
+    short = shortened(label_of(whole), 30)
+    assert "…" in short
+    assert whole in sizer.why(built("m4-float"), short).matches
 
 
 def test_tasks_with_legacy_names_are_told_apart_by_the_body_that_each_runs(tmp_path):
@@ -189,3 +233,13 @@ def test_a_reference_from_an_async_function_is_labelled_so():
     ends = "app::serve::{closure}", "app::run::{closure}"
     through = labelled_reference(replace(snapshot, source=source), *ends, None)
     assert (through.from_label, through.to_label) == ("async app::serve", None)
+
+
+def test_a_narrow_table_folds_a_cell_and_drops_its_bars_before_it_cuts_a_word():
+    ends = (Name("app::radio::send_with_retries"), " → ", Name("crc::checksum_of_whole_frame"))
+    columns = (Column("size", True), Column("reference"), Column(""))
+    table = Table(columns, (Line(("64 B", ends, Bar(1.0))),), titled=False)
+    assert draw_text(Document("", (table,)), 40).splitlines() == [
+        "64 B  app::radio::send_with_retries",
+        "        → …::checksum_of_whole_frame",
+    ]

@@ -261,6 +261,9 @@ def _symbol_matcher(pattern: str, any_case: bool) -> NameTest:
 
 
 def _ending_with(last_parts: str) -> NameTest:
+    if "…" in last_parts and (words := re.findall(r"\w+", last_parts)):  # as a table shortened it
+        in_order = re.compile("".join(f"(?>.*?{word})" for word in words))
+        return lambda name: in_order.match(name) is not None
     return lambda name: (
         not name.startswith('"') and " in " not in name and f"::{name}".endswith(f"::{last_parts}")
     )

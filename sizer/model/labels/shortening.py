@@ -24,41 +24,78 @@ _FRAMEWORK = re.compile(
     r"(?:embassy|embedded|esp|cortex_m|riscv|xtensa|rtic|defmt|serde|futures|nrf|stm32|rp2)"
     r"|(?:heapless|smoltcp|log|critical_section|portable_atomic|hashbrown|__gnu_cxx|etl)\b"
 )
-_MIN_BESIDE_OWN_PART = 8
 _MAX_SPACES = 5  # as in "unsigned long long f(…) const"
+_MAX_WORD_LENGTH = 64  # nobody reads a longer one, so it may be cut
+_MIN_STRING_LENGTH = 12
+_MIDDLE_MODULES = re.compile(r"(?<=\w::)(?:\w+::){2,}(?=\w+::\w)")
+# A closure says nothing without its function, nor a method without its type.
+_MODULE = re.compile(r"(?<!\w)(?:[a-z_]\w*|…)::(?!\{)")
 
 
 def shortened(text: str, length: int) -> str:
-    """Return the text in at most `length` characters.
+    """Return the text in at most `length` characters, or else as short as it can still be read.
 
     A Rust or C++ name first loses what says least: the modules of the standard library and of
-    traits, then type arguments other than the user's own, then its middle modules. Anything else
-    is cut in the middle.
+    traits, then type arguments other than the user's own, then its middle modules. A path loses
+    folders, and a sentence words. Only a string constant is cut inside a word.
     """
     if len(text) <= length:
         return text
     lead, symbol = split_lead(text)
-    if len(text) > MAX_NAME_LENGTH or not _is_symbol(symbol):
-        return _cut(text, length)
+    is_symbol = len(text) <= MAX_NAME_LENGTH and _is_symbol(symbol)
+    for shorter in _shorter_symbols(lead, symbol) if is_symbol else _shorter_texts(text, length):
+        if len(shorter) <= length:
+            return shorter
+    most = max(length, _MIN_STRING_LENGTH if text.startswith('"') else _MAX_WORD_LENGTH)
+    return shorter if len(shorter) <= most else f"{shorter[: most - 2]}…{shorter[-1]}"
+
+
+def _shorter_symbols(lead: str, symbol: str) -> Iterator[str]:
     symbol = _INHERENT.sub(r"\1", symbol)
     own = _own_part(symbol)
     for shorter in _ever_shorter(symbol, own):
-        if len(lead + shorter) <= length:
-            return lead + shorter
+        yield lead + shorter
+    bare = with_lists_replaced(shorter, lambda _: "")
     if own and own in shorter:
-        tail = f"<…{own}>"
-        rest = lead + with_lists_replaced(shorter, lambda _: "")
-        if length - len(tail) >= _MIN_BESIDE_OWN_PART:
-            return _cut(rest, length - len(tail)) + tail
-        return _cut(f"…{own}", length)
-    last = shorter.rpartition("::")[2]
-    if "<" not in shorter and last != shorter and len(lead + last) + len("…::") <= length:
-        return f"{lead}…::{last}"
-    if lead and len(shorter) + _MIN_BESIDE_OWN_PART <= length:
-        return f"{lead[: length - len(shorter) - 2]}… {shorter}"
-    if "<" not in shorter and len("…::") + len(last) <= length and last != shorter:
-        return f"…::{last}"
-    return _cut(lead + shorter.replace("::…::", "::"), length)
+        yield from (f"{lead}{end}<…{own}>" for end in _ends(bare))
+        yield from (f"{end}<…{own}>" for end in _ends(bare))
+        yield from (f"…{end}" for end in _ends(own, ""))
+        return
+    yield from (lead + end for end in _ends(bare))
+    if lead:
+        yield f"{lead.partition(' ')[0]} {[*_ends(bare)][-1]}".replace(" …::", " … ")
+
+
+def _ends(path: str, gap: str = "…::") -> Iterator[str]:
+    """The path, and then fewer and fewer of its last segments."""
+    yield path
+    for found in _MODULE.finditer(path):
+        # What follows a bracket that is still open would not read as a name.
+        rest = path[found.end() :]
+        if rest.count("<") == rest.count(">") and not rest.startswith("…"):
+            yield gap + rest
+
+
+def _shorter_texts(text: str, length: int) -> Iterator[str]:
+    """A sentence that quotes symbols, a path or a string constant."""
+    if len(text) <= MAX_NAME_LENGTH and not text.startswith('"'):
+        text = _MIDDLE_MODULES.sub("…::", text)
+        yield text
+    separator = " " if " " in text else "/"
+    words = text.split(separator)
+    # Keep words from the two ends in turn, so that a sentence has its subject and a path its file.
+    room, head, tail = length - len(words[-1]) - 2, 0, 1
+    while head + tail < len(words):
+        takes_head = head < tail and separator == " "
+        room -= len(words[head] if takes_head else words[-tail - 1]) + 1
+        if room < 0:
+            break
+        head, tail = head + takes_head, tail + (not takes_head)
+    if head + tail >= len(words) or (text.startswith('"') and separator == " " and not head):
+        yield text
+    else:
+        opening = '"' if text.startswith('"') and not head else ""
+        yield opening + separator.join((*words[:head], "…", *words[-tail:]))
 
 
 def _is_symbol(text: str) -> bool:
@@ -67,13 +104,6 @@ def _is_symbol(text: str) -> bool:
     spaces = outside.replace(" as ", "").count(" ")
     is_prose = text.startswith('"') or "/" in outside or ", " in outside or spaces > _MAX_SPACES
     return not is_prose and ("::" in text or outside != text)
-
-
-def _cut(text: str, length: int) -> str:
-    if len(text) <= length:
-        return text
-    tail = (length - 1) // 2
-    return f"{text[: length - 1 - tail]}…{text[len(text) - tail :]}"
 
 
 def _own_part(symbol: str) -> str:
@@ -128,7 +158,9 @@ def _ever_shorter(symbol: str, own: str) -> Iterator[str]:
         symbol = _outside_lists(symbol, _TYPE_MODULES, "")
         yield symbol
     for kept in (4, 3, 2, 1):
-        middle = re.compile(rf"(?<![\w:])(\w+::)(?:…::)?(?:\w+::)+(?=(?:\w+::){{{kept - 1}}}\w)")
+        middle = re.compile(
+            rf"(?<![\w:])(\w+::)(?:…::)?(?:\w+::)*[a-z_]\w*::(?=(?:\w+::){{{kept - 1}}}\w)"
+        )
         symbol = _outside_lists(symbol, middle, r"\1…::")
         yield symbol
 

@@ -86,7 +86,10 @@ class Pen:
     def fitted(self, text: str, room: float) -> str:
         text = shown = self._drawn(text)
         while len(shown) > 1 and (width := self.width(shown)) > room + 1e-6:
-            shown = shortened(text, max(min(int(len(shown) * room / width), len(shown) - 1), 1))
+            length = max(min(int(len(shown) * room / width), len(shown) - 1), 1)
+            shown = shortened(text, length)
+            # A chart cannot grow, so a word that is too long keeps its start.
+            shown = shown if len(shown) <= length else f"{shown[: length - 1]}…"
         return shown
 
     def _drawn(self, text: str) -> str:

@@ -1,6 +1,7 @@
 """Draw a document for a terminal or a log."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from sizer.model.text import printable
 from sizer.render.document import (
@@ -99,43 +100,82 @@ def _table(table: Table, width: int) -> Iterator[list[Run]]:
     ]
     if table.titled:
         rows.insert(0, [Toned(column.title, "faint") for column in table.columns])
-    widths = [max((_length(row[n]) for row in rows), default=0) for n in range(len(table.columns))]
-    has_names = [
-        any(isinstance(part, Name) for row in rows for part in parts_of(row[n]))
-        for n in range(len(widths))
-    ]
-    excess = sum(size + 2 for size in widths if size) - 2 - width
-    for n in sorted(range(len(widths)), key=lambda n: -widths[n]):
-        if has_names[n] and excess > 0:
-            taken = min(excess, max(widths[n] - _MIN_NAME_LENGTH, 0))
-            widths[n], excess = widths[n] - taken, excess - taken
-
+    widths = _widths(rows, len(table.columns), width)
     for row in rows:
-        line: list[Run] = []
-        last = max((n for n, cell in enumerate(row) if _length(cell)), default=0)
-        for n, (cell, column, size) in enumerate(zip(row, table.columns, widths, strict=True)):
-            if n == last and not column.numeric:  # it may run on into the empty cells after it
-                size += sum(width + 2 for width in widths[n + 1 :] if width)
-            if size and n <= last:
-                runs = _fitted(cell, size)
-                gap: Run = (" " * (size - sum(len(text) for text, _ in runs)), "plain")
-                line += [gap, *runs] if column.numeric else [*runs, gap]
-                line.append(("  ", "plain"))
-        yield line
+        last = max((n for n, cell in enumerate(row) if _length(cell) and widths[n]), default=0)
+        sizes = widths[: last + 1]
+        if not table.columns[last].numeric:  # it may run on into the empty cells after it
+            sizes[last] += sum(width + 2 for width in widths[last + 1 :] if width)
+        for cells in zip_longest(*map(_folded, row, sizes), fillvalue=()):
+            line: list[Run] = []
+            for cell, column, size in zip(cells, table.columns, sizes, strict=False):
+                if size:
+                    runs = _fitted(cell, size)
+                    gap: Run = (" " * (size - sum(len(text) for text, _ in runs)), "plain")
+                    line += [gap, *runs] if column.numeric else [*runs, gap]
+                    line.append(("  ", "plain"))
+            yield line
+
+
+def _widths(rows: Sequence[Sequence[Cell]], count: int, width: int) -> list[int]:
+    """A table that is too wide has its names shortened, then its cells folded, then no bars."""
+    columns = [[row[n] for row in rows] for n in range(count)]
+    widths = [max(map(_length, cells), default=0) for cells in columns]
+    for least_of in (_least_length, _least_folded, _least_without_bar):
+        for n in sorted(range(count), key=lambda n: -widths[n]):
+            if (excess := sum(size + 2 for size in widths if size) - 2 - width) > 0:
+                least = max(map(least_of, columns[n]), default=0)
+                least = max(least, _MIN_NAME_LENGTH) if least else 0
+                widths[n] = min(widths[n], max(widths[n] - excess, least)) if least else 0
+    return widths
+
+
+def _least_folded(cell: Cell) -> int:
+    return max(map(_least_length, _folded(cell, 0)))
+
+
+def _least_without_bar(cell: Cell) -> int:
+    return 0 if isinstance(cell, Bar) else _least_folded(cell)
+
+
+def _folded(cell: Cell, size: int) -> list[Cell]:
+    """The lines of a cell whose names do not fit side by side. Each but the last ends with one."""
+    if _length(cell) <= size:
+        return [cell]
+    pieces: list[tuple[Part, ...]] = [()]
+    for part in parts_of(cell):
+        pieces[-1] += (part,)
+        if isinstance(part, Name):
+            pieces.append(())
+    lines = pieces[:1]
+    for piece in pieces[1:]:
+        if not _length(piece) or _least_length(lines[-1] + piece) <= size:
+            lines[-1] += piece
+        else:
+            lines.append((" ", *piece))
+    return list(lines)
 
 
 def _length(cell: Cell) -> int:
     return sum(len(_run(part)[0]) for part in parts_of(cell))
 
 
+def _least_length(cell: Cell) -> int:
+    return sum(len(text) for text, _ in _fitted(cell, 0))
+
+
 def _fitted(cell: Cell, size: int) -> list[Run]:
+    """The names share what room there is, as far as each can still be read."""
     parts = parts_of(cell)
     runs = [_run(part) for part in parts]
     names = [n for n, part in enumerate(parts) if isinstance(part, Name)]
     excess = _length(cell) - size
     if excess > 0 and names:
         room = sum(len(runs[n][0]) for n in names) - excess
-        for done, n in enumerate(sorted(names, key=lambda n: len(runs[n][0]))):
-            runs[n] = shortened(runs[n][0], max(room // (len(names) - done), 8)), "plain"
+        least = {n: len(shortened(runs[n][0], 0)) for n in names}
+        for n in sorted(names, key=lambda n: len(runs[n][0])):
+            share = room // len(least)
+            del least[n]
+            runs[n] = shortened(runs[n][0], min(share, room - sum(least.values()))), "plain"
             room -= len(runs[n][0])
     return runs
