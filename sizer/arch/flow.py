@@ -410,6 +410,7 @@ class FlowGraph:
             setters = setters[self.flow[np.minimum(setters + 1, len(self.flow) - 1)] != Flow.CALL]
             is_set = np.isin(self.function[rows], self.function[setters])
             is_doubted |= is_set & (forms.rn[own] == link)
+        is_doubted &= self.code.flow[self.origin[rows]] != Flow.RETURN  # the decoder knew better
         self.flow[rows[is_doubted]] = Flow.JUMP_REGISTER
 
     def _find_may_return(self) -> Flags:

@@ -36,10 +36,11 @@ class Op(IntEnum):
     MULTIPLY = auto()  # rn * rm + ra
     SHIFT_LEFT = auto()
     SHIFT_RIGHT = auto()
+    SHIFT_SIGNED = auto()  # to the right
     AND = auto()
     OR = auto()
     TOP_HALF = auto()  # the lower 16 bits of rn, under imm
-    COMPARE = auto()
+    COMPARE = auto()  # also a count of bits: the result cannot give an address back
     LOAD = auto()  # at rn plus the second operand
     STORE = auto()
     READ_SPECIAL = auto()

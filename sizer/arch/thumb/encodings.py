@@ -169,7 +169,7 @@ def _loop_offset(field: Ints) -> Ints:
 _NARROW = (
     Encoding("LSL (immediate)", "00000 iiiii mmm ddd", lambda f: adds(f.d, ZERO, rm=f.m) | {"shift": f.i}),
     Encoding("LSR (immediate)", "00001 iiiii nnn ddd", lambda f: does(Op.SHIFT_RIGHT, rd=f.d, rn=f.n, imm=(f.i - 1 & 31) + 1)),
-    Encoding("ASR (immediate)", "00010 ..... nnn ddd", lambda f: computes(f.d, f.n)),
+    Encoding("ASR (immediate)", "00010 iiiii nnn ddd", lambda f: does(Op.SHIFT_SIGNED, rd=f.d, rn=f.n, imm=(f.i - 1 & 31) + 1)),
     Encoding("ADD (register)", "0001100 mmm nnn ddd", lambda f: adds(f.d, f.n, rm=f.m)),
     Encoding("SUB (register)", "0001101 mmm nnn ddd", lambda f: does(Op.SUBTRACT, rd=f.d, rn=f.n, rm=f.m)),
     Encoding("ADD (immediate) T1", "0001110 iii nnn ddd", lambda f: adds(f.d, f.n, f.i)),
@@ -259,7 +259,9 @@ _WIDE = (
     Encoding("Long shifts", "1110101 00101 nnn.  mmmm hhhh .... 11.1", lambda f: computes(2 * f.n, 2 * f.n, 2 * f.n + 1, f.h, f.m) | {"writes": mask_of(f.h, 2 * f.n + 1) & ~(1 << SP)}),
     Encoding("CSEL and the like", "1110101 00101 nnnn  10.. dddd .... mmmm", lambda f: adds(f.d, ELSEWHERE) | {"reads": mask_of(f.n, f.m)}),
     Encoding("LSR (immediate) T2", "1110101 0010 S 1111  0 iii dddd ii 01 nnnn", lambda f: does(Op.SHIFT_RIGHT, rd=f.d, rn=f.n, imm=(f.i - 1 & 31) + 1, sets_flags=f.S)),
+    Encoding("ASR (immediate) T2", "1110101 0010 S 1111  0 iii dddd ii 10 nnnn", lambda f: does(Op.SHIFT_SIGNED, rd=f.d, rn=f.n, imm=(f.i - 1 & 31) + 1, sets_flags=f.S)),
     Encoding("Data processing (register, LSL)", "1110101 oooo S nnnn  0 iii dddd ii 00 mmmm", _with_register),
+    Encoding("ADD (register, shifted right)", "1110101 1000 0 nnnn  0 ... dddd .. .. mmmm", lambda f: does(Op.MULTIPLY, rd=f.d, rn=f.m, rm=ELSEWHERE, ra=f.n)),
     Encoding("Data processing (register)", "1110101 oooo S nnnn  . ... dddd .. .. mmmm", lambda f: _data_processing(f, {-1: Op.OTHER}, {"rm": f.m})),
 
     Encoding("LDR (literal) T2", "1111100 0 a 10 1 1111  tttt aaaaaaaaaaaa", lambda f: _literal(f.t, _up_or_down(f.a, 12, 1))),
@@ -270,10 +272,13 @@ _WIDE = (
 
     Encoding("LSL (register) T2", "11111010 000 S nnnn  1111 dddd 0000 mmmm", lambda f: does(Op.SHIFT_LEFT, rd=f.d, rn=f.n, rm=f.m, sets_flags=f.S)),
     Encoding("UXTH, UXTB T2", "11111010 0b01 1111  1111 dddd 1000 nnnn", lambda f: does(Op.AND, rd=f.d, rn=f.n, imm=0xFFFF >> 8 * f.b)),
+    Encoding("CLZ", "11111010 1011 nnnn  1111 dddd 1000 ....", lambda f: does(Op.COMPARE, rd=f.d, rn=f.n)),
     Encoding("Data processing (register) T2", "11111010 .... nnnn  .... dddd .... mmmm", lambda f: computes(f.d, f.n, f.m) | {"sets_flags": 1}),
     Encoding("MUL, MLA", "11111011 0000 nnnn  uuuu dddd 0000 mmmm", lambda f: does(Op.MULTIPLY, rd=f.d, rn=f.n, rm=f.m, ra=np.where(f.u == R15, ZERO, f.u))),
     Encoding("Other multiplies", "11111011 0... nnnn  uuuu dddd .... mmmm", lambda f: computes(np.where(f.d == R15, ZERO, f.d), f.n, f.m, f.u)),
-    Encoding("Long multiplies, and divides", "11111011 1... nnnn  llll dddd .... mmmm", lambda f: computes(f.d, f.n, f.m, f.l, f.d) | {"writes": 1 << f.l}),
+    Encoding("SDIV, UDIV", "11111011 10.1 nnnn  1111 dddd 1111 mmmm", lambda f: computes(f.d, f.n, f.m)),
+    Encoding("SMULL, UMULL", "11111011 10.0 nnnn  llll dddd 0000 mmmm", lambda f: computes(f.d, f.n, f.m) | {"writes": 1 << f.l}),
+    Encoding("Long multiplies that accumulate", "11111011 1... nnnn  llll dddd .... mmmm", lambda f: computes(f.d, f.n, f.m, f.l, f.d) | {"writes": 1 << f.l}),
 
     Encoding("VLDR (literal)", "11101101 a.01 1111  .... 101z aaaaaaaa", lambda f: _literal(ELSEWHERE, _up_or_down(f.a, 8, 4), 4 << f.z)),
     Encoding("MRRC, VMOV to two registers", "111.1100 0101 uuuu  tttt ............", lambda f: adds(f.t, ELSEWHERE) | {"writes": 1 << f.u}),
@@ -374,9 +379,11 @@ def _switches(program: Program, code: Instructions) -> Iterator[Uses]:
         sizes = forms.size[code.form[max(row - 3, 0) : row]]
         tables[row] = _HALFWORDS if 2 in sizes else _BYTES
     starts = contents.address_at(program.functions.start).tolist()
-    for name, start in zip(program.names, starts, strict=True):
+    helpers = {}
+    for function, name in enumerate(program.names):
         if name in _CASE_HELPERS:
-            callers = np.flatnonzero((code.flow == Flow.CALL) & (code.target == start))
+            is_caller = (code.flow == Flow.CALL) & (code.target == starts[function])
+            helpers[function] = callers = np.flatnonzero(is_caller)
             tables |= dict.fromkeys(callers.tolist(), _CASE_HELPERS[name])
 
     for row, table in tables.items():
@@ -389,6 +396,11 @@ def _switches(program: Program, code: Instructions) -> Iterator[Uses]:
                 code.skips_always[row] = True
             else:
                 code.flow[row] = Flow.SWITCH
+    # A helper moves its return address on to the case, which its callers now have an edge to.
+    for function, callers in helpers.items():
+        if code.skips_always[callers].all():
+            is_inside = program.functions.find(code.site) == function
+            code.flow[is_inside & (code.flow == Flow.JUMP_REGISTER)] = Flow.RETURN
 
 
 def _cases(program: Program, site: int, is_wide: bool, entry: str, scale: int) -> Ints:

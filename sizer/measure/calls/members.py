@@ -29,6 +29,7 @@ from sizer.measure.calls.places import (
     Virtual,
 )
 from sizer.measure.calls.taken import Taken
+from sizer.measure.flow.code import Routine
 from sizer.measure.flow.memory import Extent
 from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.uses import Uses
@@ -283,7 +284,8 @@ class Members:
             direct[~is_followed], graph.rows_of(Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
         )
         for row in rows[typed.is_described[graph.function[rows]]].tolist():
-            if not (code.memory_routine(row) or code.is_switch(row)):
+            only_moves = code.memory_routine(row) in (Routine.COPY, Routine.FILL)
+            if not (only_moves or code.is_switch(row)):
                 for register, cells in self._parameters(row):
                     yield cells, self._before(row, register + code.window(row))
         for function in np.flatnonzero(typed.is_described).tolist():
@@ -389,8 +391,8 @@ class Members:
         return self._solver.ask(self._on_exit, callee, register)
 
     def _on_exit(self, function: int, register: int) -> _Origins:
-        returns, tail_calls, is_plain = self._code.ways_out(function)
-        found = set() if is_plain else set(_UNKNOWN)
+        returns, tail_calls = self._code.ways_out(function)
+        found = set(_UNKNOWN if function in self._code.sharing_code else ())
         for row in returns:
             is_set_there = self._graph.writes[row] >> register & 1
             found |= self._defined(row, register) if is_set_there else self._before(row, register)

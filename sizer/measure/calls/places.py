@@ -562,7 +562,9 @@ class Typed:
             return UNTYPED
         start, type_ = variable.address, variable.type
         # A constant of the index may be folded into the address, which then lies before its table.
-        if wanted.stride and not memory.may_mean_later_table(address, wanted.stride):
+        if wanted.stride and not memory.may_mean_later_table(
+            Value(Source.NUMBER, address, wanted.stride)
+        ):
             type_ = type_ if isinstance(type_, Array) else Array(type_, 0)
         elif wanted.stride and memory.unreferenced_after(address):
             return UNTYPED

@@ -16,8 +16,8 @@ from sizer.arch.instructions import PC, ZERO, Flow, Op
 from sizer.measure.calls.members import Members
 from sizer.measure.calls.places import copied_from
 from sizer.measure.calls.taken import WRITER_METHOD, Taken
-from sizer.measure.flow.memory import LOWEST_OUTSIDE, REACH
-from sizer.measure.flow.uses import ESCAPES, Region
+from sizer.measure.flow.memory import LOWEST_OUTSIDE
+from sizer.measure.flow.uses import ESCAPES
 from sizer.measure.flow.value import (
     ANY_SLOT,
     ARGUMENT,
@@ -27,6 +27,7 @@ from sizer.measure.flow.value import (
     Source,
     Value,
     Values,
+    is_unknown,
 )
 from sizer.measure.flow.values import OPEN, Context, ValueAnalysis
 from sizer.model.arrays import Ints
@@ -38,6 +39,7 @@ from sizer.readers.names import parse_name
 _MAX_CALLERS_UP, _MAX_CONTEXTS = 6, 200  # beyond these, callers are no longer told apart
 _EXCEPTION_RETURN = 0xF0000000  # a Cortex-M jumps to such a number to leave a handler
 _ROM_WINDOW = 20  # bits: a symbol this near to code that is called is taken for code too
+_NOT_CODE = (Source.INDEX, Source.STACK, Source.HEAP)
 _parsed = lru_cache(maxsize=4096)(parse_name)
 
 _EXECUTOR = re.compile(r"<?(?:embassy_executor|esp_rtos|esp_hal_embassy)::.*(?:Executor|RunQueue)")
@@ -151,7 +153,7 @@ class Targets:
         self._escaped_nodes = {each | self._graph.code_bit: nodes.outside_at(each) for each in held}
         self._escaped_nodes |= {taken.pointers.item(each): each for each in sorted(self.escaped)}
         self._read_sources = read_sources
-        self._choices, self._is_written = cache(self._find_choices), cache(self._find_written)
+        self._choices = cache(self._find_choices)
 
     def of(self, rows: list[int]) -> dict[int, dict[Context, tuple[int, ...]]]:
         """For each row, its targets from any caller, and from those chains of calls that differ."""
@@ -232,9 +234,11 @@ class Targets:
             if each.source is not Source.RETURN_ADDRESS or not is_jump
             if not (is_jump and each.is_constant and each.offset >= _EXCEPTION_RETURN)
         )
-        known, is_computed = self._known(values)
+        known, is_computed = self._known(values, bool(self._arrivals[row] or self.escaped))
         is_computed |= self._memory.has_unread_values and bool(values)
         unknown = [each for each in values if each.source is Source.UNKNOWN]
+        if NEVER_LOADED in values and not (self._escaped_nodes or self._taken.methods):
+            unknown = []  # the table is empty, and no pointer of a neighbour's is unaccounted for
         is_computed |= any(
             each.stride or abs(each.offset) > self._graph.code_bit for each in unknown
         )
@@ -259,7 +263,7 @@ class Targets:
         place = self._memory.function_at(value.offset) if value.is_constant else None
         return place is not None and place[0] == function and place[1] > 1
 
-    def _known(self, values: Values) -> tuple[frozenset[int], bool]:
+    def _known(self, values: Values, has_others: bool = False) -> tuple[frozenset[int], bool]:
         """The nodes among the values, and whether there is a target that cannot be told.
 
         Beside a function, another number is what the register holds when no call is made.
@@ -273,17 +277,17 @@ class Targets:
                 if each.source is Source.UNKNOWN
                 or (each.is_constant and memory.starts_function(each.offset))
             )
-        has_function = any(
+        has_function = (has_others and is_unknown(values)) or any(
             each.is_constant and memory.starts_function(each.offset) for each in values
         )
         for value in sorted(values):
             address, place = value.offset & ~bit, None
             if value.source is Source.OUTSIDE:
                 # Beside a function, what is read from a peripheral is data in the same place.
-                is_data = has_function and self._is_written(value.of)
+                is_data = has_function and self._values.uses.is_written(value.of)
                 known.update([] if is_data else [nodes.outside_through(value.of)])
             elif not value.is_constant:
-                is_computed |= value.source not in (Source.UNKNOWN, Source.INDEX, Source.STACK)
+                is_computed |= value.source not in (Source.UNKNOWN, *_NOT_CODE)
             elif (
                 value.offset & bit == bit
                 and value.offset
@@ -308,18 +312,9 @@ class Targets:
             else:
                 # Code may be copied to a buffer, and run there.
                 is_computed |= is_alone or (bool(bit) and not memory.is_constant(address))
-        is_not_code = any(each.source in (Source.INDEX, Source.STACK) for each in values)
+        is_not_code = any(each.source in _NOT_CODE for each in values)
         has_target = known or any(each.source is Source.UNKNOWN for each in values)
         return frozenset(known), is_computed or (is_not_code and not has_target)
-
-    def _find_written(self, address: int) -> bool:
-        """Whether the program stores to an address outside the file, which is then no ROM."""
-        accesses = self._values.uses.accesses_from(
-            Region(address, address + 1), address - REACH, []
-        )
-        return any(
-            each.row >= 0 and self._graph.instruction(each.row).op == Op.STORE for each in accesses
-        )
 
     # Rust
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import Enum
 from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from sizer.arch.constants import Constants, constant_before
 from sizer.arch.flow import FlowGraph, Links
-from sizer.arch.instructions import ZERO, Flow, Instruction, Op
+from sizer.arch.instructions import ELSEWHERE, ZERO, Flow, Instruction, Op
 from sizer.measure.flow.frames import Frames
 from sizer.measure.flow.memory import Extent, Memory
 from sizer.measure.flow.value import Arithmetic, Source, Value, index
@@ -20,8 +21,15 @@ from sizer.model.calls import DoubtKind
 
 LONGEST_ACCESS = 128  # in bytes: a push of all the FPU's registers
 _LONGEST_PRODUCT, _MAX_FEEDING = 3, 64  # instructions; beyond these, less is known
-# Those of C and of ARM's run-time ABI. Each takes its destination first, and a source next.
-_MEMORY_ROUTINE = re.compile(r"(?:__aeabi_)?mem(?:(cpy|move)|set|clr)[48]?")
+
+
+class Routine(Enum):
+    """What the standards of C and C++, and ARM's run-time ABI, say that a function does."""
+
+    COPY = "(__aeabi_)?mem(cpy|move)[48]?"  # it takes its destination first, and its source next
+    FILL = "(__aeabi_)?mem(set|clr)[48]?"
+    ALLOCATE = "[mc]alloc|_Zn[wa][jm]"
+    FREE = "free|_Zd[la]Pv[jm]?"
 
 
 class Typing(Protocol):
@@ -37,7 +45,6 @@ class Typing(Protocol):
 class WaysOut(NamedTuple):
     returns: list[int]
     tail_calls: list[int]
-    is_plain: bool  # it does not go on in another function's code
 
 
 class Multiple(NamedTuple):
@@ -73,6 +80,13 @@ class Slots:
 
 def length_of(access: Instruction) -> int:
     return access.size * len(access.moved)
+
+
+def _closure(function: int, links: dict[int, set[int]]) -> list[int]:
+    found = [function]
+    for each in found:
+        found += sorted(links.get(each, set()).difference(found))
+    return found
 
 
 class Code:
@@ -135,18 +149,19 @@ class Code:
     def argument_register(self, call: int, nth: int) -> int:
         return self.graph.instruction_set.arguments[nth] + self.window(call)
 
-    def memory_routine(self, call: int) -> str:
-        """ "copy" or "fill", if a row calls one of the C library's routines for that."""
+    def memory_routine(self, call: int) -> Routine | None:
         graph = self.graph
         is_direct = graph.flow_at(call) in (Flow.CALL, Flow.JUMP)
-        return self._memory_routines.get(graph.target.item(call), "") if is_direct else ""
+        return self._memory_routines.get(graph.target.item(call)) if is_direct else None
 
     @cached_property
-    def _memory_routines(self) -> dict[int, str]:
-        symbols = (each for each in self.memory.contents.elf.symbols if "mem" in each.name)
-        found = ((each, _MEMORY_ROUTINE.fullmatch(each.name)) for each in symbols)
-        bit = self.graph.code_bit
-        return {s.address & ~bit: "copy" if match[1] else "fill" for s, match in found if match}
+    def _memory_routines(self) -> dict[int, Routine]:
+        names = re.compile("|".join(f"(?P<{each.name}>{each.value})" for each in Routine))
+        return {
+            symbol.address & ~self.graph.code_bit: Routine[match.lastgroup or ""]
+            for symbol in self.memory.contents.elf.symbols
+            if (match := names.fullmatch(symbol.name))
+        }
 
     def scaled(self, row: int, register: int, factor: int = 1, after: bool = False) -> Value | None:
         """If a register holds a product, which a pointer is not: that, as an index.
@@ -159,9 +174,10 @@ class Code:
         definitions = (row,) if after else graph.definitions(row, register)
         if len(definitions) == 1 and definitions[0] >= 0:
             step = graph.instruction(definition := definitions[0])
-            if step.rd == register and step.op == Op.MULTIPLY and (after or step.ra == ZERO):
+            is_product = step.op == Op.MULTIPLY and step.rm != ELSEWHERE
+            if step.rd == register and is_product and (after or step.ra == ZERO):
                 factors = (constant_before(graph, definition, each) for each in (step.rn, step.rm))
-                return index(factor * self.arithmetic.signed(next(filter(None, factors), 1)))
+                factor *= self.arithmetic.signed(next(filter(None, factors), 1))
             if step.rd == register and (multiple := self.multiple(definition)):
                 factor *= multiple.factor
         return index(factor) if abs(factor) > 1 else None
@@ -289,6 +305,32 @@ class Code:
                 return True
         return False
 
+    def reads_stack_arguments(self, function: int) -> bool:
+        """Whether it loads from above its frame, or takes an address from which it could."""
+        slots = self.slots(function).offsets
+        is_variadic = any(
+            self.graph.instruction(row).op == Op.STORE and self.ends_frame(row) for row in slots
+        )
+        if is_variadic or self.is_shared(function):
+            return True
+        if any(
+            offset + length_of(self.graph.instruction(row)) > 0 for row, offset in slots.items()
+        ):
+            return True
+        for row in self.stack_readers(function):
+            step = self.graph.instruction(row)
+            is_fixed = step.op == Op.ADD and step.rm == ZERO
+            if not is_fixed or self.stack_address(row, step.imm).offset >= 0:
+                return True
+        return False
+
+    @cached_property
+    def calls_rom(self) -> bool:
+        """Whether it calls any address outside the file. That of a missing weak function is 0."""
+        rows = np.append(self.graph.calls, self.graph.tail_calls)
+        target = self.graph.target[rows] & ~self.graph.code_bit
+        return bool(((self.memory.contents.position(target) < 0) & (target != 0)).any())
+
     def fills_section(self, row: int, address: int) -> bool:
         """Whether a row takes the start of a section in RAM, in a function that has its end too."""
         section, function = self.memory.section_at(address), self.graph.function_at(row)
@@ -342,14 +384,27 @@ class Code:
         return Slots(graph, offsets)
 
     def _find_ways_out(self, function: int) -> WaysOut:
-        graph = self.graph
-        first, end = graph.first.item(function), graph.end.item(function)
-        leaving = (first + np.flatnonzero(graph.flow[first:end] >= Flow.BRANCH)).tolist()
+        """With those of the functions whose code it goes on in."""
+        graph, leaving = self.graph, list[int]()
+        for each in _closure(function, self.sharing_code):
+            first, end = graph.first.item(each), graph.end.item(each)
+            leaving += (first + np.flatnonzero(graph.flow[first:end] >= Flow.BRANCH)).tolist()
         return WaysOut(
             returns=[row for row in leaving if graph.flow_at(row) == Flow.RETURN],
             tail_calls=[row for row in leaving if self.is_tail_call(row)],
-            is_plain=function not in self.sharing_code,
         )
+
+    def running_in(self, function: int) -> list[int]:
+        """It, and the functions that go on in its code."""
+        return _closure(function, self._shared_by)
+
+    @cached_property
+    def _shared_by(self) -> dict[int, set[int]]:
+        found = defaultdict(set)
+        for function, others in self.sharing_code.items():
+            for other in others:
+                found[other].add(function)
+        return dict(found)
 
     @cached_property
     def sharing_code(self) -> dict[int, set[int]]:

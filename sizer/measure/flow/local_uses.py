@@ -7,7 +7,7 @@ from math import gcd
 from typing import NamedTuple
 
 from sizer.arch.constants import constant_before
-from sizer.arch.instructions import ELSEWHERE, PC, ZERO, Flow, Instruction, Op
+from sizer.arch.instructions import ELSEWHERE, PC, ZERO, Flow, Instruction, Op, registers_in
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.value import Source, Value
 
@@ -49,6 +49,7 @@ class LocalUses:
     def __init__(self, code: Code) -> None:
         self._code, self._graph, self._memory = code, code.graph, code.memory
         self.of, self._readers = cache(self._find_uses), cache(code.graph.readers)
+        self._leaves_arithmetic = cache(self._find_leaves_arithmetic)
 
     def _find_uses(self, definition: int, register: int) -> list[Use]:
         pending, found = [Held(definition, register)], list[Use]()
@@ -111,7 +112,7 @@ class LocalUses:
         elif step.op == Op.AND and step.rm == ZERO and step.imm >= 0:
             return  # a few low bits are no pointer
         elif step.rd >= ZERO or step.rn == ELSEWHERE or (step.rm == register and step.shift):
-            note(Role.LOST)
+            found += self._taken_apart(row, held)
         elif step.rd == graph.instruction_set.stack_pointer:
             return
         elif step.op == Op.SUBTRACT and step.rn != register:
@@ -129,7 +130,39 @@ class LocalUses:
         elif step.op == Op.MULTIPLY and register == step.ra:
             yield Held(row, step.rd, offset, True)
         else:
-            note(Role.LOST)
+            found += self._taken_apart(row, held)
+
+    def _taken_apart(self, row: int, held: Held) -> list[Use]:
+        """Arithmetic that is not followed loses an address, unless its result is only compared.
+
+        That is how code checks an alignment, or counts the elements between two addresses.
+        """
+        is_lost = self._leaves_arithmetic(row)
+        return [Use(Role.LOST, row, *held[1:])] * is_lost
+
+    def _find_leaves_arithmetic(self, row: int) -> bool:
+        graph, pending, seen = self._graph, [row], {row}
+        while pending:
+            step = graph.instruction(definition := pending.pop())
+            if step.rd >= ZERO or step.rn == ELSEWHERE or len(seen) > _MAX_STEPS // 10:
+                return True
+            for register in registers_in(step.writes):
+                for reader in self._readers(definition, register):
+                    op, flow = graph.instruction(reader).op, graph.flow_at(reader)
+                    if op == Op.COMPARE or self._is_branch(reader):
+                        continue
+                    if self._code.memory_routine(reader):
+                        if register - self._code.argument_register(reader, 0) in (0, 1):
+                            return True
+                    elif flow != Flow.NEXT or op >= Op.LOAD:
+                        return True
+                    elif reader not in seen:
+                        seen.add(reader)
+                        pending.append(reader)
+        return False
+
+    def _is_branch(self, row: int) -> bool:
+        return self._graph.flow_at(row) == Flow.BRANCH and not self._code.is_tail_call(row)
 
     def _on_leaving(self, pop: int, held: Held) -> Iterator[Use]:
         """A pop may restore a register and leave at once, as a linker's veneer does."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from sizer.arch.constants import Constants, Making
 from sizer.arch.program import Program
+from sizer.measure.flow.value import Value
 from sizer.measure.layout.items import ItemTable
 from sizer.model.arrays import Ints, among, distinct, expand, ints
 from sizer.model.elf import SHN_ABS, Section
@@ -20,12 +21,14 @@ from sizer.model.snapshot import Kind, Placed
 # address that the code holds. An object that nothing refers to at all may be any distance away.
 REACH = 4096
 LOWEST_OUTSIDE = 1 << 16  # a smaller number is no address outside the file
+_DATA_ALIGNMENT = 8  # of .data, unless a variable in it asks for more
 _CONSTANT_KINDS = (Kind.JUMP_TABLE, Kind.VTABLE, Kind.LITERAL_POOL, Kind.PANIC_LOCATION)
 # How linkers and their scripts name the two ends of what they line up.
 _FIRST_LABEL = re.compile(r"start|begin|\$\$Base", re.IGNORECASE)
 _LAST_LABEL = re.compile(r"stop|end|\$\$Limit", re.IGNORECASE)
 # IAR's sections of variables have no contents. These routines fill them from a packed copy.
 _IAR_COPIES = re.compile(r"__iar_(?:copy|packbits|lz77)_init\w*")
+_OFFSET_TABLE = ".got"  # by the ABI, each of its words is a variable of its own
 _COMMON_SECTION = re.compile(r"text|data|bss", re.IGNORECASE)
 
 
@@ -80,6 +83,15 @@ class Memory:
         item = self.item_at(address)
         return item is not None and self._items.kind[item] is Kind.STRING
 
+    def is_instruction(self, address: int) -> bool:
+        """Only mapping symbols tell code from the literals and tables that lie among it."""
+        position, data = self.position(address), self._program.data_in_code
+        if position is None or not self.function_at(address):
+            return False
+        return (
+            bool(len(self.contents.elf.marks.address)) and not data.holds(ints([position])).item()
+        )
+
     def whole_string_at(self, address: int) -> int | None:
         """The item, if it is the whole of the C string there. Linkers let strings share a tail."""
         item = self.item_at(address)
@@ -118,6 +130,9 @@ class Memory:
         item = self.item_at(address)
         if item is None:
             return None
+        if (section := self.section_at(address)) and section.name == _OFFSET_TABLE:
+            start = address - address % self.word_size
+            return Extent(start, start + self.word_size)
         if item not in self._extents:
             start, end = self._item_bounds(item, address)
             for run in self._runs:
@@ -140,9 +155,17 @@ class Memory:
         is_nameless = not self._items.extent[item]
         return address - start < stride and (end - start > stride or is_nameless)
 
-    def may_mean_later_table(self, address: int, stride: int) -> bool:
+    def bounds_array(self, address: Value) -> bool:
+        """Whether it lies in an array's first element, or goes down from the last."""
+        start, stride = address.offset, address.stride
+        extent = self.extent_at(start) if address.descends else None
+        is_last = extent and 0 < extent.end - start <= stride < extent.end - extent.start
+        return bool(is_last) or self.starts_array(start, stride)
+
+    def may_mean_later_table(self, address: Value) -> bool:
         """A loop from a label of the linker script runs over a section, as start-up code's does."""
-        return not (self.starts_array(address, stride) or self._has_label(address, 2 * stride))
+        is_labelled = self._has_label(address.offset, 2 * address.stride)
+        return not (self.bounds_array(address) or is_labelled)
 
     def elements(self, address: int, stride: int) -> range:
         """The places that indexing from an address reaches, in the table that it means."""
@@ -207,9 +230,13 @@ class Memory:
         return any(start <= address < end for start, end in self._runs)
 
     def is_load_address(self, address: int) -> bool:
-        """Whether the first value of a variable is stored there."""
-        headers = (placed.header for placed, _ in self._sections if placed.header.has_contents)
-        return any(0 <= address - each.load_address <= each.size for each in headers)
+        """Whether the first values of variables are stored there, or would be if there were any."""
+        if self.position(address) is not None:
+            return False
+        stored = [placed for placed, _ in self._sections if placed.header.has_contents]
+        margin = 0 if any(each.ram for each in stored) else _DATA_ALIGNMENT - 1
+        headers = (each.header for each in stored)
+        return any(0 <= address - each.load_address <= each.size + margin for each in headers)
 
     def may_be_called(self, pointer: int) -> bool:
         """Whether it lies in a function, or at a symbol outside the file."""

@@ -5,13 +5,15 @@ what is known so far, and whatever used that is answered again until nothing gro
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Fact = TypeVar("Fact")
 Question = tuple[Any, ...]  # the function that answers it, and then its arguments
 
 _MAX_NESTING = 80  # of questions; deeper ones wait, which keeps Python's own stack short
+_COST_OF_REPEATING = 0.25  # a question, since what it asks in turn is answered already
 _NOTHING: frozenset[Any] = frozenset()
 
 
@@ -23,13 +25,14 @@ class Solver:
         self._waiting: dict[Question, None] = {}
         self._rounds: dict[Question, int] = defaultdict(int)
         self._unsettled: set[Question] = set()  # their answers may still grow
-        self.steps = 0  # since the present question came from outside
+        self.steps = 0.0  # since the present question came from outside
 
     def ask(self, answer: Callable[..., frozenset[Fact]], *arguments: Hashable) -> frozenset[Fact]:
         """`answer(*arguments)`. Asked from outside any other answer, it is final."""
         question = (answer, *arguments)
         if question not in self._answers:
             self._answers[question] = _NOTHING
+            self.steps += 1
             self._unsettled.add(question)
             if len(self._open) < _MAX_NESTING:
                 self._answer(question)
@@ -41,13 +44,19 @@ class Solver:
             self._askers[question][next(reversed(self._open))] = None
         return self._answers[question]
 
+    @contextmanager
+    def own_steps(self) -> Iterator[None]:
+        """Count the steps of what is asked meanwhile by themselves."""
+        earlier, self.steps = self.steps, 0
+        yield
+        self.steps = earlier
+
     @property
     def rounds(self) -> int:
         """How many times the answer to the present question has grown."""
         return self._rounds.get(next(reversed(self._open), ()), 0)
 
     def _answer(self, question: Question) -> None:
-        self.steps += 1
         self._open[question] = None
         found = question[0](*question[1:])
         del self._open[question]
@@ -61,6 +70,7 @@ class Solver:
         while self._waiting:
             question = next(iter(self._waiting))  # the oldest, so that changes gather meanwhile
             del self._waiting[question]
+            self.steps += _COST_OF_REPEATING
             self._answer(question)
         self._unsettled.clear()
         self._askers.clear()

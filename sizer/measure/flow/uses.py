@@ -6,50 +6,65 @@ the loads, stores and calls that were found, and so cannot be behind an unknown 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache, cached_property
+from math import gcd
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sizer.arch.constants import constant_before
+from sizer.arch.constants import constant_before, fold
 from sizer.arch.instructions import PC, ZERO, Flow, Op
-from sizer.measure.flow.code import LONGEST_ACCESS, Code, length_of
+from sizer.measure.flow.code import LONGEST_ACCESS, Code, Routine, length_of
 from sizer.measure.flow.local_uses import Held, LocalUses, Role, Use, overlapping
 from sizer.measure.flow.memory import REACH, Extent
 from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.value import (
     GAVE_UP,
+    NEVER_LOADED,
+    NO_SLOT,
     NULL,
     Source,
     Value,
     Values,
+    constants_in,
     from_first_elements,
     number,
 )
 
 _NO_FUNCTION = -1
 _SMALLEST_TABLE = 64  # of vectors: a Cortex-M has sixteen of its own
+_MAX_CANDIDATES = 24  # of a call whose target is not known; with more, what it is passed escapes
+_MAX_COPIED = 16  # words of a copy that are followed one by one
 _MAX_STEPS = 2000  # for one region; an address that goes further has escaped
 
 
 class Region(NamedTuple):
-    """Some addresses, or the frame of a function."""
+    """Some addresses, the frame of a function, or the blocks that a call allocates."""
 
     start: int
     end: int
-    frame_of: int = _NO_FUNCTION
+    source: Source = Source.NUMBER
+    of: int = NO_SLOT  # as in `Value`
+
+    @staticmethod
+    def around(address: Value) -> "Region":
+        """The frame or the block."""
+        return Region(-1 << 63, 1 << 63, address.source, address.of)
 
     @staticmethod
     def of_frame(function: int) -> "Region":
-        return Region(-1 << 63, 1 << 63, function)
+        return Region.around(Value(Source.STACK, of=function))
 
     @property
     def is_frame(self) -> bool:
-        return self.frame_of != _NO_FUNCTION
+        return self.source is Source.STACK
+
+    def is_frame_of(self, function: int) -> bool:
+        return self.source is Source.STACK and self.of == function
 
     def holds(self, value: Value) -> bool:
-        if self.is_frame:
-            return value.source is Source.STACK and value.of == self.frame_of
-        return value.source is Source.NUMBER and self.start <= value.offset < self.end
+        is_same = value.source is self.source and value.of == self.of
+        return is_same and self.start <= value.offset < self.end
 
 
 class Access(NamedTuple):
@@ -85,6 +100,7 @@ class Uses:
         order = np.argsort(constants.value, kind="stable")
         self._constants = np.stack([constants.value, constants.row, constants.register])[:, order]
         self.local = LocalUses(code)
+        self.is_written = cache(self._find_written)
         self._starts = code.memory.contents.address_at(code.graph.program.functions.start).data
 
     def accesses(self, region: Region) -> frozenset[Access]:
@@ -95,7 +111,7 @@ class Uses:
         """Those by the functions that are handed a pointer to a frame, even if it escapes too."""
         search = _Search(self, frame, is_code=False)
         search.stays_in_registers = True
-        search.add_frame(frame.frame_of)
+        search.add_frame(frame.of)
         return search.finish()
 
     def accesses_from(
@@ -187,7 +203,8 @@ class Uses:
         indirect = sorted(each.row for each in uses if each.row >= 0)
         callers = self.code.direct_callers(function) + indirect
         is_open = not uses.isdisjoint((ESCAPES, GOES_TO_HARDWARE, STARTS_THREAD))
-        return callers, is_open or not (callers or self._is_run_into(function))
+        is_reached = callers or function in self.code.followed or self._is_run_into(function)
+        return callers, is_open or not is_reached
 
     def callees(self, call: int) -> tuple[list[int], bool]:
         """The functions that a row may call, and whether it may call something else too."""
@@ -211,6 +228,65 @@ class Uses:
                 )
         return sorted(found), is_open
 
+    def receivers(self, call: int) -> tuple[list[int], bool]:
+        """As `callees`, but with each function that an unknown pointer can lead to, if few can."""
+        callees, is_open = self.callees(call)
+        code = self.code
+        if not is_open or len(code.typed) > _MAX_CANDIDATES or code.calls_rom:
+            return callees, is_open
+        if self._graph.flow_at(call) not in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER) or any(
+            self._may_lead_outside(each) for each in self.values.destination(call)
+        ):
+            return callees, True
+        arrivals = self._solver.ask(self._arrivals)
+        found = {function for row, function in arrivals if row in (call, ESCAPES.row)}
+        if _NO_FUNCTION in found:
+            return callees, True
+        return sorted(found.union(callees, code.typed)), False
+
+    def _may_lead_outside(self, value: Value) -> bool:
+        if value.source is Source.OUTSIDE:
+            return not self.is_written(value.of)
+        if value.source is Source.NUMBER:
+            return value.offset >= REACH and self._memory.position(value.offset) is None
+        return value.source is Source.COMPUTED
+
+    def _find_written(self, address: int) -> bool:
+        """Whether the program stores to an address outside the file, which is then no ROM."""
+        search = _Search(self, Region(address, address + 1), is_code=False)
+        search.stays_in_function = True
+        search.add_registers(range(address - REACH, address + 1))
+        steps = (self._graph.instruction(each.row) for each in search.finish() if each.row >= 0)
+        return any(step.op == Op.STORE for step in steps)
+
+    @cached_property
+    def round_numbers(self) -> list[Held]:
+        """Compilers make a peripheral's address from small constants, and add it to an index."""
+        graph, forms, mask = self._graph, self._graph.forms, self._memory.mask
+        is_sum = np.isin(forms.op, (Op.ADD, Op.OR)) & (forms.rd < ZERO)
+        found = []
+        for row in graph.rows_with(
+            is_sum & (forms.imm >> 16 != 0) & (forms.imm >> 16 != -1)
+        ).tolist():
+            step = graph.instruction(row)
+            found.append(Held(row, step.rd, step.imm & mask, step.rn != ZERO))
+        is_shift = is_sum & (forms.shift >= 8) & (forms.rn == ZERO) & (forms.word < 1 << 16)
+        for row in graph.rows_with(is_shift).tolist():
+            found += (Held(row, graph.instruction(row).rd, each.value) for each in fold(graph, row))
+        return found
+
+    def _arrivals(self) -> frozenset[tuple[int, int]]:
+        """Each row that an address is followed to, or the row of ESCAPES, with the function."""
+        found: set[tuple[int, int]] = set()
+        escaped = len(self.code.typed)
+        for function in sorted(self.code.followed):
+            with self._solver.own_steps():
+                uses = self.of_function(function)
+            found.update((each.row, function) for each in uses)
+            if (escaped := escaped + (ESCAPES in uses)) > _MAX_CANDIDATES:
+                return frozenset([(ESCAPES.row, _NO_FUNCTION)])
+        return frozenset(found)
+
     def overlap(
         self, access: Access, region: Region, place: Value, size: int
     ) -> list[tuple[int, bool]]:
@@ -221,22 +297,41 @@ class Uses:
         ]
         if access.is_indexed:
             known = from_first_elements(self.values.address(access.row))
-            is_known = all(each.source in (Source.NUMBER, Source.STACK) for each in known)
+            is_known = all(each.source is Source.NUMBER or each.is_relative for each in known)
             if is_known and (access.address >= region.start or any(map(region.holds, known))):
                 addresses = [each for each in known if region.holds(each)]
         return overlapping(step, addresses, place, size, region.is_frame)
 
     def other_side(self, copy: Access, place: Value) -> Values:
         """The places that a call of memcpy may copy to or from a place."""
+        own, other = (1, 0) if copy.copies is Op.LOAD else (0, 1)
+        size = self._memory.word_size
         lengths = self.values.argument(copy.row, 2)
-        distance = place.offset - copy.address
-        is_exact = not (copy.is_indexed or place.stride)
-        is_beyond = all(each.is_constant and distance >= each.offset for each in lengths)
-        if is_exact and (distance < 0 or is_beyond):
-            return frozenset()
-        others = self.values.argument(copy.row, 0 if copy.copies is Op.LOAD else 1) - {NULL}
-        moved = (distance, 0) if is_exact else (0, self._memory.word_size)
-        return frozenset(self._arithmetic.moved(each, *moved) for each in others)
+        length = max(constants_in(lengths), default=0)
+        if not all(each.is_constant for each in lengths):
+            length = 1 << 8 * size
+        starts = [place._replace(offset=copy.address, stride=int(copy.is_indexed))]
+        if copy.is_indexed:
+            known = from_first_elements(self.values.argument(copy.row, own))
+            is_known = all(each.source is place.source and each.of == place.of for each in known)
+            starts = known if is_known else starts
+        moves: set[tuple[int, int]] = set()
+        for start in starts:
+            distance, period = place.offset - start.offset, gcd(start.stride, place.stride)
+            if not period:
+                moves.update([(distance, 0)] * (0 <= distance < length))
+                continue
+            distance, period = (distance % period, period) if period >= size else (0, size)
+            if length // period > _MAX_COPIED:
+                moves.add((distance, period))
+            else:
+                moves.update((each, 0) for each in range(distance, length, period))
+        others = [
+            each
+            for each in self.values.argument(copy.row, other)
+            if each != NULL and not (each.is_constant and self._memory.is_load_address(each.offset))
+        ]
+        return frozenset(self._arithmetic.moved(each, *move) for each in others for move in moves)
 
     def origins(self, start: int, end: int) -> list[tuple[int, int, int]]:
         """The value, the row and the register of each constant in a range."""
@@ -261,9 +356,12 @@ class Uses:
     def _find_accesses(self, region: Region) -> frozenset[Access]:
         search = _Search(self, region, is_code=False)
         if region.is_frame:
-            if self.code.is_shared(region.frame_of):
+            if self.code.is_shared(region.of):
                 return frozenset([ESCAPES])
-            search.add_frame(region.frame_of)
+            search.add_frame(region.of)
+            return search.finish()
+        if region.source is Source.HEAP:
+            search.add_block(region.of)
             return search.finish()
         search.is_own_address = True
         search.add_words()
@@ -290,6 +388,7 @@ class _Search:
         self._found: set[Access] = set()
         # No program computes with the address of a register of the core, or hands it to a callback.
         self.is_hardware = False
+        self.stays_in_function = False  # it then asks nothing whose answer may still grow
         self.is_own_address = False  # and not a neighbour's
         self.stays_in_registers = False  # it then also goes on after an escape
         self._pending: list[Held] = []
@@ -323,6 +422,15 @@ class _Search:
             is_length = value == self._region.start and self._code.fills_section(row, value)
             self.follow(Held(row, register, value), ignoring=Role.LOST if is_length else None)
 
+    def add_registers(self, bases: range) -> None:
+        """The region holds registers of the hardware, which code reaches from these addresses."""
+        self.is_hardware = True
+        for value, row, register in self._uses.origins(bases.start, bases.stop):
+            self.add_constant(value, row, register)
+        for held in self._uses.round_numbers:
+            if held.offset in bases:
+                self.follow(held)
+
     def add_words(self) -> None:
         for address, value in self._memory.words_pointing_into(Extent(*self._region[:2])):
             if not any(start <= address < end for start, end in self._code.hardware_tables):
@@ -338,6 +446,10 @@ class _Search:
             for use in found:
                 self._use(use, False)
             self._drain()
+
+    def add_block(self, call: int) -> None:
+        result = self._graph.instruction_set.arguments[0]
+        self._return_to([call], Use(Role.RETURNED, call, result, 0, False), False)
 
     def finish(self) -> frozenset[Access]:
         self._drain()
@@ -373,7 +485,7 @@ class _Search:
         role, row, region = use.role, use.row, self._region
         if role is Role.ACCESSED:
             self._accessed(use)
-        elif not region.start <= use.offset < region.end + self._is_code:
+        elif self.stays_in_function or not region.start <= use.offset < region.end + self._is_code:
             return
         elif role is Role.CALLED:
             self._found.update([Access(row, use.offset)] * self._is_code)
@@ -393,7 +505,7 @@ class _Search:
     def _accessed(self, use: Use) -> None:
         region, step = self._region, self._graph.instruction(use.row)
         if self._is_code or (
-            region.frame_of == self._graph.function_at(use.row)
+            region.is_frame_of(self._graph.function_at(use.row))
             and self._code.slot_of(use.row) is not None
         ):
             return
@@ -412,18 +524,15 @@ class _Search:
                 # A linker may also line up a constant table from variables of one element each.
                 length = region.end - region.start + self._memory.is_constant(region.start)
                 is_array = 0 < address.stride < length
-                if (
-                    is_before
-                    and is_array
-                    and self._memory.may_mean_later_table(address.offset, address.stride)
-                ):
+                if is_before and is_array and self._memory.may_mean_later_table(address):
                     self._found.add(ESCAPES)
 
     def _passed(self, use: Use) -> None:
         if (routine := self._code.memory_routine(use.row)) and not self._is_code:
-            self._copied(use, routine == "copy")
+            if routine in (Routine.COPY, Routine.FILL):
+                self._copied(use, routine is Routine.COPY)
             return
-        callees, is_open = self._uses.callees(use.row)
+        callees, is_open = self._uses.receivers(use.row)
         step = self._graph.instruction(use.row)
         register = use.register - self._code.window(use.row)
         is_target = step.op == Op.ADD and step.rn == use.register
@@ -456,20 +565,20 @@ class _Search:
 
     def _return(self, use: Use, was_passed: bool) -> None:
         """An argument goes back only to the calls that passed it."""
-        function = self._graph.function_at(use.row)
         key = use._replace(row=int(was_passed))
-        if function == self._region.frame_of or key in self._returned[function]:
-            return
-        if self._code.is_shared(function):
-            self._found.add(ESCAPES)
-        self._returned[function].add(key)
-        if was_passed and self._passed_by[function]:
-            self._return_to(sorted(self._passed_by[function]), use, True)
-            return
-        callers, is_open = self._uses.callers(function)
-        if is_open and ESCAPES in self._uses.of_function(function):
-            self._found.add(ESCAPES)
-        self._return_to(callers, use, False)
+        owners = self._code.running_in(self._graph.function_at(use.row))
+        passed_to = [each for each in owners if was_passed and self._passed_by[each]]
+        for function in owners:
+            if self._region.is_frame_of(function) or key in self._returned[function]:
+                continue
+            self._returned[function].add(key)
+            if passed_to:
+                self._return_to(sorted(self._passed_by[function]), use, True)
+                continue
+            callers, is_open = self._uses.callers(function)
+            if is_open and ESCAPES in self._uses.of_function(function):
+                self._found.add(ESCAPES)
+            self._return_to(callers, use, False)
 
     def _return_to(self, calls: Iterable[int], use: Use, was_passed: bool) -> None:
         for call in calls:
@@ -504,13 +613,15 @@ class _Search:
                     self._passed_on_stack(call, place.offset, use, set())
 
     def _passed_on_stack(self, call: int, slot: int, use: Use, seen: set[int]) -> None:
-        callees, is_open = self._uses.callees(call)
+        callees, is_open = self._uses.receivers(call)
         offset = slot - self._code.stack_address(call, 0).offset
         if is_open and not self._code.memory_routine(call):
             self._found.add(ESCAPES)
         for callee in set(callees) - seen if offset >= 0 else ():
             seen.add(callee)
-            self._through_memory(Value(Source.STACK, offset, of=callee), use.offset, use.is_indexed)
+            if self._code.reads_stack_arguments(callee):
+                place = Value(Source.STACK, offset, of=callee)
+                self._through_memory(place, use.offset, use.is_indexed)
             for tail_call in self._code.ways_out(callee).tail_calls:
                 self._passed_on_stack(tail_call, offset, use, seen)
 
@@ -525,13 +636,14 @@ class _Search:
         if len(self._places) > _MAX_STEPS // 10:
             place = GAVE_UP
         extent = memory.extent_at(place.offset) if place.source is Source.NUMBER else None
-        if place.source is Source.STACK:
-            region = Region.of_frame(place.of)
-        elif extent and (not place.stride or memory.starts_array(place.offset, place.stride)):
+        if place.is_relative:
+            region = Region.around(place)
+        elif extent and (not place.stride or memory.bounds_array(place)):
             region = Region(*extent)
         else:
             # A store through a null pointer is never made.
-            self._found.update([ESCAPES] * (not place.is_constant or place.offset >= REACH))
+            is_null = place == NEVER_LOADED or (place.is_constant and place.offset < REACH)
+            self._found.update([ESCAPES] * (not is_null))
             return True
         accesses = set(self._uses.accesses(region))
         if ESCAPES in accesses:

@@ -14,6 +14,7 @@ class Source(IntEnum):
     NUMBER = auto()
     INDEX = auto()  # an integer that is not known
     STACK = auto()  # an address in the frame of the function `of`, from its first stack pointer
+    HEAP = auto()  # an address in a block that the call in the row `of` has allocated
     # It was not followed. It may be any address that has escaped, and if it was loaded through such
     # a pointer, `of` is the offset from that, which for a Rust vtable is the method's slot.
     UNKNOWN = auto()
@@ -39,6 +40,11 @@ class Value(NamedTuple):
     def is_constant(self) -> bool:
         return self.source is Source.NUMBER and not self.stride
 
+    @property
+    def is_relative(self) -> bool:
+        """Whether it lies in a frame or a block, whose own address is not known."""
+        return self.source is Source.STACK or self.source is Source.HEAP
+
 
 Values = frozenset[Value]
 
@@ -50,7 +56,7 @@ COMPUTED = Value(Source.COMPUTED)
 RETURN_ADDRESS = Value(Source.RETURN_ADDRESS)
 ARGUMENT = Value(Source.ARGUMENT)
 NEVER_LOADED = Value(Source.NEVER_LOADED)
-_STOOD_FOR = (Source.UNKNOWN, Source.NUMBER, Source.INDEX, Source.STACK)
+_STOOD_FOR = (Source.UNKNOWN, Source.NUMBER, Source.INDEX, Source.STACK, Source.HEAP)
 _WITHOUT_OFFSET = (Source.COMPUTED, Source.ARGUMENT, Source.NEVER_LOADED)
 
 
@@ -129,8 +135,8 @@ class Arithmetic:
             if first == NULL and second.source is Source.INDEX:
                 return second
             return self.moved(first, second.offset, second.stride, second.descends)
-        if Source.STACK in (first.source, second.source):
-            return self.moved(first if first.source is Source.STACK else second, 0, 1)
+        if first.is_relative or second.is_relative:
+            return self.moved(first if first.is_relative else second, 0, 1)
         return Value(Source.UNKNOWN, stride=1)
 
     def times(self, value: Value, factor: int) -> Value:
@@ -139,6 +145,13 @@ class Arithmetic:
         if value.is_constant or not factor:
             return number(value.offset * factor & self._mask)
         return index(factor * (value.stride if value.source is Source.INDEX else 1))
+
+    def narrowed(self, value: Value, size: int, signed: bool) -> Value:
+        """What a load of fewer bytes than a word makes of it."""
+        if not value.is_constant:
+            return value if value == ARGUMENT else ANY_NUMBER
+        sign = signed << 8 * size - 1
+        return number((value.offset & (1 << 8 * size) - 1 ^ sign) - sign & self._mask)
 
     def masked(self, value: Value, mask: int) -> Value:
         if value.is_constant or value == ARGUMENT:

@@ -6,7 +6,7 @@ from math import gcd
 
 from sizer.arch.constants import base_registers, constant_before
 from sizer.arch.instructions import ELSEWHERE, PC, PC_UP, ZERO, Flow, Instruction, Op, Special
-from sizer.measure.flow.code import Code
+from sizer.measure.flow.code import Code, Routine
 from sizer.measure.flow.memory import REACH
 from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.uses import ESCAPES, Access, Region, Uses
@@ -35,10 +35,13 @@ from sizer.measure.flow.value import (
 Context = tuple[int, ...]
 OPEN = -1
 
+_SHIFTS = (Op.SHIFT_LEFT, Op.SHIFT_RIGHT, Op.SHIFT_SIGNED)
 _MAX_CONTEXT = 8
 _MAX_ROUNDS = 3  # after which a sum that still grows is taken for one in a loop
 _LOWEST_OBJECT = 0x40  # below it lie the core's own vectors, where flash starts at 0
+_LONGEST_DISTANCE = 1 << 26  # within an image's flash; a larger number is no offset in it
 _MAX_STEPS = 3000  # for one question from outside; what is left then is not followed
+_MAX_PARTS = 4  # records of a table whose bytes are followed, in every combination
 _MAX_PAIRS = 256  # of operands; with more, the result is not followed
 
 
@@ -151,12 +154,24 @@ class ValueAnalysis:
         if step.op in (Op.OTHER, Op.COMPARE):
             return frozenset([COMPUTED if step.op == Op.OTHER else ANY_NUMBER])
         if step.op == Op.MULTIPLY and step.ra != ZERO:
-            scaled = self.code.scaled(row, step.rd, after=True)
-            return self._added(row, self.before(row, step.ra, context), [scaled or ANY_NUMBER])
+            products = self._any_product(row, step, context)
+            return self._added(row, self.before(row, step.ra, context), products)
+        if step.op == Op.MULTIPLY and self._repeats(row):
+            return self._any_product(row, step, context)
         if self._repeats(row) and step.op not in (Op.AND, Op.OR, Op.TOP_HALF):
             return frozenset([ANY_NUMBER])
         firsts, seconds = self.before(row, step.rn, context), self._second(row, step, context)
         return self._join(self._combined(step.op, *pair) for pair in _pairs(firsts, seconds))
+
+    def _any_product(self, row: int, step: Instruction, context: Context) -> Values:
+        """An index times the size of an element, which generic code is given as a variable."""
+        if (scaled := self.code.scaled(row, step.rd, after=True)) or step.rm == ELSEWHERE:
+            return frozenset([scaled or ANY_NUMBER])
+        for register in (step.rm, step.rn):
+            sizes = self.before(row, register, context)
+            if all(each.is_constant for each in sizes):
+                return frozenset(self._arithmetic.times(ANY_NUMBER, each.offset) for each in sizes)
+        return frozenset([ANY_NUMBER])
 
     def _repeats(self, row: int) -> bool:
         """Whether a row's result feeds the row again, in a loop, through memory or by recursion."""
@@ -169,7 +184,7 @@ class ValueAnalysis:
         if first.is_constant and not second.is_constant and op in (Op.MULTIPLY, Op.AND, Op.OR):
             first, second = second, first
         if not second.is_constant:
-            return ANY_NUMBER if op in (Op.SHIFT_LEFT, Op.SHIFT_RIGHT) else COMPUTED
+            return ANY_NUMBER if op in _SHIFTS else COMPUTED
         constant = second.offset
         if op in (Op.MULTIPLY, Op.SHIFT_LEFT):
             factor = arithmetic.signed(constant) if op == Op.MULTIPLY else 1 << (constant & 63)
@@ -179,9 +194,11 @@ class ValueAnalysis:
         if not first.is_constant:
             # Setting the lowest bit marks a pointer as one to Thumb code.
             keeps = op == Op.OR and (constant == 1 or first == RETURN_ADDRESS)
-            return first if keeps else ANY_NUMBER if op == Op.SHIFT_RIGHT else COMPUTED
+            return first if keeps else ANY_NUMBER if op in _SHIFTS else COMPUTED
         if op == Op.SHIFT_RIGHT:
             return number(first.offset >> (constant & 63))
+        if op == Op.SHIFT_SIGNED:
+            return number(arithmetic.signed(first.offset) >> (constant & 63) & self._memory.mask)
         return number((first.offset & 0xFFFF if op == Op.TOP_HALF else first.offset) | constant)
 
     def _second(self, row: int, step: Instruction, context: Context, sign: int = 1) -> Values:
@@ -213,14 +230,14 @@ class ValueAnalysis:
             # With flash at address 0, a null pointer would seem to point at something.
             is_null = constant_before(self._graph, row, step.rn) == 0 if NULL in firsts else False
             firsts = firsts if is_null or step.rm != ZERO else firsts - {NULL}
-            return self._join(self._arithmetic.plus(*pair) for pair in _pairs(firsts, seconds))
+            return self._sums(row, _pairs(firsts, seconds))
         return self._added(row, firsts, seconds)
 
     def _added(self, row: int, firsts: Values, seconds: Iterable[Value]) -> Values:
         """In a loop, the first sum stands for all later ones, as a start with a stride."""
         arithmetic, pairs = self._arithmetic, _pairs(firsts, seconds)
         if seconds == {NULL} or not self._repeats(row):
-            return self._join(arithmetic.plus(*pair) for pair in pairs)
+            return self._sums(row, pairs)
         if self._solver.rounds > 4 * _MAX_ROUNDS:
             return frozenset([GAVE_UP, ANY_NUMBER])
         found = set()
@@ -234,6 +251,28 @@ class ValueAnalysis:
                 start = index(gcd(first.stride or first.offset, stride))
             found.add(arithmetic.moved(start, 0, stride, step < 0 or second.descends))
         return self._join(found)
+
+    def _sums(self, row: int, pairs: Iterable[tuple[Value, Value]]) -> Values:
+        step = self._graph.instruction(row)
+        if step.rn < ZERO and step.rm < ZERO:
+            pairs = (pair for pair in pairs if not self._are_both_pointers(*pair))
+        return self._join(self._arithmetic.plus(*pair) for pair in pairs)
+
+    def _are_both_pointers(self, first: Value, second: Value) -> bool:
+        """A C++ pointer to a member holds a function, or else an offset to add to a vtable."""
+        memory = self._memory
+        if not (first.is_constant and second.is_constant):
+            return False
+        offsets = (first.offset, second.offset)
+        return (
+            min(offsets) >= _LONGEST_DISTANCE
+            and memory.position(sum(offsets) & memory.mask) is None
+            and all(memory.position(each) is not None for each in offsets)
+            and any(
+                memory.starts_function(each & ~1) or memory.starts_function(each + 1)
+                for each in offsets
+            )
+        )
 
     def _is_address(self, value: Value) -> bool:
         if value.source is not Source.NUMBER:
@@ -279,8 +318,11 @@ class ValueAnalysis:
         return self._join(found)
 
     def _returned(self, call: int, register: int, context: Context) -> Values:
-        if self.code.memory_routine(call) and register == self.code.argument_register(call, 0):
-            return self.argument(call, 0, context)
+        routine = self.code.memory_routine(call)
+        if routine and register == self.code.argument_register(call, 0):
+            is_new = routine is Routine.ALLOCATE
+            block = Value(Source.HEAP, of=call)
+            return frozenset([block]) if is_new else self.argument(call, 0, context)
         callees, is_open = self.uses.callees(call)
         found = {UNKNOWN} if is_open else set()
         register -= self.code.window(call)
@@ -294,8 +336,8 @@ class ValueAnalysis:
         return self._join(found)
 
     def _on_exit(self, function: int, register: int, context: Context) -> Values:
-        returns, tail_calls, is_plain = self.code.ways_out(function)
-        found = set() if is_plain else {UNKNOWN}
+        returns, tail_calls = self.code.ways_out(function)
+        found: set[Value] = set()
         for row in returns:
             is_set_there = self._graph.writes[row] >> register & 1
             found |= (self.result if is_set_there else self.before)(row, register, context)
@@ -332,15 +374,14 @@ class ValueAnalysis:
                 found |= self._solver.ask(self._in_memory, address, size, signed)
             elif address.source is Source.STACK:
                 found |= self._in_frame(address, size, context)
+            elif address.source is Source.HEAP:
+                found |= self._solver.ask(self._in_block, address, size)
             elif address in (ARGUMENT, NEVER_LOADED):
                 found.add(address)
             else:
                 found.add(self.code.typing.loaded(address) or _loaded_through(address))
         if size < self._memory.word_size:
-            found = {
-                each if each.source in (Source.NUMBER, Source.ARGUMENT) else ANY_NUMBER
-                for each in found
-            }
+            found = {self._arithmetic.narrowed(each, size, signed) for each in found}
         return self._join(found)
 
     def _in_memory(self, address: Value, size: int, signed: bool) -> Values:
@@ -348,7 +389,8 @@ class ValueAnalysis:
         # Start-up code copies the first values of variables, which count for them in any case.
         is_empty = memory.is_empty_table(start, stride or size)
         if memory.position(start) is None:
-            if is_empty or memory.is_load_address(start) or (start < REACH and not stride):
+            is_null = abs(self._arithmetic.signed(start)) < REACH and not stride
+            if is_empty or is_null or memory.is_load_address(start):
                 return frozenset([NEVER_LOADED] * is_empty)
             return frozenset([GAVE_UP if stride else Value(Source.OUTSIDE, of=start)])
         if start < _LOWEST_OBJECT and (stride or start != memory.word_size):
@@ -359,7 +401,7 @@ class ValueAnalysis:
             self.most_elements = max(self.most_elements, len(spans[0]))
             if self._element is not None:
                 spans = [spans[0][self._element : self._element + 1]]
-            elif not (memory.starts_array(start, stride) or is_empty):
+            elif not (memory.bounds_array(address) or is_empty):
                 found.add(GAVE_UP)
             elif size == memory.word_size and not is_empty:
                 others = memory.unreferenced_after(start)
@@ -367,27 +409,33 @@ class ValueAnalysis:
                     range(first + (start - first) % stride, end, stride) for first, end in others
                 )
         for span in filter(None, spans):
-            if len(span) == 1 and size == memory.word_size and memory.is_text(span[0]):
+            is_text = len(span) == 1 and size == memory.word_size and memory.is_text(span[0])
+            if is_text or (len(span) == 1 and memory.is_instruction(span[0])):
                 found.add(ANY_NUMBER)
             elif len(span) == 1:
                 found.add(number(memory.read(span[0], size, signed)))
-            else:
+            elif size == memory.word_size:
                 # Of a table's other words, it is enough to know that they are there.
-                addresses, has_others = (
-                    memory.addresses_in(span) if size == memory.word_size else ([], True)
-                )
+                addresses, has_others = memory.addresses_in(span)
                 found.update(map(number, addresses), [ANY_NUMBER] * has_others)
+            elif size < stride and len(span) <= _MAX_PARTS:
+                # Code reads a pointer in a packed record by its parts.
+                found.update(number(memory.read(each, size, signed)) for each in span)
+            else:
+                found.add(ANY_NUMBER)
             for extent in memory.variables_in(span):
                 found |= self._written(Region(*extent), address, size)
         return self._join([*found, *[NEVER_LOADED] * is_empty])
+
+    def _in_block(self, address: Value, size: int) -> Values:
+        return self._join([NULL, *self._written(Region.around(address), address, size)])
 
     def _written(self, region: Region, address: Value, size: int) -> set[Value]:
         """What may be stored at an address through a pointer."""
         accesses = self.uses.accesses(region)
         if ESCAPES in accesses:
-            if self._element is None or not (
-                region.is_frame or self._memory.is_lined_up(region.start)
-            ):
+            is_table = region.source is Source.NUMBER and self._memory.is_lined_up(region.start)
+            if self._element is None or not (region.is_frame or is_table):
                 return {self.code.typing.variable(address) or UNKNOWN}
             accesses = self.uses.accesses_by_callees(region) if region.is_frame else frozenset()
         found: set[Value] = set()
