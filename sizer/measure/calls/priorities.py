@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sizer.arch.constants import fold
-from sizer.arch.instructions import ZERO, Op
+from sizer.arch.instructions import Op
 from sizer.measure.calls.targets import contexts_of
 from sizer.measure.flow.uses import ESCAPES, Access, Region
 from sizer.measure.flow.value import ARGUMENT, Source, Values, constants_in
@@ -52,26 +51,8 @@ class _Write(NamedTuple):
 
 
 def system_accesses(values: ValueAnalysis, region: Region) -> frozenset[Access]:
-    """The loads and stores of the NVIC's or the system control block's registers.
-
-    Compilers make these addresses from small constants, and add them to an index.
-    """
-    graph, mask = values.code.graph, values.code.memory.mask
-    forms = graph.forms
-    is_sum = np.isin(forms.op, (Op.ADD, Op.OR)) & (forms.rd < ZERO)
-    is_high = (forms.imm & mask) >> 16 == _PERIPHERAL_BUS >> 16
-    starts = [
-        (row, graph.instruction(row).imm & mask, graph.instruction(row).rn != ZERO)
-        for row in graph.rows_with(is_sum & is_high).tolist()
-    ]
-    is_shift = is_sum & (forms.shift >= 8) & (forms.rn == ZERO) & (forms.word < 1 << 16)
-    starts += (
-        (row, each.value, False)
-        for row in graph.rows_with(is_shift).tolist()
-        for each in fold(graph, row)
-        if each.value >> 16 == _PERIPHERAL_BUS >> 16
-    )
-    return values.uses.accesses_from(region, _PERIPHERAL_BUS, starts)
+    """The loads and stores of the NVIC's or the system control block's registers."""
+    return values.uses.register_accesses(region, range(_PERIPHERAL_BUS, region.end))
 
 
 class Priorities:

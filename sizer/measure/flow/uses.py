@@ -114,19 +114,10 @@ class Uses:
         search.add_frame(frame.of)
         return search.finish()
 
-    def accesses_from(
-        self, region: Region, lowest: int, others: list[tuple[int, int, bool]]
-    ) -> frozenset[Access]:
-        """The same for registers of the hardware, from the constants as far down as `lowest`.
-
-        `others` are further rows that make such an address: with it, and whether it is indexed.
-        """
+    def register_accesses(self, region: Region, bases: range) -> frozenset[Access]:
+        """The same for registers of the hardware, which code reaches from these addresses."""
         search = _Search(self, region, is_code=False)
-        search.is_hardware = True
-        for value, row, register in self.origins(lowest, region.end):
-            search.add_constant(value, row, register)
-        for row, value, is_indexed in others:
-            search.follow(Held(row, self._graph.instruction(row).rd, value, is_indexed))
+        search.add_registers(bases)
         return search.finish()
 
     def is_in_unread_table(self, function: int) -> bool:
@@ -423,7 +414,6 @@ class _Search:
             self.follow(Held(row, register, value), ignoring=Role.LOST if is_length else None)
 
     def add_registers(self, bases: range) -> None:
-        """The region holds registers of the hardware, which code reaches from these addresses."""
         self.is_hardware = True
         for value, row, register in self._uses.origins(bases.start, bases.stop):
             self.add_constant(value, row, register)

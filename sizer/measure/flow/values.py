@@ -133,7 +133,10 @@ class ValueAnalysis:
         if register != PC and self._graph.flow_at(row) in (Flow.CALL, Flow.CALL_REGISTER):
             if register == step.ra:
                 return frozenset([RETURN_ADDRESS])
-            return self._returned(row, register, context)
+            is_result = register - self.code.argument_register(row, 0) in (0, 1)
+            # After a call that gcc knows not to return, code may read what the call has spoiled.
+            is_dead = self._element is not None and not is_result
+            return frozenset() if is_dead else self._returned(row, register, context)
         if step.op == Op.LOAD and register in step.moved:
             return self._loaded(row, step, step.size * step.moved.index(register), context)
         if step.step and register == step.rn:
@@ -289,7 +292,7 @@ class ValueAnalysis:
     def _on_entry(self, function: int, register: int, context: Context) -> Values:
         code, conventions = self.code, self._graph.instruction_set
         if register in conventions.links:
-            return frozenset([RETURN_ADDRESS])
+            return self._link_on_entry(function, register)
         if context == (OPEN,):
             return frozenset([ARGUMENT])
         if context:
@@ -300,6 +303,17 @@ class ValueAnalysis:
         if is_open:
             return frozenset([GAVE_UP if callers else UNKNOWN])
         return self._from_callers(self._passed(row, register, ()) for row in callers)
+
+    def _link_on_entry(self, function: int, link: int) -> Values:
+        """Assembly may pass a function in the link register, and then jump."""
+        graph, jumps = self._graph, self.code.direct_callers(function)
+        is_only_jumped_to = function not in self.code.followed and not any(
+            graph.flow_at(row) == Flow.CALL for row in jumps
+        )
+        passed = [constant_before(graph, row, link) for row in jumps] if is_only_jumped_to else []
+        if not passed or None in passed:
+            return frozenset([RETURN_ADDRESS])
+        return frozenset(number(each) for each in passed if each is not None)
 
     def _passed(self, call: int, register: int, context: Context) -> Values:
         """What the callee finds in a register. A veneer restores that with the pop that jumps."""
