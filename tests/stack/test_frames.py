@@ -62,6 +62,13 @@ COUNTED = {
         416,
     ),
     "a loaded stack pointer": ("m4f", "ldr r0, =_top; mov sp, r0; bl leaf; b .; .pool", 0, 400),
+    "gcc's interrupt attribute": (
+        "m4f",
+        "mov r0, sp; bic r1, r0, #7; mov sp, r1; push {r0, r7, lr}; sub sp, #20; mov r0, sp;"
+        "bl leaf; add sp, #20; pop {r0, r7, lr}; mov sp, r0; bx lr",
+        36,
+        436,
+    ),
     "a frame in two steps": (
         "rv32",
         "addi sp, sp, -32; lui t0, 0xffffe; addi t0, t0, 16; add sp, sp, t0; call leaf; j .",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from sizer.arch.constants import Constants, fold
+from sizer.arch.constants import Constants, Folded, fold
 from sizer.arch.flow import FlowGraph
 from sizer.arch.instructions import ZERO, Flow, Op
 from sizer.model.arrays import Flags, Ints, expand, firsts, ints
@@ -290,7 +290,7 @@ class _Walk:
             self.new_stacks.pop(row - 1, None)  # that was its first half
             self.new_stacks[row] = self._moves.set_to[row]
             return 0
-        values = fold(graph, row, self)
+        values = fold(graph, row, self) or self._popped(row)
         self._is_balanced &= step.rn == graph.instruction_set.stack_pointer
         if values and all(each.on_stack for each in values):
             return -min(each.value for each in values)
@@ -299,6 +299,32 @@ class _Walk:
             return 0
         self._doubt(DoubtKind.DYNAMIC if self._is_from_stack(row) else DoubtKind.NEW_STACK, row)
         return depth
+
+    def _popped(self, row: int) -> set[Folded]:
+        """What a row copies from a register that was pushed and popped again.
+
+        A handler with gcc's `interrupt` attribute keeps the stack pointer so while it aligns it.
+        """
+        graph, step = self._graph, self._graph.instruction(row)
+        is_copy = step.op == Op.ADD and step.rm == ZERO and not step.imm and step.rn < ZERO
+        pops = graph.definitions(row, step.rn) if is_copy else ()
+        first = graph.first.item(self.function)
+        if len(pops) != 1 or (depth := self._saved_at(pops[0], step.rn, Op.LOAD)) is None:
+            return set()
+        pushes = [n for n in range(first, row) if self._saved_at(n, step.rn, Op.STORE) == depth]
+        sources = graph.definitions(pushes[0], step.rn) if len(pushes) == 1 else ()
+        is_plain = len(sources) == 1 and sources[0] >= 0
+        found = fold(graph, sources[0], self) if is_plain else set()
+        return found if all(each.on_stack for each in found) else set()
+
+    def _saved_at(self, row: int, register: int, op: Op) -> int | None:
+        """The depth at which a row pushes or pops a register, if it does."""
+        if row < 0 or (depth := self.depth_before(row)) is None:
+            return None
+        step, pointer = self._graph.instruction(row), self._graph.instruction_set.stack_pointer
+        if step.op != op or step.rn != pointer or not step.step or register not in step.moved:
+            return None
+        return depth - min(step.step, 0) - step.size * step.moved.index(register)
 
     def _is_from_stack(self, row: int) -> bool:
         """Whether a row computes its result from the stack pointer, as alloca does."""
