@@ -161,6 +161,21 @@ def test_a_stripped_library_is_not_taken_for_the_object_that_lld_put_before_it(t
 
 
 @pytest.mark.parametrize(
+    ("radio", "app", "is_noted"), [(0, 400, False), (2, 400, False), (400, 0, True)]
+)
+def test_a_diff_speaks_of_unowned_bytes_only_if_they_changed(tmp_path, radio, app, is_noted):
+    def build(name, radio, app):
+        symbols = [
+            Sym("radio_scan", TEXT | 1, radio, ".text"),
+            Sym(rust("app::run"), TEXT + radio | 1, app, ".text"),
+        ]
+        return made(tmp_path, [Sec(".text", TEXT, b"\1" * (radio + app), "AX")], symbols, name)
+
+    found = sizer.diff(build("base.elf", 8000, 2000), build("head.elf", 8000 + radio, 2000 + app))
+    assert any("has no owner" in note for note in found.notes) == is_noted
+
+
+@pytest.mark.parametrize(
     ("path", "name"),
     [
         ("/home/me/.cargo/registry/src/index-1949cf8c/log-0.4.22/src/a.rs", "/log-0.4.22/src/a.rs"),

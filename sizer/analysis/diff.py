@@ -1,5 +1,6 @@
 """What changed between two builds, and who owns the change."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -9,10 +10,17 @@ from sizer.analysis.dimensions import field_notes, members_differ, with_same_typ
 from sizer.analysis.lines import SourceLines, aligned_lines, line_notes, wants_lines
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.regions import changed_regions
-from sizer.analysis.report import coverage, describe, notes_of, section_sizes, ways_to_more
+from sizer.analysis.report import (
+    MUCH_UNATTRIBUTED,
+    coverage,
+    describe,
+    notes_of,
+    section_sizes,
+    ways_to_more,
+)
 from sizer.analysis.tally import GroupedSpans, cut, diff_rows, group_spans, ranked
 from sizer.model.results import Change, Diff, DiffRow
-from sizer.model.snapshot import NO_OWNER, Kind, Snapshot, Span
+from sizer.model.snapshot import NO_OWNER, UNATTRIBUTED, Kind, Snapshot, Span
 from sizer.model.source import SourceMap
 from sizer.model.view import View
 
@@ -48,10 +56,30 @@ def diff_of(matching: Matching, view: View) -> Diff:
         same_contents=accounts.same_contents,
         notes=comparison_notes(matching)
         + accounts.settings.notes
-        + ways_to_more(head, covered, view.space)
+        + (ways_to_more(head, covered, view.space) if _is_much_unowned(matching) else ())
         + field_notes(view.by, base, head)
         + line_notes(view.by, base, head),
     )
+
+
+def _is_much_unowned(matching: Matching) -> bool:
+    """Of the bytes of flash that came, went or changed."""
+    base, head = matching.base, matching.head
+    changed: Counter[str] = Counter()
+    for side, crates, alone in (
+        (base, matching.base_crates, matching.gone),
+        (head, matching.head_crates, matching.new),
+    ):
+        for item in alone:
+            changed[crates[item]] += _in_flash(side, item)
+    for old, new in matching.statuses:
+        changed[matching.head_crates[new]] += abs(_in_flash(head, new) - _in_flash(base, old))
+    return changed[UNATTRIBUTED] > changed.total() * MUCH_UNATTRIBUTED
+
+
+def _in_flash(snapshot: Snapshot, index: int) -> int:
+    item = snapshot.items[index]
+    return item.size if snapshot.sections[item.section].counts_in("flash") else 0
 
 
 def cut_diff(whole: Diff, top: int | None) -> Diff:

@@ -11,7 +11,7 @@ from sizer.model.results import Build, Coverage, Report, Row
 from sizer.model.snapshot import Basis, Evidence, Snapshot, Space, Span, shared_basis
 from sizer.model.view import View
 
-_MUCH_UNATTRIBUTED = 0.2
+MUCH_UNATTRIBUTED = 0.2
 _START_UP_CODE = 4096  # vectors and assembly, which are much of a tiny program
 
 
@@ -66,14 +66,17 @@ def notes_of(*snapshots: Snapshot) -> tuple[str, ...]:
 
 
 def ways_to_more(snapshot: Snapshot, covered: Coverage, space: Space) -> tuple[str, ...]:
-    is_much = covered.unattributed > max(snapshot.flash * _MUCH_UNATTRIBUTED, _START_UP_CODE)
+    is_much = covered.unattributed > max(snapshot.flash * MUCH_UNATTRIBUTED, _START_UP_CODE)
     if space == "ram" or not is_much or snapshot.is_stripped or "map" in snapshot.basis:
         return ()
     option = "-C link-arg=-Map=fw.map" if snapshot.has_rust else "-Wl,-Map=fw.map"
+    remedy = f"Measure the file in its build folder, where the archives are, or link with {option}"
+    if any("armlink" in tool or "IAR ELF Linker" in tool for tool in snapshot.toolchain):
+        remedy = "Turn on the linker's map in the project's options,"
     return (
         f"{covered.unattributed / snapshot.flash:.0%} of flash has no owner: names in C and in "
-        "prebuilt libraries do not tell it. Measure the file in its build folder, where the "
-        f"archives are, or link with {option} and give that file as --map, or as map in a budget.",
+        f"prebuilt libraries do not tell it. {remedy} and give that file as --map, or as map in a "
+        "budget.",
     )
 
 

@@ -1,14 +1,15 @@
 """What keeps something linked, and what cutting it frees."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.analysis.chains import Chain, Chains
-from sizer.analysis.graph import Cut, GraphIndex, search
-from sizer.analysis.labels import item_name, labelled_reference
+from sizer.analysis.graph import START, Cut, Edges, GraphIndex, search
+from sizer.analysis.labels import item_label, item_name, labelled_reference
+from sizer.analysis.ownership import RUNTIME
 from sizer.analysis.report import describe
 from sizer.analysis.selection import Names, calls_of
 from sizer.analysis.settings import dependency_path
@@ -60,9 +61,10 @@ class Questions:
         is_crate = subject.matched == "crate"
         is_variable = subject.matched == "symbol" and ram > flash
         space = space or ("ram" if is_variable or (ram and not flash) else "flash")
-        retained = self._retained(subject.cut, subject.own)
-        entrances = self._ranked(subject.cut, self._entrances(subject.cut))
+        retained, gone = self._retained(subject.cut, subject.own), self._index.freed(subject.cut)
+        entrances = self._entrances(subject.cut, gone)
         root, chain = self._chain(subject, entrances)
+        cuts, held_by = self._cuts(subject.cut, gone, entrances)
         if len(subject.cut.items) == 1 and name in snapshot.items[min(subject.cut.items)].aliases:
             chain = (*chain[:-1], replace(chain[-1], label=name))
         return Why(
@@ -78,6 +80,8 @@ class Questions:
             root=root,
             chain=chain,
             through=tuple(dict.fromkeys(map(self._through, entrances))),
+            cuts=cuts,
+            held_by=held_by,
             dependency_path=dependency_path(snapshot, name) if is_crate else (),
             rows=report_rows(snapshot, retained, View(("crate", "symbol"), space)),
             notes=snapshot.notes + self._notes(subject),
@@ -114,6 +118,9 @@ class Questions:
         cut = self._index.library_cut(crates)
         if crates != {crate_spelling(name)}:  # it names an archive, or a part of a library
             cut = Cut(items=whole.intersection(cut.items), parts=_bytes_by_item(own))
+        # A C library's start-up code calls `main`, but the program is not there for its sake.
+        if crates <= RUNTIME and (main := self._index.owners.main) is not None:
+            cut = replace(cut, kept={main})
         return _Resolved(matched, matches, own, cut)
 
     def _notes(self, subject: _Resolved) -> tuple[str, ...]:
@@ -146,19 +153,13 @@ class Questions:
             spans.append(replace(in_host.get(host, inlined), size=freed[host]))
         return spans
 
-    def _entrances(self, cut: Cut) -> list[_Entrance]:
-        rows, calls = self._index.entrances(cut, self._index.freed(cut))
-        inlined, places = self._snapshot.graph.inlined, self._places
-        return [
-            *(_Entrance(row, inlined[row], places.of_reference(row)) for row in rows),
-            *(_Entrance(_NO_ROW, call, places.of_call(call)) for call in calls),
-        ]
-
-    def _ranked(self, cut: Cut, entrances: list[_Entrance]) -> list[_Entrance]:
+    def _entrances(self, cut: Cut, gone: set[int]) -> list[_Entrance]:
         """Those that lead to the most of the subject's code first, then the user's, then the near.
 
         The nearest alone may be a constant or a tiny function that the linker merged with another.
         """
+        rows, calls = self._index.entrances(cut, gone)
+        entrances = [*map(self._by_reference, rows), *map(self._by_inlining, calls)]
         code = _CodeBehind(self._index, cut)
         nearness = {item: place for place, item in enumerate(self._index.came_from)}
 
@@ -166,6 +167,74 @@ class Questions:
             return -code.behind(entrance), not entrance.line, nearness[self._host(entrance)]
 
         return sorted(entrances, key=rank)
+
+    def _by_reference(self, row: int) -> _Entrance:
+        return _Entrance(row, self._snapshot.graph.inlined[row], self._places.of_reference(row))
+
+    def _by_inlining(self, call: int) -> _Entrance:
+        return _Entrance(_NO_ROW, call, self._places.of_call(call))
+
+    def _cuts(
+        self, cut: Cut, gone: set[int], entrances: list[_Entrance]
+    ) -> tuple[tuple[Through, ...], tuple[str, ...]]:
+        """The user's references that lead into a cut, and what leads there without any."""
+        index = self._index
+        hosts = [self._host(entrance) for entrance in entrances if not self._is_own(entrance)]
+        callers, callees = self._library_above(hosts, gone)
+        references = map(self._by_reference, index.rows_into({*cut.items, *callers}))
+        lost = index.freed(Cut(rows=[each.row for each in references if self._is_own(each)]))
+        starts = (item for item in callers if item in index.roots or not index.rows_to(item))
+        held = search(callees, starts, avoid=lost)
+        between = search(callers, hosts, avoid=held).keys() - gone
+        wider = replace(cut, items={*cut.items, *between})
+        by_line: dict[object, Through] = {}
+        for entrance in filter(self._is_own, self._entrances(wider, gone | between)):
+            through = self._through(self._as_written(entrance))
+            by_line.setdefault(through.at or through, through)
+        holders = (
+            *(item for item in index.roots if item in cut.items),
+            *(self._first_function(host, held) for host in hosts if host in held),
+        )
+        labels = (item_label(self._snapshot, item) for item in holders)
+        return tuple(by_line.values()), tuple(dict.fromkeys(labels))
+
+    def _library_above(self, items: Sequence[int], gone: set[int]) -> tuple[Edges, Edges]:
+        """Callers and callees, by all the libraries' references that lead to these items."""
+        callers: dict[int, list[int]] = {}
+        callees: dict[int, list[int]] = defaultdict(list)
+        pending = list(items)
+        for item in pending:
+            if item not in callers and item not in gone:
+                references = map(self._by_reference, self._index.rows_to(item))
+                callers[item] = [self._host(each) for each in references if not self._is_own(each)]
+                pending += callers[item]
+                for caller in callers[item]:
+                    callees[caller].append(item)
+        return callers, callees
+
+    def _first_function(self, item: int, came_from: Mapping[int, int]) -> int:
+        """On the way to an item. A handler says more than the table of all handlers."""
+        first = item
+        while (item := came_from[item]) != START:
+            first = item if self._snapshot.items[item].kind is Kind.CODE else first
+        return first
+
+    def _is_own(self, entrance: _Entrance) -> bool:
+        """Whether the user wrote it. Nobody writes a vtable, or a table that has no name."""
+        if entrance.line:
+            return True
+        if entrance.row == _NO_ROW:
+            return False
+        is_named = self._snapshot.items[self._host(entrance)].origin != "anonymous"
+        return is_named and self._index.owners.is_own_row(entrance.row)
+
+    def _as_written(self, entrance: _Entrance) -> _Entrance:
+        """For a reference in a library's inlined code, the user's call of that code."""
+        source = self._snapshot.source
+        for call in source.enclosing(entrance.call) if entrance.line else ():
+            if source.line_of_call(call) == entrance.line:
+                return self._by_inlining(call)
+        return entrance
 
     def _host(self, entrance: _Entrance) -> int:
         if entrance.row == _NO_ROW:

@@ -181,6 +181,8 @@ class Why(Struct, frozen=True, kw_only=True):
     root: str | None  # why the chain's first link is kept; None if no chain starts at a root
     chain: tuple[Link, ...]
     through: tuple[Through, ...] = ()  # references from outside; the first leads to the most code
+    cuts: tuple[Through, ...] = ()  # the user's references that lead to it, one for each line
+    held_by: tuple[str, ...] = ()  # start-up code and handlers that lead to it without those
     dependency_path: tuple[CrateStep, ...] = ()  # from the program to a crate, if Cargo told it
     rows: tuple[Row, ...]  # the retained bytes, by crate and symbol
     notes: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import sizer
-from tests.account.programs import busy
+from tests.account.programs import ARM, SMALL, busy
 from tests.builds import built, referrers, rust, thumb
 from tests.cli import run
 from tests.paths import FIRMWARE, elf
@@ -103,3 +103,60 @@ def test_a_function_keeps_its_buffer_in_ram(project):
     assert "In RAM it keeps 700 B." in " ".join(
         run("why", project.folder / "head.elf", "sample").stdout.split()
     )
+
+
+DOUBLES = """
+    #include <math.h>
+    volatile double a, b;
+    __attribute__((noipa)) void tilt(void) {
+    -   a = atan(b);
+    }
+    int main(void) {
+        tilt();
+    -   b = a + 1;
+    }
+    """
+
+
+def test_the_cuts_are_lines_of_the_user_and_removing_them_frees_it(project):
+    project.write("main.c", DOUBLES)
+    project.pair("main.c -lm")
+    found = sizer.why(project.folder / "base.elf", "__aeabi_dadd")
+    assert "atan" in referrers(found)
+    assert {(each.source, each.at) for each in found.cuts} == {
+        ("tilt", project.line("main.c", "atan(b)", "base")),
+        ("main", project.line("main.c", "a + 1", "base")),
+    }
+    assert found.held_by == ()
+    assert "__aeabi_dadd" in project.sizes("base").keys() - project.sizes("head")
+    shown = run("why", project.folder / "base.elf", "__aeabi_dadd").stdout
+    assert "cut these 2 references" in shown and "tilt → atan" in shown
+
+
+def test_no_cut_is_promised_for_what_a_librarys_handler_needs(project):
+    (project.folder / "vendor").mkdir()
+    project.write(
+        "vendor/uart.c",
+        f"""
+        {busy("checksum")}
+        volatile unsigned received;
+        void uart_irq(void) {{ received = checksum(received); }}
+        """,
+    )
+    project.write("main.c", "unsigned checksum(unsigned);\nint main(void) { return checksum(1); }")
+    project.save("head")
+    (project.folder / "start.c").rename(project.folder / "vendor/start.c")
+    project.write("start.c", '#include "vendor/start.c"')
+    project.build("head", "main.c vendor/uart.c")
+    found = sizer.why(project.folder / "head.elf", "checksum")
+    assert found.held_by == ("uart_irq",)
+    shown = run("why", project.folder / "head.elf", "checksum").stdout
+    assert "To free it" not in shown and "also reached from uart_irq" in shown
+
+
+def test_the_start_up_code_of_the_c_library_does_not_keep_the_program(project):
+    project.write("main.c", f"{busy('work', 40)}\nint main(void) {{ return work(1); }}")
+    project.save("head")
+    project.run(f"gcc {ARM[1]} {SMALL} -Wl,--gc-sections,-Map=head.map main.c -o head.elf")
+    rows = sizer.why(project.folder / "head.elf", "libc").rows
+    assert {"main", "work"}.isdisjoint(symbol.name for row in rows for symbol in row.rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sizer.model.account import Through
 from sizer.model.results import Link, Why, WhyEach
 from sizer.model.sizes import exact
 from sizer.render.document import (
@@ -16,6 +17,7 @@ from sizer.render.document import (
     Records,
     Table,
     Toned,
+    joined,
     symbol,
 )
 from sizer.render.views.account import SPACE_WORDS, arrow, place
@@ -40,14 +42,11 @@ def why_document(why: Why, top: int | None = None) -> Document:
     columns = (Column("symbol"), Column("crate"), Column("size", True), Column("leads on at"))
     blocks.append(Table(columns, tuple(_chain_lines(why.chain)), titled=False))
     blocks += dependency_blocks(why.dependency_path)
-    if len(why.through) > 1:
-        blocks.append(Heading(f"To free it, cut these {len(why.through):,} references"))
-        columns_of_cuts = (Column("reference"), Column("at"))
-        blocks.append(Table(columns_of_cuts, tuple(_cut_lines(why, top)), titled=False))
-    if any(link.possible for link in why.chain) or any(cut.possible for cut in why.through):
+    blocks += _cut_blocks(why, top)
+    if any(link.possible for link in why.chain) or any(each.possible for each in why.through):
         blocks.append(Paragraph((Toned(_POSSIBLY, "faint"),)))
     if why.rows:
-        blocks.append(Heading("What that frees"))
+        blocks.append(Heading("What it keeps linked"))
         blocks.append(
             size_table(
                 for_reading(why.rows, 2, top),
@@ -107,16 +106,38 @@ def _chain_lines(chain: Sequence[Link]) -> Iterator[Line]:
             yield Line((name, Name(step.crate), Toned("inlined", "faint"), place(step.at)))
 
 
-def _cut_lines(why: Why, top: int | None) -> Iterator[Line]:
-    limit = _SHOWN if top is None else top or len(why.through)
-    for cut in why.through[:limit]:
+def _cut_blocks(why: Why, top: int | None) -> Iterator[Block]:
+    """Nothing that only repeats the end of the chain."""
+    if why.held_by and (why.cuts or len(why.chain) > 2):
+        names = joined([(symbol(name),) for name in why.held_by[:_SHOWN]])
+        rest = len(why.held_by) - _SHOWN
+        more = f" and {rest:,} more" if rest > 0 else ""
+        yield Paragraph(
+            (
+                "No cut in your own code frees all of it. It is also reached from ",
+                *names,
+                f"{more}.",
+            )
+        )
+    if len(why.cuts) > 1 or (why.cuts and why.cuts != why.through):
+        these = "this reference" if len(why.cuts) == 1 else f"these {len(why.cuts):,} references"
+        yield Heading(
+            f"Your code reaches it by {these}" if why.held_by else f"To free it, cut {these}"
+        )
+        lines = tuple(_reference_lines(why.cuts, top))
+        yield Table((Column("reference"), Column("at")), lines, titled=False)
+
+
+def _reference_lines(references: Sequence[Through], top: int | None) -> Iterator[Line]:
+    limit = _SHOWN if top is None else top or len(references)
+    for cut in references[:limit]:
         ends = (
             symbol(cut.source, cut.from_label),
             arrow(cut.possible),
             symbol(cut.target, cut.to_label),
         )
         yield Line((ends, place(cut.at)), 1)
-    if rest := why.through[limit:]:
+    if rest := references[limit:]:
         yield Line((Toned(f"… {len(rest):,} more", "faint"), ""), 1)
 
 
