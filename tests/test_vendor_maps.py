@@ -11,7 +11,7 @@ import sizer
 from sizer.model.errors import SizerError
 from sizer.readers.ldscript import read_plan
 from sizer.readers.linkmap import parse_map
-from tests.builds import RAM, TEXT, sizes, under
+from tests.builds import RAM, TEXT, made, sizes, under, words
 from tests.elf_writer import Sec, Sym, write_elf
 from tests.gate.helpers import broken, check_one
 from tests.memory.programs import code, zeros
@@ -329,11 +329,11 @@ def test_damage_gives_a_map_or_a_message(text, at, junk):
     [("armlink", "Objects/a.axf", "Listings/a.map"), ("ilink", "Exe/a.out", "List/a.map")],
 )
 def test_the_map_is_found_where_the_ide_writes_it(tmp_path, linker, program, link_map):
-    for made, name in zip(
+    for written, name in zip(
         (lay_down(tmp_path, linker), tmp_path / "fw.map"), (program, link_map), strict=True
     ):
         (tmp_path / name).parent.mkdir()
-        made.rename(tmp_path / name)
+        written.rename(tmp_path / name)
     assert "libc" in sizes(sizer.report(tmp_path / program, by="crate").rows)
 
 
@@ -367,3 +367,15 @@ def test_init_before_the_first_build(tmp_path):
 def test_init_prefers_a_build_to_the_project_of_an_example(tmp_path):
     images, _ = init(tmp_path, {"sdk/demo/well.ewp": EWP, "build/fw.elf": out()})
     assert images["fw"]["elf"] == "build/fw.elf"
+
+
+@pytest.mark.parametrize(("name", "size"), [("__Vectors", 4), ("__vector_table", 0)])
+def test_a_vector_table_is_whole_although_its_symbol_is_not(tmp_path, name, size):
+    table = words(RAM + 0x400, TEXT + 0x41, *[TEXT + 0x61] * 14)
+    sections = [Sec("ER_IROM1", TEXT, table + b"\x70\x47" * 0x30, "AX")]
+    symbols = [Sym(name, TEXT, size, "ER_IROM1", "object"), *functions("ER_IROM1")]
+    symbols += (
+        Sym(mark, TEXT + at, 0, "ER_IROM1", "label") for mark, at in (("$d", 0), ("$t", 64))
+    )
+    found = sizer.why(made(tmp_path, sections, symbols, entry=TEXT + 0x41), "pump")
+    assert (found.root, found.chain[0].name, found.chain[0].bytes) == ("vector table", name, 64)

@@ -97,7 +97,7 @@ class ImageBudget:
 
     elf: Path | None = key(PATH, "The ELF file, or a snapshot.")
     bin: Path | None = key(PATH, "A .bin, .hex or .uf2, whose length replaces the computed one.")
-    map: Path | None = key(PATH, "The GNU ld or lld map, for better attribution.")
+    map: Path | None = key(PATH, "The link map, for better attribution.")
     build: str | None = key(TEXT, "A shell command that builds it, run in this file's folder.")
     base: Path | None = key(PATH, "An ELF file or snapshot to compare with. --base overrides it.")
     renamed_from: str | None = key(TEXT, "The image's name in the base, if that was another.")

@@ -46,8 +46,8 @@ def init(
 ) -> None:
     """Write a first sizer.toml from what the project holds.
 
-    It knows Cargo, ESP-IDF, Zephyr and PlatformIO projects, a built CMake project, and any folder
-    with an ELF file. It builds nothing and never overwrites.
+    It knows Cargo, ESP-IDF, Zephyr, PlatformIO, Keil and IAR projects, a built CMake project,
+    and any folder with an ELF file. It builds nothing and never overwrites.
 
     \b
     Examples:

@@ -93,7 +93,9 @@ NoDwarfOption = Annotated[
 CodeOption = Annotated[
     bool, flag("--code/--no-code", "Save the firmware's own bytes too, with any secrets.")
 ]
-MapOption = Annotated[Path | None, option("--map", "FILE", "The GNU ld or lld map of the build.")]
+MapOption = Annotated[
+    Path | None, option("--map", "FILE", "The build's map: GNU, lld, Keil or IAR.")
+]
 BaseMapOption = Annotated[
     Path | None, option("--base-map", "FILE", "The map of BASE; --map is HEAD's.")
 ]
@@ -102,7 +104,7 @@ MemoryOption = Annotated[
     option(
         "--memory",
         "FILE",
-        "A linker script or GNU ld map, for regions. Repeat it for several scripts.",
+        "A linker script or map, for regions. Repeat it for several scripts.",
     ),
 ]
 BudgetOption = Annotated[

@@ -52,4 +52,5 @@ class AccountRow(Struct, frozen=True):
     parts: tuple[Share, ...] = ()  # the largest of those, or the one that changed
     crates: tuple[Share, ...] = ()  # their largest owners
     more: int = 0  # in a row that carries a remainder: the rows that it stands for
+    operation: str | None = None  # such as "f64 arithmetic", if its helpers are most of the row
     settings: tuple[str, ...] = ()  # the changed ones that bear on it, the switched ones first

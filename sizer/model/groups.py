@@ -55,6 +55,26 @@ _RUNTIME = re.compile(
 )
 
 
+# What a compiler calls where the core has no instruction, with the words of C and of Rust for it.
+DOUBLE_HELPERS = (
+    r"__aeabi_(?:c?d\w+|\w+2d)$"
+    r"|__(?:[a-z]+df[23]|truncdfsf2|fix(?:uns)?df[sd]i|float(?:un)?[sd]idf)$"
+)
+LONG_DIVISION_HELPERS = r"__aeabi_u?ldivmod$|__u?(?:div|mod|divmod)di[34]$"
+_OPERATIONS = (
+    (re.compile(DOUBLE_HELPERS), "double arithmetic", "f64 arithmetic"),
+    (re.compile(LONG_DIVISION_HELPERS), "64-bit division", "64-bit division"),
+    (re.compile(_SOFT_FLOAT), "float arithmetic", "float arithmetic"),
+)
+
+
+def operation_of(name: str, is_rust: bool) -> str | None:
+    """What the source does where a compiler calls this helper."""
+    helper = name.rpartition("::")[2]
+    found = (rust if is_rust else c for helpers, c, rust in _OPERATIONS if helpers.match(helper))
+    return next(found, None) if helper.startswith("__") else None
+
+
 def is_compiler_runtime(name: str) -> bool:
     """Whether this is one of the helpers that libgcc or compiler_builtins provides."""
     return name.startswith("__") and _RUNTIME.match(name) is not None

@@ -62,7 +62,7 @@ def _uvision(
             doubt=_UV4_STATUS,
         )
         link_map = _path(project, f"{listings or objects or '.'}/{output}.map", spellings)
-        image = _with_map(image, [link_map], "Linker Listing under Options for Target, Listing")
+        image = _with_map(image, [link_map], '"Linker Listing" (Options for Target > Listing)')
         with suppress(SizerError):
             if image.map and not read_map(image.map).regions:
                 image = replace(image, capacity=_device_flash(project, target))
@@ -104,11 +104,11 @@ def _workbench(
             _path(project, f"{options.get('ListPath', '.')}/{stem}.map", spellings)
             for stem in (elf.stem, project.stem)
         ]
-        yield _with_map(image, maps, "Generate linker map file under Options, Linker, List")
+        yield _with_map(image, maps, '"Generate linker map file" (Options > Linker > List)')
 
 
 def _with_map(image: FoundImage, maps: Sequence[Path], option: str) -> FoundImage:
     if found := next(iter(existing(maps)), map_named_after(image.elf)):
         return replace(image, map=found, memory=((found,),))
-    advice = f"Turn on {option}, build, and set map and memory to {maps[0].name}."
+    advice = f"Turn on {option} and build. Then set map and memory to {maps[0].name}."
     return replace(image, doubt=f"{advice} {image.doubt}".strip())

@@ -74,3 +74,13 @@ def test_a_tasks_pool_goes_by_the_name_that_is_shown(tmp_path):
     assert "--by symbol,field" in shown
     assert sizer.why(head, "app::main::POOL").ram == 512
     assert "app::main::POOL, which takes 512 B" in sizer.why(head, "app::main").notes[-1]
+
+
+def test_a_row_is_named_for_what_a_closure_does_and_not_for_the_lock_around_it(tmp_path):
+    main, closure = rust("app::main"), rust("app::main::_$u7b$$u7b$closure$u7d$$u7d$")
+    lock, parse, scan = rust("sync::lock"), rust("json::parse"), rust("json::scan")
+    after = {main: [lock], lock: [closure], closure: [parse], parse: [scan, 1, 2], scan: [3, 4]}
+    base, head = thumb(tmp_path, {main: []}, name="base.elf"), thumb(tmp_path, after)
+    row = sizer.diff(base, head).account[0]
+    assert (row.name, row.count) == ("json::parse", 4)
+    assert [each.target for each in row.through] == ["json::parse", "sync::lock"]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.account.programs import busy
 from tests.cli import run
 from tests.paths import elf
 
@@ -45,3 +46,29 @@ def test_a_change_in_ram_alone_is_explained(project):
     text = run("diff", folder / "base.elf", folder / "head.elf").stdout
     assert "Nothing in flash changed size." in text
     assert "Why RAM changed\n+4,000 B  changed  buffer  main.c:1\n" in text
+
+
+@pytest.mark.parametrize(
+    ("line", "operation"),
+    [
+        ("real = real / 3.3;", "double arithmetic"),
+        ("real = real / 3.3f;", "float arithmetic"),
+        ("wide = wide / (wide + 7);", "64-bit division"),
+        ("wide = mix(wide);", None),
+    ],
+)
+def test_a_row_of_the_compilers_helpers_says_what_the_source_does(project, line, operation):
+    project.write(
+        "main.c",
+        f"""
+        volatile float real; volatile unsigned long long wide;
+        {busy("mix")}
+        int main(void) {{
+        +   {line}
+        }}
+        """,
+    )
+    row = project.pair().account()[0]
+    assert (row.operation, row.at) == (operation, project.line("main.c", line))
+    shown = run("diff", project.folder / "base.elf", project.folder / "head.elf").stdout
+    assert (f"pulled in  {operation}: " in shown) == bool(operation)

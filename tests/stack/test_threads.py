@@ -263,3 +263,14 @@ def test_an_esp_rtos_thread_takes_the_handlers_and_main_the_idle_hook(assembled)
     stack = sizer.stack(assembled("rv32", source))
     assert threads_of(stack) == {"worker": (None, 16 + 512 + 80, 1024)}
     assert (stack.depth, stack.holes) == (32 + 80, ())
+
+
+@pytest.mark.parametrize(
+    ("words", "line"), [(256, '\nmin_stack_headroom = "3%"'), (199, "\n# min_stack_headroom")]
+)
+def test_init_asks_for_no_more_headroom_than_each_thread_has(compiled, tmp_path, words, line):
+    """The sensor has 40 B of its 512 B left, which is 7%."""
+    compiled(FREERTOS + WAYS["directly"].replace("256", str(words)))
+    said = run("init", tmp_path).stdout
+    assert line in (tmp_path / "sizer.toml").read_text()
+    assert ("The stack of radio may need" in said) == (words == 199)

@@ -1,7 +1,7 @@
 """The rows of an account."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -12,6 +12,7 @@ from sizer.analysis.labels import function_label, labelled_reference, usual_alia
 from sizer.analysis.lines import FunctionLines, LineMap
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
 from sizer.model.cycles import depth_first
+from sizer.model.groups import operation_of
 from sizer.model.labels import label_of
 from sizer.model.names import held_name
 from sizer.model.origin import is_users
@@ -93,6 +94,23 @@ class _Group(Struct):
     decisions: frozenset[Hashable]
     sizes: dict[Body, int] = field(default_factory=dict)
     by_references: Counter[int] = field(default_factory=Counter)
+
+    def reach(self, starts: Iterable[Body], avoid: Iterable[Body] = ()) -> list[Body]:
+        """These, and what they lead to within the group. Inlined code may have no bytes."""
+        found = list(starts)
+        seen = {*found, *avoid}
+        for body in found:
+            for target in body.new_targets:
+                if target not in seen and (target in self.sizes or target.form is BodyForm.INLINED):
+                    seen.add(target)
+                    found.append(target)
+        return found
+
+    def bytes_of(self, bodies: Iterable[Body]) -> int:
+        return sum(self.sizes.get(body, 0) for body in bodies)
+
+    def is_most(self, bodies: Iterable[Body]) -> bool:
+        return 2 * self.bytes_of(bodies) > self.by_references.total()
 
 
 def decision_rows(program: Bodies, keepers: Keepers, space: Space) -> Iterator[AccountRow]:
@@ -208,6 +226,8 @@ def _row(program: Bodies, group: _Group, written: list[SourceReference]) -> Acco
         bodies.setdefault(name, part)
         if body.crate not in NO_OWNER:
             crates[body.crate] += size
+    if inner := _inside_closure(program, group, written[0].reference):
+        written = [_in_source(program, inner), *written]
     first, line = written[0].reference, written[0].line
     name = _row_name(program, written[0], parts, bodies)
     named = bodies.get(name, first.target)
@@ -223,7 +243,36 @@ def _row(program: Bodies, group: _Group, written: list[SourceReference]) -> Acco
         count=len(parts),
         parts=tuple(Share(name, size, bodies[name].crate) for name, size in _ranked(parts)),
         crates=tuple(Share(name, size) for name, size in _ranked(crates)),
+        operation=_operation(program, group),
     )
+
+
+def _inside_closure(program: Bodies, group: _Group, outer: NewReference) -> NewReference | None:
+    """In `mutex.lock(|x| ...)`, what the user did is in the closure, if most of the row is."""
+    if outer.root or not outer.use:
+        return None
+    prefix = f"{outer.use.source.function.key}::{{"
+    closures = [body for body in group.reach([outer.target]) if body.key.startswith(prefix)]
+    uses = {
+        use.target: use
+        for closure in reversed(closures)
+        for use in closure.uses
+        if use.target and not use.target.is_existing and use.target not in closures
+    }
+    if not group.is_most(group.reach(uses, closures)):
+        return None
+    target = max(uses, key=lambda body: group.bytes_of(group.reach([body], closures)))
+    return NewReference(target, uses[target])
+
+
+def _operation(program: Bodies, group: _Group) -> str | None:
+    """Nobody writes a call of a compiler's helper, so its name does not say what was written."""
+    helpers: dict[str, list[Body]] = defaultdict(list)
+    for body in group.sizes:
+        if operation := operation_of(body.name, program.snapshot.has_rust):
+            helpers[operation].append(body)
+    large = (name for name in sorted(helpers) if group.is_most(group.reach(helpers[name])))
+    return next(large, None)
 
 
 def _outermost(body: Body) -> Body:

@@ -12,7 +12,7 @@ from sizer.analysis.ownership import RUNTIME
 from sizer.analysis.savings import c, rust
 from sizer.analysis.savings.pricing import BuildToShrink, PricedEdit, with_arguments
 from sizer.model.columns import rows_with
-from sizer.model.groups import is_compiler_runtime
+from sizer.model.groups import DOUBLE_HELPERS, LONG_DIVISION_HELPERS, is_compiler_runtime
 from sizer.model.savings import Effect, Figure
 from sizer.model.snapshot import NO_OWNER, Kind
 
@@ -43,10 +43,6 @@ def _crc_tables(build: BuildToShrink) -> set[int]:
     return tables | {n for n in in_libraries if build.owners.crates[n] in crates}
 
 
-_DOUBLE_HELPERS = (
-    r"__aeabi_(?:c?d\w+|\w+2d)$"
-    r"|__(?:[a-z]+df[23]|truncdfsf2|fix(?:uns)?df[sd]i|float(?:un)?[sd]idf)$"
-)
 _DOUBLE_FUNCTIONS = (
     r"(?:libm::(?:\w+::)*)?(?:a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|sqrt"
     r"|cbrt|hypot|fmod|floor|ceil|round|trunc)$"
@@ -95,7 +91,7 @@ REWRITES = (
         in_c="Write 1.0f for 1.0, float for double, and sinf for sin. -Wdouble-promotion shows "
         "each place",
         cost="About 7 significant digits in place of 16",
-        names=f"{_DOUBLE_HELPERS}|{_DOUBLE_FUNCTIONS}",
+        names=f"{DOUBLE_HELPERS}|{_DOUBLE_FUNCTIONS}",
         applies=lambda build: build.snapshot.floats.fpu == "single",
         replaced_share=0.6,
     ),
@@ -105,7 +101,7 @@ REWRITES = (
         in_rust="Where the values fit, divide as u32 or i32, or by a power of two",
         in_c="Where the values fit, divide as uint32_t or int32_t, or by a power of two",
         cost="Check the largest value that each line can see",
-        names=r"__aeabi_u?ldivmod$|__u?(?:div|mod|divmod)di[34]$",
+        names=LONG_DIVISION_HELPERS,
     ),
     Rewrite(
         rule="general-sort",

@@ -20,6 +20,8 @@ _EDGE = re.compile(
     re.IGNORECASE,
 )
 _BLOB = re.compile(r"(_binary_.+)_(start|end)")
+# The start-up files of Keil and IAR give the table no size, or only that of its first word.
+VECTOR_TABLES = ("__Vectors", "__vector_table")
 _RANK = {"global": 0, "weak": 1, "local": 2}
 # The size of newlib's strcmp for ARM includes some code before its label. So it hangs over into
 # the next function, which it never reaches.
@@ -87,7 +89,9 @@ def find_extents(contents: Contents) -> Extents:
     for index, start, in_code in zip(*columns, strict=True):
         symbol = symbols[index]
         name = symbol.name
-        if symbol.size:
+        if name in VECTOR_TABLES and symbol.size <= contents.word_size:
+            bare[start].append(symbol)
+        elif symbol.size:
             # LLVM's merged globals are a base address for variables that keep their own symbols.
             if not name.startswith(".L_MergedGlobals"):
                 sized[start].append(symbol)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sizer.arch import architecture_of
 from sizer.arch.program import Program, Uses
-from sizer.measure.layout.extents import Extents
+from sizer.measure.layout.extents import VECTOR_TABLES, Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
 from sizer.measure.references.doubts import judge_by_type, judge_by_use
@@ -275,6 +275,8 @@ def _find_roots(contents: Contents, items: ItemTable, source: Ints, target: Ints
     address = min(contents.elf.entry, 1 << 62) & ~architecture_of(contents.elf.machine).code_bit
     (entry,) = items.ranges.find(contents.position(np.array([address]))).tolist()
     roots = {entry: RootKind.ENTRY_POINT} if entry >= 0 else {}
+    tables = (n for n, each in enumerate(items.extent) if each and each.name.text in VECTOR_TABLES)
+    roots = dict.fromkeys(tables, RootKind.VECTOR_TABLE) | roots
     starts_entry = set(source[target == entry].tolist())
     unused = np.flatnonzero(np.bincount(target, minlength=len(items.kind)) == 0)
     section_of = contents.section_at(items.ranges.start[unused])

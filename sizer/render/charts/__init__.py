@@ -25,7 +25,7 @@ def save_chart(result: Report | Diff | Check | Prices | Trend, path: Path) -> No
     if isinstance(result, Report) and not result.regions:
         raise SizerError(
             f"{path} would show the regions of {result.build.name}, which are not known",
-            "Give its linker script or GNU ld map as --memory, or name an ESP chip with --chip.",
+            "Give its linker script or map as --memory, or name an ESP chip with --chip.",
         )
     from sizer.render.charts import bars, memory, sheet, trend, waterfall
 

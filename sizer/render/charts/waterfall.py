@@ -86,7 +86,7 @@ def _reason_steps(diff: Diff) -> list[_WaterfallBar]:
     visible = sum(abs(row.bytes) >= least for row in diff.account)
     count = min(max(visible, _MAX_PLACES), _MAX_REASONS)
     for row in diff.account[:count]:
-        word, name = REASON_WORDS[row.reason], symbol(row.name, row.label, 30).text
+        word, name = REASON_WORDS[row.reason], symbol(row.name, row.operation or row.label, 30).text
         title = word if row.reason is Reason.PADDING else f"{word}: {name}"
         steps.append(_WaterfallBar(title, PLAIN, row.bytes))
     if rest := diff.account[count:]:

@@ -141,8 +141,9 @@ def headline(row: AccountRow) -> tuple[Part, ...]:
     """A row in one line, such as "+8,012 B pulled in through main → snprintf (src/log.c:18)"."""
     parts: list[Part] = [f"{signed(row.bytes)} {REASON_WORDS[row.reason]}"]
     first = row.through[0] if row.through and not row.kept_by else None
-    if row.reason is not Reason.PADDING and not (first and first.target == row.name):
-        parts += (": ", _name(row), "," if first else "")
+    is_repeated = first and first.target == row.name and not row.operation
+    if row.reason is not Reason.PADDING and not is_repeated:
+        parts += (": ", row.operation or _name(row), "," if first else "")
     if first:
         parts += (" through ", *_ends(first))
     parts += (" (", place(row.at), ")") if row.at else ()
@@ -229,9 +230,11 @@ def _what(row: AccountRow, link: str) -> Cell:
     if row.reason is Reason.PADDING:
         return Name("alignment", link) if link else "alignment"
     name = Name(_name(row).text, link)
+    more = Toned(f" and {row.count - 1:,} more" if row.count > 1 else "", "faint")
+    if row.operation:
+        return f"{row.operation}: ", name, more
     if row.count < 2:
         return name
-    more = Toned(f" and {row.count - 1:,} more", "faint")
     # A library is named only if it is most of the row, and its name is not there already.
     crate = row.crates[0] if row.crates else None
     is_most = crate and abs(crate.bytes) * 2 > abs(row.bytes)

@@ -419,14 +419,26 @@ def _stack_headroom(snapshot: Snapshot | None) -> tuple[BudgetLine, str]:
         stack = None
     if stack is None or stack.available is None:
         return _STACK, ""
-    headroom = stack.available - stack.depth
-    if headroom < 0:
-        doubt = f"The stack may need {exact(stack.depth)} and has {exact(stack.available)}."
+    stacks = [("The stack", stack.depth, stack.available)]
+    stacks += (
+        (f"The stack of {thread.root.label}", thread.depth, thread.available)
+        for thread in stack.threads
+        if thread.available
+    )
+    which, depth, size = max(stacks, key=lambda each: each[1] / max(each[2], 1))
+    if depth > size:
+        doubt = f"{which} may need {exact(depth)} and has {exact(size)}."
         return _STACK, f"{doubt} `sizer stack` shows the path."
-    if not stack.complete:
+    if not (stack.complete and all(each.complete and each.available for each in stack.threads)):
         return _STACK, ""
-    why = f"The stack that is left on the deepest path. Today it is {exact(headroom)}."
-    return BudgetLine("min_stack_headroom", _least_free(stack.available, headroom), why), ""
+    headroom = size - depth
+    if not stack.threads:
+        why = f"The stack that is left on the deepest path. Today it is {exact(headroom)}."
+        return BudgetLine("min_stack_headroom", _least_free(size, headroom), why), ""
+    # The key holds for every stack, and their sizes differ.
+    percent = 100 * headroom // size
+    why = f"What is left of each stack on its deepest path. Today that is at least {percent}%."
+    return BudgetLine("min_stack_headroom", f"{min(10, percent // 2)}%", why), ""
 
 
 def _least_free(room: int, free: int) -> str:
