@@ -192,6 +192,8 @@ PROGRAMS = {"armlink": (axf, ARMLINK), "ilink": (out, ILINK)}
 SAVED = {
     "plain": lambda text: text.encode(),
     "crlf and bom": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "cp1252": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
 }

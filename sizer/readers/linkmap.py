@@ -70,12 +70,17 @@ def read_map(path: Path) -> LinkMap:
 
 
 def read_linker_text(path: Path) -> str:
+    """With plain line ends, and no spaces before them."""
     data = read_bytes(path, MAX_MAP)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > writes
-        return data.decode("utf-16", "replace").replace("\r\n", "\n")
+        text = data.decode("utf-16", "replace")
+    else:
+        text = data.decode("utf-8-sig", "surrogateescape")
     # Linkers pass paths through as bytes, in any encoding. Different paths must stay different.
-    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-    return text if text.isascii() else _NOT_UTF8.sub(lambda byte: f"%{ord(byte[0]) & 255:X}", text)
+    if not text.isascii():
+        text = _NOT_UTF8.sub(lambda byte: f"%{ord(byte[0]) & 255:X}", text)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def parse_map(text: str, path: Path) -> LinkMap:
@@ -182,7 +187,7 @@ def _entries(output: str, body: str) -> tuple[list[Placement], list[tuple[str, i
     for name, address, size, file, size_before, symbol in _ENTRY.findall(body):
         if symbol:
             if symbols_hold and not _STATEMENT.search(symbol):
-                symbols.append((symbol.rstrip(), int(address, 16)))
+                symbols.append((symbol, int(address, 16)))
             continue
         mergeable = bool(_MERGEABLE.search(name))
         symbols_hold = not mergeable  # there they are printed at their offsets before merging
@@ -195,7 +200,7 @@ def _entries(output: str, body: str) -> tuple[list[Placement], list[tuple[str, i
             name, file = data[1], ""
         elif pool or name == FILL_SECTION or file.startswith("linker stubs"):
             file = ""
-        archive, member = split_member(file.rstrip())
+        archive, member = split_member(file)
         placements.append(Placement(output, int(address, 16), length, name, archive, member))
     return placements, symbols
 
@@ -241,7 +246,7 @@ def parse_lld_map(text: str, path: str) -> LinkMap:
     complete = False
     for match in row.finditer(text):
         address, size = int(match[1], 16), int(match[2], 16)
-        indent, name = len(match[3]), match[4].rstrip()
+        indent, name = len(match[3]), match[4]
         if indent > _INPUT_INDENT:
             if output and not _LOCAL_LABEL.match(name):
                 symbols.append((name, address))

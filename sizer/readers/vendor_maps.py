@@ -125,7 +125,7 @@ def _armlink_placement(row: re.Match[str], folders: dict[str, str]) -> Placement
     address, size = _number(row["address"]), _number(row["size"])
     if not row["type"]:
         return Placement("", address, size, FILL_SECTION, "", "")
-    name, (archive, member) = row["name"], split_member(row["object"].rstrip())
+    name, (archive, member) = row["name"], split_member(row["object"])
     if member == _ARMLINK_OWN:
         return Placement("", address, size, START_UP_TABLE if "$$Table" in name else name, "", "")
     if not archive and member in folders:
@@ -186,7 +186,7 @@ def parse_ilink_map(text: str, path: str) -> LinkMap:
     summary, closed, rest = text.partition("*** PLACEMENT SUMMARY")[2].partition("\n*****")
     if not closed or "\nErrors: " not in rest:
         raise cut_short(path, "the count of errors that closes it")
-    sources = {number: source.rstrip() for number, source in _ILINK_SOURCE.findall(rest)}
+    sources = dict(_ILINK_SOURCE.findall(rest))
     placements: list[Placement] = []
     parts = []
     _, *pieces = _ILINK_PART.split(summary)
