@@ -244,6 +244,12 @@ def test_ilink_before_it_grouped_digits():
     assert parse_map(ILINK.replace("'", ""), "fw.map") == parse_map(ILINK, "fw.map")
 
 
+def test_a_part_of_ilinks_may_start_with_padding(tmp_path):
+    text = ILINK.replace("0x2000'0010     0x3  main.o", "0x2000'0012     0x1  main.o")
+    rows = sizer.report(lay_down(tmp_path, "ilink", text), by="crate", space="ram").rows
+    assert sizes(rows)["main"] == 4 + 1
+
+
 def test_packed_initial_values_are_no_objects(tmp_path):
     text = ILINK.replace("Copy (__iar_copy_init3)", "Copy/lz77 (__iar_lz77_init_single3)")
     rows = sizer.report(lay_down(tmp_path, "ilink", text), by="crate,section").rows
@@ -381,3 +387,10 @@ def test_a_vector_table_is_whole_although_its_symbol_is_not(tmp_path, name, size
     )
     found = sizer.why(made(tmp_path, sections, symbols, entry=TEXT + 0x41), "pump")
     assert (found.root, found.chain[0].name, found.chain[0].bytes) == ("vector table", name, 64)
+
+
+def test_the_linkers_table_is_no_part_of_the_string_before_it(tmp_path):
+    sections = [Sec("ER_RO", TEXT, b"pump stalled\0\0\0\0" + words(TEXT + 0x20, RAM, 64, 9))]
+    symbols = [Sym("Region$$Table$$Base", TEXT + 16, 0, "ER_RO", "label")]
+    rows = sizer.report(made(tmp_path, sections, symbols), by="symbol").rows
+    assert sizes(rows)['"pump stalled"'] == 13

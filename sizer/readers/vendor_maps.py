@@ -160,6 +160,7 @@ _ILINK_ROW = re.compile(
     rf"(?P<address>{_NUMBER}) ++(?P<size>{_NUMBER}) ++(?P<object>.+)",
     re.MULTILINE,
 )
+_ILINK_END = re.compile(rf"^ ++- ({_NUMBER}) ++({_NUMBER})$", re.MULTILINE)
 _ILINK_OBJECT = re.compile(r"(.+) \[(\d++)\]")
 _ILINK_SOURCE = re.compile(r"^\[(\d++)\] = (.+)", re.MULTILINE)
 _ILINK_SYMBOL = re.compile(
@@ -194,9 +195,11 @@ def parse_ilink_map(text: str, path: str) -> LinkMap:
         rows = list(_ILINK_ROW.finditer(body))
         listed = [_ilink_placement(row, sources) for row in rows if row["kind"]]
         if listed := [each for each in listed if each.size]:
-            start = _number(rows[0]["address"])
-            parts.append((label, start, max(map(_end_of, rows)) - start))
-            placements += (*listed, *_gaps(listed, sum(parts[-1][1:])))
+            # A part may start with the padding before its first section.
+            whole = (_number(end) - _number(size) for end, size in _ILINK_END.findall(body))
+            start, end = min((_number(rows[0]["address"]), *whole)), max(map(_end_of, rows))
+            parts.append((label, start, end - start))
+            placements += (*listed, *_gaps(listed, start, end))
     for copy in _ILINK_COPY.findall(rest):
         placements = _with_copy(placements, *map(_number, copy))
     return LinkMap(
@@ -223,11 +226,12 @@ def _ilink_placement(row: re.Match[str], sources: dict[str, str]) -> Placement:
     return Placement("", address, size, name, "", "")
 
 
-def _gaps(listed: Sequence[Placement], end: int) -> Iterator[Placement]:
-    starts = [*(each.address for each in listed[1:]), end]
-    for before, start in zip(listed, starts, strict=True):
-        if (gap := start - before.address - before.size) > 0:
-            yield Placement("", start - gap, gap, FILL_SECTION, "", "")
+def _gaps(listed: Sequence[Placement], start: int, end: int) -> Iterator[Placement]:
+    firsts = (start, *(each.address + each.size for each in listed))
+    lasts = (*(each.address for each in listed), end)
+    for first, last in zip(firsts, lasts, strict=True):
+        if first < last:
+            yield Placement("", first, last - first, FILL_SECTION, "", "")
 
 
 def _with_copy(placements: list[Placement], source: int, size: int, target: int) -> list[Placement]:

@@ -267,9 +267,12 @@ def _inside_closure(program: Bodies, group: _Group, outer: NewReference) -> NewR
 
 def _operation(program: Bodies, group: _Group) -> str | None:
     """Nobody writes a call of a compiler's helper, so its name does not say what was written."""
+    is_rust = program.snapshot.has_rust
     helpers: dict[str, list[Body]] = defaultdict(list)
     for body in group.sizes:
-        if operation := operation_of(body.name, program.snapshot.has_rust):
+        aliases = program.item(body).aliases if body.form is BodyForm.ALONE else ()
+        operations = (operation_of(name, is_rust) for name in (body.name, *aliases))
+        if operation := next(filter(None, operations), None):
             helpers[operation].append(body)
     large = (name for name in sorted(helpers) if group.is_most(group.reach(helpers[name])))
     return next(large, None)

@@ -97,6 +97,8 @@ def find_extents(contents: Contents) -> Extents:
                 sized[start].append(symbol)
         elif name.startswith((".LJTI", ".LCPI")):
             (jump_tables if name[2] == "J" else constants).append(start)
+        elif name.endswith("$$Table$$Base"):  # armlink and ILINK put no mark before their table
+            data_marks = distinct(data_marks, ints([start]))
         elif name in blobs:
             blob = name.removesuffix("_start"), symbol.address, blobs[name], symbol.section
             sized[start].append(Symbol(*blob, "object", symbol.binding))
