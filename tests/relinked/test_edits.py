@@ -278,9 +278,7 @@ def test_an_unusual_pointer_that_keeps_its_value(compiled, holder):
     for options in ((), ("-Wl,--emit-relocs",)):
         base = built[0].link(0, *options, order=orders[0])
         assert_differs(base, built[1].link(0, *options, order=orders[1]))
-        assert sizer.prove(base, built[0].link(0, *options, order=orders[1]), level="code").ok is (
-            bool(options) or "held" in holder
-        )
+        assert sizer.prove(base, built[0].link(0, *options, order=orders[1]), level="code").ok
 
 
 def test_bytes_of_a_font_that_spell_an_address_are_told_by_their_type(compiled):
