@@ -1,12 +1,16 @@
 import gc
+import inspect
 import lzma
 import os
 import shutil
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from sizer.measure.steps import measure
 from tests.paths import BUILT
+from tests.sharing import measure_once
 
 settings.register_profile(
     "seeded",
@@ -23,7 +27,6 @@ settings.load_profile("seeded")
 os.environ["COLUMNS"] = "100"
 
 # As in the command line, and for the same reason: most tests call sizer in this process.
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
 gc.set_threshold(1_000_000)
 
 
@@ -31,6 +34,22 @@ def pytest_runtest_setup():
     """Each measurement collects garbage, and would walk through all that earlier tests keep."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_measurements(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "measurements"
+    folder.mkdir(exist_ok=True)
+    with patch("sizer.store.loading.measure", measure_once(folder)):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_measurements(request):
+    """A test that takes `monkeypatch` may change how sizer measures, so it shares no result."""
+    if "monkeypatch" in inspect.signature(request.function).parameters:
+        request.getfixturevalue("monkeypatch").setattr("sizer.store.loading.measure", measure)
 
 
 @pytest.fixture(scope="session")
