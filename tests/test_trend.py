@@ -1,13 +1,16 @@
 import csv
 import json
 import shutil
+import subprocess
 
 import pytest
 from msgspec.structs import replace
 
-from sizer.model.snapshot import Commit
+from sizer.model.snapshot import ANCESTOR_LENGTH, MOST_ANCESTORS, Commit
 from sizer.store.loading import save
+from sizer.vcs.git import describe_commit
 from tests.cli import exit_code
+from tests.gate.helpers import Repository
 from tests.paths import elf
 from tests.pictured import snapshot
 
@@ -153,3 +156,17 @@ def test_what_cannot_be_used_is_named(arguments, message, saved, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     assert exit_code("trend", *arguments) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_commit_has_its_depth_and_ancestors_however_many_there_are(tmp_path, program):
+    program("git")
+    repo = Repository(tmp_path)
+    one = "commit refs/heads/main\ncommitter T <t@example.com> {} +0000\ndata 3\na b\n"
+    history = "".join(map(one.format, range(1, MOST_ANCESTORS + 4)))
+    subprocess.run(["git", "fast-import", "--quiet"], input=history.encode(), cwd=repo.root)
+    hashes = repo.git("rev-list", "--reverse", "main").split()
+    for depth in (1, 2, *range(MOST_ANCESTORS, MOST_ANCESTORS + 3)):
+        commit = describe_commit(repo.root, hashes[depth - 1])
+        assert (commit.depth, commit.time, commit.subject) == (depth, depth, "a b")
+        before = hashes[: depth - 1][::-1][:MOST_ANCESTORS]
+        assert commit.ancestry.split() == [each[:ANCESTOR_LENGTH] for each in before]

@@ -64,14 +64,23 @@ def is_shallow(folder: Path) -> bool:
 
 def describe_commit(folder: Path, ref: str) -> Commit:
     """What `trend` needs to order a commit. A ref that git does not know is kept as a label."""
-    commit = commit_of(folder, ref)
-    if commit is None:
+    # A check describes several commits, so each start of git answers as much as it can.
+    verify = ("--verify", "--end-of-options", f"{ref}^{{commit}}")
+    found = ask(folder, "rev-parse", "--is-shallow-repository", *verify)
+    if found is None:
         return Commit(ref)
-    shown = git(folder, "log", "-1", "--no-show-signature", "--format=%ct %s", commit)
-    time, _, subject = shown.encode(errors="replace").decode().partition(" ")
-    depth = None if is_shallow(folder) else int(git(folder, "rev-list", "--count", commit))
-    ancestors = git(folder, "rev-list", f"--max-count={MOST_ANCESTORS}", "--skip=1", commit)
-    ancestry = " ".join(each[:ANCESTOR_LENGTH] for each in ancestors.split())
+    shallow, commit = found.split()
+    most = f"--max-count={MOST_ANCESTORS + 1}"
+    log = git(folder, "log", most, "--no-show-signature", "--format=%H %ct %s", commit)
+    own, *ancestors = log.encode(errors="replace").decode().split("\n")
+    _, time, subject = own.split(" ", 2)
+    if shallow == "true":
+        depth = None
+    elif len(ancestors) < MOST_ANCESTORS:
+        depth = 1 + len(ancestors)
+    else:
+        depth = int(git(folder, "rev-list", "--count", commit))
+    ancestry = " ".join(line[:ANCESTOR_LENGTH] for line in ancestors)
     return Commit(commit, int(time), depth, subject, ancestry)
 
 
