@@ -133,7 +133,7 @@ def test_a_stricter_defmt_filter_is_tried_and_turns_nothing_on(project):
 
 
 COMPILE = f"arm-none-eabi-gcc {M4} {SMALL} -O0"
-LINK = "-nostartfiles --specs=nosys.specs -T board.ld"
+LINK = "-nostartfiles --specs=nano.specs --specs=nosys.specs -T board.ld"
 WAYS_IN = {
     "command": (f"{COMPILE} {LINK} start.c main.c -o fw.elf", "fw.elf", {}),
     "make": (
@@ -154,7 +154,7 @@ WAYS_IN = {
                 set(CMAKE_C_FLAGS "{M4} {SMALL} -O0")
                 add_executable(fw.elf start.c main.c)
                 target_link_options(fw.elf PRIVATE -nostartfiles --specs=nosys.specs
-                    -T${{CMAKE_SOURCE_DIR}}/board.ld)
+                    --specs=nano.specs -T${{CMAKE_SOURCE_DIR}}/board.ld)
             """
         },
     ),
