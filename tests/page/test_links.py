@@ -95,6 +95,13 @@ def test_the_search_finds_every_name_that_the_page_prints(show):
     assert without_rows == []
 
 
+@pytest.mark.parametrize("short", ["engine::Fault::fmt", "<Fault as Display>::fmt"])
+def test_the_search_finds_a_name_that_was_shortened(short, show):
+    page = show(*REPORT, at="#by=symbol")
+    page.search(short)
+    assert list(page.rows(1)) == ["<engine::Fault as core::fmt::Display>::fmt"]
+
+
 def test_an_inlined_function_and_a_line_lead_to_the_function_that_holds_them(show):
     page = show(*REPORT, at="#by=symbol")
     page.search("engine/src/lib.rs:44")  # where resolve calls float_code
@@ -115,3 +122,11 @@ def test_the_names_under_memory_and_savings_lead_to_their_bytes(show):
     page.click(".ledger .link", counted.subject)
     assert sum(page.sizes(1)) == counted.bytes
     assert page.is_in_view(CHIP)
+
+
+def test_a_saving_that_has_a_replacement_says_why_its_rows_have_more(show):
+    saving = next(s for s in sizer.advise(built("m4-float")).savings if s.rule == "double-math")
+    page = show("report", elf("m4-float"), at="#tab=savings")
+    page.click(".ledger .link", saving.label or saving.subject)
+    assert sum(page.sizes(1)) > saving.bytes
+    assert "replacement is not subtracted" in page.text(CHIP)

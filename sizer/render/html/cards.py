@@ -10,14 +10,16 @@ from sizer.model.ledger import RegionUse
 from sizer.model.results import Change, Diff
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import Snapshot, Space
-from sizer.model.stack import Stack
+from sizer.model.stack import Stack, Thread
 from sizer.render.document import Cell, Name, Part, Toned, parts_of, symbol
 from sizer.render.html.markup import Html, element
+from sizer.render.html.stack import StackUse, stack_uses
 from sizer.render.views.rows import tone_of
 from sizer.render.views.sizes import packed
 from sizer.render.views.stack import bounded
 
 _SECTIONS_SHOWN = _REGIONS_SHOWN = 3
+_MAX_NAME_LENGTH = 40
 
 
 def cards(survey: Survey) -> Html:
@@ -32,9 +34,7 @@ def cards(survey: Survey) -> Html:
         _card("Flash", [*_total(summary.flash), *_about(survey, "flash")]),
         _card("RAM", [*_total(summary.ram), *_about(survey, "ram"), *reserves]),
         _card("Image", [*_total(summary.image), *_about_image(head)]),
-        _card("Stack", _stack(survey.stack, survey.base_stack))
-        if isinstance(survey.stack, Stack)
-        else "",
+        _stack_card(survey.stack, survey.base_stack) if isinstance(survey.stack, Stack) else "",
     )
     return element("dl", drawn, class_="cards")
 
@@ -43,7 +43,7 @@ def change_of(change: Change | None) -> Cell:
     return "unknown" if change is None else Toned(signed(change.delta), tone_of(change.delta))
 
 
-def _card(title: str, lines: Iterable[Cell]) -> Html:
+def _card(title: Cell, lines: Iterable[Cell]) -> Html:
     shown = [line for line in lines if line]
     parts = (part for line in shown for part in parts_of(line))
     is_over = any(isinstance(part, Toned) and part.tone == "bad" for part in parts)
@@ -106,19 +106,43 @@ def _about_image(head: Snapshot) -> Iterator[Cell]:
         yield f"{exact(image.step)} to the next page jump"
 
 
-def _stack(head: Stack, base: object) -> Iterator[Cell]:
+def _stack_card(head: Stack, base: object) -> Html:
+    """Of several stacks it shows one: that overflows, or changed most, or else is the fullest."""
+    before = base if isinstance(base, Stack) else None
+    uses = stack_uses(head, before)
+
+    def rank(use: StackUse) -> tuple[bool, int]:
+        if before is None:
+            return use.share > 1, 0
+        grown = use.head.depth - (use.base.depth if use.base else 0)
+        return use.share > 1, max(abs(grown), abs(use.room_change or 0))
+
+    shown = max(uses, key=rank)
+    lines = list(_about_stack(shown))
+    if head.threads:
+        over = sum(use.share > 1 for use in uses if use is not shown)
+        others = f"; {over} more too small" if over else ""
+        lines.append(f"one of {len(uses)} stacks{others}")
+    if isinstance(thread := shown.head, Thread):
+        return _card(
+            ("Stack of ", symbol(thread.entry, thread.root.label, _MAX_NAME_LENGTH)), lines
+        )
+    return _card("Main stack" if head.threads else "Stack", lines)
+
+
+def _about_stack(use: StackUse) -> Iterator[Cell]:
+    head, base = use
     depth = bounded(head.depth, head.complete)
-    if not isinstance(base, Stack):
-        yield depth
-    elif base.depth == head.depth:
-        yield from ("no change", depth)
-    else:
+    if base and base.depth != head.depth:
         yield change_of(Change.between(base.depth, head.depth))
         yield f"{bounded(base.depth, base.complete).removesuffix(' B')} → {depth}"
+    elif base and not use.room_change:
+        yield from ("no change", depth)
+    else:
+        yield depth
     if head.available is not None:
         yield _room_of(head.depth, head.available, "the stack", head.complete)
+    if base and base.available is not None and base.available != head.available:
+        yield f"its size was {exact(base.available)}"
     if not head.complete:
         yield "the deepest path that is known"
-    for thread in head.threads:
-        if thread.available is not None and thread.depth > thread.available:
-            yield symbol(thread.entry), ": ", *_room_of(thread.depth, thread.available, "its stack")

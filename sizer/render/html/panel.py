@@ -212,8 +212,11 @@ def _saving_entry(saving: Saving, key: str, inventory: Inventory) -> Html:
         f"needs {saving.needs}" if saving.needs else None,
     )
     marks = [Toned(f", {remark}", "warn") for remark in remarks if remark]
-    name = Name(shortened(saving.label or saving.subject, _MAX_NAME_LENGTH), key)
-    subject = name if key else symbol_link(inventory.function(saving.subject), name)
+    label = saving.label or saving.subject
+    subject: Content = Name(shortened(label, _MAX_NAME_LENGTH), key)
+    if not key and (function := inventory.function(saving.subject)):
+        before, name, after = label.partition(saving.subject)
+        subject = (before, symbol_link(function, Name(name)), after) if name else subject
     places = [
         (", " if number else "", link(Name(place), data_search=place))
         for number, place in enumerate(saving.at)

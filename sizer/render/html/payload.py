@@ -229,8 +229,11 @@ def _excerpts(survey: Survey) -> Iterator[_Linked]:
     for space, savings in survey.savings.items():
         for number, (saving, excerpt) in enumerate(savings):
             name = shortened(saving.label or saving.subject, _MAX_LABEL_LENGTH)
+            leaves = (*excerpt.leaves, *(each.leaf for each in excerpt.slices))
+            is_replaced = sum(leaf.head.size for leaf in leaves) > saving.bytes
+            title = f"{name} (its replacement is not subtracted)" if is_replaced else name
             if excerpt:
-                yield _Linked(saving_key(space, number), "saving", name, name, space, excerpt)
+                yield _Linked(saving_key(space, number), "saving", name, title, space, excerpt)
     for region in survey.head.ledger.regions:
         name, parts = region.name, survey.regions[region.name]
         if leaves := dict.fromkeys(leaf for part in parts.values() for leaf in part.leaves):

@@ -1,13 +1,15 @@
 """The stack: whether it holds, and the deepest path from each entry."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from sizer.analysis.inventory import Inventory
 from sizer.model.errors import SizerError
 from sizer.model.sizes import exact, signed
-from sizer.model.stack import Entry, Frame, Stack, Step
-from sizer.render.document import Bar, Column, Toned, symbol
+from sizer.model.stack import Entry, Frame, Stack, Step, Thread
+from sizer.render.document import Bar, Column, Tone, Toned, symbol
 from sizer.render.html.markup import Content, Html, draw_blocks, element, fold, symbol_link, table
 from sizer.render.views.account import place
 from sizer.render.views.rows import tone_of
@@ -26,6 +28,38 @@ _STEP_COLUMNS = (
 )
 
 
+class StackUse(NamedTuple):
+    """The main stack or a thread's, with the same one in base if that has it."""
+
+    head: Stack | Thread
+    base: Stack | Thread | None
+
+    @property
+    def share(self) -> float:
+        size = self.head.available
+        return 0 if size is None else self.head.depth / max(size, 1)
+
+    @property
+    def room_change(self) -> int | None:
+        """None if base lacks the stack, or if either size is not known."""
+        head, base = self
+        if base is None or head.available is None or base.available is None:
+            return None
+        return (head.available - head.depth) - (base.available - base.depth)
+
+
+def stack_uses(head: Stack, base: Stack | None) -> list[StackUse]:
+    """Every stack of head, the fullest first."""
+    unpaired = list(base.threads if base else ())
+    uses = [StackUse(head, base)]
+    for thread in head.threads:
+        same = (old for old in unpaired if (old.entry, old.name) == (thread.entry, thread.name))
+        if old := next(same, None):
+            unpaired.remove(old)
+        uses.append(StackUse(thread, old))
+    return sorted(uses, key=lambda use: -use.share)
+
+
 def stack_sections(
     head: Stack | SizerError, base: Stack | SizerError | None, inventory: Inventory
 ) -> Iterator[Content]:
@@ -35,7 +69,12 @@ def stack_sections(
         yield element("p", head.fix, class_="faint") if head.fix else ""
         return
     before = base if isinstance(base, Stack) else None
-    yield draw_blocks(summary_blocks(head))
+    verdict, *_, main_stack = summary_blocks(head)
+    yield draw_blocks([verdict])
+    if head.threads or before:
+        yield _stacks(head, before, inventory)
+    yield element("h3", "The main stack") if head.threads else ""
+    yield draw_blocks([main_stack])
     depths = {entry.label: entry.depth for entry in _entries(before)} if before else None
     for title, entries in _groups(head).items():
         folds = list(_folds(entries, depths, head.start, inventory))
@@ -44,6 +83,48 @@ def stack_sections(
             yield fold(f"{len(rest):,} more", rest, class_="further")
     yield element("h3", "Largest frames"), _frames(head, before, inventory)
     yield draw_blocks(hole_blocks(head.holes, _MOST_HOLES))
+
+
+def _stacks(head: Stack, base: Stack | None, inventory: Inventory) -> Html:
+    uses = stack_uses(head, base)
+    entries = Counter(thread.entry for thread in head.threads)
+    rows = []
+    for use in uses:
+        name: Content = "start-up, handlers"
+        made_at: Content = ""
+        if isinstance(thread := use.head, Thread):
+            given = f" ({thread.name})" if thread.name and entries[thread.entry] > 1 else ""
+            name, made_at = (_link(thread.root, inventory), given), place(thread.at)
+        rows.append((name, *_figures(use, base is not None), made_at))
+    paired = [use.base for use in uses]
+    for thread in base.threads if base else ():
+        if all(thread is not each for each in paired):
+            gone = Toned("gone", tone_of(-thread.depth))
+            rows.append((symbol(thread.entry, thread.root.label), gone, "", "", "", ""))
+    numbers = (Column(title, True) for title in ("depth", "size", "room"))
+    columns = (Column("stack"), *numbers, Column(""), Column("made at" if head.threads else ""))
+    return element("div", table(columns, rows), class_="stacks")
+
+
+def _figures(use: StackUse, has_base: bool) -> Iterator[Content]:
+    """Depth, size, room and a gauge. Each figure that differs from base's has its change."""
+
+    def beside(delta: int | None, tone: Tone) -> Content:
+        return (" ", Toned(f"({signed(delta)})", tone)) if delta else ""
+
+    head, base = use
+    grown = head.depth - base.depth if base else 0
+    is_new = (" ", Toned("(new)", tone_of(head.depth))) if has_base and not base else ""
+    yield bounded(head.depth, head.complete), beside(grown, tone_of(grown)), is_new
+    if head.available is None:
+        yield from ("unknown", "", "")
+        return
+    resized = head.available - base.available if base and base.available is not None else 0
+    yield exact(head.available), beside(resized, "plain")
+    tone: Tone = "bad" if use.share > 1 else "plain"
+    room = f"{'' if head.complete else '≤ '}{exact(head.available - head.depth)}"
+    yield Toned(room, tone), beside(use.room_change, tone_of(-(use.room_change or 0)))
+    yield Bar(use.share, tone, gauge=True), Toned(f" {use.share:.0%}", tone)
 
 
 def _groups(stack: Stack) -> dict[str, Sequence[Entry]]:
@@ -100,7 +181,7 @@ def _steps(
         yield name, exact(size), exact(total), share, place(step.at)
 
 
-def _link(function: Step | Frame, inventory: Inventory) -> Content:
+def _link(function: Step | Frame | Entry, inventory: Inventory) -> Content:
     name, label = function.name, function.label
     return symbol_link(inventory.function(name, label), symbol(name, label, _LONGEST_NAME))
 

@@ -13,7 +13,7 @@
 
 export const WHOLE_NAMES = ["crate", "section", "file", "symbol"];
 const LINE = /:\d+$/;
-const PREFIXED = /^(is|crate|library|section|file|symbol|inlined|line|named|text):(?!:)(.*)$/s;
+const PREFIXED = /^(is|crate|library|section|file|symbol|inlined|line|named|like|text):(?!:)(.*)$/s;
 
 /** Cargo writes esp-hal for the crate that symbols spell esp_hal. @param {string} text */
 const searchable = (text) => text.toLowerCase().replaceAll("-", "_");
@@ -31,6 +31,19 @@ function fits(pattern, text) {
     else return false;
   }
   return /^\**$/.test(pattern.slice(p));
+}
+
+/** @param {string} name */
+const identifiersOf = (name) => name.match(/\w+/g) ?? [];
+
+/**
+ * Whether a name can be shortened to these identifiers: it has them in this order, and ends so.
+ * @type {(name: string, wanted: string[]) => boolean}
+ */
+function shortensTo(name, wanted) {
+  const all = identifiersOf(name);
+  const found = all.reduce((count, each) => (each === wanted[count] ? count + 1 : count), 0);
+  return found === wanted.length && all.at(-1) === wanted.at(-1);
 }
 
 /** Names repeat, so each is tested once. @param {(name: string) => boolean} test */
@@ -84,6 +97,11 @@ function matching({ leaves, excerpts }, way, word) {
     const isFunction = endsSo("::");
     return ofSymbols(leaves, ({ inlined }) => inlined.some((name) => isFunction(name)));
   }
+  if (way === "like") {
+    const identifiers = identifiersOf(wanted);
+    const isLike = remembering((name) => shortensTo(name, identifiers));
+    return ofSymbols(leaves, ({ label, inlined }) => [label, ...inlined].some((n) => isLike(n)));
+  }
   if (way === "named") {
     const excerpt = excerpts.find(({ name }) => searchable(name) === wanted);
     if (excerpt?.kind !== "account") return excerpt?.leaves ?? [];
@@ -131,6 +149,8 @@ function readingsOf(among, term) {
   const isKnown = exact.length > 0 || loose.some(({ query }) => query.startsWith("inlined:"));
   const named = isKnown && way !== "named" ? [] : thatFind(among, ["named"], word);
   const found = [...exact, ...named, ...loose];
+  // A long name is printed without its modules and traits.
+  if (!found.length && word.includes("::")) found.push(...thatFind(among, ["like"], word));
   const crate = found.findIndex((reading) => reading.query === `crate:${word}`);
   if (crate >= 0 && !word.endsWith("*")) {
     const family = readingOf(among, "crate", `${word}*`);
@@ -149,9 +169,10 @@ export function search(leaves, text, excerpts) {
   const among = { leaves, excerpts };
   const query = text.trim();
   const words = query.split(/\s+/);
-  if (words.length === 1 || /^(symbol|inlined|named|line):/.test(query))
+  if (words.length === 1 || /^(symbol|inlined|named|like|line):/.test(query))
     return readingsOf(among, query);
-  const [whole] = thatFind(among, ["symbol", "line", "inlined", "named", "file"], query);
+  const ways = ["symbol", "line", "inlined", "named", "file"];
+  const [whole] = thatFind(among, query.includes(" as ") ? [...ways, "like"] : ways, query);
   if (whole) return { chosen: whole, all: [whole] };
   const readings = words.map((word) => readingsOf(among, word).chosen);
   const found = readings

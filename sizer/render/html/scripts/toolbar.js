@@ -33,6 +33,7 @@ function titleOf({ way, word, leaves }, grouping) {
   if (way === "text") return `names with “${word}”`;
   if (way === "inlined") return `functions with ${word} inlined`;
   if (way === "line") return `all that has code of ${word}`;
+  if (way === "like") return `functions with code of ${word}`;
   if (way === "named") return word;
   const names = new Set(
     leaves.map((leaf) => (way === "symbol" ? leaf.symbol.label : leaf.names[way])),

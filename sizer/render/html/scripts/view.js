@@ -30,6 +30,16 @@ export function groupingsOf(subject) {
 /** @param {Leaf} leaf */
 const isSame = (leaf) => leaf.base === leaf.head;
 
+/**
+ * Whether any row would show a change. Bytes that only moved to another file may give none.
+ * @type {(leaves: Leaf[], by: string[]) => boolean}
+ */
+function showsChange(leaves, by) {
+  /** @type {Grouping} */
+  const grouping = { by, space: "flash", isChange: true, hasSides: true, hasRust: false };
+  return !leaves.every(isSame) && rootOf("", leaves, grouping).children.length > 0;
+}
+
 /** What the address calls the excerpt that is one symbol. @param {ProgramSymbol} symbol */
 export const keyOf = (symbol) => `symbol-${hashOf(symbol.identity)}`;
 
@@ -79,20 +89,21 @@ export class Scope {
     this.state = state;
     this.excerpt = excerpt;
     this.by = groupings.has(state.by) ? state.by : [...groupings.keys()][0];
+    const nesting = excerpt && kind === "symbol" ? nestingOf(excerpt) : groupings.get(this.by);
+    const by = nesting?.at(-1) === "symbol" ? [...nesting, "field"] : (nesting ?? []);
     const isCompared = subject.isDiff && kind !== "account" && kind !== "saving";
-    this.isUnchanged = isCompared && leaves.every(isSame);
+    this.isUnchanged = isCompared && (excerpt ? !showsChange(leaves, by) : leaves.every(isSame));
     this.canShowChange = isCompared && !this.isUnchanged;
 
     // A symbol that is gone has nothing to show of head.
     const showsHead = state.show === "head" && leaves.some((leaf) => leaf.head);
     const hasSides = this.canShowChange && !showsHead;
     const isChange = hasSides || kind === "account";
-    const by = excerpt?.kind === "symbol" ? nestingOf(excerpt) : (groupings.get(this.by) ?? []);
     const chosen = SPACES.find((space) => space === state.space);
     const usual = usualSpace(leaves, this.canShowChange, chosen ?? subject.start.space);
     /** @type {Grouping} */
     this.grouping = {
-      by: by.at(-1) === "symbol" ? [...by, "field"] : by,
+      by,
       space: excerpt ? (excerpt.space ?? usual) : (chosen ?? usual),
       isChange,
       hasSides,
@@ -118,7 +129,8 @@ export class View {
     const excerpts = scope.excerpt ? [] : scope.subject.excerpts;
     this.found = query.trim() ? search(scope.whole.leaves, query, excerpts) : null;
     const matches = this.found?.chosen.leaves;
-    const hasNoChange = scope.grouping.hasSides && matches?.length && matches.every(isSame);
+    const { hasSides, by } = scope.grouping;
+    const hasNoChange = hasSides && matches?.length && !showsChange(matches, by);
     this.scope = hasNoChange ? scope.ofHead : scope;
     /** The rows have head's sizes, since they have no change to show. */
     this.isUnchanged = scope.isUnchanged || this.scope !== scope;
