@@ -5,6 +5,7 @@ prints must equal the lines below it. A line of three dots stands for any lines.
 """
 
 import doctest
+import json
 import re
 import shlex
 
@@ -12,7 +13,7 @@ import msgspec
 import pytest
 import typer
 
-from sizer import Advice, Check, Diff, Proof, Report, Stack, Why
+from sizer import Advice, Check, Diff, Proof, Report, Stack, Why, __version__
 from sizer.budget import parse_budget
 from sizer.cli.app import COMMANDS, make_app
 from sizer.model.results import CodeDiff
@@ -20,6 +21,7 @@ from tests.cli import run
 from tests.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CHANGELOG = ROOT / "CHANGELOG.md"
 
 
 def blocks(language):
@@ -81,7 +83,11 @@ def test_every_json_field_is_in_the_docs(result):
     assert fields - set(re.findall(r'[`".](\w+)[`"]', text)) == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_changelog_starts_with_this_version():
+    assert re.findall("^## (.*)", CHANGELOG.read_text("utf-8"), re.MULTILINE)[0] == __version__
+
+
+@pytest.mark.parametrize("page", [*PAGES, CHANGELOG], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -91,9 +97,37 @@ def test_links_lead_somewhere(page):
             assert anchor in (re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles)
 
 
+def options_of(command):
+    parameters = typer.main.get_command(make_app([command])).commands[command].params
+    return {name for each in parameters for name in each.opts if name.startswith("-")}
+
+
+def whole_text():
+    return " ".join(page.read_text("utf-8") for page in PAGES)
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_in_the_docs(command):
-    parameters = typer.main.get_command(make_app([command])).commands[command].params
-    options = {name for each in parameters for name in each.opts if name.startswith("--")}
-    text = " ".join(page.read_text("utf-8") for page in PAGES)
-    assert options - set(re.findall(r"--[\w-]+", text)) == set()
+    options = {name for name in options_of(command) if name.startswith("--")}
+    assert options - set(re.findall(r"--[\w-]+", whole_text())) == set()
+
+
+def test_commands_that_cannot_be_run_here_have_only_real_options():
+    lines = [line for _, block in blocks("sh") for line in re.findall("^sizer (.*)", block, re.M)]
+    assert lines
+    for line in lines:
+        command, *words = shlex.split(line.partition(" -- ")[0], comments=True)
+        assert {word for word in words if word.startswith("-")} <= options_of(command), line
+
+
+def test_every_key_of_a_budget_is_in_the_docs():
+    keys = set()
+
+    def collect(record):
+        keys.update(record.get("properties", ()))
+        return record
+
+    json.loads((ROOT / "budgets/sizer.schema.json").read_text("utf-8"), object_hook=collect)
+    assert "max_growth" in keys
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", whole_text(), re.DOTALL))
+    assert keys - set(re.findall(r"\w+", code)) == set()

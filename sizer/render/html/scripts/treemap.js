@@ -127,7 +127,9 @@ export class Treemap {
       const lines = Math.floor((height - 5) / LETTER.height);
       const withAmount = lines > 1 && amount.length <= columns;
       const room = columns * (columns < 24 ? 1 : Math.min(withAmount ? lines - 1 : lines, 3));
-      element.append(make("span", "label", fitted(label, room)));
+      // A plain path would wrap inside a word, and reads better as its last part.
+      const text = fitted(label, /^\w+(::\w+)+$/.test(label) ? columns : room);
+      element.append(make("span", "label", text));
       if (withAmount) element.append(make("span", "amount", amount));
     }
     return element;
