@@ -229,8 +229,7 @@ def _excerpts(survey: Survey) -> Iterator[_Linked]:
     for space, savings in survey.savings.items():
         for number, (saving, excerpt) in enumerate(savings):
             name = shortened(saving.label or saving.subject, _MAX_LABEL_LENGTH)
-            leaves = (*excerpt.leaves, *(each.leaf for each in excerpt.slices))
-            is_replaced = sum(leaf.head.size for leaf in leaves) > saving.bytes
+            is_replaced = sum(leaf.head.size for leaf in _leaves_of(excerpt)) > saving.bytes
             title = f"{name} (its replacement is not subtracted)" if is_replaced else name
             if excerpt:
                 yield _Linked(saving_key(space, number), "saving", name, title, space, excerpt)
@@ -244,8 +243,12 @@ def _excerpts(survey: Survey) -> Iterator[_Linked]:
             yield _Linked(region_key(name, part), "region", part, title, region.space, excerpt)
 
 
+def _leaves_of(excerpt: Excerpt) -> list[Leaf]:
+    return [*excerpt.leaves, *(each.leaf for each in excerpt.slices)]
+
+
 def _packed_excerpt(linked: _Linked, numbers: dict[Leaf, int]) -> dict[str, object]:
-    leaves = (*linked.excerpt.leaves, *(each.leaf for each in linked.excerpt.slices))
+    leaves = _leaves_of(linked.excerpt)
     return {
         "key": linked.key,
         "kind": linked.kind,
