@@ -193,7 +193,7 @@ class _HalfSearch:
             in_slot & (forms.op[form] == Op.LOAD) & (forms.rd[form] < ZERO)
         )
         stores = first + np.flatnonzero(in_slot & (forms.op[form] == Op.STORE))
-        return graph.slot_readers(spill, loads.tolist(), stores.tolist())
+        return sorted(graph.slot_readers(spill, loads.tolist(), stores.tolist()))
 
 
 def _computed(graph: FlowGraph) -> Constants:

@@ -6,7 +6,7 @@ So each caller has a copy of it here, and no later step needs to know of outlini
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,8 @@ class Links:
 
     def __init__(self, key: Ints, value: Ints, count: int) -> None:
         self._value = value[stable_order(key)].astype(np.int32).data
-        self._start = np.append(0, np.cumsum(np.bincount(key, minlength=count))).data
+        starts = np.append(0, np.cumsum(np.bincount(key, minlength=count)))
+        self._start = starts.astype(np.int32).data
 
     def of(self, key: int) -> list[int]:
         return self._value[self._start[key] : self._start[key + 1]].tolist()
@@ -80,24 +81,24 @@ class FlowGraph:
         self.edge_from, self.edge_to = self._find_edges()
 
         self._form, self._reads, self._writes = self.form.data, self.reads.data, self.writes.data
-        self._touching: dict[int, bytes] = {}
+        self._flow, self._function = self.flow.data, self.function.data
         self._at_block: list[dict[int, tuple[int, ...]]] = [{} for _ in range(ZERO)]
 
     def instruction(self, row: int) -> Instruction:
         return self.forms[self._form[row]]
 
     def flow_at(self, row: int) -> int:
-        return self.flow.item(row)
+        return self._flow[row]
 
     def function_at(self, row: int) -> int:
-        return self.function.item(row)
+        return self._function[row]
 
     def rows_with(self, holds: Flags) -> Ints:
         """The rows whose form has this flag."""
         return np.flatnonzero(holds[self.form])
 
     def rows_of(self, *flows: Flow) -> Ints:
-        return np.flatnonzero(np.isin(np.arange(len(Flow)), flows)[self.flow])
+        return np.flatnonzero(reduce(np.logical_or, (self.flow == int(each) for each in flows)))
 
     def rows_at(self, position: Ints) -> Ints:
         """The row of the instruction at each position, or NO_ROW."""
@@ -111,6 +112,10 @@ class FlowGraph:
     def sites(self, rows: Ints) -> Ints:
         """The positions of the instructions, which for a copy lie in the outlined code."""
         return self.code.site[self.origin[rows]]
+
+    def site_of(self, row: int) -> int:
+        """The position of an instruction, which for a copy is that of the call it stands for."""
+        return self.code.site.item(self.host.item(row))
 
     def literals(self, address: Ints) -> tuple[Ints, Flags]:
         """The words at these addresses, and which of them the file holds."""
@@ -126,15 +131,18 @@ class FlowGraph:
 
         Where it may still hold what function n was entered with, that is given as ~n.
         """
-        touching, writes = self._touching_rows(register), self._writes
+        writes, block_writes, starts = self._writes, self._block_masks[1], self._starts
+        bit = 1 << register
 
-        def last_writer(start: int, end: int) -> int:
-            while (end := touching.rfind(1, start, end)) >= 0 and not writes[end] >> register & 1:
-                pass
-            return end
+        def last_writer(block: int, end: int) -> int:
+            if block_writes[block] & bit:
+                for row in range(end - 1, starts[block] - 1, -1):
+                    if writes[row] & bit:
+                        return row
+            return NO_ROW
 
         block = self._block[row]
-        if (writer := last_writer(self._starts[block], row)) >= 0:
+        if (writer := last_writer(block, row)) >= 0:
             return (writer,)
         known = self._at_block[register]
         if block not in known:
@@ -143,13 +151,14 @@ class FlowGraph:
 
     def slot_definitions(self, row: int, stores: Sequence[int]) -> tuple[int, ...]:
         """The same for a slot of the frame, to which these rows store. They are sorted."""
+        starts = self._starts
 
-        def last_writer(start: int, end: int) -> int:
-            earlier = bisect_left(stores, end)
-            return stores[earlier - 1] if earlier and stores[earlier - 1] >= start else NO_ROW
+        def last_writer(block: int, end: int) -> int:
+            earlier = bisect_left(stores, end) - 1
+            return stores[earlier] if earlier >= 0 and stores[earlier] >= starts[block] else NO_ROW
 
         block = self._block[row]
-        writer = last_writer(self._starts[block], row)
+        writer = last_writer(block, row)
         return (writer,) if writer >= 0 else self._writers_before(block, last_writer)
 
     def _writers_before(
@@ -168,7 +177,7 @@ class FlowGraph:
             for earlier in predecessors(block):
                 if earlier not in seen:
                     seen.add(earlier)
-                    writer = last_writer(starts[earlier], starts[earlier + 1])
+                    writer = last_writer(earlier, starts[earlier + 1])
                     if writer >= 0:
                         found.add(writer)
                     elif earlier in known:
@@ -182,59 +191,55 @@ class FlowGraph:
 
         A call and a tail call read every argument register, and a return those of the results.
         """
-        touching, reads, writes = self._touching_rows(register), self._reads, self._writes
-        found = []
+        reads, writes, block_touches = self._reads, self._writes, self._block_masks[0]
+        bit, found = 1 << register, []
 
-        def survives(row: int, end: int) -> bool:
-            while (row := touching.find(1, row, end)) >= 0:
-                if reads[row] >> register & 1:
-                    found.append(row)
-                if writes[row] >> register & 1:
-                    return False
-                row += 1
+        def survives(block: int, start: int, end: int) -> bool:
+            if block_touches[block] & bit:
+                for row in range(start, end):
+                    if reads[row] & bit:
+                        found.append(row)
+                    if writes[row] & bit:
+                        return False
             return True
 
         self._walk_from(definition, survives)
         return found
 
-    def slot_readers(self, store: int, loads: Sequence[int], stores: Sequence[int]) -> list[int]:
+    def slot_readers(self, store: int, loads: Sequence[int], stores: Sequence[int]) -> set[int]:
         """The same for a slot of the frame, which these rows load and store. They are sorted."""
-        found: list[int] = []
+        found: set[int] = set()
 
-        def survives(row: int, end: int) -> bool:
-            following = bisect_left(stores, row)
+        def survives(_: int, start: int, end: int) -> bool:
+            following = bisect_left(stores, start)
             stop = min(stores[following], end) if following < len(stores) else end
-            found.extend(loads[bisect_left(loads, row) : bisect_left(loads, stop)])
-            return stop == end and len(set(found)) < len(loads)
+            found.update(loads[bisect_left(loads, start) : bisect_left(loads, stop)])
+            return stop == end and len(found) < len(loads)
 
         self._walk_from(store, survives)
         return found
 
-    def _walk_from(self, definition: int, survives: Callable[[int, int], bool]) -> None:
-        """Visit the stretches of rows after a definition, for as long as its result survives."""
+    def _walk_from(self, definition: int, survives: Callable[[int, int, int], bool]) -> None:
+        """Visit the rows after a definition, block by block, for as long as its result survives."""
         start = definition + 1 if definition >= 0 else self.first.item(~definition)
         if definition < 0 and start == self.end[~definition]:
             return
-        starts, seen = self._starts, set()
+        starts, successors, seen = self._starts, self._successors.of, set()
         pending = [(start, self._block[definition if definition >= 0 else start])]
         while pending:
             row, block = pending.pop()
-            if survives(row, starts[block + 1]):
-                for later in self._successors.of(block):
+            if survives(block, row, starts[block + 1]):
+                for later in successors(block):
                     if later not in seen:
                         seen.add(later)
                         pending.append((starts[later], later))
 
-    def _touching_rows(self, register: int) -> bytes:
-        """A byte for each row, which is 1 if it reads or writes the register."""
-        if register not in self._touching:
-            flags = self._touched & np.uint32(1 << register) != 0
-            self._touching[register] = flags.tobytes()
-        return self._touching[register]
-
     @cached_property
-    def _touched(self) -> Masks:
-        return self.reads | self.writes
+    def _block_masks(self) -> tuple[memoryview, memoryview]:
+        """The registers that each block reads or writes, and those that it writes."""
+        starts = self.block_starts[:-1]
+        reads, writes = (np.bitwise_or.reduceat(each, starts) for each in (self.reads, self.writes))
+        return (reads | writes).data, writes.data
 
     # Basic blocks. Each edge leads from the last row of one to the first of another.
 

@@ -12,7 +12,6 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.arch import architecture_of
-from sizer.arch.program import Program
 from sizer.image import measure_image, read_target
 from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
@@ -37,7 +36,7 @@ from sizer.measure.references.graph import (
     roots_of,
     with_types,
 )
-from sizer.measure.references.reads import at_reads
+from sizer.measure.references.reads import Hoisted, at_reads, find_hoisted
 from sizer.measure.references.sites import read_code
 from sizer.measure.references.source_map import inlined_code, map_source
 from sizer.measure.stamps import mask_stamps
@@ -60,6 +59,8 @@ from sizer.readers.dwarf.entries import Entries
 from sizer.readers.dwarf.types.functions import Functions
 from sizer.readers.elf.relocations import read_load_time_pointers
 from sizer.readers.elf.toolchain import read_toolchain
+
+_MIN_SIZE_TO_COLLECT = 1 << 20  # of the code and data; below it, the time matters more
 
 
 class Wanted(Struct, frozen=True):
@@ -127,14 +128,17 @@ def measure(
     if wanted.calls:
         calls = find_calls(program, snapshot.sections, extents, items, read_sources, wanted.digests)
         snapshot = replace(snapshot, calls=calls)
+    hoisted = find_hoisted(program, items, references) if wanted.dwarf else {}
+    program.forget()  # nothing below reads code, and DWARF needs the memory
+    if wanted.calls and len(contents.data) > _MIN_SIZE_TO_COLLECT:
         gc.collect()  # the two directions of the analysis refer to each other
 
-    dwarf = _from_dwarf(program, extents, ground, snapshot.graph.roots, read_sources)
+    dwarf = _from_dwarf(contents, extents, ground, snapshot.graph.roots, hoisted, read_sources)
     read_sources.cache_clear()
     graph = dwarf.graph or snapshot.graph
     fields, field_notes = _fields(dwarf, snapshot.items) if wanted.fields else (None, ())
     if wanted.fields:
-        snapshot = replace(snapshot, calls=_with_locals(snapshot, program, dwarf))
+        snapshot = replace(snapshot, calls=_with_locals(snapshot, elf, dwarf))
     ground = replace(ground, references=dwarf.references or ground.references)
     owned = attribute_each_basis(contents, ground, dwarf.claims, link_map, nearby.archives)
     evidence_notes = (*nearby.notes, *map_notes, *owned.notes)
@@ -164,13 +168,13 @@ class _FromDwarf(Struct, frozen=True):
 
 
 def _from_dwarf(
-    program: Program,
+    contents: Contents,
     extents: Extents,
     ground: CommonEvidence,
     roots: list[Root],
+    hoisted: Hoisted,
     read_sources: Callable[[], Sources | None],
 ) -> _FromDwarf:
-    contents = program.contents
     try:
         sources = read_sources()
         if sources is None:
@@ -178,8 +182,7 @@ def _from_dwarf(
         live = live_ranges(contents, extents, sources)
         claims = claims_from_dwarf(contents, extents, ground.items, sources, live, ground.owners)
         inlined = inlined_code(contents, ground.items, sources, live)
-        references = at_reads(program, ground.items, ground.references, inlined)
-        program.forget()  # nothing below reads code, and the source map needs the memory
+        references = at_reads(ground.references, hoisted, inlined)
         numbers = ints(())
         if ground.evidence != Evidence.RELOCATION:
             references, numbers = with_types(
@@ -219,8 +222,8 @@ def _typed(snapshot: Snapshot, dwarf: _FromDwarf) -> Loaded | None:
     return replace(loaded, numbers=dwarf.numbers, without_pointers=plain)
 
 
-def _with_locals(snapshot: Snapshot, program: Program, dwarf: _FromDwarf) -> Calls | None:
-    calls, elf = snapshot.calls, program.contents.elf
+def _with_locals(snapshot: Snapshot, elf: Elf, dwarf: _FromDwarf) -> Calls | None:
+    calls = snapshot.calls
     conventions = architecture_of(elf.machine).instruction_set
     if not (calls and conventions and dwarf.entries):
         return calls

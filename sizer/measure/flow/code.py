@@ -350,7 +350,7 @@ class Code:
             first + np.flatnonzero((flow == Flow.CALL) | (flow == Flow.CALL_REGISTER))
         ).tolist()
         calls = sorted([*calls, *self.ways_out(function).tail_calls])
-        return sorted(set(graph.slot_readers(row, calls, [call + 1 for call in calls])))
+        return sorted(graph.slot_readers(row, calls, [call + 1 for call in calls]))
 
     def stack_readers(self, function: int) -> list[int]:
         """The rows that read the stack pointer, other than to move it or to reach a slot."""

@@ -82,25 +82,31 @@ def find_frames(graph: FlowGraph, constants: Constants) -> Frames:
 def _frames(
     moves: "_Moves", stretches: _Stretches, doubts: list[RowDoubt], new_stacks: dict[int, int]
 ) -> Frames:
-    graph, lengths = moves.graph, stretches.end - stretches.start
-    rows, function = expand(stretches.start, lengths), np.repeat(stretches.function, lengths)
-    before = np.repeat(stretches.depth - moves.total[stretches.start], lengths) + moves.total[rows]
-    after = before + moves.growth[rows]
+    graph, total = moves.graph, moves.total
+    base = stretches.depth - total[stretches.start]  # with `total`, the depth before a row
+
+    def among_stretches(wanted: Ints) -> tuple[Ints, Ints]:
+        """Each of these rows once for each stretch that it lies in, and that stretch."""
+        wanted = np.sort(wanted)
+        first = np.searchsorted(wanted, stretches.start)
+        counts = np.searchsorted(wanted, stretches.end) - first
+        return wanted[expand(first, counts)], np.repeat(np.arange(len(counts)), counts)
+
     size = np.zeros(len(graph.first), np.int64)
     np.maximum.at(size, stretches.function, stretches.depth)
-    is_growing = moves.growth[rows] > 0
-    np.maximum.at(size, function[is_growing], after[is_growing])
+    rows, stretch = among_stretches(np.flatnonzero(moves.growth > 0))
+    np.maximum.at(size, stretches.function[stretch], base[stretch] + total[rows + 1])
+
+    is_own = graph.function[stretches.end - 1] == stretches.function
+    lengths = (stretches.end - stretches.start)[is_own]
+    rows = expand(stretches.start[is_own], lengths)
     depth = np.zeros(len(graph.flow), np.int64)
-    is_own = graph.function[rows] == function
-    depth[rows[is_own]] = before[is_own]
+    depth[rows] = np.repeat(base[is_own], lengths) + total[rows]
 
     def exits(wanted: Ints) -> Exits:
-        is_wanted = np.zeros(len(graph.flow), bool)
-        is_wanted[wanted] = True
-        found = np.flatnonzero(is_wanted[rows])
-        is_call = graph.flow[rows[found]] == Flow.CALL
-        held = np.where(is_call, before[found], after[found]).clip(min=0)
-        return Exits(function[found], rows[found], held)
+        rows, stretch = among_stretches(wanted)
+        held = base[stretch] + total[rows + (graph.flow[rows] != Flow.CALL)]
+        return Exits(stretches.function[stretch], rows, held.clip(min=0))
 
     unknown = exits(graph.rows_of(Flow.NOT_UNDERSTOOD))
     pairs = dict(zip(unknown.function.tolist(), unknown.row.tolist(), strict=True))

@@ -200,7 +200,7 @@ class LocalUses:
             slots = code.slots(function)
             loads = dict(slots.loads_near(place, size))
             stores = dict(slots.stores_near(place, size))
-            reloads = set(self._graph.slot_readers(row, list(loads), list(stores)))
+            reloads = self._graph.slot_readers(row, list(loads), list(stores))
             for load in sorted(reloads):
                 read = [place._replace(offset=loads[load])]
                 loading = self._graph.instruction(load)

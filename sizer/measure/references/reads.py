@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.doubts import leaves_in_register
 from sizer.measure.references.graph import References
 from sizer.measure.references.source_map import InlinedCode
-from sizer.model.arrays import Flags, Ints, among, distinct, first_from, ints
+from sizer.model.arrays import Flags, Ints, distinct, first_from, ints
 from sizer.model.graph import ReferenceKind
 from sizer.model.snapshot import Kind
 
@@ -28,55 +29,68 @@ _READABLE = (Kind.TABLE, Kind.STRING, Kind.VARIABLE, Kind.BLOB)
 _MIN_SIZE = 32  # following every short string would double the time that a large build takes
 
 
-def at_reads(
-    program: Program, items: ItemTable, references: References, inlined: InlinedCode
-) -> References:
-    """The same references, with one for each inlined call that reads a hoisted address."""
-    elf, functions = program.contents.elf, program.functions
+class _Read(NamedTuple):
+    site: int
+    loop_ends: list[int]  # of the loops that hold it, and not the place where the address is formed
+
+
+Hoisted = dict[int, list[_Read]]  # by the index of a reference
+
+
+def find_hoisted(program: Program, items: ItemTable, references: References) -> Hoisted:
+    """The references whose address is formed before a loop, each with what reads through it."""
+    elf = program.contents.elf
     if not (architecture_of(elf.machine).instruction_set and elf.little_endian):
-        return references
+        return {}
     is_readable = np.any([items.of_kind(kind) for kind in _READABLE], axis=0)
     is_readable &= items.ranges.end - items.ranges.start >= _MIN_SIZE
-    function = functions.find(references.site)
     index = np.flatnonzero(
         (references.kind == ReferenceKind.ADDRESS)
         & is_readable[references.target]
-        & among(function, distinct(functions.find(inlined.claims.start)))
-        & (function >= 0)
+        & program.functions.holds(references.site)
     )
     if not len(index):
-        return references
+        return {}
     graph = flow_graph_of(program)
     loops, rows = _Loops(graph), graph.rows_at(references.site[index])
     may_be_hoisted = (rows >= 0) & leaves_in_register(graph, rows) & loops.follow(rows)
     index, rows = index[may_be_hoisted], rows[may_be_hoisted]
-    is_text = items.of_kind(Kind.STRING)[references.target[index]]
-    reads = [_reads(graph, *each) for each in zip(rows.tolist(), is_text.tolist(), strict=True)]
+    is_text = items.of_kind(Kind.STRING)[references.target[index]].tolist()
+    return {
+        reference: [
+            _Read(graph.site_of(read), [graph.site_of(end) for end in loops.after(row, read)])
+            for read in _reads(graph, row, is_string)
+        ]
+        for reference, row, is_string in zip(index.tolist(), rows.tolist(), is_text, strict=True)
+    }
 
-    asked = distinct(rows, ints(chain(*reads)), loops.ends)
-    calls = inlined.claims.at(graph.code.site[graph.host[asked]]) - 1
-    call_at = dict(zip(asked.tolist(), calls.tolist(), strict=True))
+
+def at_reads(references: References, hoisted: Hoisted, inlined: InlinedCode) -> References:
+    """The same references, with one for each inlined call that reads a hoisted address."""
+    sites = ints(site for read in chain(*hoisted.values()) for site in (read.site, *read.loop_ends))
+    sites = distinct(sites, references.site[ints(hoisted)])
+    call_at = dict(zip(sites.tolist(), (inlined.claims.at(sites) - 1).tolist(), strict=True))
     enclosing = cache(inlined.enclosing)
     kept = np.ones(len(references.site), bool)
     moved: list[int] = []
     readers: list[int] = []
-    for reference, row, its_reads in zip(index.tolist(), rows.tolist(), reads, strict=True):
+    for reference, reads in hoisted.items():
         # What a function reads in a loop of its own may as well be an argument, which is its
         # caller's. So one of the loops must be closed outside the reader.
         first_by_call = {
-            call_at[read]: read
-            for read in reversed(its_reads)
-            if any(call_at[read] not in enclosing(call_at[end]) for end in loops.after(row, read))
+            call_at[site]: site
+            for site, loop_ends in reversed(reads)
+            if any(call_at[site] not in enclosing(call_at[end]) for end in loop_ends)
         }
         # An inlined function that forms an address and returns it has chosen the data itself.
-        if first_by_call.keys() - enclosing(call_at[row]):
+        if first_by_call.keys() - enclosing(call_at[references.site.item(reference)]):
             kept[reference] = False
             moved += [reference] * len(first_by_call)
             readers += first_by_call.values()
     order = np.append(np.flatnonzero(kept), ints(moved))
     return replace(
         references,
-        site=np.append(references.site[kept], graph.code.site[graph.host[ints(readers)]]),
+        site=np.append(references.site[kept], ints(readers)),
         source=references.source[order],
         target=references.target[order],
         kind=references.kind[order],
