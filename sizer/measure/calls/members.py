@@ -22,13 +22,13 @@ from sizer.measure.calls.places import (
     LOCAL,
     POINTED_AT,
     UNTYPED,
-    Held,
     Place,
     Places,
-    Typed,
+    Pointees,
     Virtual,
 )
 from sizer.measure.calls.taken import Taken
+from sizer.measure.calls.variables import Held, Variables
 from sizer.measure.flow.code import Routine
 from sizer.measure.flow.memory import Extent
 from sizer.measure.flow.solver import Solver
@@ -81,7 +81,8 @@ class Members:
 
     def __init__(self, uses: Uses, taken: Taken, entries: Entries, nodes: dict[int, int]) -> None:
         self._uses, self._nodes, self._vtables = uses, nodes, taken.class_vtables
-        self._typed = Typed(uses.code, entries, taken.symbols)
+        self._variables = Variables(uses.code, entries, taken.symbols)
+        self._pointees = Pointees(uses.code, self._variables)
         self._code, self._graph, self._memory = uses.code, uses.code.graph, uses.code.memory
         self._signatures = dict[str, Signature]()
         # A register's origins must be final before a cell's contents are worked out from them.
@@ -92,11 +93,11 @@ class Members:
             for _, row, register in uses.origins(pointer, pointer + 1)
         }
         self._read = cache(self._find_read)
-        self._roots = cache(lambda vtable: self._typed.roots(self._vtables[vtable]))
+        self._roots = cache(lambda vtable: self._variables.roots(self._vtables[vtable]))
 
     def is_worth_asking(self, rows: list[int]) -> bool:
         """An answer takes a look at every store, which a few calls among a blob's do not repay."""
-        is_described = self._typed.is_described[self._graph.function[rows]]
+        is_described = self._variables.is_described[self._graph.function[rows]]
         return bool(is_described.mean() >= _MIN_SHARE)
 
     def called(self, row: int) -> frozenset[int] | None:
@@ -120,7 +121,7 @@ class Members:
 
     def _called(self, row: int) -> _Origins:
         step = self._graph.instruction(row)
-        if not self._typed.is_described[self._graph.function_at(row)]:
+        if not self._variables.is_described[self._graph.function_at(row)]:
             return _UNKNOWN
         if step.op == Op.LOAD:
             return self._solver.ask(self._defined, row, PC)
@@ -147,9 +148,9 @@ class Members:
 
     def _methods(self, slot: Virtual) -> frozenset[int]:
         """A vtable that has no symbol is data of no known type."""
-        typed, nodes = self._typed, self._nodes
+        variables, nodes = self._variables, self._nodes
         untyped = (each for each in self._written[_ANYWHERE] if isinstance(each, int))
-        found = {each for each in untyped if typed.may_be_method(nodes[each])}
+        found = {each for each in untyped if variables.may_be_method(nodes[each])}
         for vtable, pointer in self._in_vtables[slot.offset]:
             roots = self._roots(vtable) if slot.root else None
             if roots is None or slot.root in roots:
@@ -191,12 +192,12 @@ class Members:
     # Where pointers are put
 
     def _initial_values(self) -> Iterator[_Put]:
-        typed, (values, addresses) = self._typed, self._memory.words
+        values, addresses = self._memory.words
         tables = (*self._vtables, *self._code.hardware_tables)
         rows = np.isin(values, list(self._nodes))
         for pointer, address in zip(values[rows].tolist(), addresses[rows].tolist(), strict=True):
             if not any(start <= address < end for start, end in tables):
-                yield self._as_written(typed.at_address(address)), frozenset([pointer])
+                yield self._as_written(self._pointees.at_address(address)), frozenset([pointer])
         for pointer in self._nodes:
             yield [_Cell(self._signature_of(pointer), _OWN_TYPE)], frozenset([pointer])
         for (row, register), pointer in self._constants.items():
@@ -208,16 +209,16 @@ class Members:
         graph = self._graph
         if register >= ZERO:
             return False
-        if not self._typed.is_described[graph.function_at(definition)]:
+        if not self._variables.is_described[graph.function_at(definition)]:
             return True
         return self._uses.is_taken_apart(definition, register)
 
     def _stores(self) -> Iterator[_Put]:
         graph, forms = self._graph, self._graph.forms
         rows = graph.rows_with((forms.op == Op.STORE) & (forms.size == self._memory.word_size))
-        for row in rows[self._typed.is_described[graph.function[rows]]].tolist():
-            for register in () if self._typed.is_push(row) else graph.instruction(row).moved:
-                slot = self._typed.slot_at(row, register)
+        for row in rows[self._variables.is_described[graph.function[rows]]].tolist():
+            for register in () if self._variables.is_push(row) else graph.instruction(row).moved:
+                slot = self._variables.slot_at(row, register)
                 yield from (
                     self._stored(row, register)
                     if slot is None
@@ -226,7 +227,7 @@ class Members:
 
     def _stored(self, row: int, register: int) -> Iterator[_Put]:
         origins = self._before(row, register)
-        cells = self._as_written(self._typed.accessed(row, register)) if origins else []
+        cells = self._as_written(self._pointees.accessed(row, register)) if origins else []
         like = self._like_members(row, register, origins) if cells == [_ANYWHERE] else {}
         yield from (([cell], frozenset([each])) for each, cell in like.items())
         yield cells, origins.difference(like)
@@ -240,7 +241,7 @@ class Members:
         typed = {
             each: each.signature for each in origins if isinstance(each, _Cell) and each.signature
         }
-        offset = self._typed.offset_from_void(store, register) if typed else None
+        offset = self._pointees.offset_from_void(store, register) if typed else None
         return {
             each: _Cell(signature, POINTED_AT)
             for each, signature in typed.items()
@@ -255,59 +256,65 @@ class Members:
 
     def _stored_in_frame(self, row: int, register: int, slot: int) -> Iterator[_Put]:
         """A slot needs no cell if only its own function's loads, or its callee's, can read it."""
-        code, typed, function = self._code, self._typed, self._graph.function_at(row)
-        is_exposed = typed.is_exposed(function, slot)
+        code, variables, function = self._code, self._variables, self._graph.function_at(row)
+        is_exposed = variables.is_exposed(function, slot)
         loads = code.slots(function).loads_near(Value(Source.STACK, slot), self._memory.word_size)
         if loads and slot < 0 and not is_exposed:
             return
         origins = self._before(row, register)
-        if is_exposed and (places := typed.in_frame(row, slot)):
+        if is_exposed and (places := self._pointees.in_frame(row, slot)):
             yield self._as_written(places), origins
         elif origins - _UNKNOWN and (is_exposed or not self._is_followed_argument(row, slot)):
-            yield [_Cell(None, max(typed.room_under(row, slot), 0))], origins
+            yield [_Cell(None, max(variables.room_under(row, slot), 0))], origins
 
     def _is_followed_argument(self, store: int, slot: int) -> bool:
-        code, typed = self._code, self._typed
+        code, variables = self._code, self._variables
         for call in code.next_calls(store):
-            callee, offset = typed.callee(call), slot - code.stack_address(call, 0).offset
-            if callee is None or not typed.is_described[callee] or typed.is_exposed(callee, offset):
+            callee, offset = variables.callee(call), slot - code.stack_address(call, 0).offset
+            if (
+                callee is None
+                or not variables.is_described[callee]
+                or variables.is_exposed(callee, offset)
+            ):
                 return False
         return True
 
     def _handed_over(self) -> Iterator[_Put]:
         """The arguments and results that go where they are not followed."""
-        graph, code, typed = self._graph, self._code, self._typed
+        graph, code, variables = self._graph, self._code, self._variables
         direct = np.append(graph.calls, graph.tail_calls)
         is_followed = graph.is_first[graph.goal[direct]]
-        is_followed &= typed.is_described[graph.function[graph.goal[direct]]]
+        is_followed &= variables.is_described[graph.function[graph.goal[direct]]]
         rows = np.append(
             direct[~is_followed], graph.rows_of(Flow.CALL_REGISTER, Flow.JUMP_REGISTER)
         )
-        for row in rows[typed.is_described[graph.function[rows]]].tolist():
+        for row in rows[variables.is_described[graph.function[rows]]].tolist():
             only_moves = code.memory_routine(row) in (Routine.COPY, Routine.FILL)
             if not (only_moves or code.is_switch(row)):
                 for register, cells in self._parameters(row):
                     yield cells, self._before(row, register + code.window(row))
         for function in np.flatnonzero(typed.is_described).tolist():
-            for register in typed.result_registers(function) if typed.is_open(function) else ():
-                cells = self._as_written(typed.as_locals([typed.result(function)]))
+            for register in (
+                variables.result_registers(function) if variables.is_open(function) else ()
+            ):
+                cells = self._as_written(self._pointees.as_locals([variables.result(function)]))
                 yield cells, self._solver.ask(self._on_exit, function, register)
 
     def _parameters(self, call: int) -> Iterator[tuple[int, list[_Cell]]]:
         """The registers that may be arguments, and not just left over, each with its type."""
-        graph, typed, step = self._graph, self._typed, self._graph.instruction(call)
+        graph, variables, step = self._graph, self._variables, self._graph.instruction(call)
         registers = graph.instruction_set.arguments
         if graph.flow_at(call) not in (Flow.CALL_REGISTER, Flow.JUMP_REGISTER):
-            callee = typed.callee(call)
+            callee = variables.callee(call)
             used = (r for r in registers if callee is None or self._uses.uses_argument(callee, r))
             yield from ((register, [_IN_ROM if callee is None else _ANYWHERE]) for register in used)
             return
         for origin in self._called(call):
             signature = self._signature_of(origin)
-            if signature and typed.takes_words(signature):
+            if signature and variables.takes_words(signature):
                 for register, type_ in zip(registers, signature.parameters, strict=False):
-                    if not typed.points_at_record(type_):
-                        yield register, self._as_written(typed.as_locals([type_]))
+                    if not variables.points_at_record(type_):
+                        yield register, self._as_written(self._pointees.as_locals([type_]))
             else:
                 target = step.rn - self._code.window(call) if step.op == Op.ADD else None
                 yield from ((each, [_ANYWHERE]) for each in registers if each != target)
@@ -315,7 +322,7 @@ class Members:
     def _signature_of(self, origin: _Origin) -> Signature | None:
         if not isinstance(origin, int):
             return origin.signature if isinstance(origin, _Cell) else None
-        signature = self._typed.signature(self._nodes[origin])
+        signature = self._variables.signature(self._nodes[origin])
         return signature and self._shared(signature)
 
     def _as_written(self, places: Places) -> list[_Cell]:
@@ -327,7 +334,7 @@ class Members:
         )
 
     def _cell(self, place: Place) -> _Cell:
-        signature = self._typed.target(place.type)
+        signature = self._variables.target(place.type)
         assert isinstance(signature, Signature)
         return _Cell(self._shared(signature), place.offset, place.name)
 
@@ -340,12 +347,12 @@ class Members:
     def _before(self, row: int, register: int) -> _Origins:
         if register >= ZERO or register == self._graph.instruction_set.stack_pointer:
             return frozenset()
-        if self._typed.holds_record(row, register):
+        if self._variables.holds_record(row, register):
             return _UNKNOWN
         definitions = self._graph.definitions(row, register)
         found = [self._solver.ask(self._defined, each, register) for each in definitions]
         origins = frozenset().union(*found) if found else _UNKNOWN
-        if _ANYWHERE in origins and (holders := self._typed.holders(row, register)):
+        if _ANYWHERE in origins and (holders := self._pointees.holders(row, register)):
             return origins - _UNKNOWN | self._as_read(holders)
         return origins
 
@@ -372,21 +379,21 @@ class Members:
         return frozenset() if is_constant or fold(graph, row) else _UNKNOWN
 
     def _on_entry(self, function: int, register: int) -> _Origins:
-        typed = self._typed
-        if typed.is_left_over(function, register):
+        variables = self._variables
+        if variables.is_left_over(function, register):
             return _UNKNOWN
-        found = self._before_each(typed.passed(function, register))
-        found |= _UNKNOWN if typed.is_open(function) else frozenset()
+        found = self._before_each(variables.passed(function, register))
+        found |= _UNKNOWN if variables.is_open(function) else frozenset()
         first = self._graph.first.item(function)
-        if _ANYWHERE in found and (holders := typed.holders(first, register)):
+        if _ANYWHERE in found and (holders := self._pointees.holders(first, register)):
             return found - _UNKNOWN | self._as_read(holders)
         return found
 
     def _returned(self, call: int, register: int) -> _Origins:
-        callee = self._typed.callee(call)
-        if callee is None or not self._typed.is_described[callee]:
+        callee = self._variables.callee(call)
+        if callee is None or not self._variables.is_described[callee]:
             return _UNKNOWN
-        if register not in self._typed.result_registers(callee):
+        if register not in self._variables.result_registers(callee):
             return _UNKNOWN
         return self._solver.ask(self._on_exit, callee, register)
 
@@ -399,29 +406,30 @@ class Members:
         return frozenset(found.union(*(self._returned(row, register) for row in tail_calls)))
 
     def _loaded(self, row: int, register: int) -> _Origins:
-        typed = self._typed
+        variables = self._variables
         if self._graph.instruction(row).size != self._memory.word_size:
             return _UNKNOWN
-        slot = typed.slot_at(row, register)
+        slot = variables.slot_at(row, register)
         if slot is None:
-            return self._as_read(typed.accessed(row, register))
+            return self._as_read(self._pointees.accessed(row, register))
         return self._solver.ask(self._in_slot, row, slot)
 
     def _in_slot(self, row: int, slot: int) -> _Origins:
-        code, typed, function = self._code, self._typed, self._graph.function_at(row)
-        if typed.holds_record_in(row, slot):
+        code, variables, function = self._code, self._variables, self._graph.function_at(row)
+        if variables.holds_record_in(row, slot):
             return _UNKNOWN
-        stores, has_others = typed.spilled(row, slot)
+        stores, has_others = variables.spilled(row, slot)
         found = self._before_each(stores)
         if has_others and slot >= 0:
-            calls = [call for call, _ in typed.passed(function, 0)]
+            calls = [call for call, _ in variables.passed(function, 0)]
             slots = ((call, code.stack_address(call, slot).offset) for call in calls)
             found = found.union(*(self._solver.ask(self._in_slot, *each) for each in slots))
-            has_others = typed.is_open(function)
-        if has_others or typed.is_exposed(function, slot):
+            has_others = variables.is_open(function)
+        if has_others or variables.is_exposed(function, slot):
             # A slot that has no name has the type of what is stored in it.
-            places = typed.in_frame(row, slot) or frozenset().union(
-                *(typed.holders(*each) or UNTYPED for each in stores), UNTYPED if has_others else ()
+            places = self._pointees.in_frame(row, slot) or frozenset().union(
+                *(self._pointees.holders(*each) or UNTYPED for each in stores),
+                UNTYPED if has_others else (),
             )
             found |= self._as_read(places)
         return found
