@@ -102,6 +102,12 @@ def test_without_dwarf_it_leads_to_every_function_that_has_escaped(build):
 
 
 CAST = "(void (*)(struct timer *))"
+MEMCPY = """
+#define MOVE asm volatile("" :: "r"(to), "r"(from) : "memory")
+FN void *memcpy(void *to, const void *from, unsigned n) { MOVE; return to; }
+FN void __aeabi_memcpy(void *to, const void *from, unsigned n) BODY(n + 1)
+FN void __aeabi_memcpy4(void *to, const void *from, unsigned n) BODY(n + 2)
+"""
 INTO_EXPIRED = {
     "from another member": (
         "FN void more(void) { ANY(struct timer)->due = 0; move(ANY(struct timer)); }",
@@ -187,6 +193,42 @@ INTO_EXPIRED = {
         "FN void use(struct api *a, struct timer *t) { t->expired = a->get(); }",
         "on_work",
     ),
+    "copied by memcpy from another member": (
+        "FN void more(void) { move(ANY(struct timer)); }",
+        MEMCPY + "FN void move(struct timer *t) { memcpy(&t->expired, &t->stopped, PORT); }",
+        "on_stop",
+    ),
+    "copied by memcpy from a member of another type": (
+        "FN void more(void) { move(ANY(struct timer), ANY(struct work)); }",
+        MEMCPY + "FN void move(struct timer *t, struct work *w) { memcpy(t, w, PORT); }",
+        "on_work",
+    ),
+    "through a queue": (
+        "FN void more(void) { void (*f)(struct timer *) = on_late; put(&f); take(ANY(void)); }",
+        MEMCPY + "FN void on_late(struct timer *t) BODY(4)"
+        "FN void put(const void *item) { memcpy(ANY(char), item, PORT); }"
+        "FN void get(void *item) { memcpy(item, ANY(char), PORT); }"
+        "FN void take(struct timer *t) { get(&t->expired); PORT = 0; }",
+        "on_late",
+    ),
+    "copied by a loop over bytes": (
+        "FN void more(void) { move(ANY(struct timer)); }",
+        "FN void copy(char *to, const volatile char *from, int n) { while (n--) *to++ = *from++; }"
+        "FN void move(struct timer *t) { copy((char *)t, (char *)t + 4, PORT); PORT = 0; }",
+        "on_stop",
+    ),
+    "copied by a loop with an index": (
+        "FN void more(void) { move(ANY(struct timer)); }",
+        "FN void move(struct timer *t) {"
+        "for (int i = 0; i < PORT; i++) ((char *)&t->expired)[i] = ANY(volatile char)[i]; }",
+        "on_stop",
+    ),
+    "copied by a loop over words": (
+        "FN void more(void) { move(ANY(struct timer)); }",
+        "FN void copy(int *to, const volatile int *from) { while (PORT) *to++ = *from++; }"
+        "FN void move(struct timer *t) { copy((int *)t, ANY(int)); PORT = 0; }",
+        "on_stop",
+    ),
 }
 
 
@@ -195,6 +237,16 @@ INTO_EXPIRED = {
 def test_a_function_that_may_have_come_into_a_member_is_kept(build, way, compiler):
     more, helpers, kept = INTO_EXPIRED[way]
     assert kept in through_pointers(build(helpers + more, compiler))["tick"]
+
+
+def test_a_copy_into_a_buffer_leaves_the_members_beside_it_alone(build):
+    source = """
+struct port { void (*expired)(struct timer *); char buffer[16]; } port = {on_expiry};
+FN void fill(struct port *p) { memcpy(p->buffer, ANY(char), PORT); PORT = 0; }
+FN void poll(struct port *p) { p->expired(0); PORT = 0; }
+FN void more(void) { PUBLISH(port); fill(ANY(struct port)); poll(ANY(struct port)); }
+"""
+    assert through_pointers(build(MEMCPY + source))["poll"] == {"on_expiry"}
 
 
 def test_a_function_that_is_handed_to_code_without_dwarf_may_be_anywhere(build, tmp_path):

@@ -4,8 +4,7 @@ This is multi-layer type analysis (Lu and Hu, CCS 2019). All the members of one 
 count as one cell. Each initial value and each store puts functions into a cell, or copies those of
 another. What goes to a place of another or an unknown type is in every cell.
 
-It assumes that a word is read as the type that it was written as, so that memcpy, and other code
-without DWARF, moves a function pointer only to a member like the one that it came from.
+A member that is copied to as plain bytes, by memcpy or by a loop, may get any function of its type.
 """
 
 from collections import defaultdict
@@ -22,6 +21,7 @@ from sizer.measure.calls.places import (
     LOCAL,
     POINTED_AT,
     UNTYPED,
+    Copied,
     Place,
     Places,
     Pointees,
@@ -175,7 +175,8 @@ class Members:
     @cached_property
     def _written(self) -> dict[_Cell, set[_Origin]]:
         found: dict[_Cell, set[_Origin]] = defaultdict(set, {_ANYWHERE: set()})
-        for cells, origins in (*self._initial_values(), *self._stores(), *self._handed_over()):
+        puts = (*self._initial_values(), *self._stores(), *self._handed_over(), *self._copies())
+        for cells, origins in puts:
             for cell, origin in product(cells, origins):
                 if origin == _ANYWHERE:
                     # What is not followed has the type of its new place.
@@ -279,6 +280,44 @@ class Members:
                 return False
         return True
 
+    def _copies(self) -> Iterator[_Put]:
+        """What is copied out under one type, and never copied in under it, has changed its type."""
+        graph, code = self._graph, self._code
+        loads, stores = zip(*moves, strict=True) if (moves := list(self._moves())) else ((), ())
+        direct = np.append(graph.calls, graph.tail_calls).tolist()
+        calls = [row for row in direct if code.memory_routine(row) is Routine.COPY]
+
+        def cells(accesses: Iterable[int], nth: int) -> set[_Cell]:
+            arguments = ((row, code.argument_register(row, nth)) for row in calls)
+            return set(map(self._cell, Copied(code, self._variables).among(accesses, arguments)))
+
+        if copied_to := cells(stores, 0):
+            copied_from = cells(loads, 1)
+            yield list(copied_to), _UNKNOWN
+            yield list(copied_to - copied_from), frozenset(copied_from - copied_to)
+
+    def _moves(self) -> Iterator[tuple[int, int]]:
+        """Each load and store that move a part of a word, or a word to a place of no known type."""
+        graph, size = self._graph, self._memory.word_size
+        rows = graph.rows_with(graph.forms.op == Op.STORE)
+        for store in rows[self._variables.is_described[graph.function[rows]]].tolist():
+            step = graph.instruction(store)
+            register = step.moved[0] if step.moved else ZERO
+            if step.size == size and self._code.slot_of(store) is not None:
+                continue
+            for load in self._loads_of(store, register):
+                if step.size < size or self._pointees.accessed(store, register) == UNTYPED:
+                    yield load, store
+
+    def _loads_of(self, row: int, register: int, may_be_masked: bool = True) -> Iterator[int]:
+        """The loads whose result a register may hold."""
+        for each in self._graph.definitions(row, register) if register < ZERO else ():
+            step = self._graph.instruction(max(each, 0))
+            if each >= 0 and step.op == Op.LOAD and step.rn < ZERO:
+                yield each
+            elif each >= 0 and may_be_masked and step.op in (Op.ADD, Op.AND) and step.rm == ZERO:
+                yield from self._loads_of(each, step.rn, may_be_masked=False)
+
     def _handed_over(self) -> Iterator[_Put]:
         """The arguments and results that go where they are not followed."""
         graph, code, variables = self._graph, self._code, self._variables
@@ -293,7 +332,7 @@ class Members:
             if not (only_moves or code.is_switch(row)):
                 for register, cells in self._parameters(row):
                     yield cells, self._before(row, register + code.window(row))
-        for function in np.flatnonzero(typed.is_described).tolist():
+        for function in np.flatnonzero(variables.is_described).tolist():
             for register in (
                 variables.result_registers(function) if variables.is_open(function) else ()
             ):

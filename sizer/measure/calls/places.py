@@ -20,6 +20,7 @@ from sizer.readers.dwarf.types.functions import Location
 from sizer.readers.dwarf.types.records import (
     Array,
     Composite,
+    Member,
     Pointer,
     Signature,
     Type,
@@ -105,10 +106,8 @@ class Pointees:
 
     def at_address(self, address: int) -> Places:
         """The same for a word of data. It is empty if that is out of line with a pointer there."""
-        found, variable = (
-            self._in_memory(_Wanted(True, address)),
-            self._variables.at_address(address),
-        )
+        found = self._in_memory(_Wanted(True, address))
+        variable = self._variables.at_address(address)
         if None in found and variable and (excess := address % self._memory.word_size):
             offset = address - excess - variable.address
             return frozenset() if any(self._leaves(variable.type, offset, 0, GLOBAL, "")) else found
@@ -116,11 +115,8 @@ class Pointees:
 
     def holders(self, row: int, register: int) -> Places:
         """The function pointers among the variables that are in a register before a row."""
-        types = (
-            each.type
-            for each in self._variables.in_register(row, register)
-            if not each.location.offset
-        )
+        variables = self._variables.in_register(row, register)
+        types = (each.type for each in variables if not each.location.offset)
         return self.as_locals(types) - UNTYPED
 
     def offset_from_void(self, row: int, register: int) -> int | None:
@@ -168,6 +164,10 @@ class Pointees:
             added = constant_before(self._graph, row, other)
             if added is not None and abs(added := self._code.arithmetic.signed(added)) < REACH:
                 return self._through(row, base, wanted.moved(added * factor))
+        return self._plus_unknown(row, [base for base, _, _ in orders], wanted)
+
+    def _plus_unknown(self, row: int, bases: list[int], wanted: _Wanted) -> Places:
+        """One of these registers is the pointer, and nothing is known of what is added to it."""
         return UNTYPED
 
     def _through(self, row: int, register: int, wanted: _Wanted) -> Places:
@@ -252,9 +252,7 @@ class Pointees:
         graph, code = self._graph, self._code
         if row < 0:
             named = self._through_variables(graph.first.item(~row), register, wanted)
-            if named or self._variables.is_open(~row):
-                return named or UNTYPED
-            return self._through_each(self._variables.passed(~row, register), wanted)
+            return named or self._from_callers(~row, register, wanted)
         if graph.goes_on[row] and (named := self._through_variables(row + 1, register, wanted)):
             return named
         step = graph.instruction(row)
@@ -277,6 +275,11 @@ class Pointees:
         if step.op == Op.MULTIPLY and (index := code.scaled(row, register, after=True)):
             return self._through(row, step.ra, wanted.moved(0, index.stride))
         return UNTYPED
+
+    def _from_callers(self, function: int, register: int, wanted: _Wanted) -> Places:
+        if self._variables.is_open(function):
+            return UNTYPED
+        return self._through_each(self._variables.passed(function, register), wanted)
 
     def _stepped(self, row: int, wanted: _Wanted, step: int) -> _Wanted:
         is_in_loop = step and self._code.feeds_itself(row)
@@ -349,11 +352,7 @@ class Pointees:
                 inner = stride if stride % size else 0
                 yield from self._leaves(type_.element, offset % size, inner, own, name)
         elif isinstance(type_, Composite):
-            members = [
-                *type_.members,
-                *(each.members[0] for each in type_.variants if each.members),
-            ]
-            for member in members:
+            for member in _members_of(type_):
                 if stride or 0 <= offset - member.offset < (member.size or 1 << 16):
                     # With a virtual base, a class's vtable also holds the methods of others.
                     is_hidden = not type_.is_complete and member.name.startswith(VTABLE_POINTER)
@@ -387,3 +386,69 @@ class Pointees:
         variables = self._variables.at_slot(row, wanted.offset)
         found = (self._within(type_, wanted.moved(-start), LOCAL) for start, type_ in variables)
         return frozenset().union(*found)
+
+
+class Copied(Pointees):
+    """The function pointers that memcpy, or a loop that does the same, moves as plain bytes.
+
+    Such a copy covers the whole object that it starts at, whichever caller has passed that.
+    """
+
+    def __init__(self, code: Code, variables: Variables) -> None:
+        super().__init__(code, variables)
+        self._followed: set[tuple[int, int]] = set()  # each a function, and a register on entry
+        self._pending: list[Held] = []
+
+    def among(self, accesses: Iterable[int], arguments: Iterable[Held]) -> set[Place]:
+        """Those that these loads or stores reach, and copies from or to these arguments on."""
+        found: set[Place | Virtual | None] = set()
+        for row in accesses:
+            found |= self._sum(row, self._graph.instruction(row), _Wanted(True))
+        self._pending += arguments
+        while self._pending:
+            found |= self._through(*self._pending.pop(), _Wanted(True, stride=1))
+        return {each for each in found if isinstance(each, Place)}
+
+    def _is_bulk(self, wanted: _Wanted) -> bool:
+        return wanted.is_code and 0 < wanted.stride <= self._memory.word_size
+
+    def _plus_unknown(self, row: int, bases: list[int], wanted: _Wanted) -> Places:
+        each_found = (self._through(row, base, wanted.moved(0, 1)) for base in bases)
+        return UNTYPED.union(*each_found) if wanted.is_code else UNTYPED
+
+    def _from_callers(self, function: int, register: int, wanted: _Wanted) -> Places:
+        if not self._is_bulk(wanted):
+            return super()._from_callers(function, register, wanted)
+        if (function, register) not in self._followed:
+            self._followed.add((function, register))
+            calls = self._code.direct_callers(function)
+            self._pending += ((row, register + self._code.window(row)) for row in calls)
+        return frozenset()
+
+    def _through_each(self, held: list[Held], wanted: _Wanted) -> Places:
+        if not wanted.is_code:
+            return super()._through_each(held, wanted)
+        return frozenset().union(*(self._through(*each, wanted) for each in held))
+
+    def _within(self, type_: Type, wanted: _Wanted, kind: int) -> Places:
+        if not self._is_bulk(wanted):
+            return super()._within(type_, wanted, kind)
+        pointers = _pointers_from(type_, wanted.offset, kind, "")
+        return frozenset(each for each in pointers if self._is(each.type, True)) or UNTYPED
+
+
+def _pointers_from(type_: Type | None, offset: int, own: int, name: str) -> Iterator[Place]:
+    """Those in the largest part of an object that starts at an offset."""
+    if isinstance(type_, Pointer) and not offset:
+        yield Place(type_, own, name)
+    elif isinstance(type_, Array) and type_.element.size:
+        yield from _pointers_from(type_.element, offset % type_.element.size, own, name)
+    elif isinstance(type_, Composite):
+        for member in _members_of(type_):
+            if not offset or 0 <= offset - member.offset < member.size:
+                inner, place = offset and offset - member.offset, member.offset - member.base_offset
+                yield from _pointers_from(member.type, inner, place, member.name)
+
+
+def _members_of(record: Composite) -> list[Member]:
+    return [*record.members, *(each.members[0] for each in record.variants if each.members)]
