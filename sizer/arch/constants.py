@@ -175,7 +175,7 @@ class _HalfSearch:
         """Also those after a call that never returns, if the compiler did not know that."""
         graph = self._graph
         yield from graph.readers(definition, register)
-        for call in self._before_dead_code.of(graph.function_at(definition)):
+        for call in self._before_dead_code[graph.function_at(definition)]:
             is_kept = not graph.instruction(call).writes >> register & 1
             if is_kept and definition in graph.definitions(call, register):
                 if graph.reads[call + 1] >> register & 1:

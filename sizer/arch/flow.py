@@ -5,8 +5,9 @@ So each caller has a copy of it here, and no later step needs to know of outlini
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, cached_property, partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from sizer.arch.instructions import (
     REGISTERS,
     ZERO,
     Flow,
+    Forms,
     Instruction,
     InstructionSet,
     Op,
@@ -31,16 +33,21 @@ _OUTLINING_ROUNDS = 3  # outlined code can be outlined again; what is left stays
 _MAX_CASE_EDGES = 1 << 20  # of one function, beyond which its switches are not understood
 
 
-class Links:
-    """Pairs of numbers, to be looked up by the first, which is below `count`."""
+class Links(dict[int, tuple[int, ...]]):
+    """For each number below `count`, the values that are paired with it. They are made as asked."""
 
     def __init__(self, key: Ints, value: Ints, count: int) -> None:
         self._value = value[stable_order(key)].astype(np.int32).data
         starts = np.append(0, np.cumsum(np.bincount(key, minlength=count)))
         self._start = starts.astype(np.int32).data
 
-    def of(self, key: int) -> list[int]:
-        return self._value[self._start[key] : self._start[key + 1]].tolist()
+    def __missing__(self, key: int) -> tuple[int, ...]:
+        found = self[key] = tuple(self._value[self._start[key] : self._start[key + 1]])
+        return found
+
+
+def _of(forms: Forms, form: Ints, row: int) -> Instruction:
+    return forms[form.item(row)]
 
 
 class FlowGraph:
@@ -80,18 +87,13 @@ class FlowGraph:
         self.switches: set[int] = set()  # the jumps through a register that have edges to cases
         self.edge_from, self.edge_to = self._find_edges()
 
-        self._form, self._reads, self._writes = self.form.data, self.reads.data, self.writes.data
-        self._flow, self._function = self.flow.data, self.function.data
-        self._at_block: list[dict[int, tuple[int, ...]]] = [{} for _ in range(ZERO)]
-
-    def instruction(self, row: int) -> Instruction:
-        return self.forms[self._form[row]]
-
-    def flow_at(self, row: int) -> int:
-        return self._flow[row]
-
-    def function_at(self, row: int) -> int:
-        return self._function[row]
+        # These are asked millions of times, and a method would take several times as long.
+        self.instruction: Callable[[int], Instruction] = cache(partial(_of, self.forms, self.form))
+        self.flow_at: Callable[[int], int] = self.flow.data.__getitem__
+        self.function_at: Callable[[int], int] = self.function.data.__getitem__
+        self._reads, self._writes = self.reads.data, self.writes.data
+        # By a register, or by the stores to a slot: the definitions that reach each block.
+        self._reaching: dict[Hashable, dict[int, tuple[int, ...]]] = defaultdict(dict)
 
     def rows_with(self, holds: Flags) -> Ints:
         """The rows whose form has this flag."""
@@ -141,15 +143,9 @@ class FlowGraph:
                         return row
             return NO_ROW
 
-        block = self._block[row]
-        if (writer := last_writer(block, row)) >= 0:
-            return (writer,)
-        known = self._at_block[register]
-        if block not in known:
-            known[block] = self._writers_before(block, last_writer, known)
-        return known[block]
+        return self._writers_before(row, last_writer, self._reaching[register])
 
-    def slot_definitions(self, row: int, stores: Sequence[int]) -> tuple[int, ...]:
+    def slot_definitions(self, row: int, stores: tuple[int, ...]) -> tuple[int, ...]:
         """The same for a slot of the frame, to which these rows store. They are sorted."""
         starts = self._starts
 
@@ -157,24 +153,24 @@ class FlowGraph:
             earlier = bisect_left(stores, end) - 1
             return stores[earlier] if earlier >= 0 and stores[earlier] >= starts[block] else NO_ROW
 
-        block = self._block[row]
-        writer = last_writer(block, row)
-        return (writer,) if writer >= 0 else self._writers_before(block, last_writer)
+        return self._writers_before(row, last_writer, self._reaching[stores])
 
     def _writers_before(
-        self,
-        block: int,
-        last_writer: Callable[[int, int], int],
-        known: Mapping[int, tuple[int, ...]] = {},
+        self, row: int, last_writer: Callable[[int, int], int], known: dict[int, tuple[int, ...]]
     ) -> tuple[int, ...]:
-        """`known` has the answer for some other blocks."""
-        starts, found, pending, seen = self._starts, set(), [block], set()
-        is_first, predecessors = self.is_first.data, self._predecessors.of
+        """`known` has the answers for the starts of blocks, and gets this one's."""
+        own = self._block[row]
+        if (writer := last_writer(own, row)) >= 0:
+            return (writer,)
+        if own in known:
+            return known[own]
+        starts, found, pending, seen = self._starts, set(), [own], set()
+        is_first, predecessors = self.is_first.data, self._predecessors
         while pending:
             block = pending.pop()
             if is_first[starts[block]]:
                 found.add(~self.function_at(starts[block]))
-            for earlier in predecessors(block):
+            for earlier in predecessors[block]:
                 if earlier not in seen:
                     seen.add(earlier)
                     writer = last_writer(earlier, starts[earlier + 1])
@@ -184,7 +180,8 @@ class FlowGraph:
                         found.update(known[earlier])
                     else:
                         pending.append(earlier)
-        return tuple(sorted(found))
+        known[own] = tuple(sorted(found))
+        return known[own]
 
     def readers(self, definition: int, register: int) -> list[int]:
         """The rows that may read what a definition leaves in the register.
@@ -224,12 +221,12 @@ class FlowGraph:
         start = definition + 1 if definition >= 0 else self.first.item(~definition)
         if definition < 0 and start == self.end[~definition]:
             return
-        starts, successors, seen = self._starts, self._successors.of, set()
+        starts, successors, seen = self._starts, self.successors, set()
         pending = [(start, self._block[definition if definition >= 0 else start])]
         while pending:
             row, block = pending.pop()
             if survives(block, row, starts[block + 1]):
-                for later in successors(block):
+                for later in successors[block]:
                     if later not in seen:
                         seen.add(later)
                         pending.append((starts[later], later))
@@ -264,11 +261,8 @@ class FlowGraph:
         earlier = np.append(falling, self.block[self.edge_from])
         return earlier, np.append(falling + 1, self.block[self.edge_to])
 
-    def successors(self, block: int) -> list[int]:
-        return self._successors.of(block)
-
     @cached_property
-    def _successors(self) -> Links:
+    def successors(self) -> Links:
         return Links(*self.block_edges, len(self.block_starts))
 
     @cached_property

@@ -289,7 +289,7 @@ class Members:
 
         def cells(accesses: Iterable[int], nth: int) -> set[_Cell]:
             arguments = ((row, code.argument_register(row, nth)) for row in calls)
-            return set(map(self._cell, Copied(code, self._variables).among(accesses, arguments)))
+            return set(map(self._cell, Copied(self._pointees).among(accesses, arguments)))
 
         if copied_to := cells(stores, 0):
             copied_from = cells(loads, 1)

@@ -394,8 +394,9 @@ class Copied(Pointees):
     Such a copy covers the whole object that it starts at, whichever caller has passed that.
     """
 
-    def __init__(self, code: Code, variables: Variables) -> None:
-        super().__init__(code, variables)
+    def __init__(self, typed: Pointees) -> None:
+        super().__init__(typed._code, typed._variables)
+        self._typed, self._views = typed, typed._views
         self._followed: set[tuple[int, int]] = set()  # each a function, and a register on entry
         self._pending: list[Held] = []
 
@@ -409,12 +410,14 @@ class Copied(Pointees):
             found |= self._through(*self._pending.pop(), _Wanted(True, stride=1))
         return {each for each in found if isinstance(each, Place)}
 
+    def _accessed(self, row: int, register: int, is_code: bool) -> Places:
+        return self._typed._solver.ask(self._typed._accessed, row, register, is_code)
+
     def _is_bulk(self, wanted: _Wanted) -> bool:
-        return wanted.is_code and 0 < wanted.stride <= self._memory.word_size
+        return 0 < wanted.stride <= self._memory.word_size
 
     def _plus_unknown(self, row: int, bases: list[int], wanted: _Wanted) -> Places:
-        each_found = (self._through(row, base, wanted.moved(0, 1)) for base in bases)
-        return UNTYPED.union(*each_found) if wanted.is_code else UNTYPED
+        return UNTYPED.union(*(self._through(row, base, wanted.moved(0, 1)) for base in bases))
 
     def _from_callers(self, function: int, register: int, wanted: _Wanted) -> Places:
         if not self._is_bulk(wanted):
@@ -426,8 +429,6 @@ class Copied(Pointees):
         return frozenset()
 
     def _through_each(self, held: list[Held], wanted: _Wanted) -> Places:
-        if not wanted.is_code:
-            return super()._through_each(held, wanted)
         return frozenset().union(*(self._through(*each, wanted) for each in held))
 
     def _within(self, type_: Type, wanted: _Wanted, kind: int) -> Places:

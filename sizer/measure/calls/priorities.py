@@ -113,7 +113,7 @@ class Priorities:
         for n, row in enumerate(later):
             same_way = {each[n] for each in earlier if each[:n] == later[:n] and len(each) > n}
             rows = [r for r in same_way - {row} if graph.function_at(r) == graph.function_at(row)]
-            if min(graph.slot_definitions(row, sorted(rows)), default=-1) >= 0:
+            if min(graph.slot_definitions(row, tuple(sorted(rows))), default=-1) >= 0:
                 return True
         return False
 

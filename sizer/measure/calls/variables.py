@@ -236,8 +236,8 @@ class Variables:
         """The stores whose word a slot may hold before a row, and whether it may hold another."""
         graph, size = self._graph, self._memory.word_size
         slots = self._code.slots(graph.function_at(row))
-        stores = dict(slots.stores_near(Value(Source.STACK, slot), size))
-        rows = graph.slot_definitions(row, list(stores))
+        stores = slots.stores_near(Value(Source.STACK, slot), size)
+        rows = graph.slot_definitions(row, tuple(stores))
         found = []
         for store in (each for each in rows if each >= 0):
             step, (nth, rest) = graph.instruction(store), divmod(slot - stores[store], size)

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
 from enum import Enum
 from functools import cache, cached_property
 from typing import NamedTuple, Protocol
@@ -59,23 +58,25 @@ class Slots:
     """The loads and stores that a function makes at a fixed place in its own frame."""
 
     def __init__(self, graph: FlowGraph, offsets: dict[int, int]) -> None:
-        self._graph, self.offsets = graph, offsets  # by row
+        self._step, self.offsets = graph.instruction, offsets  # by row
+        self._near = cache(self._find_near)
         self._sorted = sorted((offset, row) for row, offset in offsets.items())
 
-    def stores_near(self, address: Value, size: int) -> list[tuple[int, int]]:
-        """The row and the offset of each store that overlaps a place, in order."""
-        return sorted(self._near(address, size, Op.STORE))
+    def stores_near(self, address: Value, size: int) -> dict[int, int]:
+        """The offset of each store that overlaps a place, by its row and in order."""
+        return self._near(None if address.stride else address.offset, size, Op.STORE)
 
-    def loads_near(self, address: Value, size: int) -> list[tuple[int, int]]:
-        return sorted(self._near(address, size, Op.LOAD))
+    def loads_near(self, address: Value, size: int) -> dict[int, int]:
+        return self._near(None if address.stride else address.offset, size, Op.LOAD)
 
-    def _near(self, address: Value, size: int, op: Op) -> Iterator[tuple[int, int]]:
-        first = bisect_left(self._sorted, (address.offset - LONGEST_ACCESS, 0))
-        last = bisect_left(self._sorted, (address.offset + size, 0))
-        for offset, row in self._sorted if address.stride else self._sorted[first:last]:
-            step = self._graph.instruction(row)
-            if step.op == op and (address.stride or address.offset < offset + length_of(step)):
-                yield row, offset
+    def _find_near(self, start: int | None, size: int, op: Op) -> dict[int, int]:
+        found = self._sorted
+        if start is not None:
+            bounds = (start - LONGEST_ACCESS, start + size)
+            first, last = (bisect_left(found, (each, 0)) for each in bounds)
+            ends = ((each, each[0] + length_of(self._step(each[1]))) for each in found[first:last])
+            found = [each for each, end in ends if start < end]
+        return dict(sorted((row, offset) for offset, row in found if self._step(row).op == op))
 
 
 def length_of(access: Instruction) -> int:
@@ -116,7 +117,7 @@ class Code:
 
     def direct_callers(self, function: int) -> list[int]:
         """The rows that call it or jump to it."""
-        return self._callers.of(function)
+        return list(self._callers[function])
 
     def direct_calls(self) -> list[tuple[int, int]]:
         """Each function, and each that it calls or jumps to."""
@@ -240,8 +241,8 @@ class Code:
         if slot is None or register not in step.moved:
             return []
         place = Value(Source.STACK, slot + step.size * step.moved.index(register))
-        stores = dict(self.slots(graph.function_at(load)).stores_near(place, step.size))
-        rows = (row for row in graph.slot_definitions(load, list(stores)) if row >= 0)
+        stores = self.slots(graph.function_at(load)).stores_near(place, step.size)
+        rows = (row for row in graph.slot_definitions(load, tuple(stores)) if row >= 0)
         return [
             (row, store.moved[max(place.offset - stores[row], 0) // store.size])
             for row in rows
@@ -297,8 +298,8 @@ class Code:
             return True
         for call in self.direct_callers(function):
             lowest = self.stack_address(call, 0)
-            stores = dict(self.slots(lowest.of).stores_near(lowest, self.memory.word_size))
-            definitions = self.graph.slot_definitions(call, list(stores))
+            stores = self.slots(lowest.of).stores_near(lowest, self.memory.word_size)
+            definitions = self.graph.slot_definitions(call, tuple(stores))
             if self.is_tail_call(call) or any(
                 row >= 0 and not self.graph.instruction(row).step for row in definitions
             ):

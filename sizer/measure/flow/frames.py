@@ -264,7 +264,7 @@ class _Walk:
                     self._doubt(DoubtKind.DYNAMIC, self._starts[block])
                     continue
             depth = self._through(block, depth, is_sure)
-            for later in graph.successors(block):
+            for later in graph.successors[block]:
                 row = self._starts[later]
                 if (
                     self._runs_on

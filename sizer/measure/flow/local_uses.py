@@ -49,6 +49,7 @@ class LocalUses:
     def __init__(self, code: Code) -> None:
         self._code, self._graph, self._memory = code, code.graph, code.memory
         self.of, self._readers = cache(self._find_uses), cache(code.graph.readers)
+        self._slot_readers = cache(code.graph.slot_readers)
         self._leaves_arithmetic = cache(self._find_leaves_arithmetic)
 
     def _find_uses(self, definition: int, register: int) -> list[Use]:
@@ -198,9 +199,9 @@ class LocalUses:
             function = self._graph.function_at(row)
             place = Value(Source.STACK, slot + size * step.moved.index(held.register), of=function)
             slots = code.slots(function)
-            loads = dict(slots.loads_near(place, size))
-            stores = dict(slots.stores_near(place, size))
-            reloads = self._graph.slot_readers(row, list(loads), list(stores))
+            loads = slots.loads_near(place, size)
+            stores = slots.stores_near(place, size)
+            reloads = self._slot_readers(row, tuple(loads), tuple(stores))
             for load in sorted(reloads):
                 read = [place._replace(offset=loads[load])]
                 loading = self._graph.instruction(load)

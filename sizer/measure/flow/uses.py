@@ -640,9 +640,8 @@ class _Search:
             self._found.add(ESCAPES)
             return True
         if place.source is Source.STACK and with_slots:
-            accesses.update(
-                Access(*each) for each in self._code.slots(place.of).loads_near(place, size)
-            )
+            loads = self._code.slots(place.of).loads_near(place, size)
+            accesses.update(Access(row, offset) for row, offset in loads.items())
         is_read = False
         for access in sorted(accesses):
             if access.copies is Op.LOAD:

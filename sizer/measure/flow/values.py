@@ -488,7 +488,7 @@ class ValueAnalysis:
         function, region = address.of, Region.of_frame(address.of)
         found = self._written(region, address, size)
         is_variadic = address.offset >= 0
-        for access in self.code.slots(function).stores_near(address, size):
+        for access in self.code.slots(function).stores_near(address, size).items():
             for register, is_whole in self.uses.overlap(Access(*access), region, address, size):
                 is_unchanged = (
                     self._graph.definitions(access[0], register) == (~function,)
@@ -513,9 +513,9 @@ class ValueAnalysis:
         """What a word of the function's own frame holds."""
         code, function, size = self.code, self._graph.function_at(row), self._memory.word_size
         address, region = Value(Source.STACK, slot, of=function), Region.of_frame(function)
-        stores = dict(code.slots(function).stores_near(address, size))
+        stores = code.slots(function).stores_near(address, size)
         found: set[Value] = set()
-        for store in self._graph.slot_definitions(row, list(stores)):
+        for store in self._graph.slot_definitions(row, tuple(stores)):
             if store >= 0:
                 access = Access(store, stores[store])
                 for register, is_whole in self.uses.overlap(access, region, address, size):
@@ -550,9 +550,9 @@ class ValueAnalysis:
         """No pointer leads to an argument that is put on the stack for a call."""
         code, function = self.code, self._graph.function_at(call)
         address, size = code.stack_address(call, offset), self._memory.word_size
-        stores = dict(code.slots(function).stores_near(address, size))
+        stores = code.slots(function).stores_near(address, size)
         found: set[Value] = set()
-        for store in self._graph.slot_definitions(call, list(stores)):
+        for store in self._graph.slot_definitions(call, tuple(stores)):
             if store < 0:
                 return self._slot_before(call, address.offset, context)
             access, region = Access(store, stores[store]), Region.of_frame(function)
