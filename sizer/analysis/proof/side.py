@@ -338,7 +338,7 @@ class Steps:
 
     def _rows(self, step: int) -> list[int]:
         """Outlined code has rows in each of its callers."""
-        return self._copies.of(self.row[step]) if self.row[step] != NO_ROW else []
+        return list(self._copies[self.row[step]]) if self.row[step] != NO_ROW else []
 
     @cached_property
     def _copies(self) -> Links:

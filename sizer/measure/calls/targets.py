@@ -354,21 +354,24 @@ class Targets:
         graph, taken, names = self._graph, self._taken, self._names
         if FMT_WRITE not in names:  # it makes the first one, and may be inlined anywhere
             return set(range(len(names)))
-        callees = self._direct_callees
+        escaped = {*self._escaped_nodes.values()} - taken.formatters
+        candidates: dict[int, set[_Candidates]] = defaultdict(set)
         for row, each in sites.items():
-            reached = callees[graph.function_at(row)]
-            reached.update(
-                each.known,
-                each.arrived,
-                *(taken.in_slots(taken.slots, slot) for slot in each.slots),
-            )
-            reached.update(
-                {*self._escaped_nodes.values()} - taken.formatters if each.any_escaped else ()
-            )
+            candidates[graph.function_at(row)].add(each)
+
+        def callees(function: int) -> set[int]:
+            reached = self._direct_callees[function]
+            for each in candidates[function]:
+                methods = (taken.in_slots(taken.slots, slot) for slot in each.slots)
+                reached.update(
+                    each.known, each.arrived, *methods, escaped if each.any_escaped else ()
+                )
+            return reached
+
         found = {*taken.formatters, *(n for n, name in enumerate(names) if name == FMT_WRITE)}
         pending, never = list(found), taken.writers | taken.tasks | taken.futures
         while pending:
-            for callee in callees[pending.pop()] - found - never:
+            for callee in callees(pending.pop()) - found - never:
                 if callee >= 0 and taken.is_rust(callee) and graph.may_return[callee]:
                     found.add(callee)
                     pending.append(callee)
