@@ -22,7 +22,7 @@ _TRIES = 20
 _SUBMODULE = "160000 commit "
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
-_NEVER_COPIED = (".git", ".sizer", ".pio")
+_NEVER_COPIED = (".git", ".sizer", ".pio", ".vs")
 _MARKS_OF_A_BUILD = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", "pyvenv.cfg")
 _BUILD_FOLDER = re.compile(r"(?i)[._]?(build|out|output|obj|bin|target|debug|release)([-_.].*)?")
 _PRODUCTS = (".o", ".obj", ".d", ".elf", ".map", ".gch", ".su", ".lst")
@@ -58,12 +58,22 @@ def _make_twin(original: Path) -> Path:
     for parent in (original.parent, Path(tempfile.gettempdir()).resolve()):
         length = len(os.fsencode(original)) - len(os.fsencode(parent / "x")) + 1
         for _ in range(_TRIES if length > 0 else 0):
-            start = _PREFIX[: max(length - 3, 0)]
-            folder = parent / (start + secrets.token_hex(length))[:length]
+            folder = parent / _random_name(length, original.name)
             with suppress(OSError):
                 folder.mkdir(mode=0o700)
                 return folder
     return Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+
+
+def _random_name(length: int, like: str) -> str:
+    """`length` bytes. It has the letters of `like` that are not ASCII, if they fit, and so is as
+    long in the code page in which a Windows compiler writes paths.
+    """
+    letters = [letter for letter in like if not letter.isascii()]
+    secrets.SystemRandom().shuffle(letters)
+    kept = "".join(letters) if len(os.fsencode("".join(letters))) <= length else ""
+    length -= len(os.fsencode(kept))
+    return (_PREFIX[: max(length - 3, 0)] + secrets.token_hex(length))[:length] + kept
 
 
 @contextmanager
@@ -94,7 +104,37 @@ def switch(root: Path, folder: Path, commit: str) -> None:
         remove_tree(folder / name)
     git(folder, *_NO_HOOKS, "checkout", "--force", "--detach", "--no-recurse-submodules", commit)
     git(folder, "clean", "-ffdx")
+    _match_line_ends(root, folder)
     _add_submodules(root, folder)
+
+
+def _match_line_ends(root: Path, folder: Path) -> None:
+    """Where git converts line ends, give the worktree's files those that the checkout's have.
+
+    git leaves a file that the user wrote as it is, but checks it out with CRLF. A page that the
+    firmware embeds would then be larger in the base, and hide growth.
+    """
+    converts_all = (ask(root, "config", "core.autocrlf") or "false") != "false"
+    if not converts_all and os.name != "nt":
+        return
+    wanted, changed = _line_ends(root), False
+    for key, ends in _line_ends(folder).items():
+        name, _, attributes = key
+        is_converted = converts_all or attributes.startswith("text")
+        if is_converted and attributes != "-text" and {ends, wanted.get(key)} == {"lf", "crlf"}:
+            file = folder / name
+            old, new = (b"\r\n", b"\n") if ends == "crlf" else (b"\n", b"\r\n")
+            file.write_bytes(file.read_bytes().replace(old, new))
+            changed = True
+    if changed:
+        git(folder, "-c", "core.safecrlf=false", "add", "--update")  # or they count as edited
+
+
+def _line_ends(folder: Path) -> dict[tuple[str, str, str], str]:
+    """Those of each file, by its name, its line ends in the index and its attributes."""
+    listed = git(folder, "ls-files", "--eol", "-z")
+    found = re.findall(r"i/(\S*) +w/(\S*) +attr/([^\t]*)\t([^\0]+)", listed)
+    return {(name, stored, attributes.strip()): ends for stored, ends, attributes, name in found}
 
 
 def remove_tree(folder: Path) -> None:
@@ -126,6 +166,7 @@ def _add_submodules(source: Path, folder: Path) -> None:
             if not commit_of(copy, commit):  # a shallow submodule cannot be shared
                 git(copy, "fetch", "--depth=1", str(own), commit)
             git(copy, *_NO_HOOKS, "checkout", "--detach", commit)
+            _match_line_ends(own, copy)
             _add_submodules(own, copy)
         elif present or not own.is_dir():  # one that head does without is left empty here too
             _fetch_submodule(folder, name, commit)
@@ -162,14 +203,21 @@ def tree_copy(
             ]
 
         # The copies are new, so that nothing that was generated from them counts as up to date.
-        shutil.copytree(
-            root,
-            twin,
-            symlinks=True,
-            ignore=left_out,
-            copy_function=shutil.copy,
-            dirs_exist_ok=True,
-        )
+        try:
+            shutil.copytree(
+                root,
+                twin,
+                symlinks=True,
+                ignore=left_out,
+                copy_function=shutil.copy,
+                dirs_exist_ok=True,
+            )
+        except shutil.Error as error:
+            file, _, reason = error.args[0][0]
+            raise SizerError(
+                f"{file} cannot be copied for a build in another folder: {reason}",
+                "Close the program that has it open. On Windows, a link needs Developer Mode.",
+            ) from None
         for output in outputs:
             if output.is_relative_to(root) and output.parent.is_dir():
                 (twin / output.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)

@@ -215,3 +215,15 @@ def test_prove_takes_refs_and_builds_them_with_their_code(repo, refs):
     repo.commit({"README": "words"})
     done = run("prove", *refs, "--level", "code", cwd=repo.root)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("setting", "end"), [("true", b"\n"), ("input", b"\r\n")])
+def test_the_base_has_the_line_ends_that_the_checkout_has(repo, setting, end):
+    repo.git("config", "core.autocrlf", setting)
+    build = "git diff-files --quiet -- same && cp page fw.bin"
+    text = f"[image.fw]\nbuild = '{build}'\nbin = 'fw.bin'\nmax_growth = 0"
+    line = b"<br>" + end
+    repo.commit({"sizer.toml": text, ".gitignore": "*.bin", "page": line * 100, "same": line})
+    repo.commit({"page": line * 104})
+    (rule,) = repo.check(base="HEAD^").images[0].rules
+    assert rule.value == 4 * len(line)
