@@ -6,6 +6,7 @@ input or another output, whichever options named them.
 
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -24,7 +25,7 @@ _SOURCE_SUFFIXES = (
     ".c", ".h", ".cc", ".cpp", ".hpp", ".rs", ".s", ".ld", ".lds", ".x", ".toml", ".lock", ".cmake",
     ".mk", ".ini", ".conf", ".map", ".bin", ".hex", ".uf2",
 )  # fmt: skip
-_SOURCE_NAMES = ("Makefile", "CMakeLists.txt", "Kconfig", "sdkconfig", "sdkconfig.defaults")
+_SOURCE_NAMES = ("makefile", "cmakelists.txt", "kconfig", "sdkconfig", "sdkconfig.defaults")
 _ANOTHER = "Name another file to write to."
 
 
@@ -53,7 +54,7 @@ def declare_inputs(paths: Iterable[Path]) -> None:
     """Protect files that are read later, or by another process. Refuses a planned output."""
     if ledger := _ledger.get():
         for path in paths:
-            ledger.inputs.add(_real(path))
+            ledger.inputs.add(real_path(path))
             if clash := next((each for each in ledger.planned if is_same_file(each, path)), None):
                 raise _is_input(clash)
 
@@ -73,7 +74,7 @@ def is_same_file(one: Path, other: Path) -> bool:
     try:
         return one.samefile(other)
     except (OSError, ValueError):
-        return _real(one) == _real(other)
+        return real_path(one) == real_path(other)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
@@ -91,7 +92,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
     except FileNotFoundError:
         raise SizerError(f"{path} does not exist", "Check the path, or build it first.") from None
     except (OSError, ValueError) as error:
-        raise SizerError(f"{path} cannot be read: {_reason(error)}") from None
+        raise _refused(path, "read", error) from None
     raise SizerError(f"{path} is larger than {round_size(limit)}, the limit for such a file")
 
 
@@ -125,7 +126,7 @@ def write_atomic(path: Path, data: bytes, *, renew: bool = False) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except (OSError, ValueError) as error:
-        raise SizerError(f"{path} cannot be written: {_reason(error)}") from None
+        raise _refused(path, "written", error) from None
     if (ledger := _ledger.get()) and not renew:
         ledger.written.add(target)
 
@@ -142,8 +143,8 @@ def _require_replaceable(path: Path) -> None:
         raise _is_input(path)
     if any(is_same_file(path, each) for each in ledger.written):
         raise _is_output(path)
-    target = _real(path)
-    is_source = target.suffix.lower() in _SOURCE_SUFFIXES or target.name in _SOURCE_NAMES
+    target = real_path(path)
+    is_source = target.suffix.lower() in _SOURCE_SUFFIXES or target.name.lower() in _SOURCE_NAMES
     if is_source and os.path.isfile(target) and target.stat().st_size:  # noqa: PTH113
         raise SizerError(f"{path} looks like a file of the build, so it is not replaced", _ANOTHER)
 
@@ -152,7 +153,8 @@ def _is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
 
 
-def _real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
+    """Without links, or as it is if the system takes it for no path."""
     try:
         return Path(os.path.realpath(path))
     except (OSError, ValueError):
@@ -167,5 +169,8 @@ def _is_output(path: Path) -> SizerError:
     return SizerError(f"two outputs of this command would both be {path}", _ANOTHER)
 
 
-def _reason(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error)
+def _refused(path: Path, action: str, error: Exception) -> SizerError:
+    message = f"{path} cannot be {action}: {getattr(error, 'strerror', None) or error}"
+    if sys.platform == "win32" and isinstance(error, PermissionError):
+        return SizerError(message, "If another program has it open, close that.")
+    return SizerError(message)

@@ -3,14 +3,18 @@
 A program, and all that it starts, ends when sizer is interrupted.
 """
 
+import hashlib
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
@@ -18,10 +22,6 @@ if sys.platform == "win32":
     import msvcrt
 else:
     import fcntl
-import hashlib
-import tempfile
-from collections.abc import Callable
-from contextvars import ContextVar
 
 _GRACE_SECONDS = 3.0
 _POLL_SECONDS = 0.02
@@ -32,7 +32,7 @@ _held: ContextVar[tuple[Path, ...]] = ContextVar("held", default=())
 
 @contextmanager
 def started(
-    command: str | Sequence[str],
+    command: Sequence[str],
     folder: Path,
     env: Mapping[str, str],
     *,
@@ -42,11 +42,10 @@ def started(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """The running program. An exception in the block ends it and all that it has started.
 
-    A string is run by the system's shell. Raises OSError if the program cannot be started.
+    Raises OSError if the program cannot be started.
     """
     with subprocess.Popen(
         command,
-        shell=isinstance(command, str),
         cwd=folder,
         env={**env, "PWD": str(folder.absolute())},
         stdin=stdin,
@@ -80,8 +79,29 @@ def output_of(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> s
 
 
 def command_line(words: Sequence[str]) -> str:
-    """The words, quoted for this system's shell."""
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    """The words, quoted so that sh, cmd.exe and PowerShell all read them, where that can be done.
+
+    A command in a budget file or a comment is also run on other systems than this.
+    """
+    return " ".join(map(_quoted, words))
+
+
+def with_variable(name: str, value: str, command: str) -> str:
+    """The command for this system's shell, after one that sets a variable for it."""
+    if sys.platform == "win32":
+        return f'set "{name}={value}"\n{command}'
+    return f"{name}={shlex.quote(value)}; {command}"
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w@+=:,./-]+", word):
+        return word
+    if not re.search(r'["$`\\!%\n]', word):
+        return f'"{word}"'
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    # Windows doubles the backslashes before a quote. "" keeps cmd.exe inside the quotes.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
 
 
 @contextmanager

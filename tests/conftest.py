@@ -3,6 +3,7 @@ import inspect
 import lzma
 import os
 import shutil
+import sys
 from unittest.mock import patch
 
 import pytest
@@ -70,6 +71,9 @@ def program():
     """program("cargo") is its path. Without it the test skips, or fails where all must run."""
 
     def find(*names):
+        # Elsewhere the host's compilers make no ELF files, and shells and browsers differ.
+        if sys.platform != "linux" and names != ("git",):
+            pytest.skip(f"{names[0]} is used only on Linux")
         path = next(filter(None, map(shutil.which, names)), None)
         if path is None:
             stop = pytest.fail if os.environ.get("SIZER_REQUIRE_PROGRAMS") else pytest.skip
@@ -77,3 +81,13 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cp_on_windows(tmp_path_factory):
+    """Most builds in the tests only copy a file."""
+    if sys.platform == "win32":
+        folder = tmp_path_factory.mktemp("programs")
+        copy = "import shutil, sys; shutil.copyfile(*sys.argv[1:])"
+        (folder / "cp.cmd").write_text(f'@"{sys.executable}" -ISc "{copy}" %*\n', "oem")
+        os.environ["PATH"] = f"{folder};{os.environ['PATH']}"

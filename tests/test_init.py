@@ -79,12 +79,12 @@ def test_a_workspace_passes_before_and_after_its_first_build(program, tmp_path):
 
 def test_the_runner_names_the_table_its_offset_and_the_slot(crate, tmp_path):
     runner = (
-        "espflash flash --chip=esp32c6 --partition-table 'flash/big table.csv' "
+        "espflash flash --chip=esp32c6 --partition-table flash/big.csv "
         "--partition-table-offset 0x10000 --target-app-partition factory"
     )
     files = crate(C6, "c6-base", f'[target.\'cfg(target_arch = "riscv32")\']\nrunner = "{runner}"')
     files[".cargo/config.toml"] += '\n[unstable]\nbuild-std = ["core"]'
-    files |= {"flash/big table.csv": TWO_SIZES, "partitions.csv": "app, app, factory, , 2M"}
+    files |= {"flash/big.csv": TWO_SIZES, "partitions.csv": "app, app, factory, , 2M"}
     image = init(tmp_path, files)[0]["fw"]
     assert (image["chip"], image["table_offset"]) == ("esp32c6", "0x10000")
     assert image["build"] == "cargo build --release"
@@ -239,7 +239,7 @@ def test_esp_idf_repeats_the_target_and_the_sdkconfig_of_a_build_folder(tmp_path
     init(tmp_path, files)
     assert (
         "idf.py -B build-c6 -DIDF_TARGET=esp32c6 -DSDKCONFIG=build-c6/sdkconfig "
-        "'-DSDKCONFIG_DEFAULTS=sdkconfig.defaults;c6.conf' build"
+        r"\"-DSDKCONFIG_DEFAULTS=sdkconfig.defaults;c6.conf\" build"
     ) in (tmp_path / "sizer.toml").read_text("utf-8")
 
 
@@ -300,7 +300,7 @@ def test_an_elf_that_is_not_built_yet(tmp_path):
 
 def test_another_folder(tmp_path):
     lay_out(tmp_path, {"my fw/a.elf": elf("m4-base")})
-    assert "sizer check 'my fw/sizer.toml'" in sizer(tmp_path, "init", "my fw").stdout
+    assert 'sizer check "my fw/sizer.toml"' in sizer(tmp_path, "init", "my fw").stdout
     assert capacities(tmp_path, "my fw/sizer.toml") == [None]
 
 

@@ -1,7 +1,6 @@
 """`sizer init`: write a first budget file."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from sizer.files import write_atomic
 from sizer.image import normal_chip
 from sizer.model.errors import SizerError
+from sizer.processes import command_line
 from sizer.projects.cargo.images import CargoOptions
 from sizer.projects.clues import Flashing
 from sizer.render.document import Block, Document, Heading, Name, Paragraph, Toned
@@ -47,6 +47,6 @@ def _summary(path: Path, drafts: Sequence[Draft]) -> Document:
         blocks.append(Heading(f"[image.{draft.name}]"))
         blocks += (Paragraph((f"{label:<10}", Name(fact)), 1, True) for label, fact in draft.facts)
         blocks += (Paragraph((Toned(doubt, "warn"),), 1, True) for doubt in draft.doubts)
-    check = "sizer check" if path.parent == Path() else f"sizer check {shlex.quote(str(path))}"
+    check = command_line(["sizer", "check", *([] if path.parent == Path() else [path.as_posix()])])
     blocks.append(Paragraph(("Next: adjust the limits, and run ", Name(check))))
     return Document("sizer init", tuple(blocks))

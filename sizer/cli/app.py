@@ -24,7 +24,7 @@ from sizer.cli.output import say
 UNUSABLE, INTERRUPTED = 2, 130
 _STDOUT, _STDERR = 1, 2
 # A cancelled CI job and a closed terminal must clean up as Ctrl-C does.
-_STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "diff": analyses.diff,
@@ -135,7 +135,8 @@ def _prepare_streams() -> None:
         sys.stderr = _null_stream(_STDERR, os.O_WRONLY)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            # The same bytes on every system. Windows would turn a CSV's \r\n into \r\r\n.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def _null_stream(descriptor: int, flags: int) -> io.TextIOWrapper:

@@ -1,5 +1,6 @@
 """Results go to stdout or a file. Notes and progress go to stderr."""
 
+import errno
 import os
 import shutil
 import sys
@@ -61,7 +62,7 @@ def write(text: str) -> None:
     except OSError as error:
         # Python flushes again on its way out, and would complain there.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports it as the second
             raise SizerError(f"the result cannot be written: {error.strerror}") from None
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sizer.model.origin import is_users
-from sizer.model.source import SourceFile
+from sizer.model.source import SourceFile, path_below
 
 # A compiler may run in build/, or in ports/stm32/, below the folder that holds the sources.
 _MOST_LEVELS_UP = 2
@@ -24,7 +24,7 @@ def project_root(files: Sequence[SourceFile]) -> str:
         return ""
     parts = min(folders, key=lambda folder: (-folders[folder], folder)).split("/")
     above = ["/".join(parts[:-up] if up else parts) for up in range(_MOST_LEVELS_UP + 1)]
-    holding = [sum(file.whole.startswith(f"{root}/") for file in own) for root in above if root]
+    holding = [sum(bool(path_below(root, file.whole)) for file in own) for root in above if root]
     return above[holding.index(max(holding))] if holding else ""
 
 
@@ -34,4 +34,4 @@ def shown_path(file: SourceFile, root: str) -> str:
         return ""
     if crate := _CRATE_FOLDER.search(file.whole):
         return f"{next(filter(None, crate.groups()))}/{file.whole[crate.end() :]}"
-    return file.whole.removeprefix(f"{root}/") if root else file.whole
+    return (root and path_below(root, file.whole)) or file.whole

@@ -25,14 +25,24 @@ class SourceFile(Struct, frozen=True, array_like=True):
         if not path:
             return NO_FILE
         folder, path = (posixpath.normpath(p.replace("\\", "/")) for p in (folder, path))
-        return SourceFile(path.removeprefix(f"{folder}/"), folder)
+        return SourceFile(path_below(folder, path) or path, folder)
 
     @property
     def whole(self) -> str:
-        has_drive = self.path[1:2] == ":"
-        return (
-            self.path if has_drive else posixpath.normpath(posixpath.join(self.folder, self.path))
-        )
+        if _has_drive(self.path):
+            return self.path
+        return posixpath.normpath(posixpath.join(self.folder, self.path))
+
+
+def path_below(folder: str, path: str) -> str | None:
+    """The rest of a path that lies in `folder`. Windows tools differ in how they case one path."""
+    start, wanted = path[: len(folder) + 1], f"{folder}/"
+    is_inside = start.lower() == wanted.lower() if _has_drive(folder) else start == wanted
+    return path[len(wanted) :] if is_inside else None
+
+
+def _has_drive(path: str) -> bool:
+    return path[1:2] == ":"
 
 
 NO_FILE = SourceFile("", "")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -144,8 +143,8 @@ def from_sdkconfig(folder: Path, name: str = "sdkconfig") -> Flashing:
 def from_runner(runner: object, folder: Path) -> Flashing:
     """`runner` is Cargo's: a command as text or as a list."""
     words: Sequence[object] = runner if isinstance(runner, list) else ()
-    with suppress(ValueError):
-        words = shlex.split(runner) if isinstance(runner, str) else words
+    if isinstance(runner, str):
+        words = runner.split()  # as Cargo does, which knows no quotes or backslashes
     split = (part for word in map(str, words) for part in _flag_and_value(word))
     given = dict(pairwise(split))
     table = given.get("--partition-table") or given.get("--idf-partition-table")

@@ -79,11 +79,12 @@ def _options(source: Path, folder: Path, name: str, cache: _CMakeCache) -> tuple
     with TemporaryDirectory() as scratch:
         fresh = _configured(source, Path(scratch), [*common, *_defined(given, source, cache)])
     if fresh:
+        elsewhere = Path(scratch).as_posix()  # CMake writes forward slashes on Windows too
         given += [
             name
             for name, value in cache.values.items()
             if cache.types[name] in ("BOOL", "STRING", _UNTYPED)
-            and value != fresh.values.get(name, value).replace(scratch, str(folder))
+            and value != fresh.values.get(name, value).replace(elsewhere, folder.as_posix())
         ]
     secrets = [
         name
@@ -103,7 +104,9 @@ def _plainly_given(cache: _CMakeCache) -> Iterator[str]:
     names = ["CMAKE_BUILD_TYPE"]
     if "CMAKE_TOOLCHAIN_FILE" not in values:
         names += [
-            name for name in _COMPILERS if Path(values.get(name, "")).name not in ("cc", "c++")
+            name
+            for name in _COMPILERS
+            if Path(values.get(name, "")).name.removesuffix(".exe") not in ("cc", "c++")
         ]
     # The Pico SDK picks the file itself, and refuses a build folder where it is given as well.
     elif "PICO_SDK_PATH" not in values:
@@ -118,8 +121,8 @@ def _defined(names: Sequence[str], source: Path, cache: _CMakeCache) -> Iterator
         value = cache.values[name]
         if name == "CMAKE_TOOLCHAIN_FILE" and Path(value).is_relative_to(source):
             value = Path(value).relative_to(source).as_posix()
-        elif name in _COMPILERS and shutil.which(Path(value).name) == value:
-            value = Path(value).name
+        elif name in _COMPILERS and Path(shutil.which(Path(value).name) or "") == Path(value):
+            value = Path(value).name.removesuffix(".exe")
         yield f"-D{name}={value}"
 
 

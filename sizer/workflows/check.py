@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +19,7 @@ from sizer.files import declare_inputs, is_same_file
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
 from sizer.model.verdict import Check, ImageVerdict, Origin
+from sizer.processes import command_line
 from sizer.readers.flash_file import SUFFIXES
 from sizer.store import loading
 from sizer.vcs.git import Checkout, base_commit, find_checkout, names_a_commit, why_no_checkout
@@ -171,8 +171,8 @@ def _common_commit(verdicts: Sequence[ImageVerdict]) -> str | None:
 
 def _command(budget: Budget, base: StrPath | None, images: Sequence[ImageBudget]) -> str:
     words = ["sizer", "check", *([] if budget.path == DEFAULT_BUDGET else [budget.path.as_posix()])]
-    words += [] if base is None else ["--base", os.fspath(base)]
-    return shlex.join(words + [word for image in images for word in ("--image", image.name)])
+    words += [] if base is None else ["--base", os.fspath(base).replace(os.sep, "/")]
+    return command_line(words + [word for image in images for word in ("--image", image.name)])
 
 
 def saved_file(folder: Path, name: str) -> Path:

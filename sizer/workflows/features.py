@@ -1,7 +1,6 @@
 """Price each Cargo feature, or any build option that $SIZER_VARIANT passes on, by building it."""
 
 import os
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from sizer.model.results import Price, Prices
 from sizer.model.settings import ON, Setting, SettingGroup
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
-from sizer.processes import command_line
+from sizer.processes import command_line, with_variable
 from sizer.projects.cargo.features import (
     DEFAULT,
     CargoCommand,
@@ -211,7 +210,7 @@ def price_variants(
     without = baseline.snapshot if dwarf else baseline.snapshot.without_dwarf()
     prices, notes = [], [*notes_of(baseline.snapshot), *baseline.notes]
     for step, (name, text) in enumerate(variants.items(), 2):
-        price = Price(name=name, command=f"{VARIABLE}={shlex.quote(text)}; {image.build}")
+        price = Price(name=name, command=with_variable(VARIABLE, text, image.build or ""))
         try:
             built = builds.variant(image, {VARIABLE: text}, label=f"{name} [{step}/{steps}]")
         except BuildFailed as error:

@@ -20,6 +20,7 @@ from sizer.projects.relink import Link
 from sizer.vcs.git import Checkout, commit_of, find_checkout, plain_environment, why_no_checkout
 from sizer.vcs.worktree import tree_copy
 from sizer.workflows.building.cache import SnapshotCache
+from sizer.workflows.building.isolation import NotIsolated
 from sizer.workflows.building.old_budget import BudgetAtCommit
 from sizer.workflows.building.overflow import lacks_room, links_with_room, measure_link
 from sizer.workflows.building.provenance import (
@@ -33,6 +34,7 @@ from sizer.workflows.building.settings import with_settings
 from sizer.workflows.building.shell import BuildFailed, Shell
 from sizer.workflows.building.workdir import (
     CheckoutWatch,
+    HeldOpen,
     InPlace,
     Workdir,
     newer_programs,
@@ -157,7 +159,7 @@ class Builds:
                 self._require_tracked_cause(image, like, difference)
             notes = [f"The base is built with head's settings: {e.message}." for e in errors]
             return _with_old_budget(built, image, then, old_budget, notes)
-        if then:
+        if then or isinstance(errors[0], NotIsolated):
             raise errors[0]
         old_budget.require_newer(image, errors[0])
         raise NoSuchImage(f"{commit.id[:12]} has no image {image.name}")
@@ -231,6 +233,10 @@ class Builds:
             return self._build_in_place(image)
         except BuildFailed as failure:
             return self._overflowed(image, failure)
+        except HeldOpen:
+            if clean := self._same_from_clean(image):
+                return clean
+            raise
 
     def _overflowed(self, image: ImageBudget, failure: BuildFailed) -> Snapshot:
         """The working tree's image, if its build has failed for lack of room and nothing else.
@@ -308,15 +314,18 @@ class Builds:
         file, cargo = image.main_output, self._workdir.cargo(image)
         target = cargo.target if cargo else None
         instead = newer_programs(file, target)
-        if file.is_file() and not (target and (instead or file.is_relative_to(target))):
-            found = measure_build(image)
-            try:
-                clean = self.variant(image, {}, "from clean, to confirm its file").snapshot
-            except SizerError:
-                clean = None
-            if clean and _sizes(clean) == _sizes(found):
-                return clean
+        is_cargos = target and (instead or file.is_relative_to(target))
+        if file.is_file() and not is_cargos and (clean := self._same_from_clean(image)):
+            return clean
         raise not_written(image, instead, target)
+
+    def _same_from_clean(self, image: ImageBudget) -> Snapshot | None:
+        """A clean build, if it comes out as the file in the user's folder."""
+        found = measure_build(image)
+        with suppress(SizerError):
+            clean = self.variant(image, {}, "from clean, to confirm its file").snapshot
+            return clean if _sizes(clean) == _sizes(found) else None
+        return None
 
     def _from_cache(
         self, recipe: ImageBudget, image: ImageBudget, commit: Commit, like: Snapshot | None

@@ -102,8 +102,9 @@ def reuse_pinned(
     }
 
     def names_own_file(text: str) -> bool:
-        plain = os.fsdecode(twins.restored(os.fsencode(text.replace("\\ ", " "))))
-        return any(not any(map(path.is_relative_to, harmless)) for path in twins.own_paths(plain))
+        plain = twins.restored(text.replace("\\ ", " ").encode()).decode(errors="replace")
+        paths = twins.own_paths(plain, cargo.workspace)
+        return any(not any(map(path.is_relative_to, harmless)) for path in paths)
 
     source = ReuseSource(
         folder=earlier.folder,

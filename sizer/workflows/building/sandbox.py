@@ -25,7 +25,9 @@ from sizer.workflows.building.cargo import (
     twin_shared_folders,
 )
 from sizer.workflows.building.isolation import (
+    TwinContents,
     Twins,
+    named_paths,
     redirect_files,
     redirected_variables,
     require_no_outside_objects,
@@ -107,8 +109,8 @@ class Sandbox:
         self._shell, self._cleanup = shell, cleanup
         self._twins = Twins(root, {root: twin}, env)
         self._twins.shared = shared_tools(self._twins)
-        self._contents = redirect_files(self._twins)
-        self._mark_rewritten("--assume-unchanged")  # or `git describe` would add "-dirty"
+        self._contents = TwinContents()
+        self._is_redirected = False
         self._last: tuple[str, Path] | None = None
         self._failure: SizerError | None = None
         self._written: set[Path] = set()
@@ -170,7 +172,6 @@ class Sandbox:
             copy.parent.mkdir(exist_ok=True)
             copy.unlink(missing_ok=True)  # it may be read-only
             copy.write_bytes(text.encode(errors="surrogateescape"))
-        redirect_files(self._twins)
 
     def _in_twin(self, image: ImageBudget) -> ImageBudget:
         def moved(path: Path) -> Path:
@@ -223,10 +224,9 @@ class Sandbox:
         start = folder.stat().st_mtime_ns
         try:
             self._shell.build(command, folder, env, what)
-        except BuildFailed:
-            require_no_outside_objects(self._twins, command, folder, env, start, what)
-            raise
-        require_no_outside_objects(self._twins, command, folder, env, start, what)
+        finally:
+            places = {*named_paths(command, folder, env), *self._contents.siblings}
+            require_no_outside_objects(self._twins, places, folder, env, start, what)
 
     def _prepare(self, job: SandboxJob, command: str, folder: Path, output: Path) -> dict[str, str]:
         """Return the build's variables."""
@@ -235,6 +235,12 @@ class Sandbox:
             raise BuildFailed(
                 f"building {job.what} failed: it has no folder {job.recipe.file.parent}"
             )
+        if not self._is_redirected:
+            self._contents = redirect_files(
+                twins, twins.moved(job.recipe.absolute(job.recipe.file))
+            )
+            self._is_redirected = True
+            self._mark_rewritten("--assume-unchanged")  # or `git describe` would add "-dirty"
         moved = twin_named_folders(twins, folder, self._cleanup)
         moved = redirected_variables(twins, folder) | moved
         added = {name: twins.redirected(value, folder) for name, value in job.variables.items()}
@@ -293,12 +299,12 @@ class Sandbox:
             ask(file.parent, "update-index", option, "--", file.name)
 
 
-def _about_lengths(uneven: tuple[str, str] | None, what: str) -> tuple[str, ...]:
+def _about_lengths(uneven: tuple[bytes, bytes] | None, what: str) -> tuple[str, ...]:
     """A longer path would make the base larger than it is, and so hide growth."""
     if uneven is None:
         return ()
-    twin, own = uneven
-    if len(twin) > len(own):
+    twin, own = (path.decode(errors="replace") for path in uneven)
+    if len(uneven[0]) > len(uneven[1]):
         raise SizerError(
             f"{what} holds the path {twin}, which is longer than {own} and so changes its size",
             "Make the checkout's parent folder writable, name the checkout without links, or "

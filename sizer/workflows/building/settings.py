@@ -157,7 +157,8 @@ def _compile_commands(elf: Path, snapshot: Snapshot, root: Path) -> list[Compile
     for entry in entries:
         path = SourceFile.compiled_in(entry.directory, entry.file).whole
         if not linked or PurePosixPath(path).name in linked:
-            command = (entry.command or " ".join(entry.arguments)).replace(str(root), ".")
+            command = entry.command or " ".join(entry.arguments)
+            command = command.replace(str(root), ".").replace(root.as_posix(), ".")
             files[tuple(_OPTION.findall(command))].append(path.removeprefix(f"{root.as_posix()}/"))
     return [Compiled(options, tuple(paths)) for options, paths in files.items()]
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sizer.budget import Budget, ImageBudget
+from sizer.model.errors import SizerError
 from sizer.processes import build_lock, inherited_lock
 from sizer.projects.cargo.config import ask_rustc, toolchain_override
 from sizer.projects.cargo.workspace import CargoFolders, cargo_folders
@@ -24,6 +25,10 @@ _AGES = ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 _MAX_SUGGESTED = 3
 
 Stamp = tuple[int, int, int] | None
+
+
+class HeldOpen(SizerError):
+    """Windows does not rename a file that another program has open."""
 
 
 @dataclass
@@ -254,7 +259,13 @@ class InPlace:
 def _moved_aside(file: Path) -> Iterator[None]:
     """The file comes back, unless another has taken its place."""
     aside = file.with_name(f".{file.name}.sizer")
-    file.replace(aside)
+    try:
+        file.replace(aside)
+    except PermissionError:
+        raise HeldOpen(
+            f"{file} cannot be moved aside to confirm that the build makes it",
+            "Close the debugger or other program that has it open.",
+        ) from None
     try:
         yield
     finally:
