@@ -126,6 +126,8 @@ def test_any_text_is_made_to_fit_unless_it_is_as_short_as_can_be(text, length):
         ("app::console::run → app::link::serve", 30, "app::…::run → app::…::serve"),
         ("crates/signal-processing/src/filter.rs:12", 24, "…/src/filter.rs:12"),
         ('"the sensor did not answer in time"', 24, '"the sensor … in time"'),
+        ('"the sensor did not answer in ti…"', 24, '"the sensor did not …"'),
+        ('"…/sensor-0.5.0/src/print.rs"', 28, '"…/src/print.rs"'),
         ('"00010203040506070809"', 14, '"00010203040…"'),
     ],
 )

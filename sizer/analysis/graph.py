@@ -21,7 +21,7 @@ from sizer.model.columns import as_ints, rows_with
 from sizer.model.cycles import depth_first
 from sizer.model.graph import NO_TARGET, ReferenceKind, RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
-from sizer.model.snapshot import Detail, Snapshot
+from sizer.model.snapshot import STACK_AND_HEAP, Detail, Snapshot
 
 Edges = Mapping[int, Sequence[int]]
 
@@ -236,7 +236,9 @@ class GraphIndex:
             shared.node_count,
         )
         requested = (n for n, i in enumerate(self.snapshot.items) if i.name in LINKED_ON_REQUEST)
-        tree.grow(ints((*self.roots, *requested)))
+        # The linker script sets a heap or a stack aside, whether or not code uses it.
+        reserves = (n for n, crate in enumerate(self.owners.crates) if crate == STACK_AND_HEAP)
+        tree.grow(ints((*self.roots, *requested, *reserves)))
         # What is still not reached is linked for a reason that is not known, so no cut frees it.
         tree.grow(ints(node for node in tree.unreached() if not tree.into[node]))
         in_rings = depth_first(tree.successors, tree.unreached()).order

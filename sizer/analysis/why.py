@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.analysis.chains import Chain, Chains
-from sizer.analysis.graph import START, Cut, Edges, GraphIndex, search
+from sizer.analysis.graph import START, Cut, GraphIndex, search
 from sizer.analysis.labels import item_label, item_name, labelled_reference
 from sizer.analysis.ownership import RUNTIME
 from sizer.analysis.report import describe
@@ -15,6 +16,7 @@ from sizer.analysis.selection import Names, calls_of
 from sizer.analysis.settings import dependency_path
 from sizer.analysis.tally import report_rows, spans_in
 from sizer.model.account import Through
+from sizer.model.cycles import reachable
 from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.labels import label_of
 from sizer.model.names import TASK_POOL, crate_spelling
@@ -179,16 +181,27 @@ class Questions:
     ) -> tuple[tuple[Through, ...], tuple[str, ...]]:
         """The user's references that lead into a cut, and what leads there without any."""
         index = self._index
+
+        @cache
+        def library_callers(item: int) -> list[int]:
+            references = map(self._by_reference, index.rows_to(item))
+            hosts = (self._host(each) for each in references if not self._is_own(each))
+            return [host for host in hosts if host not in gone]
+
         hosts = [self._host(entrance) for entrance in entrances if not self._is_own(entrance)]
-        callers, callees = self._library_above(hosts, gone)
+        above = reachable(hosts, library_callers)
+        callers, callees = {item: library_callers(item) for item in above}, defaultdict(list)
+        for item in above:
+            for caller in callers[item]:
+                callees[caller].append(item)
         references = map(self._by_reference, index.rows_into({*cut.items, *callers}))
         lost = index.freed(Cut(rows=[each.row for each in references if self._is_own(each)]))
         starts = (item for item in callers if item in index.roots or not index.rows_to(item))
         held = search(callees, starts, avoid=lost)
-        between = search(callers, hosts, avoid=held).keys() - gone
+        between = search(callers, hosts, avoid=held).keys()
         wider = replace(cut, items={*cut.items, *between})
         by_line: dict[object, Through] = {}
-        for entrance in filter(self._is_own, self._entrances(wider, gone | between)):
+        for entrance in filter(self._is_own, self._entrances(wider, gone.union(between))):
             through = self._through(self._as_written(entrance))
             by_line.setdefault(through.at or through, through)
         holders = (
@@ -197,20 +210,6 @@ class Questions:
         )
         labels = (item_label(self._snapshot, item) for item in holders)
         return tuple(by_line.values()), tuple(dict.fromkeys(labels))
-
-    def _library_above(self, items: Sequence[int], gone: set[int]) -> tuple[Edges, Edges]:
-        """Callers and callees, by all the libraries' references that lead to these items."""
-        callers: dict[int, list[int]] = {}
-        callees: dict[int, list[int]] = defaultdict(list)
-        pending = list(items)
-        for item in pending:
-            if item not in callers and item not in gone:
-                references = map(self._by_reference, self._index.rows_to(item))
-                callers[item] = [self._host(each) for each in references if not self._is_own(each)]
-                pending += callers[item]
-                for caller in callers[item]:
-                    callees[caller].append(item)
-        return callers, callees
 
     def _first_function(self, item: int, came_from: Mapping[int, int]) -> int:
         """On the way to an item. A handler says more than the table of all handlers."""

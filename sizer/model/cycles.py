@@ -1,9 +1,21 @@
-"""Searches for cycles. None recurses, since a chain of calls can be any length."""
+"""Searches in graphs. None recurses, since a chain of calls can be any length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 Node = TypeVar("Node")
+
+
+def reachable(starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    """These nodes and all that they lead to, nearest first."""
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for node in found:
+        for following in successors(node):
+            if following not in seen:
+                seen.add(following)
+                found.append(following)
+    return found
 
 
 def components(callees: Sequence[Sequence[int]], roots: Iterable[int]) -> Iterator[list[int]]:

@@ -160,3 +160,20 @@ def test_the_start_up_code_of_the_c_library_does_not_keep_the_program(project):
     project.run(f"gcc {ARM[1]} {SMALL} -Wl,--gc-sections,-Map=head.map main.c -o head.elf")
     rows = sizer.why(project.folder / "head.elf", "libc").rows
     assert {"main", "work"}.isdisjoint(symbol.name for row in rows for symbol in row.rows)
+
+
+def test_no_cut_frees_the_heap_that_the_script_sets_aside(project):
+    script = project.folder / "board.ld"
+    heap = "._user_heap_stack (NOLOAD) : { heap_start = .; . += 4096; } > RAM\n  end ="
+    script.write_text(script.read_text().replace("end = bss_end", f"{heap} bss_end"))
+    project.write(
+        "main.c",
+        """
+        extern char heap_start[];
+        __attribute__((noipa)) char *grow(void) { return heap_start; }
+        int main(void) { return *grow(); }
+        """,
+    )
+    project.build("head", "main.c")
+    assert sizer.load(project.folder / "head.elf").ram == 4096
+    assert sizer.why(project.folder / "head.elf", "grow").retained_other == 0

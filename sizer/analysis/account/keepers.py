@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sizer.analysis.account.bodies import NO_ROW, Bodies, Body, BodyForm, Use
 from sizer.model.account import EXCEPTIONS, LINK_OPTION
+from sizer.model.cycles import reachable
 from sizer.model.graph import RootKind
 from sizer.model.groups import LINKED_ON_REQUEST
 from sizer.model.snapshot import Detail, Kind
@@ -200,13 +201,7 @@ def _by_reach(orphans: list[Body]) -> list[Body]:
     """Of the unused functions in one object, the one that leads furthest was asked for."""
 
     def reach(start: Body) -> int:
-        pending, seen = [start], {start}
-        for body in pending:
-            for kept in body.new_targets:
-                if kept not in seen:
-                    seen.add(kept)
-                    pending.append(kept)
-        return sum(body.size for body in seen)
+        return sum(body.size for body in reachable([start], lambda body: body.new_targets))
 
     largest = sorted(orphans, key=lambda body: -body.size)
     return sorted(largest[:_MAX_RANKED], key=reach, reverse=True) + largest[_MAX_RANKED:]

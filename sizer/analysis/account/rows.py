@@ -1,7 +1,7 @@
 """The rows of an account."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -11,7 +11,7 @@ from sizer.analysis.account.keepers import Keepers, NewReference
 from sizer.analysis.labels import function_label, labelled_reference, usual_alias
 from sizer.analysis.lines import FunctionLines, LineMap
 from sizer.model.account import EXCEPTIONS, AccountRow, Reason, Share, Through
-from sizer.model.cycles import depth_first
+from sizer.model.cycles import depth_first, reachable
 from sizer.model.groups import operation_of
 from sizer.model.labels import label_of
 from sizer.model.names import held_name
@@ -95,16 +95,13 @@ class _Group(Struct):
     sizes: dict[Body, int] = field(default_factory=dict)
     by_references: Counter[int] = field(default_factory=Counter)
 
-    def reach(self, starts: Iterable[Body], avoid: Iterable[Body] = ()) -> list[Body]:
+    def reach(self, starts: Iterable[Body], avoid: Container[Body] = ()) -> list[Body]:
         """These, and what they lead to within the group. Inlined code may have no bytes."""
-        found = list(starts)
-        seen = {*found, *avoid}
-        for body in found:
-            for target in body.new_targets:
-                if target not in seen and (target in self.sizes or target.form is BodyForm.INLINED):
-                    seen.add(target)
-                    found.append(target)
-        return found
+
+        def is_inside(body: Body) -> bool:
+            return body not in avoid and (body in self.sizes or body.form is BodyForm.INLINED)
+
+        return reachable(starts, lambda body: filter(is_inside, body.new_targets))
 
     def bytes_of(self, bodies: Iterable[Body]) -> int:
         return sum(self.sizes.get(body, 0) for body in bodies)

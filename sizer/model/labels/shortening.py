@@ -59,21 +59,21 @@ def _shorter_symbols(lead: str, symbol: str) -> Iterator[str]:
     if own and own in shorter:
         yield from (f"{lead}{end}<…{own}>" for end in _ends(bare))
         yield from (f"{end}<…{own}>" for end in _ends(bare))
-        yield from (f"…{end}" for end in _ends(own, ""))
+        yield from (f"…<{end}>" for end in _ends(own))
         return
     yield from (lead + end for end in _ends(bare))
     if lead:
         yield f"{lead.partition(' ')[0]} {[*_ends(bare)][-1]}".replace(" …::", " … ")
 
 
-def _ends(path: str, gap: str = "…::") -> Iterator[str]:
+def _ends(path: str) -> Iterator[str]:
     """The path, and then fewer and fewer of its last segments."""
     yield path
     for found in _MODULE.finditer(path):
         # What follows a bracket that is still open would not read as a name.
         rest = path[found.end() :]
         if rest.count("<") == rest.count(">") and not rest.startswith("…"):
-            yield gap + rest
+            yield f"…::{rest}"
 
 
 def _shorter_texts(text: str, length: int) -> Iterator[str]:
@@ -82,20 +82,21 @@ def _shorter_texts(text: str, length: int) -> Iterator[str]:
         text = _MIDDLE_MODULES.sub("…::", text)
         yield text
     separator = " " if " " in text else "/"
-    words = text.split(separator)
-    # Keep words from the two ends in turn, so that a sentence has its subject and a path its file.
-    room, head, tail = length - len(words[-1]) - 2, 0, 1
-    while head + tail < len(words):
-        takes_head = head < tail and separator == " "
-        room -= len(words[head] if takes_head else words[-tail - 1]) + 1
-        if room < 0:
+    words, quote = text.split(separator), '"' if text.startswith('"') else ""
+    # A sentence keeps words from its two ends in turn, and a path its file. A long string has lost
+    # its end already.
+    lost_end = separator == " " and text.endswith('…"')
+    forms = [text]
+    for kept in range(1, len(words)):
+        head = kept if lost_end else kept // 2 if separator == " " else 0
+        tail = words[len(words) - kept + head :]
+        form = separator.join((*words[:head], "…", *tail))
+        form = (form if head else quote + form) + ("" if tail else quote)
+        if len(form) > length and kept > 1:
             break
-        head, tail = head + takes_head, tail + (not takes_head)
-    if head + tail >= len(words) or (text.startswith('"') and separator == " " and not head):
-        yield text
-    else:
-        opening = '"' if text.startswith('"') and not head else ""
-        yield opening + separator.join((*words[:head], "…", *words[-tail:]))
+        # A string's last words alone are hard to recognise.
+        forms += [form] if head or not (quote and separator == " ") else []
+    yield forms[-1]
 
 
 def _is_symbol(text: str) -> bool:

@@ -145,7 +145,7 @@ def headline(row: AccountRow) -> tuple[Part, ...]:
     if row.reason is not Reason.PADDING and not is_repeated:
         parts += (": ", row.operation or _name(row), "," if first else "")
     if first:
-        parts += (" through ", *_ends(first))
+        parts += (" through ", *reference_ends(first))
     parts += (" (", place(row.at), ")") if row.at else ()
     return *parts, *_with_settings(row)
 
@@ -250,20 +250,15 @@ def _with_settings(row: AccountRow) -> tuple[Part, ...]:
     return Toned(", with ", "faint"), Name(shortened(row.settings[0], _MAX_NAME_LENGTH))
 
 
-def _ends(through: Through) -> tuple[Part, ...]:
+def reference_ends(through: Through) -> tuple[Part, ...]:
     source = symbol(through.source, through.from_label, _MAX_NAME_LENGTH)
     target = symbol(through.target, through.to_label, _MAX_NAME_LENGTH)
-    return source, arrow(through.possible), target
-
-
-def arrow(is_possible: bool) -> Part:
-    """What stands between the two ends of a reference."""
-    return Toned(" possibly → ", "warn") if is_possible else " → "
+    return source, Toned(" possibly → ", "warn") if through.possible else " → ", target
 
 
 def _reference(through: Through, rest: int) -> Cell:
     more = Toned(f" and {rest:,} more" if rest else "", "faint")
-    return Toned("through ", "faint"), *_ends(through), more
+    return Toned("through ", "faint"), *reference_ends(through), more
 
 
 def _remainder(rows: Sequence[AccountRow]) -> Line:

@@ -221,7 +221,10 @@ def coverage_line(coverage: Coverage, subject: str) -> Paragraph:
     )
     text = f"Attributed {coverage.attributed / total:.1%} of {subject}"
     text += f": {sources}." if sources else "."
-    return Paragraph((Toned(f"{text} Unattributed: {exact(coverage.unattributed)}.", "faint"),))
+    text += f" Unattributed: {exact(coverage.unattributed)}."
+    if (padding := coverage.evidence.get("padding", 0)) * 100 >= total:
+        text += f" Padding: {exact(padding)}."
+    return Paragraph((Toned(text, "faint"),))
 
 
 def region_blocks(regions: Sequence[RegionUse], with_parts: bool = False) -> list[Block]:

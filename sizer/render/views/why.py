@@ -20,7 +20,7 @@ from sizer.render.document import (
     joined,
     symbol,
 )
-from sizer.render.views.account import SPACE_WORDS, arrow, place
+from sizer.render.views.account import SPACE_WORDS, place, reference_ends
 from sizer.render.views.rows import for_reading, headings, size_table
 from sizer.render.views.settings import dependency_blocks
 
@@ -131,12 +131,7 @@ def _cut_blocks(why: Why, top: int | None) -> Iterator[Block]:
 def _reference_lines(references: Sequence[Through], top: int | None) -> Iterator[Line]:
     limit = _SHOWN if top is None else top or len(references)
     for cut in references[:limit]:
-        ends = (
-            symbol(cut.source, cut.from_label),
-            arrow(cut.possible),
-            symbol(cut.target, cut.to_label),
-        )
-        yield Line((ends, place(cut.at)), 1)
+        yield Line((reference_ends(cut), place(cut.at)), 1)
     if rest := references[limit:]:
         yield Line((Toned(f"… {len(rest):,} more", "faint"), ""), 1)
 
