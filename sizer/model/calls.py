@@ -108,6 +108,7 @@ class Calls(Struct, frozen=True, kw_only=True):
     starts: list[int] = []  # the entry point, the reset handler, and TrustZone's entry functions
     interrupts: Interrupts = Interrupts()
     tasks: list[int] = []  # the functions that poll an async task
+    single_tasks: list[int] = []  # those of which there is known to be one instance
     threads: list[FoundThread] = []
     idle: int = NO_NODE  # a function that the scheduler runs on top of the main stack
     # Each function whose address has escaped, with an item that takes or holds it.

@@ -64,7 +64,12 @@ def _validate_graph(snapshot: Snapshot) -> None:
 
 def _validate_calls(calls: Calls, items: int) -> None:
     functions, interrupts, threads = len(calls.items), calls.interrupts, calls.threads
-    named = [*calls.starts, *calls.tasks, *(doubt.function for doubt in calls.doubts)]
+    named = [
+        *calls.starts,
+        *calls.tasks,
+        *calls.single_tasks,
+        *(doubt.function for doubt in calls.doubts),
+    ]
     named += (node for thread in threads for node in (thread.entry, thread.creator))
     named += (function for function, _ in (*(calls.escaped or ()), *calls.handed))
     named += interrupts.fatal

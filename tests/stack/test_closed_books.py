@@ -101,6 +101,7 @@ def test_faults_with_one_handler_and_handlers_that_spin_count_once(compiled):
 def test_zephyr_reports_a_crash_on_a_stack_without_other_handlers(compiled, report, depth):
     stack = sizer.stack(
         compiled(f"""
+        FN void z_cstart(void) {{}}
         FN void z_arm_fatal_error(void) {{ LOCALS({report}); }}
         FN void fault(void) {{ z_arm_fatal_error(); }}
         FN void on_byte(void) {{ LOCALS(200); }}

@@ -46,3 +46,14 @@ def test_each_future_of_an_executor_is_a_task(tmp_path):
     tasks = sizer.stack(unpacked("executor-rv32", tmp_path)).tasks
     assert [task.name.split("::")[1] for task in tasks] == ["display", "radio", "blink"]
     assert tasks[0].depth == 1072
+
+
+@pytest.mark.parametrize(
+    ("build", "tasks"),
+    [("local", 5000 + 4000), ("asks", 5000 + 5000), ("sent", 4000 + 1000), ("two", 4000 + 4000)],
+)
+def test_a_task_counts_only_under_the_executors_that_can_poll_it(tmp_path, build, tasks):
+    """`Local` has two instances and a Spawner. `Sent` has a SendSpawner, and in "two" a twin."""
+    stack = sizer.stack(unpacked(f"spawners-{build}", tmp_path))
+    assert stack.complete
+    assert tasks <= stack.depth <= tasks + 200

@@ -1,7 +1,9 @@
 """Which interrupt handlers can be on the stack at once, and the most that they take together."""
 
+from collections import Counter
 from collections.abc import Mapping
-from itertools import permutations
+from heapq import nlargest
+from itertools import product
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -51,7 +53,7 @@ def _together(network: Network, routes: Routes, start: int, vectors: list[Vector
         stated=network.settings.nesting is not None,
         pushed=pushed,
         handlers=tuple(map(network.name, handlers)),
-        bytes=total - _counted_twice(network, routes, [start, *handlers]),
+        bytes=total - _counted_twice(network, routes, start, vectors),
     )
 
 
@@ -88,22 +90,28 @@ def _one_for_each_level(vectors: list[Vector]) -> list[Vector]:
     return [each for each in vectors if not each.levels or place(each, set())]
 
 
-def _counted_twice(network: Network, routes: Routes, roots: list[int]) -> int:
-    """Each executor counts its deepest task, but no task is polled by two at once."""
-    polls = network.choices(ChoiceKind.TASKS)
-    executors = [root for root in roots if any(step.node in polls for step in routes[root])]
-    if not 1 < len(executors) <= _MAX_EXECUTORS:
+def _counted_twice(network: Network, routes: Routes, start: int, nested: list[Vector]) -> int:
+    """Each executor counts its deepest task, but one instance of a task is polled by only one."""
+    polls, single = network.choices(ChoiceKind.TASKS), network.functions.calls.single_tasks
+    roots = [start, *(each.handler for each in nested)]
+    on_route = ((root, step.node) for root in roots for step in routes[root])
+    executors = [(root, node) for root, node in on_route if node in polls]
+    is_one_each = len(dict(executors)) == len(executors)
+    if not (single and is_one_each and 1 < len(executors) <= _MAX_EXECUTORS):
         return 0
-    without = Depths(network.without(polls), executors).routes
-    tasks = sorted(
-        (routes[n].depth for n in {n for poll in polls for n in network.callees[poll]}),
-        reverse=True,
-    )
-    savings = [tasks[0] - each for each in (*tasks, *[0] * len(executors))[: len(executors)]]
+
+    # Once an executor takes less, another handler of its level may be the deeper one.
+    others = (_depth(network, routes, each) for each in network.vectors if each not in nested)
+    floor = max(others, default=0)
+    options = []  # for each executor: a task, and how much less it takes with that one
+    for root, poll in executors:
+        least = Depths(network.without({poll}), [root]).routes[root].depth
+        most = max(routes[root].depth - max(least, 0 if root == start else floor), 0)
+        tasks = nlargest(len(executors), network.callees[poll], key=lambda n: routes[n].depth)
+        less = [(task, min(routes[poll].depth - routes[task].depth, most)) for task in tasks]
+        options.append([*less, (NO_NODE, most)])
     return min(
-        sum(
-            min(saved, routes[root].depth - without[root].depth)
-            for root, saved in zip(executors, order, strict=True)
-        )
-        for order in permutations(savings)
+        sum(less for _, less in chosen)
+        for chosen in product(*options)
+        if all(times == 1 or n not in single for n, times in Counter(n for n, _ in chosen).items())
     )

@@ -13,6 +13,7 @@ from sizer.arch.instructions import Flow
 from sizer.arch.program import Program
 from sizer.arch.xtensa.encodings import is_windowed
 from sizer.measure.calls.entries import Entries, find_vector_table
+from sizer.measure.calls.executors import Executors
 from sizer.measure.calls.nameless import nameless_code, with_functions
 from sizer.measure.calls.taken import Taken
 from sizer.measure.calls.targets import Nodes, Targets
@@ -26,7 +27,7 @@ from sizer.measure.layout.extents import Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.references.sites import program_of
 from sizer.model.arrays import Ints, firsts, ints
-from sizer.model.calls import NO_NODE, Calls, Doubt, DoubtKind, FoundThread
+from sizer.model.calls import NO_NODE, Calls, ChoiceKind, Doubt, DoubtKind, FoundThread
 from sizer.model.snapshot import Kind, Placed
 from sizer.readers.dwarf import Sources
 
@@ -109,6 +110,8 @@ class _Finder:
         )
         rows = self._indirect_rows()
         by_context = targets.of(sorted(set(rows.row.tolist())))
+        executors = Executors(self._values, taken.tasks, read_sources)
+        self._narrow_polls(by_context, executors)
         copies = _Copies(self._code, direct, rows, by_context)
         originals = [*range(len(self._frames.size)), *copies.originals]
         outside, choices, final = self._nodes.settled(len(originals))
@@ -146,6 +149,7 @@ class _Finder:
                 unmaskable=numbered(interrupts.unmaskable),
             ),
             tasks=sorted(taken.tasks | taken.futures),
+            single_tasks=sorted(executors.single),
             threads=list(self._found_threads()),
             escaped=[
                 (function, taker)
@@ -208,6 +212,18 @@ class _Finder:
         keep &= ~(np.isin(exits.function, goes_back) & (flow == Flow.JUMP_REGISTER))
         keep &= ~np.isin(exits.row, self._entries.resolved)
         return _Edges(exits.function[keep], exits.function[keep], exits.held[keep], exits.row[keep])
+
+    def _narrow_polls(
+        self, targets: dict[int, dict[Context, tuple[int, ...]]], executors: Executors
+    ) -> None:
+        """Where an interrupt executor polls, leave out the tasks that cannot be spawned on it."""
+        if executors.in_handlers == self._taken.tasks:
+            return
+        any_task = self._nodes.choice(ChoiceKind.TASKS, self._taken.tasks)
+        fewer = self._nodes.choice(ChoiceKind.TASKS, executors.in_handlers)
+        for row, found in targets.items():
+            for context in executors.contexts_in_handlers(row) if any_task in found[()] else ():
+                found[context] = tuple(fewer if each == any_task else each for each in found[()])
 
     def _offsets(self, function: Ints, row: Ints) -> list[int]:
         """Where each row lies in its function. One in another function's code counts as 0."""

@@ -124,7 +124,7 @@ def find_sources(sections: DebugSections) -> Sources | None:
 
     source = np.zeros(len(tag), np.int64)
     located = np.concatenate([np.flatnonzero(has_code), variables])
-    origin = _origins(entries)
+    origin = origins(entries)
     declared = follow(origin)
     # A definition repeats of its declaration's place only what differs.
     in_file, in_line = (
@@ -207,7 +207,7 @@ def _without_prototypes(
     return source
 
 
-def _origins(entries: Entries) -> Ints:
+def origins(entries: Entries) -> Ints:
     """For each entry, its abstract origin or its specification, or else the entry itself."""
     column = entries.columns[dw.DW_AT_abstract_origin]
     unit_start = np.array([unit.start for unit in entries.units])[entries.unit]
