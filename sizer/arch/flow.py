@@ -29,6 +29,8 @@ from sizer.model.arrays import Flags, Ints, among, distinct, expand, stable_orde
 
 Masks = NDArray[np.uint32]  # a bit for each register
 NO_ROW = -1
+# Zephyr, sys/__assert.h. It ends in a trap and a return, but its callers put other code after it.
+_FAILED_ASSERTION = "assert_post_action"
 _OUTLINING_ROUNDS = 3  # outlined code can be outlined again; what is left stays a call
 _MAX_CASE_EDGES = 1 << 20  # of one function, beyond which its switches are not understood
 
@@ -418,6 +420,7 @@ class FlowGraph:
         leaving = self.jumps[self.function[self.goal[self.jumps]] != self.function[self.jumps]]
         returns[self.function[np.concatenate([exits, leaving, self.tail_calls])]] = True
         found: Flags = returns | self._runs_on
+        found[[n for n, name in enumerate(self.program.names) if name == _FAILED_ASSERTION]] = False
         return found
 
     @cached_property

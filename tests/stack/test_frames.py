@@ -69,6 +69,13 @@ COUNTED = {
         36,
         436,
     ),
+    "nrfx's delay loop, which is an array": (
+        "m4f",
+        "push {r3, lr}; ldr r3, =delay; orr r3, #1; blx r3; b .; .pool;"
+        ".section .rodata; delay: .short 0x3803, 0xd8fd, 0x4770; .text",
+        8,
+        8,
+    ),
     "a frame in two steps": (
         "rv32",
         "addi sp, sp, -32; lui t0, 0xffffe; addi t0, t0, 16; add sp, sp, t0; call leaf; j .",

@@ -39,9 +39,6 @@ _PUSHED_IF_SECURE = (76, 212)  # a non-secure interrupt saves all the other regi
 _SWITCH_CONTEXT = (36, 100)  # r4 to r11 and the return code, and then s16 to s31
 _SECURE_ENTRY = "__acle_se_"
 _BLXNS = (0xFF87, 0x4784)
-# Zephyr, fatal.c. A fault, an oops and a spurious interrupt end there. It goes on only if a thread
-# has caused the error, and halts the system if a handler has.
-_FATAL = ("z_arm_fatal_error",)
 
 _MIE = 8  # the bit of RISC-V's mstatus that lets interrupts in
 _VECTORED, _TABLE_OF_ADDRESSES = 1, 3  # the modes in the low bits of mtvec
@@ -307,7 +304,7 @@ class Entries:
         start = self.table.extent.start if self.table else _FIRST_RAM
         runs_first = start < _FIRST_RAM and start % _MEMORY_ALIGNMENT == 0 and not self._gateways
         priorities = Priorities(self._values, core, runs_first)
-        unmaskable, fatal = list[int](), self._functions_named(_FATAL)
+        unmaskable, fatal = list[int](), self._threads.fatal()
         found: list[_Vector] = []
         for table in tables:
             for index, word in enumerate(table.words[_NMI:], _NMI):

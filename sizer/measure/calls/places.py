@@ -282,8 +282,10 @@ class Pointees:
         return self._through_each(self._variables.passed(function, register), wanted)
 
     def _stepped(self, row: int, wanted: _Wanted, step: int) -> _Wanted:
-        is_in_loop = step and self._code.feeds_itself(row)
-        return wanted.moved(0, step) if is_in_loop else wanted.moved(step)
+        if not (step and self._code.feeds_itself(row)):
+            return wanted.moved(step)
+        # A loop may step first and then reach back, and not to what lies before its table.
+        return wanted.moved(step if wanted.offset < 0 < step else 0, step)
 
     def _through_each(self, held: list[Held], wanted: _Wanted) -> Places:
         found: Places = frozenset()

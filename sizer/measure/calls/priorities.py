@@ -37,6 +37,7 @@ _SETTERS = {
     "z_arm_irq_priority_set": 2,  # Zephyr, irq_manage.c
 }
 _ENABLERS = ("NVIC_EnableIRQ", "__NVIC_EnableIRQ", "HAL_NVIC_EnableIRQ", "arch_irq_enable")
+_RENAMED = {"arm_irq_priority_set": "z_arm_irq_priority_set", "arm_irq_enable": "arch_irq_enable"}
 _SETS_GROUPING = "HAL_NVIC_SetPriorityGrouping"  # it changes what the HAL's arguments mean
 # Zephyr, irq_init.c: start-up code gives every IRQ the priority that drivers call 0.
 _SETS_DEFAULTS, _DEFAULT = "z_arm_interrupt_init", ("z_arm_irq_priority_set", 0, 0)
@@ -123,12 +124,13 @@ class Priorities:
         graph, memory = self._graph, self._values.code.memory
         found = {}
         for symbol in memory.contents.elf.symbols:
-            is_api = symbol.name in (*_ENABLERS, _SETS_DEFAULTS, _SETS_GROUPING, *_SETTERS)
+            name = _RENAMED.get(symbol.name, symbol.name)
+            is_api = name in (*_ENABLERS, _SETS_DEFAULTS, _SETS_GROUPING, *_SETTERS)
             if is_api and (place := memory.function_at(symbol.address)):
                 # A compiler may drop an argument of a local function, and move the others up.
-                taken = graph.instruction_set.arguments[: _SETTERS.get(symbol.name, 0) + 1]
+                taken = graph.instruction_set.arguments[: _SETTERS.get(name, 0) + 1]
                 if symbol.binding != "local" or all(graph.readers(~place[0], n) for n in taken):
-                    found[place[0]] = symbol.name
+                    found[place[0]] = name
         groupings = {
             value
             for function, name in found.items()

@@ -50,6 +50,8 @@ class System(NamedTuple):
     own_entries: tuple[str, ...] = ()  # where one of these is linked, it is a thread
     idle: str = ""  # what runs on top of the main stack while no thread does
     records: Records | None = None
+    # What reports a crash. The system goes on only if a thread has caused it, and not a handler.
+    fatal: tuple[str, ...] = ()
     after_crash: AfterCrash | None = None
 
     handler_stack: tuple[str, ...] = ()  # the variable, if it is not the one of the vector table
@@ -122,6 +124,8 @@ SYSTEMS = (
         records=Records(
             "K_THREAD_DEFINE", r"_+static_thread_data_list_start", "_k_thread_data_", 12, 8
         ),
+        # fatal.c: a fault, an oops and a spurious interrupt end there, and so does an assertion.
+        fatal=("z_arm_fatal_error", "assert_print"),
         # log_core.c: a deferred message is put out by its sender only after log_panic().
         after_crash=AfterCrash(
             callers=("z_log_msg_post_finalize", "msg_finalize"),

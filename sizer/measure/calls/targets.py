@@ -40,6 +40,8 @@ _MAX_CALLERS_UP, _MAX_CONTEXTS = 6, 200  # beyond these, callers are no longer t
 _EXCEPTION_RETURN = 0xF0000000  # a Cortex-M jumps to such a number to leave a handler
 _ROM_WINDOW = 20  # bits: a symbol this near to code that is called is taken for code too
 _NOT_CODE = (Source.INDEX, Source.STACK, Source.HEAP)
+# nrfx_coredep.h calls an array: `subs r0, #N; bhi .-2; bx lr`. These are its bytes after N.
+_DELAY_LOOP = bytes.fromhex("38 fdd8 7047")
 _parsed = lru_cache(maxsize=4096)(parse_name)
 
 _EXECUTOR = re.compile(r"<?(?:embassy_executor|esp_rtos|esp_hal_embassy)::.*(?:Executor|RunQueue)")
@@ -259,6 +261,12 @@ class Targets:
         )
         return self._within_fmt(function, found) if others else found
 
+    def _is_delay_loop(self, address: int) -> bool:
+        memory = self._memory
+        is_stored = memory.is_constant(address) and memory.is_constant(address + 5)
+        code = bytes(memory.read(address + n, 1) for n in range(6)) if is_stored else b""
+        return code[1:] == _DELAY_LOOP
+
     def _is_case(self, function: int, value: Value) -> bool:
         place = self._memory.function_at(value.offset) if value.is_constant else None
         return place is not None and place[0] == function and place[1] > 1
@@ -297,6 +305,8 @@ class Targets:
                 known.add(place[0])
             elif address in self._rom:
                 known.add(nodes.outside_at(address))
+            elif bit and self._is_delay_loop(address):
+                continue
             elif address and (value.offset & bit == bit or len(values) == 1):
                 strays.append((address, place))
         is_alone = not known and all(each.is_constant for each in values)

@@ -321,6 +321,9 @@ class Threads:
         name = self._graph.program.names[function].partition(".")[0]
         return bool(name and re.fullmatch(self._system.port, name))
 
+    def fatal(self) -> list[int]:
+        return [each for each in map(self._function, self._system.fatal) if each != NO_NODE]
+
     def completed(self, calls: Calls) -> Calls:
         """With what the system adds to the stacks, and what it does only after a crash."""
         calls = replace(calls, interrupts=self._with_own_stack(calls.interrupts), idle=self._idle)

@@ -595,7 +595,9 @@ class _Search:
             )
             if self._is_code and place.is_constant and self._memory.position(place.offset) is None:
                 is_register = constant_before(self._graph, use.row, step.rn) is not None
-                self._found.update([GOES_TO_HARDWARE] * is_register)
+                # A ROM has variables too, which the program knows by name and calls through.
+                is_variable = is_read and place.offset in self._memory.outside_symbols
+                self._found.update([ESCAPES if is_variable else GOES_TO_HARDWARE] * is_register)
             elif self._is_code and place.source is Source.NUMBER:
                 self._found.add(Access(IS_STORED, place.offset))
             if slot is not None and use.role is Role.STORED and not is_read:
