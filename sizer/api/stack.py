@@ -27,9 +27,8 @@ def answer_stack(
     top: int | None,
     groups: Mapping[str, Sequence[str]] | None = None,
 ) -> Answer[Stack]:
-    found = analyse_stack(
-        measured(build, calls=True, fields=bool(entries)), settings, entries, groups=groups
-    )
+    snapshot = measured(build, calls=True, fields=bool(entries))
+    found = analyse_stack(snapshot, settings, entries, groups=groups, with_likely=not entries)
     return Answer(
         data=found,
         document=lambda: stack_document(found, top),

@@ -143,6 +143,8 @@ def _stack_statements(image: ImageBudget) -> Iterator[tuple[str, Value]]:
     for field in fields(image.stack):
         stated = getattr(image.stack, field.name)
         entries = stated.items() if isinstance(stated, Mapping) else [("", stated)]
+        if stated == {} and field.default is None:  # it states that there are none
+            entries = [("", ())]
         for subject, value in entries:
             if value is not None and value != field.default:
                 text = ", ".join(value) or "none" if isinstance(value, tuple) else str(value)

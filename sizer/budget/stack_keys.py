@@ -49,7 +49,7 @@ class _StackTable:
         table_of(SIZE), "The most that a function's own frame takes, as with alloca."
     )
     threads: Mapping[str, int] | None = key(
-        table_of(SIZE), "Threads that are not found in the file: the entry, and its stack's size."
+        table_of(SIZE), "Threads that are not found, each with its stack's size; {} if none is."
     )
     interrupts: tuple[str, ...] | None = key(
         list_of(TEXT), "Interrupt handlers that are installed at run time; [] if none is."
@@ -77,7 +77,7 @@ def with_defaults(own: StackSettings, defaults: StackSettings) -> StackSettings:
     merged = _stated(defaults)
     for name, value in _stated(own).items():
         if isinstance(value, Mapping):
-            merged[name] = {**merged[name], **value}
+            merged[name] = {**merged.get(name, {}), **value}
         else:
             merged[name] = merged.get(name, ()) + value if isinstance(value, tuple) else value
     return StackSettings(**merged)

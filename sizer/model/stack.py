@@ -30,8 +30,9 @@ class StackSettings:
     calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     cost: Mapping[str, int] = field(default_factory=dict)
     frame: Mapping[str, int] = field(default_factory=dict)
-    threads: Mapping[str, int] = field(default_factory=dict)
-    interrupts: tuple[str, ...] | None = None  # an empty one states that there are none
+    # For these two, an empty one states that there are none.
+    threads: Mapping[str, int] | None = None
+    interrupts: tuple[str, ...] | None = None
     uncalled: tuple[str, ...] = ()
 
 
@@ -84,6 +85,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     complete: bool
     path: tuple[Step, ...]
     unknown: tuple[str, ...]  # the `title` of each hole that it reaches
+    # If `path` has a call that may lead almost anywhere: the deepest path that has none.
+    likely_path: tuple[Step, ...] = ()
 
     @property
     def sure_depth(self) -> int:

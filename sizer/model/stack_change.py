@@ -4,6 +4,7 @@ from msgspec import Struct
 
 # A change is worth a mention from this many bytes, and this share of the larger figure.
 NOTABLE_BYTES, NOTABLE_SHARE = 256, 0.2
+NOTABLE_OF_THREAD = 0.1  # for a thread's depth, this share of its stack is enough
 
 
 class StackRow(Struct, frozen=True):
@@ -23,6 +24,11 @@ class ThreadChange(Struct, frozen=True, kw_only=True):
     base_available: int | None
     available: int | None
     at: str | None  # where it is made
+    complete: bool = True  # in head
+
+    @property
+    def is_changed(self) -> bool:
+        return (self.base, self.base_available) != (self.head, self.available)
 
     @property
     def overflows(self) -> bool:
@@ -35,7 +41,7 @@ class StackChange(Struct, frozen=True, kw_only=True):
     available: int | None  # in head
     entries: tuple[StackRow, ...]  # the depths of interrupt handlers and async tasks
     frames: tuple[StackRow, ...]
-    threads: tuple[ThreadChange, ...] = ()  # the fullest first
+    threads: tuple[ThreadChange, ...] = ()  # all those of head, the fullest first
     sure_depth: int = 0  # in head, without interrupts and what follows a guess at a pointer
 
     @property

@@ -9,6 +9,7 @@ from scripts.stack.builds import GCC, build_c
 from scripts.stack.c_programs import c_program
 from scripts.stack.emulator import emulated_depth
 from sizer.api.stack import StackSettings, answer_stack
+from tests.cli import run
 
 ACTIONS = """
 typedef int (*action)(void);
@@ -134,3 +135,32 @@ def test_a_call_on_the_condition_of_its_load_has_no_other_target(assembled, bloc
         """,
     )
     assert sizer.stack(built).complete is is_resolved
+
+
+def test_a_cycle_through_more_pointers_than_the_example_bound_is_named_by_a_function(compiled):
+    """`stack.recursion.pointers = 3` would end each path before its first round is over."""
+    source = "".join(
+        f"struct s{n} {{ int pad[{n + 1}]; int (*run)(struct s{n} *); }};" for n in range(5)
+    )
+    source += "".join(
+        f"""FN int step{n}(struct s{n} *_) {{
+            LOCALS(40); struct s{(n + 1) % 5} *s = (void *)PORT; return s->run(s) + 1; }}
+        struct s{n} object{n} = {{.run = step{n}}};"""
+        for n in range(5)
+    )
+    published = "".join(f"PORT = (int)&object{n};" for n in range(5))
+    source += f"FN int main(void) {{ {published} return step2(0) + 1; }}"
+    (hole,) = sizer.stack(compiled(source)).holes
+    assert hole.lines == ("stack.recursion.step2 = 4",)
+
+
+def test_a_wide_guess_counts_but_the_path_that_is_shown_has_none(compiled):
+    source = "".join(f"FN int hook{n}(void) {{ LOCALS({8 * n + 8}); }}" for n in range(40))
+    hidden = "".join(f"HIDE(hook{n});" for n in range(40))
+    source += f"""FN int plain(void) {{ LOCALS(96); }}
+        FN int main(void) {{ {hidden} return HIDDEN() + plain(); }}"""
+    built = compiled(source)
+    start = sizer.stack(built).start
+    assert (start.path[-1].name, start.likely_path[-1].name) == ("hook39", "plain")
+    assert start.depth == sum(step.frame for step in start.path)
+    assert "Deepest likely path from Reset" in run("stack", built).stdout

@@ -140,12 +140,32 @@ def test_zephyrs_static_threads_are_those_of_its_records(compiled, threads):
     assert {each.entry: each.available for each in stack.threads} == threads
 
 
-def test_a_diff_shows_each_threads_depth_against_the_base(compiled):
+def test_a_diff_shows_each_threads_depth_and_room_against_the_base(compiled):
+    """56 B are little, but they are over a tenth of the sensor's stack."""
     source = FREERTOS + WAYS["directly"]
-    base, head = compiled(source, "base"), compiled(source.replace("(800)", "(1200)"))
-    threads = json.loads(run("diff", base, head, "--format", "json").stdout)["stack"]["threads"]
-    assert "radio" in json.dumps(threads)
-    assert "1,272" in run("diff", base, head).stdout
+    pair = compiled(source, "base"), compiled(source.replace("(400)", "(456)"))
+    threads = json.loads(run("diff", *pair, "--format", "json").stdout)["stack"]["threads"]
+    assert [(each["entry"], each["base"], each["head"]) for each in threads] == [
+        ("sensor", 400 + SWITCH, 456 + SWITCH),
+        ("radio", 800 + SWITCH, 800 + SWITCH),
+    ]
+    rows = [" ".join(line.split()) for line in run("diff", *pair).stdout.splitlines()]
+    assert "sensor 472 528 +56 B 512 16 too much" in rows
+    assert "radio 872 872 1,024 152" in rows
+
+
+def test_a_diff_keeps_threads_of_one_entry_apart(compiled):
+    main = """FN int main(void) {
+        return xTaskCreate(radio, 0, 256, 0, 1) + xTaskCreate(radio, 0, %d, 0, 1); }"""
+    pair = compiled(FREERTOS + main % 512, "base"), compiled(FREERTOS + main % 128)
+    sizes = [(each.base_available, each.available) for each in sizer.diff(*pair).stack.threads]
+    assert sizes == [(2048, 512), (1024, 1024)]
+
+
+def test_a_budget_can_state_that_a_switch_of_stacks_starts_no_thread(compiled, tmp_path):
+    built = compiled('FN int main(void) { asm volatile("msr psp, %0" :: "r"(PORT)); return 0; }')
+    assert "stack.threads" in check_one(tmp_path, "max_stack = 1000", built).error
+    assert check_one(tmp_path, "max_stack = 1000\nstack.threads = {}", built).ok
 
 
 LINKED_WHOLE = """
@@ -223,6 +243,19 @@ def test_a_zephyr_thread_puts_out_its_log_only_if_it_can_run_after_a_panic(
     stack = sizer.stack(compiled(ZEPHYR + LOGGING % (after_crash, in_main)))
     assert stack.threads[0].root.depth == taken
     assert stack.interrupts.bytes >= 304 + 36
+
+
+def test_only_one_of_zephyrs_handlers_reports_a_failed_assertion(compiled):
+    source = """
+    FN void assert_print(void) { LOCALS(1000); }
+    FN void first(void) { if (PORT) assert_print(); }
+    FN void second(void) { if (PORT > 1) assert_print(); }
+    FN void fault(void) { for (;;); }
+    FN int main(void) { return *(volatile char *)0xE000E400 = 64; }
+    VECTORS(0, fault, [16] = first, second);
+    """
+    assert sizer.stack(compiled(source)).interrupts.bytes > 2000
+    assert 1000 < sizer.stack(compiled(ZEPHYR + source)).interrupts.bytes < 1200
 
 
 def test_zephyrs_stack_for_handlers_is_that_of_one_core(compiled):

@@ -37,10 +37,12 @@ def analyse_stack(
     groups: Mapping[str, Sequence[str]] | None = None,
     strict: bool = True,
     only_certain: bool = False,
+    with_likely: bool = False,
 ) -> Stack:
     """`asked` names further entries. Unless `strict`, settings may name what is not there.
 
     With `only_certain`, no path has a guess or a function twice, so each depth is a least one.
+    `with_likely` adds each entry's `likely_path`.
     """
     functions = Functions(snapshot, groups)
     calls, network = functions.calls, Network(functions, settings, strict)
@@ -52,7 +54,7 @@ def analyse_stack(
         for node in functions.typed(name)
     )
     named = list(dict.fromkeys(typed))
-    stacks = Stacks(network, range(len(functions.node_of_item)))
+    stacks = Stacks(network, range(len(functions.node_of_item)), with_likely)
     starts = stacks.entries("start", calls.starts)
     handlers = stacks.entries("interrupt", network.handlers)
     return Stack(
@@ -78,8 +80,10 @@ def analyse_stack(
 class Stacks:
     """The depths of a network, held against the stacks that its code runs on."""
 
-    def __init__(self, network: Network, further: Sequence[int] = ()) -> None:
-        self.network = network
+    def __init__(
+        self, network: Network, further: Sequence[int] = (), with_likely: bool = False
+    ) -> None:
+        self.network, self._with_likely = network, with_likely
         self._functions = network.functions
         self._calls = network.functions.calls
         if not self._calls.starts:
@@ -179,10 +183,27 @@ class Stacks:
                 complete=not (unknown := self.holes.reached_from([node])),
                 path=tuple(self.steps(self.routes[node])),
                 unknown=tuple(hole.title for hole in unknown),
+                likely_path=self._likely_path(node) if kind != "named" else (),
             )
             for node in nodes
         )
         return sorted(found, key=lambda entry: (-entry.depth, entry.name))
+
+    def _likely_path(self, node: int) -> tuple[Step, ...]:
+        network = self.network
+        has_wide_guess = self._with_likely and any(
+            step.rest
+            and step.rest.node in network.kinds
+            and network.is_guess(step.node, step.rest.node)
+            and any(map(network.is_wide, network.callees[step.node]))
+            for step in self.routes[node]
+        )
+        return tuple(self.steps(self._likely_routes[node])) if has_wide_guess else ()
+
+    @cached_property
+    def _likely_routes(self) -> dict[int, Route]:
+        roots = [*self.network.roots, *self._calls.tasks]
+        return Depths(self.network.without_wide_guesses(), roots).routes
 
     def steps(self, route: Route) -> Iterator[Step]:
         network = self.network

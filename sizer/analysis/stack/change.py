@@ -1,6 +1,7 @@
 """The frames and depths that changed much between two builds."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from sizer.analysis.matching import Matching
 from sizer.analysis.stack import Stacks
@@ -13,6 +14,7 @@ from sizer.model.snapshot import Snapshot
 from sizer.model.stack import StackSettings, Thread, depth_before_guess
 from sizer.model.stack_change import (
     NOTABLE_BYTES,
+    NOTABLE_OF_THREAD,
     NOTABLE_SHARE,
     StackChange,
     StackRow,
@@ -41,11 +43,12 @@ def stack_change(
     pairing = _Pairing(matching, base.network.functions, head.network.functions)
     frames = pairing.rows(*(_frames(side) for side in (base, head)))
     entries = pairing.rows(*(_depths(side) for side in (base, head)))
-    threads = tuple(_changed_threads(base.threads, head.threads))
+    threads = tuple(_paired_threads(base.threads, head.threads))
     available, was_available = head.room.bytes, base.room.bytes
     overflows = available is not None and head.depth > available
     crosses = overflows != (was_available is not None and base.depth > was_available)
-    if not (frames or entries or threads or crosses or _is_notable(base.depth, head.depth)):
+    is_notable = _is_notable(base.depth, head.depth) or any(map(_is_notable_thread, threads))
+    if not (frames or entries or crosses or is_notable):
         return None
     return StackChange(
         depth=StackRow("depth", "depth", base.depth, head.depth, head.depth - base.depth),
@@ -69,30 +72,45 @@ def _depths(side: Stacks) -> list[tuple[int, int]]:
     return [(node, side.routes[node].depth) for node in entries if not functions.is_outside(node)]
 
 
-def _changed_threads(base: Sequence[Thread], head: Sequence[Thread]) -> Iterator[ThreadChange]:
-    """Those that are new or changed much, have another size, or start or stop to overflow."""
-    before = {(each.entry, each.name): each for each in base}
-    for thread in head:
-        old = before.get((thread.entry, thread.name))
-        is_same = (
-            old and old.available == thread.available and (old.share > 1) == (thread.share > 1)
+def _paired_threads(base: Sequence[Thread], head: Sequence[Thread]) -> Iterator[ThreadChange]:
+    """Threads may share an entry, as work queues do. Their names and sizes then tell them apart."""
+    left, paired = list(base), dict[int, Thread]()
+    for fields in (("name", "available"), ("name",), ("available",), ()):
+        key = attrgetter("entry", *fields)
+        for n, thread in enumerate(head):
+            same = [each for each in left if key(each) == key(thread)]
+            if same and n not in paired:
+                paired[n] = same[0]
+                left.remove(same[0])
+    for n, thread in enumerate(head):
+        old = paired.get(n)
+        yield ThreadChange(
+            entry=thread.entry,
+            label=thread.root.label,
+            base=old.depth if old else None,
+            head=thread.depth,
+            base_available=old.available if old else None,
+            available=thread.available,
+            at=thread.at,
+            complete=thread.complete,
         )
-        if not (old and is_same) or _is_notable(old.depth, thread.depth):
-            yield ThreadChange(
-                entry=thread.entry,
-                label=thread.root.label,
-                base=old.depth if old else None,
-                head=thread.depth,
-                base_available=old.available if old else None,
-                available=thread.available,
-                at=thread.at,
-            )
+
+
+def _is_notable_thread(thread: ThreadChange) -> bool:
+    """Whether it is new or changed much, has another size, or starts or stops to overflow."""
+    if thread.base is None or thread.base_available != thread.available:
+        return True
+    if thread.available is None:
+        return _is_notable(thread.base, thread.head)
+    enough = min(NOTABLE_BYTES, NOTABLE_OF_THREAD * thread.available)
+    crosses = thread.overflows != (thread.base > thread.available)
+    return crosses or abs(thread.head - thread.base) >= max(enough, 1)
 
 
 def _decisive(snapshot: Snapshot, calls: Calls) -> tuple[object, ...]:
     """The frames, entry points, calls and room. If these are equal, no change is shown."""
     threads = [(each.entry, each.size) for each in calls.threads]
-    entries = calls.starts, calls.interrupts, calls.tasks, threads
+    entries = calls.starts, calls.interrupts, calls.tasks, calls.single_tasks, threads
     edges = calls.callers, calls.callees, calls.held, calls.choices
     return calls.frames, entries, edges, available_stack(snapshot, calls).bytes
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
-from sizer.analysis.stack.known_paths import is_wide, known_paths
+from sizer.analysis.stack.known_paths import known_paths
 from sizer.analysis.stack.network import Network
 from sizer.analysis.stack.routes import Edges, Route, bounded_routes, bounds_within
 from sizer.model.cycles import components
@@ -52,7 +52,7 @@ class Depths:
             return
         self.open_cycles.append(members)
         for node in members:
-            if is_wide(self._network, node):
+            if self._network.is_wide(node):
                 self._narrow(node, inner, leaving)
         self.routes |= known_paths(self._network, inner, leaving)
 

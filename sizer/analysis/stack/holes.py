@@ -16,7 +16,8 @@ from sizer.model.cycles import components, depth_first
 from sizer.model.graph import NO_TARGET
 from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole, HoleKind
 
-_EXAMPLE_COST = 512
+_EXAMPLE_COST, _EXAMPLE_POINTERS = 512, 3
+_LARGEST_SEARCHED = 200  # of the cycles in which one function is looked for that closes them
 _CANDIDATES = 8  # of one call, that are named
 
 
@@ -27,7 +28,7 @@ class Holes:
         self._network = network
         self._found: dict[str, Hole] = {}  # by title
         self._at: dict[int, list[str]] = defaultdict(list)  # the titles of each node's own
-        reached = depths.routes.keys()
+        reached = self._running = depths.routes.keys()
         for members in depths.open_cycles:
             self._add_cycle(members)
         unknown = network.choices(ChoiceKind.UNKNOWN)
@@ -86,7 +87,21 @@ class Holes:
         for cycle in self._cycles(left):
             pointers = broad.intersection(cycle)
             callers = [node for node in cycle if pointers.intersection(network.callees[node])]
-            self._add(self._pointer_cycle(callers), members)
+            # A bound on pointers that is less than one round would cut real paths short.
+            is_long = len(pointers) > _EXAMPLE_POINTERS and len(cycle) <= _LARGEST_SEARCHED
+            head = self._on_every_round(cycle) if is_long else None
+            hole = self._pointer_cycle(callers) if head is None else self._recursion([head])
+            self._add(hole, members)
+
+    def _on_every_round(self, cycle: list[int]) -> int | None:
+        """A function without which no cycle is left, and if possible one that enters it."""
+        network, inside = self._network, set(cycle)
+        entered = {n for caller in self._running - inside for n in network.callees[caller]}
+        functions = inside - network.kinds.keys()
+        for node in sorted(functions, key=lambda n: (n not in entered, network.name(n))):
+            if not self._cycles({n for n in inside if network.name(n) != network.name(node)}):
+                return node
+        return None
 
     def _cycles(self, nodes: set[int]) -> list[list[int]]:
         callees: list[list[int]] = [[]] * len(self._network.callees)
@@ -124,7 +139,7 @@ class Holes:
             kind="recursion",
             title="calls through pointers that may lead back to their callers",
             functions=self._names(callers),
-            lines=(_line("recursion", POINTERS, "3"),),
+            lines=(_line("recursion", POINTERS, str(_EXAMPLE_POINTERS)),),
             meaning="how many such calls can be on the stack at once; or give each caller's "
             "targets in stack.calls",
         )
@@ -227,8 +242,8 @@ def holes_of_program(network: Network) -> Iterator[Hole]:
 
     example = _line("threads", "NAME", "2048")
     stated = sum(each.api == STATED for each in network.threads)
-    if not settings.threads and (found := doubts(DoubtKind.NEW_STACK)):
-        meaning = "each function that gets a stack of its own; if none does, use stack.frame"
+    if settings.threads is None and (found := doubts(DoubtKind.NEW_STACK)):
+        meaning = "each function that gets a stack of its own; if none does, stack.threads = {}"
         yield hole_at(found, "threads", "a switch to another stack", example, meaning)
     if len(found := doubts(DoubtKind.THREAD)) > stated:
         for doubt in found:

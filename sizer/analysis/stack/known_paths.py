@@ -22,8 +22,7 @@ from sizer.model.cycles import depth_first
 _ROUNDS, _FEWEST_ROUNDS = 8, 3  # each adds one more call through a pointer
 _STEPS = 10_000  # calls times rounds
 # Each broad choice on a path may be false, and a long row of them tells nobody anything.
-_MOST_GUESSES = 3
-_WIDE = 32  # a broad choice with more members than this takes all the guesses
+_MOST_GUESSES = 3  # a wide one takes them all
 _KEPT_OF_A_CHOICE = 4  # in each round
 # In a larger cycle functions share bits, which can only end a path early. Without a limit, memory
 # would grow with the square of the cycle.
@@ -39,10 +38,6 @@ class _Trail(Struct):
     depth: int
     used: int  # the bits of the nodes on it
     guesses: int
-
-
-def is_wide(network: Network, node: int) -> bool:
-    return network.kinds.get(node) in BROAD and len(network.callees[node]) > _WIDE
 
 
 def known_paths(network: Network, inner: Edges, leaving: dict[int, Route]) -> dict[int, Route]:
@@ -91,7 +86,7 @@ class _Search:
         for node in self._choices:
             self._bits[node] = network.kinds[node] is ChoiceKind.TASKS  # only that may not repeat
             is_broad = network.kinds[node] in BROAD
-            self._guesses[node] = _MOST_GUESSES if is_wide(network, node) else is_broad
+            self._guesses[node] = _MOST_GUESSES if network.is_wide(node) else is_broad
         self._ends = {
             node: _Trail(route, route.depth, self._bits[node], self._guesses[node])
             for node, route in leaving.items()

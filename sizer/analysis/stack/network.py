@@ -20,6 +20,7 @@ from sizer.model.stack import FORMATTING, POINTERS, ROM, StackSettings
 
 # The choices whose members are only all those that cannot be ruled out.
 BROAD = (ChoiceKind.TAKEN, ChoiceKind.SLOT)
+_WIDE = 32  # members
 _PANIC_HANDLERS = ("rust_begin_unwind", "__rustc::rust_begin_unwind")
 # Where the handler is inlined into them.
 _PANIC_ENTRIES = ("core::panicking::panic_fmt", "core::panicking::panic_nounwind_fmt")
@@ -126,6 +127,20 @@ class Network:
         other.frames = [0 if n in nodes else each for n, each in enumerate(self.frames)]
         return other
 
+    def is_wide(self, node: int) -> bool:
+        """Whether it is a guess among so many functions that it tells nothing of a path."""
+        return self.kinds.get(node) in BROAD and len(self.callees[node]) > _WIDE
+
+    def without_wide_guesses(self) -> "Network":
+        """A copy in which a function that makes such a guess makes none."""
+        other, wide = self.without(()), set(filter(self.is_wide, self.kinds))
+        for node, callees in enumerate(self.callees):
+            if not wide.isdisjoint(callees):
+                edges = zip(callees, self.held[node], strict=True)
+                kept = [e for e in edges if not (e[0] in self.kinds and self.is_guess(node, e[0]))]
+                other.callees[node], other.held[node] = [e[0] for e in kept], [e[1] for e in kept]
+        return other
+
     def drop_guesses(self) -> None:
         """Keep only the calls that are certain, and no recursion."""
         self.bounds = []
@@ -177,7 +192,7 @@ class Network:
     def _threads(self, settings: StackSettings) -> list[FoundThread]:
         """A line of the budget adds a thread, or gives a size that was not found."""
         threads = list(self.functions.calls.threads)
-        for name, size in settings.threads.items():
+        for name, size in (settings.threads or {}).items():
             for node in self._originals(self._needed(STATED, name)):
                 found = [each.size for each in threads if each.entry == node]
                 if found and None not in found and size not in found and self._strict:

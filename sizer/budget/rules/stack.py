@@ -271,13 +271,10 @@ def _require_closed(
     holes = list({hole.title: hole for hole in holes}.values())
     if not holes:
         return
-    lines = [line for hole in holes for line in hole.lines]
-    rest = len(lines) - _HOLES_SHOWN
     titles = "; ".join(hole.title for hole in holes[:_BLAMED]) + "; …" * (len(holes) > _BLAMED)
     advice = [
         f"Put these lines, which sizer stack explains, with your values {case.budget.where}",
-        *lines[:_HOLES_SHOWN],
-        *([f"… and {rest:,} more"] if rest > 0 else []),
+        *dict.fromkeys(line for hole in holes for line in hole.lines),
     ]
     raise _UnconfirmedError(
         f"{rule} cannot be confirmed: {known}, but the stack has {age}holes ({titles})",

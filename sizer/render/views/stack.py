@@ -48,10 +48,15 @@ def stack_document(stack: Stack, top: int | None = None) -> Document:
     blocks += summary_blocks(stack)
     fullest = stack.threads[0] if stack.threads else None
     is_fuller = fullest and fullest.share >= stack.depth / (stack.available or 1 << 62)
-    blocks += _path_blocks(fullest.root if fullest and is_fuller else stack.start, most(_STEPS))
+    shown = [fullest.root if fullest and is_fuller else stack.start]
     handlers = [entry for entry in stack.entries if entry.kind == "interrupt"]
     if handlers and not is_fuller and handlers[0].depth > stack.start.depth:
-        blocks += _path_blocks(handlers[0], most(_STEPS))
+        shown.append(handlers[0])
+    for entry in shown:
+        blocks += (_likely_blocks if entry.likely_path else _path_blocks)(entry, most(_STEPS))
+    if fullest and is_fuller and (added := fullest.depth - fullest.root.depth):
+        remark = f"The kernel and interrupts add {exact(added)} on this stack."
+        blocks.append(Paragraph((Toned(remark, "faint"),), tight=True))
     for entries, title in ((handlers, "interrupt handler"), (stack.tasks, "async task")):
         blocks += [_entry_table(entries, title, most(_ENTRIES))] if entries else []
     blocks.append(_frame_table(stack, most(_FRAMES)))
@@ -149,7 +154,9 @@ def _condition(stack: Stack, available: int) -> str:
 
 def _sum(stack: Stack) -> Table:
     start, nesting = stack.start, stack.interrupts
-    lines = [Line((symbol(start.name, start.label), bounded(start.depth, start.complete), ""))]
+    is_apart = start.depth + nesting.bytes > stack.depth
+    remark = Toned("never on this stack together with handlers" if is_apart else "", "faint")
+    lines = [Line((symbol(start.name, start.label), bounded(start.depth, start.complete), remark))]
     if nesting.levels or nesting.stated:
         handlers = (entry for entry in stack.entries if entry.kind == "interrupt")
         size = bounded(nesting.bytes, not nesting.levels or all(e.complete for e in handlers))
@@ -187,8 +194,28 @@ def _assumed(stack: Stack) -> str:
 
 
 def _path_blocks(entry: Entry, most: int | None) -> list[Block]:
+    known = "" if entry.complete else " known"
+    heading = Heading(f"Deepest{known} path from {entry.label}: {exact(entry.depth)}")
+    return [heading, _path_table(entry.path, most)]
+
+
+def _likely_blocks(entry: Entry, most: int | None) -> list[Block]:
+    """A path through a call that may lead almost anywhere counts, but is seldom a real one."""
+    depth = sum(step.frame for step in entry.likely_path)
+    guessed = (
+        f"Its depth is {exact(entry.depth)} with the calls whose targets are only a wide guess. "
+        "--entry shows that path."
+    )
+    return [
+        Heading(f"Deepest likely path from {entry.label}: {exact(depth)}"),
+        _path_table(entry.likely_path, most),
+        Paragraph((Toned(guessed, "faint"),), tight=True),
+    ]
+
+
+def _path_table(path: Sequence[Step], most: int | None) -> Table:
     """A long path keeps its ends, its largest frames and its guesses."""
-    runs = (list(run) for _, run in groupby(entry.path, lambda step: (step.label, step.frame)))
+    runs = (list(run) for _, run in groupby(path, lambda step: (step.label, step.frame)))
     steps = [(run[0], len(run)) for run in runs]
     by_size = sorted(range(len(steps)), key=lambda n: -steps[n][0].frame * steps[n][1])
     is_cut = most is not None and len(steps) > most + 2
@@ -198,17 +225,13 @@ def _path_blocks(entry: Entry, most: int | None) -> list[Block]:
     for is_shown, run in groupby(range(len(steps)), shown.__contains__):
         part = [steps[n] for n in run]
         if is_shown or len(part) == 1:
-            lines += (_step_line(step, times, step is entry.path[0]) for step, times in part)
+            lines += (_step_line(step, times, step is path[0]) for step, times in part)
         else:
             hidden = Toned(f"… {sum(times for _, times in part)} more", "faint")
             size = exact(sum(step.frame * times for step, times in part))
             lines.append(Line((("  ", hidden), size, "")))
-    known = "" if entry.complete else " known"
     columns = (Column("function"), Column("frame", True), Column("calls on at"))
-    return [
-        Heading(f"Deepest{known} path from {entry.label}: {exact(entry.depth)}"),
-        Table(columns, tuple(lines), titled=False),
-    ]
+    return Table(columns, tuple(lines), titled=False)
 
 
 def _step_line(step: Step, times: int, is_first: bool) -> Line:
@@ -314,13 +337,13 @@ def hole_blocks(holes: Sequence[Hole], most: int | None) -> Iterator[Block]:
     yield Paragraph((advice,), tight=True)
     for hole in holes[:most]:
         yield Paragraph(_described(hole, most), 1, tight=True)
-        lines = hole.lines[:most]
-        yield from (Paragraph((Name(line),), 2, tight=True) for line in lines)
-        rest = f"… and {len(hole.lines) - len(lines)} more; " if lines != hole.lines else ""
-        yield Paragraph((Toned(f"{rest}{hole.meaning}", "faint"),), 2, tight=True)
+        yield from (Paragraph((Name(line),), 2, tight=True) for line in hole.lines)
+        yield Paragraph((Toned(hole.meaning, "faint"),), 2, tight=True)
     if most is not None and len(holes) > most:
-        more = f"… {len(holes) - most:,} more; --top 0 shows all"
+        more = f"… {len(holes) - most:,} more, which --top 0 explains"
         yield Paragraph((Toned(more, "faint"),), 1, tight=True)
+        rest = (line for hole in holes[most:] for line in hole.lines)
+        yield from (Paragraph((Name(line),), 2, tight=True) for line in rest)
 
 
 def _described(hole: Hole, most: int | None) -> tuple[Part, ...]:

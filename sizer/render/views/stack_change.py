@@ -1,5 +1,6 @@
 """Lay out what a diff says of the stack."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from sizer.model.sizes import exact, signed
@@ -9,7 +10,7 @@ from sizer.render.views.account import place
 from sizer.render.views.rows import tone_of
 
 _SHOWN = 2  # of the frames, and of the entries
-_THREADS = 4
+_THREADS = 8
 _DWARFED = 100  # a change this many times smaller than the largest is only counted
 _LONGEST_NAME = 50
 
@@ -18,8 +19,7 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
     if change is None:
         return []
     lines = [
-        _line("depth" if change.complete else "deepest known path", change.depth),
-        *map(_thread_line, change.threads[: _THREADS if top is None else top or None]),
+        _line(depth_words(change), change.depth),
         *_lines("frame", change.frames, top),
         *_lines("depth", change.entries, top),
     ]
@@ -30,27 +30,45 @@ def stack_change_blocks(change: StackChange | None, top: int | None = None) -> l
         blocks.append(
             Paragraph((Toned(f"The stack {overflow_words(change)}", "bad"), room), tight=True)
         )
-    return blocks
+    return blocks + thread_blocks(change, _THREADS if top is None else top or None)
+
+
+def depth_words(change: StackChange) -> str:
+    words = "depth" if change.complete else "deepest known path"
+    return f"{words} of the main stack" if change.threads else words
 
 
 def overflow_words(change: StackChange) -> str:
     return "can overflow" if change.sure_depth > (change.available or 0) else "may overflow"
 
 
-def room_words(thread: ThreadChange) -> Toned:
-    """Such as "of 512 B, was 2,400 B: overflows"."""
-    words = "of an unknown size" if thread.available is None else f"of {exact(thread.available)}"
-    if thread.base_available not in (None, thread.available):
-        words += f", was {exact(thread.base_available or 0)}"
-    return Toned(f"{words}: too much", "bad") if thread.overflows else Toned(words, "faint")
+def thread_blocks(change: StackChange, most: int | None) -> list[Block]:
+    """Each thread's depth and room. Those that changed come first."""
+    if not change.threads:
+        return []
+    threads = sorted(change.threads, key=lambda each: not each.is_changed)
+    sharing = Counter(each.entry for each in threads)
+    lines = [_thread_line(each, sharing[each.entry] > 1) for each in threads[:most]]
+    if rest := threads[len(lines) :]:
+        more = f"… {len(rest):,} more" + ("" if rest[0].is_changed else ", unchanged")
+        lines.append(Line((Toned(more, "faint"), *[""] * 6)))
+    numbers = (Column(each, True) for each in ("base", "head", "change", "size", "free"))
+    return [Table((Column("thread"), *numbers, Column("")), tuple(lines))]
 
 
-def _thread_line(thread: ThreadChange) -> Line:
-    name = ("thread ", symbol(thread.entry, thread.label, _LONGEST_NAME))
-    delta = thread.head - (thread.base or 0)
+def _thread_line(thread: ThreadChange, shares_entry: bool) -> Line:
     base = "new" if thread.base is None else f"{thread.base:,}"
-    change = Toned(signed(delta), tone_of(delta))
-    return Line((name, base, f"{thread.head:,}", change, room_words(thread)))
+    head = f"{thread.head:,}" if thread.complete else f"≥ {thread.head:,}"
+    delta = thread.head - (thread.base or 0)
+    change = Toned(signed(delta), tone_of(delta)) if delta else ""
+    size, free = "unknown", Toned("", "plain")
+    if thread.available is not None:
+        is_resized = thread.base_available not in (None, thread.available)
+        was = f"{thread.base_available:,} → " if is_resized else ""
+        size, room = f"{was}{thread.available:,}", thread.available - thread.head
+        free = Toned(f"{-room:,} too much", "bad") if room < 0 else Toned(f"{room:,}", "plain")
+    name = symbol(thread.entry, thread.label, _LONGEST_NAME)
+    return Line((name, base, head, change, size, free, place(thread.at if shares_entry else None)))
 
 
 def _lines(what: str, rows: Sequence[StackRow], top: int | None) -> list[Line]:
