@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -37,11 +38,11 @@ def parse_elf(data: bytes, path: str) -> Elf:
     if data[4] not in (1, 2) or data[5] not in (1, 2):
         raise damaged(path, "its header names no word size or byte order")
     bits, little_endian = data[4] * 32, data[5] == 1
-    structs = ELFStructs(little_endian=little_endian, elfclass=bits)
-    structs.create_basic_structs()
-    (header,) = _table(path, data, structs.Elf_Ehdr, "its header", 0, 1, 0)
+    (header,) = _table(path, data, _structs(little_endian, bits).Elf_Ehdr, "its header", 0, 1, 0)
     _require_linked(path, header.e_type)
-    structs.create_advanced_structs(header.e_type, header.e_machine, header.e_ident.EI_OSABI)
+    structs = _structs(
+        little_endian, bits, header.e_type, header.e_machine, header.e_ident.EI_OSABI
+    )
     if header.e_shnum > MAX_SECTIONS or header.e_phnum > MAX_SEGMENTS:
         raise SizerError(
             f"{path} has more than {MAX_SECTIONS:,} sections or {MAX_SEGMENTS:,} segments, "
@@ -82,6 +83,15 @@ def parse_elf(data: bytes, path: str) -> Elf:
         path, data, machine, bits, little_endian, header.e_flags, header.e_entry,
         tuple(sections), symbols, marks, local, tuple(notes),
     )  # fmt: skip
+
+
+@lru_cache
+def _structs(little_endian: bool, bits: int, *kind: Any) -> ELFStructs:
+    """The layouts for a file's type, machine and ABI. Making them takes longer than using them."""
+    structs = ELFStructs(little_endian=little_endian, elfclass=bits)
+    structs.create_basic_structs()
+    structs.create_advanced_structs(*kind)
+    return structs
 
 
 def damaged(path: str, reason: str) -> SizerError:
