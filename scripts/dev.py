@@ -29,7 +29,8 @@ WINDOWS_PYTHON = WINDOWS / "python"
 
 JOBS = {
     "demo": (".", [["sizer", "check", "budgets/demo.toml"]]),
-    "test": (".[test]", [["pytest", "--numprocesses=auto", "--maxprocesses=4"]]),
+    # With worksteal, neighbouring tests stay in one process, which has their browser or fixture.
+    "test": (".[test]", [["pytest", "-n", "auto", "--maxprocesses=4", "--dist=worksteal"]]),
     "lint": (
         ".[lint]",
         [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"]],

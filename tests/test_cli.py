@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -20,6 +21,7 @@ from tests.elf_writer import Sec, Sym
 from tests.paths import elf
 
 PAIR = elf("c6-base"), elf("c6-leak")
+SMALL = elf("c-base"), elf("c-grown")  # for a process of its own, which measures them anew
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX terminals, signals or limits")
 
 
@@ -115,8 +117,8 @@ def test_an_input_is_never_overwritten(tmp_path, command):
 
 
 def test_paths_with_spaces_and_accents_in_an_ascii_locale(tmp_path):
-    copy = shutil.copy(PAIR[0], tmp_path / "größe é 1.elf")
-    done = run("diff", copy, PAIR[1], env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    copy = shutil.copy(SMALL[0], tmp_path / "größe é 1.elf")
+    done = run("diff", copy, SMALL[1], env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert "base  größe é 1.elf" in done.stdout
 
 
@@ -190,6 +192,7 @@ def test_a_signal_in_a_parallel_diff_leaves_no_process(large, how, of_worker, co
     with subprocess.Popen([*COMMAND, "diff", *large], **pipes) as process:
         while not worker_is_measuring(process.pid):
             assert process.poll() is None
+            time.sleep(0.005)
         target = psutil.Process(process.pid).children()[0] if of_worker else process
         target.send_signal(getattr(signal, how))
         # The pipes close only when the last process that holds them has ended.
@@ -213,7 +216,7 @@ def test_short_of_memory_it_ends_with_a_result_or_exit_2(large, mebibytes):
 def test_a_closed_pipe_keeps_the_exit_code():
     reader, writer = os.pipe()
     os.close(reader)
-    done = run("prove", *PAIR, capture_output=False, stdout=writer, stderr=subprocess.PIPE)
+    done = run("prove", *SMALL, capture_output=False, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (1, "")
 
@@ -224,7 +227,7 @@ def test_a_write_that_fails_half_way_keeps_the_old_file(tmp_path):
 
     (tmp_path / "out.json").write_text("old")
     done = run(
-        "snapshot", PAIR[0], "-o", tmp_path / "out.json", cwd=tmp_path,
+        "snapshot", SMALL[0], "-o", tmp_path / "out.json", cwd=tmp_path,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
     )  # fmt: skip
@@ -236,7 +239,7 @@ def test_a_write_that_fails_half_way_keeps_the_old_file(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_on_stdout_is_an_error():
     with open("/dev/full", "w") as full:  # noqa: PTH123
-        done = run("report", PAIR[0], capture_output=False, stdout=full, stderr=subprocess.PIPE)
+        done = run("report", SMALL[0], capture_output=False, stdout=full, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (
         2,
         "error: the result cannot be written: No space left on device\n",
@@ -248,11 +251,11 @@ def test_a_full_disk_on_stdout_is_an_error():
 def test_a_terminal_gets_colour_unless_no_color_is_set(no_color, coloured):
     screen, terminal = os.openpty()
     env = os.environ | {"NO_COLOR": no_color, "TERM": "xterm"}
-    run("diff", *PAIR, "--top", "1", capture_output=False, stdout=terminal, env=env)
+    run("diff", *SMALL, "--top", "1", capture_output=False, stdout=terminal, env=env)
     shown = os.read(screen, 1 << 16)
     os.close(terminal)
     os.close(screen)
-    assert b"c6-base.elf" in shown
+    assert b"c-base.elf" in shown
     assert (b"\x1b[" in shown) == coloured
 
 

@@ -1,6 +1,7 @@
 """The cases, and the lengths that the real packers gave for them."""
 
 import csv
+from functools import cache, lru_cache
 from pathlib import Path
 
 from sizer.image import measure_image, read_target
@@ -13,14 +14,18 @@ from tests.paths import BUILT
 TABLE = Path(__file__).with_name("lengths.csv")
 
 
+@cache
 def cases():
-    for path in sorted(BUILT.glob("c6-*.elf")):
-        yield Case(path.stem, "esp32c6", path.read_bytes())
-    yield from generated()
+    firmware = sorted(BUILT.glob("c6-*.elf"))
+    return (*(Case(path.stem, "esp32c6", path.read_bytes()) for path in firmware), *generated())
+
+
+# Each packer in turn is asked about the same case.
+_parsed = lru_cache(maxsize=1)(parse_elf)
 
 
 def our_image(packer, case):
-    elf = parse_elf(case.data, case.name)
+    elf = _parsed(case.data, case.name)
     options = ImageOptions(chip=case.chip, packer=packer, page_size=case.page_option)
     return measure_image(case.name, elf.sections, read_target(elf), options)
 
