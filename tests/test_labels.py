@@ -128,6 +128,8 @@ def test_any_text_is_made_to_fit_unless_it_is_as_short_as_can_be(text, length):
         ('"the sensor did not answer in time"', 24, '"the sensor … in time"'),
         ('"the sensor did not answer in ti…"', 24, '"the sensor did not …"'),
         ('"…/sensor-0.5.0/src/print.rs"', 28, '"…/src/print.rs"'),
+        ('67 strings "000102030405060708…" …', 24, "67 strings …"),
+        ("panic location in usb::BosWriter::capability", 30, "panic … BosWriter::capability"),
         ('"00010203040506070809"', 14, '"00010203040…"'),
     ],
 )

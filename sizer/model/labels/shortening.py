@@ -62,8 +62,8 @@ def _shorter_symbols(lead: str, symbol: str) -> Iterator[str]:
         yield from (f"…<{end}>" for end in _ends(own))
         return
     yield from (lead + end for end in _ends(bare))
-    if lead:
-        yield f"{lead.partition(' ')[0]} {[*_ends(bare)][-1]}".replace(" …::", " … ")
+    if lead.count(" ") > 1:
+        yield f"{lead.split()[0]} … {[*_ends(bare)][-1].removeprefix('…::')}"
 
 
 def _ends(path: str) -> Iterator[str]:
@@ -83,9 +83,9 @@ def _shorter_texts(text: str, length: int) -> Iterator[str]:
         yield text
     separator = " " if " " in text else "/"
     words, quote = text.split(separator), '"' if text.startswith('"') else ""
-    # A sentence keeps words from its two ends in turn, and a path its file. A long string has lost
-    # its end already.
-    lost_end = separator == " " and text.endswith('…"')
+    # A sentence keeps words from its two ends in turn, and a path its file. A long string, or a
+    # list, has lost its end already.
+    lost_end = separator == " " and text.endswith(('…"', " …"))
     forms = [text]
     for kept in range(1, len(words)):
         head = kept if lost_end else kept // 2 if separator == " " else 0
