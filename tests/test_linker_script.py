@@ -196,7 +196,7 @@ def test_error_gives_the_line_and_the_cause(write, text, reason):
         ("\x7fELF\x01\0", "is an ELF file"),
         ("M\0E\0M\0", "not UTF-8"),
         (";" * 100_001, "past 100,000 tokens"),
-        (" " * (3 << 20), "past 2 MiB"),
+        (" " * (3 << 20) + ";", "past 2 MiB"),
     ],
     ids=lambda value: value[:12],
 )

@@ -89,7 +89,7 @@ def find_extents(contents: Contents) -> Extents:
     for index, start, in_code in zip(*columns, strict=True):
         symbol = symbols[index]
         name = symbol.name
-        if name in VECTOR_TABLES and symbol.size <= contents.word_size:
+        if name in VECTOR_TABLES and symbol.type == "object" and symbol.size <= contents.word_size:
             bare[start].append(symbol)
         elif symbol.size:
             # LLVM's merged globals are a base address for variables that keep their own symbols.
