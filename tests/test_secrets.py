@@ -10,16 +10,17 @@ import random
 import re
 import shutil
 import string
+import subprocess
 import sys
 import zlib
 
 import pytest
-from msgspec.structs import replace
 
 import sizer
 from sizer._version import __version__
 from sizer.analysis.matching import match
-from sizer.analysis.withholding import _hint
+from sizer.model.snapshot import FORMAT
+from sizer.store.file import MARK
 from sizer.vcs.texts import texts_in_commit
 from sizer.workflows.ci import keep_only
 from tests.cli import run
@@ -208,32 +209,55 @@ def test_a_snapshot_that_shows_no_string_compares_like_its_elf_file(tmp_path, mo
     whole = sizer.diff(elf("m4-base"), elf(head))
     for other in elf(head), f"{head}.json":
         found = sizer.diff("m4-base.json", other)
-        assert found.same_contents == whole.same_contents
+        assert found.same_contents in (None, whole.same_contents)
         grown = [[(row.name, row.delta) for row in d.rows if row.delta] for d in (found, whole)]
         assert grown[0] == grown[1]
         assert [row.bytes for row in found.account] == [row.bytes for row in whole.account]
 
 
-def test_a_changed_byte_is_seen_whatever_its_hint(tmp_path):
-    original = elf("c-base").read_bytes()
-    snapshot = sizer.load(elf("c-base"))
-    snapshot.save(tmp_path / "base.json")
-    measured = snapshot._measured
-    item = next(item for item in measured.items if item.name == "calibration_table")
-    section = measured.loaded.sections[item.section]
-    at = original.index(section) + item.address - measured.sections[item.section].header.address
-    # Of all the values of two bytes, some give the table the hint that it had.
-    table = bytearray(original[at : at + item.size])
-    for value in range(1, 1 << 16):
-        edited = value.to_bytes(2) + table[2:]
-        if edited != table and _hint(replace(item, shape=zlib.crc32(edited))) == _hint(item):
-            break
-    (tmp_path / "head.elf").write_bytes(original[:at] + edited + original[at + item.size :])
-    sizer.load(tmp_path / "head.elf").save(tmp_path / "head.json")
-    for head in tmp_path / "head.elf", tmp_path / "head.json":
-        assert sizer.diff(tmp_path / "base.json", head).same_contents is False
-        assert not sizer.prove(tmp_path / "base.json", head, level="bytes").ok
-    assert sizer.prove(tmp_path / "base.json", elf("c-base"), level="bytes").ok
+@pytest.mark.parametrize("project", [c_project, rust_project])
+def test_no_guess_can_be_tested_against_a_snapshot_or_a_report(tmp_path, program, project):
+    """Whatever the secrets are, the same files are written."""
+    repository, local = Repository(tmp_path / "project"), tmp_path / "local"
+    written, firmware = set(), set()
+    for seed in range(2):
+        chance = random.Random(seed)
+        texts = {name: "".join(chance.choices(string.ascii_letters, k=12)) for name in TEXTS}
+        name, source, build = project(repository, texts, bytes([0xF1 + seed] * 16), program)
+        shutil.copytree(repository.root, local, ignore=lambda *_: [".git"], dirs_exist_ok=True)
+        if not seed:
+            # The PIN is also among the constants of a longer function.
+            source = source.replace("send(LONG);", "send(LONG); send((void *)PIN);") % "join();"
+            budget = "[image.fw]\nelf = 'fw.elf'\nbase = 'old.elf'\nzero_delta = 'bytes'\n"
+            ignored = "*.elf\nlocal.*\nkey.bin\n"
+            repository.commit({"sizer.toml": budget, ".gitignore": ignored, name: source})
+        numbers = {"WORD": hex(0x71234567 + seed), "PIN": hex(0x73654321 + seed)}
+        env = os.environ | texts | numbers | {"LOCAL": str(local)}
+        subprocess.run(build, shell=True, check=True, cwd=repository.root, env=env)
+        firmware.add(
+            shutil.copy(repository.root / "fw.elf", repository.root / "old.elf").read_bytes()
+        )
+        done = run("check", "--save", tmp_path / "saved", "-f", "json", cwd=repository.root)
+        assert done.returncode == 0, done.stderr
+        written.add((done.stdout, (tmp_path / "saved/fw.json").read_bytes()))
+    assert (len(firmware), len(written)) == (2, 1)
+
+
+def test_a_snapshot_without_code_is_never_taken_to_have_the_same_contents(tmp_path):
+    sizer.load(elf("m4-base")).save(saved := tmp_path / "base.json")
+    assert sizer.diff(saved, elf("m4-unused")).same_contents is None
+    assert sizer.prove(saved, elf("m4-unused"), level="symbols").ok
+    with pytest.raises(sizer.SizerError, match="saved without its code"):
+        sizer.prove(saved, elf("m4-base"), level="bytes")
+    assert "identical-functions" not in {saving.rule for saving in sizer.advise(saved).savings}
+
+
+def test_a_new_table_is_not_taken_for_an_old_one_of_its_size(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pair = elf("c6-base"), elf("c6-leak")
+    sizer.load(pair[0]).save("base.json")
+    found, whole = (sizer.diff(base, pair[1]).account for base in ("base.json", pair[0]))
+    assert [row.bytes for row in found] == [row.bytes for row in whole]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs cp")
@@ -262,9 +286,9 @@ def test_code_is_compared_with_a_commit_that_is_in_the_cache(leak):
 
 
 def test_the_ci_cache_keeps_no_entry_of_an_earlier_release(tmp_path):
-    commit = "a" * 40
+    commit, head = "a" * 40, {"format": MARK, "version": FORMAT}
     for key, version in ("0", "0.1.0"), ("1", __version__):
-        (tmp_path / f"{commit}-{key * 16}.json").write_text(json.dumps({"sizer": version}))
+        (tmp_path / f"{commit}-{key * 16}.json").write_text(json.dumps(head | {"sizer": version}))
     keep_only(tmp_path, commit)
     assert [file.name for file in tmp_path.iterdir()] == [f"{commit}-{'1' * 16}.json"]
 

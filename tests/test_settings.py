@@ -183,7 +183,7 @@ def configured(folder, program, *, lines, **options):
 
 
 def test_the_kconfig_option_with_a_changed_line_comes_first(tmp_path, program, monkeypatch):
-    base = configured(tmp_path / "a", program, lines=b"CONFIG_GPIO=y\n", GPIO=1, PIN=271828)
+    base = configured(tmp_path / "a", program, lines=b"CONFIG_GPIO=y\n", GPIO=1, PIN=27182)
     head = configured(
         tmp_path / "b",
         program,

@@ -36,7 +36,7 @@ def test_a_snapshot_gives_what_its_elf_gives(saved, dwarf):
     assert (
         sizer.why(from_file, "opcodes").chain == sizer.why(built("c6-base", dwarf), "opcodes").chain
     )
-    assert sizer.prove(from_file, built("c6-unused"), level="bytes").ok
+    assert sizer.prove(from_file, built("c6-unused")).ok
 
 
 def test_it_records_the_toolchain_commit_and_features(saved):
@@ -116,6 +116,6 @@ def test_one_without_code_still_compares_but_proves_no_code(saved):
         sizer.diff(path, built("m4-leak")).account
         == sizer.diff(built("m4-base"), built("m4-leak")).account
     )
-    assert sizer.prove(path, built("m4-unused"), level="bytes").ok
+    assert sizer.prove(path, built("m4-unused"), level="symbols").ok
     with pytest.raises(sizer.SizerError, match="without its code"):
         sizer.prove(path, built("m4-unused"), level="code")

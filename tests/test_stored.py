@@ -41,7 +41,15 @@ def test_a_snapshot_without_code_still_opens_whole():
     stored = STORED / "snapshot-2-without-code.json"
     assert sizer.diff(stored, elf("m4-base")).rows == ()
     assert sizer.prove(stored, elf("m4-unused"), level="bytes").ok
+    assert not sizer.prove(stored, elf("m4-edited"), level="bytes").ok
     assert sizer.stack(stored).holes == sizer.stack(elf("m4-base")).holes
+
+
+def test_a_snapshot_of_format_3_still_opens_whole():
+    stored = STORED / "snapshot-3.json"
+    assert sizer.diff(stored, elf("m4-base")).rows == ()
+    assert sizer.diff(stored, elf("m4-leak")).account[0].bytes == 1271 + 1200 + 66
+    assert sizer.prove(stored, elf("m4-unused")).ok
 
 
 def test_a_budget_file_with_the_stack_and_reach_keys_gives_the_same_verdicts():

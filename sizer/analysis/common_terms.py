@@ -7,6 +7,7 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
+from sizer.model.arrays import grouped
 from sizer.model.names import PART, bare_name
 from sizer.model.snapshot import (
     NO_OWNER,
@@ -31,9 +32,9 @@ def with_same_details(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapsho
     """Both builds, with names and shapes that compare although one may be an earlier release's."""
     if Detail.WHOLE_SHAPES in base.lacks ^ head.lacks:
         base, head = _in_outline(base), _in_outline(head)
-    if Detail.MANGLED_NAMES in base.lacks:
+    if Detail.SPELLING in base.lacks - head.lacks:
         return base.respelled(_by_likeness(base, head), {}), head
-    if Detail.MANGLED_NAMES in head.lacks:
+    if Detail.SPELLING in head.lacks - base.lacks:
         return base, head.respelled(_by_likeness(head, base), {})
     return base, head
 
@@ -46,11 +47,10 @@ def _in_outline(snapshot: Snapshot) -> Snapshot:
 
 def _by_likeness(old: Snapshot, new: Snapshot) -> dict[str, str]:
     """Today's spelling of C++ names that another demangler wrote, where the likeness is plain."""
-    spelled = set(new.mangled.values())
-    if not spelled:
-        return {}
-    gone = {item.name: item for item in old.items if item.origin == "symbol"}
-    come = {item.name: item for item in new.items if item.name in spelled}
+    gone, come = (
+        {item.name: item for item in side.items if item.origin == "symbol" and _is_cxx(item.name)}
+        for side in (old, new)
+    )
     for name in gone.keys() & come.keys():
         del gone[name], come[name]
     changes = {}
@@ -59,15 +59,17 @@ def _by_likeness(old: Snapshot, new: Snapshot) -> dict[str, str]:
         lambda item: (_words(bare_name(item.name)), item.size),
     )
     for key in keys:
-        alike: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for side, items in enumerate((gone, come)):
-            for name, item in items.items():
-                alike[key(item)][side].append(name)
-        for before, after in alike.values():
-            if len(before) == len(after) == 1:
-                changes[before[0]] = after[0]
-                del gone[before[0]], come[after[0]]
+        after = grouped(come.values(), key)
+        for alike, before in grouped(gone.values(), key).items():
+            if len(before) == len(after[alike]) == 1:
+                old_name, name = before[0].name, after[alike][0].name
+                changes[old_name] = name
+                del gone[old_name], come[name]
     return changes
+
+
+def _is_cxx(name: str) -> bool:
+    return "(" in name or "<" in name
 
 
 def _words(name: str) -> tuple[str, ...]:
@@ -79,9 +81,9 @@ def _words(name: str) -> tuple[str, ...]:
 # An item that did not change is labelled by one side anyway. One that did change would otherwise
 # count as gone from one owner and new in the other, for one of three reasons:
 #
-# - one side is an earlier release's snapshot, which named libraries or start-up code by older
-# rules; - one side's archive has been rebuilt since, and fits only the other side; - only one side
-# has two files of one name, and so spells out their folders.
+# - one side is an earlier release's snapshot, which named owners by older rules;
+# - one side's archive has been rebuilt since, and fits only the other side;
+# - only one side has two files of one name, and so spells out their folders.
 
 _ByItem = dict[int, list[Span]]
 
@@ -94,7 +96,7 @@ def with_same_owners(
         or _has_respelled_files(base.spans[basis], head.spans[basis])
     ):
         return base, head
-    before, after = _by_item(base.spans[basis]), _by_item(head.spans[basis])
+    before, after = (grouped(side.spans[basis], lambda span: span.item) for side in (base, head))
     return (
         _following(base, head, basis, before, {old: after[new] for old, new in pairs}),
         _following(head, base, basis, after, {new: before[old] for old, new in pairs}),
@@ -104,13 +106,6 @@ def with_same_owners(
 def _has_respelled_files(before: Sequence[Span], after: Sequence[Span]) -> bool:
     old, new = ({span.file for span in spans} for spans in (before, after))
     return not {*map(basename, old - new)}.isdisjoint(map(basename, new - old))
-
-
-def _by_item(spans: Sequence[Span]) -> _ByItem:
-    by_item = defaultdict(list)
-    for span in spans:
-        by_item[span.item].append(span)
-    return by_item
 
 
 def _following(

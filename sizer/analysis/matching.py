@@ -133,9 +133,9 @@ class Matching(Struct, frozen=True, dict=True):
 
 
 def match(base: Snapshot, head: Snapshot) -> Matching:
-    base, head = with_same_details(*with_withheld_items_paired(base, head))
     basis = shared_basis(base, head)
     crates = [main_crates(side, side.spans[basis]) for side in (base, head)]
+    base, head = with_withheld_items_paired(*with_same_details(base, head), crates)
     gone, new = (
         [index for index, item in enumerate(side.items) if item.kind != Kind.PADDING]
         for side in (base, head)

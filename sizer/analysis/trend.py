@@ -34,7 +34,7 @@ class SavedBuild:
     machine: str
     image_name: str | None = None
     commit: Commit | None = None
-    sha256: str = ""
+    sizes: tuple[int, int] | None = None  # flash and RAM, if it is a snapshot
 
 
 def trend(
@@ -111,8 +111,7 @@ def _without_repeats(entries: Sequence[SavedBuild]) -> list[SavedBuild]:
     """A job that is run again saves the same build again."""
     kept: dict[object, SavedBuild] = {}
     for entry in entries:
-        known = entry.commit and entry.sha256
-        kept.setdefault((entry.commit, entry.sha256) if known else entry.file, entry)
+        kept.setdefault((entry.commit, entry.sizes) if entry.commit else entry.file, entry)
     return list(kept.values())
 
 

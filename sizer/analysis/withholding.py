@@ -1,34 +1,30 @@
 """Take out of a snapshot all that could give a secret away, and compare what is left.
 
-Loaded bytes show in a snapshot in three ways: as they are, as the names of strings, and as hashes
-of one item, against which guesses can be tried. `workflows/publishing.py` applies this.
+Loaded bytes show in a snapshot in three ways: as they are, as the names of strings, and as hashes.
+Any hash lets a guess be tested, even one of the whole build, so none is kept. Two builds that
+differ only in the value of a secret give the same snapshot. `workflows/publishing.py` applies this.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from hashlib import blake2b
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.model.arrays import grouped
+from sizer.model.graph import NO_TARGET
 from sizer.model.names import bare_name
-from sizer.model.snapshot import OUTLINE_BITS, Item, Kind, Snapshot, Totals
-
-# What the program's author writes, as against vtables and the other data that a compiler makes.
-DATA_KINDS = (Kind.STRING, Kind.TABLE, Kind.VARIABLE, Kind.BLOB, Kind.LITERAL_POOL)
-# A shorter function may do no more than return a constant.
-MIN_HASHED_CODE = 16
-# What is kept of such an item's shape: enough to tell it from its neighbours of the same size.
-HINT_BITS, HINT_BITS_PER_BYTE = 8, 2
+from sizer.model.snapshot import Item, Kind, Snapshot, Withheld
 
 _HIDDEN_PREFIX = '"…" ('
-_HASH_MULTIPLIER = 0x9E3779B1  # it mixes every bit into the highest ones
 
 
 def shows_text(item: Item) -> bool:
     """Whether its name is its own text, or a part of that."""
     return item.name.startswith('"') and item.name.endswith('"')
+
+
+def is_hidden(item: Item) -> bool:
+    return item.name.startswith(_HIDDEN_PREFIX) and not shows_text(item)
 
 
 def with_text_hidden(snapshot: Snapshot, public: Collection[str]) -> Snapshot:
@@ -46,146 +42,15 @@ def with_text_hidden(snapshot: Snapshot, public: Collection[str]) -> Snapshot:
 
 
 def without_bytes(snapshot: Snapshot) -> Snapshot:
-    """Without the loaded bytes, and without the hashes from which some could be worked out.
-
-    A shape that is withheld is negative. It holds the hint, and a number that sets apart the
-    items of this build that have the same hint and other contents. A digest that is withheld is
-    that of the whole build, so it differs whenever the item may.
-    """
-    totals = totals_of(snapshot)
-    alike: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
-    items, hashed = [], set()
-    for item in snapshot.items:
-        if _is_guessable(snapshot, item):
-            hint = _hint(item)
-            shapes = alike[item.size, hint]
-            number = shapes.setdefault(item.shape, len(shapes))
-            items.append(replace(item, shape=~(number << HINT_BITS | hint), digest=totals.digest))
-        else:
-            items.append(item)
-            if item.kind is not Kind.PADDING:
-                hashed.add(item.section)
-    sections = tuple(
-        replace(placed, digest=totals.digest) if placed.holds_bytes and n not in hashed else placed
-        for n, placed in enumerate(snapshot.sections)
+    """Without the loaded bytes, and without every hash of them."""
+    return replace(
+        snapshot,
+        sha256="",
+        loaded=None,
+        items=[replace(item, shape=0, digest=0) for item in snapshot.items],
+        sections=tuple(replace(placed, digest=0) for placed in snapshot.sections),
+        withheld=Withheld(),
     )
-    return replace(snapshot, loaded=None, items=items, sections=sections, withheld=totals)
-
-
-def totals_of(snapshot: Snapshot) -> Totals:
-    if snapshot.withheld:
-        return snapshot.withheld
-    shapes = sorted(item.shape for item in snapshot.items if _has_contents(snapshot, item))
-    digests = (placed.digest for placed in snapshot.sections if placed.holds_bytes)
-    return Totals(shape=_hash(shapes), digest=_hash(digests))
-
-
-def with_withheld_items_paired(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
-    """Both builds, where a withheld item has the shape and text of its counterpart in the other."""
-    if not (base.withheld or head.withheld):
-        return base, head
-    before, after = list(base.items), list(head.items)
-    for left, right in _counterparts(base, head):
-        old, new = before[left], after[right]
-        shape = max(old.shape, new.shape)  # the one that is not withheld, if there is one
-        before[left], after[right] = _like(old, new, shape), _like(new, old, shape)
-    return (
-        _with_digests_like(replace(base, items=before), head, totals_of(base)),
-        _with_digests_like(replace(head, items=after), base, totals_of(head)),
-    )
-
-
-def may_be_same(base: Snapshot, head: Snapshot) -> bool:
-    """Items with the same hint may still differ, which only the hash of all shapes shows."""
-    return not (base.withheld or head.withheld) or totals_of(base).shape == totals_of(head).shape
-
-
-class _Traits(NamedTuple):
-    """What an item can be told by without its bytes."""
-
-    look: tuple[str, int, int]  # its section, size and hint
-    shape: int
-    name: str
-    user: str  # of a nameless string; for any other item, its name
-    sort: tuple[str, bool]  # its origin, and whether it is code
-    before: tuple[int, int]  # the size and hint of its neighbours
-    after: tuple[int, int]
-
-
-# From strict to loose. Hints are short, so items that also have the same neighbours go first.
-_PASSES: tuple[Callable[[_Traits], Hashable], ...] = (
-    lambda it: (it.user, it.before, it.after),
-    lambda it: (it.sort, it.before, it.after),
-    lambda it: (it.user, it.before),
-    lambda it: (it.user, it.after),
-    lambda it: (it.sort, it.before),
-    lambda it: (it.sort, it.after),
-    lambda it: it.user,
-    lambda it: it.sort,
-)
-
-
-def _counterparts(base: Snapshot, head: Snapshot) -> list[tuple[int, int]]:
-    """Pairs of items that look the same, of which at least one is withheld."""
-    olds, news = _traits(base), _traits(head)
-
-    def pairs(key: Callable[[_Traits], Hashable]) -> Iterator[tuple[int, int]]:
-        before = grouped(olds, lambda index: (olds[index].look, key(olds[index])))
-        after = grouped(news, lambda index: (news[index].look, key(news[index])))
-        return (pair for alike in before for pair in zip(before[alike], after[alike], strict=False))
-
-    # What both sides show in full is matched already.
-    for old, new in pairs(lambda it: (it.name, it.shape)):
-        if olds[old].shape >= 0:
-            del olds[old], news[new]
-    counterparts = []
-    for key in _PASSES:
-        for old, new in pairs(key):
-            is_withheld = min(olds[old].shape, news[new].shape) < 0
-            if is_withheld and _may_be(base.items[old], head.items[new]):
-                counterparts.append((old, new))
-                del olds[old], news[new]
-    return counterparts
-
-
-def _traits(snapshot: Snapshot) -> dict[int, _Traits]:
-    users = _users_of_strings(snapshot)
-    items = {n: item for n, item in enumerate(snapshot.items) if _has_contents(snapshot, item)}
-    looks = [(0, 0), *((item.size, _hint(item)) for item in items.values()), (0, 0)]
-    return {
-        index: _Traits(
-            look=(snapshot.sections[item.section].header.name, *looks[place]),
-            shape=item.shape,
-            name=item.name,
-            user=users.get(index, item.name),
-            sort=(item.origin, item.kind is Kind.CODE),
-            before=looks[place - 1],
-            after=looks[place + 1],
-        )
-        for place, (index, item) in enumerate(items.items(), 1)
-        if _may_be_withheld(snapshot, item)
-    }
-
-
-def _may_be(item: Item, other: Item) -> bool:
-    """Two strings that show different texts are not one, whatever their hints."""
-    return item.name == other.name or not (shows_text(item) and shows_text(other))
-
-
-def _like(item: Item, counterpart: Item, shape: int) -> Item:
-    takes_name = is_hidden(item) and shows_text(counterpart)
-    return replace(item, shape=shape, name=counterpart.name if takes_name else item.name)
-
-
-def _with_digests_like(snapshot: Snapshot, other: Snapshot, totals: Totals) -> Snapshot:
-    """A section whose digest one side withholds is equal only if the whole builds are."""
-    whole = other.withheld.digest if other.withheld else None
-    names = {placed.header.name for placed in other.sections if placed.digest == whole}
-    sections = tuple(
-        replace(placed, digest=totals.digest) if placed.header.name in names else placed
-        for placed in snapshot.sections
-    )
-    return replace(snapshot, sections=sections)
 
 
 def _users_of_strings(snapshot: Snapshot) -> dict[int, str]:
@@ -203,31 +68,110 @@ def _users_of_strings(snapshot: Snapshot) -> dict[int, str]:
     }
 
 
-def is_hidden(item: Item) -> bool:
-    return item.name.startswith(_HIDDEN_PREFIX) and not shows_text(item)
+# Tell which items of two builds look the same, where one has no shapes.
 
 
-def _has_contents(snapshot: Snapshot, item: Item) -> bool:
-    return item.kind is not Kind.PADDING and snapshot.sections[item.section].header.has_contents
+def with_withheld_items_paired(
+    base: Snapshot, head: Snapshot, crates: Sequence[Sequence[str]]
+) -> tuple[Snapshot, Snapshot]:
+    """Both builds, where a withheld item has the shape and text of its counterpart in the other.
+
+    One without a counterpart has a shape that no other item has. `crates` own each side's items.
+    """
+    if not (base.withheld or head.withheld):
+        return base, head
+    before, after = _with_own_shapes(base, 0), _with_own_shapes(head, len(base.items))
+    olds, news = _traits(base, crates[0]), _traits(head, crates[1])
+    for key in _PASSES:
+        for left, right in _pairs(olds, news, key):
+            old, new = before[left], after[right]
+            # Two strings that show different texts are not one, however alike they look.
+            if old.name == new.name or not (shows_text(old) and shows_text(new)):
+                shape = max(old.shape, new.shape)  # the measured one, if there is one
+                before[left], after[right] = _like(old, new, shape), _like(new, old, shape)
+                del olds[left], news[right]
+    return replace(base, items=before), replace(head, items=after)
 
 
-def _may_be_withheld(snapshot: Snapshot, item: Item) -> bool:
-    is_short_code = item.kind is Kind.CODE and item.size < MIN_HASHED_CODE
-    return _has_contents(snapshot, item) and (item.kind in DATA_KINDS or is_short_code)
+def _with_own_shapes(snapshot: Snapshot, first: int) -> list[Item]:
+    """A withheld item gets a negative number, which no measured shape is."""
+    if not snapshot.withheld:
+        return list(snapshot.items)
+    return [replace(item, shape=~n) for n, item in enumerate(snapshot.items, first)]
 
 
-def _is_guessable(snapshot: Snapshot, item: Item) -> bool:
-    """There is nothing to guess about a string whose name shows all of it."""
-    is_shown = shows_text(item) and not (item.name.startswith('"…') or item.name.endswith('…"'))
-    return _may_be_withheld(snapshot, item) and not is_shown
+def _like(item: Item, counterpart: Item, shape: int) -> Item:
+    takes_name = is_hidden(item) and shows_text(counterpart)
+    return replace(item, shape=shape, name=counterpart.name if takes_name else item.name)
 
 
-def _hint(item: Item) -> int:
-    if item.shape < 0:
-        return ~item.shape % (1 << HINT_BITS)
-    bits = min(HINT_BITS, HINT_BITS_PER_BYTE * item.size)
-    return item.shape * _HASH_MULTIPLIER % (1 << OUTLINE_BITS) >> OUTLINE_BITS - bits
+class _Traits(NamedTuple):
+    """What an item can be told by without its bytes."""
+
+    look: tuple[str, int]  # its section and its size
+    is_code: bool
+    text: str  # of a string that shows it
+    user: str  # of a nameless string; for any other item, its name
+    owner: str  # the crate of nameless data, which may have got another user
+    references: Hashable
+    before: int  # the sizes of its neighbours
+    after: int
 
 
-def _hash(numbers: Iterable[int]) -> int:
-    return int.from_bytes(blake2b(repr(list(numbers)).encode(), digest_size=8).digest())
+_Key = Callable[[_Traits], Hashable]
+
+# From strict to loose. A key that is false leaves the item out of a pass.
+_PASSES: tuple[_Key, ...] = (
+    lambda it: it.text,
+    lambda it: (it.user, it.references, it.before, it.after),
+    lambda it: (it.user, it.references, it.before),
+    lambda it: (it.user, it.references, it.after),
+    lambda it: (it.user, it.references),
+    lambda it: it.user,
+    lambda it: it.owner and (it.owner, it.references, it.before, it.after),
+    lambda it: it.owner and (it.owner, it.references, it.before),
+    lambda it: it.owner and (it.owner, it.references, it.after),
+    # Of identical functions the compiler keeps one, under whichever name it met first.
+    lambda it: it.is_code and it.references,
+)
+
+
+def _pairs(
+    olds: dict[int, _Traits], news: dict[int, _Traits], key: _Key
+) -> Iterator[tuple[int, int]]:
+    before = grouped(olds, lambda index: (olds[index].look, key(olds[index])))
+    after = grouped(news, lambda index: (news[index].look, key(news[index])))
+    for (look, found), indexes in before.items():
+        if found:
+            yield from zip(indexes, after[look, found], strict=False)
+
+
+def _traits(snapshot: Snapshot, crates: Sequence[str]) -> dict[int, _Traits]:
+    users, references = _users_of_strings(snapshot), _references(snapshot)
+    items = {n: item for n, item in enumerate(snapshot.items) if item.kind is not Kind.PADDING}
+    sizes = [0, *(item.size for item in items.values()), 0]
+    return {
+        index: _Traits(
+            look=(snapshot.sections[item.section].header.name, item.size),
+            is_code=item.kind is Kind.CODE,
+            text=item.name if shows_text(item) else "",
+            user=users.get(index, item.name),
+            owner=crates[index] if item.origin == "anonymous" else "",
+            references=tuple(references[index]),
+            before=sizes[place - 1],
+            after=sizes[place + 1],
+        )
+        for place, (index, item) in enumerate(items.items(), 1)
+    }
+
+
+def _references(snapshot: Snapshot) -> list[list[tuple[int, str | int]]]:
+    """For each item, the site of each certain reference, and its target's name or else size."""
+    graph = snapshot.graph
+    targets = [item.size if item.origin == "anonymous" else item.name for item in snapshot.items]
+    found: list[list[tuple[int, str | int]]] = [[] for _ in targets]
+    rows = zip(graph.sources, graph.sites, graph.targets, graph.possible, strict=True)
+    for source, site, target, is_possible in rows:
+        if target != NO_TARGET and not is_possible:
+            found[source].append((site, targets[target]))
+    return found

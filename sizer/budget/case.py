@@ -112,15 +112,7 @@ class Case:
 
 def _by_own_names(snapshot: Snapshot) -> Snapshot:
     """Without C++ return types, which a pattern such as `util::*` would take for the namespace."""
-    if not snapshot.mangled:
-        return snapshot
-    items = [
-        replace(
-            item,
-            name=item.name if item.origin == "anonymous" else without_return_type(item.name),
-            aliases=tuple(map(without_return_type, item.aliases)),
-            holder=without_return_type(item.holder),
-        )
-        for item in snapshot.items
-    ]
-    return replace(snapshot, items=items)
+    symbols = (item for item in snapshot.items if item.origin == "symbol")
+    names = (name for item in symbols for name in (item.name, *item.aliases))
+    shorter = {name: own for name in names if (own := without_return_type(name)) != name}
+    return snapshot.respelled(shorter, {})

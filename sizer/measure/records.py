@@ -43,11 +43,6 @@ def make_items(
     ]  # fmt: skip
 
 
-def mangled_names(items: ItemTable) -> dict[str, str]:
-    names = (name for extent in items.extent if extent for name in (extent.name, *extent.others))
-    return {name.mangled: name.text for name in names if name.mangled}
-
-
 def _aliases(extent: Extent) -> tuple[str, ...]:
     return tuple(dict.fromkeys(other.text for other in extent.others if other.text))
 

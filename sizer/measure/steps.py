@@ -28,7 +28,7 @@ from sizer.measure.owners.from_dwarf import DwarfClaims, claims_from_dwarf, live
 from sizer.measure.owners.libraries import NAMING
 from sizer.measure.owners.map_match import fitting_map, require_same_build
 from sizer.measure.owners.spans import CommonEvidence, attribute_each_basis, common_evidence
-from sizer.measure.records import make_items, mangled_names
+from sizer.measure.records import make_items
 from sizer.measure.references.graph import (
     References,
     build_graph,
@@ -113,7 +113,6 @@ def measure(
         items=make_items(contents, items, references, roots, fingerprints),
         graph=build_graph(items, references, roots),
         spans={},
-        mangled=mangled_names(items),
         naming=NAMING,
         locals_discarded=elf.locals_discarded,
         calls_nameless_code=sites.calls_nameless_code,

@@ -80,13 +80,16 @@ class CrateStep(Struct, frozen=True):
 
 
 def hint_of(value: str) -> int:
-    """Enough of a hash to tell two values apart, and too little to test guesses against."""
+    """Enough of a hash to tell two values apart."""
     bits = min(8, 2 * len(value))
     return zlib.crc32(value.encode(errors="replace")) % (1 << bits)
 
 
 def withheld(value: str) -> str:
-    return value if value.startswith(WITHHELD) else f"{WITHHELD}{len(value)}:{hint_of(value)}"
+    """Only its length. Even a few bits of a hash would rule out most guesses of a PIN."""
+    if value.startswith(WITHHELD):
+        return value.partition(":")[0]  # format 2 has such bits after the colon
+    return f"{WITHHELD}{len(value)}"
 
 
 def split_option(option: str) -> tuple[str, str]:

@@ -25,7 +25,7 @@ from sizer.model.memory import Plan, Region, Sizing, Statement
 from sizer.model.settings import Settings
 from sizer.model.source import NO_CALL, SourceMap
 
-FORMAT = 2
+FORMAT = 3
 MOST_ANCESTORS, ANCESTOR_LENGTH = 200, 10
 OUTLINE_BITS = 32  # the low part of Item.shape, which is all that format 1 has
 
@@ -79,7 +79,8 @@ class Detail(StrEnum):
     """What a snapshot of an earlier release may lack. Opening it marks that."""
 
     WHOLE_SHAPES = "whole shapes"  # more of each shape than its outline
-    MANGLED_NAMES = "mangled names"
+    SPELLING = "spelling"  # C++ names as every host spells them
+    PLACES = "places"  # armlink's load addresses, and the items of overlays
     SITES = "sites"  # the kind and the place of each reference
     NESTING = "nesting"  # which inlined call holds which
     LINES = "lines"
@@ -173,18 +174,17 @@ class FloatUse(Struct, frozen=True):
     claim: str = ""  # the words behind `fpu`, such as "rv32imafc"
 
 
-class Totals(Struct, frozen=True):
-    """Hashes of a whole build, which stand in for those of its items that a snapshot withholds."""
+class Withheld(Struct, frozen=True):
+    """Marks a snapshot that was stored without its bytes, and so without shapes and digests."""
 
-    shape: int
-    digest: int
+    digest: int = 0  # of the whole build. Only format 2 has it: a guess can be tested against it
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
     """All that sizer knows about one build."""
 
     name: str  # the file's name, without folders
-    sha256: str  # of the ELF file; "" when digests were not asked for
+    sha256: str  # of the ELF file; "" when digests were not asked for, or are withheld
     target: Target
     image: Image
     entry: int
@@ -194,7 +194,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     items: list[Item]
     graph: Graph
     spans: dict[Basis, list[Span]]  # each in item order
-    mangled: dict[str, str] = {}  # C++ symbols, and the names that they have in `items`
     found_map: str = ""  # the name of the map, if it lay beside the file and was not asked for
     archives: tuple[str, ...] = ()  # the static libraries, found near the file, that own bytes
     source: SourceMap = field(default_factory=SourceMap)
@@ -209,7 +208,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     calls_nameless_code: bool = False  # it lacks those of some object
     stamps: tuple[str, ...] = ()  # what Item.digest leaves out, such as "build ID"
     loaded: Loaded | None = None  # for comparing code; kept whenever digests are
-    withheld: Totals | None = None  # set if it was stored without its secrets
+    withheld: Withheld | None = None
     regions: tuple[Region, ...] = ()  # from a linker script or a GNU map
     statements: tuple[Statement, ...] = ()  # from the same
     ledger: Ledger = field(default_factory=Ledger)  # follows from the rest, and is never stored

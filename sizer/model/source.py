@@ -108,7 +108,6 @@ class SourceMap(Struct, frozen=True, kw_only=True):
     lines: Lines = field(default_factory=Lines)
     # Pairs of a nameless table and the inlined function that alone reads it, sorted.
     readers: list[tuple[int, int]] = []
-    mangled: dict[str, str] = {}  # C++ symbols, and the names that they have in `functions`
     async_bodies: list[str] = []  # the closures that are async functions or blocks, sorted
     whole: bool = True  # false if some unit of the DWARF could not be read
 

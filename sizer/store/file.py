@@ -6,7 +6,6 @@ spans are JSON too, but deflated and in Base64, which makes them about eight tim
 
 import zlib
 from array import array
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,8 @@ from sizer.files import read_bytes
 from sizer.image.ledger.settle import settle
 from sizer.model.columns import Column, column
 from sizer.model.errors import SizerError
-from sizer.model.names import bare_name
 from sizer.model.snapshot import FORMAT, Snapshot
-from sizer.readers.elf.toolchain import tools_in
-from sizer.readers.names import demangle_cxx, parse_name
-from sizer.store import format_1
-from sizer.store.format_1 import with_memory_facts
+from sizer.store import format_1, format_2
 from sizer.store.validation import validate
 
 MARK = "sizer-snapshot"
@@ -79,7 +74,7 @@ def is_json(data: bytes) -> bool:
 def is_of_this_version(path: Path) -> bool:
     """Whether this very release wrote the snapshot."""
     try:
-        return msgspec.json.decode(read_bytes(path), type=_Head).sizer == __version__
+        return msgspec.json.decode(read_bytes(path), type=_Head) == _Head(MARK, FORMAT, __version__)
     except (SizerError, *_DAMAGE):
         return False
 
@@ -127,39 +122,15 @@ def decode_snapshot(data: bytes, path: str) -> Snapshot:
         text = msgspec.json.encode(fields, enc_hook=array.tolist)
         snapshot = msgspec.json.decode(text, type=Snapshot, dec_hook=_read_column)
         validate(snapshot)
+        if head.version <= 2:
+            snapshot = format_2.migrate(snapshot, text)
     except _DAMAGE as error:
         raise SizerError(
             f"{path} is a damaged or cut-short snapshot: {error}", "Take the snapshot again."
         ) from None
     if snapshot.format == 1:  # also if a later release has saved it again
         snapshot = replace(snapshot, lacks=format_1.LACKS, naming=0)
-    snapshot = replace(snapshot, toolchain=tools_in(snapshot.toolchain))  # 0.1 kept command lines
-    snapshot = _with_rom_aliases(_in_todays_spelling(snapshot))
-    return settle(with_memory_facts(snapshot) if head.version == 1 else snapshot)
-
-
-def _in_todays_spelling(snapshot: Snapshot) -> Snapshot:
-    """C++ names were spelled by the demangler of the host and the release that measured them."""
-    stored, stored_inlined = snapshot.mangled, snapshot.source.mangled
-    symbols = {mangled: demangle_cxx(mangled) for mangled in stored}
-    inlined = {mangled: bare_name(demangle_cxx(mangled)) for mangled in stored_inlined}
-    respelled = snapshot.respelled(
-        {old: symbols[key] for key, old in stored.items() if old != symbols[key]},
-        {old: inlined[key] for key, old in stored_inlined.items() if old != inlined[key]},
-    )
-    return replace(respelled, mangled=symbols, source=replace(respelled.source, mangled=inlined))
-
-
-def _with_rom_aliases(snapshot: Snapshot) -> Snapshot:
-    """sizer 0.1 kept the other names of a routine in ROM only among the linker's labels."""
-    calls, loaded = snapshot.calls, snapshot.loaded
-    if not (calls and loaded) or calls.escaped is not None:
-        return snapshot
-    names = defaultdict(list)
-    for label in loaded.labels:
-        names[label.address & ~1].append(parse_name(label.name).text)
-    outside = [replace(each, aliases=tuple(names[each.address])) for each in calls.outside]
-    return replace(snapshot, calls=replace(calls, outside=outside))
+    return settle(format_1.with_memory_facts(snapshot) if head.version == 1 else snapshot)
 
 
 def _read_column(_: type, numbers: Any) -> Column:

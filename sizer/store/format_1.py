@@ -23,16 +23,7 @@ from sizer.model.memory import Sizing
 from sizer.model.snapshot import Detail, Item, Medium, Placed, Snapshot
 from sizer.model.source import NO_CALL, Function, InlinedCalls, SourceMap
 
-LACKS = frozenset(
-    (
-        Detail.WHOLE_SHAPES,
-        Detail.MANGLED_NAMES,
-        Detail.SITES,
-        Detail.NESTING,
-        Detail.LINES,
-        Detail.FRAMES,
-    )
-)
+LACKS = frozenset(Detail)
 
 _HELD = re.compile(r"[a-z ]+ (?:in|of|to) ")
 

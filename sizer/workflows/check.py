@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.analysis.selection import group_named
-from sizer.analysis.withholding import totals_of
 from sizer.budget import Budget, ImageBudget, read_budget
 from sizer.budget.judge import Base, PlacedBuild, judge, place_head, place_together, unchecked
 from sizer.budget.keys import Limit
@@ -86,7 +85,7 @@ def run_check(
             built, placed = head
             found = find_base(builds, budget, source, image, placed.snapshot)
             before = found.base.snapshot
-            if commit and before and needs_rebuilding(image, before, placed.snapshot):
+            if commit and before and needs_rebuilding(image, before):
                 found = find_base(uncached, budget, source, image, placed.snapshot)
             verdict = _verdict(image, placed, found.base, builds.checkout, on_judged)
             verdicts.append(replace(verdict, head=built.origin, base=found.origin))
@@ -242,14 +241,12 @@ def holds_a_base(folder: Path, budget: Budget) -> bool:
     return any(_starts_with_mark(file) for file in folder.glob("*.json"))
 
 
-def needs_rebuilding(image: ImageBudget, base: Snapshot, head: Snapshot) -> bool:
+def needs_rebuilding(image: ImageBudget, base: Snapshot) -> bool:
     """Whether a rule reads the bytes of a base that came from the cache, which holds none."""
     if not base.withheld:
         return False
-    if image.zero_delta == "bytes" and totals_of(base).digest != totals_of(head).digest:
-        return True
     growing = [limit for limit in image.limits if limit.max_growth is not None]
-    return image.zero_delta == "code" or _names_strings(image, _patterns(growing))
+    return image.zero_delta in ("code", "bytes") or _names_strings(image, _patterns(growing))
 
 
 def reads_bytes(image: ImageBudget) -> bool:

@@ -74,7 +74,6 @@ class _MeasuredCommits:
             machine=snapshot.target.machine,
             image_name=image.name,
             commit=commit,
-            sha256=snapshot.sha256,
         )
         self.entries.append(entry)
         self.notes.update(dict.fromkeys(built.notes))
@@ -251,7 +250,7 @@ def _entry(path: Path) -> SavedBuild:
         raise SizerError(f"{path} is a pipe, and trend reads each build twice", "Save it first.")
     if is_json(data):
         saved = decode_snapshot(data, file)
-        machine = saved.target.machine
-        return SavedBuild(file, saved.name, machine, saved.image_name, saved.commit, saved.sha256)
+        machine, sizes = saved.target.machine, (saved.flash, saved.ram)
+        return SavedBuild(file, saved.name, machine, saved.image_name, saved.commit, sizes)
 
     return SavedBuild(file, path.name, parse_elf(data, file).machine)

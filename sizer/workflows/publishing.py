@@ -1,4 +1,4 @@
-"""What may leave the machine: sizes, names, hashes, and the text that the commit holds anyway.
+"""What may leave the machine: sizes, names, and the text that the commit holds anyway.
 
 Every snapshot that is written passes through `for_storing`, unless the user asks for its code.
 `check` judges only what `for_showing` returns. So no rule, report, page or comment is ever handed
@@ -62,11 +62,12 @@ def for_storing(snapshot: Snapshot, checkout: Checkout | None) -> Snapshot:
 
 
 def without_values(verdict: ImageVerdict) -> ImageVerdict:
-    """A proof quotes a word that it takes for an address, and that may be a part of a key."""
+    """A proof quotes words that may be parts of a key, and hashes against which to test a guess."""
     if verdict.proof is None:
         return verdict
     residue = (replace(row, detail=_NUMBER.sub("0x…", row.detail)) for row in verdict.proof.residue)
-    return replace(verdict, proof=replace(verdict.proof, residue=tuple(residue)))
+    proof = replace(verdict.proof, residue=tuple(residue), base_sha256="", head_sha256="")
+    return replace(verdict, proof=proof)
 
 
 def _free_values(settings: Settings) -> set[str]:
@@ -93,8 +94,14 @@ def _is_no_secret(value: str) -> bool:
 
 def _without_secrets(settings: Settings, secrets: set[str]) -> Settings:
     def shown(setting: Setting) -> Setting:
-        value = setting.value
-        return replace(setting, value=withheld(value)) if value and value in secrets else setting
+        value, is_secret = setting.value, setting.value in secrets
+        # A request without a line asks for another value, which may be a secret too.
+        requests = (
+            each if each.at and not is_secret else replace(each, wanted=0)
+            for each in setting.requests
+        )
+        value = withheld(value) if value and is_secret else value
+        return Setting(setting.kind, value, tuple(requests))
 
     def shown_option(option: str) -> str:
         name, value = split_option(option)

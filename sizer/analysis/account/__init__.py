@@ -19,7 +19,6 @@ from sizer.analysis.account.novelty import find_new, fold_moved_code
 from sizer.analysis.account.rows import changed_rows, decision_rows, unexplained_rows
 from sizer.analysis.matching import Matching
 from sizer.analysis.settings import SettingsDiff
-from sizer.analysis.withholding import may_be_same
 from sizer.model.account import AccountRow, Reason
 from sizer.model.snapshot import PADDING, UNATTRIBUTED, Detail, Kind, Snapshot, Space
 
@@ -44,8 +43,9 @@ class Accounts:
         is_stripped = any(program.snapshot.is_stripped for program in programs)
         if is_stripped or Detail.WHOLE_SHAPES in self._head.lacks:
             return None
-        differs = any(program.side.differs or program.bodies for program in programs)
-        return not differs and may_be_same(self._base.snapshot, self._head.snapshot)
+        if any(program.side.differs or program.bodies for program in programs):
+            return False
+        return None if any(program.snapshot.withheld for program in programs) else True
 
     def of(self, space: Space, every_part: bool = False) -> tuple[AccountRow, ...]:
         """With `every_part`, a row's parts are not only the largest, and add up to it."""

@@ -13,6 +13,7 @@ from sizer.analysis.proof.code import (
     ItemChange,
     UndecidableError,
     compare_code,
+    saved_without_code,
     side_of,
 )
 from sizer.analysis.report import describe
@@ -119,6 +120,8 @@ def _cost_of_moving(base: Snapshot, head: Snapshot, relaxed: Sequence[Residue]) 
 def _prove_sizes(matching: Matching, level: Level, stamps: Sequence[str], grown: str) -> _Outcome:
     """The levels that ask for equal sizes. `grown` says how those of the sections differ."""
     base, head = matching.base, matching.head
+    if level == "bytes" and (lacking := [side for side in (base, head) if not side.sha256]):
+        raise saved_without_code(lacking[0])
     if not grown:
         _require_evidence(base, head, level)
     findings = residue.resized(matching) if level != "size" or grown else []
@@ -168,8 +171,6 @@ def _require_evidence(base: Snapshot, head: Snapshot, level: Level) -> None:
             f"the sections of {head.name} have moved, and without the chip its image is unknown",
             "Name the chip with --chip.",
         )
-    if level == "bytes" and not (base.sha256 and head.sha256):
-        raise SizerError(f"{base.name} or {head.name} was measured without digests")
     stripped = [side for side in (base, head) if side.is_stripped]
     unequal = residue.stored_sections(head).keys() - residue.equal_sections(base, head)
     if level == "symbols" and stripped and unequal:

@@ -52,12 +52,16 @@ class Comparison:
         return not (self.findings or self.unpaired or self.reserves or self.other_entry)
 
 
+def saved_without_code(snapshot: Snapshot) -> UndecidableError:
+    return UndecidableError(
+        f"{snapshot.name} was saved without its code",
+        "Give its ELF file, or take the snapshot with --code.",
+    )
+
+
 def side_of(snapshot: Snapshot, stamped: Collection[int] = ()) -> Side:
     if snapshot.loaded is None:
-        raise UndecidableError(
-            f"{snapshot.name} was saved without its code",
-            "Give its ELF file, or take the snapshot with --code.",
-        )
+        raise saved_without_code(snapshot)
     return Side(snapshot, snapshot.loaded, stamped)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 
 from sizer.analysis.matching import Matching
 from sizer.analysis.proof.code import Comparison, ItemChange
@@ -22,9 +23,19 @@ def equal_sections(base: Snapshot, head: Snapshot) -> set[str]:
     """Those with the same bytes at the same address."""
     if not (base.sha256 and head.sha256):
         return set()
+    if base.withheld or head.withheld:
+        return set(stored_sections(head)) if _whole_digest(base) == _whole_digest(head) else set()
     names = Counter(placed.header.name for placed in head.sections)
     equal = stored_sections(base).items() & stored_sections(head).items()
     return {name for name, _ in equal if names[name] == 1}
+
+
+def _whole_digest(snapshot: Snapshot) -> int:
+    """As a snapshot of format 2 without code has it, in place of some sections' own."""
+    if snapshot.withheld:
+        return snapshot.withheld.digest
+    digests = [placed.digest for placed in snapshot.sections if placed.holds_bytes]
+    return int.from_bytes(blake2b(repr(digests).encode(), digest_size=8).digest())
 
 
 def resized(matching: Matching) -> list[ItemChange]:

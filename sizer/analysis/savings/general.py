@@ -189,7 +189,7 @@ _ITSELF = -2
 
 def identical_functions(build: BuildToShrink) -> Iterator[PricedEdit]:
     # Old shapes do not tell all instructions apart, and an SDK chooses the linker's flags itself.
-    if Detail.WHOLE_SHAPES in build.snapshot.lacks or build.sdk:
+    if Detail.WHOLE_SHAPES in build.snapshot.lacks or build.snapshot.withheld or build.sdk:
         return
     items = build.items
     code = build.bytes_of(build.of_kind(Kind.CODE))

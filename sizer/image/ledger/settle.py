@@ -14,6 +14,7 @@ from sizer.model.snapshot import (
     STACK_AND_HEAP,
     UNATTRIBUTED,
     Basis,
+    Detail,
     Evidence,
     Item,
     Kind,
@@ -41,7 +42,7 @@ def on_equal_terms(base: Snapshot, head: Snapshot) -> tuple[Snapshot, Snapshot]:
 
 
 def _with_facts_from(snapshot: Snapshot, other: Snapshot) -> Snapshot:
-    if snapshot.format < other.format:
+    if Detail.PLACES in snapshot.lacks - other.lacks:
         snapshot = _loaded_like(snapshot, other)
     snapshot = signed(snapshot, other.target.signing)
     plan = snapshot.plan
@@ -164,7 +165,7 @@ def with_named_reserves(snapshot: Snapshot) -> Snapshot:
 
 def with_borrowed_names(snapshot: Snapshot, other: Snapshot) -> Snapshot:
     """Format 1 has no names for an overlay that it left out. Take those of one of the same size."""
-    if snapshot.format >= other.format:
+    if Detail.PLACES not in snapshot.lacks - other.lacks:
         return snapshot
     counterparts = {
         (p.header.name, p.header.size): n for n, p in enumerate(other.sections) if p.ram

@@ -69,7 +69,7 @@ def map_source(
     # The last entry lets NO_CALL, as an index, stay what it is.
     renumbered = np.append(np.where(is_listed, np.cumsum(is_listed) - 1, NO_CALL), NO_CALL)
     host, size = ranges.hosts_and_sizes(len(is_listed))
-    functions, calls, mangled = _inlined_calls(sources, crates, host, size, is_listed, renumbered)
+    functions, calls = _inlined_calls(sources, crates, host, size, is_listed, renumbered)
     sites = items.ranges.start[as_ints(graph.sources)] + as_ints(graph.sites)
     inlined = renumbered[ranges.innermost(sites, is_listed)]
     source_map = SourceMap(
@@ -79,7 +79,6 @@ def map_source(
         standard=_standard_calls(sources, host, size, renumbered),
         lines=_lines(contents, items, sources, ranges, renumbered),
         readers=_readers(items, graph, np.append(as_ints(calls.function), NO_CALL)[inlined]),
-        mangled=mangled,
         async_bodies=sorted(
             {closure_path(parse_without_module(s).text) for s in sources.async_bodies()}
         ),
@@ -123,7 +122,7 @@ def _call_ranges(contents: Contents, items: Ranges, sources: Sources, live: Flag
 
 def _inlined_calls(
     sources: Sources, crates: list[str], host: Ints, size: Ints, is_listed: Flags, renumbered: Ints
-) -> tuple[list[Function], InlinedCalls, dict[str, str]]:
+) -> tuple[list[Function], InlinedCalls]:
     calls, rows = sources.calls, np.flatnonzero(is_listed)
 
     # A closure that an iterator calls counts as called where the iterator is.
@@ -206,7 +205,6 @@ def _lines(
 class _Names(NamedTuple):
     functions: list[Function]  # sorted
     of_call: Column  # an index into `functions`
-    mangled: dict[str, str]  # as in `SourceMap`
 
 
 def _list_calls(
@@ -218,7 +216,7 @@ def _list_calls(
     host: Ints,
     size: Ints,
     renumbered: Ints,
-) -> tuple[list[Function], InlinedCalls, dict[str, str]]:
+) -> tuple[list[Function], InlinedCalls]:
     """List these rows of `sources.calls`, each with the line and parent of its row in `written`.
 
     `crates` are the owners of `sources.sources`. `host`, `size` and `renumbered` have an entry
@@ -233,7 +231,7 @@ def _list_calls(
         file=column(calls.file[written]),
         line=column(np.maximum(calls.line[written], 0)),
     )
-    return names.functions, listed, names.mangled
+    return names.functions, listed
 
 
 def _names(sources: Sources, rows: Ints, crates: Sequence[str]) -> _Names:
@@ -252,7 +250,6 @@ def _names(sources: Sources, rows: Ints, crates: Sequence[str]) -> _Names:
     return _Names(
         functions=list(numbers),
         of_call=column(ints(numbers[function] for function in named)[generic][which]),
-        mangled={name.mangled: bare_name(name.text) for name, _ in names if name.mangled},
     )
 
 
@@ -268,7 +265,7 @@ def _standard_calls(sources: Sources, host: Ints, size: Ints, renumbered: Ints) 
     rows = np.flatnonzero(calls.is_standard & in_project[calls.file] & (own_size > 0))
 
     crates = [each.module.partition("::")[0] for each in sources.sources]
-    functions, listed, _ = _list_calls(
+    functions, listed = _list_calls(
         sources, crates, rows, written=rows, host=host, size=own_size, renumbered=renumbered
     )
     return StandardCalls(functions, listed)

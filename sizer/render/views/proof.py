@@ -25,15 +25,20 @@ _SHOWN = 8
 _LONGEST_NAME = 60
 
 
+def _hash_line(sha256: str) -> list[Line]:
+    """A snapshot without code has no hash."""
+    return [Line(("", ("sha256 ", Name(sha256))))] if sha256 else []
+
+
 def proof_document(proof: Proof, top: int | None = None) -> Document:
     is_undecided = proof.residue and all(row.change == "undecided" for row in proof.residue)
     failure = "Not proved" if is_undecided and proof.level == "code" else "Not zero delta"
     verdict = Toned("Zero delta proved", "good") if proof.ok else Toned(failure, "bad")
     record = [
         Line(("base", build_label(proof.base))),
-        Line(("", ("sha256 ", Name(proof.base_sha256)))),
+        *_hash_line(proof.base_sha256),
         Line(("head", build_label(proof.head))),
-        Line(("", ("sha256 ", Name(proof.head_sha256)))),
+        *_hash_line(proof.head_sha256),
         Line(("level", proof.level)),
         Line(("masked", Name(", ".join(proof.masked)) if proof.masked else "nothing")),
     ]
