@@ -161,6 +161,23 @@ def test_the_order_of_a_table_that_the_linker_collects(compiled, entry):
     assert_differs(base.link(), head.link())
 
 
+def test_the_order_of_such_a_table_whose_entries_are_also_used_by_name(compiled):
+    main = """
+        volatile int key; extern const int commands_start[], commands_end[], one, two, three;
+        int main(void) {
+            for (const int *at = commands_start; at < commands_end; at++) key = *at;
+            return one - two * three;
+        }
+    """
+    entry = '__attribute__((section(".commands"))) const int {} = {};'
+    parts = {f"{name}.c": entry.format(name, n) for n, name in enumerate(("one", "two", "three"))}
+    base, head = (
+        compiled({"main.c": main} | {file: parts[file] for file in order})
+        for order in (("one.c", "two.c", "three.c"), ("one.c", "three.c", "two.c"))
+    )
+    assert_differs(base.link(), head.link(), "three")
+
+
 def test_a_function_that_moves_to_ram(compiled):
     source = "__attribute__((noipa PLACE)) int f(void) { return 7; } int main(void) { return f(); }"
     base, head = variants(compiled, source, "riscv", "-DPLACE=", '-DPLACE=,section(".ram_code")')

@@ -2,6 +2,7 @@
 
 import pytest
 
+import sizer
 from tests.savings.firmware import offered, steps
 
 STORE = "home/.cargo/registry/src/index-0123456789abcdef"
@@ -62,6 +63,7 @@ def test_a_crate(rust_bench):
     (saving,) = offered(before, "drop-library", "digest")
     line = (rust_bench.folder / "app.rs").read_text().count("\n")
     assert f"app.rs:{line}" in saving.at
+    assert saving.bytes == sizer.why(before, "digest").retained
     rust_bench.holds(saving, before, after)
 
 

@@ -249,7 +249,9 @@ def _walked_tables(
         unreferenced = sum(match not in pointed_at for match in entries[1:])
         if is_variables or end[0] > section.end or not section.has_contents:
             continue
-        if 2 * unreferenced >= len(entries) - 1:
+        # Entries of one size are an array, also if code names each of them.
+        is_array = len({base.items[index].size for index in members}) == 1
+        if is_array or 2 * unreferenced >= len(entries) - 1:
             for before, match in pairwise(entries):
                 if before.start[1] > match.start[1]:
                     yield match, match.differs("its table is in another order")

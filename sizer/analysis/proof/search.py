@@ -25,7 +25,7 @@ from sizer.arch.listing import Role
 from sizer.model.arrays import grouped
 from sizer.model.snapshot import Item, Kind
 
-_MAX_TEXT = 4096
+_MAX_CUT = 4096  # how far into nameless data another pointer's target is looked for
 _MAX_TRIALS = 50  # for one item, among those that look like it
 
 
@@ -165,7 +165,7 @@ class PartnerSearch:
     def _lengths(self, offset: int, start: int, size: int) -> Iterator[int]:
         """All of it, or else up to a pointer that was not taken for one until it changed."""
         yield size
-        cuts = (n for n in range(offset + 1, min(size, _MAX_TEXT)) if start + n in self._moved)
+        cuts = (n for n in range(offset + 1, min(size, _MAX_CUT)) if start + n in self._moved)
         yield from islice(cuts, 1)
 
     def _is_other_c_string(self, operand: Operand) -> bool:
@@ -173,9 +173,9 @@ class PartnerSearch:
         base, head = self._sides
         if operand.is_access or not base.is_from_c(base.item_at(operand.owner.start[0])):
             return False
-        text, ends, _ = base.read(operand.value[0], _MAX_TEXT).partition(b"\0")
+        text = base.c_string(operand.value[0])
         is_text = "\ufffd" not in text.decode(errors="replace")
-        return is_text and head.read(operand.value[1], len(text + ends)) != text + ends
+        return is_text and head.read(operand.value[1], len(text)) != text
 
     def _overlaps(self, match: Match) -> bool:
         """Whether some of its bytes have another partner already."""

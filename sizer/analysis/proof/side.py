@@ -124,6 +124,14 @@ class Side:
         start = address - self.section_of(index).address
         return bytes(self.memory[self.items[index].section][start : start + size])
 
+    def c_string(self, address: int) -> bytes:
+        """With its terminator, or else up to the end of its section."""
+        if (index := self.item_at(address)) is None:
+            return b""
+        memory = self.memory[self.items[index].section]
+        start = address - self.section_of(index).address
+        return bytes(memory[start : memory.find(0, start) + 1 or None])
+
     def word(self, address: int, size: int = 0, signed: bool = False) -> int:
         return int.from_bytes(self.read(address, size or self.word_size), "little", signed=signed)
 
