@@ -9,6 +9,7 @@ import sizer
 from scripts.oracles.owners import frames_at
 from scripts.score import score_owners, score_references, twin_of
 from sizer.model.names import bare_name
+from sizer.model.source import NO_CALL
 from sizer.readers.names import parse_name
 from sizer.store.loading import Input, load
 from tests.builds import RAM, RODATA, TEXT, made, referrers, rust, sizes, thumb, under, words
@@ -54,9 +55,9 @@ def test_the_inlined_function_that_makes_a_call_is_the_symbolizers(name, program
     build = load(Input(elf(name)))
     items, graph = build.items, build.graph
     found = {
-        (items[source].address, items[target].address): maker.name
-        for n, (source, target) in enumerate(zip(graph.sources, graph.targets, strict=True))
-        if target >= 0 and items[target].kind == "code" and (maker := build.reference(n).inlined)
+        (items[source].address, items[target].address): build.source.function_of(call).name
+        for source, target, call in zip(graph.sources, graph.targets, graph.inlined, strict=True)
+        if target >= 0 and items[target].kind == "code" and call != NO_CALL
     }
     twin = twin_of(elf(name))
     calls = [(r.site, r.target & ~1) for r in twin.references() if twin.symbol_at(r.site)]

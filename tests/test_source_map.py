@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections import Counter
+from collections import Counter, namedtuple
 
 import pytest
 
@@ -15,6 +15,14 @@ from tests.builds import sizes
 from tests.paths import elf
 
 STANDARD_LIBRARY = re.compile(r"/library/")
+
+Reference = namedtuple("Reference", "kind source target site line")
+
+
+def references_of(build):
+    graph = build.graph
+    lines = map(build.source.line_at, graph.sources, graph.sites)
+    return list(map(Reference, graph.kinds, graph.sources, graph.targets, graph.sites, lines))
 
 
 def symbolized(path, addresses, symbolizer):
@@ -33,7 +41,7 @@ def symbolized(path, addresses, symbolizer):
 @pytest.mark.parametrize("name", ["c6-base", "m4-dwarf5", "c-base", "cpp-base", "xtensa-base"])
 def test_the_line_of_each_site_is_the_symbolizers(name, program):
     build = load(Input(elf(name)))
-    references = [build.reference(row) for row in range(len(build.graph.sources))]
+    references = references_of(build)
     in_data = (ReferenceKind.POINTER, ReferenceKind.UNWIND)
     references = [each for each in references if each.line and each.kind not in in_data]
     addresses = [build.items[each.source].address + each.site for each in references]
@@ -57,7 +65,7 @@ def test_calls_jumps_and_indirect_calls_are_objdumps(program):
     )
     mnemonic = {int(at, 16): op for at, op in re.findall(r"^ *(\w+):\t(\S+)", listing, re.M)}
     seen = Counter()
-    for reference in map(build.reference, range(len(build.graph.sources))):
+    for reference in references_of(build):
         op = mnemonic.get(build.items[reference.source].address + reference.site, "")
         assert (reference.kind == ReferenceKind.INDIRECT_CALL) == (op == "blx")
         assert (reference.target == NO_TARGET) == (op == "blx")
@@ -94,7 +102,7 @@ WALK = "int walk(int n) {\n  return n < 2 ? n\n    : walk(n - 1) * walk(n - 2);\
 
 def test_recursion_is_kept_with_its_line(link):
     build = load(Input(link({"app": (MAIN, []), "tree": (WALK, [])})))
-    references = map(build.reference, range(len(build.graph.sources)))
+    references = references_of(build)
     own = [each for each in references if each.source == each.target]
     assert {
         (build.items[each.source].name, each.kind, Places(GraphIndex(build)).spelled(each.line))

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sizer.analysis.graph import GraphIndex
+from sizer.model.arrays import summed
 from sizer.model.paths import project_root, shown_path
 from sizer.model.snapshot import SHARED, Detail, Kind, Snapshot, Span
 from sizer.model.source import NO_CALL, SourceFile, SourceMap
@@ -239,7 +240,5 @@ def _renumbered(own: FunctionLines, wanted: FunctionLines) -> dict[int, int]:
     """The number that each line has in `wanted`. Empty if that makes no more bytes agree."""
     line_map = LineMap(wanted, own)
     numbers = {line: max(line_map.here(line), 1) for line in own.sizes}
-    shifted: Counter[int] = Counter()
-    for line, size in own.sizes.items():
-        shifted[numbers[line]] += size
+    shifted = summed((numbers[line], size) for line, size in own.sizes.items())
     return numbers if (shifted & wanted.sizes).total() > (own.sizes & wanted.sizes).total() else {}

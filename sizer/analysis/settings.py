@@ -9,6 +9,7 @@ from posixpath import basename
 from msgspec.structs import replace
 
 from sizer.model.account import AccountRow, Reason, Share
+from sizer.model.arrays import summed
 from sizer.model.clues import Compiled
 from sizer.model.names import crate_spelling
 from sizer.model.origin import is_users
@@ -282,9 +283,7 @@ class SettingsDiff:
         rows = sorted(rows, key=lambda row: (-abs(row.bytes), row.name))
         # An option adds references everywhere, and none of them is the one to cut.
         has_references = self._kinds[rows[0].settings[0]] in ("feature", "dependency")
-        crates: Counter[str] = Counter()
-        for share in (share for row in rows for share in _owners(row)):
-            crates[share.name] += share.bytes
+        crates = summed((share.name, share.bytes) for row in rows for share in _owners(row))
         return replace(
             rows[0],
             bytes=sum(row.bytes for row in rows),

@@ -4,7 +4,7 @@ A row of the account, a saving and a part of a region each stand for some bytes 
 Those are cut out of the inventory as an excerpt, so they have the names and facts of the tree.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
@@ -31,6 +31,7 @@ from sizer.analysis.report import report
 from sizer.analysis.savings import savings_with_items
 from sizer.analysis.stack import analyse_stack
 from sizer.model.account import AccountRow, Reason, Share
+from sizer.model.arrays import grouped
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionUse
 from sizer.model.names import bare_name, held_name
@@ -145,6 +146,10 @@ def _holding(by_item: Mapping[int, list[Leaf]], items: Iterable[int], space: Spa
     return list(dict.fromkeys(leaf for leaf in leaves if leaf.space == space))
 
 
+def _growth(leaves: Iterable[Leaf]) -> int:
+    return sum(leaf.head.size - leaf.base.size for leaf in leaves)
+
+
 def _main_leaf(leaves: Iterable[Leaf], crate: str | None = None) -> Leaf:
     def rank(leaf: Leaf) -> tuple[bool, bool, int]:
         return leaf.names[CRATE] == crate, not leaf.is_inlined, max(leaf.base.size, leaf.head.size)
@@ -236,7 +241,7 @@ def _accounts(
             leaves = [
                 x for x in inventory.leaves if x.space == space and x.names[SYMBOL] == row.name
             ]
-            if sum(leaf.head.size - leaf.base.size for leaf in leaves) == row.bytes:
+            if _growth(leaves) == row.bytes:
                 return row, Excerpt(leaves)
         excerpt = Excerpt()
         rest = Share(row.name, row.bytes - sum(part.bytes for part in row.parts))
@@ -295,11 +300,8 @@ def _add_part(
         for bodies in (before, after)
     )
     held = [*_holding(inventory.in_base, old, space), *_holding(inventory.in_head, new, space)]
-    by_symbol: dict[Symbol, list[Leaf]] = defaultdict(list)
-    changes: Counter[Symbol] = Counter()
-    for leaf in dict.fromkeys(held):
-        by_symbol[inventory.symbol_of(leaf)].append(leaf)
-        changes[inventory.symbol_of(leaf)] += leaf.head.size - leaf.base.size
+    by_symbol = grouped(dict.fromkeys(held), inventory.symbol_of)
+    changes = {symbol: _growth(leaves) for symbol, leaves in by_symbol.items()}
     symbols = [s for s in by_symbol if changes[s] == part.bytes][:1] or list(by_symbol)
     only = symbols[0] if len(symbols) == 1 and not is_inlined else None
     if not is_inlined and sum(changes[symbol] for symbol in symbols) == part.bytes:

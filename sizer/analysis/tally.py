@@ -1,6 +1,6 @@
 """Sum spans into nested rows."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from sizer.analysis.dimensions import LABELLERS, copies_in, sharer_of, split_by_
 from sizer.analysis.labels import common_label, item_name
 from sizer.analysis.lines import SourceLines, wants_lines
 from sizer.analysis.selection import Names
+from sizer.model.arrays import summed
 from sizer.model.fields import WHOLE
 from sizer.model.results import Change, DiffRow, Row
 from sizer.model.snapshot import Evidence, Kind, Snapshot, Space, Span
@@ -214,10 +215,8 @@ def with_wholes(rows: tuple[AnyRow, ...], by: Sequence[str]) -> tuple[AnyRow, ..
     level = list(rows)
     for _ in range(by.index("symbol")):
         level = [inner for row in level for inner in row.rows]
-    wholes: Counter[str] = Counter()
-    for row in level:
-        if row.kind == Kind.CODE and not row.name.startswith("["):
-            wholes[row.name] += weight(row)
+    functions = (row for row in level if row.kind == Kind.CODE and not row.name.startswith("["))
+    wholes = summed((row.name, weight(row)) for row in functions)
 
     def marked(row: AnyRow, depth: int) -> AnyRow:
         if depth:

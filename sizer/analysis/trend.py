@@ -17,9 +17,11 @@ from sizer.analysis.report import notes_of
 from sizer.model.arrays import grouped
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Commit, Snapshot
+from sizer.model.text import listed
 from sizer.model.trend import History, Point, SinceLast, Trend
 from sizer.model.view import View
 
+_NO_IMAGE_LENGTH = "An image length is not known, so flash is shown. Name the chip with --chip."
 _MAX_STEP_NOTES = 5
 # A step is a jump, and is explained, if flash moves by this much and by this share of itself.
 _MIN_JUMP, _JUMP_SHARE = 256, 0.002
@@ -55,13 +57,8 @@ def trend(
             ordered, order_notes = _ordered(_without_repeats(group))
             history, step_notes = _followed(name, ordered, open_entry, capacity)
             histories.append(history)
-            about = (
-                *_doubts(ordered),
-                *_branchings(ordered),
-                *order_notes,
-                *step_notes,
-                *_gaps(history),
-            )
+            about = [*_doubts(ordered), *_branchings(ordered), *order_notes, *step_notes]
+            about += [_NO_IMAGE_LENGTH] if history.measure == "flash" else []
             notes += [f"{name}: {note}" for note in about]
     return Trend(images=tuple(histories), notes=tuple(notes))
 
@@ -129,9 +126,10 @@ def _ordered(entries: Sequence[SavedBuild]) -> tuple[list[SavedBuild], list[str]
         )
     if undated and len(entries) > 1:
         which = f"{len(undated):,} of {len(entries):,} builds" if dated else "the builds"
+        place = "last, in the order given" if dated else "in the order given"
         notes.append(
-            f"No commit is known for {which}, so those come {'last, ' * bool(dated)}in the order "
-            "given. `sizer check --save` and `sizer snapshot --commit HEAD` record it."
+            f"No commit is known for {which}, so those come {place}. "
+            "`sizer check --save` and `sizer snapshot --commit HEAD` record it."
         )
     return [entry for _, entry in dated] + undated, notes
 
@@ -139,8 +137,7 @@ def _ordered(entries: Sequence[SavedBuild]) -> tuple[list[SavedBuild], list[str]
 def _doubts(entries: Sequence[SavedBuild]) -> Iterator[str]:
     counts = Counter(entry.commit.id for entry in entries if entry.commit)
     if repeated := [commit_label(commit) for commit, count in counts.items() if count > 1]:
-        others = f" and {len(repeated) - 1:,} more" if len(repeated) > 1 else ""
-        yield f"There are several different builds of commit {repeated[0]}{others}; all are shown."
+        yield f"There are several different builds of commit {listed(repeated, 1)}; all are shown."
 
 
 def _branchings(entries: Sequence[SavedBuild]) -> Iterator[str]:
@@ -156,11 +153,6 @@ def _branchings(entries: Sequence[SavedBuild]) -> Iterator[str]:
             f"The step from {apart[0]}{others} goes across to another branch, so its change is no "
             "commit's growth. Give the snapshots of one branch, or use `sizer history`."
         )
-
-
-def _gaps(history: History) -> Iterator[str]:
-    if history.measure == "flash":
-        yield "An image length is not known, so flash is shown. Name the chip with --chip."
 
 
 def _followed(

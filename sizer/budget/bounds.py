@@ -1,7 +1,8 @@
 """Compare a number with its limit, and name the crates and symbols behind a broken one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -10,12 +11,15 @@ from sizer.analysis.tally import spans_in
 from sizer.budget.case import Case
 from sizer.budget.values import Amount, Percent, at_least, at_most
 from sizer.model.account import AccountRow
-from sizer.model.results import Diff
+from sizer.model.arrays import summed
+from sizer.model.errors import SizerError
+from sizer.model.results import Diff, DiffRow
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import NO_OWNER, Snapshot, Space, Span
 from sizer.model.verdict import Verdict
 
 Blame = tuple[tuple[str, int], ...]
+_Entry = TypeVar("_Entry")
 
 MAX_BLAMED = 3
 
@@ -63,6 +67,20 @@ def not_compared(rule: str) -> Verdict:
     return Verdict(rule=rule, ok=True, message="the image is new, so there is nothing to compare")
 
 
+def each_judged(
+    entries: Iterable[_Entry], verdicts_on: Callable[[_Entry], Iterable[Verdict]]
+) -> Iterator[Verdict]:
+    """An entry that cannot be decided does not keep the others from being judged."""
+    errors = []
+    for entry in entries:
+        try:
+            yield from verdicts_on(entry)
+        except SizerError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
 def _verdict(rule: str, fact: str, value: int, limit: int, excess: int, stated: str) -> Verdict:
     excess = max(excess, 0)
     message = f"{fact}, {f'{exact(excess)} over' if excess else 'within'} {stated}"
@@ -81,10 +99,12 @@ def largest(sizes: Mapping[str, int], count: int = MAX_BLAMED) -> Blame:
 
 
 def by_symbol(snapshot: Snapshot, spans: Iterable[Span]) -> Counter[str]:
-    sizes: Counter[str] = Counter()
-    for span in spans:
-        sizes[item_name(snapshot, span.item)] += span.size
-    return sizes
+    return summed((item_name(snapshot, span.item), span.size) for span in spans)
+
+
+def growth_by_symbol(rows: Iterable[DiffRow]) -> Counter[str]:
+    """`rows` are by crate and symbol."""
+    return summed((inner.name, inner.delta) for row in rows for inner in row.rows)
 
 
 def reasons(diff: Diff | None, names: set[str] | None = None) -> tuple[AccountRow, ...]:
@@ -102,18 +122,14 @@ def blamed(verdict: Verdict, case: Case, space: Space) -> Verdict:
     """Blame what grew, or where nothing did, what is largest: first crates, then symbols."""
     if verdict.ok:
         return verdict
-    crates: Counter[str] = Counter()
-    symbols: Counter[str] = Counter()
     diff = case.diff(space)
     if diff and getattr(diff, space).delta > 0:
-        for row in diff.rows:
-            crates[row.name] += row.delta
-            symbols.update({inner.name: inner.delta for inner in row.rows})
+        crates = summed((row.name, row.delta) for row in diff.rows)
+        symbols = growth_by_symbol(diff.rows)
         verdict = replace(verdict, account=reasons(diff), grown=True)
     else:
         spans = spans_in(case.head, case.head.spans[case.head.basis], space)
-        for span in spans:
-            crates[span.crate] += span.size
+        crates = summed((span.crate, span.size) for span in spans)
         symbols = by_symbol(case.head, spans)
     named = {name: size for name, size in symbols.items() if name not in NO_OWNER}
     blame = largest(crates) + largest(named)

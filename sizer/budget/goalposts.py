@@ -3,7 +3,6 @@
 Either may be right, and the reviewer must be told. Accepted growth is spent once it is in the base.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import get_args
@@ -11,6 +10,7 @@ from typing import get_args
 from sizer.budget.capacity import ImageRoom
 from sizer.budget.keys import FPUS, KEYLESS_RULES, RULES, Acceptance, ImageBudget
 from sizer.budget.values import Percent
+from sizer.model.arrays import summed
 from sizer.model.results import Level
 from sizer.model.sizes import signed
 from sizer.model.snapshot import Snapshot, Space
@@ -51,9 +51,8 @@ def in_force(budget: ImageBudget) -> tuple[tuple[Space, str, int], ...]:
 
 
 def allowances(budget: ImageBudget, base: Snapshot) -> Iterator[Allowance]:
-    spent: Counter[tuple[str, str]] = Counter()
-    for space, reason, growth in base.accepted or ():
-        spent[space, _normalised(reason)] += growth
+    recorded = base.accepted or ()
+    spent = summed(((space, _normalised(reason)), growth) for space, reason, growth in recorded)
     for entry in budget.accept:
         if base.accepted is not None:
             identity = entry.space, _normalised(entry.reason)

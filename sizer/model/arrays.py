@@ -1,6 +1,6 @@
-"""Array helpers for sorted positions and the ranges between them."""
+"""Helpers for sorted positions and the ranges between them, and for grouping by a key."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -52,6 +52,14 @@ def grouped(values: Iterable[_Value], key: Callable[[_Value], _Key]) -> dict[_Ke
     for value in values:
         groups[key(value)].append(value)
     return groups
+
+
+def summed(amounts: Iterable[tuple[_Key, int]]) -> Counter[_Key]:
+    """The total of each key, also where it is zero or negative."""
+    totals: Counter[_Key] = Counter()
+    for key, amount in amounts:
+        totals[key] += amount
+    return totals
 
 
 def last_up_to(known: Ints, values: Ints) -> Ints:

@@ -2,13 +2,11 @@
 
 from bisect import bisect_left
 from enum import IntEnum, StrEnum
-from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
 from sizer.model.columns import Column, column
-from sizer.model.source import Function, SourceLine
 
 NO_TARGET = -1
 
@@ -61,14 +59,3 @@ class Graph(Struct, frozen=True, kw_only=True):
 
     def rows_from(self, item: int) -> range:
         return range(bisect_left(self.sources, item), bisect_left(self.sources, item + 1))
-
-
-class Reference(NamedTuple):
-    """One row of the graph, with what DWARF says about its site."""
-
-    kind: ReferenceKind
-    source: int
-    target: int
-    site: int
-    inlined: Function | None  # the innermost function, inlined into the source, that makes it
-    line: SourceLine | None

@@ -17,7 +17,7 @@ from sizer.model.clues import Clues
 from sizer.model.columns import column
 from sizer.model.elf import Section
 from sizer.model.fields import Fields
-from sizer.model.graph import Graph, Reference, ReferenceKind, Root, RootKind
+from sizer.model.graph import Graph, Root, RootKind
 from sizer.model.image import Image, Target
 from sizer.model.ledger import Ledger
 from sizer.model.loaded import Loaded
@@ -243,18 +243,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     @property
     def plan(self) -> Plan:
         return Plan(self.regions, self.statements)
-
-    def reference(self, row: int) -> Reference:
-        graph = self.graph
-        source, site, call = graph.sources[row], graph.sites[row], graph.inlined[row]
-        return Reference(
-            kind=ReferenceKind(graph.kinds[row]),
-            source=source,
-            target=graph.targets[row],
-            site=site,
-            inlined=None if call == NO_CALL else self.source.function_of(call),
-            line=self.source.line_at(source, site),
-        )
 
     def why_kept(self, root: Root) -> str:
         """Such as "entry point" or "kept section .init_array"."""

@@ -17,7 +17,7 @@ from sizer.model.labels import label_of
 from sizer.model.names import held_name
 from sizer.model.origin import is_users
 from sizer.model.snapshot import NO_OWNER, OUTLINED, Kind, Space
-from sizer.model.source import SourceLine
+from sizer.model.source import NO_CALL, SourceLine
 
 # Say in the source's terms where a reference is, and what a body is called.
 
@@ -74,8 +74,8 @@ def name_of(program: Bodies, body: Body) -> str:
         return usual
     if body.is_nameless and item.kind not in (Kind.STRING, Kind.CODE):
         for row in program.side.index.rows_to(body.item):
-            if maker := program.snapshot.reference(row).inlined:
-                return held_name(item.kind, maker.name)
+            if (call := program.snapshot.graph.inlined[row]) != NO_CALL:
+                return held_name(item.kind, program.snapshot.source.function_of(call).name)
     return body.name
 
 

@@ -18,6 +18,7 @@ from sizer.analysis.proof.code import (
 )
 from sizer.analysis.report import describe
 from sizer.analysis.selection import Names, Subject
+from sizer.model.arrays import summed
 from sizer.model.errors import SizerError
 from sizer.model.results import Change, DiffRow, Level, Proof, Residue
 from sizer.model.sizes import signed
@@ -152,10 +153,7 @@ def _sections(snapshot: Snapshot) -> list[Placed]:
 
 
 def _sizes(snapshot: Snapshot) -> Counter[str]:
-    sizes: Counter[str] = Counter()
-    for placed in _sections(snapshot):
-        sizes[placed.header.name] += placed.header.size
-    return sizes
+    return summed((placed.header.name, placed.header.size) for placed in _sections(snapshot))
 
 
 def _layout(snapshot: Snapshot) -> list[tuple[str, int, int]]:

@@ -91,8 +91,11 @@ def in_code(matching: Matching, comparison: Comparison) -> list[ItemChange]:
                 found.append(ItemChange(left, right, "content"))
             else:
                 unplaced.append(ItemChange(left, right, "undecided", _NO_ANCHOR))
-    paired = [{pair[which] for pair in matching.pairs} for which in (0, 1)]
-    found += (f for f in comparison.unpaired if f.base not in paired[0] and f.head not in paired[1])
+    found += (
+        each
+        for each in comparison.unpaired
+        if each.base not in matching.in_head and each.head not in matching.in_base
+    )
     # What an edited function points at has no partner, but is not to blame.
     return found or unplaced
 

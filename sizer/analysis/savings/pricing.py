@@ -14,7 +14,7 @@ from sizer.analysis.graph import Cut, GraphIndex
 from sizer.analysis.labels import item_label
 from sizer.analysis.places import Places
 from sizer.analysis.selection import calls_of, inlined_functions
-from sizer.model.arrays import grouped
+from sizer.model.arrays import grouped, summed
 from sizer.model.clues import Compiled
 from sizer.model.graph import ReferenceKind
 from sizer.model.savings import Effect, Figure, SavedFrom
@@ -141,11 +141,8 @@ class BuildToShrink:
     @cached_property
     def literal_pools(self) -> dict[int, int]:
         """The bytes of constants that each function holds among its instructions."""
-        pools: Counter[int] = Counter()
-        for span in self.snapshot.spans[self.snapshot.basis]:
-            if span.kind is Kind.LITERAL_POOL:
-                pools[span.item] += span.size
-        return pools
+        spans = self.snapshot.spans[self.snapshot.basis]
+        return summed((span.item, span.size) for span in spans if span.kind is Kind.LITERAL_POOL)
 
     def named(self, *names: str) -> set[int]:
         return {index for name in names for index in self.symbols.get(name, ())}

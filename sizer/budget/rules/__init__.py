@@ -1,6 +1,7 @@
 """The rules. Each takes a Case and yields verdicts, or raises SizerError if it cannot look."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from sizer.budget.case import Case
 from sizer.budget.rules import forbid, limits, never_reach, size, stack
@@ -11,12 +12,12 @@ CHECKS: dict[str, Callable[[Case], Iterable[Verdict]]] = {
     "min_headroom": size.min_headroom,
     "capacity": size.capacity,
     "memory": size.memory,
-    "shared_flash": size.shared_flash,
+    "shared_flash": lambda case: case.conflicts,
     "min_step": size.min_step,
-    "max_flash": size.max_flash,
-    "max_ram": size.max_ram,
-    "max_growth": size.max_growth,
-    "max_ram_growth": size.max_ram_growth,
+    "max_flash": partial(size.max_total, "max_flash", "flash"),
+    "max_ram": partial(size.max_total, "max_ram", "ram"),
+    "max_growth": partial(size.max_total_growth, "max_growth", "flash"),
+    "max_ram_growth": partial(size.max_total_growth, "max_ram_growth", "ram"),
     "limits": limits.limits,
     "forbid": forbid.forbid,
     "stack": stack.overflow,

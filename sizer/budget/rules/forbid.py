@@ -11,9 +11,11 @@ from sizer.analysis.selection import Names, Subject, group_named, spellings_of
 from sizer.analysis.settings import dependency_path, who_asks
 from sizer.arch import architecture_of
 from sizer.budget.absence import members_of, near_miss, require_seen, sees_inlined, select
-from sizer.budget.bounds import MAX_BLAMED, by_symbol, largest, reasons
+from sizer.budget.bounds import by_symbol, each_judged, largest, reasons
 from sizer.budget.case import Case
+from sizer.budget.keys import FPUS
 from sizer.image import chip_has_fpu
+from sizer.model.arrays import summed
 from sizer.model.columns import column
 from sizer.model.errors import SizerError
 from sizer.model.groups import group_of_name
@@ -34,20 +36,13 @@ _FPU_NAMES = {
     "single": "a single-precision FPU",
     "double": "a double-precision FPU",
 }
-_FPU_RANKS = list(_FPU_NAMES)
 _FPU_OF_ABI = {"hard": "single", "single": "single", "double": "double"}
 
 
 def forbid(case: Case) -> Iterator[Verdict]:
-    """An entry that cannot be decided does not keep the others from being judged."""
-    errors = []
-    for entry in case.budget.forbid:
-        try:
-            yield replace(_entry_verdict(case, entry), subject=entry)
-        except SizerError as error:
-            errors.append(error)
-    if errors:
-        raise errors[0]
+    return each_judged(
+        case.budget.forbid, lambda entry: [replace(_entry_verdict(case, entry), subject=entry)]
+    )
 
 
 def _entry_verdict(case: Case, entry: str) -> Verdict:
@@ -173,9 +168,8 @@ def _called_in_rom(case: Case, subject: Subject, pattern: str) -> Verdict | None
         caller = min(callees)
         _, links = Chains(head).to_nearest([caller])
         chain = (*(link.name for link in links), callees[caller])
-    routines = sorted(found.values())
-    listed = ", ".join(routines[:MAX_BLAMED]) + (", …" if len(routines) > MAX_BLAMED else "")
-    message = f"{pattern} is forbidden, but the image uses it in ROM: {listed}"
+    routines = listed(sorted(found.values()))
+    message = f"{pattern} is forbidden, but the image uses it in ROM: {routines}"
     return Verdict(rule="forbid", ok=False, limit=0, value=0, message=message, chain=chain)
 
 
@@ -187,9 +181,7 @@ def _unquoted(name: str) -> str:
 def _linked(case: Case, subject: Subject, pattern: str, spans: list[Span]) -> Verdict:
     head, size = case.head, sum(span.size for span in spans)
     sizes = by_symbol(head, spans)
-    held: dict[int, int] = {}
-    for span in spans:
-        held[span.item] = held.get(span.item, 0) + span.size
+    held = summed((span.item, span.size) for span in spans)
     # A function that only hosts inlined code is nearer the root, but says less.
     whole = {index for index, taken in held.items() if 2 * taken > head.items[index].size}
     _, chain = Chains(head).to_nearest(whole or held.keys())
@@ -217,16 +209,16 @@ def fpu(case: Case) -> Iterator[Verdict]:
     built_in = ("single" if chip_has_fpu(chip) else "none") if chip else "double"
     if stated is None:
         # Attributes alone do not fail unasked: prebuilt vendor objects claim what they never use.
-        if floats.abi in _FPU_RANKS and _FPU_RANKS.index(floats.abi) > _FPU_RANKS.index(built_in):
+        if floats.abi in FPUS and FPUS.index(floats.abi) > FPUS.index(built_in):
             yield _fpu_verdict(floats.abi, "its ABI", built_in)
         return
 
     case.require_elf("fpu", head)
-    has = min(stated, built_in, key=_FPU_RANKS.index)
+    has = min(stated, built_in, key=FPUS.index)
     # A linker merges the attributes of all objects, whether or not it keeps any of their code.
-    claims_more = floats.fpu == "unknown" or _FPU_RANKS.index(floats.fpu) > _FPU_RANKS.index(has)
+    claims_more = floats.fpu == "unknown" or FPUS.index(floats.fpu) > FPUS.index(has)
     needed = _needed_fpu(head) if claims_more else None
-    if needed and _FPU_RANKS.index(needed) <= _FPU_RANKS.index(has):
+    if needed and FPUS.index(needed) <= FPUS.index(has):
         message = f"the code needs {_FPU_NAMES[needed]}, and the chip has {_FPU_NAMES[has]}"
         yield Verdict(rule="fpu", ok=True, message=message)
     elif floats.fpu != "unknown":
@@ -250,11 +242,11 @@ def _needed_fpu(head: Snapshot) -> str | None:
     graph = Side(head, loaded).steps.graph
     assert graph  # there is an instruction set
     by_abi = _FPU_OF_ABI.get(head.floats.abi, "none")
-    return max(instruction_set.fpu_for(graph.code), by_abi, key=_FPU_RANKS.index)
+    return max(instruction_set.fpu_for(graph.code), by_abi, key=FPUS.index)
 
 
 def _fpu_verdict(claimed: str, evidence: str, has: str) -> Verdict:
-    ok = _FPU_RANKS.index(claimed) <= _FPU_RANKS.index(has)
+    ok = FPUS.index(claimed) <= FPUS.index(has)
     claim = _FPU_NAMES[claimed] + (f" ({evidence})" if evidence else "")
     message = (
         f"the ELF file claims {claim}, {'and' if ok else 'but'} the chip has {_FPU_NAMES[has]}"

@@ -24,7 +24,9 @@ from sizer.budget.absence import (
 from sizer.budget.bounds import (
     MAX_BLAMED,
     by_symbol,
+    each_judged,
     growth,
+    growth_by_symbol,
     largest,
     maximum,
     minimum,
@@ -35,6 +37,7 @@ from sizer.budget.case import Case
 from sizer.budget.keys import Limit
 from sizer.budget.measure import memory_name, require_window, window_named
 from sizer.image.ledger.settle import settle
+from sizer.model.arrays import summed
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose
 from sizer.model.names import name_pattern
@@ -44,18 +47,14 @@ from sizer.model.verdict import Verdict
 
 
 def limits(case: Case) -> Iterator[Verdict]:
-    errors = []
-    for limit in case.budget.limits:
-        try:
-            verdicts = list(_verdicts(case, limit))
-            if all(verdict.ok or verdict.warn for verdict in verdicts):
-                _require_visible(case, limit)
-            for verdict in verdicts:
-                yield replace(verdict, subject=limit.subject[1], warn=verdict.warn or limit.warn)
-        except SizerError as error:
-            errors.append(error)
-    if errors:
-        raise errors[0]
+    return each_judged(case.budget.limits, lambda limit: _sure_verdicts(case, limit))
+
+
+def _sure_verdicts(case: Case, limit: Limit) -> list[Verdict]:
+    verdicts = list(_verdicts(case, limit))
+    if all(verdict.ok or verdict.warn for verdict in verdicts):
+        _require_visible(case, limit)
+    return [replace(v, subject=limit.subject[1], warn=v.warn or limit.warn) for v in verdicts]
 
 
 def _verdicts(case: Case, limit: Limit) -> Iterator[Verdict]:
@@ -222,10 +221,7 @@ def _part_growth(case: Case, limit: Limit, base: Snapshot) -> Growth:
     }
     if _is_part(case, limit.crate, crates, basis):
         return Growth((before.size, after.size), symbols, doubt)
-    symbols = Counter()
-    for row in diff.rows:
-        if row.name in crates:
-            symbols.update({inner.name: inner.delta for inner in row.rows})
+    symbols = growth_by_symbol(row for row in diff.rows if row.name in crates)
     return Growth((before.size, before.size + symbols.total()), symbols, doubt)
 
 
@@ -262,9 +258,8 @@ def _unmatched(case: Case, limit: Limit) -> tuple[str, str]:
     names = case.names(head, head.basis)
     if select(case, names, Subject(kind), name):
         return f"{problem}'s flash", 'It is in RAM: add space = "ram" to the limit.'
-    return problem, "" if kind == "group" else did_you_mean(
-        name, names.known(Subject(kind))
-    ).strip()
+    known = () if kind == "group" else names.known(Subject(kind))
+    return problem, did_you_mean(name, known).strip()
 
 
 def _region(case: Case, name: str, snapshot: Snapshot) -> Part:
@@ -298,8 +293,4 @@ def _sections(limit: Limit, snapshot: Snapshot) -> Part:
 def _symbols_in(snapshot: Snapshot, sections: Collection[Placed]) -> Counter[str]:
     headers = {placed.header.index for placed in sections}
     wanted = {n for n, placed in enumerate(snapshot.sections) if placed.header.index in headers}
-    sizes: Counter[str] = Counter()
-    for item in snapshot.items:
-        if item.section in wanted:
-            sizes[item.name] += item.size
-    return sizes
+    return summed((item.name, item.size) for item in snapshot.items if item.section in wanted)

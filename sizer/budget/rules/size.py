@@ -1,6 +1,5 @@
 """Rules on the whole image: whether it fits, how large it is, and how much it has grown."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -10,9 +9,10 @@ from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom
 from sizer.budget.case import Case
 from sizer.budget.goalposts import total_of
 from sizer.budget.measure import memory_name, window_named
-from sizer.budget.values import Amount, at_least, at_most
+from sizer.budget.values import at_least, at_most
 from sizer.image.ledger.charges import ambiguous_fillers, stated_sizings
 from sizer.image.measure import MAX_BOOTABLE_SEGMENTS
+from sizer.model.arrays import summed
 from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose, RegionUse
@@ -70,10 +70,6 @@ def min_headroom(case: Case) -> Iterator[Verdict]:
         verdict = minimum("min_headroom", what, each.headroom, budget.min_headroom, each.capacity)
         if each is room or not verdict.ok:
             yield blamed(replace(verdict, subject=each.region), case, "flash")
-
-
-def shared_flash(case: Case) -> Iterator[Verdict]:
-    yield from case.conflicts
 
 
 def link(case: Case) -> Iterator[Verdict]:
@@ -210,30 +206,14 @@ def _is_erased(placed: Placed) -> bool:
     return placed.medium is Medium.FLASH and not placed.header.has_contents
 
 
-def max_flash(case: Case) -> Iterator[Verdict]:
-    return _total(case, "max_flash", "flash", case.budget.max_flash)
-
-
-def max_ram(case: Case) -> Iterator[Verdict]:
-    return _total(case, "max_ram", "ram", case.budget.max_ram)
-
-
-def _total(case: Case, rule: str, space: Space, limit: int | None) -> Iterator[Verdict]:
-    if limit is not None:
+def max_total(rule: str, space: Space, case: Case) -> Iterator[Verdict]:
+    if (limit := getattr(case.budget, rule)) is not None:
         case.require_elf(rule, case.head)
         yield blamed(maximum(rule, space, case.head.total(space), limit), case, space)
 
 
-def max_growth(case: Case) -> Iterator[Verdict]:
-    return _total_growth(case, "max_growth", "flash", case.budget.max_growth)
-
-
-def max_ram_growth(case: Case) -> Iterator[Verdict]:
-    return _total_growth(case, "max_ram_growth", "ram", case.budget.max_ram_growth)
-
-
-def _total_growth(case: Case, rule: str, space: Space, amount: Amount | None) -> Iterator[Verdict]:
-    if amount is None:
+def max_total_growth(rule: str, space: Space, case: Case) -> Iterator[Verdict]:
+    if (amount := getattr(case.budget, rule)) is None:
         return
     base, head = case.base_for(rule), case.head
     if base is None:
@@ -258,11 +238,8 @@ def zero_delta(case: Case) -> Iterator[Verdict]:
     if proof is None:
         yield not_compared("zero_delta")
         return
-    crates: Counter[str] = Counter()
-    symbols: Counter[str] = Counter()
-    for row in proof.residue:
-        crates[row.crate] += row.head - row.base
-        symbols[row.name] += row.head - row.base
+    crates = summed((row.crate, row.head - row.base) for row in proof.residue)
+    symbols = summed((row.name, row.head - row.base) for row in proof.residue)
     yield Verdict(
         rule="zero_delta",
         ok=proof.ok,

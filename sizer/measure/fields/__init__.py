@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from sizer.measure.fields.flatten import NOT_KNOWN, Flattener, Piece, filled, inside, repeated
+from sizer.model.arrays import grouped
 from sizer.model.fields import WHOLE, Field, Fields
 from sizer.model.snapshot import PADDING, Item, Kind
 from sizer.readers.dwarf.entries import Entries
@@ -57,9 +58,8 @@ def _with_tail(pieces: list[Piece], variable: Variable, size: int) -> list[Piece
 
 def _summed(pieces: Sequence[Piece]) -> tuple[Field, ...]:
     """One field for each name. Its largest piece says how many copies it has, and who shares it."""
-    by_name: dict[str, list[Piece]] = {}
-    for piece in sorted(pieces, key=lambda piece: -piece.size):
-        by_name.setdefault(piece.name or WHOLE, []).append(piece)
+    largest_first = sorted(pieces, key=lambda piece: -piece.size)
+    by_name = grouped(largest_first, lambda piece: piece.name or WHOLE)
     return tuple(
         Field(name, sum(piece.size for piece in same))
         if name == PADDING
@@ -117,15 +117,12 @@ class Tasks:
         fitting = [pool for pool in self._pools if pool.size == declared.size]
         own = [pool for pool in fitting if pool.name.startswith(prefix)]
         # A task may also return a future that is written elsewhere.
-        return _only(own or [pool for pool in fitting if _TASK_BODY not in pool.name])
+        found = own or [pool for pool in fitting if _TASK_BODY not in pool.name]
+        return found[0] if len(found) == 1 else None
 
     @cached_property
     def _pools(self) -> list[Composite]:
         return self._types.named(_POOL)
-
-
-def _only(pools: Sequence[Composite]) -> Composite | None:
-    return pools[0] if len(pools) == 1 else None
 
 
 def _unwrapped(type_: Type) -> Type:

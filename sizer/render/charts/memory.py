@@ -1,11 +1,11 @@
 """The memory map: each region as a bar from its first address to its last."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matplotlib.patches import Rectangle
 
+from sizer.model.arrays import summed
 from sizer.model.ledger import Purpose, RegionPart, RegionUse
 from sizer.model.results import Report
 from sizer.model.sizes import exact, round_size
@@ -86,9 +86,7 @@ def _lines(entries: int) -> int:
 
 def _entries(region: RegionUse) -> list[_LegendEntry]:
     """The largest parts by address, and one entry for the rest."""
-    sizes: Counter[tuple[str, Purpose]] = Counter()
-    for part in region.parts:
-        sizes[part.name, part.kind] += part.bytes
+    sizes = summed(((part.name, part.kind), part.bytes) for part in region.parts)
     largest = dict(sizes.most_common(_MAX_LISTED - (len(sizes) > _MAX_LISTED)))
     entries = [
         _LegendEntry(key[0], _COLOURS[key[1]], size)

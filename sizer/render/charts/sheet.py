@@ -101,7 +101,7 @@ class Pen:
 
 @cache
 def _glyphs(code: bool, bold: bool) -> frozenset[int]:
-    name = f"DejaVuSans{'Mono' * code}{'-Bold' * bold}.ttf"
+    name = f"DejaVuSans{'Mono' if code else ''}{'-Bold' if bold else ''}.ttf"
     return frozenset(FT2Font(f"{get_data_path()}/fonts/ttf/{name}").get_charmap())
 
 
