@@ -24,7 +24,7 @@ from sizer.image.ledger.charges import charge
 from sizer.image.ledger.facts import read_sections
 from sizer.measure.references.sites import read_code
 from sizer.model.contents import Contents
-from sizer.model.memory import Plan
+from sizer.model.memory import MemoryPlan
 from sizer.model.snapshot import PADDING, UNATTRIBUTED
 from sizer.readers.elf import read_elf
 from sizer.readers.elf.relocations import read_load_time_pointers
@@ -63,7 +63,7 @@ def score_references(plain: Path) -> ReferenceScore:
     elf = read_elf(plain)
     contents = Contents(
         elf,
-        charge(read_sections(elf), read_target(elf), None, Plan()),
+        charge(read_sections(elf), read_target(elf), None, MemoryPlan()),
         read_load_time_pointers(elf),
     )
     _, extents, found = read_code(contents)

@@ -4,7 +4,7 @@ import pytest
 import sizer
 from sizer.model.groups import group_of_name
 from sizer.model.names import generic_of, name_pattern
-from sizer.readers.names import Name, parse_name
+from sizer.readers.names import SymbolName, parse_name
 from tests.builds import built, rust, sizes
 
 DISPLAY = "_$LT$app..net..Peer$u20$as$u20$core..fmt..Display$GT$::fmt"
@@ -52,7 +52,7 @@ DISPLAY = "_$LT$app..net..Peer$u20$as$u20$core..fmt..Display$GT$::fmt"
     ],
 )
 def test_rust_names_lose_their_hashes_and_give_their_module(symbol, text, module):
-    assert parse_name(symbol) == Name(text, "rust", module)
+    assert parse_name(symbol) == SymbolName(text, "rust", module)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 import sizer
 from sizer.analysis.graph import GraphIndex
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.model.graph import NO_TARGET, ReferenceKind
 from sizer.store.loading import Input, load
 from tests.builds import sizes
@@ -105,7 +105,7 @@ def test_recursion_is_kept_with_its_line(link):
     references = references_of(build)
     own = [each for each in references if each.source == each.target]
     assert {
-        (build.items[each.source].name, each.kind, Places(GraphIndex(build)).spelled(each.line))
+        (build.items[each.source].name, each.kind, UserLines(GraphIndex(build)).spelled(each.line))
         for each in own
     } == {("walk", ReferenceKind.CALL, "unit.c:3")}
     assert own[0].line.file.whole.endswith("/tree/unit.c")

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import function_label, item_label
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.model.origin import is_users
-from sizer.model.results import InlinedStep, Link
+from sizer.model.results import ChainLink, InlinedStep
 from sizer.model.snapshot import Snapshot
 from sizer.model.source import NO_CALL, SourceLine
 
-Chain = tuple[str | None, tuple[Link, ...]]  # with the kind of its root; None if it has none
+Chain = tuple[str | None, tuple[ChainLink, ...]]  # with the kind of its root; None if it has none
 
 
 class Chains:
@@ -20,7 +20,7 @@ class Chains:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.index = snapshot, GraphIndex(snapshot)
-        self.places = Places(self.index)
+        self.places = UserLines(self.index)
 
     def to_nearest(self, items: Collection[int]) -> Chain:
         nearest = next((item for item in self.index.came_from if item in items), None)
@@ -35,7 +35,7 @@ class Chains:
         host = self.snapshot.source.calls.host[call]
         return self._chain(self.index.path(host), host, call)
 
-    def step(self, row: int) -> Link:
+    def step(self, row: int) -> ChainLink:
         """The link that makes this reference."""
         snapshot, graph, row = self.snapshot, self.snapshot.graph, self._best_site(row)
         source = graph.sources[row]
@@ -62,7 +62,7 @@ class Chains:
                 return each
         return row
 
-    def _link(self, index: int, call: int, line: SourceLine | None) -> Link:
+    def _link(self, index: int, call: int, line: SourceLine | None) -> ChainLink:
         """`line` is that of the reference to the next link, which lies in the inlined `call`.
 
         A library's inlined layers are left out, but an inlined function with no line is not.
@@ -78,7 +78,7 @@ class Chains:
                 )
             line = source.line_of_call(inner)
         item = snapshot.items[index]
-        return Link(
+        return ChainLink(
             name=item.name,
             crate=self.index.owners.crates[index],
             kind=item.kind,

@@ -9,7 +9,6 @@ from sizer.analysis.account import Accounts, cut_account
 from sizer.analysis.dimensions import field_notes, members_differ, with_same_types
 from sizer.analysis.lines import SourceLines, aligned_lines, line_notes, wants_lines
 from sizer.analysis.matching import Matching, match
-from sizer.analysis.regions import changed_regions
 from sizer.analysis.report import (
     MUCH_UNATTRIBUTED,
     coverage,
@@ -19,7 +18,8 @@ from sizer.analysis.report import (
     ways_to_more,
 )
 from sizer.analysis.tally import GroupedSpans, cut, diff_rows, group_spans, ranked
-from sizer.model.results import Change, Diff, DiffRow
+from sizer.model.ledger import RegionUse
+from sizer.model.results import Change, Diff, DiffRow, RegionChange
 from sizer.model.snapshot import NO_OWNER, UNATTRIBUTED, Kind, Snapshot, Span
 from sizer.model.source import SourceMap
 from sizer.model.view import View
@@ -228,3 +228,31 @@ def _are_one_source(base: Snapshot, head: Snapshot) -> bool:
 
 def _packing(snapshot: Snapshot) -> tuple[str | None, ...]:
     return snapshot.image.format, snapshot.image.chip, snapshot.image.packer
+
+
+def changed_regions(base: Snapshot, head: Snapshot) -> tuple[RegionChange, ...]:
+    """Every region of either build, matched by name. One that a build lacks has zeros there."""
+    before, after = ({r.name: r for r in side.ledger.regions} for side in (base, head))
+    regions = after | {name: region for name, region in before.items() if name not in after}
+    return tuple(
+        _region_change(each, before.get(name), after.get(name)) for name, each in regions.items()
+    )
+
+
+def _region_change(
+    region: RegionUse, base: RegionUse | None, head: RegionUse | None
+) -> RegionChange:
+    def of(figure: str) -> Change:
+        return Change.between(getattr(base, figure, 0), getattr(head, figure, 0))
+
+    return RegionChange(
+        name=region.name,
+        start=region.start,
+        length=of("length"),
+        used=of("used"),
+        reserved=of("reserved"),
+        free=of("free"),
+        headroom=of("headroom"),
+        space=region.space,
+        parts=head.parts if head else (),
+    )

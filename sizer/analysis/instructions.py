@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sizer.analysis.diff import comparison_notes
 from sizer.analysis.graph import GraphIndex
 from sizer.analysis.matching import Matching
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.analysis.proof.code import require_decodable, side_of
 from sizer.analysis.proof.side import Side
 from sizer.analysis.report import describe
@@ -45,7 +45,7 @@ _Row = tuple[_ShownStep | None, _ShownStep | None]
 class _FunctionReader:
     def __init__(self, side: Side) -> None:
         self._side, self._steps = side, side.steps
-        self._places = Places(GraphIndex(side.snapshot))
+        self._places = UserLines(GraphIndex(side.snapshot))
         self._disassembler = Disassembler(side.architecture, side.loaded.bits)
 
     def read(self, item: int | None) -> list[_ShownStep]:

@@ -14,7 +14,7 @@ from sizer.analysis.dimensions import copies_in, sharer_of
 from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import common_label, function_label, item_label, item_name
 from sizer.analysis.matching import Matching
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.analysis.tally import Groups, Path, group_spans
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Evidence, Snapshot, Space, Span
@@ -122,7 +122,7 @@ class Inventory:
         return common_label(snapshot, items, name) or name
 
     def _add_sources(self, snapshot: Snapshot, leaves: dict[int, list[Leaf]]) -> None:
-        source, places = snapshot.source, Places(GraphIndex(snapshot))
+        source, places = snapshot.source, UserLines(GraphIndex(snapshot))
         symbols = {item: self.symbol_of(its[0]) for item, its in leaves.items()}
         lines = source.lines
         runs = ((item, row) for item in symbols for row, _ in lines.runs_of(item, 0))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizer.analysis.common_terms import with_same_details, with_same_owners
+from sizer.analysis.normalise import with_same_details, with_same_owners
 from sizer.analysis.withholding import with_withheld_items_paired
 from sizer.model.arrays import grouped
 from sizer.model.columns import rows_with

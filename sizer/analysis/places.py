@@ -12,7 +12,7 @@ from sizer.model.source import SourceLine
 _MAX_CALLERS_TRIED = 200
 
 
-class Places:
+class UserLines:
     """The user's lines in one build. Each method returns None if DWARF names no such line."""
 
     def __init__(self, index: GraphIndex) -> None:

@@ -38,7 +38,7 @@ def priced(price: Price, without: Snapshot, having: Snapshot) -> Price:
     )
 
 
-def dearest_first(prices: Iterable[Price]) -> tuple[Price, ...]:
+def largest_first(prices: Iterable[Price]) -> tuple[Price, ...]:
     return tuple(sorted(prices, key=_order))
 
 

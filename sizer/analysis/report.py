@@ -7,7 +7,7 @@ from posixpath import commonpath, dirname
 from sizer.analysis.dimensions import field_notes
 from sizer.analysis.lines import line_notes
 from sizer.analysis.tally import ranked, report_rows, spans_in
-from sizer.model.results import Build, Coverage, Report, Row
+from sizer.model.results import BuildInfo, Coverage, Report, Row
 from sizer.model.snapshot import Basis, Evidence, Snapshot, Space, Span, shared_basis
 from sizer.model.view import View
 
@@ -38,8 +38,8 @@ def report(snapshot: Snapshot, view: View) -> Report:
     )
 
 
-def describe(snapshot: Snapshot) -> Build:
-    return Build(
+def describe(snapshot: Snapshot) -> BuildInfo:
+    return BuildInfo(
         name=snapshot.name,
         packing=snapshot.image,
         commit=snapshot.commit.id if snapshot.commit else None,

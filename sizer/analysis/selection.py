@@ -17,7 +17,7 @@ from sizer.model.labels import label_of
 from sizer.model.names import PART, bare_name, crate_spelling, generic_of, name_pattern
 from sizer.model.results import Matched
 from sizer.model.snapshot import NO_OWNER, Basis, Evidence, Item, Kind, Snapshot, Span
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 Test = Callable[[Span], bool]
 NameTest = Callable[[str], bool]

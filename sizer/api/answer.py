@@ -16,12 +16,12 @@ from sizer.render.formats.data import draw_csv, draw_json
 from sizer.render.formats.markdown import draw_markdown
 from sizer.render.formats.text import WIDTH, Run, draw_runs, draw_text, log_safe
 
-__all__ = ["WIDTH", "Answer", "Format", "for_log", "require_chart_path", "to_json"]
+__all__ = ["WIDTH", "Answer", "OutputFormat", "for_log", "require_chart_path", "to_json"]
 
 Data = TypeVar("Data", covariant=True)
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     text = "text"
     json = "json"
     markdown = "markdown"
@@ -41,14 +41,14 @@ class Answer(Struct, Generic[Data], frozen=True, kw_only=True):
     ok: bool = True  # false if a budget or a proof failed
     errors: Sequence[str] = ()  # the parts of the work that could not be done
 
-    def drawn(self, output_format: Format, width: int = WIDTH) -> str:
-        if output_format is Format.text:
+    def drawn(self, output_format: OutputFormat, width: int = WIDTH) -> str:
+        if output_format is OutputFormat.text:
             return draw_text(self.document(), width)
-        if output_format is Format.markdown:
+        if output_format is OutputFormat.markdown:
             return draw_markdown(self.document())
-        if output_format is Format.json:
+        if output_format is OutputFormat.json:
             return draw_json(self.data)
-        if output_format is Format.csv:
+        if output_format is OutputFormat.csv:
             return draw_csv(self.records())
         if self.page is None:
             raise SizerError("only report, diff and check can make HTML", "Try --format markdown.")
@@ -57,7 +57,7 @@ class Answer(Struct, Generic[Data], frozen=True, kw_only=True):
     def toned_lines(self, width: int) -> list[list[Run]]:
         return draw_runs(self.document(), width)
 
-    def save(self, output_format: Format, path: Path) -> None:
+    def save(self, output_format: OutputFormat, path: Path) -> None:
         write_atomic(path, self.drawn(output_format).encode(errors="backslashreplace"))
 
 

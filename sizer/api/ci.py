@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sizer.api.answer import Answer, Format
+from sizer.api.answer import Answer, OutputFormat
 from sizer.api.arguments import AUTO_BASE
 from sizer.api.check import answer_check
 from sizer.api.comment import Comment, comment_on
@@ -82,7 +82,7 @@ def run_check_step(job: CiJob, build: bool, save_code: bool, say: Say) -> Answer
             progress=say,
             notes=base.notes,
         )
-        answer.save(Format.json, job.report)
+        answer.save(OutputFormat.json, job.report)
         if event.is_push_to_main and base.commit:
             cache_head(budget, job.images, job.cache, say)
     # A pull request needs its base again. A branch's head is the base of what comes next.

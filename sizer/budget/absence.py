@@ -16,7 +16,7 @@ from sizer.model.loaded import Loaded
 from sizer.model.names import STANDARD_CRATES, crate_spelling, name_pattern, without_return_type
 from sizer.model.sizes import exact
 from sizer.model.snapshot import START_UP, UNATTRIBUTED, Evidence, Item, Kind, Snapshot, Span
-from sizer.model.suggestions import one_slip_from
+from sizer.model.text import one_typo_from
 from sizer.readers.archives.search import find_archives
 from sizer.readers.names import parse_name
 
@@ -247,10 +247,10 @@ def near_miss(names: Names, pattern: str) -> str | None:
     # uart1 is no misspelling of uart2.
     others = {name for name in linked if re.sub(r"\d", "", name) != re.sub(r"\d", "", stem)}
     return (
-        one_slip_from(stem, names.known(Subject.GROUP))
+        one_typo_from(stem, names.known(Subject.GROUP))
         or next(decorated, None)
         or next(unqualified, None)
-        or one_slip_from(stem, others)
+        or one_typo_from(stem, others)
     )
 
 

@@ -16,7 +16,7 @@ from sizer.model.ledger import Purpose, RegionPart, RegionUse
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.readers.partitions import app_partition, read_partitions
-from sizer.readers.partitions.rules import EITHER, ESP_IDF, ESPFLASH, Dialect
+from sizer.readers.partitions.rules import EITHER, ESP_IDF, ESPFLASH, TableDialect
 
 NOT_A_PARTITION = "an ESP image goes into a partition, and a MEMORY region is only address space"
 
@@ -77,7 +77,7 @@ def find_room(budget: ImageBudget, head: Snapshot, length: int) -> ImageRoom | N
     return _slot_room(head, length)
 
 
-def dialects_of(head: Snapshot | None) -> tuple[Dialect, ...]:
+def dialects_of(head: Snapshot | None) -> tuple[TableDialect, ...]:
     """The programs that may have read this build's partition table."""
     names = {placed.header.name for placed in head.sections} if head else set()
     if head is None or not names:

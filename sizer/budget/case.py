@@ -12,7 +12,7 @@ from sizer.analysis.selection import Names
 from sizer.analysis.stack import analyse_stack
 from sizer.analysis.stack.change import stack_change
 from sizer.budget.capacity import ImageRoom
-from sizer.budget.goalposts import Allowance, allowances
+from sizer.budget.edits import Allowance, allowances
 from sizer.budget.keys import ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.names import without_return_type

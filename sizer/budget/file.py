@@ -11,8 +11,8 @@ from sizer.budget.keys import Budget, ImageBudget
 from sizer.budget.stack_keys import with_defaults
 from sizer.budget.values import (
     TEXT,
-    Kind,
-    Place,
+    KeyPath,
+    ValueType,
     keys_of,
     list_of,
     require_known,
@@ -22,7 +22,7 @@ from sizer.budget.values import (
 from sizer.files import read_text
 from sizer.model.errors import SizerError
 from sizer.model.groups import GROUPS
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 MAX_BUDGET = 256 << 10
 MAX_DOTTED_PARTS = 64
@@ -57,7 +57,7 @@ def read_budget(path: Path) -> Budget:
 
 
 def parse_budget(text: str, path: Path) -> Budget:
-    top, document = Place(path), _parse_toml(text, path)
+    top, document = KeyPath(path), _parse_toml(text, path)
     for name in document:
         if name in _KEYS:
             raise top.at(name).error("is in no table", "Move it under [image.NAME] or [defaults].")
@@ -100,7 +100,7 @@ def _toml_advice(line: str) -> str:
     return f"The line is `{line}`.{advice}" if line else ""
 
 
-def _read_groups(table: object, place: Place) -> dict[str, tuple[str, ...]]:
+def _read_groups(table: object, place: KeyPath) -> dict[str, tuple[str, ...]]:
     groups: dict[str, tuple[str, ...]] = {}
     for name, patterns in GROUP_TABLE.read(table, place).items():
         if (taken := group_named(name, groups)) in groups:
@@ -109,7 +109,7 @@ def _read_groups(table: object, place: Place) -> dict[str, tuple[str, ...]]:
     return groups
 
 
-def _image_tables(tables: object, place: Place) -> dict[str, dict[str, Any]]:
+def _image_tables(tables: object, place: KeyPath) -> dict[str, dict[str, Any]]:
     example = 'Add a table such as [image.app], with elf = "build/app.elf".'
     if not tables:
         raise SizerError(f"{place.file} has no image", example)
@@ -123,11 +123,11 @@ def _image_tables(tables: object, place: Place) -> dict[str, dict[str, Any]]:
                 "Use letters, digits, _, -, + and dots, and names that differ by more than case.",
             )
         seen.add(name.casefold())
-    images: dict[str, dict[str, Any]] = table_of(Kind(_read_keys, {})).read(tables, place)
+    images: dict[str, dict[str, Any]] = table_of(ValueType(_read_keys, {})).read(tables, place)
     return images
 
 
-def _read_keys(table: object, place: Place) -> dict[str, Any]:
+def _read_keys(table: object, place: KeyPath) -> dict[str, Any]:
     """`false` unsets a key, which is how an image turns a default off."""
     values = {
         name: False if value is False else _KEYS[name].metadata["kind"].read(value, place.at(name))
@@ -155,7 +155,7 @@ def _merged(defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in merged.items() if value is not False}
 
 
-def _check_image(image: ImageBudget, own: dict[str, Any], place: Place) -> None:
+def _check_image(image: ImageBudget, own: dict[str, Any], place: KeyPath) -> None:
     if not (image.elf or image.bin):
         raise place.error("names no firmware", 'Add elf = "path/to/firmware.elf", or bin.')
     for name, needed in _NEEDS.items():

@@ -9,7 +9,7 @@ from sizer.analysis.report import notes_of
 from sizer.analysis.savings import best_savings, stack_of
 from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom, find_room
 from sizer.budget.case import Case
-from sizer.budget.goalposts import (
+from sizer.budget.edits import (
     capacities_of,
     in_force,
     moved_limits,

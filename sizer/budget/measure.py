@@ -13,10 +13,10 @@ from sizer.model.image import Image, Target
 from sizer.model.ledger import RegionUse
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import FloatUse, Snapshot
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 from sizer.readers.flash_file import SUFFIXES, read_flash_file
+from sizer.store.consistency import foreign_image
 from sizer.store.loading import Input, load, read_plan
-from sizer.store.whole import foreign_image
 
 
 def measure_build(budget: ImageBudget, built_at: Path | None = None) -> Snapshot:

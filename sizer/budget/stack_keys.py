@@ -8,8 +8,8 @@ from sizer.budget.values import (
     FLAG,
     SIZE,
     TEXT,
-    Kind,
-    Place,
+    KeyPath,
+    ValueType,
     key,
     list_of,
     record_of,
@@ -22,13 +22,13 @@ from sizer.model.stack import Barrier, StackSettings
 MAX_TIMES = 10_000
 
 
-def _count(least: int) -> Kind:
-    def read(value: object, place: Place) -> int:
+def _count(least: int) -> ValueType:
+    def read(value: object, place: KeyPath) -> int:
         if type(value) is not int or not least <= value <= MAX_TIMES:
             raise wrong_type(value, place, f"a whole number from {least} to {MAX_TIMES:,}")
         return value
 
-    return Kind(read, {"type": "integer", "minimum": least, "maximum": MAX_TIMES})
+    return ValueType(read, {"type": "integer", "minimum": least, "maximum": MAX_TIMES})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +67,7 @@ def _stated(record: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-STACK = Kind(
+STACK = ValueType(
     lambda value, place: StackSettings(**_stated(_TABLE.read(value, place))), _TABLE.schema
 )
 
@@ -93,7 +93,7 @@ _BARRIER_KEYS = {
 }
 
 
-def _barrier(value: object, place: Place) -> Barrier:
+def _barrier(value: object, place: KeyPath) -> Barrier:
     table = require_known(value, _BARRIER_KEYS, place)
     read = {n: _BARRIER_KEYS[n][0].read(entry, place.at(n)) for n, entry in table.items()}
     for name in ("from", "to"):
@@ -102,7 +102,7 @@ def _barrier(value: object, place: Place) -> Barrier:
     return Barrier(read["from"], read["to"], read.get("except", ()), read.get("new_only", False))
 
 
-BARRIER = Kind(
+BARRIER = ValueType(
     _barrier,
     {
         "type": "object",

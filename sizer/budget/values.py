@@ -10,7 +10,7 @@ from typing import Any
 
 from sizer.model.errors import SizerError
 from sizer.model.sizes import parse_size
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 MAX_STRING = 16 << 10
 MAX_ENTRIES = 1000
@@ -20,26 +20,26 @@ _SIZE_PATTERN = r"\+?(0[xX][0-9a-fA-F_]+|[0-9][0-9_,.]*)\s*([kKmMgG][iI]?[bB]?|[
 
 
 @dataclass(frozen=True)
-class Place:
+class KeyPath:
     """Where a value stands in a budget file."""
 
     file: Path
     key: str = ""
 
-    def at(self, name: str) -> "Place":
+    def at(self, name: str) -> "KeyPath":
         name = name if re.fullmatch(r"[\w-]+", name) else json.dumps(name[:80], ensure_ascii=False)
-        return Place(self.file, f"{self.key}.{name}" if self.key else name)
+        return KeyPath(self.file, f"{self.key}.{name}" if self.key else name)
 
-    def entry(self, index: int) -> "Place":
-        return Place(self.file, f"{self.key} (entry {index + 1})")
+    def entry(self, index: int) -> "KeyPath":
+        return KeyPath(self.file, f"{self.key} (entry {index + 1})")
 
     def error(self, problem: str, fix: str = "") -> SizerError:
         return SizerError(f"{self.file}: {self.key}: {problem}", fix)
 
 
 @dataclass(frozen=True)
-class Kind:
-    read: Callable[[Any, Place], Any]
+class ValueType:
+    read: Callable[[Any, KeyPath], Any]
     schema: dict[str, Any]
 
 
@@ -60,12 +60,12 @@ def at_least(amount: Amount, whole: int) -> int:
     return amount if isinstance(amount, int) else -(-whole * amount.share // 1)
 
 
-def wrong_type(value: object, place: Place, wanted: str) -> SizerError:
+def wrong_type(value: object, place: KeyPath, wanted: str) -> SizerError:
     found = "a table" if isinstance(value, dict) else "a list" if isinstance(value, list) else ""
     return place.error(f"must be {wanted}, not {found or json.dumps(value, default=str)[:80]}")
 
 
-def _text(value: object, place: Place) -> str:
+def _text(value: object, place: KeyPath) -> str:
     if not isinstance(value, str):
         raise wrong_type(value, place, "text in quotes")
     if not value.strip():
@@ -75,7 +75,7 @@ def _text(value: object, place: Place) -> str:
     return value.strip()
 
 
-def _path(value: object, place: Place) -> Path:
+def _path(value: object, place: KeyPath) -> Path:
     if re.search(r"[\x00-\x1f]", text := _text(value, place)):
         raise place.error(
             f"{json.dumps(text[:80])} holds a control character: in double quotes, a backslash "
@@ -85,7 +85,7 @@ def _path(value: object, place: Place) -> Path:
     return place.file.parent / text.replace("\\", "/")
 
 
-def _size(value: object, place: Place) -> int:
+def _size(value: object, place: KeyPath) -> int:
     if isinstance(value, str):
         try:
             return parse_size(value[:80])
@@ -96,7 +96,7 @@ def _size(value: object, place: Place) -> int:
     return value
 
 
-def _amount(value: object, place: Place) -> Amount:
+def _amount(value: object, place: KeyPath) -> Amount:
     if not (isinstance(value, str) and "%" in value):
         return _size(value, place)
     if found := _PERCENT.fullmatch(value.strip()):
@@ -104,7 +104,7 @@ def _amount(value: object, place: Place) -> Amount:
     raise wrong_type(value, place, 'a percentage such as "5%" or "0.5%"')
 
 
-def _flag(value: object, place: Place) -> bool:
+def _flag(value: object, place: KeyPath) -> bool:
     if not isinstance(value, bool):
         raise wrong_type(value, place, "true or false, without quotes")
     return value
@@ -114,15 +114,15 @@ def _number_or(pattern: str) -> dict[str, Any]:
     return {"type": ["integer", "string"], "minimum": 0, "pattern": rf"^\s*({pattern})\s*$"}
 
 
-TEXT = Kind(_text, {"type": "string", "minLength": 1})
-PATH = Kind(_path, TEXT.schema)
-FLAG = Kind(_flag, {"type": "boolean"})
-SIZE = Kind(_size, _number_or(_SIZE_PATTERN))
-AMOUNT = Kind(_amount, _number_or(rf"{_SIZE_PATTERN}|\+?[0-9.]+\s*%"))
+TEXT = ValueType(_text, {"type": "string", "minLength": 1})
+PATH = ValueType(_path, TEXT.schema)
+FLAG = ValueType(_flag, {"type": "boolean"})
+SIZE = ValueType(_size, _number_or(_SIZE_PATTERN))
+AMOUNT = ValueType(_amount, _number_or(rf"{_SIZE_PATTERN}|\+?[0-9.]+\s*%"))
 
 
-def one_of(*words: str) -> Kind:
-    def read(value: object, place: Place) -> str:
+def one_of(*words: str) -> ValueType:
+    def read(value: object, place: KeyPath) -> str:
         choose = f"Choose from: {', '.join(words)}."
         if not isinstance(value, str):
             raise SizerError(wrong_type(value, place, "a word in quotes").message, choose)
@@ -130,52 +130,52 @@ def one_of(*words: str) -> Kind:
             raise place.error(f'"{value[:80]}" is not known', did_you_mean(word, words) + choose)
         return word
 
-    return Kind(read, {"enum": list(words)})
+    return ValueType(read, {"enum": list(words)})
 
 
-def spelled_by(normal: Callable[[str], str], names: Iterable[str]) -> Kind:
+def spelled_by(normal: Callable[[str], str], names: Iterable[str]) -> ValueType:
     """A name that another layer knows, in any of its spellings."""
 
-    def read(value: object, place: Place) -> str:
+    def read(value: object, place: KeyPath) -> str:
         text = _text(value, place)
         try:
             return normal(text)
         except SizerError as error:
             raise place.error(error.message, error.fix) from None
 
-    return Kind(read, {"type": "string", "examples": list(names)})
+    return ValueType(read, {"type": "string", "examples": list(names)})
 
 
-def list_of(kind: Kind) -> Kind:
+def list_of(kind: ValueType) -> ValueType:
     """A single value stands for a list of one."""
 
-    def read(value: object, place: Place) -> tuple[Any, ...]:
+    def read(value: object, place: KeyPath) -> tuple[Any, ...]:
         if not isinstance(value, list):
             return (kind.read(value, place),)
         if len(value) > MAX_ENTRIES:
             raise place.error(f"has more than {MAX_ENTRIES:,} entries, which is the limit")
         return tuple(kind.read(entry, place.entry(n)) for n, entry in enumerate(value))
 
-    return Kind(read, {"anyOf": [kind.schema, {"type": "array", "items": kind.schema}]})
+    return ValueType(read, {"anyOf": [kind.schema, {"type": "array", "items": kind.schema}]})
 
 
-def table_of(kind: Kind) -> Kind:
+def table_of(kind: ValueType) -> ValueType:
     """A table whose keys the user chooses."""
 
-    def read(value: object, place: Place) -> dict[str, Any]:
+    def read(value: object, place: KeyPath) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise wrong_type(value, place, "a table")
         if len(value) > MAX_ENTRIES:
             raise place.error(f"has more than {MAX_ENTRIES:,} entries, which is the limit")
         return {name: kind.read(entry, place.at(name)) for name, entry in value.items()}
 
-    return Kind(read, {"type": "object", "additionalProperties": kind.schema})
+    return ValueType(read, {"type": "object", "additionalProperties": kind.schema})
 
 
 # Tables with fixed keys. One dataclass gives a table's reader and its JSON Schema.
 
 
-def key(kind: Kind, description: str, default: object = None, *, adds: bool = False) -> Any:
+def key(kind: ValueType, description: str, default: object = None, *, adds: bool = False) -> Any:
     """A field that a key fills. With `adds`, an image's list adds to that of [defaults]."""
     return field(default=default, metadata={"kind": kind, "description": description, "adds": adds})
 
@@ -184,7 +184,7 @@ def keys_of(record: type) -> dict[str, Field[Any]]:
     return {each.name: each for each in fields(record) if each.metadata}
 
 
-def require_known(table: object, known: Collection[str], place: Place) -> dict[str, Any]:
+def require_known(table: object, known: Collection[str], place: KeyPath) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise wrong_type(table, place, "a table")
     for name in table:
@@ -208,11 +208,11 @@ def table_schema(record: type) -> dict[str, Any]:
     return schema | {"required": required} if required else schema
 
 
-def record_of(record: type) -> Kind:
+def record_of(record: type) -> ValueType:
     """The record may refuse a mix of keys with ValueError(problem, fix)."""
     keys = keys_of(record)
 
-    def read(value: object, place: Place) -> object:
+    def read(value: object, place: KeyPath) -> object:
         table = require_known(value, keys, place)
         for name, each in keys.items():
             if each.default is MISSING and name not in table:
@@ -223,4 +223,4 @@ def record_of(record: type) -> Kind:
         except ValueError as error:
             raise place.error(*error.args) from None
 
-    return Kind(read, table_schema(record))
+    return ValueType(read, table_schema(record))

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from sizer import api
-from sizer.api.answer import Format
+from sizer.api.answer import OutputFormat
 from sizer.api.arguments import AUTO_BASE, SizerError
 from sizer.cli import options as o
 from sizer.cli.options import argument, flag, option
@@ -231,7 +231,7 @@ def ci(
         write(f"{commit}\n" if commit else "")
         return
     if step == "check":
-        emit(api.ci.run_check_step(job, not no_build, code, say), Format.text, None)
+        emit(api.ci.run_check_step(job, not no_build, code, say), OutputFormat.text, None)
     outcome = api.ci.run_comment_step(
         job,
         reports,

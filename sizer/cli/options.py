@@ -13,7 +13,7 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from sizer import api
-from sizer.api.answer import Answer, Format, require_chart_path
+from sizer.api.answer import Answer, OutputFormat, require_chart_path
 from sizer.api.arguments import FULL, ImageOptions, Space, View, plan_output, size_of, view_of
 from sizer.cli.output import emit, say
 
@@ -133,7 +133,7 @@ _FORMAT = typer.Option("--format", "-f", case_sensitive=False)
 
 @dataclass(frozen=True)
 class Output:
-    output_format: Annotated[Format, _FORMAT] = Format.text
+    output_format: Annotated[OutputFormat, _FORMAT] = OutputFormat.text
     file: Annotated[
         Path | None,
         typer.Option(
@@ -147,7 +147,7 @@ class Output:
 
     @property
     def is_page(self) -> bool:
-        return self.output_format is Format.html
+        return self.output_format is OutputFormat.html
 
     def emit(self, answer: Answer[object]) -> NoReturn:
         emit(answer, self.output_format, self.file)
@@ -166,7 +166,7 @@ class ChartOutput(Output):
     ] = None
 
     def emit(self, answer: Answer[object], also_text: bool = False) -> NoReturn:
-        emit(answer, Format(self.output_format), self.file, self.chart, also_text=also_text)
+        emit(answer, OutputFormat(self.output_format), self.file, self.chart, also_text=also_text)
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,8 @@ class Rows:
 
     def view(self, output: Output, only: str | None = None) -> View:
         # Pages for people show the sections in their first lines.
-        default = FULL if output.output_format in (Format.json, Format.csv) else FULL[1:]
+        is_data = output.output_format in (OutputFormat.json, OutputFormat.csv)
+        default = FULL if is_data else FULL[1:]
         return view_of(default if self.by is None else self.by, self.space, self.top, only)
 
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import typer
 
-from sizer.api.answer import WIDTH, Answer, Format, for_log
+from sizer.api.answer import WIDTH, Answer, OutputFormat, for_log
 from sizer.api.arguments import SizerError
 
 _STYLES = {"good": "green", "bad": "bold red", "warn": "yellow", "faint": "dim", "strong": "bold"}
@@ -22,7 +22,7 @@ _MIN_WIDTH = 60
 
 def emit(
     answer: Answer[object],
-    output_format: Format,
+    output_format: OutputFormat,
     output: Path | None,
     chart: Path | None = None,
     *,
@@ -34,7 +34,7 @@ def emit(
     if output:
         answer.save(output_format, output)
     if not output or also_text:
-        _print(answer, Format.text if output else output_format)
+        _print(answer, OutputFormat.text if output else output_format)
     if chart and answer.chart:
         answer.chart(chart)
     for error in answer.errors:
@@ -42,8 +42,8 @@ def emit(
     raise typer.Exit(2 if answer.errors else 0 if answer.ok else 1)
 
 
-def _print(answer: Answer[object], output_format: Format) -> None:
-    if output_format is Format.text and sys.stdout.isatty():
+def _print(answer: Answer[object], output_format: OutputFormat) -> None:
+    if output_format is OutputFormat.text and sys.stdout.isatty():
         _print_in_colour(answer)
     else:
         write(answer.drawn(output_format, _width()))

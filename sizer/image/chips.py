@@ -10,7 +10,7 @@ from sizer.model.elf import Section
 from sizer.model.errors import SizerError
 from sizer.model.image import Target
 from sizer.model.memory import Region
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 KIB = 1 << 10
 DEFAULT_PAGE = 64 * KIB

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sizer.model.elf import SHN_ABS, Elf
-from sizer.model.image import Slot
+from sizer.model.image import McubootSlot
 from sizer.model.sizes import align_up
 
 # What imgtool goes by when a build does not say: it refuses an image that leaves less.
@@ -42,7 +42,7 @@ _SECTOR_SIZES = {
 }
 
 
-def read_slot(elf: Elf) -> Slot | None:
+def read_slot(elf: Elf) -> McubootSlot | None:
     """What the Kconfig symbols tell, or None unless the program is built for MCUboot."""
     config = {
         symbol.name.removeprefix("CONFIG_"): symbol.address
@@ -56,7 +56,7 @@ def read_slot(elf: Elf) -> Slot | None:
     signature = _HASH if config.get("MCUBOOT_GENERATE_UNSIGNED_IMAGE") else _SIGNATURE
     # The linker script then takes the slot from the devicetree, whatever Kconfig says.
     is_mapped = config.get("FLASH_USES_MAPPED_PARTITION")
-    return Slot(
+    return McubootSlot(
         start=config.get("FLASH_BASE_ADDRESS", 0) + config.get("FLASH_LOAD_OFFSET", 0),
         size=0 if is_mapped else config.get("FLASH_LOAD_SIZE", 0),
         header=config.get("ROM_START_OFFSET", 0),
@@ -68,7 +68,7 @@ def read_slot(elf: Elf) -> Slot | None:
     )
 
 
-def kept_free(slot: Slot, start: int, end: int, is_signed: bool) -> tuple[int, int]:
+def kept_free(slot: McubootSlot, start: int, end: int, is_signed: bool) -> tuple[int, int]:
     """The least and the most bytes that an image must leave free in a slot from `start` to `end`.
 
     The two differ if the sector size is not known. See app_max_size in MCUboot's swap_move.c.

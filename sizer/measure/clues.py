@@ -24,7 +24,7 @@ from sizer.readers.dwarf.sections import damage_reported
 _PATH_ENDINGS = ('.rs"', '.c"', '.cc"', '.cpp"', '.h"', '.hpp"')
 _PATH = re.compile(rb"[ -~\x80-\xff]{1,1000}\.(?:rs|c|cc|cpp|h|hpp)(?=\0|\Z)")
 _CONVERSION = rb"%(?:%|[-+#0]*[\d*]{0,3}(?:\.[\d*]{0,3})?(LETTERS))"
-_LEAST_VARIABLE = 64
+_MIN_VARIABLE = 64
 _WORD = 4
 _ARGUMENTS = range(1, 4)  # the level follows the message, which takes one or two registers
 _BEFORE_CALL = 48
@@ -88,7 +88,7 @@ def _formats(data: bytes, starts: Ints, items: Sequence[Item], letters: bytes) -
 def _nonzero_words(contents: Contents, start: list[int], items: Sequence[Item]) -> dict[int, int]:
     found = {}
     for index, item in enumerate(items):
-        is_large = item.kind is Kind.VARIABLE and item.size >= _LEAST_VARIABLE
+        is_large = item.kind is Kind.VARIABLE and item.size >= _MIN_VARIABLE
         if is_large and start[index] < len(contents.data):
             words = np.frombuffer(contents.data, np.uint32, item.size // _WORD, start[index])
             count = int(np.count_nonzero(words))

@@ -51,7 +51,7 @@ from sizer.model.fields import Fields
 from sizer.model.graph import Graph, Root
 from sizer.model.image import ImageOptions
 from sizer.model.loaded import Loaded
-from sizer.model.memory import LinkMap, Plan
+from sizer.model.memory import LinkMap, MemoryPlan
 from sizer.model.snapshot import Evidence, FloatUse, Item, Placed, Snapshot
 from sizer.model.source import SourceMap
 from sizer.readers.dwarf import DwarfError, Sources, read_dwarf
@@ -80,7 +80,7 @@ def measure(
     np.empty(30 << 20, np.uint8)
     target = read_target(elf)
     image = measure_image(elf.path, elf.sections, target, packing)
-    placed = charge(read_sections(elf), target, image.chip, Plan())
+    placed = charge(read_sections(elf), target, image.chip, MemoryPlan())
     if not any(section.flash or section.ram for section in placed):
         raise SizerError(f"{elf.path} holds only placeholder sections", "Build it again.")
     contents = Contents(elf, placed, read_load_time_pointers(elf))

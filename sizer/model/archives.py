@@ -21,7 +21,7 @@ class Definition(NamedTuple):
     stretches: list[Stretch]
 
 
-class Member(NamedTuple):
+class ArchiveMember(NamedTuple):
     """An object file in an archive, with those of its symbols whose names the program has."""
 
     name: str
@@ -30,7 +30,7 @@ class Member(NamedTuple):
 
 class Archive(NamedTuple):
     path: str  # relative to the ELF file's folder, if it lies near it
-    members: list[Member]
+    members: list[ArchiveMember]
     bundled_in: str = ""  # the crate into whose rlib Cargo copies the members
 
 

@@ -15,7 +15,7 @@ _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 # For many values, a table of the answer at every position is quicker than a search for each.
-_FEWEST_FOR_A_TABLE = 64
+_MIN_FOR_A_TABLE = 64
 _ENTRIES_PER_SEARCH = 64  # that can be filled in the time of one
 
 
@@ -64,7 +64,7 @@ def summed(amounts: Iterable[tuple[_Key, int]]) -> Counter[_Key]:
 
 def last_up_to(known: Ints, values: Ints) -> Ints:
     """For each value, the index of the last in the sorted `known` that is not larger, or -1."""
-    if len(known) < _FEWEST_FOR_A_TABLE or len(values) < len(known) // 2:
+    if len(known) < _MIN_FOR_A_TABLE or len(values) < len(known) // 2:
         return np.searchsorted(known, values, "right") - 1
     below, highest = int(known[0]) - 1, int(known[-1])
     if highest - below > _ENTRIES_PER_SEARCH * len(values):

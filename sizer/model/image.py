@@ -8,7 +8,7 @@ from msgspec import Struct
 Boot = Literal["app", "bootloader", "direct-boot", "simple-boot", "mcuboot"]
 
 
-class Slot(Struct, frozen=True, kw_only=True):
+class McubootSlot(Struct, frozen=True, kw_only=True):
     """The part of flash from which MCUboot starts a program."""
 
     start: int
@@ -51,7 +51,7 @@ class Target(Struct, frozen=True, kw_only=True):
     page_size: int | None = None  # as the app descriptor states it
     linked_page_size: int | None = None  # as ESP-IDF's linker script states it
     boot: Boot = "app"
-    slot: Slot | None = None
+    slot: McubootSlot | None = None
     signing: Signing | None = None  # None if no sdkconfig was found
     stack: StackSymbols = StackSymbols()
 

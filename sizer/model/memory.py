@@ -44,7 +44,7 @@ class Statement(Struct, frozen=True, omit_defaults=True):
     sizing: Sizing = Sizing.UNKNOWN
 
 
-class Plan(Struct, frozen=True):
+class MemoryPlan(Struct, frozen=True):
     """The regions that a build was linked for. A memory.x has regions and no statements."""
 
     regions: tuple[Region, ...] = ()

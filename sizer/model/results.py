@@ -20,7 +20,7 @@ Difference = Literal[
 ]
 
 
-class Build(Struct, frozen=True, kw_only=True):
+class BuildInfo(Struct, frozen=True, kw_only=True):
     """Which build a result speaks of."""
 
     name: str
@@ -63,7 +63,7 @@ class Report(Struct, frozen=True, kw_only=True):
     ram: int
     reserves: dict[str, int]
     regions: tuple[RegionUse, ...] = ()
-    build: Build
+    build: BuildInfo
     space: Space
     by: tuple[str, ...]
     coverage: Coverage
@@ -125,8 +125,8 @@ class Diff(Struct, frozen=True, kw_only=True):
     ram: Change
     reserves: dict[str, Change]
     regions: tuple[RegionChange, ...] = ()
-    base: Build
-    head: Build
+    base: BuildInfo
+    head: BuildInfo
     space: Space
     by: tuple[str, ...]
     coverage: Coverage  # of head
@@ -151,7 +151,7 @@ class InlinedStep(Struct, frozen=True):
     label: str
 
 
-class Link(Struct, frozen=True):
+class ChainLink(Struct, frozen=True):
     """A step in a chain of references."""
 
     name: str
@@ -169,7 +169,7 @@ Matched = Literal["symbol", "crate", "group", "inlined"]
 
 class Why(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
-    build: Build
+    build: BuildInfo
     name: str
     matched: Matched
     matches: tuple[str, ...]  # the names of the items, largest first
@@ -179,7 +179,7 @@ class Why(Struct, frozen=True, kw_only=True):
     retained: int  # the matches, and all that only they keep linked
     retained_other: int = 0  # the same in the other space
     root: str | None  # why the chain's first link is kept; None if no chain starts at a root
-    chain: tuple[Link, ...]
+    chain: tuple[ChainLink, ...]
     through: tuple[Through, ...] = ()  # references from outside; the first leads to the most code
     cuts: tuple[Through, ...] = ()  # the user's references that lead to it, one for each line
     held_by: tuple[str, ...] = ()  # start-up code and handlers that lead to it without those
@@ -213,8 +213,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     ok: bool
     level: Level
-    base: Build
-    head: Build
+    base: BuildInfo
+    head: BuildInfo
     base_sha256: str
     head_sha256: str
     masked: tuple[str, ...]
@@ -234,7 +234,7 @@ class Advice(Struct, frozen=True, kw_only=True):
     """What `sizer advise` returns."""
 
     schema: int = SCHEMA
-    build: Build
+    build: BuildInfo
     space: Space
     total: int  # the build's bytes in that space
     savings: tuple[Saving, ...]  # by effect, and then the largest first; they may overlap
@@ -250,7 +250,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     """The build that every price is measured against."""
 
     package: str
-    build: Build  # its name is the binary's, and its features are all that are on
+    build: BuildInfo  # its name is the binary's, and its features are all that are on
     flash: int
     ram: int
     image: int | None
@@ -313,7 +313,7 @@ class FunctionDiff(Struct, frozen=True, kw_only=True):
 
 class CodeDiff(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
-    base: Build
-    head: Build
+    base: BuildInfo
+    head: BuildInfo
     functions: tuple[FunctionDiff, ...]  # those that the name stands for; the most changed first
     notes: tuple[str, ...] = ()

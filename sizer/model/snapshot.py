@@ -21,12 +21,12 @@ from sizer.model.graph import Graph, Root, RootKind
 from sizer.model.image import Image, Target
 from sizer.model.ledger import Ledger
 from sizer.model.loaded import Loaded
-from sizer.model.memory import Plan, Region, Sizing, Statement
+from sizer.model.memory import MemoryPlan, Region, Sizing, Statement
 from sizer.model.settings import Settings
 from sizer.model.source import NO_CALL, SourceMap
 
 FORMAT = 3
-MOST_ANCESTORS, ANCESTOR_LENGTH = 200, 10
+MAX_ANCESTORS, ANCESTOR_LENGTH = 200, 10
 OUTLINE_BITS = 32  # the low part of Item.shape, which is all that format 1 has
 
 UNATTRIBUTED = "[unattributed]"
@@ -162,7 +162,7 @@ class Commit(Struct, frozen=True):
         if self.depth is None or other.depth is None:
             return None
         # Merges interleave older commits in the list, so only its nearer half is relied on.
-        is_near = self.ancestry and self.depth - other.depth <= MOST_ANCESTORS // 2
+        is_near = self.ancestry and self.depth - other.depth <= MAX_ANCESTORS // 2
         return False if self.depth <= other.depth or is_near else None
 
 
@@ -241,8 +241,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return {p.header.name: p.header.size for p in self.sections if p.reserve}
 
     @property
-    def plan(self) -> Plan:
-        return Plan(self.regions, self.statements)
+    def plan(self) -> MemoryPlan:
+        return MemoryPlan(self.regions, self.statements)
 
     def why_kept(self, root: Root) -> str:
         """Such as "entry point" or "kept section .init_array"."""

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from sizer.model.results import SCHEMA, Build
+from sizer.model.results import SCHEMA, BuildInfo
 
 # Words that stand for many functions in the settings.
 FORMATTING, POINTERS, ROM, INTERRUPTS = "formatting", "pointers", "rom", "interrupts"
@@ -138,7 +138,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     depth: int  # of the main stack, with interrupts
     available: int | None
     complete: bool
-    build: Build
+    build: BuildInfo
     available_from: str  # such as "section .stack"
     interrupts: Nesting
     spill: int  # what the convention may put under the last frame; it is part of `depth`

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Space
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 FIELD, DIRECTORY, LINE = "field", "directory", "line"
 DIMENSIONS = (

@@ -18,7 +18,7 @@ from sizer.model.archives import Archive, Nearby
 from sizer.model.elf import Elf
 from sizer.model.errors import SizerError
 from sizer.model.image import ImageOptions
-from sizer.model.memory import LinkMap, Plan
+from sizer.model.memory import LinkMap, MemoryPlan
 from sizer.model.settings import Settings
 from sizer.model.snapshot import Snapshot
 from sizer.readers.archives import read_members
@@ -27,8 +27,8 @@ from sizer.readers.elf import parse_elf
 from sizer.readers.flash_file import read_flash_file
 from sizer.readers.kconfig import read_kconfig
 from sizer.readers.linkmap import map_named_after, read_map
+from sizer.store.consistency import foreign_image, require_contents
 from sizer.store.file import decode_snapshot, encode_snapshot, is_json
-from sizer.store.whole import foreign_image, require_contents
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def read_plan(
     linked: Snapshot,
     symbols: Mapping[str, int] = {},
     search: Sequence[Path] = (),
-) -> Plan:
+) -> MemoryPlan:
     """Read linker scripts as the linker that made this build does."""
     from sizer.readers import ldscript  # its parser takes long to import
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sizer.model.errors import SizerError
-from sizer.model.snapshot import ANCESTOR_LENGTH, MOST_ANCESTORS, Commit
+from sizer.model.snapshot import ANCESTOR_LENGTH, MAX_ANCESTORS, Commit
 from sizer.processes import run
 
 # A git hook sets these. They would point commands in a worktree at the user's own index.
@@ -70,13 +70,13 @@ def describe_commit(folder: Path, ref: str) -> Commit:
     if found is None:
         return Commit(ref)
     shallow, commit = found.split()
-    most = f"--max-count={MOST_ANCESTORS + 1}"
+    most = f"--max-count={MAX_ANCESTORS + 1}"
     log = git(folder, "log", most, "--no-show-signature", "--format=%H %ct %s", commit)
     own, *ancestors = log.encode(errors="replace").decode().split("\n")
     _, time, subject = own.split(" ", 2)
     if shallow == "true":
         depth = None
-    elif len(ancestors) < MOST_ANCESTORS:
+    elif len(ancestors) < MAX_ANCESTORS:
         depth = 1 + len(ancestors)
     else:
         depth = int(git(folder, "rev-list", "--count", commit))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizer.analysis.prices import baseline_of, dearest_first, priced
+from sizer.analysis.prices import baseline_of, largest_first, priced
 from sizer.analysis.report import notes_of
 from sizer.analysis.settings import who_asks
 from sizer.budget import Budget, ImageBudget
@@ -70,7 +70,7 @@ def price_features(
         notes.append(f"To see crates, keep the symbols: add `-- --config {setting}`.")
     return Prices(
         baseline=baseline_of(program.package.name, built, cargo.command(baseline)),
-        features=dearest_first(prices),
+        features=largest_first(prices),
         notes=tuple(notes),
     )
 
@@ -222,6 +222,6 @@ def price_variants(
         notes.append(f"No variant changed anything. Pass ${VARIABLE} on in build {image.where}.")
     return Prices(
         baseline=baseline_of(image.name, baseline.snapshot, image.build or ""),
-        features=dearest_first(prices),
+        features=largest_first(prices),
         notes=tuple(notes),
     )

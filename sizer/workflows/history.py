@@ -12,7 +12,7 @@ from sizer.analysis.diff import diff_of
 from sizer.analysis.matching import Matching, match
 from sizer.analysis.trend import SavedBuild, commit_label, find_boundary, trend
 from sizer.budget import ImageBudget
-from sizer.budget.goalposts import total_of
+from sizer.budget.edits import total_of
 from sizer.budget.judge import Base, judge, place_head
 from sizer.files import read_bytes
 from sizer.model.errors import SizerError

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sizer.budget import Budget, ImageBudget, read_budget
 from sizer.model.errors import SizerError
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 BUDGET_FILE = "sizer.toml"
 

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from sizer.budget import parse_budget
-from sizer.budget.goalposts import moved_limits, rules_of
+from sizer.budget.edits import moved_limits, rules_of
 from sizer.budget.measure import bare_snapshot
 from sizer.model.image import Image
 from tests.cli import run

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sizer.image.ledger.settle import settle
 from sizer.model.elf import Section
 from sizer.model.image import Image, Target
-from sizer.model.memory import Plan, Region
+from sizer.model.memory import MemoryPlan, Region
 from sizer.model.snapshot import Medium, Placed
 from sizer.store.loading import Input, load
 from tests.paths import elf
@@ -41,7 +41,7 @@ def test_every_region_adds_up_and_every_section_has_a_place(sections, regions, c
         target=Target(machine="ARM"),
         image=Image(length=1, format="raw", chip=chip),
     )
-    plan = Plan(tuple(Region(f"R{n}", *each) for n, each in enumerate(regions)))
+    plan = MemoryPlan(tuple(Region(f"R{n}", *each) for n, each in enumerate(regions)))
     ledger = settle(snapshot, plan).ledger
     for region in (*ledger.regions, *ledger.windows):
         assert region.used + region.reserved + region.free == region.length

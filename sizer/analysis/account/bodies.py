@@ -15,7 +15,7 @@ from sizer.analysis.labels import function_label, item_label
 from sizer.analysis.lines import FunctionLines
 from sizer.analysis.matching import Matching
 from sizer.analysis.objects import ObjectFiles
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.model.columns import rows_with
 from sizer.model.names import bare_name
 from sizer.model.origin import is_users
@@ -33,7 +33,7 @@ class Differences(Struct):
     crates: list[str]
     alone: set[int]  # items with no counterpart
     index: GraphIndex
-    places: Places
+    places: UserLines
     objects: ObjectFiles
     replaced: set[int] = field(default_factory=set)  # a weak default, or the handler in its place
     differs: bool = False  # whether any pair does, if only in its contents
@@ -75,7 +75,7 @@ def _side(snapshot: Snapshot, crates: list[str], alone: Iterable[int], basis: Ba
     if "dwarf" not in basis and snapshot.source.files:
         snapshot = snapshot.without_dwarf()
     index, objects = GraphIndex(snapshot), ObjectFiles(snapshot, basis)
-    return Differences(snapshot, crates, set(alone), index, Places(index), objects)
+    return Differences(snapshot, crates, set(alone), index, UserLines(index), objects)
 
 
 def _replaces_stub(side: Differences, index: int, other: Item) -> bool:

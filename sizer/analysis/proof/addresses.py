@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
 
-from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
+from sizer.analysis.proof.matches import CodePairing, Match, Mismatch, Operand, Two
 from sizer.analysis.proof.side import MAX_BIAS, Side, Sides
 from sizer.arch.listing import Role
 from sizer.arch.usage import Use
@@ -99,7 +99,7 @@ class Bounds:
     """The pointers that mean something other than what lies at their address."""
 
     def __init__(
-        self, pairing: Pairing, labels: LinkerSymbols, use_of: Callable[[Operand], Use]
+        self, pairing: CodePairing, labels: LinkerSymbols, use_of: Callable[[Operand], Use]
     ) -> None:
         self._pairing, self._sides = pairing, pairing.sides
         self._labels, self._use_of = labels, use_of
@@ -195,7 +195,7 @@ class Bounds:
 
 
 class OperandJudge:
-    def __init__(self, pairing: Pairing, labels: LinkerSymbols) -> None:
+    def __init__(self, pairing: CodePairing, labels: LinkerSymbols) -> None:
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
         self._use_at = cache(pairing.sides[1].steps.use_of)
         self._is_relocated = all(side.loaded.relocated for side in self._sides)

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sizer.analysis.proof.addresses import LinkerSymbols, OperandJudge, section_pairs
-from sizer.analysis.proof.matches import Match, Mismatch, Operand, Pairing, Two
+from sizer.analysis.proof.matches import CodePairing, Match, Mismatch, Operand, Two
 from sizer.analysis.proof.search import Leftovers, PartnerSearch
 from sizer.analysis.proof.side import Side, Sides
 from sizer.analysis.proof.unwind import Unwinding, is_sorted_table
@@ -77,7 +77,7 @@ def compare_code(base: Side, head: Side) -> Comparison:
             f"{head.snapshot.name} for {head.snapshot.target.machine}"
         )
 
-    pairing, labels = Pairing(sides), LinkerSymbols(sides)
+    pairing, labels = CodePairing(sides), LinkerSymbols(sides)
     search = PartnerSearch(pairing, labels, Unwinding(pairing))
     entry = _entry(sides)
     search.add(entry)
@@ -154,7 +154,7 @@ def _first_mismatch(match: Match, judge: OperandJudge) -> Mismatch | None:
     return min(mismatches, key=lambda mismatch: mismatch.change == "undecided", default=None)
 
 
-def _drop_wrong_guesses(pairing: Pairing, judge: OperandJudge) -> bool:
+def _drop_wrong_guesses(pairing: CodePairing, judge: OperandJudge) -> bool:
     """Nameless data is no pair after all if it points at different things. Returns if any was."""
     guesses = (match for match in pairing.matches if not (match.items or match.is_derived))
     wrong = [
@@ -197,7 +197,7 @@ def _unpaired(leftovers: Leftovers, sides: Sides) -> Iterator[ItemChange]:
 
 
 def _misplaced(
-    pairing: Pairing, labels: LinkerSymbols, pointed_at: set[Match | None]
+    pairing: CodePairing, labels: LinkerSymbols, pointed_at: set[Match | None]
 ) -> Iterator[tuple[Match, Mismatch]]:
     yield from _fixed_places(pairing)
     yield from _merged_variables(pairing)
@@ -205,7 +205,7 @@ def _misplaced(
     yield from _padding(pairing)
 
 
-def _fixed_places(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
+def _fixed_places(pairing: CodePairing) -> Iterator[tuple[Match, Mismatch]]:
     """Vectors and thread-local variables are found by their offset in their section."""
     base = pairing.sides[0]
     shifts = {old: new.address - old.address for old, new in section_pairs(pairing.sides)}
@@ -220,7 +220,7 @@ def _fixed_places(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
                 yield matches[0], matches[0].differs(f"it has another place in {section.name}")
 
 
-def _merged_variables(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
+def _merged_variables(pairing: CodePairing) -> Iterator[tuple[Match, Mismatch]]:
     """Code reaches each of the variables that LLVM merged from the address of the first."""
     base = pairing.sides[0]
     for start, end in base.loaded.merged:
@@ -232,7 +232,7 @@ def _merged_variables(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
 
 
 def _walked_tables(
-    pairing: Pairing, labels: LinkerSymbols, pointed_at: set[Match | None]
+    pairing: CodePairing, labels: LinkerSymbols, pointed_at: set[Match | None]
 ) -> Iterator[tuple[Match, Mismatch]]:
     """Entries that the linker collects between two labels, and that code only finds by those."""
     base = pairing.sides[0]
@@ -257,7 +257,7 @@ def _walked_tables(
                     yield match, match.differs("its table is in another order")
 
 
-def _padding(pairing: Pairing) -> Iterator[tuple[Match, Mismatch]]:
+def _padding(pairing: CodePairing) -> Iterator[tuple[Match, Mismatch]]:
     """Where both neighbours stayed in place, a linker would have filled the gap as before."""
     base, head = pairing.sides
     for match in pairing.matches:

@@ -69,7 +69,7 @@ class Operand(NamedTuple):
     is_access: bool = False  # the step loads or stores there
 
 
-class Pairing:
+class CodePairing:
     def __init__(self, sides: Sides) -> None:
         self.sides = sides
         self.matches: dict[Match, None] = {}  # a set that keeps its order

@@ -11,9 +11,9 @@ from itertools import islice
 
 from sizer.analysis.proof.addresses import LinkerSymbols
 from sizer.analysis.proof.matches import (
+    CodePairing,
     Match,
     Operand,
-    Pairing,
     Two,
     compare_bytes,
     compare_data,
@@ -39,7 +39,7 @@ class _Trust(IntEnum):
 
 
 class PartnerSearch:
-    def __init__(self, pairing: Pairing, labels: LinkerSymbols, unwinding: Unwinding) -> None:
+    def __init__(self, pairing: CodePairing, labels: LinkerSymbols, unwinding: Unwinding) -> None:
         self._unwinding = unwinding
         self._pairing, self._labels, self._sides = pairing, labels, pairing.sides
         self._waiting: list[deque[Operand]] = [deque() for _ in _Trust]
@@ -191,7 +191,7 @@ class PartnerSearch:
 class Leftovers:
     """Finds partners for what no operand leads to: by contents, or by what it lies beside."""
 
-    def __init__(self, pairing: Pairing, labels: LinkerSymbols, search: PartnerSearch) -> None:
+    def __init__(self, pairing: CodePairing, labels: LinkerSymbols, search: PartnerSearch) -> None:
         self._pairing, self._sides = pairing, pairing.sides
         self._labels, self._search = labels, search
 

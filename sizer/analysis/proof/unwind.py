@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sizer.analysis.proof.matches import Match, Operand, Pairing, Two
+from sizer.analysis.proof.matches import CodePairing, Match, Operand, Two
 from sizer.analysis.proof.side import Side, Sides
 from sizer.arch.listing import Role
 from sizer.model.arrays import sign_extend
@@ -32,7 +32,7 @@ def is_sorted_table(side: Side, index: int) -> bool:
 
 
 class Unwinding:
-    def __init__(self, pairing: Pairing) -> None:
+    def __init__(self, pairing: CodePairing) -> None:
         self._sides = pairing.sides
         self._indexes = [_index_table(side) for side in self._sides]
         self._frames = [_frame_entries(side) for side in self._sides]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from sizer.analysis.graph import Cut, GraphIndex
 from sizer.analysis.labels import item_label
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.analysis.selection import calls_of, inlined_functions
 from sizer.model.arrays import grouped, summed
 from sizer.model.clues import Compiled
@@ -78,7 +78,7 @@ class BuildToShrink:
         self.snapshot, self.space, self.stack = snapshot, space, stack
         self.items, self.graph, self.clues = snapshot.items, snapshot.graph, snapshot.clues
         self.has_rust, self.index = snapshot.has_rust, GraphIndex(snapshot)
-        self.lines, self.owners = Places(self.index), self.index.owners
+        self.lines, self.owners = UserLines(self.index), self.index.owners
         counted = [placed.counts_in(space) for placed in snapshot.sections]
         self.sizes = [item.size if counted[item.section] else 0 for item in self.items]
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sizer.analysis.graph import GraphIndex
 from sizer.analysis.labels import item_label
-from sizer.analysis.places import Places
+from sizer.analysis.places import UserLines
 from sizer.analysis.selection import Names, Subject
 from sizer.model.calls import Calls, FoundThread
 from sizer.model.errors import SizerError
@@ -13,7 +13,7 @@ from sizer.model.names import name_pattern
 from sizer.model.origin import is_users
 from sizer.model.snapshot import Detail, Snapshot
 from sizer.model.source import SourceLine
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 
 
 def require_calls(snapshot: Snapshot) -> Calls:
@@ -46,7 +46,7 @@ class Functions:
         self.snapshot, self.calls = snapshot, require_calls(snapshot)
         self.names = [snapshot.items[item].name for item in self.calls.items]
         self.names += (outside.name for outside in self.calls.outside)
-        self._groups, self._places = groups, Places(GraphIndex(snapshot))
+        self._groups, self._places = groups, UserLines(GraphIndex(snapshot))
 
     @cached_property
     def node_of_item(self) -> dict[int, int]:

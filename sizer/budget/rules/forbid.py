@@ -24,8 +24,7 @@ from sizer.model.settings import ON, SettingGroup
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot, Span
 from sizer.model.source import NO_CALL
-from sizer.model.suggestions import did_you_mean, one_slip_from
-from sizer.model.text import listed
+from sizer.model.text import did_you_mean, listed, one_typo_from
 from sizer.model.verdict import Verdict
 
 _PREFIXED = re.compile(r"(crate|symbol):(?!:) *(.+)")
@@ -85,7 +84,7 @@ def _feature_verdict(case: Case, pattern: str) -> Verdict:
         return Verdict(rule="forbid", ok=True, message=f"the feature {pattern} is off")
     if named:
         message = f"no crate has the feature {pattern}. {did_you_mean(pattern, features)}".strip()
-    elif near := one_slip_from(crate, crates):
+    elif near := one_typo_from(crate, crates):
         message = f"{crate} is no dependency, but it is close to {near}"
     else:
         return Verdict(rule="forbid", ok=True, message=f"{crate} is no dependency")

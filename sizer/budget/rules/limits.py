@@ -42,7 +42,7 @@ from sizer.model.errors import SizerError
 from sizer.model.ledger import Purpose
 from sizer.model.names import name_pattern
 from sizer.model.snapshot import UNATTRIBUTED, Basis, Kind, Placed, Snapshot, Space, shared_basis
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 from sizer.model.verdict import Verdict
 
 

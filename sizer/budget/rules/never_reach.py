@@ -19,7 +19,7 @@ from sizer.model.labels import label_of
 from sizer.model.labels.shortening import shortened
 from sizer.model.snapshot import Snapshot
 from sizer.model.stack import INTERRUPTS, Barrier, Hole
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 from sizer.model.verdict import Verdict
 
 _RULE = "never_reach"

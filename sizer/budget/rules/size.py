@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sizer.budget.bounds import blamed, growth, largest, maximum, minimum, not_compared
 from sizer.budget.capacity import NOT_A_PARTITION, ImageRoom
 from sizer.budget.case import Case
-from sizer.budget.goalposts import total_of
+from sizer.budget.edits import total_of
 from sizer.budget.measure import memory_name, window_named
 from sizer.budget.values import at_least, at_most
 from sizer.image.ledger.charges import ambiguous_fillers, stated_sizings

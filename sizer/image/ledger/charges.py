@@ -18,12 +18,12 @@ from sizer.image.ledger.placement import (
 )
 from sizer.model.elf import Section
 from sizer.model.image import Target
-from sizer.model.memory import Plan, Region, Sizing
+from sizer.model.memory import MemoryPlan, Region, Sizing
 from sizer.model.snapshot import Medium, Placed, Snapshot
 
 
 def charge(
-    sections: Sequence[Placed], target: Target, chip: str | None, plan: Plan
+    sections: Sequence[Placed], target: Target, chip: str | None, plan: MemoryPlan
 ) -> tuple[Placed, ...]:
     """The same sections, with their media and charges decided afresh."""
     region_map = assign_regions(extents_of(sections, plan), plan.regions)
@@ -107,7 +107,7 @@ class _Candidate(Struct, frozen=True):
 
 
 def find_fillers(
-    sections: Sequence[Placed], plan: Plan, region_map: RegionMap, is_esp: bool
+    sections: Sequence[Placed], plan: MemoryPlan, region_map: RegionMap, is_esp: bool
 ) -> set[int]:
     """What the script says holds. Otherwise it is told by its place, its name and its size."""
     told = stated_sizings(sections, plan)
@@ -128,7 +128,7 @@ def find_fillers(
     return fillers
 
 
-def stated_sizings(sections: Sequence[Placed], plan: Plan) -> dict[int, Sizing]:
+def stated_sizings(sections: Sequence[Placed], plan: MemoryPlan) -> dict[int, Sizing]:
     """The bare sections whose sizing does not rest on a guess."""
     by_script = {s.section: s.sizing for s in plan.statements if s.sizing is not Sizing.UNKNOWN}
     sizings = {

@@ -16,7 +16,7 @@ from sizer.image.chips import flash_windows
 from sizer.image.ledger import names
 from sizer.model.elf import Section, bank_of
 from sizer.model.image import Target
-from sizer.model.memory import Plan, Region, Statement
+from sizer.model.memory import MemoryPlan, Region, Statement
 from sizer.model.sizes import align_up
 from sizer.model.snapshot import Medium, Placed
 
@@ -60,7 +60,7 @@ class Extent(Struct, frozen=True):
 RegionMap = dict[tuple[int, bool], Region]  # by Extent.key
 
 
-def extents_of(sections: Sequence[Placed], plan: Plan) -> list[Extent]:
+def extents_of(sections: Sequence[Placed], plan: MemoryPlan) -> list[Extent]:
     """By address. Placeholders have none."""
     statements = {statement.section: statement for statement in plan.statements}
     unstored = _unstored_before(sections)

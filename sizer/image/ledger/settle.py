@@ -9,7 +9,7 @@ from sizer.image.ledger.charges import charge, is_set_aside
 from sizer.image.ledger.facts import ROUND
 from sizer.image.ledger.regions import build_ledger
 from sizer.image.repack import repacked, signed
-from sizer.model.memory import Plan, Sizing
+from sizer.model.memory import MemoryPlan, Sizing
 from sizer.model.snapshot import (
     STACK_AND_HEAP,
     UNATTRIBUTED,
@@ -24,7 +24,7 @@ from sizer.model.snapshot import (
 )
 
 
-def settle(snapshot: Snapshot, plan: Plan | None = None) -> Snapshot:
+def settle(snapshot: Snapshot, plan: MemoryPlan | None = None) -> Snapshot:
     """Place the sections again, under `plan` or else under the snapshot's own."""
     plan = plan or snapshot.plan
     sections = charge(snapshot.sections, snapshot.target, snapshot.image.chip, plan)

@@ -13,7 +13,7 @@ from sizer.measure.layout.extents import Extent, Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.model.arrays import Ints, among, distinct, ints
 from sizer.model.snapshot import Kind
-from sizer.readers.names import Name
+from sizer.readers.names import SymbolName
 
 _VECTOR_BYTES = 1024  # a vector table at the start of an image is looked at this far
 
@@ -42,7 +42,7 @@ def nameless_code(program: Program, items: ItemTable) -> list[Extent]:
     for start in marked[is_executable[contents.section_at(marked)]].tolist():
         if len(contents.elf.marks.address) and not any(a <= start < b for a, b in bounds):
             bounds.append((start, stops.item(np.searchsorted(stops, start, side="right"))))
-    return [Extent(start, end, True, Name("", "anonymous")) for start, end in bounds]
+    return [Extent(start, end, True, SymbolName("", "anonymous")) for start, end in bounds]
 
 
 def with_functions(extents: Extents, added: list[Extent]) -> Extents:

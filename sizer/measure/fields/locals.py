@@ -8,7 +8,7 @@ from sizer.model.snapshot import Item
 from sizer.readers.dwarf.types.functions import Functions, Slot
 
 UNNAMED = "[registers and temporaries]"
-_SMALLEST_FRAME, _MOST_FRAMES = 128, 50
+_MIN_FRAME, _MAX_FRAMES = 128, 50
 
 
 def find_locals(
@@ -16,9 +16,9 @@ def find_locals(
 ) -> list[tuple[int, tuple[Field, ...]]]:
     """For each such item, fields that add up to its frame."""
     frames = dict(zip(calls.items, calls.frames, strict=True))
-    large = [item for item, size in frames.items() if size >= _SMALLEST_FRAME]
+    large = [item for item, size in frames.items() if size >= _MIN_FRAME]
     found = []
-    for item in sorted(large, key=lambda item: -frames[item])[:_MOST_FRAMES]:
+    for item in sorted(large, key=lambda item: -frames[item])[:_MAX_FRAMES]:
         if slots := functions.slots(items[item].address, stack_pointer):
             found.append((item, _fields(slots, frames[item])))
     return found

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sizer.model.arrays import Flags, Ints, Ranges, distinct, ints
 from sizer.model.contents import Contents
 from sizer.model.elf import Symbol
-from sizer.readers.names import Name, parse_name
+from sizer.readers.names import SymbolName, parse_name
 
 # Labels that a linker script sets at the edge of something, and that name nothing.
 _EDGE = re.compile(
@@ -34,8 +34,8 @@ class Extent(Struct, gc=False):
     start: int
     end: int
     code: bool
-    name: Name
-    others: tuple[Name, ...] = ()
+    name: SymbolName
+    others: tuple[SymbolName, ...] = ()
     sized: bool = True  # false for a label in assembly, which reaches to the next symbol
     runs_on: bool = False  # it falls through into what follows
 
@@ -179,7 +179,7 @@ def _tile(
     ):
         named, labels = sized.get(start), bare.get(start)
         outer = rows[-1] if rows and rows[-1].end > start else None
-        others: tuple[Name, ...] = ()
+        others: tuple[SymbolName, ...] = ()
         if named and len(named) == 1 and not labels:
             best = named[0]
             name, size = parse_name(best.name), best.size
@@ -203,10 +203,12 @@ def _tile(
     return rows
 
 
-def _choose(named: list[Symbol], labels: list[Symbol]) -> tuple[Symbol, Name, tuple[Name, ...]]:
+def _choose(
+    named: list[Symbol], labels: list[Symbol]
+) -> tuple[Symbol, SymbolName, tuple[SymbolName, ...]]:
     """Among aliases, pick the same name in every build: the most telling, then the first."""
 
-    def rank(pair: tuple[Symbol, Name]) -> tuple[bool, bool, bool, bool, int, str]:
+    def rank(pair: tuple[Symbol, SymbolName]) -> tuple[bool, bool, bool, bool, int, str]:
         symbol, name = pair
         return (
             not symbol.size,

@@ -17,7 +17,7 @@ from sizer.arch import architecture_of
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.owners.objects import LinkedObject, ObjectRanges
 from sizer.measure.references.graph import References
-from sizer.model.archives import Archive, Definition, Member
+from sizer.model.archives import Archive, ArchiveMember, Definition
 from sizer.model.arrays import Flags, Ints, ints
 from sizer.model.contents import Contents
 from sizer.model.snapshot import Kind
@@ -105,7 +105,9 @@ def _linked_symbols(
 
 
 def _matches(
-    member: Member, linked: dict[str, list[_Linked]], fits: Callable[[Definition, _Linked], bool]
+    member: ArchiveMember,
+    linked: dict[str, list[_Linked]],
+    fits: Callable[[Definition, _Linked], bool],
 ) -> list[_ObjectMatch] | None:
     """The program's items that are this member's. None if the link did not use the member."""
     matches: list[_ObjectMatch] = []

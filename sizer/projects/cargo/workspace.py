@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from sizer.model.errors import SizerError
-from sizer.model.suggestions import did_you_mean
+from sizer.model.text import did_you_mean
 from sizer.processes import run
 
 MANIFEST = "Cargo.toml"

@@ -9,12 +9,12 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from sizer.model.archives import Definition, Member, Stretch
+from sizer.model.archives import ArchiveMember, Definition, Stretch
 from sizer.model.errors import SizerError
 from sizer.readers.elf.symbols import symbol_array
 
 
-def read_members(path: Path, names: Container[str], code_bit: int) -> list[Member] | None:
+def read_members(path: Path, names: Container[str], code_bit: int) -> list[ArchiveMember] | None:
     """The members that define one of `names`, or None if the file is no archive.
 
     Linkers also take a script under the name of an archive, and Cargo's build scripts write some.
@@ -25,7 +25,7 @@ def read_members(path: Path, names: Container[str], code_bit: int) -> list[Membe
                 return None
             archive = ArFile(file, path.parent)
             members = (
-                Member(name, read_definitions(data, names, code_bit))
+                ArchiveMember(name, read_definitions(data, names, code_bit))
                 for name, data in archive.members_defining(names)
                 if not name.endswith(".rcgu.o")  # Rust's names tell more than the archive does
             )

@@ -23,7 +23,7 @@ from sizer.readers.dwarf.sections import (
     damage_reported,
 )
 from sizer.readers.dwarf.walk import walk
-from sizer.readers.names.rust_paths import module_path
+from sizer.readers.names import module_path
 
 _UNIT_RELATIVE_FORMS = (
     dw.DW_FORM_ref1,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sizer.model.errors import SizerError
-from sizer.model.memory import Plan, Region
+from sizer.model.memory import MemoryPlan, Region
 from sizer.readers.ldscript.script import Declaration, Loader, Script, not_found, read_statements
 from sizer.readers.ldscript.values import (
     GNU_LD,
@@ -28,7 +28,7 @@ def read_plan(
     symbols: Mapping[str, int] = {},
     search: Sequence[Path] = (),
     linker: Linker | None = GNU_LD,
-) -> Plan:
+) -> MemoryPlan:
     """What scripts say when read in order, as with several -T options, or what one map does.
 
     `symbols` act like --defsym before the scripts, so a script's plain assignment replaces them.
@@ -53,7 +53,7 @@ def read_plan(
     return _agreed_plan(script, symbols)
 
 
-def _agreed_plan(script: Script, symbols: Mapping[str, int]) -> Plan:
+def _agreed_plan(script: Script, symbols: Mapping[str, int]) -> MemoryPlan:
     plans, errors = [], []
     for linker in (GNU_LD, LLD):
         try:
@@ -72,7 +72,7 @@ def _agreed_plan(script: Script, symbols: Mapping[str, int]) -> Plan:
     return plans[0]
 
 
-def _plan(script: Script, symbols: Mapping[str, int], linker: Linker) -> Plan:
+def _plan(script: Script, symbols: Mapping[str, int], linker: Linker) -> MemoryPlan:
     by_name = _with_aliases(script)
     evaluator = Evaluator(script, by_name, symbols, linker)
     aliases: dict[str, list[str]] = {name: [] for name in script.regions}
@@ -81,10 +81,10 @@ def _plan(script: Script, symbols: Mapping[str, int], linker: Linker) -> Plan:
     regions = [_region(region, aliases[name], evaluator) for name, region in script.regions.items()]
     constants = evaluator.constants()
     statements = (each for block in script.blocks for each in read_statements(block, constants))
-    return Plan(tuple(regions), tuple(statements))
+    return MemoryPlan(tuple(regions), tuple(statements))
 
 
-def _map_plan(text: str, path: Path, alone: bool) -> Plan:
+def _map_plan(text: str, path: Path, alone: bool) -> MemoryPlan:
     if not alone:
         raise SizerError(
             f"{path} is a link map, which cannot be combined with other files",
@@ -102,7 +102,7 @@ def _map_plan(text: str, path: Path, alone: bool) -> Plan:
             f"{path} lists no memory regions, as after a link by lld or without MEMORY",
             _GIVE_MEMORY,
         )
-    return Plan(link_map.regions, link_map.statements)
+    return MemoryPlan(link_map.regions, link_map.statements)
 
 
 def _with_aliases(script: Script) -> dict[str, Declaration]:

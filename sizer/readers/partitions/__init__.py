@@ -8,16 +8,16 @@ from pathlib import Path
 from sizer.files import MAX_TEXT, read_bytes, read_text
 from sizer.model.errors import SizerError
 from sizer.model.sizes import round_size
-from sizer.model.suggestions import nearest
+from sizer.model.text import nearest
 from sizer.readers.partitions.csv_table import parse_csv
 from sizer.readers.partitions.rules import (
     APP,
     EITHER,
     FLAGS,
     SECTOR,
-    Dialect,
     Partition,
     PartitionTable,
+    TableDialect,
     TableRow,
     check_rows,
     check_table_offset,
@@ -34,7 +34,7 @@ _GIVE_TABLE = "Give the project's partitions.csv, or the partition-table.bin of 
 
 
 def read_partitions(
-    path: Path, table_offset: int | None = None, dialects: Sequence[Dialect] = EITHER
+    path: Path, table_offset: int | None = None, dialects: Sequence[TableDialect] = EITHER
 ) -> PartitionTable:
     """Read and check a table as the first of these programs that takes it does.
 
@@ -62,7 +62,7 @@ def read_partitions(
 
 
 def _table(
-    path: Path, contents: bytes | str, table_offset: int | None, dialect: Dialect
+    path: Path, contents: bytes | str, table_offset: int | None, dialect: TableDialect
 ) -> PartitionTable:
     if isinstance(contents, bytes):
         rows = list(_binary_rows(contents, path))

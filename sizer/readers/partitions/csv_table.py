@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sizer.model.errors import SizerError
 from sizer.model.sizes import align_up
-from sizer.model.suggestions import nearest
+from sizer.model.text import nearest
 from sizer.readers.partitions.rules import (
     APP,
     BOOTLOADER,
@@ -22,8 +22,8 @@ from sizer.readers.partitions.rules import (
     SUBTYPES,
     TABLE,
     TYPES,
-    Dialect,
     Partition,
+    TableDialect,
     TableRow,
     check_follows,
     is_primary,
@@ -43,7 +43,7 @@ _NUMBER_FIX = "Write a whole number such as 0x10000, 65536, 64K or 1M."
 class _CsvLine:
     place: str
     cells: list[str]
-    dialect: Dialect
+    dialect: TableDialect
 
     def cell(self, column: str) -> str:
         index = _COLUMNS.index(column)
@@ -79,7 +79,7 @@ class _CsvLine:
         return next(filter(None, self.cells)).startswith("#")
 
 
-def parse_csv(text: str, path: Path, table_offset: int, dialect: Dialect) -> list[TableRow]:
+def parse_csv(text: str, path: Path, table_offset: int, dialect: TableDialect) -> list[TableRow]:
     lines = _partition_lines(_split(text, path, dialect))
     if len(lines) > MAX_ROWS:
         raise lines[MAX_ROWS].error(
@@ -91,7 +91,7 @@ def parse_csv(text: str, path: Path, table_offset: int, dialect: Dialect) -> lis
     return rows
 
 
-def _split(text: str, path: Path, dialect: Dialect) -> list[_CsvLine]:
+def _split(text: str, path: Path, dialect: TableDialect) -> list[_CsvLine]:
     """The cells of each line that has any."""
     lines = text.splitlines()
     if "\0" in text:

@@ -74,7 +74,7 @@ class PartitionTable(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TableDialect:
     name: str
     # ESP-IDF's own additions: bootloader and TEE rows, a component's subtypes, blank subtypes,
     # negative sizes and environment variables.
@@ -83,8 +83,8 @@ class Dialect:
     whole_sectors: bool  # an app's size is aligned to a sector, and so is every offset
 
 
-ESP_IDF = Dialect("ESP-IDF", extended=True, in_order=True, whole_sectors=True)
-ESPFLASH = Dialect("espflash", extended=False, in_order=False, whole_sectors=False)
+ESP_IDF = TableDialect("ESP-IDF", extended=True, in_order=True, whole_sectors=True)
+ESPFLASH = TableDialect("espflash", extended=False, in_order=False, whole_sectors=False)
 EITHER = (ESP_IDF, ESPFLASH)
 
 
@@ -122,7 +122,7 @@ def check_table_offset(rows: list[TableRow], table_offset: int) -> None:
             )
 
 
-def check_rows(rows: list[TableRow], dialect: Dialect) -> None:
+def check_rows(rows: list[TableRow], dialect: TableDialect) -> None:
     for index, row in enumerate(rows):
         _check_extent(row, dialect)
         earlier = [other.partition for other in rows[:index]]
@@ -161,7 +161,7 @@ def _repeats(partition: Partition, earlier: list[Partition]) -> bool:
     return (partition.type, partition.subtype) in [(other.type, other.subtype) for other in earlier]
 
 
-def _check_extent(row: TableRow, dialect: Dialect) -> None:
+def _check_extent(row: TableRow, dialect: TableDialect) -> None:
     partition = row.partition
     if partition.end > 1 << 32:
         raise row.error("ends beyond 4 GiB", "Correct its offset or size.")
@@ -185,7 +185,7 @@ def _check_extent(row: TableRow, dialect: Dialect) -> None:
         )
 
 
-def _check_data(row: TableRow, earlier: list[Partition], dialect: Dialect) -> None:
+def _check_data(row: TableRow, earlier: list[Partition], dialect: TableDialect) -> None:
     # ESP-IDF also wants 12 KiB in a writable nvs partition. espflash builds smaller ones.
     partition = row.partition
     subtype = partition.subtype_name

@@ -34,7 +34,7 @@ _LEFT = MARGIN + 0.9
 _PLOT_WIDTH = WIDTH - MARGIN - 0.7 - _LEFT  # the capacity's label stands to the right
 _PLOT_TOP, _PLOT_BOTTOM, _PANEL = 0.85, 2.75, 3.4
 # A capacity further than this many times the sizes' range would flatten the line.
-_FURTHEST_CAPACITY = 3
+_MAX_CAPACITY_DISTANCE = 3
 _NAME = Pen(8.5, code=True)
 
 
@@ -79,7 +79,7 @@ def _scale_with_capacity(axes: Axes, history: History) -> None:
     """A capacity far above the sizes is drawn at the top, beyond a break in the axis."""
     sizes, capacities = history.sizes, [point.capacity for point in history.points]
     floor = min(sizes) if len(set(sizes)) > 1 else 0  # a level line has nothing to magnify
-    furthest = max(sizes) + _FURTHEST_CAPACITY * (max(sizes) - floor)
+    furthest = max(sizes) + _MAX_CAPACITY_DISTANCE * (max(sizes) - floor)
     near = {capacity for capacity in capacities if capacity and capacity <= furthest}
     low, high = min((floor, *near)), max((*sizes, *near))
     span = max(high - low, 16)

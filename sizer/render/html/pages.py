@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from sizer.analysis.survey import Survey
-from sizer.model.results import Build, Diff
+from sizer.model.results import BuildInfo, Diff
 from sizer.model.sizes import exact, round_size
 from sizer.model.text import counted
 from sizer.model.verdict import Check, ImageVerdict
@@ -37,7 +37,7 @@ def note_blocks(notes: Iterable[str]) -> list[Block]:
     return [Paragraph((f"Note: {note}",)) for note in notes]
 
 
-def _labels(builds: list[Build]) -> Content:
+def _labels(builds: list[BuildInfo]) -> Content:
     """The title has the names, so this is only for commits and features."""
     if not any(build.commit or build.features for build in builds):
         return ""

@@ -7,7 +7,7 @@ from posixpath import commonprefix
 from msgspec.structs import replace
 
 from sizer.analysis.tally import FILTERED_OUT, AnyRow, cut, merged, ranked, weight
-from sizer.model.results import Build, DiffRow, Row
+from sizer.model.results import BuildInfo, DiffRow, Row
 from sizer.model.sizes import exact, signed
 from sizer.model.snapshot import PADDING
 from sizer.model.view import DIRECTORY
@@ -89,7 +89,7 @@ def _fold_strings(rows: Sequence[AnyRow]) -> tuple[AnyRow, ...]:
     return ranked(kept)
 
 
-def headings(by: Sequence[str], *builds: Build) -> list[str]:
+def headings(by: Sequence[str], *builds: BuildInfo) -> list[str]:
     """A program without Rust has libraries, and no crates."""
     has_rust = any(build.has_rust for build in builds)
     return ["library" if name == "crate" and not has_rust else name for name in by]

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 from sizer.analysis.tally import FILTERED_OUT, cut, weight
 from sizer.model.image import Image
 from sizer.model.ledger import Purpose, RegionPart, RegionUse, Share
-from sizer.model.results import Build, Change, Coverage, Diff, DiffRow, RegionChange, Report, Row
+from sizer.model.results import (
+    BuildInfo,
+    Change,
+    Coverage,
+    Diff,
+    DiffRow,
+    RegionChange,
+    Report,
+    Row,
+)
 from sizer.model.sizes import exact, round_size, signed
 from sizer.render.document import (
     Bar,
@@ -126,14 +135,14 @@ def _owners(diff: Diff, top: int | None, room: int) -> Block:
     return Paragraph(("By owner: ", *joined(shares)))
 
 
-def side_labels(base: Build, head: Build) -> list[Block]:
+def side_labels(base: BuildInfo, head: BuildInfo) -> list[Block]:
     return [
         Paragraph(("base  ", *_with_packing(base))),
         Paragraph(("head  ", *_with_packing(head)), tight=True),
     ]
 
 
-def build_label(build: Build) -> tuple[Part, ...]:
+def build_label(build: BuildInfo) -> tuple[Part, ...]:
     parts: list[Part] = [Name(build.name)]
     if build.commit:
         parts += (" at ", Name(build.commit[:12] if len(build.commit) >= 40 else build.commit))
@@ -154,7 +163,7 @@ def packed(image: Image) -> str:
     )
 
 
-def _with_packing(build: Build) -> tuple[Part, ...]:
+def _with_packing(build: BuildInfo) -> tuple[Part, ...]:
     if build.packing.length is None:
         return build_label(build)
     return (*build_label(build), Toned(f"  ({packed(build.packing)})", "faint"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizer.model.account import Through
-from sizer.model.results import Link, Why, WhyEach
+from sizer.model.results import ChainLink, Why, WhyEach
 from sizer.model.sizes import exact
 from sizer.render.document import (
     Block,
@@ -91,7 +91,7 @@ def _opening(why: Why) -> tuple[Part, ...]:
     )
 
 
-def _chain_lines(chain: Sequence[Link]) -> Iterator[Line]:
+def _chain_lines(chain: Sequence[ChainLink]) -> Iterator[Line]:
     lead: Part = "  "
     for link in chain:
         name = (lead, symbol(link.name, link.label))

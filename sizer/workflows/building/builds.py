@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizer.budget import Budget, ImageBudget
-from sizer.budget.goalposts import in_force, rules_of
+from sizer.budget.edits import in_force, rules_of
 from sizer.budget.judge import place_head
 from sizer.budget.measure import measure_build
 from sizer.model.errors import SizerError

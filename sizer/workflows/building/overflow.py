@@ -17,7 +17,7 @@ from sizer.budget import ImageBudget
 from sizer.budget.measure import bare_snapshot, measure_build
 from sizer.image.ledger.settle import settle
 from sizer.model.errors import SizerError
-from sizer.model.memory import Plan
+from sizer.model.memory import MemoryPlan
 from sizer.model.sizes import exact
 from sizer.model.snapshot import Snapshot
 from sizer.projects.relink import Link, links_in, overflows_in, wrapper_variables
@@ -92,7 +92,7 @@ def measure_link(
     return replace(snapshot, overruns=link.overruns, notes=tuple(notes))
 
 
-def _plans(image: ImageBudget, link: Link, snapshot: Snapshot) -> Iterator[Plan]:
+def _plans(image: ImageBudget, link: Link, snapshot: Snapshot) -> Iterator[MemoryPlan]:
     """The regions, from the best source first. A later step may write what `memory` names."""
     if image.memory:
         with suppress(SizerError):
