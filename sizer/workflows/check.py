@@ -85,7 +85,7 @@ def run_check(
             built, placed = head
             found = find_base(builds, budget, source, image, placed.snapshot)
             before = found.base.snapshot
-            if commit and before and needs_rebuilding(image, before):
+            if commit and before and needs_rebuilding(image, before, placed.snapshot):
                 found = find_base(uncached, budget, source, image, placed.snapshot)
             verdict = _verdict(image, placed, found.base, builds.checkout, on_judged)
             verdicts.append(replace(verdict, head=built.origin, base=found.origin))
@@ -241,10 +241,12 @@ def holds_a_base(folder: Path, budget: Budget) -> bool:
     return any(_starts_with_mark(file) for file in folder.glob("*.json"))
 
 
-def needs_rebuilding(image: ImageBudget, base: Snapshot) -> bool:
+def needs_rebuilding(image: ImageBudget, base: Snapshot, head: Snapshot) -> bool:
     """Whether a rule reads the bytes of a base that came from the cache, which holds none."""
     if not base.withheld:
         return False
+    if image.zero_delta == "symbols" and base.flash == head.flash:
+        return True  # only its contents tell a renamed function from a new one
     growing = [limit for limit in image.limits if limit.max_growth is not None]
     return image.zero_delta in ("code", "bytes") or _names_strings(image, _patterns(growing))
 
