@@ -1,6 +1,9 @@
 """The libraries, files, folders and lines of C and C++ programs."""
 
+import base64
+import json
 import subprocess
+import zlib
 from collections import Counter
 
 import pycxxfilt
@@ -15,6 +18,8 @@ from sizer.measure.owners.libraries import (
     library_of_object,
     module_of_archive,
 )
+from sizer.readers.elf import read_elf
+from sizer.readers.names import parse_name
 from sizer.store.loading import Input, load, save
 from tests.builds import built, deltas, sizes, under
 from tests.c_programs import ARM, busy, main_calling, owner_of, project_for, rows_by
@@ -212,7 +217,15 @@ def test_a_table_belongs_to_the_inlined_code_that_reads_it_in_a_loop(tmp_path, p
     assert (rows[0].label, sizes(rows[0].rows)) == ("table in correct", {"curve/curve.h:3": 256})
 
 
-def test_cxx_symbols_match_when_another_host_spells_them_differently(project, monkeypatch):
+def as_format_2(path, mangled):
+    """It lists each C++ symbol with the name that the host gave it."""
+    file = json.loads(path.read_bytes())
+    tables = json.loads(zlib.decompress(base64.b64decode(file["tables"]))) | {"mangled": mangled}
+    packed = base64.b64encode(zlib.compress(json.dumps(tables).encode())).decode()
+    path.write_text(json.dumps(file | {"version": 2, "tables": packed}))
+
+
+def test_cxx_symbols_of_format_2_match_although_its_host_spelled_them(project, monkeypatch):
     source = (
         "volatile int port;\n"
         "template <unsigned char N, class F> __attribute__((noinline)) int twice(F f) {\n"
@@ -230,9 +243,12 @@ def test_cxx_symbols_match_when_another_host_spells_them_differently(project, mo
     with monkeypatch.context() as earlier:
         earlier.setattr(pycxxfilt, "demangle", lambda symbol: None)
         spelled_by_the_host = sizer.load(base)
+        names = (parse_name(symbol.name) for symbol in read_elf(base).symbols)
+        mangled = {name.mangled: name.text for name in names if name.mangled}
     if rows_by(here, "symbol").keys() == rows_by(spelled_by_the_host, "symbol").keys():
         pytest.skip("this host's demangler is LLVM's")
     spelled_by_the_host.save(project.folder / "base.json", code=True)
+    as_format_2(project.folder / "base.json", mangled)
     elsewhere = sizer.load(project.folder / "base.json")
     assert rows_by(elsewhere, "symbol") == rows_by(here, "symbol")
     assert sizer.prove(elsewhere, here, level="code").ok
