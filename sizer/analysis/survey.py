@@ -111,7 +111,7 @@ def survey_of_pair(matching: Matching, summary: Diff, view: View, stated: Stated
         savings=_savings(inventory, stack, matching),
         regions=_regions(inventory),
         stack=stack,
-        base_stack=_stack(matching.base, stated),
+        base_stack=_stack(matching.base, stated, with_likely=False),
     )
 
 
@@ -125,9 +125,11 @@ def survey_of_image(
     return survey_of_build(head, report(head, view), view, stated)
 
 
-def _stack(snapshot: Snapshot, stated: Stated) -> Stack | SizerError:
+def _stack(snapshot: Snapshot, stated: Stated, with_likely: bool = True) -> Stack | SizerError:
     try:
-        return analyse_stack(snapshot, stated.stack, groups=stated.groups, strict=False)
+        return analyse_stack(
+            snapshot, stated.stack, groups=stated.groups, strict=False, with_likely=with_likely
+        )
     except SizerError as error:
         return error
 
@@ -136,7 +138,7 @@ def _add_lines_of_paths(inventory: Inventory, stack: Stack | SizerError) -> None
     """The inventory has only the user's lines, and the stack's paths also show a library's."""
     if isinstance(stack, Stack):
         entries = (*stack.entries, *stack.tasks, *(thread.root for thread in stack.threads))
-        for step in {step for entry in entries for step in entry.path}:
+        for step in {step for entry in entries for step in (*entry.path, *entry.likely_path)}:
             if step.at and (symbol := inventory.function(step.name, step.label)):
                 symbol.lines.add(step.at)
 

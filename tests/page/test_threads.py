@@ -49,7 +49,7 @@ def test_each_thread_has_its_depth_and_room_against_the_base(show, build):
 def test_threads_that_come_and_go_are_named(show, build):
     base, head = build("base", sensor=512, radio=1024), build("head", sensor=512, logger=512)
     page = show("diff", base, head, at="#tab=stack")
-    assert f"{200 + SWITCH} B (new)" in stacks(page)["logger"]
+    assert f"{200 + SWITCH} B new" in stacks(page)["logger"]
     assert stacks(page)["radio"] == "radio gone"
     assert page.text(f"{CARD} dt") == "Stack of logger"
 
@@ -71,3 +71,14 @@ def test_a_stack_that_can_be_cut_leads_to_its_thread(show, build):
     assert "the stack of sensor" in page.text(".ledger li")
     page.click(".ledger .link", "sensor")
     assert page.until(lambda: page.texts(".detail h3")) == ["sensor"]
+
+
+def test_the_likely_path_comes_before_one_that_is_a_wide_guess(show, compiled):  # noqa: F811
+    hooks = "".join(f"FN int hook{n}(void) {{ LOCALS({8 * n + 8}); }}" for n in range(40))
+    hidden = "".join(f"HIDE(hook{n});" for n in range(40))
+    source = f"""{hooks} FN int plain(void) {{ LOCALS(96); }}
+        FN int main(void) {{ {hidden} return HIDDEN() + plain(); }}"""
+    page = show("report", compiled(source), at="#tab=stack")
+    assert page.texts(".path[open] button") == ["Reset", "main", "plain"]
+    page.click(".path[open] details summary")
+    assert page.texts(".path[open] details button") == ["Reset", "main", "hook39"]

@@ -72,8 +72,8 @@ def _depths(side: Stacks) -> list[tuple[int, int]]:
     return [(node, side.routes[node].depth) for node in entries if not functions.is_outside(node)]
 
 
-def _paired_threads(base: Sequence[Thread], head: Sequence[Thread]) -> Iterator[ThreadChange]:
-    """Threads may share an entry, as work queues do. Their names and sizes then tell them apart."""
+def threads_in_base(base: Sequence[Thread], head: Sequence[Thread]) -> list[Thread | None]:
+    """For each of head's. Threads that share an entry are told apart by their names and sizes."""
     left, paired = list(base), dict[int, Thread]()
     for fields in (("name", "available"), ("name",), ("available",), ()):
         key = attrgetter("entry", *fields)
@@ -82,8 +82,11 @@ def _paired_threads(base: Sequence[Thread], head: Sequence[Thread]) -> Iterator[
             if same and n not in paired:
                 paired[n] = same[0]
                 left.remove(same[0])
-    for n, thread in enumerate(head):
-        old = paired.get(n)
+    return [paired.get(n) for n in range(len(head))]
+
+
+def _paired_threads(base: Sequence[Thread], head: Sequence[Thread]) -> Iterator[ThreadChange]:
+    for thread, old in zip(head, threads_in_base(base, head), strict=True):
         yield ThreadChange(
             entry=thread.entry,
             label=thread.root.label,

@@ -19,7 +19,7 @@ from sizer.render.views.sizes import packed
 from sizer.render.views.stack import bounded
 
 _SECTIONS_SHOWN = _REGIONS_SHOWN = 3
-_MAX_NAME_LENGTH = 40
+_MAX_NAME_LENGTH = 22
 
 
 def cards(survey: Survey) -> Html:

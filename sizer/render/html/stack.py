@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sizer.analysis.inventory import Inventory
+from sizer.analysis.stack.change import threads_in_base
 from sizer.model.errors import SizerError
 from sizer.model.sizes import exact, signed
 from sizer.model.stack import Entry, Frame, Stack, Step, Thread
@@ -50,13 +53,8 @@ class StackUse(NamedTuple):
 
 def stack_uses(head: Stack, base: Stack | None) -> list[StackUse]:
     """Every stack of head, the fullest first."""
-    unpaired = list(base.threads if base else ())
-    uses = [StackUse(head, base)]
-    for thread in head.threads:
-        same = (old for old in unpaired if (old.entry, old.name) == (thread.entry, thread.name))
-        if old := next(same, None):
-            unpaired.remove(old)
-        uses.append(StackUse(thread, old))
+    before = threads_in_base(base.threads if base else (), head.threads)
+    uses = [StackUse(head, base), *map(StackUse, head.threads, before)]
     return sorted(uses, key=lambda use: -use.share)
 
 
@@ -107,23 +105,23 @@ def _stacks(head: Stack, base: Stack | None, inventory: Inventory) -> Html:
 
 
 def _figures(use: StackUse, has_base: bool) -> Iterator[Content]:
-    """Depth, size, room and a gauge. Each figure that differs from base's has its change."""
+    """Depth, size, room and a gauge. Each figure that differs from base's has its change below."""
 
-    def beside(delta: int | None, tone: Tone) -> Content:
-        return (" ", Toned(f"({signed(delta)})", tone)) if delta else ""
+    def below(delta: int | None, tone: Tone) -> Content:
+        return (" ", element("small", Toned(signed(delta), tone))) if delta else ""
 
     head, base = use
     grown = head.depth - base.depth if base else 0
-    is_new = (" ", Toned("(new)", tone_of(head.depth))) if has_base and not base else ""
-    yield bounded(head.depth, head.complete), beside(grown, tone_of(grown)), is_new
+    new = (" ", element("small", Toned("new", "warn"))) if has_base and not base else ""
+    yield bounded(head.depth, head.complete), below(grown, tone_of(grown)), new
     if head.available is None:
         yield from ("unknown", "", "")
         return
     resized = head.available - base.available if base and base.available is not None else 0
-    yield exact(head.available), beside(resized, "plain")
+    yield exact(head.available), below(resized, "plain")
     tone: Tone = "bad" if use.share > 1 else "plain"
     room = f"{'' if head.complete else '≤ '}{exact(head.available - head.depth)}"
-    yield Toned(room, tone), beside(use.room_change, tone_of(-(use.room_change or 0)))
+    yield Toned(room, tone), below(use.room_change, tone_of(-(use.room_change or 0)))
     yield Bar(use.share, tone, gauge=True), Toned(f" {use.share:.0%}", tone)
 
 
@@ -158,7 +156,15 @@ def _folds(
             (symbol(entry.name, entry.label, _LONGEST_NAME), " "),
             _change(entry.label, entry.depth, depths),
         )
-        steps = table(_STEP_COLUMNS, _steps(entry, told, inventory))
+        steps: Content = table(_STEP_COLUMNS, _steps(entry, told, inventory))
+        if entry.likely_path:
+            depth = sum(step.frame for step in entry.likely_path)
+            likely = replace(entry, path=entry.likely_path, depth=depth)
+            steps = (
+                element("p", f"The deepest likely path takes {exact(depth)}."),
+                table(_STEP_COLUMNS, _steps(likely, {}, inventory)),
+                fold("The deepest path, with calls whose targets are only a wide guess", steps),
+            )
         yield fold(summary, steps, class_="path", open=entry is start)
 
 
