@@ -110,6 +110,7 @@ class Calls(Struct, frozen=True, kw_only=True):
     tasks: list[int] = []  # the functions that poll an async task
     single_tasks: list[int] = []  # those of which there is known to be one instance
     threads: list[FoundThread] = []
+    skipped_at_top: int = 0  # the most bytes of a thread's stack that the system leaves unused
     idle: int = NO_NODE  # a function that the scheduler runs on top of the main stack
     # Each function whose address has escaped, with an item that takes or holds it.
     # None if that was not looked for, and so nothing shows that the calls are all there are.

@@ -8,7 +8,9 @@ import sizer
 from tests.cli import run
 from tests.gate.helpers import broken, check_one
 
-SWITCH = 36 + 36  # what a Cortex-M3 pushes for an interrupt, and a port for a switch of threads
+# What a Cortex-M3 pushes for an interrupt, a port for a switch of threads, and what FreeRTOS skips
+# when it aligns the top of the stack.
+SWITCH = 36 + 36 + 8
 ENTRIES = """
 typedef void (*entry)(void *);
 FN void sensor(void *_) { for (;;) { LOCALS(400); } }
@@ -150,8 +152,8 @@ def test_a_diff_shows_each_threads_depth_and_room_against_the_base(compiled):
         ("radio", 800 + SWITCH, 800 + SWITCH),
     ]
     rows = [" ".join(line.split()) for line in run("diff", *pair).stdout.splitlines()]
-    assert "sensor 472 528 +56 B 512 16 too much" in rows
-    assert "radio 872 872 1,024 152" in rows
+    assert "sensor 480 536 +56 B 512 24 too much" in rows
+    assert "radio 880 880 1,024 144" in rows
 
 
 def test_a_diff_keeps_threads_of_one_entry_apart(compiled):
@@ -302,7 +304,7 @@ def test_an_esp_rtos_thread_takes_the_handlers_and_main_the_idle_hook(assembled)
     ("words", "line"), [(256, '\nmin_stack_headroom = "3%"'), (199, "\n# min_stack_headroom")]
 )
 def test_init_asks_for_no_more_headroom_than_each_thread_has(compiled, tmp_path, words, line):
-    """The sensor has 40 B of its 512 B left, which is 7%."""
+    """The sensor has 32 B of its 512 B left, which is 6%."""
     compiled(FREERTOS + WAYS["directly"].replace("256", str(words)))
     said = run("init", tmp_path).stdout
     assert line in (tmp_path / "sizer.toml").read_text()

@@ -164,7 +164,7 @@ class Stacks:
         return Thread(
             entry=root.name,
             name=None if thread.name is None else text_of(items[thread.name].name),
-            depth=depth + self._calls.spills_below,
+            depth=depth + self._calls.spills_below + self._calls.skipped_at_top,
             available=thread.size,
             complete=not self.holes.reached_from(counted),
             found=thread.api,

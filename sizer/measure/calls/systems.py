@@ -61,6 +61,8 @@ class System(NamedTuple):
     # Bytes that a switch puts on a thread's stack, by a function that shows which port it is.
     contexts: tuple[tuple[str, int], ...] = ()
     has_locals_on_stack: bool = False  # a thread's own variables are taken from its stack
+    # It rounds the stack's last address down, and so leaves up to one unit of alignment unused.
+    rounds_top: bool = False
 
 
 _TASK = (Parameter(0), Parameter(2), Parameter(1))
@@ -86,6 +88,7 @@ SYSTEMS = (
         own_entries=_KERNEL_TASKS,
         handler_stack=("xIsrStack", "port_IntStack"),
         per_core=("pxCurrentTCB", "pxCurrentTCBs"),
+        rounds_top=True,
         has_locals_on_stack=True,
     ),
     # task.h. CMSIS-RTOS 1 passes its osThreadDef_t on to these as it is.
@@ -109,6 +112,7 @@ SYSTEMS = (
         port=r"\w*StartFirstTask|xPortStartScheduler|vRestoreContextOfFirstTask"
         r"|freertos_risc_v_\w+",
         own_entries=_KERNEL_TASKS,
+        rounds_top=True,
     ),
     # kernel/thread.c. Main, idle and work queues all go through this function, and
     # K_THREAD_DEFINE makes a struct _static_thread_data.
@@ -149,6 +153,7 @@ SYSTEMS = (
         port=r"_+tx_\w+",
         trampoline="_tx_thread_shell_entry",
         own_entries=("_tx_timer_thread_entry",),
+        rounds_top=True,
     ),
     # CMSIS-RTX, rtx_thread.c. The kernel makes its idle and timer threads without the SVC.
     System(

@@ -327,6 +327,8 @@ class Threads:
     def completed(self, calls: Calls) -> Calls:
         """With what the system adds to the stacks, and what it does only after a crash."""
         calls = replace(calls, interrupts=self._with_own_stack(calls.interrupts), idle=self._idle)
+        if self._system.rounds_top:
+            calls = replace(calls, skipped_at_top=8 if self._graph.code_bit else 16)
         if not (known := self._system.after_crash):
             return calls
         callee, enabler, halt = map(self._function, (known.callee, known.enabler, known.halt))
