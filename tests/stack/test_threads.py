@@ -247,6 +247,23 @@ def test_a_zephyr_thread_puts_out_its_log_only_if_it_can_run_after_a_panic(
     assert stack.interrupts.bytes >= 304 + 36
 
 
+@pytest.mark.parametrize(("normally", "taken"), [("mpsc_pbuf_alloc()", 0), ("", 600)])
+def test_the_shells_log_backend_prints_only_after_a_panic_if_it_has_a_buffer(
+    compiled, normally, taken
+):
+    backend = f"""
+    FN void mpsc_pbuf_alloc(void) {{ PORT = 1; }}
+    FN void z_shell_cmd_line_erase(void) {{ LOCALS(600); }}
+    FN void process(void) {{ if (PORT) z_shell_cmd_line_erase(); else {normally}; }}
+    """
+    source = LOGGING.replace("LOCALS(304)", "process()").replace(
+        "(void *_) { z_log_msg_post_finalize", "(void *_) { z_impl_log_process"
+    )
+    stack = sizer.stack(compiled(ZEPHYR + backend + source % ("for (;;)", "")))
+    assert stack.threads[0].root.depth == taken
+    assert stack.interrupts.bytes >= 600 + 36
+
+
 def test_only_one_of_zephyrs_handlers_reports_a_failed_assertion(compiled):
     source = """
     FN void assert_print(void) { LOCALS(1000); }

@@ -13,6 +13,7 @@ _HEAP_AND_STACK = re.compile(r"heap.*stack|stack.*heap", re.IGNORECASE)
 # Sections that are there only to make the link fail if too little RAM is left.
 _ONLY_A_MINIMUM = re.compile(rf"{_HEAP_AND_STACK.pattern}|dummy", re.IGNORECASE)
 _UNDER_SP = "the room under the initial stack pointer"
+_DOWN_TO_LIMIT = "down to the limit that the linker gives the stack"
 _STACK_ALIGNMENT = 16
 
 
@@ -35,7 +36,8 @@ def available_stack(snapshot: Snapshot, calls: Calls) -> Room:
     holder = next((section for section in sections if _holds_top(section, top)), None)
     if holder and not _HEAP_AND_STACK.search(holder.name):
         bottom, source = _bottom_within(snapshot, holder, top)
-        return Room(top - max(bottom, _stated_bottom(snapshot, top)), source)
+        limit = _stated_bottom(snapshot, top)
+        return Room(top - max(bottom, limit), source if bottom > limit else _DOWN_TO_LIMIT)
     below = holder or max((s for s in sections if s.end < top), key=lambda s: s.end, default=None)
     free_from = _free_from(snapshot, calls, below, top)
     return Room() if free_from is None else Room(top - free_from, _UNDER_SP)

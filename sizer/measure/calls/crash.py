@@ -8,18 +8,23 @@ from msgspec.structs import replace
 from sizer.model.calls import Calls, Choice
 
 
-def with_crash_apart(calls: Calls, halt: int, callers: set[int], callee: int) -> Calls:
-    """The functions in `callers` call `callee` only under `halt`, which never returns.
+def with_crash_apart(calls: Calls, halt: int, late_calls: set[tuple[int, int]]) -> Calls:
+    """`late_calls`, from a function to another, are made only under `halt`, which never returns.
 
-    Each node on a way from `halt` to them gets a copy, and only the copies keep that call.
+    Each node on a way from `halt` to their callers gets a copy, and only the copies keep them.
     """
     count, first_choice = len(calls.items), calls.first_choice
     edges = list(zip(calls.callers, calls.callees, strict=True))
     edges += ((first_choice + n, m) for n, each in enumerate(calls.choices) for m in each.members)
-    items = {calls.items[each] for each in callers if each >= 0}
-    late = {node for node, item in enumerate(calls.items) if item in items}
+    items = {(calls.items[caller], calls.items[callee]) for caller, callee in late_calls}
+    dropped = {
+        (caller, callee)
+        for caller, callee in edges
+        if max(caller, callee) < count and (calls.items[caller], calls.items[callee]) in items
+    }
+    late = {caller for caller, _ in dropped}
     between = _reached(edges, [halt]) & _reached(((b, a) for a, b in edges), late) - {halt}
-    if any(each >= count for each in calls.interrupts.handlers):
+    if not dropped or any(each >= count for each in calls.interrupts.handlers):
         return calls
     functions = sorted(node for node in between if node < count)
     choices = sorted(between.difference(functions))
@@ -39,7 +44,7 @@ def with_crash_apart(calls: Calls, halt: int, callers: set[int], callee: int) ->
     ):
         if caller == halt or caller in copies:
             rows.append((crashed(caller), crashed(target), *rest))
-        if caller != halt and not (caller in late and target == callee):
+        if caller != halt and (caller, target) not in dropped:
             rows.append((caller, moved(target), *rest))
     new_callers, new_callees, held, sites = map(list, zip(*sorted(rows), strict=True))
     copied = (calls.choices[node - first_choice] for node in choices)

@@ -31,11 +31,16 @@ class Records(NamedTuple):
     size: int
 
 
-class AfterCrash(NamedTuple):
-    """A call that is made only once `enabler` has run, as it does when `halt` ends the program."""
-
+class LateCalls(NamedTuple):
     callers: tuple[str, ...]
-    callee: str
+    callees: tuple[str, ...]
+    beside: tuple[str, ...] = ()  # a caller is meant only if it also calls one of these
+
+
+class AfterCrash(NamedTuple):
+    """Calls that are made only once `enabler` has run, as it does when `halt` ends the program."""
+
+    calls: tuple[LateCalls, ...]
     enabler: str
     halt: str
 
@@ -130,10 +135,20 @@ SYSTEMS = (
         ),
         # fatal.c: a fault, an oops and a spurious interrupt end there, and so does an assertion.
         fatal=("z_arm_fatal_error", "assert_print"),
-        # log_core.c: a deferred message is put out by its sender only after log_panic().
         after_crash=AfterCrash(
-            callers=("z_log_msg_post_finalize", "msg_finalize"),
-            callee="z_impl_log_process",
+            calls=(
+                # log_core.c: a deferred message is put out by its sender only after log_panic().
+                LateCalls(("z_log_msg_post_finalize", "msg_finalize"), ("z_impl_log_process",)),
+                # shell_log_backend.c: until then it is only copied to the shell thread's buffer.
+                LateCalls(
+                    ("process",),
+                    (
+                        *("z_shell_cmd_line_erase", "z_shell_print_prompt_and_cmd"),
+                        *("process_log_msg", "log_output_msg_process"),
+                    ),
+                    beside=("mpsc_pbuf_alloc", "copy_to_pbuffer"),
+                ),
+            ),
             enabler="z_impl_log_panic",
             halt="k_sys_fatal_error_handler",
         ),

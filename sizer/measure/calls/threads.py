@@ -2,16 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizer.arch.constants import constant_before
 from sizer.measure.calls.crash import with_crash_apart
-from sizer.measure.calls.systems import SYSTEMS, Creation, Parameter, System
+from sizer.measure.calls.systems import SYSTEMS, Creation, LateCalls, Parameter, System
 from sizer.measure.calls.targets import contexts_of
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.frames import RowDoubt
@@ -331,13 +332,30 @@ class Threads:
             calls = replace(calls, skipped_at_top=8 if self._graph.code_bit else 16)
         if not (known := self._system.after_crash):
             return calls
-        callee, enabler, halt = map(self._function, (known.callee, known.enabler, known.halt))
-        if NO_NODE in (callee, enabler, halt) or self._graph.may_return[halt]:
+        enabler, halt = map(self._function, (known.enabler, known.halt))
+        if NO_NODE in (enabler, halt) or self._graph.may_return[halt]:
             return calls
         enabling = {*map(self._graph.function_at, self._code.direct_callers(enabler))}
         if enabling != {halt} or enabler in self._code.followed:
             return calls
-        return with_crash_apart(calls, halt, {*map(self._function, known.callers)}, callee)
+        late = {pair for each in known.calls for pair in self._late_calls(each)}
+        return with_crash_apart(calls, halt, late)
+
+    def _late_calls(self, known: LateCalls) -> Iterator[tuple[int, int]]:
+        """Each caller with each callee. The first callee tells it from others of its name."""
+
+        def callers_of(names: Iterable[str]) -> set[int]:
+            rows = (row for each in self._all(names) for row in self._code.direct_callers(each))
+            return {*map(self._graph.function_at, rows)}
+
+        callers = self._all(known.callers) & callers_of(known.callees[:1])
+        callers &= callers_of(known.beside) if known.beside else callers
+        return product(callers, self._all(known.callees))
+
+    def _all(self, names: Iterable[str]) -> set[int]:
+        symbols = (each for name in names for each in self._symbols.get(name, ()))
+        places = (self._memory.function_at(each.address) for each in symbols)
+        return {place[0] for place in places if place and not place[1]}
 
     def _with_own_stack(self, found: Interrupts) -> Interrupts:
         system, stack = self._system, self._symbol(*self._system.handler_stack)
