@@ -394,3 +394,9 @@ def test_the_linkers_table_is_no_part_of_the_string_before_it(tmp_path):
     symbols = [Sym("Region$$Table$$Base", TEXT + 16, 0, "ER_RO", "label")]
     rows = sizer.report(made(tmp_path, sections, symbols), by="symbol").rows
     assert sizes(rows)['"pump stalled"'] == 13
+
+
+def test_an_unused_function_is_not_kept_by_the_name_of_its_region(tmp_path):
+    symbols = [*functions("ER_RO"), Sym("Region$$Table$$Base", TEXT + 0xE0, 0, "ER_RO", "label")]
+    path = made(tmp_path, [code("ER_RO", TEXT, 0x100)], symbols, entry=TEXT + 0x41)
+    assert sizer.why(path, "pump").root is None

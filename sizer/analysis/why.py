@@ -208,8 +208,13 @@ class Questions:
             *(item for item in index.roots if item in cut.items),
             *(self._first_function(host, held) for host in hosts if host in held),
         )
-        labels = (item_label(self._snapshot, item) for item in holders)
-        return tuple(by_line.values()), tuple(dict.fromkeys(labels))
+        return tuple(by_line.values()), tuple(dict.fromkeys(map(self._holder_label, holders)))
+
+    def _holder_label(self, item: int) -> str:
+        snapshot, root = self._snapshot, self._index.roots.get(item)
+        if root and snapshot.items[item].origin == "anonymous":
+            return f"the {snapshot.why_kept(root)}"
+        return item_label(snapshot, item)
 
     def _first_function(self, item: int, came_from: Mapping[int, int]) -> int:
         """On the way to an item. A handler says more than the table of all handlers."""

@@ -22,6 +22,8 @@ _EDGE = re.compile(
 _BLOB = re.compile(r"(_binary_.+)_(start|end)")
 # The start-up files of Keil and IAR give the table no size, or only that of its first word.
 VECTOR_TABLES = ("__Vectors", "__vector_table")
+# Where armlink's or ILINK's table of what to copy and zero starts. No mapping symbol marks it.
+REGION_TABLE = "Region$$Table$$Base"
 _RANK = {"global": 0, "weak": 1, "local": 2}
 # The size of newlib's strcmp for ARM includes some code before its label. So it hangs over into
 # the next function, which it never reaches.
@@ -97,7 +99,7 @@ def find_extents(contents: Contents) -> Extents:
                 sized[start].append(symbol)
         elif name.startswith((".LJTI", ".LCPI")):
             (jump_tables if name[2] == "J" else constants).append(start)
-        elif name.endswith("$$Table$$Base"):  # armlink and ILINK put no mark before their table
+        elif name.endswith(REGION_TABLE):
             data_marks = distinct(data_marks, ints([start]))
         elif name in blobs:
             blob = name.removesuffix("_start"), symbol.address, blobs[name], symbol.section

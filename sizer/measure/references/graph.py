@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sizer.arch import architecture_of
 from sizer.arch.program import Program, Uses
-from sizer.measure.layout.extents import VECTOR_TABLES, Extents
+from sizer.measure.layout.extents import REGION_TABLE, VECTOR_TABLES, Extents
 from sizer.measure.layout.items import ItemTable
 from sizer.measure.layout.unwind import Unwind
 from sizer.measure.references.doubts import judge_by_type, judge_by_use
@@ -278,11 +278,13 @@ def _find_roots(contents: Contents, items: ItemTable, source: Ints, target: Ints
     tables = (n for n, each in enumerate(items.extent) if each and each.name.text in VECTOR_TABLES)
     roots = dict.fromkeys(tables, RootKind.VECTOR_TABLE) | roots
     starts_entry = set(source[target == entry].tolist())
+    # armlink and ILINK make one section of a whole region, so its name says nothing of a function.
+    has_mixed_sections = any(symbol.name.endswith(REGION_TABLE) for symbol in contents.elf.symbols)
     unused = np.flatnonzero(np.bincount(target, minlength=len(items.kind)) == 0)
     section_of = contents.section_at(items.ranges.start[unused])
     for item, slot in zip(unused.tolist(), section_of.tolist(), strict=True):
         kind, section = items.kind[item], contents.sections[slot].name
-        if kind == Kind.PADDING or item in roots:
+        if kind == Kind.PADDING or item in roots or (kind == Kind.CODE and has_mixed_sections):
             continue
         if kind != Kind.CODE and item in starts_entry:
             roots[item] = RootKind.VECTOR_TABLE
