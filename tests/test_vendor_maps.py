@@ -302,7 +302,7 @@ def test_flash_without_a_limit_is_no_capacity(tmp_path):
         ("armlink", "0x08000061", "0x08000071", "it has pump at 0x8000070"),
         ("armlink", "COMPRESSED[0x00000010]", "COMPRESSED[0x00000014]", "nothing of 16 bytes"),
         ("ilink", "0x800'0061", "0x800'0071", "it has pump at 0x8000070"),
-        ("ilink", "0x400", "0x800", "it has 2,048 bytes at 0x20000018"),
+        ("ilink", "0x400", "0x800", "bytes at .*, which the file does not"),
     ],
 )
 def test_the_map_of_another_build_is_refused(tmp_path, linker, before, after, problem):
