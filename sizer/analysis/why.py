@@ -196,7 +196,7 @@ class Questions:
                 callees[caller].append(item)
         references = map(self._by_reference, index.rows_into({*cut.items, *callers}))
         lost = index.freed(Cut(rows=[each.row for each in references if self._is_own(each)]))
-        starts = (item for item in callers if item in index.roots or not index.rows_to(item))
+        starts = (item for item in callers if self._is_kept(item) or not index.rows_to(item))
         held = search(callees, starts, avoid=lost)
         between = search(callers, hosts, avoid=held).keys()
         wider = replace(cut, items={*cut.items, *between})
@@ -205,10 +205,13 @@ class Questions:
             through = self._through(self._as_written(entrance))
             by_line.setdefault(through.at or through, through)
         holders = (
-            *(item for item in index.roots if item in cut.items),
+            *filter(self._is_kept, sorted(cut.items)),
             *(self._first_function(host, held) for host in hosts if host in held),
         )
         return tuple(by_line.values()), tuple(dict.fromkeys(map(self._holder_label, holders)))
+
+    def _is_kept(self, item: int) -> bool:
+        return item in self._index.roots or self._snapshot.items[item].name in LINKED_ON_REQUEST
 
     def _holder_label(self, item: int) -> str:
         snapshot, root = self._snapshot, self._index.roots.get(item)

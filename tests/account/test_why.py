@@ -177,3 +177,9 @@ def test_no_cut_frees_the_heap_that_the_script_sets_aside(project):
     project.build("head", "main.c")
     assert sizer.load(project.folder / "head.elf").ram == 4096
     assert sizer.why(project.folder / "head.elf", "grow").retained_other == 0
+
+
+def test_no_cut_is_promised_for_what_a_link_option_asks_for(project):
+    project.write("main.c", '#include <stdio.h>\nint main(void) { return printf("%d", 3); }')
+    project.build("head", "main.c --specs=nano.specs -u _printf_float")
+    assert "_printf_float" in sizer.why(project.folder / "head.elf", "_dtoa_r").held_by
