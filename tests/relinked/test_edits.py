@@ -178,6 +178,36 @@ def test_the_order_of_such_a_table_whose_entries_are_also_used_by_name(compiled)
     assert_differs(base.link(), head.link(), "three")
 
 
+def test_the_order_of_such_a_table_that_is_a_whole_section_of_ram(compiled):
+    main = """
+        volatile int key; extern int data_start[], data_end[];
+        int main(void) { for (int *at = data_start; at < data_end; at++) key = *at; }
+    """
+    parts = {f"{n}.c": f"int entry_{n} = {n};" for n in (1, 2, 3)}
+    kept = [f"-Wl,-u,entry_{n}" for n in (1, 2, 3)]
+    base, head = (
+        compiled({"main.c": main} | {file: parts[file] for file in order}).link(0, *kept)
+        for order in (("1.c", "2.c", "3.c"), ("1.c", "3.c", "2.c"))
+    )
+    assert_differs(base, head, "entry_3")
+
+
+def test_the_order_of_such_a_table_that_ends_with_a_zero(compiled):
+    main = """
+        volatile int key; extern const int commands_start[];
+        int main(void) { for (const int *at = commands_start; *at; at++) key = *at; }
+    """
+    entry = '__attribute__((section(".commands"))) const int entry_{0} = {0};'
+    parts = {f"{n}.c": entry.format(n) for n in range(4)}
+    # Its end is then not the start of the constructors, which start-up code holds.
+    main += '__attribute__((section(".eh_frame"))) const int after = 0;'
+    base, head = (
+        compiled({"main.c": main} | {file: parts[file] for file in order}).link()
+        for order in (("1.c", "2.c", "3.c", "0.c"), ("1.c", "3.c", "2.c", "0.c"))
+    )
+    assert_differs(base, head, "entry_3")
+
+
 def test_a_function_that_moves_to_ram(compiled):
     source = "__attribute__((noipa PLACE)) int f(void) { return 7; } int main(void) { return f(); }"
     base, head = variants(compiled, source, "riscv", "-DPLACE=", '-DPLACE=,section(".ram_code")')

@@ -10,7 +10,7 @@ table in order.
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from sizer.analysis.proof.addresses import LinkerSymbols, OperandJudge, section_pairs
@@ -234,24 +234,26 @@ def _merged_variables(pairing: CodePairing) -> Iterator[tuple[Match, Mismatch]]:
 def _walked_tables(
     pairing: CodePairing, labels: LinkerSymbols, pointed_at: set[Match | None]
 ) -> Iterator[tuple[Match, Mismatch]]:
-    """Entries that the linker collects between two labels, and that code only finds by those."""
+    """Entries that the linker collects after a label, and that code walks from there."""
     base = pairing.sides[0]
     values = {operand.value for match in pairing.matches for operand in match.operands}
-    bounds = sorted(value for value in values if labels.shared(value))
-    for start, end in pairwise(bounds):
-        members = [index for index in base.items_in(start[0], end[0]) if base.is_whole(index)]
+    bounds = sorted(value[0] for value in values if labels.shared(value))
+    for start, next_bound in zip_longest(bounds, bounds[1:], fillvalue=1 << 64):
+        if (first := base.item_at(start)) is None:
+            continue
+        section = base.section_of(first)
+        members = list(filter(base.is_whole, base.items_in(start, min(next_bound, section.end))))
         entries = [match for index in members for match in pairing.covering(0, index)]
-        if not entries or any(match.is_code for match in entries):
+        if not section.has_contents or any(match.is_code for match in entries):
             continue
-        section = base.section_of(members[0])
-        is_copied = section.load_address != section.address
-        is_variables = is_copied and (start[0], end[0]) == (section.address, section.end)
-        unreferenced = sum(match not in pointed_at for match in entries[1:])
-        if is_variables or end[0] > section.end or not section.has_contents:
-            continue
-        # Entries of one size are an array, also if code names each of them.
         is_array = len({base.items[index].size for index in members}) == 1
-        if is_array or 2 * unreferenced >= len(entries) - 1:
+        unreferenced = sum(match not in pointed_at for match in entries[1:])
+        signs = is_array, 2 * unreferenced >= len(entries) - 1
+        # Ordinary data also lies between the bounds that start-up code copies, and after a label
+        # that ends something else. There one sign is too little.
+        is_copied = section.load_address != section.address
+        is_variables = is_copied and (start, next_bound) == (section.address, section.end)
+        if all(signs) if is_variables or next_bound > section.end else any(signs):
             for before, match in pairwise(entries):
                 if before.start[1] > match.start[1]:
                     yield match, match.differs("its table is in another order")
