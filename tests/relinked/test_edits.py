@@ -208,6 +208,16 @@ def test_the_order_of_such_a_table_that_ends_with_a_zero(compiled):
     assert_differs(base, head, "entry_3")
 
 
+def test_words_that_only_hardware_reads_keep_their_places(compiled):
+    word = '__attribute__((section(".commands"))) const {} = 1;'
+    parts = {"lock.c": word.format("int lock"), "key.c": word.format("long long key")}
+    base, head = (
+        compiled({"main.c": "int main(void) { return 0; }"} | {n: parts[n] for n in order}).link()
+        for order in (("lock.c", "key.c"), ("key.c", "lock.c"))
+    )
+    assert_differs(base, head, "key")
+
+
 def test_a_function_that_moves_to_ram(compiled):
     source = "__attribute__((noipa PLACE)) int f(void) { return 7; } int main(void) { return f(); }"
     base, head = variants(compiled, source, "riscv", "-DPLACE=", '-DPLACE=,section(".ram_code")')

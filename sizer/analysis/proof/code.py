@@ -206,15 +206,19 @@ def _misplaced(
 
 
 def _fixed_places(pairing: CodePairing) -> Iterator[tuple[Match, Mismatch]]:
-    """Vectors and thread-local variables are found by their offset in their section."""
+    """Vectors and thread-local variables are found by their offset in their section.
+
+    So is data that the script keeps although nothing points at it, such as a boot header.
+    """
     base = pairing.sides[0]
     shifts = {old: new.address - old.address for old, new in section_pairs(pairing.sides)}
-    tables = {r.item for r in base.snapshot.graph.roots if r.kind is RootKind.VECTOR_TABLE}
+    roots = {root.item: root.kind for root in base.snapshot.graph.roots}
     fixed = {old for old in shifts if _VECTORS.search(old.name) or old.flags & SHF_TLS}
     for index in base.objects():
-        section = base.section_of(index)
-        is_first = base.items[index].address == section.address
-        if section in fixed or (index in tables and is_first):
+        section, root = base.section_of(index), roots.get(index)
+        is_table = root is RootKind.VECTOR_TABLE and base.items[index].address == section.address
+        is_kept = root is RootKind.KEPT_SECTION and section.has_contents and not section.executable
+        if section in fixed or is_table or is_kept:
             matches = pairing.covering(0, index)
             if matches and all(match.shift != shifts.get(section) for match in matches):
                 yield matches[0], matches[0].differs(f"it has another place in {section.name}")
