@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from sizer.model.snapshot import ANCESTOR_LENGTH, MOST_ANCESTORS, Commit
+from sizer.model.snapshot import ANCESTOR_LENGTH, MAX_ANCESTORS, Commit
 from sizer.store.loading import save
 from sizer.vcs.git import describe_commit
 from tests.cli import exit_code
@@ -162,11 +162,11 @@ def test_a_commit_has_its_depth_and_ancestors_however_many_there_are(tmp_path, p
     program("git")
     repo = Repository(tmp_path)
     one = "commit refs/heads/main\ncommitter T <t@example.com> {} +0000\ndata 3\na b\n"
-    history = "".join(map(one.format, range(1, MOST_ANCESTORS + 4)))
+    history = "".join(map(one.format, range(1, MAX_ANCESTORS + 4)))
     subprocess.run(["git", "fast-import", "--quiet"], input=history.encode(), cwd=repo.root)
     hashes = repo.git("rev-list", "--reverse", "main").split()
-    for depth in (1, 2, *range(MOST_ANCESTORS, MOST_ANCESTORS + 3)):
+    for depth in (1, 2, *range(MAX_ANCESTORS, MAX_ANCESTORS + 3)):
         commit = describe_commit(repo.root, hashes[depth - 1])
         assert (commit.depth, commit.time, commit.subject) == (depth, depth, "a b")
-        before = hashes[: depth - 1][::-1][:MOST_ANCESTORS]
+        before = hashes[: depth - 1][::-1][:MAX_ANCESTORS]
         assert commit.ancestry.split() == [each[:ANCESTOR_LENGTH] for each in before]
