@@ -5,6 +5,8 @@ count as one cell. Each initial value and each store puts functions into a cell,
 another. What goes to a place of another or an unknown type is in every cell.
 
 A member that is copied to as plain bytes, by memcpy or by a loop, may get any function of its type.
+DWARF shows no casts, so a record that holds functions and that no call goes through is taken to be
+read as another.
 """
 
 from collections import defaultdict
@@ -39,6 +41,7 @@ from sizer.readers.dwarf.types.records import Signature
 
 _ANY_OFFSET = 1 << 32
 _OWN_TYPE = -4  # as an offset: a variable of a function's own type may have got it in any way
+_ANY_NAME = "*"  # of a member, in a record that is read as another
 _MIN_SHARE = 0.02  # of the calls that are not followed, those in code with DWARF
 _CALLS = (Flow.CALL, Flow.CALL_REGISTER)
 
@@ -56,12 +59,13 @@ class _Cell(NamedTuple):
             return read.offset == LOCAL and self.signature in (None, read.signature)
         if self.signature is None or read.signature is None:
             return read.offset <= self.offset
+        is_cast = self.name == _ANY_NAME
         if self.signature.spelling == read.signature.spelling:
             is_any = self.offset == POINTED_AT or read.offset in (POINTED_AT, LOCAL)
-            return is_any or self.offset == read.offset
+            return is_any or is_cast or self.offset == read.offset
         # C imitates inheritance with records that start alike, but for the type of `self`.
         is_alike = len(self.signature.parameters) == len(read.signature.parameters)
-        return is_alike and self.offset >= 0 and self[1:] == read[1:]
+        return is_alike and 0 <= self.offset == read.offset and (is_cast or self.name == read.name)
 
     def may_be_copy_of(self, member: "_Cell") -> bool:
         """Whether it lies in an object without a name that can be a copy of a member's record."""
@@ -85,6 +89,7 @@ class Members:
         self._pointees = Pointees(uses.code, self._variables)
         self._code, self._graph, self._memory = uses.code, uses.code.graph, uses.code.memory
         self._signatures = dict[str, Signature]()
+        self._records = defaultdict[_Cell, set[tuple[str, int]]](set)  # each by its name and size
         # A register's origins must be final before a cell's contents are worked out from them.
         self._solver, self._cells = Solver(), Solver()
         self._constants = {
@@ -188,7 +193,23 @@ class Members:
                     # The pointer to the place may have been cast, and not the function.
                     if cell.offset == POINTED_AT and (own := self._signature_of(origin)):
                         found[_Cell(own, POINTED_AT)].add(origin)
+        for cell in self._never_called(found):
+            found[cell._replace(name=_ANY_NAME)] |= found[cell]
         return found
+
+    def _never_called(self, written: dict[_Cell, set[_Origin]]) -> list[_Cell]:
+        """The cells of those records from which no member's value ever gets to a call."""
+        reads, unread = list(self._called_cells), {each for each in written if each.signature}
+        called = set(reads)
+        for read in reads:
+            for cell in [each for each in unread if each.may_reach(read)]:
+                unread.remove(cell)
+                copied = {each for each in written[cell] if isinstance(each, _Cell)} - called
+                called |= copied | {cell}
+                reads += (each for each in copied if each.signature)
+        records = {record for cell in called for record in self._records[cell]}
+        kept = (cell for cell in written if cell in unread and cell.offset != _OWN_TYPE)
+        return [cell for cell in kept if records.isdisjoint(self._records[cell])]
 
     # Where pointers are put
 
@@ -246,14 +267,14 @@ class Members:
         return {
             each: _Cell(signature, POINTED_AT)
             for each, signature in typed.items()
-            if (signature, offset) in self._called_members
+            if any(cell[:2] == (signature, offset) for cell in self._called_cells)
         }
 
     @cached_property
-    def _called_members(self) -> set[tuple[Signature | None, int | None]]:
+    def _called_cells(self) -> set[_Cell]:
         rows = self._graph.rows_of(Flow.CALL_REGISTER, Flow.JUMP_REGISTER).tolist()
         origins = (each for row in rows for each in self._called(row))
-        return {(each.signature, each.offset) for each in origins if isinstance(each, _Cell)}
+        return {each for each in origins if isinstance(each, _Cell) and each.signature}
 
     def _stored_in_frame(self, row: int, register: int, slot: int) -> Iterator[_Put]:
         """A slot needs no cell if only its own function's loads, or its callee's, can read it."""
@@ -375,7 +396,10 @@ class Members:
     def _cell(self, place: Place) -> _Cell:
         signature = self._variables.target(place.type)
         assert isinstance(signature, Signature)
-        return _Cell(self._shared(signature), place.offset, place.name)
+        cell = _Cell(self._shared(signature), place.offset, place.name)
+        if record := place.record:
+            self._records[cell].add((record.name, record.size))
+        return cell
 
     def _shared(self, signature: Signature) -> Signature:
         """Each unit has its own copy of a type."""

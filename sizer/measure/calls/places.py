@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from math import gcd
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ class Place(NamedTuple):
     type: Pointer
     offset: int  # in the innermost record; for an array's elements, the array's
     name: str = ""
+    record: Composite | None = None
 
 
 class Virtual(NamedTuple):
@@ -48,6 +49,7 @@ class Virtual(NamedTuple):
 
 Places = frozenset[Place | Virtual | None]  # None stands for a place of another or an unknown type
 UNTYPED: Places = frozenset([None])
+_Own = tuple[int, str, Composite | None]  # a `Place` but for its type
 
 
 class _Wanted(NamedTuple):
@@ -110,7 +112,8 @@ class Pointees:
         variable = self._variables.at_address(address)
         if None in found and variable and (excess := address % self._memory.word_size):
             offset = address - excess - variable.address
-            return frozenset() if any(self._leaves(variable.type, offset, 0, GLOBAL, "")) else found
+            is_beside = any(self._leaves(variable.type, offset, 0, (GLOBAL, "", None)))
+            return frozenset() if is_beside else found
         return found
 
     def holders(self, row: int, register: int) -> Places:
@@ -335,7 +338,7 @@ class Pointees:
         _, offset, stride = wanted
         if stride and type_.size and stride % type_.size == 0 and kind == POINTED_AT:
             offset, stride = offset % type_.size, 0
-        leaves = self._leaves(type_, offset, stride, kind, "")
+        leaves = self._leaves(type_, offset, stride, (kind, "", None))
         found = frozenset(each for each in leaves if self._is(each.type, wanted.is_code))
         return found or UNTYPED
 
@@ -343,28 +346,18 @@ class Pointees:
         target = self._target(pointer)
         return target is not None and isinstance(target, Signature) == is_code
 
-    def _leaves(
-        self, type_: Type | None, offset: int, stride: int, own: int, name: str
-    ) -> Iterator[Place]:
+    def _leaves(self, type_: Type | None, offset: int, stride: int, own: _Own) -> Iterator[Place]:
         """An index may reach any array, since compilers fold an array's offset into it."""
         if isinstance(type_, Pointer) and not (offset or stride):
-            yield Place(type_, own, name)
+            yield Place(type_, *own)
         elif isinstance(type_, Array) and (size := type_.element.size):
             if stride or 0 <= offset < (type_.size or offset + 1):
                 inner = stride if stride % size else 0
-                yield from self._leaves(type_.element, offset % size, inner, own, name)
+                yield from self._leaves(type_.element, offset % size, inner, own)
         elif isinstance(type_, Composite):
-            for member in _members_of(type_):
+            for member, place in _members_of(type_):
                 if stride or 0 <= offset - member.offset < (member.size or 1 << 16):
-                    # With a virtual base, a class's vtable also holds the methods of others.
-                    is_hidden = not type_.is_complete and member.name.startswith(VTABLE_POINTER)
-                    yield from self._leaves(
-                        member.type,
-                        offset - member.offset,
-                        stride,
-                        member.offset - member.base_offset,
-                        VTABLE_POINTER[0] if is_hidden else member.name,
-                    )
+                    yield from self._leaves(member.type, offset - member.offset, stride, place)
 
     # Variables
 
@@ -436,22 +429,28 @@ class Copied(Pointees):
     def _within(self, type_: Type, wanted: _Wanted, kind: int) -> Places:
         if not self._is_bulk(wanted):
             return super()._within(type_, wanted, kind)
-        pointers = _pointers_from(type_, wanted.offset, kind, "")
+        pointers = _pointers_from(type_, wanted.offset, (kind, "", None))
         return frozenset(each for each in pointers if self._is(each.type, True)) or UNTYPED
 
 
-def _pointers_from(type_: Type | None, offset: int, own: int, name: str) -> Iterator[Place]:
+def _pointers_from(type_: Type | None, offset: int, own: _Own) -> Iterator[Place]:
     """Those in the largest part of an object that starts at an offset."""
     if isinstance(type_, Pointer) and not offset:
-        yield Place(type_, own, name)
+        yield Place(type_, *own)
     elif isinstance(type_, Array) and type_.element.size:
-        yield from _pointers_from(type_.element, offset % type_.element.size, own, name)
+        yield from _pointers_from(type_.element, offset % type_.element.size, own)
     elif isinstance(type_, Composite):
-        for member in _members_of(type_):
+        for member, place in _members_of(type_):
             if not offset or 0 <= offset - member.offset < member.size:
-                inner, place = offset and offset - member.offset, member.offset - member.base_offset
-                yield from _pointers_from(member.type, inner, place, member.name)
+                yield from _pointers_from(member.type, offset and offset - member.offset, place)
 
 
-def _members_of(record: Composite) -> list[Member]:
-    return [*record.members, *(each.members[0] for each in record.variants if each.members)]
+@lru_cache(maxsize=1024)
+def _members_of(record: Composite) -> list[tuple[Member, _Own]]:
+    found = []
+    for member in (*record.members, *(each.members[0] for each in record.variants if each.members)):
+        # With a virtual base, a class's vtable also holds the methods of others.
+        is_hidden = not record.is_complete and member.name.startswith(VTABLE_POINTER)
+        name = VTABLE_POINTER[0] if is_hidden else member.name
+        found.append((member, (member.offset - member.base_offset, name, record)))
+    return found
