@@ -185,18 +185,20 @@ class FlowGraph:
         known[own] = tuple(sorted(found))
         return known[own]
 
-    def readers(self, definition: int, register: int) -> list[int]:
+    def readers(self, definition: int, register: int, with_calls: bool = False) -> list[int]:
         """The rows that may read what a definition leaves in the register.
 
         A call and a tail call read every argument register, and a return those of the results.
+        `with_calls` adds the calls that find it in any other register.
         """
         reads, writes, block_touches = self._reads, self._writes, self._block_masks[0]
         bit, found = 1 << register, []
+        wanted = bit | with_calls << self.instruction_set.arguments[-1]
 
         def survives(block: int, start: int, end: int) -> bool:
-            if block_touches[block] & bit:
+            if block_touches[block] & wanted:
                 for row in range(start, end):
-                    if reads[row] & bit:
+                    if reads[row] & bit or (reads[row] & wanted and self.goal[row] >= 0):
                         found.append(row)
                     if writes[row] & bit:
                         return False

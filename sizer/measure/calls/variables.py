@@ -265,7 +265,7 @@ class Variables:
         """An address leads as far as the next variable. One just past an array leads into that."""
         graph, code = self._graph, self._code
         taken = [address for row in code.stack_readers(function) for address in self._taken(row)]
-        if None in taken:
+        if None in taken or function in code.resumed:
             return [(-inf, inf)]
         variables = self._in_frames(function)
         spans = [(start, type_) for start, type_, addresses in variables if not addresses]

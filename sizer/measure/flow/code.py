@@ -22,6 +22,11 @@ LONGEST_ACCESS = 128  # in bytes: a push of all the FPU's registers
 _LONGEST_PRODUCT, _MAX_FEEDING = 3, 64  # instructions; beyond these, less is known
 
 
+# Control comes back to their callers by no edge: from longjmp, or to an exception's landing pad.
+_SET_JUMP = re.compile(r"_*(sig)?setjmp")
+_ENDS_LANDING_PAD = re.compile(r"_Unwind_Resume|__cxa_(begin_catch|end_cleanup)")
+
+
 class Routine(Enum):
     """What the standards of C and C++, and ARM's run-time ABI, say that a function does."""
 
@@ -141,6 +146,40 @@ class Code:
     def is_shared(self, function: int) -> bool:
         """Whether places in its frame cannot be told apart for sure."""
         return function in self._with_unsure_frames
+
+    def returns_twice(self, call: int) -> bool:
+        return call in self._calls_of_setjmp
+
+    def outlives_unwinding(self, definition: int, register: int) -> bool:
+        """Whether a landing pad may read what a row leaves in a register."""
+        is_saved = not self.graph.instruction_set.caller_saved >> register & 1
+        if not (self._with_landing_pads and is_saved and definition >= 0):
+            return False
+        return self.graph.function_at(definition) in self._with_landing_pads
+
+    @cached_property
+    def resumed(self) -> set[int]:
+        """The functions in which any slot may be read again after a longjmp or an exception."""
+        return self._with_landing_pads.union(map(self.graph.function_at, self._calls_of_setjmp))
+
+    @cached_property
+    def _calls_of_setjmp(self) -> set[int]:
+        return self._calls_of(_SET_JUMP)
+
+    @cached_property
+    def _with_landing_pads(self) -> set[int]:
+        return set(map(self.graph.function_at, self._calls_of(_ENDS_LANDING_PAD)))
+
+    def _calls_of(self, names: re.Pattern[str]) -> set[int]:
+        graph, symbols = self.graph, self.memory.contents.elf.symbols
+        found = [each.address & ~graph.code_bit for each in symbols if names.fullmatch(each.name)]
+        rows = np.append(graph.calls, graph.tail_calls)
+        return set(rows[np.isin(graph.target[rows], found)].tolist())
+
+    @cached_property
+    def switching_stacks(self) -> set[int]:
+        """The functions that return to whoever the new stack belongs to, as longjmp does."""
+        return {each.function for each in self.frames.doubts if each.kind is DoubtKind.NEW_STACK}
 
     def window(self, call: int) -> int:
         """How many registers higher the caller has what the callee sees."""
@@ -419,6 +458,5 @@ class Code:
 
     @cached_property
     def _with_unsure_frames(self) -> set[int]:
-        unsure = (DoubtKind.DYNAMIC, DoubtKind.NEW_STACK)
-        doubted = {doubt.function for doubt in self.frames.doubts if doubt.kind in unsure}
-        return doubted.union(*self.sharing_code.values())
+        dynamic = {each.function for each in self.frames.doubts if each.kind is DoubtKind.DYNAMIC}
+        return dynamic.union(self.switching_stacks, self.resumed, *self.sharing_code.values())

@@ -48,7 +48,8 @@ class LocalUses:
 
     def __init__(self, code: Code) -> None:
         self._code, self._graph, self._memory = code, code.graph, code.memory
-        self.of, self._readers = cache(self._find_uses), cache(code.graph.readers)
+        self.of, self._readers = cache(self._find_uses), cache(self._find_readers)
+        self._takes: dict[tuple[int, int], bool] = {}
         self._slot_readers = cache(code.graph.slot_readers)
         self._leaves_arithmetic = cache(self._find_leaves_arithmetic)
 
@@ -59,6 +60,8 @@ class LocalUses:
         came_from = {held[:2]: (held[:2], held.offset) for held in pending}
         while pending and len(seen) < _MAX_STEPS:
             held = pending.pop()
+            if self._code.outlives_unwinding(held.definition, held.register):
+                found.append(Use(Role.LOST, 0, *held[1:]))
             for row in self._readers(held.definition, held.register):
                 for later in self.step(row, held, found):
                     _, offset = came_from.setdefault(later[:2], (held[:2], later.offset))
@@ -69,6 +72,28 @@ class LocalUses:
                         pending.append(later)
         lost = {held.offset for held in seen} if pending else ()
         return found + [Use(Role.LOST, 0, ZERO, offset, True) for offset in lost]
+
+    def _find_readers(self, definition: int, register: int) -> list[int]:
+        """A nested function's static chain, and LLVM's fastcc, pass values in other registers."""
+        graph, conventions = self._graph, self._graph.instruction_set
+        is_scratch = conventions.caller_saved >> register & 1 and register not in conventions.links
+        if not is_scratch or register in conventions.arguments:
+            return graph.readers(definition, register)
+        rows = graph.readers(definition, register, with_calls=True)
+        return [
+            row for row in rows if graph.reads[row] >> register & 1 or self._hands(row, register)
+        ]
+
+    def _hands(self, call: int, register: int) -> bool:
+        """Whether a direct call's callee reads a register that is no argument by the convention."""
+        goal = self._graph.goal.item(call)
+        if not self._graph.is_first[goal] or self._code.window(call):
+            return False
+        key = ~self._graph.function_at(goal), register
+        if key not in self._takes:
+            self._takes[key] = False  # for a function that calls itself
+            self._takes[key] = bool(self._readers(*key))
+        return self._takes[key]
 
     def step(self, row: int, held: Held, found: list[Use]) -> Iterator[Held]:
         """Note how a row uses the address, and give the definitions that hold it afterwards."""
@@ -87,7 +112,7 @@ class LocalUses:
             ):
                 note(Role.CALLED, step.imm)
             is_argument = register - self._code.window(row) in conventions.arguments
-            if is_argument and (
+            if (is_argument or self._hands(row, register)) and (
                 flow in (Flow.CALL, Flow.CALL_REGISTER) or self._code.is_tail_call(row)
             ):
                 note(Role.PASSED)

@@ -557,6 +557,8 @@ class _Search:
         """An argument goes back only to the calls that passed it."""
         key = use._replace(row=int(was_passed))
         owners = self._code.running_in(self._graph.function_at(use.row))
+        if not self._code.switching_stacks.isdisjoint(owners):
+            self._found.add(ESCAPES)
         passed_to = [each for each in owners if was_passed and self._passed_by[each]]
         for function in owners:
             if self._region.is_frame_of(function) or key in self._returned[function]:

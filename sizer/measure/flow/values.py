@@ -338,7 +338,7 @@ class ValueAnalysis:
             block = Value(Source.HEAP, of=call)
             return frozenset([block]) if is_new else self.argument(call, 0, context)
         callees, is_open = self.uses.callees(call)
-        found = {UNKNOWN} if is_open else set()
+        found = {UNKNOWN} if is_open or self.code.returns_twice(call) else set()
         register -= self.code.window(call)
         for callee in callees:
             values = self._solver.ask(self._on_exit, callee, register, (OPEN,))
