@@ -8,6 +8,7 @@ import sizer
 from scripts.stack.builds import GCC, build_c
 from scripts.stack.c_programs import c_program
 from scripts.stack.emulator import emulated_depth
+from scripts.stack.programs import SOURCES
 from sizer.api.stack import StackSettings, answer_stack
 from tests.cli import run
 
@@ -164,3 +165,53 @@ def test_a_wide_guess_counts_but_the_path_that_is_shown_has_none(compiled):
     assert (start.path[-1].name, start.likely_path[-1].name) == ("hook39", "plain")
     assert start.depth == sum(step.frame for step in start.path)
     assert "Deepest likely path from Reset" in run("stack", built).stdout
+
+
+JUMPS = """
+int setjmp(void *) __attribute__((returns_twice));
+void longjmp(void *, int) __attribute__((noreturn));
+static unsigned saved[80] __attribute__((aligned(8)));
+"""
+UNUSUAL_WAYS = {
+    "a nested function's static chain": """
+    unsigned (*act)(unsigned) = small;
+    FN unsigned inner(unsigned y) { unsigned result = act(y); act = large; return result; }
+    return inner(x) + inner(x) + 1;""",
+    "a local that is read after longjmp": """
+    unsigned (*volatile act)(unsigned) = small;
+    if (setjmp(saved)) return act(x) + 1;
+    act = large;
+    longjmp(saved, 1);""",
+    "the value of longjmp": """
+    int thrown = setjmp(saved);
+    if (thrown) return ((action)thrown)(x) + small(x);
+    longjmp(saved, (int)large);""",
+    "a block on the heap": """
+    action *block = malloc(8);
+    set(block + 1, large);
+    return block[1](x) + small(x);""",
+    "the argument of a call through a table": """
+    static void (*const setters[])(action *, action) = {set, set_twice};
+    action act = small;
+    setters[PORT & 1](&act, large);
+    return act(x) + 1;""",
+}
+
+
+@pytest.mark.parametrize(("target", "flags"), [("m3", "-Os -g"), ("rv32", "-O1")])
+@pytest.mark.parametrize("way", UNUSUAL_WAYS)
+def test_the_deepest_call_is_found_however_its_pointer_travels(
+    program, tmp_path, way, target, flags
+):
+    program(GCC[target].split()[0])
+    source = f"""{(SOURCES / "start.h").read_text()}{JUMPS}
+FN unsigned small(unsigned x) {{ LOCALS(8); return x; }}
+FN unsigned large(unsigned x) {{ LOCALS(3000); return x; }}
+FN void set(action *place, action act) {{ *place = act; }}
+FN void set_twice(action *place, action act) {{ *place = small; PORT = 0; *place = act; }}
+static FN unsigned application(unsigned x) {{ {UNUSUAL_WAYS[way]} }}
+"""
+    elf = build_c(source, target, flags, tmp_path).elf
+    start = sizer.stack(elf).start
+    assert start.complete
+    assert 3000 < emulated_depth(elf) <= start.depth < 3200

@@ -239,6 +239,18 @@ def test_a_function_that_may_have_come_into_a_member_is_kept(build, way, compile
     assert kept in through_pointers(build(helpers + more, compiler))["tick"]
 
 
+def test_a_record_that_no_call_goes_through_is_read_as_another(build):
+    source = """
+struct alarm { int when; void (*ring)(struct alarm *); void (*other)(int, int); };
+FN void on_alarm(struct alarm *a) BODY(5)
+FN void on_other(int a, int b) BODY(6)
+struct alarm alarm = {0, on_alarm, on_other};
+FN void more(void) { PUBLISH(alarm); }
+"""
+    found = through_pointers(build(source))
+    assert (found["tick"], found["stop"]) == ({"on_expiry", "on_alarm"}, {"on_stop"})
+
+
 def test_a_copy_into_a_buffer_leaves_the_members_beside_it_alone(build):
     source = """
 struct port { void (*expired)(struct timer *); char buffer[16]; } port = {on_expiry};
@@ -249,13 +261,22 @@ FN void more(void) { PUBLISH(port); fill(ANY(struct port)); poll(ANY(struct port
     assert through_pointers(build(MEMCPY + source))["poll"] == {"on_expiry"}
 
 
-def test_a_function_that_is_handed_to_code_without_dwarf_may_be_anywhere(build, tmp_path):
+@pytest.mark.parametrize(
+    "more",
+    [
+        "FN void more(void) { set(ANY(void), on_work); }",
+        "struct api { void (*set)(void *, void (*)(struct work *)); } api = {set};"
+        "FN void use(struct api *a) { a->set(ANY(void), on_work); }"
+        "FN void more(void) { PUBLISH(api); use(ANY(struct api)); }",
+    ],
+    ids=["directly", "through a pointer"],
+)
+def test_a_function_that_is_handed_to_code_without_dwarf_may_be_anywhere(build, tmp_path, more):
     (tmp_path / "blob.s").write_text(
         ".syntax unified\n.thumb\n.global set\n.type set, %function\n"
         "set: str r1, [r0, #4]\nbx lr\n.size set, . - set\n"
     )
-    source = "void set(void *, void (*)(struct work *));"
-    source += "FN void more(void) { set(ANY(void), on_work); }"
+    source = "void set(void *, void (*)(struct work *));" + more
     assert "on_work" in through_pointers(build(source, "gcc -Os", "blob.s"))["tick"]
 
 
@@ -365,6 +386,17 @@ def test_a_virtual_call_leads_to_its_slot_in_related_classes(build, compiler):
     assert any("Both::put" in each for each in found["print"])
     assert not found["print"] & {"Stream::flush", "Motor::turn", "on_work"}
     assert "Stream::flush" in found["press"]
+
+
+def test_a_vtable_that_no_virtual_call_uses_is_read_as_a_struct(build):
+    source = """
+struct Stream { virtual void put() BODY(10) virtual void flush() BODY(11) } stream;
+struct table { void (*put)(void *), (*flush)(void *); };
+FN void sync(table *t) { t->flush(t); PORT = 0; }
+FN void more(void) { PUBLISH(stream); sync(ANY(table)); }
+"""
+    found = through_pointers(build(source, "gcc -Os", "-fno-rtti", name="fw.cpp"))
+    assert found["sync"] == {"Stream::flush"}
 
 
 def test_a_method_that_gcc_has_folded_is_in_the_vtables_of_both_classes(build):

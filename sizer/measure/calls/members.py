@@ -72,9 +72,16 @@ class _Cell(NamedTuple):
         return self.signature is None and 0 <= member.offset <= self.offset < _ANY_OFFSET
 
 
+class _Argument(NamedTuple):
+    """What a call through a pointer passes, if a callee's DWARF does not say what it gets."""
+
+    call: int
+    register: int
+
+
 _ANYWHERE = _Cell(None, _ANY_OFFSET)
 _IN_ROM = _Cell(None, _ANY_OFFSET - 1)  # it may keep a copy of any record
-_Origin = int | _Cell | Virtual  # a pointer itself, or where it is loaded from
+_Origin = int | _Cell | Virtual | _Argument  # a pointer itself, or where it is loaded from
 _Origins = frozenset[_Origin]
 _Put = tuple[list[_Cell], _Origins]
 _UNKNOWN: _Origins = frozenset([_ANYWHERE])
@@ -110,8 +117,7 @@ class Members:
         origins = self._called(row)
         if _ANYWHERE in origins:
             return None
-        found = (self._cells.ask(self._contents, each) for each in origins)
-        return frozenset(self._nodes[pointer] for pointers in found for pointer in pointers)
+        return frozenset(self._nodes[pointer] for pointer in self._contents_of_all(origins))
 
     def only_in_members(self) -> set[int]:
         """The nodes that only a call through a member or a vtable can run."""
@@ -121,7 +127,7 @@ class Members:
             if cell.signature and cell.offset >= 0:
                 kept.update(each for each in origins if isinstance(each, int))
             elif cell.offset not in (LOCAL, _OWN_TYPE):
-                loose.update(*(self._cells.ask(self._contents, each) for each in origins))
+                loose |= self._contents_of_all(origins)
         return {self._nodes[pointer] for pointer in kept - loose}
 
     def _called(self, row: int) -> _Origins:
@@ -139,9 +145,18 @@ class Members:
             return frozenset([origin])
         if isinstance(origin, Virtual):
             return self._methods(origin)
-        return frozenset().union(
-            *(self._cells.ask(self._contents, each) for each in self._read(origin))
-        )
+        if isinstance(origin, _Cell):
+            return self._contents_of_all(self._read(origin))
+        call, register = origin
+        callees = (self._nodes[each] for each in self._contents_of_all(self._called(call)))
+        first = self._graph.first.item
+        if all(each >= 0 and self._pointees.holders(first(each), register) for each in callees):
+            return frozenset()
+        passed = self._before(call, register + self._code.window(call))
+        return self._contents_of_all(passed - _UNKNOWN)
+
+    def _contents_of_all(self, origins: Iterable[_Origin]) -> frozenset[int]:
+        return frozenset().union(*(self._cells.ask(self._contents, each) for each in origins))
 
     def _find_read(self, cell: _Cell) -> set[_Origin]:
         """What is put into the cells that a load from this one may read."""
@@ -156,11 +171,13 @@ class Members:
         variables, nodes = self._variables, self._nodes
         untyped = (each for each in self._written[_ANYWHERE] if isinstance(each, int))
         found = {each for each in untyped if variables.may_be_method(nodes[each])}
+        return frozenset(found.union(pointer for _, pointer in self._in_related_vtables(slot)))
+
+    def _in_related_vtables(self, slot: Virtual) -> Iterator[tuple[Extent, int]]:
         for vtable, pointer in self._in_vtables[slot.offset]:
             roots = self._roots(vtable) if slot.root else None
             if roots is None or slot.root in roots:
-                found.add(pointer)
-        return frozenset(found)
+                yield vtable, pointer
 
     @cached_property
     def _in_vtables(self) -> dict[int, set[tuple[Extent, int]]]:
@@ -195,6 +212,11 @@ class Members:
                         found[_Cell(own, POINTED_AT)].add(origin)
         for cell in self._never_called(found):
             found[cell._replace(name=_ANY_NAME)] |= found[cell]
+        slots = (each for each in self._called_origins if isinstance(each, Virtual))
+        called = {vtable for slot in slots for vtable, _ in self._in_related_vtables(slot)}
+        for offset, methods in self._in_vtables.items():
+            for pointer in (pointer for vtable, pointer in methods if vtable not in called):
+                found[_Cell(self._signature_of(pointer), offset, _ANY_NAME)].add(pointer)
         return found
 
     def _never_called(self, written: dict[_Cell, set[_Origin]]) -> list[_Cell]:
@@ -271,10 +293,13 @@ class Members:
         }
 
     @cached_property
-    def _called_cells(self) -> set[_Cell]:
+    def _called_origins(self) -> set[_Origin]:
         rows = self._graph.rows_of(Flow.CALL_REGISTER, Flow.JUMP_REGISTER).tolist()
-        origins = (each for row in rows for each in self._called(row))
-        return {each for each in origins if isinstance(each, _Cell) and each.signature}
+        return {each for row in rows for each in self._called(row)}
+
+    @cached_property
+    def _called_cells(self) -> set[_Cell]:
+        return {each for each in self._called_origins if isinstance(each, _Cell) and each.signature}
 
     def _stored_in_frame(self, row: int, register: int, slot: int) -> Iterator[_Put]:
         """A slot needs no cell if only its own function's loads, or its callee's, can read it."""
@@ -353,6 +378,8 @@ class Members:
             if not (only_moves or code.is_switch(row)):
                 for register, cells in self._parameters(row):
                     yield cells, self._before(row, register + code.window(row))
+                    if cells[0].signature:
+                        yield [_ANYWHERE], frozenset([_Argument(row, register)])
         for function in np.flatnonzero(variables.is_described).tolist():
             for register in (
                 variables.result_registers(function) if variables.is_open(function) else ()
