@@ -215,3 +215,20 @@ static FN unsigned application(unsigned x) {{ {UNUSUAL_WAYS[way]} }}
     start = sizer.stack(elf).start
     assert start.complete
     assert 3000 < emulated_depth(elf) <= start.depth < 3200
+
+
+def test_a_table_that_only_has_the_shape_of_a_vtable_may_be_copied_from(compiled):
+    source = f"""
+int small(void) {as_rust("fw", "small")};
+int large(void) {as_rust("fw", "large")};
+FN int small(void) {{ LOCALS(100); return 1; }}
+FN int large(void) {{ LOCALS(4000); return 2; }}
+extern const int table[] asm(".Ltable");
+FN void describe(void) {{
+    asm(".pushsection .rodata; .balign 4; .Ltable: .word %c0, 8, 4, %c1; .popsection"
+        :: "i"(small), "i"(large));
+}}
+#define ANY ((int (*volatile *)(void))PORT)
+int main(void) {{ PORT = (int)table; ANY[0] = ANY[3]; return ANY[0]() + 1; }}
+"""
+    assert sizer.stack(compiled(source, "fw", "-g0")).start.path[-1].name == "fw::large"

@@ -447,7 +447,7 @@ def _pointers_from(type_: Type | None, offset: int, own: _Own) -> Iterator[Place
 
 @lru_cache(maxsize=1024)
 def _members_of(record: Composite) -> list[tuple[Member, _Own]]:
-    found = []
+    found: list[tuple[Member, _Own]] = []
     for member in (*record.members, *(each.members[0] for each in record.variants if each.members)):
         # With a virtual base, a class's vtable also holds the methods of others.
         is_hidden = not record.is_complete and member.name.startswith(VTABLE_POINTER)

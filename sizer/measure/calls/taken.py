@@ -10,7 +10,7 @@ A mangled name tells which trait a function implements, and so its signature:
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -31,6 +31,7 @@ _FORMATS = re.compile(
     r"core::fmt::(?:Display|Debug|Pointer|Binary|Octal|(?:Lower|Upper)(?:Hex|Exp))"
     r"(?: for .*)?>::fmt$"
 )
+_ONLY_IN_TRAITS = re.compile(r" as |<impl .* for |\{|core::ptr::drop_|core::ops::function::")
 _WRITES = re.compile(r"core::fmt::Write\b")
 _POLLS_TASK = re.compile(r"embassy_executor::raw::TaskStorage\b.*::poll$")
 _POLLS_FUTURE = re.compile(r"\{(?:closure|async_\w+|coroutine)\}+$|::Future>::poll$")
@@ -83,11 +84,18 @@ class Taken:
         vtables: dict[int, dict[int, int]] = defaultdict(dict)
         columns = (function, address, holder, is_vtable[holder])
         pointers = set(address.tolist())
-        for each, at, item, in_vtable in zip(*(c.tolist() for c in columns), strict=True):
-            starts = list(self._vtables_around(at, pointers)) if in_vtable else []
+        words = [
+            (each, at, item, list(self._vtables_around(at, pointers)) if in_vtable else [])
+            for each, at, item, in_vtable in zip(*(c.tolist() for c in columns), strict=True)
+        ]
+        for each, at, _, starts in words:
             for start in starts:
                 vtables[start][at - start] = each
-            if not starts:
+        # A program's own table may have the shape of a vtable, and its pointers can go anywhere.
+        is_method = cache(lambda function: self._has_name(function, _ONLY_IN_TRAITS))
+        real = {start for start, vtable in vtables.items() if any(map(is_method, vtable.values()))}
+        for each, _, item, starts in words:
+            if real.isdisjoint(starts):
                 self.takers[each].append(item)
         self._sort_methods(vtables)
         self.plain = frozenset(self.takers)
