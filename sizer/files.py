@@ -29,7 +29,7 @@ _SOURCE_NAMES = ("makefile", "cmakelists.txt", "kconfig", "sdkconfig", "sdkconfi
 _ANOTHER = "Name another file to write to."
 
 
-class _Ledger(Struct):
+class _CommandFiles(Struct):
     """The files of one command."""
 
     inputs: set[Path] = field(default_factory=set)
@@ -37,13 +37,13 @@ class _Ledger(Struct):
     written: set[Path] = field(default_factory=set)
 
 
-_ledger: ContextVar[_Ledger | None] = ContextVar("ledger", default=None)
+_ledger: ContextVar[_CommandFiles | None] = ContextVar("ledger", default=None)
 
 
 @contextmanager
 def one_command() -> Iterator[None]:
     """Within this, no file that was read or written can be written."""
-    token = _ledger.set(_Ledger())
+    token = _ledger.set(_CommandFiles())
     try:
         yield
     finally:
@@ -132,7 +132,7 @@ def write_atomic(path: Path, data: bytes, *, renew: bool = False) -> None:
 
 
 def _require_replaceable(path: Path) -> None:
-    ledger = _ledger.get() or _Ledger()
+    ledger = _ledger.get() or _CommandFiles()
     if _is_stream(path):
         return
     # A slip such as `-o fw.elf` must not cost the user a build.

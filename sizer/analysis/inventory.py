@@ -52,7 +52,7 @@ class Leaf:
 
 
 @dataclass(eq=False)
-class Symbol:
+class TreeSymbol:
     """A function or variable, whichever crates and files its bytes come from.
 
     Names that read the same are one symbol, such as a task's poll function and its body.
@@ -81,7 +81,7 @@ class Inventory:
             for item in leaf.head.items:
                 self.in_head[item].append(leaf)
 
-        self.symbols: dict[str, Symbol] = {}
+        self.symbols: dict[str, TreeSymbol] = {}
         self._of_name = {
             name: self.symbol(name, self._label(name, its)) for name, its in by_name.items()
         }
@@ -93,17 +93,17 @@ class Inventory:
             for name in {head.items[item].name, item_name(head, item)}:
                 self._items_named[name].append(item)
 
-    def symbol(self, name: str, label: str) -> Symbol:
+    def symbol(self, name: str, label: str) -> TreeSymbol:
         # A label that leaves out type arguments does not tell the instances apart.
         identity = name if "…" in label else label
         if identity not in self.symbols:
-            self.symbols[identity] = Symbol(len(self.symbols), identity, label)
+            self.symbols[identity] = TreeSymbol(len(self.symbols), identity, label)
         return self.symbols[identity]
 
-    def symbol_of(self, leaf: Leaf) -> Symbol:
+    def symbol_of(self, leaf: Leaf) -> TreeSymbol:
         return self._of_name[leaf.names[SYMBOL]]
 
-    def function(self, name: str, label: str | None = None) -> Symbol | None:
+    def function(self, name: str, label: str | None = None) -> TreeSymbol | None:
         """The symbol of head's item with this name and label. A routine in ROM has none."""
         items = self._items_named.get(name, ())
         found = (item for item in items if label in (None, item_label(self.head, item)))

@@ -21,7 +21,7 @@ from sizer.analysis.inventory import (
     Holding,
     Inventory,
     Leaf,
-    Symbol,
+    TreeSymbol,
     inventory_of_build,
     inventory_of_pair,
 )
@@ -46,8 +46,8 @@ class Slice(NamedTuple):
     """Bytes that are not a whole number of the inventory's leaves."""
 
     leaf: Leaf  # with the names of the one that they lie in
-    symbol: Symbol
-    host: Symbol | None  # the symbol that has more than these bytes, if one is known
+    symbol: TreeSymbol
+    host: TreeSymbol | None  # the symbol that has more than these bytes, if one is known
 
 
 @dataclass
@@ -294,7 +294,7 @@ def _add_part(
     part: Share,
     before: Collection[Body],
     after: Collection[Body],
-) -> Symbol | None:
+) -> TreeSymbol | None:
     """Returns the symbol of the tree that the part is, if it is one."""
     is_inlined = all(body.form is BodyForm.INLINED for body in (*before, *after))
     old, new = (

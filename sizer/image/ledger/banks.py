@@ -23,7 +23,7 @@ _KEPT = re.compile("reserve|cache", re.IGNORECASE)
 _UNCOVERED = "outside the linker script"
 
 
-class View(Struct, frozen=True):
+class BankView(Struct, frozen=True):
     """An address range, and the bank that it shows."""
 
     range: Region
@@ -47,23 +47,23 @@ class NamedRange(Struct, frozen=True):
     is_scripted: bool
 
 
-def views_of(chip: Chip) -> list[View]:
+def views_of(chip: Chip) -> list[BankView]:
     banks = {window.name: (window, bank) for bank in chip.banks for window in bank.windows}
     views = []
     for region in chip.regions:
         if chip.is_ram(region.origin) and region.name != _OFF_CHIP:
             window = Window(region.name)
             own = window, Bank(region.name, region.origin, region.length, (window,))
-            views.append(View(region, *banks.get(region.name, own)))
+            views.append(BankView(region, *banks.get(region.name, own)))
     return views
 
 
-def view_at(views: Sequence[View], address: int) -> View | None:
+def view_at(views: Sequence[BankView], address: int) -> BankView | None:
     return next((view for view in views if view.holds(address)), None)
 
 
 def build_banks(
-    views: Sequence[View],
+    views: Sequence[BankView],
     named: Sequence[NamedRange],
     placeholders: Sequence[tuple[int, int]],
     in_force: set[Holds],
@@ -103,7 +103,7 @@ def _aliases(bank: Bank) -> tuple[str, ...]:
     return {"RAM": ("SRAM",), "SRAM": ("RAM",)}.get(bank.name, ())
 
 
-def _pieces(block: Block, views: Sequence[View]) -> Iterator[tuple[Bank, Block]]:
+def _pieces(block: Block, views: Sequence[BankView]) -> Iterator[tuple[Bank, Block]]:
     """The block at its bank's addresses. An ESP32's code can go on into a second bank."""
     start, end = block.part.start, block.part.end
     view = view_at(views, start) or view_at(views, block.origin)
@@ -119,7 +119,7 @@ def _pieces(block: Block, views: Sequence[View]) -> Iterator[tuple[Bank, Block]]
 
 
 def _taken(
-    bank: Bank, views: Sequence[View], scripted: Sequence[NamedRange], in_force: set[Holds]
+    bank: Bank, views: Sequence[BankView], scripted: Sequence[NamedRange], in_force: set[Holds]
 ) -> list[RegionPart]:
     """The script decides which bytes the linker may use, and the chip's row names the rest."""
     parts = [(t.holds, taken_part(t.name, t.start, t.end)) for t in bank.taken]
@@ -142,7 +142,7 @@ def _taken(
     ]
 
 
-def _range(region: Region, views: Sequence[View]) -> tuple[int, int]:
+def _range(region: Region, views: Sequence[BankView]) -> tuple[int, int]:
     view = view_at(views, region.origin)
     assert view
     return view.in_bank(region.origin, region.end)

@@ -202,7 +202,7 @@ def _lines(
     )
 
 
-class _Names(NamedTuple):
+class _FunctionNames(NamedTuple):
     functions: list[Function]  # sorted
     of_call: Column  # an index into `functions`
 
@@ -234,7 +234,7 @@ def _list_calls(
     return names.functions, listed
 
 
-def _names(sources: Sources, rows: Ints, crates: Sequence[str]) -> _Names:
+def _names(sources: Sources, rows: Ints, crates: Sequence[str]) -> _FunctionNames:
     calls = sources.calls
     declared, first, which = np.unique(calls.declared[rows], return_index=True, return_inverse=True)
     symbols = map(without_hash, sources.symbols(declared))
@@ -247,7 +247,7 @@ def _names(sources: Sources, rows: Ints, crates: Sequence[str]) -> _Names:
     names = [(parse_without_module(symbol), crate) for symbol, crate in generics]
     named = [Function(bare_name(name.text), crate) for name, crate in names]
     numbers = {function: number for number, function in enumerate(sorted(set(named)))}
-    return _Names(
+    return _FunctionNames(
         functions=list(numbers),
         of_call=column(ints(numbers[function] for function in named)[generic][which]),
     )

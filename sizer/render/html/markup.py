@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from html import escape
 from importlib.resources import files
 
-from sizer.analysis.inventory import Symbol
+from sizer.analysis.inventory import TreeSymbol
 from sizer.model.text import printable
 from sizer.render.document import (
     Bar,
@@ -98,7 +98,7 @@ def link(label: Content, **target: str) -> Html:
     return element("button", label, type="button", class_="link", **target)
 
 
-def symbol_link(symbol: Symbol | None, label: Content) -> Content:
+def symbol_link(symbol: TreeSymbol | None, label: Content) -> Content:
     return link(label, data_symbol=str(symbol.number)) if symbol else label
 
 

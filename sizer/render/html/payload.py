@@ -65,7 +65,7 @@ class _PackedLeaf(Struct, array_like=True, kw_only=True):
     host: int
 
 
-class _ChainLink(Struct, array_like=True, kw_only=True):
+class _PackedLink(Struct, array_like=True, kw_only=True):
     symbol: int
     label: int
     is_in_base: bool
@@ -100,12 +100,14 @@ class _ChainLinks:
     def number_of(self, items: Collection[int]) -> int:
         return self.numbers[self._nearest(items)] if items else _NONE
 
-    def packed(self, texts: _Texts, inventory: Inventory, is_in_base: bool) -> Iterator[_ChainLink]:
+    def packed(
+        self, texts: _Texts, inventory: Inventory, is_in_base: bool
+    ) -> Iterator[_PackedLink]:
         snapshot = self._snapshot
         roots = {root.item: snapshot.why_kept(root) for root in snapshot.graph.roots}
         for item in self.numbers:
             leaves = (inventory.in_base if is_in_base else inventory.in_head).get(item)
-            link = _ChainLink(
+            link = _PackedLink(
                 symbol=inventory.symbol_of(leaves[0]).number if leaves else _NONE,
                 label=texts.label(item_label(snapshot, item)),
                 is_in_base=is_in_base,
@@ -166,7 +168,7 @@ def payload(survey: Survey, top: int | None) -> str:
 
 def _leaves_and_links(
     inventory: Inventory, slices: Sequence[Slice], texts: _Texts
-) -> tuple[list[_PackedLeaf], list[_ChainLink]]:
+) -> tuple[list[_PackedLeaf], list[_PackedLink]]:
     in_head = _ChainLinks(inventory.head, (leaf.head.items for leaf, _, _ in slices), 0)
     links = list(in_head.packed(texts, inventory, is_in_base=False))
     in_base = in_head
