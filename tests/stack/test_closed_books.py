@@ -217,3 +217,28 @@ def test_iars_start_up_code_calls_the_routines_of_its_table(assembled):
     """
     stack = sizer.stack(assembled("m3", source))
     assert (stack.depth, stack.holes) == (8 + 64, ())
+
+
+@pytest.mark.parametrize(
+    ("number", "handler", "is_outside"),
+    [(0x60, "serve", True), (1, "hang", True), (1, "serve", False)],
+)
+def test_a_supervisor_call_may_be_served_by_the_image_before(compiled, number, handler, is_outside):
+    source = f"""
+        FN void hang(void) {{ for (;;) PORT = 0; }}
+        FN void serve(void) {{ LOCALS(40); }}
+        FN int main(void) {{ asm volatile("svc {number}"); return 0; }}
+        VECTORS([11] = {handler});
+    """
+    stack = sizer.stack(compiled(source, "fw", "-Wl,--section-start=.vectors=0x08004000"))
+    assert kinds_of(stack) == ["rom"] * is_outside
+
+
+def test_a_function_that_hardware_is_given_and_that_never_returns_has_a_stack_of_its_own(compiled):
+    source = """
+        static int stack[64];
+        FN void work(void) { LOCALS(400); }
+        FN void second_core(void) { for (;;) work(); }
+        FN int main(void) { PORT = (int)&stack[64]; PORT = (int)second_core; return 0; }
+    """
+    assert kinds_of(sizer.stack(compiled(source))) == ["threads"]

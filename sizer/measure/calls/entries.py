@@ -1,7 +1,7 @@
 """Where a program starts, which stack it starts on, and which functions handle interrupts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +39,8 @@ _PUSHED_IF_SECURE = (76, 212)  # a non-secure interrupt saves all the other regi
 _SWITCH_CONTEXT = (36, 100)  # r4 to r11 and the return code, and then s16 to s31
 _SECURE_ENTRY = "__acle_se_"
 _BLXNS = (0xFF87, 0x4784)
+_SVC = 0xDF00
+_FIRST_SOFTDEVICE_CALL = 0x10  # Nordic's SoftDevice passes only lower numbers on to the program
 
 _MIE = 8  # the bit of RISC-V's mstatus that lets interrupts in
 _VECTORED, _TABLE_OF_ADDRESSES = 1, 3  # the modes in the low bits of mtvec
@@ -322,6 +324,7 @@ class Entries:
                 elif _Vector(handler, [_STOPPED]) not in found:
                     found.append(_Vector(handler, [_STOPPED]))
         found += (_Vector(each, []) for each in self._given_to_hardware())
+        self._follow_supervisor_calls(runs_first)
         with_fpu = uses_fpu(self._graph.code)
         return Interrupts(
             handlers=list(dict.fromkeys([*unmaskable, *(each.handler for each in found)])),
@@ -337,12 +340,22 @@ class Entries:
             context=_SWITCH_CONTEXT[with_fpu],
         )
 
+    def _follow_supervisor_calls(self, runs_first: bool) -> None:
+        """An image that lies before this one may serve them, and does so on the same stack."""
+        graph, words = self._graph, self.table.words if self.table else []
+        handler = self._handler(words[_SVCALL], _SVCALL) if len(words) > _SVCALL else None
+        is_served = handler is not None and not self._halts(handler)
+        is_call = graph.forms.word & ~0xFF == _SVC
+        is_call &= (graph.forms.word & 0xFF >= _FIRST_SOFTDEVICE_CALL) | (not is_served)
+        for row in () if runs_first else graph.rows_with(is_call).tolist():
+            self.transfers.append((row, self._nodes.supervisor()))
+
     def _vector_tables(self) -> list[VectorTable]:
         """The first one, and the constant ones that VTOR is set to. Any other is a doubt."""
         graph, tables = self._graph, [self.table] if self.table else []
         accesses = system_accesses(self._values, Region(_VTOR - 8, _VTOR + 4))
         if ESCAPES in accesses:
-            self._doubt(DoubtKind.HANDLERS, graph.first.item(self.starts[0]) if self.starts else 0)
+            self._doubt(DoubtKind.HANDLERS, self._first_row)
         for access in sorted(accesses - {ESCAPES}):
             step = graph.instruction(access.row)
             for n, register in enumerate(step.moved if step.op == Op.STORE else ()):
@@ -446,7 +459,7 @@ class Entries:
         entered.update(*self._code.sharing_code.values())
         uncalled = [each for each in (*named, *self.resumers()) if each not in entered]
         handlers += (each for function in uncalled for each in self._past_table(function))
-        handlers = sorted({*handlers, *self._given_to_hardware()} - {*self.starts})
+        handlers = sorted({*handlers, *self._given_to_hardware(handlers)} - {*self.starts})
         # Each of Xtensa's levels has a vector of its own, and preempts the lower ones.
         nest = has_controller or self._memory.contents.elf.machine == "XTENSA"
         return Interrupts(handlers=handlers, nest=nest, vectors=handlers)
@@ -489,16 +502,28 @@ class Entries:
         functions: list[int] = np.flatnonzero(found).tolist()
         return functions
 
-    def _given_to_hardware(self) -> list[int]:
-        """The functions whose address is stored in a register of the core or of a peripheral."""
+    def _given_to_hardware(self, known: Collection[int] = ()) -> list[int]:
+        """The functions whose address is stored in a register of the core or of a peripheral.
+
+        One that never returns is no handler. It is where another core starts, on its own stack.
+        """
         followed = {function for _, function in self.transfers}
         uses = self._values.uses
-        return [
-            each
+        given = [
+            function
             for function in sorted(self._code.followed - followed - {*self.starts})
             if GOES_TO_HARDWARE in uses.of_function(function)
-            for each in self._past_table(function)
         ]
+        for function in given:
+            if not (self._graph.may_return[function] or self._halts(function) or function in known):
+                for _, row, _ in uses.origins_of(function) or [(0, self._first_row, 0)]:
+                    self._doubt(DoubtKind.NEW_STACK, row)
+        return [each for function in given for each in self._past_table(function)]
+
+    @property
+    def _first_row(self) -> int:
+        """For a doubt about the whole program."""
+        return self._graph.first.item(self.starts[0]) if self.starts else 0
 
 
 def _only_constant(values: Values) -> int | None:

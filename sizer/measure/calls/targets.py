@@ -69,6 +69,9 @@ class Nodes:
         """Code whose address is read from a place outside the file."""
         return self._number(Outside(f"a pointer at {self._names(address)[0]}", address, True))
 
+    def supervisor(self) -> int:
+        return self._number(Outside("the handler of supervisor calls", 0))
+
     def choice(self, kind: ChoiceKind, members: Iterable[int]) -> int:
         return self._number((kind, frozenset(members)))
 
