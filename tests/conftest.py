@@ -4,6 +4,7 @@ import lzma
 import os
 import shutil
 import sys
+from contextlib import suppress
 from unittest.mock import patch
 
 import pytest
@@ -81,6 +82,19 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture
+def symlink():
+    """As os.symlink. It needs a privilege on Windows, and does nothing under Wine."""
+
+    def make(target, link):
+        with suppress(OSError):
+            link.symlink_to(target)
+        if not link.is_symlink():
+            pytest.skip("this system makes no symbolic links")
+
+    return make
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -192,7 +192,6 @@ def leak(tmp_path):
     return repository
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs cp")
 def test_a_change_to_the_projects_own_strings_is_explained_as_from_the_elf_files(leak):
     local = sizer.diff(elf("m4-base"), elf("m4-leak"), by=["crate", "symbol"])
     for how in "built", "cached":
@@ -260,7 +259,6 @@ def test_a_new_table_is_not_taken_for_an_old_one_of_its_size(tmp_path, monkeypat
     assert [row.bytes for row in found] == [row.bytes for row in whole]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs cp")
 @pytest.mark.parametrize(
     ("rule", "how"),
     [
@@ -278,7 +276,6 @@ def test_a_rule_that_reads_the_bases_bytes_builds_it_again(leak, rule, how):
     assert [r.value for r in first.rules] == [r.value for r in second.rules]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs cp")
 def test_code_is_compared_with_a_commit_that_is_in_the_cache(leak):
     leak.check(base="HEAD^")
     done = run("diff", "HEAD^", "--code", "engine::resolve", cwd=leak.root)

@@ -3,6 +3,7 @@
 `python -m tests.test_windows DIR` writes this system's answers there, for another to compare.
 """
 
+import ctypes
 import json
 import os
 import subprocess
@@ -113,17 +114,17 @@ def test_a_printed_command_gives_its_words_back(tmp_path):
 @pytest.mark.parametrize("between", ["\n", "; ", " && "])
 def test_a_part_that_fails_ends_the_build(tmp_path, between):
     lay_out(tmp_path, source(4))
-    parts = [f'{PYTHON} -c "raise SystemExit(3)"', "cp source fw.elf"]
-    with pytest.raises(BuildFailed, match="exited with 3"):
+    parts = [f'{PYTHON} -c "raise SystemExit(1)"', "cp source fw.elf"]
+    with pytest.raises(BuildFailed, match="exited with 1"):
         printed(between.join(parts), tmp_path)
     assert not (tmp_path / "fw.elf").exists()
 
 
 @windows_only
 def test_a_batch_file_is_returned_from_and_may_set_variables_or_fail(tmp_path):
-    lay_out(tmp_path, {"export.bat": "@set CHIP=c6\r\n", "fail.bat": "@exit /b 4\r\n"})
+    lay_out(tmp_path, {"export.bat": "@set CHIP=c6\r\n", "fail.bat": "@exit /b 1\r\n"})
     assert printed("export.bat && ECHO %CHIP%\nECHO $CHIP", tmp_path) == [["c6"], ["c6"]]
-    with pytest.raises(BuildFailed, match="exited with 4"):
+    with pytest.raises(BuildFailed, match="exited with 1"):
         printed("fail.bat && ECHO", tmp_path, ERRORLEVEL="0")
 
 
@@ -172,6 +173,15 @@ def built_in_a_twin(root, build, files=()):
         return builds.variant(found.images["fw"], {}).snapshot.flash
 
 
+def short_name(folder):
+    if sys.platform != "win32":
+        return None
+    folder.mkdir(exist_ok=True)
+    name = ctypes.create_unicode_buffer(1000)
+    assert ctypes.windll.kernel32.GetShortPathNameW(str(folder), name, len(name))
+    return name.value
+
+
 def spellings(root):
     return {
         "backslashes": str(root),
@@ -179,6 +189,7 @@ def spellings(root):
         "lower case": str(root).lower(),
         "upper case": str(root).upper(),
         "doubled": str(root).replace("\\", "\\\\"),
+        "short name": short_name(root),
         "relative": f"..\\{root.name}",
         "variable": f"%PROJECTS%\\{root.name}",
     }
@@ -213,7 +224,7 @@ def test_a_variable_that_names_the_checkout_in_another_case(lamp, monkeypatch):
 
 
 @windows_only
-@pytest.mark.parametrize("spelling", ["backslashes", "slashes", "lower case"])
+@pytest.mark.parametrize("spelling", ["backslashes", "slashes", "lower case", "short name"])
 def test_a_program_made_from_the_checkouts_sources_is_refused(lamp, spelling):
     path = f"{spellings(lamp)[spelling]}\\app\\source".encode("mbcs")
     (lamp.parent / "made").write_bytes(write_elf([Sec(".rodata", 0x1000, b"\0%s\0" % path)]))

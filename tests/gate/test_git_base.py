@@ -5,11 +5,9 @@ import pytest
 from sizer.model.errors import SizerError
 from sizer.workflows.check import run_check
 from tests.cli import run
-from tests.gate.copied import budget, error_of, growth, posix_only, source
+from tests.gate.copied import budget, error_of, growth, source
 from tests.gate.helpers import Repository
 from tests.paths import elf
-
-pytestmark = posix_only
 
 
 @pytest.fixture

@@ -23,12 +23,12 @@ TEXT, DATA = bytes(CODE[:2000]), bytes(CODE[2000:2400])
 IMAGE = TEXT + DATA
 
 
-@pytest.mark.parametrize("link", [None, os.symlink, os.link])
-def test_heads_own_file_is_no_base(tmp_path, link):
+@pytest.mark.parametrize("link", [None, "symbolic", "hard"])
+def test_heads_own_file_is_no_base(tmp_path, symlink, link):
     head = lay_out(tmp_path, {"fw.elf": firmware(100)}) / "fw.elf"
     base = tmp_path / "old.elf" if link else head
     if link:
-        link(head, base)
+        (os.link if link == "hard" else symlink)(head, base)
     assert "head's own file" in check_one(tmp_path, "", head, base).error
 
 
@@ -136,13 +136,16 @@ def test_a_debug_file_is_no_firmware(tmp_path, program, side):
         "diff other.json fw.elf -o chart.svg --chart chart.svg",
     ],
 )
-def test_no_output_replaces_an_input_or_another_output(tmp_path, monkeypatch, capsys, call):
+def test_no_output_replaces_an_input_or_another_output(
+    tmp_path, monkeypatch, capsys, symlink, call
+):
     rules = "memory = 'regions'\n[image.other]\nelf = 'other.json'"
     lay_out(tmp_path, {"fw.elf": elf("m4-base"), "regions": MEMORY_X, "main.c": "int main;"})
     run_check(write_budget(tmp_path, "", tmp_path / "fw.elf"), save=tmp_path)
     (tmp_path / "fw.json").rename(tmp_path / "other.json")
     write_budget(tmp_path, rules, tmp_path / "fw.elf")
-    (tmp_path / "link").symlink_to("regions")
+    if "link" in call:
+        symlink("regions", tmp_path / "link")
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)

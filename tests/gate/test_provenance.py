@@ -5,10 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.gate.copied import error_of, growth, posix_only
+from tests.gate.copied import error_of, growth
 from tests.gate.helpers import Repository
 
-pytestmark = posix_only
 MAKEFILE = (
     "LEVEL = {}\n-include local.mk\nfw.elf: src/fw.c Makefile\n"
     "\tarm-none-eabi-gcc $(LEVEL) $(EXTRA) -nostdlib -ereset src/fw.c -o fw.elf\n"

@@ -27,9 +27,12 @@ from sizer.vcs.git import ask
 if sys.platform == "win32":
     _SEPARATOR, _DRIVE = r"[/\\]", "[A-Za-z]:|"
     _ENCODINGS = ("utf-8", "mbcs", "oem")  # gcc writes paths in the second, cmd.exe the third
+    # Any path with a drive may lead into the checkout: by `subst`, a junction or a short name.
+    _ALIASES = [rb":/(?<!http:/)(?<!https:/)"]
 else:
     _SEPARATOR, _DRIVE = "/", ""
     _ENCODINGS = ("utf-8",)
+    _ALIASES: list[bytes] = []
 
 # As sh, make, CMake, PowerShell, IAR and cmd.exe write one. %~dp0 is a batch file's own folder.
 _VARIABLE = re.compile(
@@ -182,7 +185,7 @@ class Twins:
     def _leads_to(self, spelling: str, folder: Path) -> Path:
         path = _expanded(spelling.replace("\\ ", " "), self._unmoved_variables)
         if sys.platform == "win32":
-            path = _POSIX_DRIVE.sub(r"\1:", path)
+            path = _POSIX_DRIVE.sub(r"\1:", f"{path}/")  # W: alone is that drive's current folder
         return self.located(folder / path)
 
     def _respell(self, spelling: str, folder: Path) -> str:
@@ -219,10 +222,11 @@ def _parts_with(name: str, data: bytes, between: bytes) -> list[str]:
     """The lines or strings of `data` that may have the folder `name` in a path."""
     folded, parts = data.translate(_FOLDED), []
     for encoding in _ENCODINGS:
-        wanted = _encoded(f"/{name.partition(' ')[0]}", encoding).translate(_FOLDED)
-        for found in re.finditer(re.escape(wanted) + b"[^%s]*" % between, folded):
-            start = data.rfind(between, 0, found.start()) + 1
-            parts.append(data[start : found.end()].decode(encoding, "surrogateescape"))
+        named = re.escape(_encoded(f"/{name.partition(' ')[0]}", encoding).translate(_FOLDED))
+        for sign in (named, *_ALIASES):
+            for found in re.finditer(sign + b"[^%s]*" % between, folded):
+                start = data.rfind(between, 0, found.start()) + 1
+                parts.append(data[start : found.end()].decode(encoding, "surrogateescape"))
     return list(dict.fromkeys(parts))
 
 
