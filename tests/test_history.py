@@ -12,11 +12,18 @@ from hypothesis import strategies as st
 
 from sizer.analysis.trend import find_boundary
 from tests.cli import run
+from tests.gate.copied import PYTHON
 from tests.gate.helpers import Repository
 from tests.paths import elf
 
 BASE, LEAK, FLOAT = 7676, 10232, 17964  # readelf's sums for m4-base, m4-leak and m4-float
-BUILD = "echo >> {log} && cp ${{SIZER_VARIANT:-$(cat choice)}}.in fw.elf"
+BUILD = f"{PYTHON} pick.py $SIZER_VARIANT"
+PICK = """
+import os, shutil, sys
+print(file=open("../builds.log", "a"))
+choice = sys.argv[1:] or [open("choice").read() if os.path.exists("choice") else "base"]
+shutil.copyfile(f"{choice[0]}.in", "fw.elf")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +31,10 @@ def project(tmp_path_factory):
     """Seven commits: the fourth does not build, and the fifth and the last grow."""
     folder = tmp_path_factory.mktemp("history")
     repository = Repository(folder / "repo")
-    build = BUILD.format(log=folder / "builds.log")
     files = {f"{name}.in": elf(f"m4-{name}").read_bytes() for name in ("base", "leak", "float")}
     files[".gitignore"] = "fw.elf\n.sizer/\n"
-    files["sizer.toml"] = f"[image.fw]\nbuild = '{build}'\nelf = 'fw.elf'\ncapacity = '16K'\n"
+    files["sizer.toml"] = f"[image.fw]\nbuild = '{BUILD}'\nelf = 'fw.elf'\ncapacity = '16K'\n"
+    files["pick.py"] = PICK
     files["main/app.c"] = ""
     choices = ("base", "base", "base", "missing", "leak", "leak", "float")
     repository.hashes = [
@@ -167,14 +174,13 @@ def test_the_search_is_right_and_takes_about_log_n_steps(case):
 
 
 def test_a_diff_says_whether_the_working_tree_is_the_commit(tmp_path):
-    """The untracked `option` stands for what a build folder remembers."""
+    """The untracked `choice` stands for what a build folder remembers."""
     repository = Repository(tmp_path / "repo")
-    build = "cp $(cat option || echo base).in fw.elf"
     files = {f"{name}.in": elf(f"m4-{name}").read_bytes() for name in ("base", "leak")}
-    files[".gitignore"] = "fw.elf\noption\n.sizer/\n"
-    files["sizer.toml"] = f"[image.fw]\nbuild = '{build}'\nelf = 'fw.elf'\n"
-    repository.commit(files | {"main.c": ""})
-    (repository.root / "option").write_text("leak")
+    files[".gitignore"] = "fw.elf\nchoice\n.sizer/\n"
+    files["sizer.toml"] = f"[image.fw]\nbuild = '{BUILD}'\nelf = 'fw.elf'\n"
+    repository.commit(files | {"main.c": "", "pick.py": PICK})
+    (repository.root / "choice").write_text("leak")
     clean = run("diff", "HEAD", cwd=repository.root)
     assert ("builds of one commit" in clean.stderr, "edited" in clean.stdout) == (True, False)
     (repository.root / "main.c").write_text("int x;")

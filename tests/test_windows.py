@@ -26,13 +26,12 @@ from sizer.workflows.check import run_check
 from tests.cargo_projects import lay_out
 from tests.cli import run
 from tests.elf_writer import Sec, write_elf
-from tests.gate.copied import budget, firmware, source
+from tests.gate.copied import PYTHON, budget, firmware, source
 from tests.gate.helpers import MEMORY_X, PARTITIONS
 from tests.paths import ROOT, elf
 
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="it needs Windows")
 
-PYTHON = command_line([Path(sys.executable).as_posix(), "-IS"])
 ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"
 
 BUILDS = ("c6-base", "c6-leak", "m4-base", "m4-leak", "c-base", "c-grown")

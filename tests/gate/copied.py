@@ -1,11 +1,14 @@
 """Firmware whose build only copies a file, so that a test of the gate needs no compiler."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
+from sizer.processes import command_line
 from tests.elf_writer import Sec, Sym, write_elf
 
+PYTHON = command_line([Path(sys.executable).as_posix(), "-IS"])  # for a build on any system
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="the builds are POSIX commands")
 
 

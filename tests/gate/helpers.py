@@ -1,7 +1,10 @@
 """Write budgets and repositories for the gate's tests."""
 
 import json
+import shutil
 import subprocess
+
+import pytest
 
 from sizer.workflows.check import run_check
 from tests.paths import FIRMWARE, elf
@@ -35,6 +38,8 @@ def broken(image):
 
 class Repository:
     def __init__(self, root):
+        if not shutil.which("git"):
+            pytest.skip("git is not on PATH")
         self.root = root
         root.mkdir(parents=True, exist_ok=True)
         self.git("init", "-b", "main")
