@@ -94,7 +94,7 @@ class Stacks:
             )
         self._depths = Depths(network, [*network.roots, *self._calls.tasks, *further])
         self.routes = self._depths.routes
-        self._label = cache(network.functions.label)
+        self._label, self._line = cache(network.functions.label), cache(network.functions.line)
 
     @cached_property
     def holes(self) -> Holes:
@@ -215,7 +215,7 @@ class Stacks:
                 continue
             caller = step.node
             site = network.site(step.node, step.rest.node) if step.rest else None
-            at = None if site is None else self._functions.line(step.node, site)
+            at = None if site is None else self._line(step.node, site)
             yield Step(network.name(step.node), self._label(step.node), step.held, via, at)
             via = "call"
 

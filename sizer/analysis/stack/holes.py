@@ -12,7 +12,7 @@ from sizer.analysis.stack.known_paths import USUAL_NESTING
 from sizer.analysis.stack.network import BROAD, STATED, Network
 from sizer.analysis.stack.routes import bounds_within
 from sizer.model.calls import ChoiceKind, Doubt, DoubtKind
-from sizer.model.cycles import components, depth_first
+from sizer.model.cycles import components, depth_first, reachable
 from sizer.model.graph import NO_TARGET
 from sizer.model.stack import FORMATTING, POINTERS, ROM, Hole, HoleKind
 
@@ -305,7 +305,7 @@ def _uncalled(network: Network, running: set[int]) -> set[int]:
 
 
 def _reached(network: Network, roots: Iterable[int]) -> set[int]:
-    return {node for members in components(network.all_callees, roots) for node in members}
+    return set(reachable(roots, network.all_callees.__getitem__))
 
 
 def _line(table: str, name: str, value: str) -> str:

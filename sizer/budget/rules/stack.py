@@ -130,7 +130,7 @@ def _max_stack_growth(case: Case) -> Iterator[Verdict]:
     verdicts = [_growth("the stack's depth", base.depth, head.depth, amount, _deepest(head))]
     threads = {thread.entry: thread.depth for thread in base.threads}
     for thread in head.threads:
-        if (depth := threads.get(thread.entry)) is not None:
+        if (depth := threads.pop(thread.entry, None)) is not None:  # once for each entry
             what = f"the depth of {thread.root.label}"
             verdict = _growth(what, depth, thread.depth, amount, thread.root)
             verdicts.append(replace(verdict, subject=thread.entry))
