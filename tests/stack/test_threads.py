@@ -317,6 +317,26 @@ def test_an_esp_rtos_thread_takes_the_handlers_and_main_the_idle_hook(assembled)
     assert (stack.depth, stack.holes) == (32 + 80, ())
 
 
+@pytest.mark.parametrize(("routine", "holes"), [("_isr_wrapper", []), ("on_trap", ["threads"])])
+def test_a_label_in_a_ports_assembly_may_switch_stacks_too(assembled, routine, holes):
+    source = f"""
+        .option arch, +zicsr
+        function Reset
+            la sp, _top; la t0, {routine}; csrw mtvec, t0; call z_cstart
+        1:  j 1b
+        function z_cstart
+            ret
+        function z_setup_new_thread
+            ret
+        .align 2
+        function {routine}
+            addi sp, sp, -80; beqz a0, is_interrupt; nop
+        is_interrupt:
+            lw sp, 4(tp); mret
+    """
+    assert [hole.kind for hole in sizer.stack(assembled("rv32", source)).holes] == holes
+
+
 @pytest.mark.parametrize(
     ("words", "line"), [(256, '\nmin_stack_headroom = "3%"'), (199, "\n# min_stack_headroom")]
 )

@@ -126,7 +126,7 @@ SYSTEMS = (
         marks=("z_cstart", "z_interrupt_stacks"),
         creations=(Creation(("z_setup_new_thread",), Parameter(3), Parameter(2), Parameter(9)),),
         port=r"z_(?:arm|riscv)_\w+|arch_switch\w*|__start|__initialize|_isr_wrapper|z_cstart"
-        r"|z_fatal_error|mem_manage_fault"
+        r"|z_prep_c|z_fatal_error|mem_manage_fault"
         r"|xtensa_switch|_high_\w+_done|_restore_context|_do_call_\d+|_xstack_\w+",
         trampoline="z_thread_entry",
         own_entries=("bg_thread_main",),

@@ -319,8 +319,17 @@ class Threads:
         return self._is_whole and (function in handlers or self._is_port(function))
 
     def _is_port(self, function: int) -> bool:
-        name = self._graph.program.names[function].partition(".")[0]
-        return bool(name and re.fullmatch(self._system.port, name))
+        """A local label in assembly is a part of the routine before it."""
+        names = self._graph.program.names
+        while True:
+            name = names[function].partition(".")[0]
+            if name and re.fullmatch(self._system.port, name):
+                return True
+            symbols = self._symbols.get(name)
+            is_label = symbols and all((s.type, s.binding) == ("label", "local") for s in symbols)
+            if not (is_label and function):
+                return False
+            function -= 1
 
     def fatal(self) -> list[int]:
         return [each for each in map(self._function, self._system.fatal) if each != NO_NODE]
