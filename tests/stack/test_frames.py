@@ -82,6 +82,13 @@ COUNTED = {
         8208,
         8608,
     ),
+    "a computed jump among labels": (
+        "rv32",
+        "la sp, _top; la t0, first; slli a0, a0, 3; add t0, t0, a0; jr t0;"
+        "first: nop; j .; second: j leaf",
+        0,
+        400,
+    ),
     "a jump through t0": ("rv32", "la sp, _top; la t0, leaf; jr t0", 0, 400),
     "a return to an address": ("rv32", "la ra, leaf; ret", 0, 400),
     "two prologues": (

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property, lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from sizer.arch.constants import fold
@@ -227,12 +228,12 @@ class Targets:
             for each in values
             if each.source is Source.NUMBER and each.stride
         ]
-        if (
-            places
-            and len(places) == len(values)
-            and all(place and place[0] == function for place in places)
-        ):
-            return _Candidates()
+        if places and len(places) == len(values):
+            entered = {place and place[0] for place in places}
+            if entered == {function}:
+                return _Candidates()
+            if is_jump and entered == {function + 1} and (labels := self._labels_after(function)):
+                return _Candidates(labels)
         values = frozenset(
             each
             for each in values
@@ -263,6 +264,11 @@ class Targets:
             is_computed=is_computed,
         )
         return self._within_fmt(function, found) if others else found
+
+    def _labels_after(self, function: int) -> frozenset[int]:
+        """The further parts of a routine in assembly, each of which starts at a label."""
+        runs_on = self._graph.program.runs_on
+        return frozenset(takewhile(lambda n: runs_on[n - 1], range(function + 1, len(runs_on))))
 
     def _is_delay_loop(self, address: int) -> bool:
         memory = self._memory
