@@ -422,3 +422,21 @@ FN void more(void) { PUBLISH(api); }
 """
     stack = sizer.stack(build(source))
     assert stack.complete
+
+
+def test_a_false_candidate_that_takes_a_number_does_not_lose_a_callback(build):
+    """`pin` is a candidate for `set`, since no call goes through its own record."""
+    source = """
+struct pins { void (*configure)(void *, char); };
+struct api { void (*set)(struct work *, void (*)(struct work *)); };
+FN void pin(void *port, char number) BODY(number)
+FN void set(struct work *w, void (*run)(struct work *)) { w->run = run; }
+FN void on_more(struct work *w) BODY(7)
+struct pins pins = {pin};
+struct api api = {set};
+FN void use(struct api *a) { a->set(ANY(struct work), on_more); PORT = 0; }
+FN void more(void) { PUBLISH(pins); PUBLISH(api); use(ANY(struct api)); }
+"""
+    found = through_pointers(build(source))
+    assert (found["use"], found["tick"]) == ({"set", "pin"}, {"on_expiry"})
+    assert "on_more" in found["drain"]

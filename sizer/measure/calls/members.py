@@ -37,7 +37,7 @@ from sizer.measure.flow.solver import Solver
 from sizer.measure.flow.uses import Uses
 from sizer.measure.flow.value import Source, Value
 from sizer.readers.dwarf.entries import Entries
-from sizer.readers.dwarf.types.records import Signature
+from sizer.readers.dwarf.types.records import Pointer, Signature
 
 _ANY_OFFSET = 1 << 32
 _OWN_TYPE = -4  # as an offset: a variable of a function's own type may have got it in any way
@@ -149,11 +149,20 @@ class Members:
             return self._contents_of_all(self._read(origin))
         call, register = origin
         callees = (self._nodes[each] for each in self._contents_of_all(self._called(call)))
-        first = self._graph.first.item
-        if all(each >= 0 and self._pointees.holders(first(each), register) for each in callees):
+        if not any(each < 0 or self._may_lose(each, register) for each in callees):
             return frozenset()
         passed = self._before(call, register + self._code.window(call))
         return self._contents_of_all(passed - _UNKNOWN)
+
+    def _may_lose(self, callee: int, register: int) -> bool:
+        """A callee that declares a number where a function is passed is a false candidate."""
+        if self._pointees.holders(self._graph.first.item(callee), register):
+            return False
+        signature = self._variables.signature(callee)
+        if not (signature and self._variables.takes_words(signature)):
+            return True
+        nth = self._graph.instruction_set.arguments.index(register)
+        return nth >= len(signature.parameters) or isinstance(signature.parameters[nth], Pointer)
 
     def _contents_of_all(self, origins: Iterable[_Origin]) -> frozenset[int]:
         return frozenset().union(*(self._cells.ask(self._contents, each) for each in origins))
