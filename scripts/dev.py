@@ -115,8 +115,12 @@ def install_for_windows() -> None:
     packages = WINDOWS_PYTHON / "Lib" / "site-packages"
     wheels = ("--platform=win_amd64", "--python-version=3.12", "--only-binary=:all:")
     # pip leaves out what a library needs only on Windows, which is colorama.
-    pip_install("--target", packages, "--no-compile", *wheels, *libraries("test"), "colorama")
-    (packages / "sizer.pth").write_text(f"Z:{ROOT}\n", "utf-8")
+    wanted = (*libraries("test"), "colorama", "pip")
+    pip_install("--target", packages, "--no-compile", *wheels, *wanted)
+    # Wine 8 has no CopyFile2, which shutil uses if it finds it.
+    (packages / "sizer.pth").write_text(
+        f"Z:{ROOT}\nimport _winapi; del _winapi.CopyFile2\n", "utf-8"
+    )
     # Libraries written in Rust need ProcessPrng, which Wine 8 has only under its older name.
     empty = WINDOWS / "empty.obj"
     empty.write_bytes(b"\x64\x86".ljust(20, b"\0"))  # a COFF header for x86-64
