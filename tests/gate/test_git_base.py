@@ -225,3 +225,16 @@ def test_the_base_has_the_line_ends_that_the_checkout_has(repo, setting, end):
     repo.commit({"page": line * 104})
     (rule,) = repo.check(base="HEAD^").images[0].rules
     assert rule.value == 4 * len(line)
+
+
+@pytest.mark.parametrize("manifest", ["west.yml", "west-ncs.yml"])
+def test_a_base_that_pins_other_west_modules_is_refused(repo, manifest):
+    named = "" if manifest == "west.yml" else f"file = {manifest}\n"
+    repo.write({"../.west/config": f"[manifest]\npath = app\n{named}"})
+    repo.commit(source(100) | {manifest: "revision: v4.1.0\n"})
+    repo.commit(budget() | source(108) | {manifest: "# Zephyr\n\nrevision: v4.1.0\n"})
+    assert growth(repo.check(base="HEAD^")) == 8
+    repo.commit({manifest: "revision: v4.2.0\n"})
+    assert f"has another {manifest}" in error_of(
+        repo.check(base="HEAD^", cache=repo.root / "local")
+    )

@@ -28,6 +28,7 @@ from sizer.workflows.building.provenance import (
     other_options,
     other_setup,
     require_current,
+    require_same_modules,
 )
 from sizer.workflows.building.sandbox import CommitTree, FinishedBuild, Sandbox
 from sizer.workflows.building.settings import with_settings
@@ -339,6 +340,7 @@ class Builds:
     def _build_commit(
         self, recipe: ImageBudget, image: ImageBudget, commit: Commit, old_budget: BudgetAtCommit
     ) -> Built:
+        require_same_modules(recipe, self._workdir.root, commit.id, self._workdir.env)
         sandbox = self._commits.at(commit.id)
         siblings = self._images if recipe is image else old_budget.siblings_of(recipe)
         job = self._workdir.job(recipe, image, f"{image.name} at {commit.id[:12]}", {})

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
@@ -11,15 +11,53 @@ from sizer.analysis.settings import BOOKKEEPING_OPTION
 from sizer.budget import ImageBudget
 from sizer.model.errors import SizerError
 from sizer.model.snapshot import Snapshot
-from sizer.projects.clues import existing, files_in
+from sizer.projects.clues import existing, files_in, text_of
 from sizer.readers.elf import read_elf
 from sizer.vcs.git import Checkout, ask, git
+from sizer.workflows.building.isolation import NotIsolated
+from sizer.workflows.building.shell import BuildFailed
 from sizer.workflows.building.workdir import is_program
 
 # No such file can hold a compiler's option. CMakeLists.txt can.
 _SOURCE_OR_TEXT = re.compile(
     r"(?i).*\.(?:[chs]|cc|[ch]pp|[ch]xx|hh|ino|md|rst|(?<!CMakeLists\.)txt)", re.DOTALL
 )
+# A line of a diff that is neither a heading, nor blank, nor a remark.
+_CHANGED_LINE = re.compile(r"^(?!\+\+\+ |--- )[+-][ \t]*[^#\s]", re.MULTILINE)
+
+
+class OtherModules(BuildFailed, NotIsolated):
+    """The commit pins other versions of what lies outside the repository."""
+
+
+def require_same_modules(
+    recipe: ImageBudget, root: Path, commit: str, env: Mapping[str, str]
+) -> None:
+    """Raise if the commit has another west manifest, since its build would get today's modules."""
+    command = recipe.build or ""
+    starts = (recipe.folder, Path(env.get("ZEPHYR_BASE", root)))
+    folders = (folder for start in starts for folder in (start, *start.parents))
+    config = next(iter(existing(folder / ".west/config" for folder in folders)), None)
+    if not (command and (config or "ZEPHYR_BASE" in env or re.search(r"\bwest\b", command))):
+        return
+    # In a workspace around the checkout, `west update` reads the checkout's manifest.
+    is_shared = config is not None and not config.is_relative_to(root)
+    if "west init" in command and "west update" in command and not is_shared:
+        return
+    named = re.search(r"^file\s*=\s*(\S+)", text_of(config) if config else "", re.MULTILINE)
+    manifest = named[1] if named else "west.yml"
+    files = (
+        f":(glob)**/{manifest}",
+        ":(glob)**/submanifests/*.yml",
+        ":(glob)**/submanifests/*.yaml",
+    )
+    plain = ("--no-color", "--no-ext-diff", "--unified=0")
+    if _CHANGED_LINE.search(git(root, "diff", *plain, commit, "--", *files)):
+        raise OtherModules(
+            f"{commit[:12]} has another {manifest}, but would be built with the Zephyr and modules "
+            "that are checked out now",
+            "Run `west update` and `sizer check --save DIR` at that commit, and give --base DIR.",
+        )
 
 
 def require_current(
