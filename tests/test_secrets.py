@@ -13,6 +13,7 @@ import string
 import subprocess
 import sys
 import zlib
+from unittest.mock import patch
 
 import pytest
 
@@ -134,7 +135,7 @@ def test_no_planted_secret_is_in_anything_that_is_written(tmp_path, program, pro
     repository.commit({name: source % "join();"})
 
     out.mkdir()
-    env = os.environ | texts | {"LOCAL": str(local), "GITHUB_ACTIONS": "true"}
+    env = texts | {"LOCAL": str(local), "GITHUB_ACTIONS": "true"}
     env |= {"WORD": f"0x{word[::-1].hex()}", "PIN": f"0x{pin[::-1].hex()}"}
     env |= {"GITHUB_STEP_SUMMARY": str(out / "summary.md"), "GITHUB_OUTPUT": str(out / "outputs")}
     cache, check = ("--cache", out / "cache"), ("check", "--base", "main")
@@ -147,7 +148,8 @@ def test_no_planted_secret_is_in_anything_that_is_written(tmp_path, program, pro
         (0, "snapshot", "fw.elf", "-o", out / "snapshot.json"),
         (0, "history", "main..wifi", *cache, "-f", "json"),
     ):
-        done = run(*command, cwd=repository.root, env=env)
+        with patch.dict(os.environ, env):
+            done = run(*command, cwd=repository.root)
         assert done.returncode == code, done.stderr
         written[str(command)] = (done.stdout + done.stderr).encode()
     written |= {str(path): path.read_bytes() for path in out.rglob("*") if path.is_file()}

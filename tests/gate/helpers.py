@@ -47,6 +47,7 @@ class Repository:
     def git(self, *arguments):
         who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         settings = ["-c", "commit.gpgsign=false", "-c", "protocol.file.allow=always"]
+        settings += ["-c", "maintenance.auto=false"]  # or each commit starts another git
         command = ["git", *who, *settings, *map(str, arguments)]
         done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
