@@ -26,6 +26,12 @@ _CHROMIUM_FLAGS = (
     "--disable-smooth-scrolling",
     "--disable-back-forward-cache",
     "--host-resolver-rules=MAP * ~NOTFOUND",
+    # The browser's own toolbar and helper processes would take a third of the tests' time.
+    "--kiosk",
+    "--in-process-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,"
+    "SpareRendererForSitePerProcess,RenderDocument,ProactivelySwapBrowsingInstance",
 )
 _FIREFOX_PREFERENCES = {
     "network.dns.disabled": True,
@@ -37,6 +43,12 @@ _FIREFOX_PREFERENCES = {
     "dom.ipc.processPrelaunch.enabled": False,
     "fission.autostart": False,
     "browser.sessionhistory.max_total_viewers": 0,
+    # Work that the browser does beside the page.
+    "places.history.enabled": False,
+    "ui.caretBlinkTime": 0,
+    "browser.newtabpage.enabled": False,
+    "browser.translations.enable": False,
+    "reader.parse-on-load.enabled": False,
 }
 _WATCH_FOR_PROBLEMS = """() => {
   window.problems = [];
