@@ -280,6 +280,28 @@ def test_a_function_that_is_handed_to_code_without_dwarf_may_be_anywhere(build, 
     assert "on_work" in through_pointers(build(source, "gcc -Os", "blob.s"))["tick"]
 
 
+@pytest.mark.parametrize("level", ["-g0", "-g1", "-g"])
+@pytest.mark.parametrize(
+    "setter",
+    [
+        "void set(void **t, void *f) { t[1] = f; }",
+        "void set(void **t, ...) { __builtin_va_list v; __builtin_va_start(v, t);"
+        "t[1] = __builtin_va_arg(v, void *); }",
+        "struct pair { void *f; }; void set(void **t, struct pair p) { t[1] = p.f; }",
+    ],
+    ids=["plain", "variadic", "in a struct"],
+)
+def test_a_library_may_put_a_function_anywhere(build, program, tmp_path, level, setter):
+    (tmp_path / "library.c").write_text(setter)
+    compiler, *flags = COMPILERS["gcc -Os"].split()
+    subprocess.run(
+        [program(compiler), *flags, "-g0", level, "-c", "library.c"], cwd=tmp_path, check=True
+    )
+    source = "void set(void *, void *); FN void on_late(struct timer *t) BODY(4)"
+    source += "FN void more(void) { set(ANY(void), on_late); PORT = 0; }"
+    assert "on_late" in through_pointers(build(source, "gcc -Os", "library.o"))["tick"]
+
+
 DEVICE = """
 struct device { const void *api; };
 struct uart_api { int id; void (*send)(const struct device *); };

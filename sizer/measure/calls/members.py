@@ -219,14 +219,24 @@ class Members:
                     # The pointer to the place may have been cast, and not the function.
                     if cell.offset == POINTED_AT and (own := self._signature_of(origin)):
                         found[_Cell(own, POINTED_AT)].add(origin)
-        for cell in self._never_called(found):
-            found[cell._replace(name=_ANY_NAME)] |= found[cell]
+        self._close_books(found)
+        return found
+
+    def _close_books(self, written: dict[_Cell, set[_Origin]]) -> None:
+        """Widen the cells of the functions that the types would leave without any caller."""
+        placed = (origins for cell, origins in written.items() if cell.offset != _OWN_TYPE)
+        methods = (pointer for slot in self._in_vtables.values() for _, pointer in slot)
+        # One that has escaped, and that no store is seen to keep, is in any pointer of its type.
+        for pointer in self._nodes.keys() - self._called_origins.union(methods, *placed):
+            own = self._signature_of(pointer)
+            written[_Cell(own, POINTED_AT) if own else _ANYWHERE].add(pointer)
+        for cell in self._never_called(written):
+            written[cell._replace(name=_ANY_NAME)] |= written[cell]
         slots = (each for each in self._called_origins if isinstance(each, Virtual))
         called = {vtable for slot in slots for vtable, _ in self._in_related_vtables(slot)}
-        for offset, methods in self._in_vtables.items():
-            for pointer in (pointer for vtable, pointer in methods if vtable not in called):
-                found[_Cell(self._signature_of(pointer), offset, _ANY_NAME)].add(pointer)
-        return found
+        for offset, in_slot in self._in_vtables.items():
+            for pointer in (pointer for vtable, pointer in in_slot if vtable not in called):
+                written[_Cell(self._signature_of(pointer), offset, _ANY_NAME)].add(pointer)
 
     def _never_called(self, written: dict[_Cell, set[_Origin]]) -> list[_Cell]:
         """The cells of those records from which no member's value ever gets to a call."""

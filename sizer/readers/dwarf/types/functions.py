@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sizer.model.arrays import Ints, distinct
 from sizer.model.elf import Elf, read_uleb
 from sizer.readers.dwarf import constants as dw
 from sizer.readers.dwarf.entries import BLOCK_FORMS, Entries
@@ -15,6 +16,7 @@ from sizer.readers.dwarf.sections import damage_reported, unpacked
 from sizer.readers.dwarf.types import Types
 from sizer.readers.dwarf.types.records import Signature, Type
 from sizer.readers.dwarf.types.tree import Entry
+from sizer.readers.dwarf.walk import Walk
 
 ENTRY_SP = -1  # as a register: the stack pointer that the function was entered with
 _REGISTERS = 32
@@ -62,6 +64,7 @@ class Functions:
         self._tree, self._declared = self.types.tree, cache(self._find_declared)
         is_other = entries.in_language(dw.DW_LANG_Rust) & (not with_rust)
         is_other |= entries.in_language(dw.DW_LANG_Mips_Assembler)
+        is_other |= ~np.isin(entries.unit, _units_with_types(entries.walked))
         rows = np.flatnonzero((entries.tag == dw.DW_TAG_subprogram) & ~is_other)
         row, start, _ = code_ranges(entries, rows)
         # The ranges of a function in several parts do not say which of them is its entry.
@@ -212,6 +215,13 @@ class Functions:
             length = number()
             at += length
             yield start, end, data[at - length : at]
+
+
+def _units_with_types(walked: Walk) -> Ints:
+    """With -g1 a unit only names its functions, and so seems to say that none has a parameter."""
+    tags = (dw.DW_TAG_formal_parameter, dw.DW_TAG_base_type)
+    is_typed = np.array([layout.tag in tags for layout in walked.layouts])[walked.layout]
+    return distinct(walked.first.searchsorted(np.flatnonzero(is_typed), "right") - 1)
 
 
 def _location(expression: bytes, frame_base: Location | None) -> Location | None:
