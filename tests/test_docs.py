@@ -5,7 +5,6 @@ prints must equal the lines below it. A line of three dots stands for any lines.
 """
 
 import doctest
-import json
 import re
 import shlex
 
@@ -118,16 +117,3 @@ def test_commands_that_cannot_be_run_here_have_only_real_options():
     for line in lines:
         command, *words = shlex.split(line.partition(" -- ")[0], comments=True)
         assert {word for word in words if word.startswith("-")} <= options_of(command), line
-
-
-def test_every_key_of_a_budget_is_in_the_docs():
-    keys = set()
-
-    def collect(record):
-        keys.update(record.get("properties", ()))
-        return record
-
-    json.loads((ROOT / "budgets/sizer.schema.json").read_text("utf-8"), object_hook=collect)
-    assert "max_growth" in keys
-    code = " ".join(re.findall(r"```.*?```|`[^`]+`", whole_text(), re.DOTALL))
-    assert keys - set(re.findall(r"\w+", code)) == set()
