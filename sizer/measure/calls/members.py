@@ -228,8 +228,8 @@ class Members:
         methods = (pointer for slot in self._in_vtables.values() for _, pointer in slot)
         # One that has escaped, and that no store is seen to keep, is in any pointer of its type.
         for pointer in self._nodes.keys() - self._called_origins.union(methods, *placed):
-            own = self._signature_of(pointer)
-            written[_Cell(own, POINTED_AT) if own else _ANYWHERE].add(pointer)
+            if own := self._signature_of(pointer):
+                written[_Cell(own, POINTED_AT)].add(pointer)
         for cell in self._never_called(written):
             written[cell._replace(name=_ANY_NAME)] |= written[cell]
         slots = (each for each in self._called_origins if isinstance(each, Virtual))
