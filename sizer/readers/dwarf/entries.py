@@ -213,7 +213,7 @@ def _parents(walked: Walk, kept: Ints, unit_entry: Ints) -> Ints:
     place[rows] = own
     above = np.where(has_parent, place[found % count], none)
     nearest_kept = follow(np.append(np.where(is_kept[rows], own, above), none))
-    among_kept = np.append(np.cumsum(is_kept, dtype=np.int32)[rows] - 1, 0)
+    among_kept = np.append(np.cumsum(is_kept, dtype=np.int32)[rows] - 1, np.int64(0))
     parent = among_kept[nearest_kept[above[place[kept]]]]
     own_unit = np.repeat(unit_entry, np.diff(unit_entry, append=len(kept)))
     # In a damaged file levels may not balance; a parent still comes first, in the same unit.
