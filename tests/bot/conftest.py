@@ -75,8 +75,6 @@ def gitlab(monkeypatch):
 
 @pytest.fixture
 def sizer_command(tmp_path, program):
-    if os.name != "posix":
-        pytest.skip("the jobs' scripts need a POSIX system")
     program("bash"), program("git")
     with served_sizer(tmp_path / "calls") as command:
         yield command
