@@ -138,8 +138,9 @@ def _is_near_image(graph: FlowGraph, upper: Ints) -> Flags:
     contents = graph.program.contents
     order = np.argsort(contents.address)
     ends = np.maximum.accumulate((contents.address + contents.end - contents.start)[order])
-    nearest = np.searchsorted(contents.address[order] - 0x800, upper, "right") - 1
-    found: Flags = (nearest >= 0) & (upper <= ends[nearest] + 0x800)
+    highest = upper + 0x800 & address_mask(graph.program)  # auipc may lead to just under 0
+    nearest = np.searchsorted(contents.address[order], highest, "right") - 1
+    found: Flags = (nearest >= 0) & (highest <= ends[nearest] + 0x1000)
     return found & (not graph.code_bit)
 
 

@@ -232,3 +232,21 @@ FN void describe(void) {{
 int main(void) {{ PORT = (int)table; ANY[0] = ANY[3]; return ANY[0]() + 1; }}
 """
     assert sizer.stack(compiled(source, "fw", "-g0")).start.path[-1].name == "fw::large"
+
+
+def test_the_first_half_of_an_address_may_lie_under_zero(link):
+    source = """
+        .type large, %function
+        large: addi sp, sp, -2000; addi sp, sp, 2000; ret
+        .size large, . - large
+        .skip 0x900
+        .global _start; .type _start, %function
+        _start: 1: auipc a0, %pcrel_hi(large)
+        lui a1, 0x40000
+        addi a0, a0, %pcrel_lo(1b)
+        sw a0, 0(a1)
+        2: j 2b
+        .size _start, . - _start
+    """
+    built = link("rv32", "fw.s", source, "-Wl,--section-start=.text=0x10,--no-relax")
+    assert sizer.stack(built).depth == 2000
