@@ -248,5 +248,6 @@ def test_the_first_half_of_an_address_may_lie_under_zero(link):
         2: j 2b
         .size _start, . - _start
     """
-    built = link("rv32", "fw.s", source, "-Wl,--section-start=.text=0x10,--no-relax")
+    outside_its_region = "-Wl,--section-start=.text=0x10,--noinhibit-exec"
+    built = link("rv32", "fw.s", source, outside_its_region, "-Wl,--no-relax")
     assert sizer.stack(built).depth == 2000
