@@ -39,7 +39,8 @@ def install(package, project, folder):
 
     assert output("-c", "import sizer; print(sizer.__file__)").startswith(str(site))
     assert _files_of(site / "sizer") == _files_of(project / "sizer")
-    return lambda *arguments: output(site / "bin" / "sizer", *arguments)
+    (script,) = site.glob("bin/sizer*")  # sizer.exe on Windows, which Python runs too
+    return lambda *arguments: output(script, *arguments)
 
 
 def test_git_installs_the_same_files_as_the_wheel(project, tmp_path, program):
