@@ -1,4 +1,4 @@
-"""Compare with the real espflash 3, espflash 4 and esptool. Opt-in: see docs/images.md."""
+"""Compare with the real espflash 3, espflash 4 and esptool. Opt-in: see docs/figures.md."""
 
 import os
 import subprocess
