@@ -140,6 +140,7 @@ def test_zephyrs_static_threads_are_those_of_its_records(compiled, threads):
     }}"""
     stack = sizer.stack(compiled(source))
     assert {each.entry: each.available for each in stack.threads} == threads
+    assert "threads" not in [hole.kind for hole in stack.holes]
 
 
 def test_a_diff_shows_each_threads_depth_and_room_against_the_base(compiled):

@@ -16,7 +16,6 @@ from sizer.measure.calls.systems import SYSTEMS, Creation, LateCalls, Parameter,
 from sizer.measure.calls.targets import contexts_of
 from sizer.measure.flow.code import Code
 from sizer.measure.flow.frames import RowDoubt
-from sizer.measure.flow.uses import STARTS_THREAD
 from sizer.measure.flow.value import ARGUMENT, NEVER_LOADED, UNKNOWN, Values, constants_in, number
 from sizer.measure.flow.values import OPEN, Context, ValueAnalysis
 from sizer.model.arrays import ints
@@ -177,9 +176,11 @@ class Threads:
 
     def find(self, values: ValueAnalysis) -> None:
         at_element = cache(partial(ValueAnalysis, self._code, values))
+        from_records = set()  # an empty table of them has the address of whatever follows it
         for row, copy in self._sites(values):
             if (recorded := self._recorded(row, copy)) is not None:
                 self.found += recorded
+                from_records.add(row)
                 continue
             passed_on: list[int] = []
             for context in self._contexts(values, row, copy):
@@ -207,7 +208,7 @@ class Threads:
         own = {*map(self._function, self._system.own_entries)} if not self.doubts else set()
         for function in sorted(self._code.followed - {each.entry for each in self.found}):
             if (self._copies or self._inlined) and (
-                function in own or STARTS_THREAD in values.uses.of_function(function)
+                function in own or values.uses.creations(function) - from_records
             ):
                 origins = values.uses.origins_of(function)
                 self._doubt(origins[0][1] if origins else self._graph.first.item(function))
@@ -305,7 +306,7 @@ class Threads:
         """The functions whose address is taken for nothing else. `takers` has what takes each."""
         found, entries = {self.trampoline, self._idle}, [thread.entry for thread in self.found]
         for entry in set(entries):
-            is_handed_over = STARTS_THREAD in values.uses.of_function(entry)
+            is_handed_over = bool(values.uses.creations(entry))
             items, origins = takers[entry], values.uses.origins_of(entry)
             in_one_function = len(set(items)) == 1 and len(origins) >= len(items)
             if len(items) <= entries.count(entry) or (is_handed_over and in_one_function):

@@ -79,7 +79,7 @@ class Access(NamedTuple):
 # These stand among the accesses.
 ESCAPES = Access(-1, 0)
 GOES_TO_HARDWARE = Access(-2, 0)  # to a special register, or to a peripheral's
-STARTS_THREAD = Access(-3, 0)
+_STARTS_THREAD = -3  # as a row: the access's address is the row that makes a thread of a function
 IS_STORED = -4  # as a row: code stores a function's address at the access's address
 
 
@@ -188,12 +188,16 @@ class Uses:
         address = self._starts[function] | self._graph.code_bit
         return self._solver.ask(self._find_calls, address)
 
+    def creations(self, function: int) -> set[int]:
+        """The calls that may give it to an RTOS as the entry of a thread."""
+        return {each.address for each in self.of_function(function) if each.row == _STARTS_THREAD}
+
     def callers(self, function: int) -> tuple[list[int], bool]:
         """The rows that may call it, and whether something else may too."""
         uses = self.of_function(function)
         indirect = sorted(each.row for each in uses if each.row >= 0)
         callers = self.code.direct_callers(function) + indirect
-        is_open = not uses.isdisjoint((ESCAPES, GOES_TO_HARDWARE, STARTS_THREAD))
+        is_open = ESCAPES in uses or GOES_TO_HARDWARE in uses or bool(self.creations(function))
         is_reached = callers or function in self.code.followed or self._is_run_into(function)
         return callers, is_open or not is_reached
 
@@ -534,7 +538,7 @@ class _Search:
             self._found.add(ESCAPES)
         for callee in callees:
             if (callee, register) in self._code.entry_parameters and self._is_code:
-                self._found.add(STARTS_THREAD)
+                self._found.add(Access(_STARTS_THREAD, use.row))
                 continue
             self._add(Held(~callee, register, use.offset, use.is_indexed))
             if use.row not in self._passed_by[callee]:
