@@ -75,13 +75,17 @@ class Slots:
         return self._near(None if address.stride else address.offset, size, Op.LOAD)
 
     def _find_near(self, start: int | None, size: int, op: Op) -> dict[int, int]:
-        found = self._sorted
+        """Without a start, those at any place."""
+        candidates = self._sorted
         if start is not None:
-            bounds = (start - LONGEST_ACCESS, start + size)
-            first, last = (bisect_left(found, (each, 0)) for each in bounds)
-            ends = ((each, each[0] + length_of(self._step(each[1]))) for each in found[first:last])
-            found = [each for each, end in ends if start < end]
-        return dict(sorted((row, offset) for offset, row in found if self._step(row).op == op))
+            first = bisect_left(candidates, (start - LONGEST_ACCESS, 0))
+            candidates = candidates[first : bisect_left(candidates, (start + size, 0))]
+        found = {}
+        for offset, row in candidates:
+            step = self._step(row)
+            if step.op == op and (start is None or start < offset + length_of(step)):
+                found[row] = offset
+        return dict(sorted(found.items()))
 
 
 def length_of(access: Instruction) -> int:

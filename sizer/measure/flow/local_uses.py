@@ -49,7 +49,7 @@ class LocalUses:
     def __init__(self, code: Code) -> None:
         self._code, self._graph, self._memory = code, code.graph, code.memory
         self.of, self._readers = cache(self._find_uses), cache(self._find_readers)
-        self._takes: dict[tuple[int, int], bool] = {}
+        self._is_read_on_entry = cache(self._find_read_on_entry)
         self._slot_readers = cache(code.graph.slot_readers)
         self._leaves_arithmetic = cache(self._find_leaves_arithmetic)
 
@@ -89,11 +89,20 @@ class LocalUses:
         goal = self._graph.goal.item(call)
         if not self._graph.is_first[goal] or self._code.window(call):
             return False
-        key = ~self._graph.function_at(goal), register
-        if key not in self._takes:
-            self._takes[key] = False  # for a function that calls itself
-            self._takes[key] = bool(self._readers(*key))
-        return self._takes[key]
+        return self._is_read_on_entry(self._graph.function_at(goal), register)
+
+    def _find_read_on_entry(self, function: int, register: int) -> bool:
+        """By the function itself, or by those that it calls before it writes the register."""
+        graph, pending, seen = self._graph, [function], {function}
+        while pending:
+            for row in graph.readers(~pending.pop(), register, with_calls=True):
+                if graph.reads[row] >> register & 1:
+                    return True
+                goal = graph.goal.item(row)
+                if graph.is_first[goal] and (callee := graph.function_at(goal)) not in seen:
+                    seen.add(callee)
+                    pending.append(callee)
+        return False
 
     def step(self, row: int, held: Held, found: list[Use]) -> Iterator[Held]:
         """Note how a row uses the address, and give the definitions that hold it afterwards."""
