@@ -3,6 +3,7 @@ import inspect
 import lzma
 import os
 import shutil
+import signal
 import sys
 from contextlib import suppress
 from unittest.mock import patch
@@ -27,6 +28,9 @@ settings.load_profile("seeded")
 
 # Text output follows COLUMNS, and the expected texts are 100 wide.
 os.environ["COLUMNS"] = "100"
+
+# A shell starts a job in the background with Ctrl-C ignored, and sizer would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # As in the command line, and for the same reason: most tests call sizer in this process.
 gc.set_threshold(1_000_000)

@@ -122,6 +122,8 @@ def test_a_link_leads_to_its_target_whether_it_is_opened_or_pasted(show, budget)
 def test_zoom_in_brings_the_map_into_view(show):
     page = show(*REPORT)
     page.click(".row")
+    # In a tall window the page is too short to scroll that far.
+    page.run("document.body.style.paddingBottom = '200vh'")
     page.run("scrollTo(0, document.body.scrollHeight)")
     assert not page.is_in_view(".trail")
     page.run("arguments[0].click()", page.find(".detail button", "Zoom in"))
