@@ -122,10 +122,13 @@ def test_a_link_leads_to_its_target_whether_it_is_opened_or_pasted(show, budget)
 def test_zoom_in_brings_the_map_into_view(show):
     page = show(*REPORT)
     page.click(".row")
-    # In a tall window the page is too short to scroll that far.
     page.run("document.body.style.paddingBottom = '200vh'")
-    page.run("scrollTo(0, document.body.scrollHeight)")
-    assert not page.is_in_view(".trail")
+
+    def scrolls_away():
+        page.run("scrollTo(0, document.body.scrollHeight)")
+        return not page.is_in_view(".trail")
+
+    page.until(scrolls_away)
     page.run("arguments[0].click()", page.find(".detail button", "Zoom in"))
     assert len(page.texts(".trail button")) == 2
     assert page.is_in_view(".trail") and page.is_in_view("button.tile")
