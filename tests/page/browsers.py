@@ -151,9 +151,15 @@ class Page:
             element,
         )
         element.click()
+        self._wait_for_rows()
 
     def press(self, *keys):
         ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+        self._wait_for_rows()
+
+    def _wait_for_rows(self):
+        """They are unpacked in the background, when they first show."""
+        self.until(lambda: self.run("return !document.querySelector('[aria-busy]')"))
 
     def search(self, text):
         field = self.find("[role=searchbox]")

@@ -62,12 +62,15 @@ export class Panel {
   load() {
     const [holder] = all(this.element, ".explorer");
     const [data] = all(this.element, "script.data");
-    this.loading ??= data
-      ? readSubject(data.textContent ?? "").then((subject) => {
-          this.explorer = new Explorer(holder, subject, this.store);
-        })
-      : Promise.resolve();
+    this.loading ??= data ? this.unpack(data, holder) : Promise.resolve();
     return this.loading;
+  }
+
+  /** @type {(data: HTMLElement, holder: HTMLElement) => Promise<void>} */
+  async unpack(data, holder) {
+    holder.setAttribute("aria-busy", "true");
+    this.explorer = new Explorer(holder, await readSubject(data.textContent ?? ""), this.store);
+    holder.removeAttribute("aria-busy");
   }
 
   /** @param {MouseEvent} event */
