@@ -133,7 +133,7 @@ class Twins:
             path = self._leads_to(spelling, folder)
             if not self.is_own(path) or (existing and not os.path.lexists(path)):
                 return spelling
-            # It may enter more than once, as in lamp/../link/src. The last time counts.
+            # It may enter more than once, as in app/../link/src. The last time counts.
             ends = [each.start() for each in re.finditer(f"(?<=.){_SEPARATOR}|$", spelling)]
             *_, end = takewhile(
                 lambda n: self.is_own(self._leads_to(spelling[:n], folder)), reversed(ends)
